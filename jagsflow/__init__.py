@@ -1,0 +1,47 @@
+"""Bayesian analysis of censored data on JAGS."""
+
+from importlib import import_module
+from typing import Any
+
+from jagsflow.errors import (
+    ConvergenceWarning,
+    DataError,
+    JagsflowError,
+    JagsflowWarning,
+    ModelError,
+)
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `jagsflow --help` loads no numerical library.
+_HOMES = {
+    "Censored": "data.censored",
+    "Fit": "results.fit",
+    "Program": "bugs.program",
+    "build": "api",
+    "compare": "results.comparison",
+    "fit": "api",
+    "fit_each": "batch",
+    "load": "api",
+    "mle": "api",
+    "read_data": "data.rdata",
+    "read_table": "data.table",
+    "read_wqp": "data.wqp",
+    "sample": "api",
+    "webexpo": "spec.priors",
+}
+
+__all__ = ["ConvergenceWarning", "DataError", "JagsflowError", "JagsflowWarning", "ModelError"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name == "rjags":
+        return import_module("jagsflow.rjags")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jagsflow' has no attribute {name!r}")
+    return getattr(import_module(f"jagsflow.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

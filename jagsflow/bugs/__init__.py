@@ -1,0 +1,1 @@
+"""The writer: BUGS code, data and initial values."""

@@ -1,0 +1,65 @@
+"""A program as files that rjags and the JAGS command line read."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jagsflow.data.files import refuse_existing, write_text
+
+if TYPE_CHECKING:
+    from jagsflow.bugs.program import Program
+
+_SCRIPT = """\
+# Run from this folder: Rscript run.R
+library(rjags)
+{modules}read <- function(file) {{
+  values <- new.env()
+  sys.source(file, values)
+  as.list(values, all.names = TRUE)
+}}
+inits <- lapply(sprintf("inits%d.R", 1:{chains}), read)
+model <- jags.model("model.bug", read("data.R"), inits, n.chains = {chains})
+update(model, 1000)
+samples <- coda.samples(model, c({monitor}), n.iter = 5000)
+print(summary(samples))
+"""
+
+
+def write_for_rjags(
+    program: "Program", inits: Sequence[Mapping[str, Any]], folder: Path, overwrite: bool
+) -> Path:
+    script = _SCRIPT.format(
+        modules="".join(f"load.module({json.dumps(name)})\n" for name in program.modules),
+        chains=len(inits),
+        monitor=", ".join(map(json.dumps, program.monitor)),
+    )
+    texts = {"model.bug": program.code, "data.R": r_dump(program.data), "run.R": script}
+    texts |= {f"inits{chain}.R": r_dump(values) for chain, values in enumerate(inits, start=1)}
+    if not overwrite:
+        refuse_existing(folder / name for name in texts)
+    for name, text in texts.items():
+        write_text(folder / name, text)
+    return folder
+
+
+def r_dump(values: Mapping[str, Any]) -> str:
+    """R's dump format, in the dialect that JAGS reads too."""
+    return "".join(f"{json.dumps(name)} <- {_literal(value)}\n" for name, value in values.items())
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, str):
+        return json.dumps(value)
+    array = np.asarray(value, dtype=float)
+    cells = ", ".join(_number(cell) for cell in array.ravel(order="F").tolist())
+    if array.ndim > 1:
+        return f"structure(c({cells}), .Dim = c({', '.join(map(str, array.shape))}))"
+    return f"c({cells})" if array.ndim else cells
+
+
+def _number(value: float) -> str:
+    text = repr(value).removesuffix(".0")
+    return {"nan": "NA", "inf": "Inf", "-inf": "-Inf"}.get(text, text)

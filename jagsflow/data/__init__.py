@@ -1,0 +1,1 @@
+"""Censored values, and the files and notations they arrive in."""

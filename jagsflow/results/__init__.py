@@ -1,0 +1,1 @@
+"""What a fit gives back: tables, checks, plots and files."""

@@ -1,0 +1,1 @@
+"""The runner: JAGS, convergence and chains."""

@@ -1,0 +1,1 @@
+"""What a formula means: family, design, priors and likelihood."""
