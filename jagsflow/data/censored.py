@@ -1,0 +1,199 @@
+"""The one representation of a response: two bounds a row."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from jagsflow.data.arrays import Floats, to_floats
+from jagsflow.data.cells import read_cells, read_numbers
+from jagsflow.data.columns import aligned, aligned_floats
+from jagsflow.data.dinterval import Dinterval, code_rows, start_windows
+from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.flags import read_flag
+from jagsflow.data.notation import Kind
+from jagsflow.data.numerals import check_mark
+from jagsflow.data.units import one_unit
+from jagsflow.errors import ModelError, count, name_rows, warn
+
+
+class Censored:
+    """Values known to lie between `lower` and `upper`.
+
+    Equal bounds are a measured value. An open side is infinite, and may be given as NaN or
+    None. A row open on both sides is missing.
+    """
+
+    def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
+        labels, (low, high) = aligned_floats(lower=lower, upper=upper)
+        self.lower: Floats = np.where(np.isnan(low), -np.inf, low)
+        self.upper: Floats = np.where(np.isnan(high), np.inf, high)
+        findings = Findings(labels)
+        check_bounds(self.lower, self.upper, findings, "The value")
+        findings.raise_problems()
+
+    @classmethod
+    def below(cls, values: ArrayLike, limit: ArrayLike) -> Self:
+        """NaN, or a value under its limit, is a non-detect. `limit` is a number or one a row."""
+        labels, (numbers, limits) = aligned_floats(values=values, limit=limit)
+        hidden = np.isnan(numbers) | (numbers < limits)
+        findings = Findings(labels)
+        findings.refuse(
+            hidden & ~np.isfinite(limits),
+            "The value is a non-detect with no finite limit",
+            "Give the limit, or remove the row.",
+        )
+        findings.raise_problems()
+        return cls._labelled(
+            np.where(hidden, -np.inf, numbers), np.where(hidden, limits, numbers), labels
+        )
+
+    @classmethod
+    def from_flags(
+        cls, values: ArrayLike, left: ArrayLike | None = None, right: ArrayLike | None = None
+    ) -> Self:
+        """A flagged row's value is its limit: the truth is below it (`left`) or above (`right`)."""
+        labels, columns = aligned(values=values, left=left, right=right)
+        numbers = to_floats("values", columns["values"])
+        findings, blank = Findings(labels), np.isnan(numbers)
+
+        def flagged(name: str, flags: ArrayLike | None) -> Mask:
+            if flags is None:
+                return np.zeros(len(numbers), dtype=bool)
+            flag = read_flag(name, pd.Series(columns[name]), findings)
+            findings.refuse(np.isnan(flag) & ~blank, f"{name} is blank", "Give True or False.")
+            return flag == 1
+
+        below, above = flagged("left", left), flagged("right", right)
+        findings.refuse(below & above, "Both left and right are set", "Keep one of them.")
+        findings.refuse(
+            (below | above) & ~np.isfinite(numbers),
+            "A censored value has no finite limit",
+            "Put the limit in its place.",
+        )
+        findings.raise_problems()
+        return cls._labelled(
+            np.where(below, -np.inf, numbers), np.where(above, np.inf, numbers), labels
+        )
+
+    @classmethod
+    def parse(cls, texts: Any, limit: ArrayLike | None = None, decimal: str | None = None) -> Self:
+        """Read results as a lab writes them: `<0.5`, `>2419.6`, `ND`, `1.2 J`, `[2.3-5]`.
+
+        With `limit`, a blank or `ND` is below it. Without, a blank is missing. `decimal` is
+        "." or ",", for numbers such as 1,234 when no other settles the matter.
+        """
+        check_mark(decimal)
+        labels, columns = aligned(texts=texts, limit=limit)
+        findings = Findings(labels)
+        cells = read_cells("The value", pd.Series(columns["texts"]), findings, decimal)
+        units = [cells.units]
+        if limit is not None:
+            limits = read_numbers("limit", pd.Series(columns["limit"]), findings, Kind.BELOW)
+            units.append(limits.units)
+            cells.kind[cells.are(Kind.BLANK)] = Kind.BELOW
+            cells.fill_limits(limits.number)
+        lower, upper = cells.bounds(findings)
+        findings.raise_problems()
+        one_unit("The value", [each for each in units if each is not None], labels)
+        return cls._labelled(lower, upper, labels)
+
+    @classmethod
+    def _labelled(cls, lower: Floats, upper: Floats, labels: pd.Index) -> Self:
+        return cls(pd.Series(lower, labels), upper)
+
+    @property
+    def exact(self) -> Mask:
+        """The measured rows."""
+        return self.lower == self.upper
+
+    @property
+    def left(self) -> Mask:
+        """The rows known only to be at or below `upper`."""
+        return np.isinf(self.lower) & np.isfinite(self.upper)
+
+    @property
+    def right(self) -> Mask:
+        """The rows known only to be above `lower`."""
+        return np.isfinite(self.lower) & np.isinf(self.upper)
+
+    @property
+    def interval(self) -> Mask:
+        """The rows between two different finite bounds."""
+        return np.isfinite(self.lower) & np.isfinite(self.upper) & ~self.exact
+
+    @property
+    def missing(self) -> Mask:
+        """The rows of which nothing is known."""
+        return np.isinf(self.lower) & np.isinf(self.upper)
+
+    def dinterval(
+        self,
+        name: str = "x",
+        indicator: str = "isAboveLOD",
+        limit: str = "LOD",
+        support: tuple[float, float] = (0, np.inf),
+    ) -> Dinterval:
+        """Data and initial values for `isAboveLOD[i] ~ dinterval(x[i], LOD[i])`.
+
+        The indicator is 0 at or under the limit and 1 above. With interval rows the limit has
+        two columns (write `LOD[i, ]`) and the codes are 0 to 2. A missing row keeps its place,
+        with NA for both value and indicator, so that covariates stay aligned.
+        """
+        if len({"N", name, indicator, limit}) < 4:
+            raise ModelError("name, indicator and limit must differ from each other and from N.")
+        findings = Findings(pd.RangeIndex(len(self)))
+        findings.refuse(
+            (self.upper <= support[0]) | (self.lower >= support[1]),
+            f"{name} is outside the support ({support[0]:g}, {support[1]:g})",
+            "Correct the data, or pass the distribution's range, as in support=(-np.inf, np.inf).",
+            np.where(self.right, self.lower, self.upper),
+        )
+        findings.raise_problems()
+        if self.missing.any():
+            rows = name_rows(np.flatnonzero(self.missing))
+            warn(f"{name} is missing in {rows}. JAGS will predict it there and learn nothing.")
+        codes, cuts = code_rows(self.lower, self.upper)
+        values = np.where(self.exact, self.lower, np.nan)
+        data = {"N": len(self), name: values, indicator: codes, limit: cuts}
+        return Dinterval(data, name, start_windows(self.lower, self.upper, support))
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    def __getitem__(self, rows: Any) -> Self:
+        part = object.__new__(type(self))  # checked already, and free to be empty
+        part.lower, part.upper = np.atleast_1d(self.lower[rows], self.upper[rows])
+        return part
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Censored):
+            return NotImplemented
+        return np.array_equal(self.lower, other.lower) and np.array_equal(self.upper, other.upper)
+
+    def __str__(self) -> str:
+        parts = [f"{self.exact.sum():,} measured"]
+        for side, limits in (("below", self.upper[self.left]), ("above", self.lower[self.right])):
+            if len(limits):
+                parts.append(f"{len(limits):,} {side} {count(len(np.unique(limits)), 'limit')}")
+        if between := self.interval.sum():
+            parts.append(f"{between:,} in {'an interval' if between == 1 else 'intervals'}")
+        if missing := self.missing.sum():
+            parts.append(f"{missing:,} missing")
+        return ", ".join(parts)
+
+    def __repr__(self) -> str:
+        return f"Censored({self})"
+
+
+def check_bounds(lower: Floats, upper: Floats, findings: Findings, name: str) -> None:
+    """Refuse the rows whose bounds enclose no number."""
+    for rows, what, remedy in (
+        (lower > upper, "has its bounds reversed", "Put the lower bound first."),
+        ((lower == np.inf) | (upper == -np.inf), "is infinite", "Give a finite value or limit."),
+    ):
+        if rows.any():
+            pairs = np.empty(len(rows), dtype=object)
+            pairs[rows] = [f"{a:g} to {b:g}" for a, b in zip(lower[rows], upper[rows], strict=True)]
+            findings.refuse(rows, f"{name} {what}", remedy, pairs)

@@ -1,0 +1,91 @@
+"""What reading found in which rows, kept by row so that any subset can be judged alone."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from jagsflow.errors import DataError, count, listing, name_rows
+
+type Mask = NDArray[np.bool_]
+type Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is true of some rows, with the cells to quote as evidence."""
+
+    rows: Mask
+    what: str
+    remedy: str = ""
+    cells: NDArray[Any] | None = None
+
+    def take(self, positions: Positions) -> Self:
+        cells = None if self.cells is None else self.cells[positions]
+        return replace(self, rows=self.rows[positions], cells=cells)
+
+    def as_problem(self, labels: pd.Index, rows: Mask | list[int]) -> str:
+        quoted = ""
+        if self.cells is not None:
+            distinct = dict.fromkeys(quote(cell) for cell in self.cells[rows][:8])
+            quoted = f": {listing(distinct)}"
+        return f"{self.what} in {name_rows(labels[rows])}{quoted}. {self.remedy}"
+
+    def as_note(self, labels: pd.Index) -> str:
+        named = labels[self.rows]
+        return f"{count(len(named), 'row')} {self.what} ({name_rows(named)})."
+
+
+@dataclass
+class Findings:
+    """The problems that make rows unusable, and the notes on how the others were read."""
+
+    labels: pd.Index
+    problems: list[Finding] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
+
+    @property
+    def refused(self) -> Mask:
+        rows = np.zeros(len(self.labels), dtype=bool)
+        for problem in self.problems:
+            rows |= problem.rows
+        return rows
+
+    def refuse(self, rows: Mask, what: str, remedy: str, cells: Any = None) -> None:
+        """Record a problem. A row keeps only its first, since later ones follow from it."""
+        if rows.any() and (rows := rows & ~self.refused).any():
+            quoted = None if cells is None else np.asarray(cells)
+            self.problems.append(Finding(rows, what, remedy, quoted))
+
+    def note(self, rows: Mask, what: str) -> None:
+        """Record how rows were read; `what` continues the words "3 rows"."""
+        if rows.any():
+            self.notes.append(Finding(rows, what))
+
+    def take(self, positions: Positions) -> "Findings":
+        def within(findings: list[Finding]) -> list[Finding]:
+            return [each.take(positions) for each in findings if each.rows[positions].any()]
+
+        return Findings(self.labels[positions], within(self.problems), within(self.notes))
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise DataError("\n".join(p.as_problem(self.labels, p.rows) for p in self.problems))
+
+    def problem_by_position(self) -> dict[int, str]:
+        return {
+            position: problem.as_problem(self.labels, [position])
+            for problem in self.problems
+            for position in np.flatnonzero(problem.rows).tolist()
+        }
+
+
+def quote(cell: object) -> str:
+    """A cell as a message shows it: text in quotes and cut short, numbers as typed."""
+    if isinstance(cell, str):
+        return repr(str(cell) if len(cell) <= 40 else f"{cell[:40]}...")
+    if isinstance(cell, float):
+        return "blank" if np.isnan(cell) else f"{cell:.10g}"
+    return str(cell)

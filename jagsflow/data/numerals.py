@@ -1,0 +1,81 @@
+"""Numbers as people write them, with a decimal point or a decimal comma."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from jagsflow.errors import DataError
+
+# Loose on purpose: it finds where a number lies, and `readings` judges it.
+NUMERAL = r"[-+]?(?:\d+(?:[.,]\d+|[ ']\d{3}(?!\d))*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
+
+BLANKS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "--", "."})
+
+_LOOKALIKES = str.maketrans(
+    {"−": "-", "–": "-", "—": "-", "’": "'", "＜": "<", "＞": ">", "\u200b": "", "\ufeff": ""}
+)
+
+
+def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+"
+    return re.compile(rf"[-+]?(?:{whole})?(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?")
+
+
+_POINT, _COMMA = _grammar(".", ","), _grammar(",", ".")
+_TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+
+
+def check_mark(decimal: str | None) -> None:
+    if decimal not in (None, ".", ","):
+        raise DataError(f'decimal must be "." or ",", not {decimal!r}.')
+
+
+def tidy(text: str) -> str:
+    """Text with plain signs, and single plain spaces inside only."""
+    return " ".join((text if text.isascii() else text.translate(_LOOKALIKES)).split())
+
+
+def readings(numeral: str) -> dict[str, str]:
+    """The numeral as Python writes it, under each decimal mark that makes sense of it."""
+    return {
+        mark: numeral.translate(_TO_PYTHON[mark])
+        for mark, grammar in ((".", _POINT), (",", _COMMA))
+        if grammar.fullmatch(numeral)
+    }
+
+
+def is_ambiguous(numeral: str) -> bool:
+    """Whether it is like 1,234 or 1.234, which the two marks read a thousandfold apart."""
+    return len(set(readings(numeral).values())) == 2
+
+
+def count_marks(numerals: Iterable[str]) -> Counter[str]:
+    """How many numerals prove each mark ('.', ','), or hold one ambiguously ('.?', ',?')."""
+    votes: Counter[str] = Counter()
+    for numeral in numerals:
+        if "." in numeral or "," in numeral:
+            marks = list(readings(numeral))
+            if len(marks) == 1:
+                votes[marks[0]] += 1
+            elif marks:
+                votes[".?" if "." in numeral else ",?"] += 1
+    return votes
+
+
+def proven_mark(votes: Counter[str]) -> str | None:
+    """The decimal mark that the numerals prove, if they do."""
+    if votes["."] and votes["."] >= votes[","]:
+        return "."
+    # One mistyped 2,5 must not turn a column of 1.234s into thousands.
+    if votes[","] and votes[","] >= votes["."] + votes[".?"]:
+        return ","
+    return None
+
+
+def to_python(numeral: str, mark: str | None) -> str | None:
+    """The numeral as Python writes it, or None if it does not suit the mark or needs one."""
+    options = readings(numeral)
+    if mark:
+        return options.get(mark)
+    distinct = set(options.values())
+    return distinct.pop() if len(distinct) == 1 else None
