@@ -54,7 +54,7 @@ class Censored:
         cls, values: ArrayLike, left: ArrayLike | None = None, right: ArrayLike | None = None
     ) -> Self:
         """A flagged row's value is its limit: the truth is below it (`left`) or above (`right`)."""
-        labels, columns = aligned(values=values, left=left, right=right)
+        labels, columns = aligned({"values": values, "left": left, "right": right})
         numbers = to_floats("values", columns["values"])
         findings, blank = Findings(labels), np.isnan(numbers)
 
@@ -85,7 +85,7 @@ class Censored:
         "." or ",", for numbers such as 1,234 when no other settles the matter.
         """
         check_mark(decimal)
-        labels, columns = aligned(texts=texts, limit=limit)
+        labels, columns = aligned({"texts": texts, "limit": limit})
         findings = Findings(labels)
         cells = read_cells("The value", pd.Series(columns["texts"]), findings, decimal)
         units = [cells.units]

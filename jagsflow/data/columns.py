@@ -1,5 +1,6 @@
 """Users' lists, arrays and Series as columns of one length."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from jagsflow.data.arrays import Floats, to_floats
 from jagsflow.errors import DataError, listing
 
 
-def aligned(**given: Any) -> tuple[pd.Index, dict[str, Any]]:
-    """The rows' labels, and each argument as an array with a value a row; a scalar is repeated.
+def aligned(given: Mapping[str, Any]) -> tuple[pd.Index, dict[str, Any]]:
+    """The rows' labels, and each entry as an array with a value a row; a scalar is repeated.
 
     Series must share one index: matching them by label would invent blanks, which pass for
     non-detects, and matching them by position could pair the wrong rows.
@@ -34,7 +35,7 @@ def aligned(**given: Any) -> tuple[pd.Index, dict[str, Any]]:
 
 def aligned_floats(**given: Any) -> tuple[pd.Index, list[Floats]]:
     """`aligned`, for numbers only."""
-    labels, columns = aligned(**given)
+    labels, columns = aligned(given)
     return labels, [to_floats(name, column) for name, column in columns.items()]
 
 
@@ -42,7 +43,7 @@ def _array(name: str, value: Any) -> Any:
     if isinstance(value, pd.Series | pd.Index):
         value = value.to_numpy() if isinstance(value.dtype, np.dtype) else value.array
     if isinstance(value, np.ma.MaskedArray):
-        value = np.where(np.ma.getmaskarray(value), None, value.data).tolist()
+        value = value.tolist()  # with None where masked
     if isinstance(value, pd.api.extensions.ExtensionArray):
         return value
     array = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
