@@ -1,0 +1,115 @@
+"""Rank-normalised R-hat and effective sample sizes (Vehtari et al. 2021, Bayesian Analysis 16:667).
+
+These are ArviZ's estimators, for all parameters at once: importing and calling ArviZ costs more
+than sampling a small model. Draws have the shape (parameter, chain, draw) throughout.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from jagsflow.data.arrays import Floats
+
+MAX_R_HAT = 1.01
+MIN_ESS = 1000
+_BLOCK_VALUES = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """One value a parameter. A constant has no R-hat, and counts as converged."""
+
+    ess_bulk: Floats
+    ess_tail: Floats
+    r_hat: Floats
+
+    @property
+    def ess(self) -> Floats:
+        return np.minimum(self.ess_bulk, self.ess_tail)
+
+    @property
+    def failing(self) -> np.ndarray:
+        return (self.r_hat > MAX_R_HAT) | ~(self.ess >= MIN_ESS)
+
+
+def diagnose(draws: Floats) -> Diagnostics:
+    if draws.shape[2] < 4:
+        return Diagnostics(*np.full((3, len(draws)), np.nan))
+    blocks = np.array_split(draws, min(len(draws), 1 + draws.size // _BLOCK_VALUES))
+    with np.errstate(all="ignore"):
+        return Diagnostics(*np.concatenate([_diagnose(block) for block in blocks], axis=1))
+
+
+def mcse_mean(draws: Floats) -> Floats:
+    if draws.shape[2] < 4:
+        return np.full(len(draws), np.nan)
+    with np.errstate(all="ignore"):
+        return draws.std(axis=(1, 2), ddof=1) / np.sqrt(_ess(_split(draws)))
+
+
+def _diagnose(draws: Floats) -> Floats:
+    low, median, high = np.quantile(draws, [0.05, 0.5, 0.95], axis=(1, 2), keepdims=True)
+    halves = _split(draws)
+    scores = _normal_scores(np.concatenate([halves, abs(halves - median)]))
+    bulk, *tails = _ess(
+        np.concatenate([scores[: len(draws)], halves <= low, halves <= high])
+    ).reshape(3, -1)
+    return np.stack([bulk, np.minimum(*tails), np.fmax(*_r_hat(scores).reshape(2, -1))])
+
+
+def _split(draws: Floats) -> Floats:
+    half = draws.shape[2] // 2
+    return np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
+
+
+def _normal_scores(draws: Floats) -> Floats:
+    flat = draws.reshape(len(draws), -1)
+    size = flat.shape[1]
+    scores = np.empty_like(flat)
+    for values, out in zip(flat, scores, strict=True):
+        _, inverse, ties = np.unique(values, return_inverse=True, return_counts=True)
+        out[:] = _score_table(size)[2 * ties.cumsum() - ties - 1][inverse]
+    return scores.reshape(draws.shape)
+
+
+@lru_cache(maxsize=4)
+def _score_table(size: int) -> Floats:
+    """Blom's scores for the ranks 1, 1.5, 2, ...: ties share the mean of their ranks."""
+    return ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
+
+
+def _r_hat(draws: Floats) -> Floats:
+    length = draws.shape[2]
+    within = draws.var(axis=2, ddof=1).mean(axis=1)
+    between = draws.mean(axis=2).var(axis=1, ddof=1)
+    return np.where(_constant(draws), np.nan, np.sqrt(between / within + (length - 1) / length))
+
+
+def _constant(draws: Floats) -> np.ndarray:
+    return (draws == draws[:, :1, :1]).all(axis=(1, 2))
+
+
+def _ess(draws: Floats) -> Floats:
+    parameters, chains, length = draws.shape
+    means = draws.mean(axis=2, keepdims=True)
+    padded = 1 << (2 * length - 1).bit_length()
+    spectrum = np.fft.rfft(draws - means, padded)
+    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
+    covariance = np.fft.irfft(power)[:, :length] / length
+    within = covariance[:, :1] * length / (length - 1)
+    rho = 1 - (within - covariance) / (covariance[:, :1] + means.var(axis=1, ddof=1))
+    rho[:, 0] = 1
+
+    # Geyer's rule: sum pairs of lags while they stay positive, forcing them to fall.
+    usable = max(1, (length - 1) // 2)
+    pairs = rho[:, 0 : 2 * usable : 2] + rho[:, 1 : 2 * usable : 2]
+    kept = np.logical_and.accumulate(pairs > 0, axis=1)
+    kept[:, -1] = False
+    stop = np.arange(parameters), kept.sum(axis=1)
+    last = rho[:, ::2][stop]
+    tau = 2 * (np.minimum.accumulate(pairs, axis=1) * kept).sum(axis=1) - 1
+    tau += np.where(pairs[stop] >= 0, last, np.maximum(last, 0))
+    total = chains * length
+    return np.where(_constant(draws), total, total / np.maximum(tau, 1 / np.log10(total)))
