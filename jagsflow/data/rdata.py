@@ -1,0 +1,151 @@
+"""Data and initial values from R dumps, BUGS lists, JSON, .rds and .RData files."""
+
+import io
+import json
+import warnings
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from jagsflow.data.arrays import to_floats
+from jagsflow.data.rtext import MAX_DEPTH, Allowance, Dialect, Table, parse
+from jagsflow.errors import DataError, warn
+
+# How jsonlite writes the numbers that JSON lacks.
+_JSON_WORDS = {"NA": np.nan, "NaN": np.nan, "Inf": np.inf, "-Inf": -np.inf}
+
+
+def read_data(path: str | PathLike[str], dialect: Dialect | None = None) -> Any:
+    """Read a dict of floats and float arrays, with NaN for NA. R code is never evaluated.
+
+    The suffix chooses JSON, .rds or .RData (.rda). Any other file is text: an R dump, whose arrays
+    fill by column, or a BUGS `list(...)`, whose arrays fill by row; `dialect="r"` or `"bugs"`
+    settles that order outright. A file of one list a chain gives a list of dicts.
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    try:
+        content = path.read_bytes()
+        if suffix in (".rds", ".rdata", ".rda"):
+            return _variables(_read_binary(content, suffix), binary=True)
+        text = _decode(content)
+        return _variables(_read_json(text) if suffix == ".json" else parse(text, dialect))
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except DataError as error:
+        raise DataError(f"Cannot read {path}: {error}") from None
+
+
+def _decode(content: bytes) -> str:
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise DataError("it is not text. Save it as UTF-8, or name it .rds or .RData if it is one.")
+    return str(text)
+
+
+def _read_json(text: str) -> Any:
+    try:
+        return _restore_numbers(json.loads(text, parse_int=float), 0)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise DataError(f"it is not valid JSON ({error}). Correct it.") from None
+
+
+def _restore_numbers(value: Any, depth: int) -> Any:
+    if depth > MAX_DEPTH:
+        raise DataError(f"it nests more than {MAX_DEPTH} levels deep. Flatten it.")
+    if isinstance(value, dict):
+        return {name: _restore_numbers(item, depth + 1) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_restore_numbers(item, depth + 1) for item in value]
+    if value is None:
+        return np.nan
+    return _JSON_WORDS.get(value, value)
+
+
+def _read_binary(content: bytes, suffix: str) -> Any:
+    import rdata  # imports xarray, which is slow
+
+    allowance = Allowance()
+    expanders = dict(rdata.parser.DEFAULT_ALTREP_MAP)
+
+    def bounded(expand: Any) -> Any:
+        def expand_range(state: Any) -> Any:
+            size, first, step = state.value
+            steps = np.arange(allowance.spend(size))
+            info, values = expand(state)  # drops the last two of a descending integer range
+            return info, (first + step * steps).astype(values.dtype)
+
+        return expand_range
+
+    for kind in (b"compact_intseq", b"compact_realseq"):
+        expanders[kind] = bounded(expanders[kind])
+    read = rdata.read_rds if suffix == ".rds" else rdata.read_rda
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about R classes that only wrap numbers
+            return read(io.BytesIO(content), altrep_constructor_dict=expanders)
+    except DataError:
+        raise
+    except Exception as error:  # rdata has no error class of its own
+        raise DataError(
+            f"it is not a readable {suffix} file ({error!r}). Save a list of numbers again from R."
+        ) from None
+
+
+def _variables(content: Any, binary: bool = False) -> Any:
+    """Unwrap a lone list, as `save(bugsData)` writes, and convert each variable."""
+    if isinstance(content, dict) and len(content) == 1:
+        (only,) = content.values()
+        if isinstance(only, dict | pd.DataFrame) or _is_list_of_dicts(only):
+            content = only
+    if _is_list_of_dicts(content):
+        return [_convert_all(chain, binary) for chain in content]
+    if not isinstance(content, dict | pd.DataFrame):
+        raise DataError("its values have no names. Save a named list, such as list(y = y, N = 10).")
+    return _convert_all(content, binary)
+
+
+def _is_list_of_dicts(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(v, dict) for v in value)
+
+
+def _convert_all(content: Any, binary: bool) -> dict[str, Any]:
+    variables = {}
+    for name, value in content.items():
+        try:
+            if value is not None:
+                variables[str(name)] = _convert(str(name), value, binary)
+        except DataError as error:
+            if not binary:  # a saved workspace or data frame holds all sorts
+                raise
+            warn(f"Left out: {error}")
+    return variables
+
+
+def _convert(name: str, value: Any, binary: bool) -> Any:
+    if name == ".RNG.name":
+        match value.tolist() if isinstance(value, np.ndarray) else value:
+            case str(generator) | [str(generator)]:
+                return generator
+        raise DataError('.RNG.name must be one name, such as "base::Mersenne-Twister".')
+    if isinstance(value, Table | pd.DataFrame):
+        columns = [np.ravel(_numbers(name, column)).tolist() for _, column in value.items()]
+        return to_floats(name, columns).T
+    array = _numbers(name, value)
+    # R's binary files store a scalar as a vector of one.
+    is_scalar = array.shape == () or (array.shape == (1,) and binary)
+    return array.item() if is_scalar else array
+
+
+def _numbers(name: str, value: Any) -> Any:
+    if isinstance(getattr(value, "dtype", None), pd.CategoricalDtype):
+        codes = pd.Categorical(value).codes
+        return np.where(codes < 0, np.nan, codes + 1.0)
+    if isinstance(value, dict):
+        raise DataError(f"{name} is a list inside a list. Save that list in a file of its own.")
+    if isinstance(value, list) and any(isinstance(item, np.ndarray) for item in value):
+        raise DataError(f"{name} is an R list. Make it a vector or a matrix.")
+    return to_floats(name, value)
