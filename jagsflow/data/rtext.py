@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any, Literal
@@ -19,7 +20,7 @@ MAX_GENERATED = 10_000_000
 
 _CONSTANTS = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0, "Inf": math.inf, "NULL": None}
 _CONSTANTS |= dict.fromkeys(["NA", "NaN", "NA_real_", "NA_integer_", "NA_character_"], math.nan)
-_CASTS = {
+_CASTS: dict[str, Callable[[Floats], Floats]] = {
     "as.integer": np.trunc,
     "as.numeric": np.positive,
     "as.double": np.positive,

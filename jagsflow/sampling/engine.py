@@ -91,17 +91,28 @@ class Engine:
         after_chunk: Callable[[int], object] | None = None,
     ) -> dict[str, Floats]:
         """Update while monitoring whole variables. A trace has shape (*dims, draw, chain)."""
+        return self.record({kind: names}, iterations, thin, after_chunk)[kind]
+
+    def record(
+        self,
+        monitors: Mapping[str, Sequence[str]],
+        iterations: int,
+        thin: int = 1,
+        after_chunk: Callable[[int], object] | None = None,
+    ) -> dict[str, dict[str, Floats]]:
+        """`sample` with several kinds of monitor at once: names by kind in, values by kind out."""
         with self._lock:
             monitored = []
             try:
-                for name in names:
-                    self._call("setMonitor", name, thin, kind)
-                    monitored.append(name)
+                for kind, names in monitors.items():
+                    for name in names:
+                        self._call("setMonitor", name, thin, kind)
+                        monitored.append((name, kind))
                 self.update(iterations, after_chunk)
-                return _from_jags(self._call("dumpMonitors", kind, False))
+                return {k: _from_jags(self._call("dumpMonitors", k, False)) for k in monitors}
             finally:
                 # JAGS discards the model, monitors and all, when an update fails.
-                for name in monitored if self._console.nchain() else []:
+                for name, kind in monitored if self._console.nchain() else []:
                     self._call("clearMonitor", name, kind)
 
     @property
@@ -119,12 +130,17 @@ class Engine:
         self._call("adaptOff")
 
     def state(self, chain: int) -> dict[str, Any]:
-        """A chain's unobserved nodes and generator, fit to be initial values. Chains count from 0."""
+        """The unobserved nodes and generator of a chain (from 0), fit to be initial values."""
         return _from_jags(self._call("dumpState", _jags().DUMP_PARAMETERS, chain + 1))
 
     def data(self) -> dict[str, Floats]:
         """The observed and constant nodes, those of a data block included."""
         return _from_jags(self._call("dumpState", _jags().DUMP_DATA, 1))
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of every variable of an initialized model. A scalar's is (1,)."""
+        values = self._call("dumpState", _jags().DUMP_ALL, 1)
+        return {name: values[name].shape for name in self.variables if name in values}
 
     def samplers(self) -> list[list[str]]:
         """For each sampler, its name and then its nodes."""
@@ -148,11 +164,27 @@ def loaded_modules() -> list[str]:
 
 
 def load_module(name: str) -> None:
-    """Load a JAGS module for the whole process. Unloading would break live models."""
+    """Load a JAGS module for the whole process."""
     if name not in available_modules():
         raise ModelError(f"JAGS has no module {name!r}. {suggest(name, available_modules())}")
     with _process_lock, _jags_errors():
         _load(_jags(), name)
+
+
+def unload_module(name: str) -> None:
+    """Hide a module from new models. Its library stays in memory, so live models keep working."""
+    if name in BASE_MODULES:
+        raise ModelError(f"Every model needs {name}. Switch off one of its factories instead.")
+    with _process_lock, _jags_errors():
+        if name in loaded_modules():
+            _jags().Console.unloadModule(name)
+
+
+def reload_module(name: str) -> None:
+    """Load a module afresh: all its factories are active, and outrank those of other modules."""
+    with _process_lock:
+        unload_module(name)
+        load_module(name)
 
 
 def factories(kind: str) -> dict[str, bool]:
