@@ -2,12 +2,25 @@
 
 from jagsflow.errors import DataError, ModelError
 
+MAX_TEXT_BYTES = 200_000_000
+MAX_WORKBOOK_BYTES = 50_000_000  # compressed, so about as many cells
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 500
 MAX_DESIGN_CELLS = 20_000_000
 MAX_GROUP_EFFECTS = 20_000
 MAX_STORED_VALUES = 100_000_000
 MAX_ROW_NODES = 250_000
+MAX_JAGS_CONSTANTS = 5_000_000
+
+
+def check_file_size(name: str, size: int, is_workbook: bool) -> None:
+    limit = MAX_WORKBOOK_BYTES if is_workbook else MAX_TEXT_BYTES
+    if size > limit:
+        raise DataError(
+            f"{name} is {size / 1e6:,.0f} MB, and the limit for a "
+            f"{'workbook' if is_workbook else 'text file'} is {limit / 1e6:,.0f} MB. "
+            "Save only the columns you need, or load it with pandas and pass the DataFrame."
+        )
 
 
 def check_rows(rows: int) -> None:
@@ -32,7 +45,7 @@ def check_group_effects(effects: int) -> None:
     if effects > MAX_GROUP_EFFECTS:
         raise ModelError(
             f"The formula makes {effects:,} group effects, and the limit is "
-            f"{MAX_GROUP_EFFECTS:,}. Use a coarser grouping, or split the data with fit_each (--by)."
+            f"{MAX_GROUP_EFFECTS:,}. Use a coarser grouping, or fit_each (--by)."
         )
 
 
@@ -42,6 +55,14 @@ def check_row_nodes(rows: int) -> None:
             f"This model needs JAGS nodes for each of {rows:,} rows (about "
             f"{_size(rows * 250)} for each core), and the limit is {MAX_ROW_NODES:,}. "
             "Use form='auto', or fit a random sample."
+        )
+
+
+def check_constants(values: int) -> None:
+    if values > MAX_JAGS_CONSTANTS:
+        raise ModelError(
+            f"This model hands JAGS {values:,} numbers (about {_size(values * 50)} for each core), "
+            f"and the limit is {MAX_JAGS_CONSTANTS:,}. Fit a random sample, or use fewer terms."
         )
 
 

@@ -52,8 +52,17 @@ class BoundsReader:
         if self.limits is not None:
             self._apply_limits(cells, written, self.limits, terms["limit"].text)
         self.findings.note(cells.are(Kind.BLANK), f"left out because {name} or its flag is blank")
-        self.findings.note(cells.are(Kind.ABSENT), "left out as rejected or not reported")
+        self._note_absent(cells.are(Kind.ABSENT))
         return cells.bounds(self.findings)
+
+    def _note_absent(self, absent: Mask) -> None:
+        """Give the reasons that a file's reader left in a column, where there are any."""
+        if (column := self.table.attrs.get("reasons")) in self.table and absent.any():
+            places, reasons = distinct(column, self.table[column].to_numpy())
+            for place, reason in enumerate(reasons[:-1]):
+                self.findings.note(absent & (places == place), f"left out: {reason}")
+            absent = absent & (places < 0)
+        self.findings.note(absent, "left out as rejected or not reported")
 
     def _cells(self, name: str, column: pd.Series) -> Cells:
         return self._keeping_units(read_cells(name, column, self.findings))

@@ -63,14 +63,14 @@ def unit_columns(
 
 def _is_named(other: str, name: str, pattern: str | re.Pattern[str]) -> bool:
     """Whether `other` is the pattern, alone or joined to the first words of `name`."""
-    squashed, words = "".join(_words(other)), _words(name)
+    squashed, words = "".join(name_words(other)), name_words(name)
     stems = ["".join(words[:length]) for length in range(len(words) + 1)]
     rests = {squashed.removeprefix(stem) for stem in stems}
     rests |= {squashed.removesuffix(stem) for stem in stems}
     return any(re.fullmatch(pattern, rest) for rest in rests)
 
 
-def _words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
     return re.findall(r"[^\W_]+", spaced.lower())
 

@@ -41,7 +41,9 @@ _NON_DETECT = re.compile(
     rf"n[./ ]? ?d\.?|b\.?d\.?l\.?|blq|bql|brl|(?:< ?|below |b){_LIMIT}"
     r"|non[- ]?detect(?:ed)?|not detected|undetected|below detection"
 )
-_ABSENT = re.compile(r"ns|nr|missing|rejected|no sample|not (?:reported|analy[sz]ed|sampled)")
+_ABSENT = re.compile(
+    r"ns|nr|missing|rejected|excluded|no sample|not (?:reported|analy[sz]ed|sampled)"
+)
 _SINGLE = re.compile(rf"([^\d]*?) ?({NUMERAL}) ?(.*)")
 _RANGE = re.compile(rf"[\[(] ?({NUMERAL}) ?(?:-|;|, |to) ?({NUMERAL}) ?[\])] ?(.*)")
 

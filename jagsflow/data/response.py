@@ -184,7 +184,8 @@ def _heed_file_reader(table: pd.DataFrame, used: Collection[str]) -> tuple[str, 
         # A column that the user has since converted is no longer in doubt.
         if column in used and column in table and _is_text(table[column]):
             raise DataError(doubt)
-    return tuple(note for column, note in table.attrs.get("notes", {}).items() if column in used)
+    notes = [note for column, note in table.attrs.get("notes", {}).items() if column in used]
+    return (*table.attrs.get("skipped", ()), *notes)
 
 
 def _is_text(column: pd.Series) -> bool:

@@ -1,0 +1,158 @@
+"""One column of a file as numbers, dates, booleans or text."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from jagsflow.data import dates
+from jagsflow.data.arrays import Floats
+from jagsflow.data.cells import DECIMAL_REMEDY
+from jagsflow.data.findings import Finding
+from jagsflow.data.grid import Cell
+from jagsflow.data.neighbours import name_words
+from jagsflow.data.notation import Kind, read_notation
+from jagsflow.data.numerals import BLANKS, NUMERAL, count_marks, proven_mark, tidy, to_python
+
+_PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:inf|infinity)")
+_WHOLE = re.compile(r"[-+]?\d{1,15}")
+_IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # as numbers, these would lose digits
+_LABEL_WORDS = {"id", "site", "well", "station", "sample", "plot", "batch", "code", "location"}
+# Among labels, "None", "Na" and "-" may each be a level.
+_MISSING_LABELS = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "NULL"}
+_DAYFIRST_REMEDY = "Say which comes first with dayfirst= (--dayfirst or --monthfirst)."
+
+
+class FileColumn:
+    """Works on the distinct cells. What it cannot settle stays text, with a `doubt` saying why."""
+
+    def __init__(self, name: str, cells: NDArray[np.object_], rows: pd.Index) -> None:
+        self.name, self.rows = name, rows
+        self.places, distinct = pd.factorize(cells)
+        self.cells: list[Cell] = [tidy(c) if isinstance(c, str) else c for c in distinct.tolist()]
+        self.texts = [c for c in self.cells if isinstance(c, str) and c.lower() not in BLANKS]
+        self.doubt = ""
+        self.notes: list[str] = []
+
+    @cached_property
+    def numerals(self) -> dict[str, tuple[str, ...]]:
+        """The numerals in each cell of a column of results; none in any other column."""
+        found: dict[str, tuple[str, ...]] = {}
+        unreadable = 0
+        for text in self.texts:
+            if _PLAIN.fullmatch(text):
+                found[text] = (text,)
+            elif (notation := read_notation(text)).kind is not Kind.UNREADABLE:
+                found[text] = notation.numerals
+            elif 2 * (unreadable := unreadable + 1) > len(self.cells):
+                return {}
+        return found
+
+    @cached_property
+    def votes(self) -> Counter[str]:
+        return count_marks(numeral for each in self.numerals.values() for numeral in each)
+
+    def read(self, stated_mark: str | None, usual_mark: str | None, dayfirst: bool | None) -> Any:
+        """The values. The column's own evidence of a decimal mark outranks `usual_mark`."""
+        if {text.lower() for text in self.texts} in ({"true"}, {"false"}, {"true", "false"}):
+            truth = [{"true": True, "false": False}.get(str(c).lower()) for c in self.cells]
+            if len(self.texts) + sum(str(c).lower() in BLANKS for c in self.cells) == len(truth):
+                return pd.array(truth, "boolean" if None in truth else bool)[self.places]
+        if 2 * sum(map(dates.is_date, sample := self.texts[:50])) > len(sample):
+            return self._dates(dayfirst)
+        self._use_decimal_points(stated_mark or proven_mark(self.votes) or usual_mark)
+        if self.doubt or (numbers := self._numbers()) is None:
+            return self._text()
+        is_date = {"date", "datum"} & set(name_words(self.name)) and not np.isnan(numbers).all()
+        if is_date and (dated := dates.from_numbers(numbers)):
+            self.notes.append(f"{self.name} was read as dates from {dated[1]}.")
+            return dated[0][self.places]
+        is_whole = all(isinstance(cell, str) and _WHOLE.fullmatch(cell) for cell in self.cells)
+        return numbers.astype(np.int64 if is_whole else float)[self.places]
+
+    def _use_decimal_points(self, mark: str | None) -> None:
+        """Respell the numerals, so that `<0,5` means the same wherever the column is taken."""
+        if mark is None and not (self.votes[","] or self.votes[",?"] or self.votes[".?"]):
+            mark = "."
+        respelt, unfit = {}, set()
+        for text, numerals in self.numerals.items():
+            if mark == "." and not any(sign in text for sign in ", '"):
+                continue
+            if any(to_python(numeral, mark) is None for numeral in numerals):
+                unfit.add(text)
+            elif numerals:
+                respelt[text] = re.sub(
+                    NUMERAL, lambda n: to_python(n[0], mark) or n[0], text, count=len(numerals)
+                )
+        if unfit and mark is None:
+            what = "is ambiguous between a decimal mark and a thousands separator"
+            self._doubt([cell in unfit for cell in self.cells], what, DECIMAL_REMEDY)
+        elif unfit:
+            what = f"is not a number with a decimal {'comma' if mark == ',' else 'point'}"
+            remedy = "Use one decimal mark in the whole column."
+            self._doubt([cell in unfit for cell in self.cells], what, remedy)
+        elif respelt:
+            separator = "." if mark == "," else ","
+            grouped = {
+                text for text in respelt if mark and separator in "".join(self.numerals[text])
+            }
+            what = f"read with {separator!r} as a thousands separator"
+            self._note([cell in grouped for cell in self.cells], what)
+            self.cells = [respelt.get(c, c) if isinstance(c, str) else c for c in self.cells]
+
+    def _numbers(self) -> Floats | None:
+        numbers = np.full(len(self.cells), np.nan)
+        for place, cell in enumerate(self.cells):
+            if isinstance(cell, float) or (
+                _PLAIN.fullmatch(cell) and not _IDENTIFIER.fullmatch(cell)
+            ):
+                numbers[place] = float(cell)
+            elif cell.lower() not in BLANKS:
+                return None
+        known = ~np.isnan(numbers)
+        if not known.any() and not _MISSING_LABELS.issuperset(self.cells):
+            return None
+        if name_words(self.name)[-1:] in ([word] for word in _LABEL_WORDS):
+            spellings = {cell for cell, kept in zip(self.cells, known, strict=True) if kept}
+            if len(spellings) > len(np.unique(numbers[known])):  # wells 1.1 and 1.10
+                return None
+        return numbers
+
+    def _dates(self, dayfirst: bool | None) -> Any:
+        written = [dates.take_apart(str(cell)) for cell in self.cells]
+        if dayfirst is None:
+            dayfirst = dates.proven_order([date for date in written if date])
+        if dayfirst is None:
+            unsure = [bool(date and date.either and date.day != date.month) for date in written]
+            self._doubt(unsure, "may have the day or the month first", _DAYFIRST_REMEDY)
+            return self._text()
+        values = dates.to_datetimes(written, dayfirst)
+        bad = np.isnat(values) & [str(cell).lower() not in BLANKS for cell in self.cells]
+        if bad.any():
+            order = f" with the {'day' if dayfirst else 'month'} first"
+            what = "is not a date" + order * any(date.either for date in written if date)
+            self._doubt(bad.tolist(), what, "Correct or empty those cells.")
+            return self._text()
+        return values[self.places]
+
+    def _text(self) -> Any:
+        if not self.numerals:
+            self._note([cell == "NA" for cell in self.cells], "read as missing for being NA")
+        texts = [np.nan if cell in _MISSING_LABELS else str(cell) for cell in self.cells]
+        return np.array(texts, dtype=object)[self.places]
+
+    def _doubt(self, cells: Sequence[bool], what: str, remedy: str) -> None:
+        rows, quoted = np.array(cells)[self.places], np.array(self.cells, object)[self.places]
+        self.doubt = Finding(rows, f"{self.name} {what}", remedy, quoted).as_problem(
+            self.rows, rows
+        )
+
+    def _note(self, cells: Sequence[bool], what: str) -> None:
+        if any(cells):
+            rows = np.array(cells)[self.places]
+            self.notes.append(Finding(rows, f"of {self.name} {what}").as_note(self.rows))

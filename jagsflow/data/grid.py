@@ -1,0 +1,124 @@
+"""A CSV, TSV or workbook file as rows of cells, none dropped, so that each keeps its number."""
+
+import csv
+import io
+import os
+import re
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from charset_normalizer import from_bytes
+
+from jagsflow import limits
+from jagsflow.data.notation import read_notation
+from jagsflow.data.units import is_unit
+from jagsflow.errors import DataError, listing, suggest
+
+type Cell = str | float  # a float is a workbook's own number, which has no decimal mark
+type Row = list[Cell]
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SEPARATORS = "\t;|,"  # the comma last, since it also turns up inside values
+_SAVE_AGAIN = "Save the table as CSV (UTF-8) or xlsx, and unpack it if it is compressed."
+
+
+class Grid(NamedTuple):
+    """The rows of a file, and what separated their cells ("" in a workbook)."""
+
+    name: str
+    rows: list[Row]
+    separator: str
+
+
+def read_grid(path: str | os.PathLike[str], sheet: str | None) -> Grid:
+    """Read a file by its content, whatever its extension."""
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"Give the path of a file, not a {type(path).__name__}.")
+    file = Path(path).expanduser()
+    try:
+        with file.open("rb") as stream:
+            is_workbook = stream.peek(4).startswith(_WORKBOOK_SIGNATURES)
+            limits.check_file_size(file.name, os.fstat(stream.fileno()).st_size, is_workbook)
+            content = stream.read(limits.MAX_TEXT_BYTES + 1)  # a pipe states no size
+    except OSError as error:
+        cause = "it is a folder" if os.path.isdir(file) else error.strerror  # noqa: PTH112
+        raise DataError(f"Cannot read {file}: {cause}. Give a CSV, TSV or xlsx file.") from error
+    limits.check_file_size(file.name, len(content), is_workbook)
+    if is_workbook:
+        return Grid(file.name, _workbook_rows(file.name, content, sheet), "")
+    if sheet is not None:
+        raise DataError(f"{file.name} is text and has no sheets. Leave out sheet= (--sheet).")
+    text = _decode(file.name, content)
+    separator = _separator(text)
+    return Grid(file.name, _text_rows(file.name, text, separator), separator)
+
+
+def _decode(name: str, content: bytes) -> str:
+    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if decoded is None or re.search(r"[\x00-\x08]", text := str(decoded)):
+        raise DataError(f"{name} is neither text nor a workbook. {_SAVE_AGAIN}")
+    return re.sub(r"\r\r?\n|\r", "\n", text)
+
+
+def _separator(text: str) -> str:
+    """The one that splits most of the first lines, or a tab if none does."""
+    unquoted = re.sub(r'"[^"]*"', "x", text[:100_000])
+    lines = islice(filter(str.strip, unquoted.split("\n")), 50)
+    several = [line for line in lines if not _is_one_cell(line)]
+    return max(_SEPARATORS, key=lambda separator: sum(separator in line for line in several))
+
+
+def _is_one_cell(line: str) -> bool:
+    """Whether a line is like `<0,5` or `Lead, mg/kg`, which a one-column file leaves unquoted."""
+    name, _, unit = line.partition(", ")
+    if "/" in unit and is_unit(unit) and not re.search(f"[{_SEPARATORS}]", name + unit):
+        return True
+    return len(line) < 50 and bool(read_notation(line).numerals)
+
+
+def _text_rows(name: str, text: str, separator: str) -> list[Row]:
+    text = re.sub(rf'" +(?=[{separator}\n]|\Z)', '"', text)
+    # Strict, or a stray quotation mark would swallow the rows after it.
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    rows: list[Any] = []
+    try:
+        rows.extend(reader)
+    except csv.Error as error:
+        raise DataError(
+            f"Cannot read row {len(rows) + 1} of {name} ({error}). "
+            "Look there for a stray quotation mark, or for the end of a file that was cut short."
+        ) from error
+    return rows
+
+
+def _workbook_rows(name: str, content: bytes, sheet: str | None) -> list[Row]:
+    import python_calamine as calamine  # only workbooks pay for the import
+
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)
+        if sheet is None:
+            sheet = _only_sheet(name, book, calamine.SheetVisibleEnum.Visible)
+        elif sheet not in book.sheet_names:
+            raise DataError(f"{name} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
+        # As a blank, #DIV/0! could pass for a non-detect.
+        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False, preserve_errors=True)
+    except calamine.CalamineError as error:
+        raise DataError(f"Cannot open {name} as a workbook ({error}). {_SAVE_AGAIN}") from error
+    return [[_workbook_cell(cell) for cell in row] for row in rows]
+
+
+def _only_sheet(name: str, book: Any, visible: object) -> str:
+    shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
+    filled = [sheet for sheet in shown if book.get_sheet_by_name(sheet).height]
+    if len(filled) > 1:
+        raise DataError(
+            f"{name} has several sheets: {listing(filled, 20)}. Name one with sheet= (--sheet)."
+        )
+    return (filled or book.sheet_names or [""])[0]
+
+
+def _workbook_cell(cell: object) -> Cell:
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else cell
+    return str(cell)

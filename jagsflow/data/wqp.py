@@ -1,0 +1,153 @@
+"""Water Quality Portal exports as tidy tables."""
+
+import os
+import re
+from collections import Counter
+from functools import cache
+
+import pandas as pd
+
+from jagsflow.data.table import read_table
+from jagsflow.data.units import dimension, unit_key
+from jagsflow.data.wqprow import Reading, Reported, read_row
+from jagsflow.errors import DataError, count, listing, name_rows
+
+# Each field's column in the portal's WQX 2.2 and WQX 3.0 profiles.
+_SOURCES = {
+    "organization": ["OrganizationIdentifier", "Org_Identifier"],
+    "site": ["MonitoringLocationIdentifier", "Location_Identifier"],
+    "date": ["ActivityStartDate"],
+    "activity": ["ActivityTypeCode"],
+    "medium": ["ActivityMediaName", "Activity_Media"],
+    "analyte": ["CharacteristicName", "Result_Characteristic"],
+    "fraction": ["ResultSampleFractionText", "Result_SampleFraction"],
+    "value": ["ResultMeasureValue", "Result_Measure"],
+    "unit": ["ResultMeasure/MeasureUnitCode", "Result_MeasureUnit"],
+    "codes": ["MeasureQualifierCode", "Result_MeasureQualifierCode"],
+    "condition": ["ResultDetectionConditionText", "Result_ResultDetectionCondition"],
+    "status": ["ResultStatusIdentifier", "Result_MeasureStatusIdentifier"],
+    "limit": ["DetectionQuantitationLimitMeasure/MeasureValue", "DetectionLimit_MeasureA"],
+    "limit_unit": [
+        "DetectionQuantitationLimitMeasure/MeasureUnitCode",
+        "DetectionLimit_MeasureUnitA",
+    ],
+    "limit_type": ["DetectionQuantitationLimitTypeName", "DetectionLimit_TypeA"],
+    "speciation": ["MethodSpeciationName", "MethodSpecificationName", "Result_MethodSpeciation"],
+    "weight_basis": ["ResultWeightBasisText", "Result_WeightBasis"],
+}
+_REQUIRED = ["analyte", "value", "unit", "condition"]
+_LABELS = ["organization", "site", "activity", "medium", "analyte", "fraction"]
+
+
+def read_wqp(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+) -> pd.DataFrame:
+    """Read a Water Quality Portal result file, ready for `result ~ 1`.
+
+    Every row of the file is kept, under its row number. `result` is lab notation (`0.3`, `<0.5`)
+    in `unit`, and `reading` says how it was reached. Where a row cannot be used, `result` is
+    "excluded" and the column `excluded` gives the reason. An analyte's units are converted to
+    the smallest that it has. Those that cannot be converted stay apart, and a fit refuses to
+    pool them: fit by `analyte`, `fraction` and `unit`. The options are those of `read_table`.
+    """
+    source = read_table(path, sheet=sheet, decimal=decimal, dayfirst=dayfirst)
+    names = _source_names(source)
+
+    def texts(field: str) -> list[str]:
+        if field not in names:
+            return [""] * len(source)
+        return [_text(cell) for cell in source[names[field]].tolist()]
+
+    read = cache(read_row)
+    reported = zip(*map(texts, Reported._fields), strict=True)
+    readings = [read(Reported(*row)) for row in reported]
+    converted = _in_common_units(texts("analyte"), readings)
+
+    table = pd.DataFrame(index=source.index)
+    for field in _LABELS:
+        if field in names or field == "fraction":
+            table[field] = [text or "not stated" for text in texts(field)]
+    if "date" in names:
+        table["date"] = source[names["date"]]
+    table["result"] = [each.notation for each in converted]
+    table["unit"] = [each.unit for each in converted]
+    table["reported_unit"] = [each.unit for each in readings]
+    table["lab_codes"] = [text or None for text in texts("codes")]
+    table["reading"] = [each.how if each.usable else "excluded" for each in readings]
+    table["excluded"] = [None if each.usable else each.how for each in readings]
+    carried = {"date": names.get("date"), "result": names["value"]}
+    notes, doubts = source.attrs["notes"], source.attrs["doubts"]
+    table.attrs = {
+        "skipped": source.attrs["skipped"],
+        "doubts": {"date": doubts[names["date"]]} if names.get("date") in doubts else {},
+        "notes": {new: notes[old] for new, old in carried.items() if old in notes},
+        "strata": ["analyte", "fraction", "medium", "activity"],
+        "unit_columns": ["unit"],
+        "reasons": "excluded",
+    }
+    return table
+
+
+def account(table: pd.DataFrame) -> list[str]:
+    """Sentences that account for every row of a table from `read_wqp`, or of a part of one."""
+    used = table[table["excluded"].isna()]
+    lines = [
+        f"{count(len(table), 'row')}: {len(used):,} usable, {len(table) - len(used):,} excluded."
+    ]
+    lines += [f"{count(n, 'row')} {how}." for how, n in Counter(used["reading"]).most_common()]
+    for reason, rows in table.groupby("excluded").groups.items():
+        lines.append(f"{count(len(rows), 'row')} excluded: {reason} ({name_rows(rows)}).")
+    for (old, new), n in Counter(zip(used["reported_unit"], used["unit"], strict=True)).items():
+        if unit_key(old) != unit_key(new):
+            lines.append(f"{count(n, 'row')} converted from {old} to {new}.")
+    for analyte, units in used.groupby("analyte")["unit"]:
+        if len(counts := Counter(units)) > 1:
+            found = listing([f"{unit} ({count(n, 'row')})" for unit, n in counts.most_common()])
+            lines.append(f"{analyte} has units that cannot be converted and stay apart: {found}.")
+    return lines
+
+
+def _source_names(source: pd.DataFrame) -> dict[str, str]:
+    """The file's name for each field. R and others turn the portal's slash into a dot."""
+
+    def squash(name: str) -> str:
+        return re.sub(r"[\W_]", "", name).lower()
+
+    columns = {squash(column): column for column in source.columns}
+    names = {
+        field: columns[squash(spelling)]
+        for field, spellings in _SOURCES.items()
+        for spelling in spellings
+        if squash(spelling) in columns
+    }
+    if absent := [_SOURCES[field][0] for field in _REQUIRED if field not in names]:
+        raise DataError(
+            f"The file is not a Water Quality Portal result file: it lacks {listing(absent)}. "
+            "Download sample results from the portal, or read it with read_table (without --wqp)."
+        )
+    return names
+
+
+def _text(cell: object) -> str:
+    return cell if isinstance(cell, str) else "" if pd.isna(cell) else str(cell)
+
+
+def _in_common_units(analytes: list[str], readings: list[Reading]) -> list[Reading]:
+    """Each reading in its analyte's smallest unit of the same dimension, as most rows spell it."""
+    pairs = Counter(zip(analytes, (each.unit for each in readings), strict=True))
+    targets: dict[tuple[str, str], str] = {}
+    for analyte, unit in sorted(pairs, key=lambda p: (dimension(p[1])[1], -pairs[p], p[1])):
+        targets.setdefault((analyte, dimension(unit)[0]), unit)
+
+    @cache
+    def convert(analyte: str, reading: Reading) -> Reading:
+        measures, power = dimension(reading.unit)
+        unit = targets[analyte, measures]
+        number = reading.number.scaleb(power - dimension(unit)[1])  # decimal, so limits stay equal
+        return reading._replace(number=number, unit=unit)
+
+    return list(map(convert, analytes, readings))
