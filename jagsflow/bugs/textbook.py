@@ -78,7 +78,9 @@ def write_dinterval(spec: Specification, sketch: Sketch) -> tuple[Draft, _Start]
         draft.add(f"x[i] ~ {distribution}")
         if regression:
             draft.add(f"eta[i] <- {_linear_predictor(draft, spec)}")
-    for k, (stem, group) in enumerate(zip(group_stems(spec), spec.design.matrices.groups, strict=True)):
+    for k, (stem, group) in enumerate(
+        zip(group_stems(spec), spec.design.matrices.groups, strict=True)
+    ):
         draft.section("Group effects")
         with draft.loop("j", len(group.levels)):
             draft.add(f"{stem}_effect[j] ~ dnorm(0, pow(sd_{stem}, -2))")
@@ -99,7 +101,9 @@ def _has_far_upper_tail(sketch: Sketch) -> bool:
     """JAGS draws a censored value by inverting the CDF, which rounds to 1 far out."""
     rows = sketch.rows
     bounded = np.isfinite(rows.lower) & (rows.lower < rows.upper)
-    return bool((rows.residual.logsf((rows.lower - sketch.eta)[bounded], sketch.spread) < _FAR_TAIL).any())
+    return bool(
+        (rows.residual.logsf((rows.lower - sketch.eta)[bounded], sketch.spread) < _FAR_TAIL).any()
+    )
 
 
 def _linear_predictor(draft: Draft, spec: Specification) -> str:

@@ -21,7 +21,7 @@ def to_floats(name: str, value: Any) -> Floats:
     if isinstance(getattr(value, "dtype", None), pd.CategoricalDtype):
         raise DataError(f"{name} is categorical. Pass its codes counted from 1: .cat.codes + 1.")
     if isinstance(value, np.ma.MaskedArray):
-        value = np.where(np.ma.getmaskarray(value), None, value.data)
+        value = np.where(np.ma.getmaskarray(value), np.array(None), value.data)
     cells = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
     if cells.dtype.kind in "biuf":
         return cells.astype(float)

@@ -15,6 +15,7 @@ from jagsflow.data.arrays import Floats
 MAX_R_HAT = 1.01
 MIN_ESS = 1000
 _BLOCK_VALUES = 500_000
+_QUANTILES = 0.11, 0.5, 0.89  # the tails are those of az.summary, so that the two tables agree
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ def mcse_mean(draws: Floats) -> Floats:
 
 
 def _diagnose(draws: Floats) -> Floats:
-    low, median, high = np.quantile(draws, [0.05, 0.5, 0.95], axis=(1, 2), keepdims=True)
+    low, median, high = np.quantile(draws, _QUANTILES, axis=(1, 2), keepdims=True)
     halves = _split(draws)
     scores = _normal_scores(np.concatenate([halves, abs(halves - median)]))
     bulk, *tails = _ess(

@@ -20,7 +20,9 @@ from jagsflow.spec.predictors import as_factor, select
 INTERCEPT = "Intercept"
 _YEAR = pd.Timedelta(days=365.25)
 _QUOTED = re.compile(r"(`[^`]*`|'[^']*'|\"[^\"]*\")")
-_MATH = {name: getattr(np, name) for name in ["log", "log2", "log10", "log1p", "exp", "sqrt", "abs"]}
+_MATH = {
+    name: getattr(np, name) for name in ["log", "log2", "log10", "log1p", "exp", "sqrt", "abs"]
+}
 _MATH |= {"sin": np.sin, "cos": np.cos}
 _FACTORS = ["factor", "as.factor", "C", "T", "S"]
 _STATEFUL = ["center", "scale", "poly", "bs"]
@@ -57,7 +59,9 @@ class Design:
 
     def __init__(self, right_side: str, table: pd.DataFrame) -> None:
         self.right_side, self.table = right_side, table
-        self.origins = {name: column.min() for name, column in table.items() if column.dtype.kind == "M"}
+        self.origins = {
+            name: column.min() for name, column in table.items() if column.dtype.kind == "M"
+        }
         self.terms = [INTERCEPT]
         self.factors: list[tuple[str, ...]] = []  # the columns behind each fixed term
         self._fixed: list[Any] = []
@@ -79,7 +83,9 @@ class Design:
     @property
     def notes(self) -> list[str]:
         dates = self.origins.keys() - label_columns(self.right_side)
-        notes = [f"{name} is in years since {self.origins[name]:%Y-%m-%d}." for name in sorted(dates)]
+        notes = [
+            f"{name} is in years since {self.origins[name]:%Y-%m-%d}." for name in sorted(dates)
+        ]
         if any(group.slope for group in self.matrices.groups):
             notes.append("A group's intercept and slopes vary independently of each other.")
         return notes
@@ -140,7 +146,9 @@ class Design:
         groups = []
         for term in self._varying:
             levels, codes = _groups(table, [c.name for c in term.factor.components])
-            for label, values in zip(term.expr.labels, self._evaluate(term.expr, data).T, strict=True):
+            for label, values in zip(
+                term.expr.labels, self._evaluate(term.expr, data).T, strict=True
+            ):
                 slope = None if label == INTERCEPT else label
                 groups.append(GroupTerm(term.factor.name, slope, levels, codes, values))
         return Matrices(x, offset, groups)
@@ -157,7 +165,9 @@ class Design:
 
     def _in_years(self, table: pd.DataFrame) -> pd.DataFrame:
         years = {name: (table[name] - origin) / _YEAR for name, origin in self.origins.items()}
-        dates = {name: as_factor(table[name]) for name in years.keys() & label_columns(self.right_side)}
+        dates = {
+            name: as_factor(table[name]) for name in years.keys() & label_columns(self.right_side)
+        }
         return table.assign(**(years | dates))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -34,6 +34,7 @@ class Costs:
     """Minus the log-likelihood of each kind of row, in BUGS, never negative.
 
     `{t}` is the residual, over the spread if `scaled`; an interval runs from `{t}` to `{upper}`.
+    JAGS's `exp` takes no vectors, so they use `pow(e, ...)`.
     `normaliser` is what each measured row adds besides. `pooling` names the sufficient statistics.
     """
 
@@ -132,10 +133,10 @@ _EXTREME_VALUE = Residual(
     quantile=lambda p, s: s * np.log(-np.log1p(-p)),
     log_mean_exp=lambda s: special.gammaln(1 + s),
     costs=Costs(
-        exact="exp({t}) - {t}",
-        left="-log(pexp(exp({t}), 1))",
-        right="exp({t})",
-        interval="exp({t}) - log(pexp(exp({upper}) * pexp({upper} - {t}, 1), 1))",
+        exact="pow(e, {t}) - {t}",
+        left="-log(pexp(pow(e, {t}), 1))",
+        right="pow(e, {t})",
+        interval="pow(e, {t}) - log(pexp(pow(e, {upper}) * pexp({upper} - {t}, 1), 1))",
     ),
 )
 
@@ -150,10 +151,11 @@ _LOG_GAMMA = Residual(
     quantile=lambda p, s: tails.gamma_log_quantile(s**-2.0, p) + 2 * np.log(s),
     log_mean_exp=lambda s: np.zeros(np.shape(s)),
     costs=Costs(
-        exact="shape * (exp({t}) - {t} - 1)",
-        left="-log(pgamma(exp({t}), shape, shape))",
-        right="-log(1 - pgamma(exp({t}), shape, shape))",
-        interval="-log(abs(pgamma(exp({upper}), shape, shape) - pgamma(exp({t}), shape, shape)))",
+        exact="shape * (pow(e, {t}) - {t} - 1)",
+        left="-log(pgamma(pow(e, {t}), shape, shape))",
+        right="-log(1 - pgamma(pow(e, {t}), shape, shape))",
+        interval="-log(abs(pgamma(pow(e, {upper}), shape, shape)"
+        " - pgamma(pow(e, {t}), shape, shape)))",
         normaliser="(loggam(shape) + shape * (1 + gap - log(shape)))",
         scaled=False,
         pooling="sums",

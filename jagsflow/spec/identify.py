@@ -45,7 +45,10 @@ def check_terms(design: Design) -> None:
             others = [design.terms[j] for j in np.flatnonzero(abs(shares) > 1e-7)]
             cause = f"is collinear with {listing(others)}" if others else "is 0 in every row"
             raise ModelError(f"The term {term} {cause}. Take one such term out of the formula.")
+    names = [group.name for group in design.matrices.groups]
     for group in design.matrices.groups:
+        if names.count(group.name) > 1:
+            raise ModelError(f"Two group terms are both named {group.name}. Rename a column.")
         if len(group.levels) < 2 or not group.values.any():
             raise DataError(f"{group.name} has nothing to vary over. Take it out of the formula.")
 

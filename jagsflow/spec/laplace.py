@@ -48,7 +48,7 @@ class GroupSketch:
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    """`drifts` has a column for each joint move of crossed effects that no single effect can make."""
+    """`drifts` has a column for each joint move of crossed effects."""
 
     surface: Surface
     peak: Peak

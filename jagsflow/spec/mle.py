@@ -35,7 +35,9 @@ class MLE:
 
 def maximise(spec: Specification) -> MLE:
     if spec.group_priors:
-        raise ModelError("mle fits fixed effects only. Take out the (... | group) terms, or use fit.")
+        raise ModelError(
+            "mle fits fixed effects only. Take out the (... | group) terms, or use fit."
+        )
     for problem in [*spec.problems.values(), *map(str, spec.one_sided)]:
         raise DataError(f"The likelihood has no maximum. {problem.rstrip('.')}.")
     surface = Surface(spec, posterior=False)

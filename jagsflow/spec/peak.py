@@ -72,7 +72,9 @@ class Surface:
             return theta
         low, high = self.walls
         margin = np.minimum((high - low) / 4, self._natural_sizes(theta) / 10)
-        return np.linalg.solve(self.weights, np.clip(self.weights @ theta, low + margin, high - margin))
+        return np.linalg.solve(
+            self.weights, np.clip(self.weights @ theta, low + margin, high - margin)
+        )
 
     def climb(self, theta: Floats, effects: Floats, tolerance: float) -> Peak:
         """Climb until a step promises less than `tolerance` in log density."""

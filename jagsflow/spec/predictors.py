@@ -33,7 +33,7 @@ def as_factor(column: pd.Series) -> pd.Series:
 
 
 def _level_name(level: object) -> str:
-    if isinstance(level, float | np.floating) and level.is_integer():
+    if isinstance(level, float | np.floating) and float(level).is_integer():
         return str(int(level))
     return str(level).removesuffix(" 00:00:00") if isinstance(level, datetime.date) else str(level)
 
@@ -45,7 +45,9 @@ def _typed(name: str, column: pd.Series, is_label: bool) -> pd.Series:
     if kind in {"datetime64", "datetime", "date"}:
         return pd.to_datetime(column, utc=True).dt.tz_localize(None)
     if kind in {"timedelta64", "timedelta", "period", "complex", "interval", "time"}:
-        raise DataError(f"{name} holds {kind} values. Convert them to numbers in a unit you choose.")
+        raise DataError(
+            f"{name} holds {kind} values. Convert them to numbers in a unit you choose."
+        )
     if kind == "integer" and is_label:
         return as_factor(column)  # long identifiers would merge as floats
     if kind in {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}:
@@ -86,5 +88,5 @@ def _refuse_lookalikes(name: str, text: pd.Series) -> None:
             odd = odd if len(odd) else text
             raise DataError(
                 f"The predictor {name} looks like {kind} but is text: {name_rows(odd.index)}, "
-                f"such as {odd.iloc[0]!r}. {remedy}. If the values are labels, write factor({name})."
+                f"such as {odd.iloc[0]!r}. {remedy}. If they are labels, write factor({name})."
             )

@@ -125,7 +125,9 @@ def read_prior(name: str, text: str, positive: bool) -> Prior:
         math.isfinite(value) and (value > 0 or role[0] != "+")
         for role, value in zip(wanted, arguments, strict=True)
     ):
-        raise ModelError(f"{context} must be {kind}({', '.join(wanted).replace('+', 'positive ')}).")
+        raise ModelError(
+            f"{context} must be {kind}({', '.join(wanted).replace('+', 'positive ')})."
+        )
     prior = Prior(kind, arguments, lower, upper)
     if positive and prior.support[0] < 0:
         prior = Prior(kind, arguments, 0, upper)

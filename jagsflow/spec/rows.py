@@ -1,11 +1,11 @@
 """The fitted rows in the shape that optimisation and the marginal form share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jagsflow.data.arrays import Floats
-from jagsflow.spec.families import Residual
+from jagsflow.spec.families import Family, Residual
 from jagsflow.spec.likelihood import working_log_likelihood
 from jagsflow.spec.specification import Specification
 
@@ -30,10 +30,10 @@ class Rows:
     """Distinct rows on the working scale, each standing for `count` equal ones.
 
     `x` is orthogonal, and its coefficients are turned into the user's by `basis`. Rows are sorted
-    by `cell`, a combination of group levels. `codes` and `slopes` have a column for each group term.
+    by `cell`, a combination of group levels. `codes` and `slopes` have a column a group term.
     """
 
-    residual: Residual
+    family: Family
     lower: Floats
     upper: Floats
     x: Floats
@@ -63,7 +63,7 @@ class Rows:
         r = np.linalg.qr(x, mode="r") / np.sqrt(len(x))
         basis = np.linalg.inv(r * np.sign(np.diag(r))[:, None]) if x.shape[1] > 1 else 1 / abs(r)
         return cls(
-            spec.family.residual,
+            spec.family,
             lower[first],
             upper[first],
             x[first] @ basis,
@@ -73,6 +73,17 @@ class Rows:
             cell[first],
             count,
         )
+
+    @property
+    def residual(self) -> Residual:
+        return self.family.residual
+
+    def __len__(self) -> int:
+        return len(self.count)
+
+    def __getitem__(self, rows: np.ndarray) -> "Rows":
+        columns = "lower", "upper", "x", "codes", "slopes", "cell", "count"
+        return replace(self, **{name: getattr(self, name)[rows] for name in columns})
 
     def log_likelihood(self, eta: Floats, spread: float | Floats) -> Floats:
         """The term of one row of each kind."""

@@ -67,7 +67,7 @@ def split_formula(formula: str) -> tuple[str, str]:
     match = _FORMULA.fullmatch(formula) if isinstance(formula, str) else None
     if not match or not all(side.strip() for side in match.groups()):
         raise ModelError(
-            f"A formula is a response, one ~ and its predictors, such as 'conc ~ 1', not {formula!r}."
+            f"A formula is a response, one ~ and predictors, as in 'conc ~ 1', not {formula!r}."
         )
     return match[1].strip(), match[2].strip()
 

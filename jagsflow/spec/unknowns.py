@@ -11,7 +11,7 @@ from jagsflow.spec.design import INTERCEPT, Design, GroupTerm
 from jagsflow.spec.families import Family, Parameter
 from jagsflow.spec.priors import Prior, read_prior
 
-CENTRED_INTERCEPT = "Intercept at the predictors' means"
+CENTRED_INTERCEPT = "Intercept at the mean of the predictors"
 # Standard deviations of the default priors, in units of the response's own scatter.
 _LOCATION_WIDTH = 10
 _SLOPE_WIDTH = 5
@@ -42,7 +42,9 @@ def choose_priors(
     def named(parameter: Parameter, sd: float) -> Unknown:
         weights = parameter.on_eta * axes[0] + parameter.on_spread * axes[-1]
         mean = parameter.on_eta * centre + parameter.on_spread * np.log(noise)
-        return Unknown(parameter.name, _normal(mean, sd, parameter.positive), parameter.positive, weights)
+        return Unknown(
+            parameter.name, _normal(mean, sd, parameter.positive), parameter.positive, weights
+        )
 
     if design.has_predictors:
         unknowns = _coefficients(design, axes, centre, unit, given)

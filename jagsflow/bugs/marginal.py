@@ -1,0 +1,156 @@
+"""The marginal form: censored rows enter by their probability, and nothing is imputed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jagsflow import limits
+from jagsflow.bugs.blocks import Block, Latent, arrange
+from jagsflow.bugs.dials import Dials
+from jagsflow.bugs.text import Draft, group_stems, remark
+from jagsflow.spec.laplace import Sketch
+from jagsflow.spec.priors import Prior, number
+from jagsflow.spec.rows import Rows
+from jagsflow.spec.specification import Specification
+from jagsflow.spec.unknowns import CENTRED_INTERCEPT
+
+_HEADINGS = {
+    "exact": "Measured rows",
+    "between": "What the measured rows say about each group",
+    "left": "Rows below a limit",
+    "right": "Rows above a limit",
+    "interval": "Rows between two limits",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Start:
+    dials: Dials
+    latent_rows: int
+
+    def __call__(self, chain: int, rng: np.random.Generator) -> dict[str, Any]:
+        excess = {"excess": rng.uniform(0.1, 0.9, self.latent_rows)} if self.latent_rows else {}
+        return self.dials.start(rng) | excess
+
+
+def write_marginal(spec: Specification, sketch: Sketch) -> tuple[Draft, _Start]:
+    draft, dials, arranged = Draft(), Dials(spec, sketch), arrange(sketch)
+    costs = spec.family.residual.costs
+    draft.section(f"{spec.family.name.capitalize()} model, written for speed.")
+    gains = dials.write(draft)
+
+    draft.section("Each table of rows, times to_residual, gives residuals. Equal rows are merged.")
+    draft.add(f"to_residual <- c(1, shift){_scaling(spec)}")
+    if "pow(e," in costs.exact:
+        draft.add("e <- exp(1)")
+    totals = [total for block in arranged.blocks for total in _write_block(draft, spec, block)]
+    if len(arranged.latent.rows):
+        _write_latent(draft, spec, arranged.latent)
+    if costs.normaliser and arranged.densities:
+        totals.append(f"{draft.given('densities', arranged.densities)} * {costs.normaliser}")
+        if "gap" in costs.normaliser:
+            draft.given("gap", arranged.gap)
+
+    priors = _write_priors(draft, spec)
+    draft.section("A Poisson zero has log-probability -cost. The ceiling keeps the cost positive.")
+    draft.given("ceiling", 1e6 + 300 * (len(spec.response) + len(sketch.peak.effects)))
+    cost = " - ".join([" + ".join(["ceiling", *totals]), priors, *gains])
+    draft.add(f"{draft.given('zero', 0)} ~ dpois({cost})")
+    limits.check_constants(sum(np.size(value) for value in draft.data.values()))
+    return draft, _Start(dials, len(arranged.latent.rows))
+
+
+def _scaling(spec: Specification) -> str:
+    return " / spread" if spec.family.residual.costs.scaled else ""
+
+
+def _write_block(draft: Draft, spec: Specification, block: Block) -> list[str]:
+    """Write the rows' cost. Return its node, unless each cell of groups pays its own."""
+    name, rows = block.name, block.rows
+    pooled = block.kind == "exact" and spec.family.residual.costs.pooling
+    draft.section(_HEADINGS[name] + (", as sufficient statistics" if pooled else ""))
+    table = draft.given(f"{name}_rows", np.column_stack([block.bound, -rows.x]))
+    draft.add(f"{name}_t <- {table} %*% to_residual")
+    if not rows.codes.shape[1]:
+        draft.add(f"{name}_cost <- {_cost(draft, spec, block, f'{name}_t', '')}")
+        return [f"{name}_cost"]
+
+    # A node for each cell, so that a change in one effect recomputes that group's rows alone.
+    firsts = np.flatnonzero(np.diff(rows.cell, prepend=-1))
+    draft.given(f"{name}_from", firsts + 1)
+    draft.given(f"{name}_to", np.append(firsts[1:], len(rows)))
+    span = f"[{name}_from[j]:{name}_to[j]]"
+    effects = _effects(draft, spec, name, rows, rows.codes[firsts], span)
+    with draft.loop("j", len(firsts)):
+        draft.add(
+            f"{name}_r{span} <- {name}_t{span} - {effects}",
+            f"{draft.given(f'{name}_zero', np.zeros(len(firsts)))}[j]"
+            f" ~ dpois({_cost(draft, spec, block, f'{name}_r{span}', span)})",
+        )
+    return []
+
+
+def _cost(draft: Draft, spec: Specification, block: Block, residual: str, span: str) -> str:
+    rows, upper = block.rows, ""
+    if block.kind == "interval":
+        width = draft.given("interval_width", rows.upper - rows.lower)
+        upper = f"({residual} + {width}{span}{_scaling(spec)})"
+    each = getattr(spec.family.residual.costs, block.kind).format(t=residual, upper=upper)
+    if (rows.count == 1).all():
+        return f"sum({each})"
+    return f"inprod({draft.given(f'{block.name}_count', rows.count)}{span}, {each})"
+
+
+def _effects(
+    draft: Draft, spec: Specification, name: str, rows: Rows, codes: np.ndarray, span: str
+) -> str:
+    parts = []
+    for k, (stem, slope) in enumerate(zip(group_stems(spec), rows.slopes.T, strict=True)):
+        level = draft.given(f"{name}_level{k + 1}", codes[:, k] + 1)
+        part = f"{stem}_effect[{level}[j]]{_scaling(spec)}"
+        if (slope != 1).any():
+            part += f" * {draft.given(f'{name}_slope{k + 1}', slope)}{span}"
+        parts.append(part)
+    return " - ".join(parts)
+
+
+def _write_latent(draft: Draft, spec: Specification, latent: Latent) -> None:
+    rows = latent.rows
+    draft.section("Rows whose probability JAGS cannot compute keep a latent value.")
+    table = draft.given("latent_rows", np.column_stack([latent.bound, -rows.x]))
+    draft.add(f"latent_t <- {table} %*% to_residual")
+    residual = f"latent_t[j] + {draft.given('latent_step', latent.step)}[j] * excess[j]"
+    effects = _effects(draft, spec, "latent", rows, rows.codes, "[j]")
+    with draft.loop("j", len(rows)):
+        draft.add(
+            f"excess[j] ~ dunif(0, {draft.given('latent_room', latent.room)}[j])",
+            f"latent_r[j] <- {' - '.join(filter(None, [residual + _scaling(spec), effects]))}",
+            f"{draft.given('latent_zero', np.zeros(len(rows)))}[j]"
+            f" ~ dpois({spec.family.residual.costs.exact.format(t='latent_r[j]')})",
+        )
+
+
+def _write_priors(draft: Draft, spec: Specification) -> str:
+    draft.section("Priors. A positive parameter moves on the log scale, which adds its log.")
+    terms, lines = spec.design.terms if spec.design.has_predictors else [], []
+    for k, unknown in enumerate(spec.unknowns):
+        node = f"beta[{k + 1}]" if k < len(terms) else unknown.name
+        if unknown.name == CENTRED_INTERCEPT:
+            node = f"inprod({draft.given('means', spec.design.matrices.x.mean(axis=0))}, beta)"
+        comment = remark(unknown.name) if k < len(terms) else ""
+        lines.append(_log_density(node, unknown.prior, unknown.positive) + comment)
+    for stem, prior in zip(group_stems(spec), spec.group_priors, strict=True):
+        lines.append(_log_density(f"sd_{stem}", prior, positive=True))
+    draft.add(*(f"log_prior[{k}] <- {line}" for k, line in enumerate(lines, start=1)))
+    return "sum(log_prior)"
+
+
+def _log_density(node: str, prior: Prior, positive: bool) -> str:
+    arguments = ", ".join([node, *map(number, prior.arguments)])
+    parts = [f"logdensity.{prior.distribution[1:]}({arguments})", *[f"log({node})"] * positive]
+    if prior.lower > (0 if positive else -np.inf):
+        parts.append(f"log({node} >= {number(prior.lower)})")
+    if prior.upper < np.inf:
+        parts.append(f"log({node} <= {number(prior.upper)})")
+    return " + ".join(parts)

@@ -1,0 +1,89 @@
+"""A fit as people read it, in a terminal or a notebook."""
+
+from html import escape
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from jagsflow.errors import count
+from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
+
+if TYPE_CHECKING:
+    from jagsflow.results.fit import Fit
+
+_MOST_ROWS = 60
+
+
+def as_text(fit: "Fit") -> str:
+    table, footnotes = _table(fit)
+    parts = [[title(fit), *data_lines(fit)], [table.to_string(), *footnotes], _priors(fit)]
+    return "\n\n".join("\n".join(lines) for lines in [*parts, run_lines(fit)] if lines)
+
+
+def as_html(fit: "Fit") -> str:
+    def paragraph(lines: list[str]) -> str:
+        return f"<p>{'<br>'.join(map(escape, lines))}</p>" if lines else ""
+
+    table, footnotes = _table(fit)
+    parts = [f"<b>{escape(title(fit))}</b>", paragraph(data_lines(fit)), table.to_html(border=0)]
+    parts += map(paragraph, [footnotes, _priors(fit), run_lines(fit)])
+    # The classes keep a notebook from reading $...$ in a name as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def title(fit: "Fit") -> str:
+    spec = fit.program.spec
+    return f"{spec.formula} ({spec.family.name})" if spec else "BUGS model"
+
+
+def data_lines(fit: "Fit") -> list[str]:
+    """The censoring counts, and everything noted about the data."""
+    spec = fit.program.spec
+    if spec is None:
+        return list(fit.notes)
+    unit = f", in {spec.unit}" if spec.unit else ""
+    return [f"{count(len(spec.response), 'row')}{unit}: {spec.response}", *fit.notes]
+
+
+def run_lines(fit: "Fit") -> list[str]:
+    settings, form = fit.run.settings, fit.program.form
+    parts = [f"{count(settings.chains, 'chain')} of {count(settings.draws or 0, 'draw')}"]
+    parts += [f"thinned by {settings.thin}"] if settings.thin > 1 else []
+    parts += [f"{form} form"] if form else []
+    converged = f"Converged: R-hat at most {MAX_R_HAT}, at least {MIN_ESS:,} effective draws."
+    return [f"{', '.join(parts)}, seed {settings.seed}.", fit.run.failure or converged]
+
+
+def rounded(summary: pd.DataFrame) -> pd.DataFrame:
+    """The summary as text, each row to the third digit of its sd."""
+
+    def row(values: pd.Series) -> pd.Series:
+        size = max(abs(values["mean"]), values["sd"])
+        exponents = [int(f"{x:e}".partition("e")[2] or 0) for x in (size, values["sd"] or size)]
+        digits = min(max(3 + exponents[0] - exponents[1], 4), 15)
+        styles = {"sd": ".3g", "mcse_mean": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f"}
+        styles["r_hat"] = ".3f"
+        return pd.Series(
+            {k: format(v, styles.get(str(k), f".{digits}g")) for k, v in values.items()}
+        )
+
+    return summary.apply(row, axis=1)
+
+
+def _table(fit: "Fit") -> tuple[pd.DataFrame, list[str]]:
+    summary, spec = fit.summary(), fit.program.spec
+    shown = _MOST_ROWS
+    if spec:
+        shown = len(summary) - sum(len(group.levels) for group in spec.design.matrices.groups)
+    hidden = max(0, len(summary) - shown)
+    what = count(hidden, "group effect" if spec else "more row")
+    return rounded(summary[:shown]), [f"The full summary also has {what}."] if hidden else []
+
+
+def _priors(fit: "Fit") -> list[str]:
+    if fit.program.spec is None:
+        return []
+    return ["Priors (dnorm and dlnorm take a precision, 1 / sd^2):"] + [
+        f"  {name} ~ {prior}{' (default)' if prior.default else ''}"
+        for name, prior in fit.program.spec.priors.items()
+    ]

@@ -1,0 +1,137 @@
+"""The result of sampling."""
+
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from jagsflow.bugs.program import Program
+from jagsflow.errors import ConvergenceWarning, ModelError, warn
+from jagsflow.results import display
+from jagsflow.results.draws import Draws
+from jagsflow.results.prediction import predict
+from jagsflow.results.summary import prior_cautions, summarise
+from jagsflow.sampling.runner import Run, resume
+from jagsflow.sampling.settings import whole_number
+from jagsflow.sampling.versions import versions as current_versions
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+# Methods import what they need when called: xarray, ArviZ and matplotlib take longer to load
+# than most models take to fit.
+
+
+class Fit:
+    """Posterior draws, with the `program` that gave them. Print it for an overview."""
+
+    def __init__(self, program: Program, run: Run, versions: dict[str, str] | None = None) -> None:
+        self.program, self.run = program, run
+        self.versions = versions or dict(current_versions())
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """ArviZ data: the posterior, with settings and versions, and observed and constant data."""
+        from jagsflow.results.inference_data import inference_data
+
+        return inference_data(self)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every R-hat is at most 1.01, and every bulk and tail ESS at least 1,000."""
+        return self.run.failure is None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the data were read, the rows left out, and cautions about the answer."""
+        spec = self.program.spec
+        return (*self.program.notes, *(prior_cautions(spec, self.run.posterior) if spec else []))
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each parameter: its mean, sd, quantiles and diagnostics, unrounded."""
+        return summarise(self.run)
+
+    def estimates(self, threshold: float | None = None, at: Any = None) -> pd.DataFrame:
+        """The mean, median, 95th percentile and more, in the data's units."""
+        from jagsflow.results.estimates import estimates
+
+        return estimates(self.draws_for("estimates"), threshold, at)
+
+    def predict(
+        self, data: Any = None, summary: bool = True, seed: int | None = None
+    ) -> pd.DataFrame:
+        """Predict new rows, or by default the fitted ones, in the data's units and uncensored.
+
+        The columns are the row's `median` with its 95% interval, and `lower` and `upper`, which
+        hold 95% of new values. `summary=False` gives new values, a column for each draw. An
+        unseen group gets its effects from the fitted spread of groups.
+        """
+        return predict(self.draws_for("predict"), data, self._seed(seed), summary)
+
+    def impute(self, n: int = 20, seed: int | None = None) -> pd.DataFrame:
+        """`n` completed copies of the response, a column each, aligned with the input's index."""
+        from jagsflow.results.imputation import impute
+
+        return impute(self.draws_for("impute"), whole_number("n", n), self._seed(seed))
+
+    def loo(self) -> Any:
+        """ArviZ's leave-one-out estimate, from the censored likelihood on the original scale."""
+        from jagsflow.results.comparison import loo
+
+        return loo(self)
+
+    def plot(self, kind: str | None = None) -> "Figure":
+        """A matplotlib figure: 'cdf', 'qq', 'coefficients' or 'trace'."""
+        from jagsflow.results.plots import plot
+
+        return plot(self, kind)
+
+    def report(
+        self, path: str | PathLike[str], threshold: float | None = None, overwrite: bool = False
+    ) -> Path:
+        """Write one self-contained HTML page: the answer, the checks and how it was reached."""
+        from jagsflow.results.report import write_report
+
+        return write_report(self, Path(path), threshold, overwrite)
+
+    def extend(self, draws: int) -> "Fit":
+        """A new fit with `draws` more draws in each chain. This one stays as it is."""
+        return checked(
+            Fit(self.program, resume(self.program, self.run, whole_number("draws", draws)))
+        )
+
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> Path:
+        """Write one NetCDF file, whole or not at all, that `jagsflow.load` and ArviZ open."""
+        from jagsflow.data.files import refuse_existing
+        from jagsflow.results.storage import save
+
+        refuse_existing([] if overwrite else [Path(path)])
+        save(self, Path(path))
+        return Path(path)
+
+    def draws_for(self, purpose: str) -> Draws:
+        """The draws as a family's eta and spread, which a hand-written model does not have."""
+        if self.program.spec is None:
+            raise ModelError(
+                f"{purpose} needs a fit from a formula, because a hand-written model does not say "
+                "which nodes are its response and family. Use jagsflow.fit, or work from idata."
+            )
+        return Draws.of(self.program.spec, self.run.posterior)
+
+    def _seed(self, seed: int | None) -> int:
+        return self.run.settings.seed if seed is None else whole_number("seed", seed)
+
+    def __repr__(self) -> str:
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
+
+
+def checked(fit: Fit) -> Fit:
+    if failure := fit.run.failure:
+        warn(failure, ConvergenceWarning)
+    return fit

@@ -1,0 +1,62 @@
+"""A fit as one NetCDF file: its ArviZ data, and a group with the rest as JSON and arrays."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from jagsflow.data.files import replacing
+from jagsflow.errors import DataError
+from jagsflow.results.fit import Fit
+from jagsflow.results.record import FORMAT, record, restore
+
+_GROUP = "jagsflow"
+_ARRAY = "$array"
+
+
+def save(fit: Fit, path: Path) -> None:
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            name = f"array{len(arrays)}"
+            arrays[name] = (f"{name}_cell", value.ravel())
+            return {_ARRAY: name, "shape": value.shape}
+        return value.item() if isinstance(value, np.generic) else str(value)
+
+    text = json.dumps(record(fit.program, fit.run) | {"versions": fit.versions}, default=set_aside)
+    tree = fit.idata.copy()
+    tree[_GROUP] = xr.Dataset(arrays, attrs={"format": FORMAT, "record": text})
+    # Built in memory, because HDF5 meets a full disk with a crash at exit.
+    content = tree.to_netcdf(engine="h5netcdf")
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def load(path: Path) -> Fit:
+    if not path.is_file():
+        raise DataError(f"There is no file {path}. Give the path of a fit written by Fit.save.")
+    unreadable = DataError(
+        f"{path} is not a whole jagsflow fit: it is cut short, damaged or of another kind. "
+        "Copy it again from where Fit.save wrote it, or repeat the fit."
+    )
+    try:
+        with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as opened:
+            kept, version = opened[_GROUP], int(opened[_GROUP].attrs["format"])
+            if version <= FORMAT:
+                return _read(opened.load(), kept)
+    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+        raise unreadable from error
+    raise DataError(f"{path} was saved by a later jagsflow (format {version}). Upgrade jagsflow.")
+
+
+def _read(tree: xr.DataTree, kept: Any) -> Fit:
+    def fetch(value: dict[str, Any]) -> Any:
+        return kept[value[_ARRAY]].values.reshape(value["shape"]) if _ARRAY in value else value
+
+    saved = json.loads(kept.attrs["record"], object_hook=fetch)
+    fit = Fit(*restore(saved, tree["posterior"]), saved["versions"])
+    fit.idata = tree.drop_nodes(_GROUP)
+    return fit

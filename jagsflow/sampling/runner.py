@@ -1,0 +1,156 @@
+"""Warm a program up, then sample until it has converged."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from jagsflow import limits
+from jagsflow.bugs.program import Program
+from jagsflow.errors import listing
+from jagsflow.sampling.chains import Posterior, elements, join
+from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose
+from jagsflow.sampling.labels import FormulaTracer
+from jagsflow.sampling.progress import Bar
+from jagsflow.sampling.settings import Settings
+from jagsflow.sampling.team import Team
+
+_WARM_UP = 500
+_MARGINAL_BURNIN = 25  # its chains start near the peak, and their draws are nearly independent
+_ADAPTATION_ROUNDS = 10
+_FIRST_DRAWS = 1600  # over all chains
+_UNSETTLED_R_HAT = 1.1
+_STORE_LESS = "Ask for fewer draws, with thin= if the chains are slow, or monitor fewer nodes."
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Draws, the `settings` that repeat them, and each chain's last state."""
+
+    posterior: Posterior
+    settings: Settings
+    states: list[dict[str, Any]]
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return diagnose(elements(self.posterior)[1])
+
+    @property
+    def failure(self) -> str | None:
+        """Why the draws cannot be trusted yet, if so."""
+        found = self.diagnostics
+        if not found.failing.any():
+            return None
+        names = np.array(elements(self.posterior)[0])[found.failing]
+        return (
+            f"NOT CONVERGED after {self.settings.draws:,} draws a chain: {listing(names, 5)} "
+            f"(R-hat up to {np.fmax.reduce(found.r_hat):.3f}, effective draws down to "
+            f"{found.ess.min():,.0f}; needed are {MAX_R_HAT} and {MIN_ESS:,}). Do not rely on "
+            "these numbers. Sample on with extend(), more draws or a higher max_iterations, or use "
+            "fewer terms or firmer priors."
+        )
+
+
+def run(program: Program, settings: Settings) -> Run:
+    inits = program.seeded_inits(settings.chains, settings.seed)
+    with _Sampler.started(program, inits, settings) as sampler:
+        sampler.warm_up()
+        if settings.draws is None:
+            return sampler.until_converged()
+        return sampler.add(None, settings.draws)
+
+
+def resume(program: Program, earlier: Run, draws: int) -> Run:
+    """Go on from each chain's last state. Samplers that tune themselves do so again first."""
+    with _Sampler.started(program, earlier.states, earlier.settings) as sampler:
+        sampler.adapt()
+        return sampler.add(earlier, draws)
+
+
+class _Sampler:
+    def __init__(self, program: Program, inits: list, settings: Settings, bar: Bar) -> None:
+        self.program, self.settings, self.bar = program, settings, bar
+        self.tracer = FormulaTracer(program.spec) if program.spec else _own().tracer(program)
+        self.team = Team(program, inits, settings.cores, bar.advance)
+
+    @classmethod
+    @contextmanager
+    def started(cls, program: Program, inits: list, settings: Settings) -> Iterator["_Sampler"]:
+        errors: AbstractContextManager = nullcontext()
+        if not program.spec:
+            errors = _own().explained(program.code, program.data)
+        with errors, Bar(settings) as bar:
+            yield cls(program, inits, settings, bar)
+
+    def adapt(self) -> None:
+        # Tuning would narrow the marginal form's proposals, which are best as they are.
+        asked, done = self.settings.adapt, 0
+        iterations = asked if asked is not None else 0 if self._marginal else _WARM_UP
+        for _ in range(_ADAPTATION_ROUNDS if asked is None else 1):
+            if iterations and self.team.adapting and not (done and self.team.is_adapted()):
+                self.bar.expect("Adapting", iterations)
+                self.team.update(iterations)
+                done += iterations
+        self.team.stop_adapting()
+        self.settings = replace(self.settings, adapt=done)
+
+    def warm_up(self) -> None:
+        self.adapt()
+        burnin = self.settings.burnin
+        if burnin is None:
+            burnin = _MARGINAL_BURNIN if self._marginal else _WARM_UP
+        self.bar.expect("Burning in", burnin)
+        self.team.update(burnin)
+        self.settings = replace(self.settings, burnin=burnin)
+
+    def add(self, earlier: Run | None, draws: int) -> Run:
+        if earlier is None and draws > 1:  # one draw first, to learn how much each one holds
+            return self.add(self.add(None, 1), draws - 1)
+        thin, total = self.settings.thin, draws + (_length(earlier) if earlier else 0)
+        if earlier:
+            limits.check_stored(_values_a_draw(earlier) * total, _STORE_LESS)
+        self.bar.expect("Sampling", draws * thin)
+        posterior = self.tracer.collect(self.team.sample(self.tracer.nodes, draws, thin))
+        posterior = join(earlier.posterior, posterior) if earlier else posterior
+        return Run(posterior, replace(self.settings, draws=total), self.team.states())
+
+    def until_converged(self) -> Run:
+        thin = self.settings.thin
+        left = max(1, self.settings.max_iterations // thin)
+        step = min(left, max(200, _FIRST_DRAWS // self.settings.chains))
+        result = self.add(None, step)
+        room = limits.MAX_STORED_VALUES // _values_a_draw(result)
+        while (left := left - step) and result.diagnostics.failing.any():
+            length, found = _length(result), result.diagnostics
+            if (found.r_hat > _UNSETTLED_R_HAT).any() and left >= 4 * length:
+                burnin = (self.settings.burnin or 0) + length * thin
+                self.settings = replace(self.settings, burnin=burnin)
+                result = self.add(None, step := min(2 * length, room))
+                continue
+            growth = np.clip(1.15 * MIN_ESS / np.nan_to_num(found.ess.min(), nan=1), 1.25, 4)
+            if not (step := min(ceil(length * (growth - 1)), left, room - length)):
+                break
+            result = self.add(result, step)
+        return result
+
+    @property
+    def _marginal(self) -> bool:
+        return self.program.form == "marginal"
+
+
+def _length(result: Run) -> int:
+    return next(iter(result.posterior.values())).values.shape[1]
+
+
+def _values_a_draw(result: Run) -> int:
+    return sum(variable.values[:, 0].size for variable in result.posterior.values())
+
+
+def _own() -> Any:
+    from jagsflow.sampling import own_model  # its grammar is slow to load
+
+    return own_model
