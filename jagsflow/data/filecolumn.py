@@ -17,7 +17,8 @@ from jagsflow.data.findings import Finding
 from jagsflow.data.grid import Cell
 from jagsflow.data.neighbours import name_words
 from jagsflow.data.notation import Kind, read_notation
-from jagsflow.data.numerals import BLANKS, NUMERAL, count_marks, proven_mark, tidy, to_python
+from jagsflow.data.numerals import BLANKS, NUMERAL, count_marks, proven_mark, tidy, to_python, trim
+from jagsflow.errors import listing
 
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:inf|infinity)")
 _WHOLE = re.compile(r"[-+]?\d{1,15}")
@@ -34,6 +35,7 @@ class FileColumn:
     def __init__(self, name: str, cells: NDArray[np.object_], rows: pd.Index) -> None:
         self.name, self.rows = name, rows
         self.places, distinct = pd.factorize(cells)
+        self.written = distinct
         self.cells: list[Cell] = [tidy(c) if isinstance(c, str) else c for c in distinct.tolist()]
         self.texts = [c for c in self.cells if isinstance(c, str) and c.lower() not in BLANKS]
         self.doubt = ""
@@ -141,10 +143,13 @@ class FileColumn:
         return values[self.places]
 
     def _text(self) -> Any:
+        texts = [trim(str(cell)) for cell in (self.cells if self.numerals else self.written)]
         if not self.numerals:
-            self._note([cell == "NA" for cell in self.cells], "read as missing for being NA")
-        texts = [np.nan if cell in _MISSING_LABELS else str(cell) for cell in self.cells]
-        return np.array(texts, dtype=object)[self.places]
+            self._note([text == "NA" for text in texts], "read as missing for being NA")
+            if twins := _twins(set(texts) - _MISSING_LABELS):
+                self.notes.append(f"{self.name} has like labels, kept apart: {listing(twins)}.")
+        cells = [np.nan if text in _MISSING_LABELS else text for text in texts]
+        return np.array(cells, dtype=object)[self.places]
 
     def _doubt(self, cells: Sequence[bool], what: str, remedy: str) -> None:
         rows, quoted = np.array(cells)[self.places], np.array(self.cells, object)[self.places]
@@ -156,3 +161,10 @@ class FileColumn:
         if any(cells):
             rows = np.array(cells)[self.places]
             self.notes.append(Finding(rows, f"of {self.name} {what}").as_note(self.rows))
+
+
+def _twins(labels: set[str]) -> list[str]:
+    """The labels that differ from another only in case or a final stop, as slips of typing do."""
+    keys = {label: tidy(label).casefold().rstrip(".") for label in labels}
+    times = Counter(keys.values())
+    return sorted(repr(label) for label, key in keys.items() if times[key] > 1)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import os
 import re
 from itertools import islice
@@ -42,8 +43,8 @@ def read_grid(path: str | os.PathLike[str], sheet: str | None) -> Grid:
             limits.check_file_size(file.name, os.fstat(stream.fileno()).st_size, is_workbook)
             content = stream.read(limits.MAX_TEXT_BYTES + 1)  # a pipe states no size
     except OSError as error:
-        cause = "it is a folder" if os.path.isdir(file) else error.strerror  # noqa: PTH112
-        raise DataError(f"Cannot read {file}: {cause}. Give a CSV, TSV or xlsx file.") from error
+        remedy = "Give the path of a CSV, TSV or xlsx file."
+        raise DataError(f"Cannot read {file}: {error.strerror}. {remedy}") from error
     limits.check_file_size(file.name, len(content), is_workbook)
     if is_workbook:
         return Grid(file.name, _workbook_rows(file.name, content, sheet), "")
@@ -55,7 +56,9 @@ def read_grid(path: str | os.PathLike[str], sheet: str | None) -> Grid:
 
 
 def _decode(name: str, content: bytes) -> str:
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    # Tables are not prose: judged by its tidiness, valid UTF-8 such as ≤5 µg loses to cp1252.
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    decoded = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if decoded is None or re.search(r"[\x00-\x08]", text := str(decoded)):
         raise DataError(f"{name} is neither text nor a workbook. {_SAVE_AGAIN}")
     return re.sub(r"\r\r?\n|\r", "\n", text)
@@ -96,13 +99,14 @@ def _workbook_rows(name: str, content: bytes, sheet: str | None) -> list[Row]:
     import python_calamine as calamine  # only workbooks pay for the import
 
     try:
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         if sheet is None:
             sheet = _only_sheet(name, book, calamine.SheetVisibleEnum.Visible)
         elif sheet not in book.sheet_names:
             raise DataError(f"{name} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
+        chosen = book.get_sheet_by_name(sheet, load_merged_cells=False)
         # As a blank, #DIV/0! could pass for a non-detect.
-        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False, preserve_errors=True)
+        rows = chosen.to_python(skip_empty_area=False, preserve_errors=True)
     except calamine.CalamineError as error:
         raise DataError(f"Cannot open {name} as a workbook ({error}). {_SAVE_AGAIN}") from error
     return [[_workbook_cell(cell) for cell in row] for row in rows]
@@ -110,7 +114,9 @@ def _workbook_rows(name: str, content: bytes, sheet: str | None) -> list[Row]:
 
 def _only_sheet(name: str, book: Any, visible: object) -> str:
     shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-    filled = [sheet for sheet in shown if book.get_sheet_by_name(sheet).height]
+    filled = [
+        sheet for sheet in shown if book.get_sheet_by_name(sheet, load_merged_cells=False).height
+    ]
     if len(filled) > 1:
         raise DataError(
             f"{name} has several sheets: {listing(filled, 20)}. Name one with sheet= (--sheet)."
@@ -121,4 +127,4 @@ def _only_sheet(name: str, book: Any, visible: object) -> str:
 def _workbook_cell(cell: object) -> Cell:
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else cell
-    return str(cell)
+    return str(getattr(cell, "value", cell))  # an error cell's value is its text

@@ -10,7 +10,7 @@ from statistics import median_low
 from jagsflow.data.dates import is_date
 from jagsflow.data.grid import Cell, Grid, Row
 from jagsflow.data.notation import read_notation
-from jagsflow.data.numerals import tidy
+from jagsflow.data.numerals import tidy, trim
 from jagsflow.data.units import is_unit
 from jagsflow.errors import DataError, count, name_rows
 
@@ -69,7 +69,7 @@ def find_layout(grid: Grid) -> Layout:
 
 
 def _texts(row: Sequence[Cell]) -> list[str]:
-    return [tidy(str(cell)) for cell in row]
+    return [trim(str(cell)) for cell in row]
 
 
 def _filled(row: Sequence[Cell]) -> list[str]:
@@ -78,7 +78,7 @@ def _filled(row: Sequence[Cell]) -> list[str]:
 
 def _first(row: Row) -> str:
     for cell in row:
-        if text := tidy(str(cell)):
+        if text := trim(str(cell)):
             return text
     return ""
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from jagsflow.errors import DataError
 
@@ -11,9 +12,9 @@ NUMERAL = r"[-+]?(?:\d+(?:[.,]\d+|[ ']\d{3}(?!\d))*\.?|[.,]\d+)(?:[eE][-+]?\d+)?
 
 BLANKS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "--", "."})
 
-_LOOKALIKES = str.maketrans(
-    {"−": "-", "–": "-", "—": "-", "’": "'", "＜": "<", "＞": ">", "\u200b": "", "\ufeff": ""}
-)
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_LOOKALIKES = str.maketrans("−–—’⩽⩾≦≧", "---'≤≥≤≥") | _FULL_WIDTH
+_INVISIBLE = str.maketrans("", "", "\u200b\ufeff")
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -30,9 +31,16 @@ def check_mark(decimal: str | None) -> None:
         raise DataError(f'decimal must be "." or ",", not {decimal!r}.')
 
 
+def trim(text: str) -> str:
+    """Text that looks the same, with single plain spaces inside only and one spelling of é."""
+    return " ".join(
+        (text if text.isascii() else normalize("NFC", text.translate(_INVISIBLE))).split()
+    )
+
+
 def tidy(text: str) -> str:
-    """Text with plain signs, and single plain spaces inside only."""
-    return " ".join((text if text.isascii() else text.translate(_LOOKALIKES)).split())
+    """Trimmed text with plain signs and digits."""
+    return trim(text if text.isascii() else text.translate(_LOOKALIKES))
 
 
 def readings(numeral: str) -> dict[str, str]:
