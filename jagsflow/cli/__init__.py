@@ -1,0 +1,36 @@
+"""The command line. Commands import the library when they run, so that --help answers at once."""
+
+import warnings
+from typing import Any
+
+import click
+
+from jagsflow import __version__
+from jagsflow.cli.code import code
+from jagsflow.cli.fit import fit
+from jagsflow.cli.run import run
+from jagsflow.errors import JagsflowError
+
+BAD_INPUT = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(
+                f"Warning: {message}", err=True
+            )
+            try:
+                return super().invoke(context)
+            except JagsflowError as error:
+                click.echo(f"Error: {error}", err=True)
+                context.exit(BAD_INPUT)
+
+
+@click.group(cls=_Commands, commands=[fit, code, run])
+@click.version_option(__version__, prog_name="jagsflow")
+def main() -> None:
+    """Bayesian analysis of censored data on JAGS.
+
+    The exit status is 2 for bad input, and 3 if the chains did not converge.
+    """

@@ -1,0 +1,25 @@
+"""jagsflow code"""
+
+from typing import Any
+
+import click
+
+from jagsflow.cli.options import output_options, read_file, table_options
+
+
+@click.command()
+@table_options
+@click.option("--family", default="lognormal", show_default=True, help="As for jagsflow fit.")
+@click.option("--form", default="dinterval", show_default=True, help="Or marginal, for speed.")
+@click.option("--seed", type=click.IntRange(0), help="For the initial values.")
+@output_options
+def code(**options: Any) -> None:
+    """Print the BUGS model for FORMULA. With --out, also write its data and an rjags script."""
+    import jagsflow as jf
+
+    model = {name: options[name] for name in ("family", "priors", "form", "missing")}
+    program = jf.build(options["formula"], read_file(options), **model)
+    if options["out"]:
+        program.write(options["out"], seed=options["seed"], overwrite=options["overwrite"])
+    click.echo("\n".join([str(program.spec.response), *program.notes]), err=True)
+    click.echo(program.code, nl=False)
