@@ -1,0 +1,153 @@
+"""A user's own BUGS model: read, checked and made ready to run."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from jagsflow.bugs.program import Program
+from jagsflow.bugs.reading.checks import check_graph
+from jagsflow.bugs.reading.deviance import CensoredDeviance, find_censored_deviance
+from jagsflow.bugs.reading.parameters import parameter_names
+from jagsflow.bugs.reading.syntax import parse
+from jagsflow.data.arrays import Floats, to_floats
+from jagsflow.errors import DataError, ModelError, listing, warn
+from jagsflow.sampling.data_block import freeze_random_data, has_random_data, read_graph
+from jagsflow.sampling.engine import Engine
+from jagsflow.sampling.explain import explained
+from jagsflow.sampling.own_inits import GENERATOR_KEYS, OwnStart, inits_by_chain, node_values
+from jagsflow.sampling.tracer import Tracer
+
+__all__ = ["censored_deviance", "check_model", "explained", "prepare", "read_code", "tracer"]
+
+MAX_MODEL_BYTES = 1_000_000
+_UNREAD = "All checks skipped: the model's text could not be parsed."
+
+
+def read_code(model: str | PathLike[str]) -> str:
+    """BUGS text, or the text of a file, with plain spaces and line ends."""
+    if not isinstance(model, str | PathLike):
+        raise ModelError(f"The model must be BUGS text or a path, not {type(model).__name__}.")
+    text = (
+        model if isinstance(model, str) and re.search(r"[{\n]|\s~", model) else _read(Path(model))
+    )
+    if len(text) > MAX_MODEL_BYTES:
+        raise ModelError(
+            f"The model is longer than the limit of {MAX_MODEL_BYTES:,} characters. "
+            "Use loops, and pass numbers as data."
+        )
+    return re.sub(r"[^\S\n\t]", " ", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
+
+
+def check_model(code: str, data: Any, inits: Any = None) -> list[str]:
+    """Refuse data and initial values that are wrong for the model, and say how they were read.
+
+    `inits` is None, a dict or a list of dicts.
+    """
+    if has_random_data(code):
+        return ["All checks skipped: the data block is random, so JAGS draws the data afresh."]
+    if not (graph := read_graph(code, _arrays(code, data))):
+        return [_UNREAD]
+    sets = inits if isinstance(inits, list | tuple) else [inits]
+    return check_graph(graph, [node_values(one) for one in sets if isinstance(one, Mapping)])
+
+
+def censored_deviance(code: str, data: Any) -> CensoredDeviance | None:
+    """What JAGS's deviance lacks, or None if no row is censored with dinterval."""
+    if "dinterval" not in code or not (graph := read_graph(code, _arrays(code, data))):
+        return None
+    if (missing := find_censored_deviance(graph)) and has_random_data(code):
+        raise ModelError(
+            "JAGS's deviance leaves out the censored rows, and they cannot be added while a "
+            "random data block draws them. Simulate the data first, and pass them as data."
+        )
+    return missing
+
+
+def prepare(
+    model: str | PathLike[str],
+    data: Any = None,
+    inits: Any = None,
+    monitor: str | Iterable[str] | None = None,
+    *,
+    chains: int,
+    seed: int | None,
+    check: bool = True,
+) -> Program:
+    """Settle a hand-written model's text, data, initial values and monitors for the runner."""
+    code = read_code(model)
+    supplied = _arrays(code, data)
+    if syntax := parse(code):
+        variables = syntax.variables
+    else:
+        with explained(code, supplied):
+            variables = set(Engine(code, supplied).variables)
+    given = inits_by_chain(inits, chains)
+    used = {name: values for name, values in supplied.items() if name in variables}
+    code, used = freeze_random_data(code, used, seed)
+    spare = {name: values for name, values in supplied.items() if name not in variables}
+    graph = read_graph(code, used | spare)
+    if not check:
+        notes = ["All checks skipped, as asked."]
+    else:
+        notes = check_graph(graph, [node_values(one) for one in given]) if graph else [_UNREAD]
+    known = {*variables, *GENERATOR_KEYS}
+    _warn_unused("data", [] if data is None else list(data.keys()), variables)
+    _warn_unused("initial values", [name for one in given for name in one], known)
+    if monitor is None:
+        monitor = parameter_names(graph) if graph else []
+    if not (names := (monitor,) if isinstance(monitor, str) else tuple(dict.fromkeys(monitor))):
+        with explained(code, supplied):
+            Engine(code, used)  # a model that does not compile has the better message
+        raise ModelError("There is no parameter to monitor. Name the nodes to keep with monitor=.")
+    Tracer(graph, names)  # refuses a bad name now, not after the warm-up
+    given = [{name: one[name] for name in one if name in known} for one in given]
+    return Program(code, used, names, OwnStart(code, used, given), notes=tuple(notes))
+
+
+def tracer(program: Program) -> Tracer:
+    """The nodes to monitor for a hand-written model, and the way from their traces to its draws."""
+    return Tracer(read_graph(program.code, _arrays(program.code, program.data)), program.monitor)
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_MODEL_BYTES + 1)
+    except OSError as error:
+        raise ModelError(
+            f"Cannot read the model file {path}: {error.strerror}. "
+            "Pass the path of a BUGS file, or the text itself as 'model { ... }'."
+        ) from error
+    if (text := from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()) is None:
+        raise ModelError(f"The model file {path} is not text. Save it as UTF-8.")
+    return str(text)
+
+
+def _arrays(code: str, data: Any) -> dict[str, Floats]:
+    """The data as floats. An unused column may hold anything, such as text."""
+    if data is None:
+        return {}
+    if not isinstance(data, Mapping | pd.DataFrame):
+        raise DataError(
+            f"data must be a dict or a DataFrame, not {type(data).__name__}. "
+            "Read a file with read_data or read_table first."
+        )
+    syntax, arrays = parse(code), {}
+    variables = syntax.variables if syntax else set()
+    for name, values in data.items():
+        try:
+            arrays[str(name)] = to_floats(str(name), values)
+        except DataError:
+            if name in variables:
+                raise
+    return arrays
+
+
+def _warn_unused(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    if unused := [name for name in dict.fromkeys(names) if name not in known]:
+        warn(f"Unused {kind}: {listing(unused)}. The model has no variable of that name.")
