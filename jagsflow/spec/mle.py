@@ -22,7 +22,7 @@ class MLE:
     _table: pd.DataFrame
 
     def summary(self) -> pd.DataFrame:
-        """Estimates, standard errors and 95% Wald intervals (of the log, if positive)."""
+        """Estimates, standard errors and 95% Wald intervals, cut at 0 if positive."""
         return self._table.copy()
 
     def __repr__(self) -> str:
@@ -54,11 +54,11 @@ def maximise(spec: Specification) -> MLE:
     names, positive, weights = _parameters(spec, surface)
     centre = weights @ peak.theta
     se = np.sqrt((weights @ peak.covariance * weights).sum(axis=1))
-    values = centre + ndtri(0.975) * se * np.array([[0], [-1], [1]])
-    values[:, positive] = np.exp(values[:, positive])
-    estimate, lower, upper = values
-    columns = {"estimate": estimate, "se": se * np.where(positive, estimate, 1)}
-    table = pd.DataFrame(columns | {"lower": lower, "upper": upper}, index=names)
+    estimate = np.exp(centre, out=centre, where=positive)
+    se *= np.where(positive, estimate, 1)
+    lower = np.maximum(estimate - ndtri(0.975) * se, np.where(positive, 0, -np.inf))
+    columns = {"estimate": estimate, "se": se, "lower": lower}
+    table = pd.DataFrame(columns | {"upper": estimate + ndtri(0.975) * se}, index=names)
     if not spec.design.has_predictors:
         table = table.loc[[parameter.name for parameter in spec.family.parameters]]
 
