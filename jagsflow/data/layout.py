@@ -15,7 +15,7 @@ from jagsflow.data.units import is_unit
 from jagsflow.errors import DataError, count, name_rows
 
 _TOP = 100  # the header is among this many rows that are not empty
-_REMARK = re.compile(r"#(?: |#|$)|```|\*|sep=|(?:notes?|source)\b.*:", re.IGNORECASE)
+_REMARK = re.compile(r"#(?: |#|$)|```|\*.* |sep=|(?:notes?|source)\b.*:", re.IGNORECASE)
 # Narrower than lab notation, where U, K and R are results: here they may well be column names.
 _VALUE_WORD = re.compile(r"ND|n\.d\.|BDL|<.*|NA|(?i:true|false|n/a|nan)|#[A-Z/0]+[!?]|#N/A")
 _GROUP_SUMMARY = re.compile(r"(?:sub-?total|average|mean|mittelwert|moyenne):?")
@@ -100,12 +100,13 @@ def _find_header(name: str, filled: dict[int, Row]) -> int:
     width = median_low([len(cells) for cells in list(top.values())[len(top) // 2 :]])
     ranks: dict[tuple[str, ...], tuple[bool, int, int, bool, int]] = {}
     block, values_in_a_row = 0, 0
-    for number, cells in top.items():
+    for place, (number, cells) in enumerate(top.items()):
         block += number - 1 not in top
         if any(map(_is_value, cells)):
             full = len(cells) >= width and not _is_caption(cells)
             values_in_a_row = values_in_a_row + 1 if full else 0
-            if values_in_a_row == 2:
+            # One row of values may be a detail such as "Sampled,2024-01-31" above a longer table.
+            if values_in_a_row == 2 or (full and len(top) < 2 * place + 4):
                 break
         # A column of row labels may have no name.
         elif len(cells) + (filled[number][0] == "" and width > 1) >= width:

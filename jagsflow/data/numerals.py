@@ -23,6 +23,7 @@ def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _POINT, _COMMA = _grammar(".", ","), _grammar(",", ".")
+_SURE_POINT = re.compile(r"-?\d*\.(?:\d{4,}|\d\d?)")
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
@@ -61,7 +62,9 @@ def count_marks(numerals: Iterable[str]) -> Counter[str]:
     """How many numerals prove each mark ('.', ','), or hold one ambiguously ('.?', ',?')."""
     votes: Counter[str] = Counter()
     for numeral in numerals:
-        if "." in numeral or "," in numeral:
+        if _SURE_POINT.fullmatch(numeral):  # the usual case, and several times quicker
+            votes["."] += 1
+        elif "." in numeral or "," in numeral:
             marks = list(readings(numeral))
             if len(marks) == 1:
                 votes[marks[0]] += 1

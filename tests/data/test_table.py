@@ -1,0 +1,368 @@
+"""Files as people save them. All data here are made up."""
+
+import datetime
+import gzip
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from jagsflow import DataError, limits, read_table
+from jagsflow.data.response import read_response
+
+CLEAN = """\
+well,date,conc,depth,nd
+Süd,2021-03-14,<0.5,1.5,TRUE
+Süd,2021-04-02,1.25,12,FALSE
+Nord,2021-05-01,3,,FALSE
+Nord,2021-06-30,>20.5,7.25,FALSE
+"""
+EXPECTED = {
+    "well": ["Süd", "Süd", "Nord", "Nord"],
+    "date": pd.to_datetime(["2021-03-14", "2021-04-02", "2021-05-01", "2021-06-30"]).as_unit("us"),
+    "conc": ["<0.5", "1.25", "3", ">20.5"],
+    "depth": [1.5, 12, np.nan, 7.25],
+    "nd": [True, False, False, False],
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, encoding="utf-8", **options):
+        path = tmp_path / "results.csv"
+        path.write_bytes(content.encode(encoding) if isinstance(content, str) else content)
+        return read_table(path, **options)
+
+    return read
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def workbook(hidden=(), **sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            sheet.sheet_state = "hidden" if name in hidden else "visible"
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "results.xlsx")
+        return tmp_path / "results.xlsx"
+
+    return workbook
+
+
+def assert_clean(table, rows=(2, 3, 4, 5)):
+    expected = pd.DataFrame(EXPECTED, index=pd.Index(rows, name="row"))
+    pd.testing.assert_frame_equal(table, expected)
+    assert not table.attrs["doubts"]
+
+
+def use(column, table):
+    return read_response(f"censored({column})", table, positive=False)
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "windows lines": CLEAN.replace("\n", "\r\n"),
+    "old mac lines": CLEAN.replace("\n", "\r"),
+    "doubled returns": CLEAN.replace("\n", "\r\r\n"),
+    "mixed lines": CLEAN.replace("\n", "\r\n", 2),
+    "stray spaces": CLEAN.replace(",", "\xa0, "),
+    "spaces around quotes": CLEAN.replace("Nord", ' "Nord" '),
+    "trailing separators": CLEAN.replace("\n", ",\n") + ",,,,,\n\n",
+    "leading separators": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "lower-case flags": CLEAN.replace("TRUE", "true").replace("FALSE", "False"),
+    "NA": CLEAN.replace(",,", ",NA,"),
+    "decomposed accent": CLEAN.replace("ü", "u\u0308", 1),
+    "full-width digits": CLEAN.replace("7.25", "７．２５"),
+}
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_ways_of_saving_give_one_table(read, text):
+    assert_clean(read(text))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_encodings(read, encoding):
+    assert_clean(read(CLEAN, encoding))
+
+
+@pytest.mark.parametrize("label", ["≤0.5 µg", "抱彬唬聚", "µg/L°C", "‰±", "a – b"])
+def test_small_utf8_files_are_not_taken_for_windows_text(read, label):
+    assert read(f"n;site\n1;{label}\n2;A\n3;B\n4;C\n").loc[2, "site"] == label
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "Quarterly report\n\n",
+        "Quarterly report,,,,\n,,,,\n",
+        "# Exported: 2024-01-01\n# By: lab\n",
+        "Client,ACME\nSamples,4\n",
+        "sep=,\nSample,,Result,,\n",
+    ],
+)
+def test_titles_are_skipped_and_rows_keep_their_numbers(read, top):
+    table = read(top + CLEAN)
+    assert_clean(table, [4, 5, 6, 7])
+    assert "title above the header (row" in table.attrs["skipped"][0]
+
+
+@pytest.mark.parametrize(
+    ("tail", "what"),
+    [
+        ("Total,,,20.75,\n", "summary (row 6)"),
+        ("\nAverage,,8,6.9,\nMax,,20.5,12,\n", "summary (rows 7, 8)"),
+        ("* ND means not detected\n", "footnote (row 6)"),
+        (",,,,\nChecked by the lab,,,,\n", "footnote (row 7)"),
+        ("well,date,conc,depth,nd\n", "repeat of the header (row 6)"),
+    ],
+)
+def test_rows_under_the_table_are_skipped_and_every_fit_says_so(read, tail, what):
+    table = read(CLEAN + tail)
+    assert_clean(table)
+    assert what in " ".join(use("conc", table).notes)
+
+
+def test_details_as_wide_as_the_table_are_skipped(read):
+    table = read("Client,ACME\nSampled,2024-01-31\n\nwell,conc\nA,1\nB,2\nC,3\n")
+    assert table["conc"].to_dict() == {5: 1, 6: 2, 7: 3}
+
+
+def test_units_and_empty_rows_are_listed(read):
+    table = read(CLEAN.replace("nd\n", "nd\n,,(mg/L),m,\n").replace("Nord", "\nNord", 1))
+    assert_clean(table, [3, 4, 6, 7])
+    assert table.attrs["skipped"] == [
+        "1 row of the file skipped as the units (mg/L), m (row 2).",
+        "1 row of the file skipped as empty (row 5).",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "well,conc\nA,pending\nB,1\nC,2\n",
+        "well,conc,unit\nA,,mg/L\nB,1,mg/L\nC,2,mg/L\n",
+        "well,conc\nA,1\nB,2\nMW 9 deep,\n",
+        "well,conc\n#1,1\n#2,2\n#3,\n",
+        "well,conc\nA,1\nB,2\n*C,\n",
+        "fraction,conc,lod\nDissolved,1,1\nDissolved,2,1\nTotal,,1\n",
+        "well,conc,note\nA,1\nB,2\nC,3,late\n",
+        ",K,U\n0,1,2\n1,3,4\n2,5,6\n",
+        "well,2019,2020\nA,1,2\nB,3,4\nC,5,6\n",
+        "conc\n-\n1\n2\n",
+    ],
+)
+def test_samples_that_resemble_other_rows_are_kept(read, text):
+    table = read(text)
+    assert list(table.index) == [2, 3, 4]
+    assert not table.attrs["skipped"]
+
+
+@pytest.mark.parametrize(
+    "top", ["conc\n", "Lead, mg/kg\n", "Site report\nconc\n", "Report\n\nconc\n", "conc\nmg/L\n"]
+)
+def test_one_column_with_decimal_commas(read, top):
+    table = read(top + "1,5\n2,25\n<0,5\n")
+    assert table.to_numpy().tolist() == [["1.5"], ["2.25"], ["<0.5"]]
+    assert table.columns[0] in ("conc", "Lead, mg/kg")
+
+
+def test_an_empty_row_in_one_column_may_be_a_non_detect(read):
+    table = read('conc\n1\n\n2\n""\n\n')
+    values = read_response("censored(conc, limit=0.5)", table, positive=True).values
+    assert values.upper.tolist() == [1, 0.5, 2, 0.5]
+
+
+def test_messages_name_the_files_rows(read):
+    with pytest.raises(DataError, match="row 6: 'oops'"):
+        use("conc", read("Report\n\nwell,conc\nA,1\n\nB,oops\n"))
+
+
+def test_identifiers_are_kept_whole(read):
+    table = read("a,b,well,n\n007,12345678901234567,1.1,1\n7,12345678901234568,1.10,2\n")
+    assert table["a"].tolist() == ["007", "7"]
+    assert table["b"].tolist() == ["12345678901234567", "12345678901234568"]
+    assert table["well"].tolist() == ["1.1", "1.10"]
+    assert table["n"].dtype == np.int64
+
+
+def test_labels_that_resemble_blanks_or_each_other(read):
+    table = read("dose,y\nNone,1\nNa,2\nNA,3\nLow,4\nlow,5\n")
+    assert table["dose"].dropna().tolist() == ["None", "Na", "Low", "low"]
+    assert "missing for being NA (row 4)" in table.attrs["notes"]["dose"]
+    assert "'Low', 'low'" in table.attrs["notes"]["dose"]
+
+
+def test_repeated_and_missing_names(read):
+    assert list(read("Pb,Q,Zn,Q,\n1,U,2,J,x\n3,J,4,U,\n5,J,6,U,\n")) == [
+        *["Pb", "Q_2", "Zn", "Q_4", "column_5"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal", "expected"),
+    [
+        ("a,y\nx,1.234\nz,2\n", None, 1.234),
+        ("a;y\n0,5;1,234\n1;2\n", None, 1.234),
+        ("a;y\n0,5;1.234\n1;2\n", None, 1234),
+        ("a;y\n0.5;1,234\n1;2,5\n", None, 1.234),
+        ("a;y\nx;1 234,5\nz;2\n", None, 1234.5),
+        ('a,y\nx,"1,234.5"\nz,2\n', None, 1234.5),
+        ("a;y\nx;1,234\nz;2\n", ",", 1.234),
+        ("a;y\nx;1,234\nz;2\n", ".", 1234),
+        ("a;y\n0,5;<1,234\n1;2\n", None, 1.234),
+        ("a;y\nx;−1,5e-3\nz;2\n", None, -0.0015),
+    ],
+)
+def test_decimal_marks(read, text, decimal, expected):
+    assert use("y", read(text, decimal=decimal)).values.upper[0] == expected
+
+
+def test_thousands_separators_are_noted(read):
+    notes = use("y", read("a;y\n0,5;1.234\n1;2\n")).notes
+    assert notes == ("1 row of y read with '.' as a thousands separator (row 2).",)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ("1,234 2", "ambiguous .* row 2: '1,234'.*--decimal"),
+        ("1.234 2", "ambiguous .* row 2: '1.234'.*--decimal"),
+        ("1,5 2,5 3.5", "decimal comma in row 4"),
+        ("01/02/2024 03/02/2024", "day or the month first in rows 2, 3.*--dayfirst"),
+        ("13/02/2024 14/02/2024 02/15/2024", "not a date with the day first in row 4"),
+        ("2024-02-01 2024-02-30", "not a date in row 3"),
+        ("2024-02-01 2024-02-02 soon", "not a date in row 4"),
+    ],
+)
+def test_doubts_stop_only_the_fits_that_use_the_column(read, cells, message):
+    table = read("x;y\n" + "".join(f"{cell};7\n" for cell in cells.split()))
+    assert table["x"].tolist() == cells.split()
+    assert use("y", table).values.exact.all()
+    with pytest.raises(DataError, match=message):
+        read_response("y", table, positive=True, predictors=["x"])
+    assert read_response("y", table.assign(x=1.0), positive=True, predictors=["x"])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "dayfirst"),
+    [
+        ("2024/2/1", "2024/3/1", None),
+        ("01.02.2024", "13.02.2024", None),
+        ("2/1/2024", "2/13/2024", None),
+        ("01/02/24", "02/02/24", True),
+        ("02/01/2024", "02/02/2024", False),
+        ("2024-02-01", "2024-03-01", True),
+        ("1 Feb 2024", "", None),
+        ("01-FEB-24", "01-MAR-24", None),
+        ("February 1, 2024", "Sept 1, 2024", None),
+        ("45323", "", None),
+        ("20240201", "20240301", None),
+    ],
+)
+def test_dates(read, first, second, dayfirst):
+    table = read(f"SampleDate;y\n{first};1\n{second};2\n", dayfirst=dayfirst)
+    assert table.loc[2, "SampleDate"] == pd.Timestamp("2024-02-01")
+
+
+def test_times_of_day(read):
+    table = read("t,y\n2/13/2024 1:05 PM,1\n2024-02-13T14:05:00+01:00,2\n2024-02-13,3\n")
+    assert table["t"].dt.strftime("%d %H:%M").tolist() == ["13 13:05", "13 13:05", "13 00:00"]
+
+
+def test_only_a_date_column_holds_day_numbers(read):
+    assert read("cycles,y\n45323,1\n45324,2\n")["cycles"].tolist() == [45323, 45324]
+
+
+def test_a_workbook_gives_the_same_table(workbook):
+    day = datetime.date
+    rows = [
+        [],
+        [None, "Quarterly report"],
+        [None, "well", "date", "conc", "depth", "nd"],
+        [None, "Süd", day(2021, 3, 14), "<0,5", 1.5, True],
+        [None, "Süd", day(2021, 4, 2), 1.25, 12, False],
+        [None, "Nord", day(2021, 5, 1), 3, None, False],
+        [None, "Nord", "30.06.2021", ">20,5", "7,25", False],
+    ]
+    path = workbook(Empty=[], Results=rows, Lists=[["a"], [1]], hidden=["Lists"])
+    assert_clean(read_table(path), [4, 5, 6, 7])
+
+
+def test_a_workbooks_own_numbers_have_no_decimal_mark(workbook):
+    table = read_table(workbook(a=[["y"], [1.234], ["<0,5"]]))
+    assert use("y", table).values.upper.tolist() == [1.234, 0.5]
+
+
+def test_a_workbooks_error_is_not_a_non_detect(workbook):
+    table = read_table(workbook(a=[["y", "lod"], [2, 1], ["#DIV/0!", 1]]))
+    with pytest.raises(DataError, match="row 3: '#DIV/0!'"):
+        read_response("censored(y, limit=lod)", table, positive=True)
+
+
+def test_several_sheets_need_a_choice(workbook):
+    path = workbook(Lead=[["y"], [1]], Zinc=[["y"], [2]])
+    assert read_table(path, sheet="Zinc")["y"].tolist() == [2]
+    with pytest.raises(DataError, match="several sheets: Lead, Zinc.*--sheet"):
+        read_table(path)
+    with pytest.raises(DataError, match="Did you mean 'Zinc'"):
+        read_table(path, sheet="zinc")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (" \n,,\n", "is empty"),
+        ("well,conc\n", "no data under its header"),
+        ("1.5\n2.5\n3.5\n", "no header: row 1"),
+        ("A,1.5\nB,2.5\n", "no header: row 1"),
+        ("well,conc\nA,1\nB,2,5\nC,3,5\nD,4,5\n", "more cells .* rows 3, 4, 5"),
+        ("well,conc,note\nA,1,\nB,2,5,\n", "more cells .* row 3"),
+        ('well,conc\nA,1\n"B,2\nC,3\n', "row 3 .* quotation mark"),
+        ("well,conc\nA,1\nB,2\nC,3\nTotal,6\n", "Row 5 .* may be a summary"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "neither text nor a workbook"),
+        (bytes(range(256)), "neither text nor a workbook"),
+        (b"PK\x03\x04 cut short", "Cannot open .* as a workbook"),
+    ],
+)
+def test_bad_files(read, content, message):
+    with pytest.raises(DataError, match=message):
+        read(content)
+
+
+def test_bad_paths_and_options(read, tmp_path):
+    with zipfile.ZipFile(tmp_path / "download.zip", "w") as archive:
+        archive.writestr("results.csv", CLEAN)
+    for path, message in [
+        (tmp_path / "absent.csv", "No such file"),
+        (tmp_path, "Is a directory"),
+        (tmp_path / "download.zip", "unpack it"),
+        (pd.DataFrame(), "not a DataFrame"),
+    ]:
+        with pytest.raises(DataError, match=message):
+            read_table(path)
+    for option in ("sheet", "decimal", "dayfirst"):
+        with pytest.raises(DataError, match=option):
+            read(CLEAN, **{option: "x"})
+
+
+@pytest.mark.parametrize(
+    ("start", "limit"),
+    [(b"y\n1\n", limits.MAX_TEXT_BYTES), (b"PK\x03\x04", limits.MAX_WORKBOOK_BYTES)],
+)
+def test_a_file_past_the_limit_is_refused(tmp_path, start, limit):
+    with (tmp_path / "huge").open("wb") as sparse:
+        sparse.write(start)
+        sparse.truncate(2 * limit)
+    with pytest.raises(DataError, match=f"is {2 * limit // 10**6} MB, and the limit"):
+        read_table(tmp_path / "huge")
