@@ -1,0 +1,72 @@
+"""rjags and coda in snake_case, with R's arguments and defaults, and rjags's own draws."""
+
+from os import PathLike
+from typing import Any
+
+from jagsflow.data.rdata import read_data
+from jagsflow.rjags.convergence import autocorr_diag, effective_size, gelman_diag, geweke_diag
+from jagsflow.rjags.dic import dic_samples, diffdic
+from jagsflow.rjags.mcmc import McmcList, as_matrix, mcmc_list, window
+from jagsflow.rjags.model import (
+    JagsModel,
+    adapt,
+    coef,
+    jags_model,
+    list_samplers,
+    update,
+    variable_names,
+)
+from jagsflow.rjags.modules import (
+    list_factories,
+    list_modules,
+    load_module,
+    parallel_seeds,
+    set_factory,
+    unload_module,
+)
+from jagsflow.rjags.samples import coda_samples, jags_samples
+from jagsflow.rjags.summaries import hpd_interval, summary
+from jagsflow.sampling.engine import jags_version
+
+__all__ = [
+    "JagsModel",
+    "McmcList",
+    "adapt",
+    "as_matrix",
+    "autocorr_diag",
+    "coda_samples",
+    "coef",
+    "dic_samples",
+    "diffdic",
+    "effective_size",
+    "gelman_diag",
+    "geweke_diag",
+    "hpd_interval",
+    "jags_model",
+    "jags_samples",
+    "jags_version",
+    "list_factories",
+    "list_modules",
+    "list_samplers",
+    "load_module",
+    "mcmc_list",
+    "parallel_seeds",
+    "read_bugsdata",
+    "read_jagsdata",
+    "set_factory",
+    "summary",
+    "unload_module",
+    "update",
+    "variable_names",
+    "window",
+]
+
+
+def read_jagsdata(file: str | PathLike[str]) -> Any:
+    """Read an R dump, whose arrays fill by column."""
+    return read_data(file, dialect="r")
+
+
+def read_bugsdata(file: str | PathLike[str]) -> Any:
+    """Read a BUGS `list(...)` file, whose arrays fill by row."""
+    return read_data(file, dialect="bugs")

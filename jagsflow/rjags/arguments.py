@@ -1,0 +1,28 @@
+"""Arguments as R users write them."""
+
+from collections.abc import Iterable
+from numbers import Real
+
+from jagsflow.errors import ModelError
+
+
+def whole_number(name: str, value: object, least: int = 1, most: int = 2**31 - 1) -> int:
+    """A count, which may be written as a float such as 1e4."""
+    if isinstance(value, Real) and least <= float(value) <= most and float(value).is_integer():
+        return int(float(value))
+    raise ModelError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+def strings(name: str, value: object) -> list[str]:
+    """One string or several, as R's character vectors are."""
+    items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not items or not all(isinstance(item, str) for item in items):
+        raise ModelError(f"{name} must be a string or a list of strings, not {value!r}.")
+    return [str(item) for item in items]
+
+
+def run_length(n_iter: object, thin: object) -> tuple[int, int]:
+    """`n_iter` and `thin`. As in rjags, the iterations that would keep no draw are not run."""
+    thin = whole_number("thin", thin)
+    n_iter = whole_number("n_iter", n_iter, least=thin)
+    return n_iter - n_iter % thin, thin

@@ -1,0 +1,95 @@
+"""rjags's three ways to give initial values, as one dict a chain with a generator of its own."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jagsflow.data.arrays import to_floats
+from jagsflow.errors import ModelError, listing, suggest, warn
+from jagsflow.rjags.arguments import whole_number
+from jagsflow.sampling.own_inits import inits_by_chain
+
+type Values = Mapping[str, Any]
+type Inits = Values | Sequence[Values] | Callable[..., Values] | None
+
+NAME, SEED, STATE = ".RNG.name", ".RNG.seed", ".RNG.state"
+GENERATORS = tuple(
+    f"base::{name}"
+    for name in ("Wichmann-Hill", "Marsaglia-Multicarry", "Super-Duper", "Mersenne-Twister")
+)
+
+
+def for_each_chain(inits: Inits, chains: int) -> list[dict[str, Any]]:
+    """Expand one dict, a list of dicts, or a function that may take `chain`, counted from 1."""
+    if isinstance(inits, list | tuple) and len(inits) != chains:
+        raise ModelError(
+            f"inits has length {len(inits)}, but n_chains is {chains}. Give one dict a chain."
+        )
+    return [_converted(values) for values in inits_by_chain(inits, chains)]
+
+
+def without_unused(inits: list[dict[str, Any]], variables: Collection[str]) -> list[dict[str, Any]]:
+    """Drop, with a warning, the values of names that the model lacks."""
+    known = [*variables, NAME, SEED, STATE]
+    for name in dict.fromkeys(name for values in inits for name in values if name not in known):
+        warn(f'Unused initial value for "{name}". {suggest(name, known)}')
+    return [{name: values[name] for name in values if name in known} for values in inits]
+
+
+def with_own_generators(inits: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Seed the chains that have no seed, and keep any chain from copying another.
+
+    JAGS seeds from the clock, which gives chains and forked processes the same numbers.
+    """
+    seeded: list[dict[str, Any]] = []
+    copies, coupled = [], []
+    for chain, given in enumerate(inits):
+        values = {NAME: GENERATORS[chain % len(GENERATORS)]} | given
+        if SEED not in values and STATE not in values:
+            values[SEED] = _seed(None)
+        elif any(_agree(values, other, {*values, *other}) for other in seeded):
+            stream = np.ravel(values.pop(STATE, values.get(SEED))) % 2**32
+            values[SEED] = _seed([chain, *map(int, stream)])
+            copies.append(chain + 1)
+        elif any(_agree(values, other, (NAME, SEED, STATE)) for other in seeded):
+            coupled.append(chain + 1)
+        seeded.append(values)
+    remedy = f"Give each chain its own {SEED}."
+    if copies:
+        warn(
+            f"The same seed and initial values would make identical chains, so chain "
+            f"{listing(copies)} got a different seed and will not match rjags. {remedy}"
+        )
+    if coupled:
+        warn(
+            f"Chain {listing(coupled)} has the generator and seed of an earlier chain. They can "
+            f"become identical, which makes any convergence check pass. {remedy}"
+        )
+    return seeded
+
+
+def _converted(given: Values) -> dict[str, Any]:
+    values = {name: v if name == NAME else to_floats(name, v) for name, v in given.items()}
+    if values.keys() & {NAME, SEED, STATE} and not isinstance(values.get(NAME), str):
+        raise ModelError(
+            f"A seed or a state needs the name of one generator in {NAME}. "
+            f"Choose from: {listing(GENERATORS)}."
+        )
+    if SEED in values:
+        values[SEED] = whole_number(SEED, values[SEED].squeeze().tolist(), 0, 2**32 - 1)
+    return values
+
+
+def _agree(one: Values, other: Values, names: Collection[str]) -> bool:
+    return all(
+        name in one
+        and name in other
+        and np.array_equal(one[name], other[name], equal_nan=name != NAME)
+        for name in names
+        if name in one or name in other
+    )
+
+
+def _seed(entropy: Sequence[int] | None) -> int:
+    return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)

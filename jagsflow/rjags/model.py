@@ -1,0 +1,177 @@
+"""Compiling, adapting and updating a model in the order rjags does, which gives its draws."""
+
+import math
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from jagsflow.data.arrays import Floats, to_floats
+from jagsflow.errors import DataError, ModelError, suggest, warn
+from jagsflow.limits import check_stored
+from jagsflow.rjags.arguments import whole_number
+from jagsflow.rjags.inits import (
+    NAME,
+    STATE,
+    Inits,
+    for_each_chain,
+    with_own_generators,
+    without_unused,
+)
+from jagsflow.sampling.engine import Engine, JagsError
+from jagsflow.sampling.own_inits import OwnStart
+from jagsflow.sampling.own_model import check_model, explained, read_code
+from jagsflow.sampling.settings import MAX_CHAINS
+
+
+class JagsModel:
+    """A compiled model and its chains. Its methods are those of rjags's `model$...()`."""
+
+    def __init__(self, code: str, data: dict[str, Floats], engine: Engine) -> None:
+        self._code, self._data, self._engine = code, data, engine
+
+    def model(self) -> str:
+        """The BUGS code."""
+        return self._code
+
+    def data(self) -> dict[str, Any]:
+        """The data, with whatever a data block made."""
+        return _with_scalars(self._engine.data())
+
+    def nchain(self) -> int:
+        return self._engine.chains
+
+    def iter(self) -> int:
+        """The iterations so far, adaptation included."""
+        return self._engine.iteration
+
+    def state(self, internal: bool = False) -> list[dict[str, Any]]:
+        """Each chain's current values, with its generator if `internal`. They can be `inits`."""
+        hidden = () if internal else (NAME, STATE)
+        states = map(self._engine.state, range(self.nchain()))
+        return [_with_scalars({k: v for k, v in s.items() if k not in hidden}) for s in states]
+
+    def __repr__(self) -> str:
+        return f"JAGS model:\n\n{self._code}"
+
+    def __reduce__(self) -> Any:
+        raise ModelError(
+            "A compiled model cannot be copied or pickled. "
+            "Call jags_model again, with model.state(internal=True) as inits."
+        )
+
+    def _record(
+        self, monitors: Mapping[str, Sequence[str]], n_iter: int, thin: int, progress: str | None
+    ) -> dict[str, dict[str, Floats]]:
+        """Update with monitors, listed by kind. The progress bar shows on a terminal only."""
+        if traced := monitors.get("trace"):
+            shapes = self._engine.shapes()
+            cells = sum(math.prod(shapes.get(name, ())) for name in traced)
+            check_stored(cells * self.nchain() * n_iter // thin, "Raise thin, or monitor less.")
+        hidden = True if progress in (None, False, "none") else None
+        with (
+            explained(self._code, self._data),
+            tqdm(total=n_iter, disable=hidden, leave=False, delay=0.3) as bar,
+        ):
+            return self._engine.record(monitors, n_iter, thin, bar.update)
+
+
+def jags_model(
+    file: str | PathLike[str],
+    data: Mapping[str, Any] | pd.DataFrame | None = None,
+    inits: Inits = None,
+    n_chains: int = 1,
+    n_adapt: int = 1000,
+    quiet: bool = False,
+    *,
+    check: bool = True,
+) -> JagsModel:
+    """Compile a model from a path or BUGS text, initialize it and adapt its samplers.
+
+    NaN, None and pandas NA mean NA. `inits` is a dict, a list with a dict a chain, or a function
+    that may take `chain`. `check=False` skips the checks of how censoring is coded.
+    """
+    chains = whole_number("n_chains", n_chains, most=MAX_CHAINS)
+    n_adapt = whole_number("n_adapt", n_adapt, least=0)
+    if not isinstance(data, Mapping | pd.DataFrame | None):
+        raise DataError("data must be a dict of named values. To read a file, use read_jagsdata.")
+    code, given = read_code(file), {} if data is None else dict(data.items())
+    starts = for_each_chain(inits, chains)
+    notes = check_model(code, given, starts) if check else []
+    with explained(code, given):
+        engine = Engine(code, given, chains)
+        for name in engine.unused:
+            warn(f'Unused variable "{name}" in data. {suggest(str(name), engine.variables)}')
+        used = {name: to_floats(name, given[name]) for name in engine.variables if name in given}
+        starts = with_own_generators(without_unused(starts, engine.variables))
+        model = JagsModel(code, used, _started(engine, code, used, starts))
+    if not quiet:
+        for note in notes:
+            print(note)
+    if n_adapt and model._engine.adapting:
+        if adapt(model, n_adapt, progress_bar="none" if quiet else "text"):
+            model._engine.stop_adapting()
+        else:
+            warn("Adaptation incomplete. Raise n_adapt, or go on with adapt().")
+    return model
+
+
+def update(
+    object: JagsModel, n_iter: int = 1, by: int | None = None, progress_bar: str | None = "text"
+) -> None:
+    """Run every chain without keeping draws. `by` is ignored: the bar refreshes by the clock."""
+    object._record({}, whole_number("n_iter", n_iter), 1, progress_bar)
+
+
+def adapt(
+    object: JagsModel, n_iter: int, end_adaptation: bool = False, progress_bar: str | None = "text"
+) -> bool:
+    """Update while the samplers tune themselves, if they still do. True if all are tuned."""
+    engine = object._engine
+    if not engine.adapting:
+        return True
+    if whole_number("n_iter", n_iter, least=0):
+        update(object, n_iter, progress_bar=progress_bar)
+    tuned = engine.is_adapted()
+    if end_adaptation:
+        engine.stop_adapting()
+    return tuned
+
+
+def coef(object: JagsModel, chain: int = 1) -> dict[str, Any]:
+    """The current values in one chain, counted from 1. Observed cells are NaN."""
+    return object.state()[whole_number("chain", chain, most=object.nchain()) - 1]
+
+
+def variable_names(object: JagsModel) -> list[str]:
+    """The names of the model's node arrays."""
+    return list(object._engine.variables)
+
+
+def list_samplers(object: JagsModel) -> list[tuple[str, list[str]]]:
+    """Each sampler's name and nodes. A name can repeat, so this is not a dict."""
+    return [(name, nodes) for name, *nodes in object._engine.samplers()]
+
+
+def _started(
+    engine: Engine, code: str, data: dict[str, Floats], inits: list[dict[str, Any]]
+) -> Engine:
+    """Initialize as rjags does. Only if that fails, search for the missing initial values."""
+    try:
+        engine.initialize(inits)
+    except JagsError as failure:
+        start, rng = OwnStart(code, data, inits), np.random.default_rng()
+        engine = Engine(code, data, len(inits))  # JAGS discarded the first
+        engine.initialize([start(chain, rng) for chain in range(len(inits))])
+        warn(
+            f"JAGS could not start by itself ({': '.join(str(failure).splitlines())}), so the "
+            "missing initial values were chosen as jagsflow.sample does. Give inits to choose them."
+        )
+    return engine
+
+
+def _with_scalars(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: v.item() if np.shape(v) == (1,) else v for name, v in values.items()}

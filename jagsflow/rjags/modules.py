@@ -1,0 +1,71 @@
+"""JAGS's modules and factories, which the whole process shares."""
+
+from typing import Any
+
+import pandas as pd
+
+from jagsflow.errors import ModelError, suggest, warn
+from jagsflow.rjags.arguments import whole_number
+from jagsflow.sampling import engine
+
+# `jagsflow.fit` also loads modules, and leaves their samplers off. Those are not listed here.
+_loaded = list(engine.BASE_MODULES)
+
+
+def load_module(name: str, quiet: bool = False) -> None:
+    """Load a module. Models compiled from now on prefer its samplers."""
+    if name in _loaded:
+        return
+    engine.reload_module(name)
+    _loaded.append(name)
+    if not quiet:
+        print(f"module {name} loaded")
+
+
+def unload_module(name: str, quiet: bool = False) -> None:
+    """Unload a module. Models that are already compiled keep working."""
+    if name not in _loaded:
+        warn(f"Module {name} is not loaded.")
+        return
+    engine.unload_module(name)
+    _loaded.remove(name)
+    if not quiet:
+        print(f"Module {name} unloaded")
+
+
+def list_modules() -> list[str]:
+    """The modules in use, in the order they were loaded."""
+    return list(_loaded)
+
+
+def list_factories(type: str) -> pd.DataFrame:
+    """The 'sampler', 'monitor' or 'rng' factories by priority, with `status` True if active."""
+    return pd.DataFrame(_factories(type).items(), columns=["factory", "status"])
+
+
+def set_factory(name: str, type: str, state: bool) -> None:
+    """Switch a factory on or off for models compiled from now on."""
+    _check_factory(name, type)
+    engine.set_factory(name, type, bool(state))
+
+
+def parallel_seeds(factory: str, nchain: int) -> list[dict[str, Any]]:
+    """`.RNG.name` and `.RNG.state` for each of `nchain` independent chains."""
+    _check_factory(factory, "rng")
+    return engine.parallel_generators(factory, whole_number("nchain", nchain))
+
+
+def _factories(kind: str) -> dict[str, bool]:
+    return {
+        name: active
+        for name, active in engine.factories(kind).items()
+        if name.partition("::")[0] in ("base", *_loaded)
+    }
+
+
+def _check_factory(name: str, kind: str) -> None:
+    if name not in (known := _factories(kind)):
+        raise ModelError(
+            f"No loaded module has the {kind} factory {name!r}. {suggest(name, known)} "
+            "Other factories need load_module() first."
+        )
