@@ -11,6 +11,8 @@ from jagsflow.bugs.program import Program
 from jagsflow.errors import ConvergenceWarning, ModelError, warn
 from jagsflow.results import display
 from jagsflow.results.draws import Draws
+from jagsflow.results.effects import effects
+from jagsflow.results.estimates import INFINITE_MEAN, estimates
 from jagsflow.results.prediction import predict
 from jagsflow.results.summary import prior_cautions, summarise
 from jagsflow.sampling.runner import Run, resume
@@ -55,10 +57,28 @@ class Fit:
         return summarise(self.run)
 
     def estimates(self, threshold: float | None = None, at: Any = None) -> pd.DataFrame:
-        """The mean, median, 95th percentile and more, in the data's units."""
-        from jagsflow.results.estimates import estimates
+        """The `mean`, `median`, `gm`, `gsd` and `p95` of the values, in the data's units.
 
-        return estimates(self.draws_for("estimates"), threshold, at)
+        The columns are the posterior median (`estimate`), the 95% interval (`lower`, `upper`) and
+        the one-sided 95% upper limit (`ucl`). A `threshold` adds the row `exceedance`, the share
+        of values above it, and the column `prob_above`, the probability that a quantity is.
+
+        With predictors there is a block for all rows, "overall", and one for each factor level,
+        or else one for each row of `at`. Groups are averaged over unless `at` names them.
+        `attrs["notes"]` says so, and holds any cautions.
+        """
+        table = estimates(self.draws_for("estimates"), threshold, at)
+        for note in table.attrs["notes"]:
+            if note.startswith(INFINITE_MEAN):
+                warn(note)
+        return self._marked(table)
+
+    def effects(self) -> pd.DataFrame:
+        """Each term's effect as a ratio, or for a date as percent a year, with its 95% interval.
+
+        A normal model gives differences. `prob_increase` is the probability of an upward effect.
+        """
+        return self._marked(effects(self.draws_for("effects")))
 
     def predict(
         self, data: Any = None, summary: bool = True, seed: int | None = None
@@ -120,6 +140,13 @@ class Fit:
                 "which nodes are its response and family. Use jagsflow.fit, or work from idata."
             )
         return Draws.of(self.program.spec, self.run.posterior)
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """An unconverged fit's tables say so in their top left corner."""
+        if failure := self.run.failure:
+            table.columns.name = "NOT CONVERGED"
+            table.attrs["notes"] = (failure, *table.attrs.get("notes", ()))
+        return table
 
     def _seed(self, seed: int | None) -> int:
         return self.run.settings.seed if seed is None else whole_number("seed", seed)

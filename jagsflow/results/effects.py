@@ -1,0 +1,53 @@
+"""Coefficients as people quote them: ratios, differences and percent a year."""
+
+import numpy as np
+import pandas as pd
+
+from jagsflow.results.draws import Draws
+from jagsflow.results.estimates import quantiles
+from jagsflow.spec.design import INTERCEPT
+from jagsflow.spec.specification import Specification
+
+RATIO, TREND = "ratio", "percent a year"
+
+
+def effects(draws: Draws) -> pd.DataFrame:
+    """The table of `Fit.effects`, which is empty if the formula has only an intercept."""
+    spec, terms = draws.spec, draws.spec.design.terms
+    values = quantiles(draws.beta.T, [0.5, 0.025, 0.975])
+    no_floor, no_ceiling = _open_ends(spec)
+    values[no_floor, :2] = np.nan, -np.inf
+    values[no_ceiling, ::2] = np.nan, np.inf
+    table = pd.DataFrame(
+        spec.family.from_working(values),
+        pd.Index(terms, name="term"),
+        ["estimate", "lower", "upper"],
+    )
+    trends = [term in spec.design.origins or term.lower() == "year" for term in terms]
+    if spec.family.positive:
+        table.loc[trends] = 100 * (table.loc[trends] - 1)
+    table["prob_increase"] = np.where(no_floor & no_ceiling, np.nan, (draws.beta > 0).mean(axis=0))
+    measures = (TREND, RATIO) if spec.family.positive else ("change a year", "difference")
+    table["measure"] = np.where(trends, *measures)
+    # Without an intercept, a factor's first columns are its levels' own values, not contrasts.
+    if INTERCEPT not in terms:
+        table.loc[_levels(spec), ["prob_increase", "measure"]] = np.nan, "level"
+    return table.drop(index=INTERCEPT, errors="ignore")
+
+
+def _levels(spec: Specification) -> np.ndarray:
+    """The columns that add up to an intercept."""
+    x = spec.design.matrices.x
+    weights = np.linalg.lstsq(x, np.ones(len(x)))[0]
+    return np.isclose(weights, 1) & np.allclose(x @ weights, 1)
+
+
+def _open_ends(spec: Specification) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients that can fall, and rise, without end as a wholly censored level drifts."""
+    x = spec.design.matrices.x
+    falls, rises = np.zeros((2, x.shape[1]), dtype=bool)
+    for level in spec.one_sided:
+        drift = np.isin(np.arange(len(x)), level.rows) * (-1.0 if level.below else 1.0)
+        direction = np.linalg.lstsq(x, drift)[0] * abs(x).max(axis=0)
+        falls, rises = falls | (direction < -1e-6), rises | (direction > 1e-6)
+    return falls, rises

@@ -1,0 +1,150 @@
+"""The answers in the data's units: the mean, the 95th percentile, the share over a threshold."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jagsflow import limits
+from jagsflow.data.arrays import Floats
+from jagsflow.errors import ModelError, listing
+from jagsflow.results.draws import Draws
+from jagsflow.results.subsets import (
+    Subset,
+    fitted_subsets,
+    given_rows,
+    given_subsets,
+    unnamed_groupings,
+)
+from jagsflow.spec.specification import Specification
+
+COLUMNS = {"estimate": 0.5, "lower": 0.025, "upper": 0.975, "ucl": 0.95}
+INFINITE_MEAN = "The mean is infinite"
+_UNITLESS = "gsd", "exceedance"
+
+
+def estimates(draws: Draws, threshold: float | None = None, at: Any = None) -> pd.DataFrame:
+    """The table of `Fit.estimates`. `attrs["notes"]` says how to read it."""
+    spec = draws.spec
+    check_threshold(threshold, spec.family.positive)
+    if at is not None:
+        at = given_rows(at)
+        limits.check_stored(len(at) * len(draws), "Give at= fewer rows at a time.")
+    keys, blocks, infinite = [], [], 0.0
+    for subset in fitted_subsets(draws) if at is None else given_subsets(draws, at):
+        values = _quantities(subset, threshold)
+        keys += [(subset.label, name) for name in values]
+        blocks.append(_summarise(values, subset, threshold))
+        infinite = max(infinite, np.isinf(values["mean"]).mean())
+
+    index = quantity_index(keys, spec.design.has_predictors or at is not None)
+    columns = [*COLUMNS, *([] if threshold is None else ["prob_above"])]
+    table = pd.DataFrame(np.vstack(blocks), index, columns)
+    averaged = spec.design.groupings if at is None else unnamed_groupings(spec, at)
+    if averaged:
+        table.columns.name = f"averaged over {listing(averaged)}"
+    table.attrs["notes"] = (*_scope(spec, at, averaged), *_infinite_mean(spec, infinite))
+    return table
+
+
+def quantity_index(keys: list[tuple[Any, str]], nested: bool) -> pd.Index:
+    """The index for (where, quantity) pairs."""
+    where, names = zip(*keys, strict=True)
+    if not nested:
+        return pd.Index(names, name="quantity")
+    # Levels in the order given let pandas look rows up without a warning about sorting.
+    codes, levels = zip(pd.Series(where).factorize(), pd.Series(names).factorize(), strict=True)
+    return pd.MultiIndex(levels, codes, names=["where", "quantity"])
+
+
+def check_threshold(threshold: Any, positive: bool) -> None:
+    if threshold is None:
+        return
+    if isinstance(threshold, bool) or not isinstance(threshold, Real) or not np.isfinite(threshold):
+        raise ModelError(f"The threshold must be a number in the data's units, not {threshold!r}.")
+    if positive and threshold <= 0:
+        raise ModelError(
+            f"The threshold is {threshold:g}, but this family's values are all above 0. "
+            "Give it in the data's units, not as a logarithm."
+        )
+
+
+def quantiles(values: Floats, probabilities: Any) -> Floats:
+    """`np.quantile` along the last axis, but faster, and right where values are infinite."""
+    ordered, place = np.sort(values), np.asarray(probabilities) * (values.shape[-1] - 1)
+    low, high = ordered[..., np.floor(place).astype(int)], ordered[..., np.ceil(place).astype(int)]
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isinf(high), high, low + (high - low) * (place % 1))
+
+
+def _quantities(subset: Subset, threshold: float | None) -> dict[str, Floats]:
+    population, family = subset.population, subset.population.family
+    values = {"mean": population.mean(), "median": family.from_working(population.quantile(0.5))}
+    if family.positive:
+        values["gm"], values["gsd"] = map(family.from_working, population.moments())
+    values["p95"] = family.from_working(population.quantile(0.95))
+    if threshold is not None:
+        values["exceedance"] = population.probability(float(family.to_working(threshold)), True)
+    return values
+
+
+def _summarise(values: dict[str, Floats], subset: Subset, threshold: float | None) -> Floats:
+    stacked, positive = np.array(list(values.values())), subset.population.family.positive
+    table = quantiles(stacked, list(COLUMNS.values()))
+    for row, name in zip(table, values, strict=True):
+        no_floor, no_ceiling = _open_ends(name, subset.below, subset.above, positive)
+        if no_floor:
+            row[:2] = np.nan, 0 if positive or name == "exceedance" else -np.inf
+        if no_ceiling:
+            row[0], row[2:] = np.nan, 1 if name == "exceedance" else np.inf
+    if threshold is None:
+        return table
+    # Without an upper bound, how often a draw is over the threshold is the prior's doing.
+    unbounded = np.isnan(table[:, 0]) & np.isinf(table[:, 2]) & (table[:, 1] <= threshold)
+    silent = unbounded | [name in _UNITLESS for name in values]
+    return np.column_stack([table, np.where(silent, np.nan, (stacked > threshold).mean(axis=1))])
+
+
+def _open_ends(name: str, below: float, above: float, positive: bool) -> tuple[bool, bool]:
+    """Whether only the prior bounds a quantity from below, and from above.
+
+    That is so if it follows a wholly censored level all the way down, or up.
+    """
+    return {
+        "mean": (below == 1 if positive else below > 0, above > 0),
+        "median": (below >= 0.5, above >= 0.5),
+        "gm": (below > 0, above > 0),
+        "gsd": (False, 0 < below < 1 or 0 < above < 1),
+        "p95": (below >= 0.95, above >= 0.05),
+        "exceedance": (below == 1, above == 1),
+    }[name]
+
+
+def _scope(spec: Specification, at: pd.DataFrame | None, averaged: list[str]) -> list[str]:
+    notes = []
+    if at is None and len(spec.design.terms) > 1:
+        notes.append("Each estimate covers its own rows, with the mix of predictors they have.")
+    if averaged:
+        notes.append(
+            f"Estimates are averaged over {listing(averaged)}: they describe the population that "
+            "the sampled groups came from, and include the variation between groups."
+        )
+    if named := [name for name in spec.design.groupings if name not in averaged]:
+        notes.append(
+            f"Estimates are for the {listing(named)} that each row names. "
+            "A group that was not fitted is averaged over."
+        )
+    return notes
+
+
+def _infinite_mean(spec: Specification, share: float) -> list[str]:
+    if share < COLUMNS["lower"]:
+        return []
+    reason = "the spread is too wide for a number to hold it"
+    if np.isinf(spec.family.residual.log_mean_exp(np.ones(1))).any():
+        reason = f"a {spec.family.name} with a shape of 1 or less has no finite mean"
+    return [
+        f"{INFINITE_MEAN} with probability {share:.0%}, because {reason}. "
+        "Use the median or the 95th percentile, or another family."
+    ]
