@@ -92,7 +92,7 @@ def from_numbers(numbers: Floats) -> tuple[NDArray[Any], str] | None:
         seconds = pd.to_timedelta(np.round(numbers * 86_400), unit="s")
         dates = pd.Timestamp("1899-12-30") + seconds
         return dates.as_unit("us").to_numpy(), "a spreadsheet's day numbers"
-    if ((known > 1800_00_00) & (known < 2200_00_00) & (known % 1 == 0)).all():
+    if ((known > 1800_00_00) & (known < 2200_00_00) & (known == known.round())).all():
         dates = pd.to_datetime([f"{n:.0f}" for n in numbers], format="%Y%m%d", errors="coerce")
         if dates.notna().sum() == len(known):
             return dates.as_unit("us").to_numpy(), "YYYYMMDD"

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
 from statistics import median_low
 
 from jagsflow.data.dates import is_date
@@ -18,11 +18,14 @@ _TOP = 100  # the header is among this many rows that are not empty
 _REMARK = re.compile(r"#(?: |#|$)|```|\*.* |sep=|(?:notes?|source)\b.*:", re.IGNORECASE)
 # Narrower than lab notation, where U, K and R are results: here they may well be column names.
 _VALUE_WORD = re.compile(r"ND|n\.d\.|BDL|<.*|NA|(?i:true|false|n/a|nan)|#[A-Z/0]+[!?]|#N/A")
-_GROUP_SUMMARY = re.compile(r"(?:sub-?total|average|mean|mittelwert|moyenne):?")
+_NAME_LIKE_A_VALUE = re.compile(r"(?:19|20)\d\d(?:-\d\d-\d\d)?|ND|NA|BDL|<\D+")
+_GROUP_SUMMARY = re.compile(r"(?:sub-?total|average|(?:geo|geometric )?mean|mittelwert|moyenne):?")
 _LAST_SUMMARY = re.compile(
     r"(?:(?:grand )?totals?|sum|summe|gesamt|median|(?:min|max)(?:imum)?|count"
     r"|std?\.? ?dev\.?|standard deviation):?"
 )
+# Alone, these could be nitrogen, South Dakota and selenium.
+_MINOR_SUMMARY = re.compile(r"(?:n|sd|se|cv|rsd|gm|gsd|range|p95|(?:95 ?% ?)?ucl):?")
 
 
 @dataclass
@@ -117,12 +120,10 @@ def _find_header(name: str, filled: dict[int, Row]) -> int:
                 ranks.setdefault(tuple(cells), rank)
     if ranks and (best := max(ranks.values()))[0]:
         return -best[-1]
-    # Some columns are unnamed, or named by years.
+    # Some columns are unnamed, or named like 2020 or ND.
     wide = (n for n, cells in top.items() if 2 * len(cells) > width and not _is_caption(cells))
     start = -best[-1] if ranks else next(wide, next(iter(top)))
-    if any(
-        _is_value(cell) and not re.fullmatch(r"\d{4}(-\d\d-\d\d)?", cell) for cell in top[start]
-    ):
+    if any(_is_value(cell) and not _NAME_LIKE_A_VALUE.fullmatch(cell) for cell in top[start]):
         raise DataError(
             f"{name} seems to have no header: row {start} holds values. "
             "Put a row of column names above it, none of them a bare number."
@@ -162,7 +163,8 @@ def _skip_footnotes(layout: Layout) -> None:
         row = layout.body[number]
         text, has_values = _first(row), any(map(_is_value, row))
         apart = number - 1 not in layout.body or len(row) < len(layout.header)
-        begun = begun or bool(_REMARK.match(text)) or (apart and text.count(" ") > 1)
+        is_sentence = text.count(" ") > 1 and len(layout.header) > 1
+        begun = begun or bool(_REMARK.match(text)) or (apart and is_sentence)
         if begun and not has_values:
             layout.skip(number, "a footnote")
 
@@ -178,15 +180,19 @@ def _skip_summaries(name: str, layout: Layout) -> None:
     """A total or an average must never be fitted as a sample."""
     labels = {number: _first(row).lower() for number, row in layout.body.items()}
     times = Counter(labels.values())
-    minority = {label for label in times if len(label) < 12 and _GROUP_SUMMARY.fullmatch(label)}
-    minority = {label for label in minority if 3 * times[label] <= len(labels)}
-    summaries = {number for number, label in labels.items() if label in minority}
-    for number, label in reversed(labels.items()):
-        # Total is also a fraction of a water sample.
-        if times[label] == 1 and _LAST_SUMMARY.fullmatch(label) and "dissolved" not in times:
-            summaries.add(number)
-        elif number not in summaries:
-            break
+    repeating = {label for label in times if _GROUP_SUMMARY.fullmatch(label)}
+    repeating = {label for label in repeating if 3 * times[label] <= len(labels)}
+    summaries = {number for number, label in labels.items() if label in repeating}
+
+    def may_close(number: int) -> bool:
+        label = labels[number]
+        is_fraction = label == "total" and "dissolved" in times  # of a water sample
+        is_named = _LAST_SUMMARY.fullmatch(label) or _MINOR_SUMMARY.fullmatch(label)
+        return number in summaries or bool(is_named and times[label] == 1 and not is_fraction)
+
+    closing = list(takewhile(may_close, reversed(labels)))
+    if not all(_MINOR_SUMMARY.fullmatch(labels[number]) for number in closing):
+        summaries.update(closing)
     sample = next((row for number, row in layout.body.items() if number not in summaries), [])
     for number in sorted(summaries):
         row = layout.body[number]

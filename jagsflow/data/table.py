@@ -1,5 +1,6 @@
 """CSV, TSV and workbook files as people save them."""
 
+import math
 import os
 from collections import Counter
 
@@ -47,6 +48,7 @@ def read_table(
         plain = grid.separator != ";" and not (column.votes[","] or column.votes[",?"])
         values[column.name] = column.read(decimal, usual_mark or ("." if plain else None), dayfirst)
     table = pd.DataFrame(values, index=rows)
+    _refuse_unlabelled_total(grid.name, table)
     table.attrs = {
         "skipped": layout.notes,
         "doubts": {column.name: column.doubt for column in columns if column.doubt},
@@ -81,3 +83,17 @@ def _usual_mark(columns: list[FileColumn]) -> str | None:
     """The decimal mark, if all the columns that prove one agree."""
     marks = {proven_mark(column.votes) for column in columns} - {None}
     return marks.pop() if len(marks) == 1 else None
+
+
+def _refuse_unlabelled_total(name: str, table: pd.DataFrame) -> None:
+    """A last row with no label that holds the sum of the others would pass for an outlier."""
+    blank = table.isna().to_numpy()
+    if len(table) < 4 or not (blank[-1] & ~blank[:-1].any(axis=0)).any():
+        return
+    for column, values in table.select_dtypes("number").items():
+        *others, last = values.fillna(0).tolist()
+        if np.count_nonzero(others) > 2 and math.isclose(sum(others), last, rel_tol=1e-6):
+            raise DataError(
+                f"Row {table.index[-1]} of {name} may be a total: its {column} is the sum of the "
+                "rows above. Delete it if it is, and fill its empty cells if it is a sample."
+            )

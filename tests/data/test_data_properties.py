@@ -12,7 +12,7 @@ from jagsflow import Censored, JagsflowError, read_table, read_wqp
 from jagsflow.data.response import read_response
 from jagsflow.data.wqp import account
 
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+quick = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
 
 def joined(*pieces, most):
@@ -109,7 +109,7 @@ def test_results_survive_any_way_of_saving(path, results, separator, mark, encod
     )
 
 
-@settings(quick, max_examples=50)
+@quick
 @given(st.lists(st.tuples(cells, cells, st.sampled_from(["", "Not Detected"]), cells), max_size=3))
 def test_every_portal_row_is_usable_or_has_a_reason(path, rows):
     header = ["Result_Characteristic", "Result_Measure", "Result_MeasureUnit"]

@@ -121,6 +121,7 @@ def test_titles_are_skipped_and_rows_keep_their_numbers(read, top):
     [
         ("Total,,,20.75,\n", "summary (row 6)"),
         ("\nAverage,,8,6.9,\nMax,,20.5,12,\n", "summary (rows 7, 8)"),
+        ("Geomean,,3,,\nN,,4,3,\n", "summary (rows 6, 7)"),
         ("* ND means not detected\n", "footnote (row 6)"),
         (",,,,\nChecked by the lab,,,,\n", "footnote (row 7)"),
         ("well,date,conc,depth,nd\n", "repeat of the header (row 6)"),
@@ -158,6 +159,9 @@ def test_units_and_empty_rows_are_listed(read):
         "well,conc,note\nA,1\nB,2\nC,3,late\n",
         ",K,U\n0,1,2\n1,3,4\n2,5,6\n",
         "well,2019,2020\nA,1,2\nB,3,4\nC,5,6\n",
+        "well,conc,ND\nA,1,1\nB,2,0\nC,3,0\n",
+        "analyte,conc,lod\nP,1,1\nK,2,1\nN,,1\n",
+        "conc\n1\n2\nlost in the lab\n",
         "conc\n-\n1\n2\n",
     ],
 )
@@ -330,6 +334,7 @@ def test_several_sheets_need_a_choice(workbook):
         ("well,conc,note\nA,1,\nB,2,5,\n", "more cells .* row 3"),
         ('well,conc\nA,1\n"B,2\nC,3\n', "row 3 .* quotation mark"),
         ("well,conc\nA,1\nB,2\nC,3\nTotal,6\n", "Row 5 .* may be a summary"),
+        ("well,conc\nA,1\nB,2\nC,3\n,6\n", "Row 5 .* may be a total"),
         (gzip.compress(CLEAN.encode(), mtime=0), "neither text nor a workbook"),
         (bytes(range(256)), "neither text nor a workbook"),
         (b"PK\x03\x04 cut short", "Cannot open .* as a workbook"),
