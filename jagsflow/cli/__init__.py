@@ -7,6 +7,7 @@ import click
 
 from jagsflow import __version__
 from jagsflow.cli.code import code
+from jagsflow.cli.doctor import doctor
 from jagsflow.cli.fit import fit
 from jagsflow.cli.run import run
 from jagsflow.errors import JagsflowError
@@ -27,7 +28,7 @@ class _Commands(click.Group):
                 context.exit(BAD_INPUT)
 
 
-@click.group(cls=_Commands, commands=[fit, code, run])
+@click.group(cls=_Commands, commands=[fit, code, run, doctor])
 @click.version_option(__version__, prog_name="jagsflow")
 def main() -> None:
     """Bayesian analysis of censored data on JAGS.
