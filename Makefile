@@ -1,0 +1,48 @@
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+# Versions that pyjags has a wheel for everywhere come first. PYTHON=... names one instead.
+PYENV_ROOT ?= $(HOME)/.pyenv
+CANDIDATES := python3.12 python3.13 "$(PYENV_ROOT)"/versions/3.1[23].*[0-9]/bin/python \
+	python3.14 "$(PYENV_ROOT)"/versions/3.14.*[0-9]/bin/python python3 python
+SUITABLE := import sys, ensurepip; sys.exit(sys.version_info < (3, 12))
+
+.PHONY: demo test lint references
+
+demo: $(INSTALLED)
+	$(BIN)/python models/classic/demo.py
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n auto
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+references:
+	@command -v Rscript >/dev/null || { \
+		echo "Rscript is not on PATH. Install R, or use the reference image: see docs/install.md." >&2; \
+		exit 1; }
+	@for script in tests/reference/*.R; do echo "Rscript $$script"; Rscript "$$script" || exit; done
+
+$(INSTALLED): setup.cfg | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable ".[test,lint]"
+	@touch $@
+
+# Each candidate is run, because a pyenv shim can be on PATH and still fail.
+$(BIN)/pip:
+	@for python in $(if $(PYTHON),"$(PYTHON)",$(CANDIDATES)); do \
+		if "$$python" -c '$(SUITABLE)' 2>/dev/null; then \
+			echo "Creating .venv with $$python"; exec "$$python" -m venv .venv; \
+		fi; \
+	done; \
+	[ -z "$(PYTHON)" ] && command -v uv >/dev/null && uv venv --seed --python 3.12 .venv || { \
+		echo "jagsflow needs Python 3.12 or later with its venv module, and found none."; \
+		echo "Install one of these, then run make again:"; \
+		echo "  Debian 13, Ubuntu 24.04:  apt install python3-venv"; \
+		echo "  with pyenv:               pyenv install 3.12"; \
+		echo "  anywhere:                 uv (https://docs.astral.sh/uv/), which fetches Python"; \
+		echo "Or name the interpreter: make PYTHON=/path/to/python"; \
+		exit 1; } >&2
