@@ -51,6 +51,7 @@ class Engine:
         self._lock = threading.RLock()  # two threads in one console abort the process
         self._console = _jags().Console()
         self._chunk = 1
+        self._update_lock = self._lock
         with _process_lock, TemporaryDirectory() as folder:
             path = Path(folder, "model.bug")
             path.write_text(code + "\n", encoding="utf-8")
@@ -69,13 +70,16 @@ class Engine:
                     self._call("setRNGname", generator, chain)
                 self._call("setParameters", _to_jags(values), chain)
             self._call("initialize")
+            if any(on and name.startswith("glm::") for name, on in factories("sampler").items()):
+                self._update_lock = _process_lock  # all glm samplers share one workspace
 
     def update(self, iterations: int, after_chunk: Callable[[int], object] | None = None) -> None:
         """Advance every chain, in chunks short enough for Ctrl-C. Chunks never change the draws."""
         while iterations > 0:
             step = min(self._chunk, iterations)
-            began = time.perf_counter()
-            self._call("update", step)
+            with self._update_lock:
+                began = time.perf_counter()
+                self._call("update", step)
             pace = (time.perf_counter() - began) / step
             self._chunk = max(1, min(16 * self._chunk, int(_CHUNK_SECONDS / max(pace, 1e-9))))
             iterations -= step
