@@ -1,0 +1,179 @@
+"""`fit_each`: check, share out, save and report."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from jagsflow import limits
+from jagsflow.batch import display
+from jagsflow.batch.dispatch import fit_all
+from jagsflow.batch.executors import Pool, open_pool
+from jagsflow.batch.fits import Fits
+from jagsflow.batch.folder import Folder, table_digest
+from jagsflow.batch.groups import Groups
+from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome
+from jagsflow.batch.task import Recipe
+from jagsflow.bugs.writer import FORMS
+from jagsflow.data.response import as_table
+from jagsflow.errors import (
+    ConvergenceWarning,
+    DataError,
+    JagsflowWarning,
+    ModelError,
+    count,
+    listing,
+    suggest,
+    warn,
+)
+from jagsflow.results.estimates import check_threshold
+from jagsflow.results.tables import write_csv
+from jagsflow.sampling.settings import Settings
+from jagsflow.sampling.team import usable_cores
+from jagsflow.sampling.versions import versions
+from jagsflow.spec.families import get_family
+
+_USUAL_DRAWS = 400  # for each chain
+
+
+def fit_each(
+    formula: str,
+    data: Any,
+    by: str | Sequence[str],
+    family: str = "lognormal",
+    priors: Mapping[str, str] | None = None,
+    form: str = "auto",
+    missing: str | None = None,
+    *,
+    threshold: float | None = None,
+    executor: Any = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    keep_draws: bool = True,
+    **options: Any,
+) -> Fits:
+    """Fit `formula` apart to each group of rows that agree in the columns `by`.
+
+    A group that fails is reported, and the rest finish. The fits run on `cores` processes (all,
+    by default), or on `executor`: a `concurrent.futures` executor or a Dask `Client`. The results
+    are the same on any. With `out`, each group is saved in that folder as it finishes, and the
+    same call resumes. `overwrite` lets another run's results there be replaced. Without `out`,
+    the fits stay in memory, or with `keep_draws=False` only their tables. `threshold` is as for
+    `Fit.estimates`, and the other arguments as for `fit`.
+    """
+    settings, table = Settings.of(**options), as_table(data)
+    if family == "auto":
+        raise ModelError(
+            "Groups are fitted with one family, so that their estimates compare. Name it, as in "
+            "family='lognormal' (--family lognormal). To choose, fit a large group with 'auto'."
+        )
+    if form not in FORMS:
+        raise ModelError(f"There is no form {form!r}. {suggest(str(form), FORMS)}")
+    chosen = get_family(family)
+    check_threshold(threshold, chosen.positive)
+    groups = Groups(formula, table, by, chosen.positive, missing)
+    pack: Literal["file", "pickle", None] = "file" if out else "pickle" if keep_draws else None
+    threshold = None if threshold is None else float(threshold)
+    recipe = Recipe(formula, chosen, priors, form, threshold, settings, pack)
+    _check_model(recipe, groups)
+
+    folder = Folder(Path(out)) if out else None
+    if folder and folder.seed is not None and options.get("seed") is None:
+        recipe = replace(recipe, settings=replace(settings, seed=folder.seed))
+    with closing(open_pool(executor, min(settings.cores or usable_cores(), len(groups)))) as pool:
+        if folder:
+            folder.begin(_identity(recipe, table, groups.by, missing), overwrite)
+        outcomes = _gather(pool, recipe, groups, folder)
+    paths = [folder.fit_path(labels) for labels in groups.labels] if folder else None
+    fits = Fits(recipe, groups, outcomes, paths)
+    if folder:
+        folder.report("groups.csv", lambda path: write_csv(fits.table(), path))
+        folder.report("estimates.csv", lambda path: write_csv(fits.estimates(), path))
+        folder.report("summary.csv", lambda path: write_csv(fits.summary(), path))
+        folder.report("overview.html", fits.report)
+    _warn(fits)
+    return fits
+
+
+def _check_model(recipe: Recipe, groups: Groups) -> None:
+    """Refuse at once a model that suits no group, as with a misspelt prior, or will not fit."""
+    fault = None
+    for number in range(len(groups)):
+        try:
+            spec = recipe.specify(groups.take(number))
+        except DataError:
+            continue
+        except ModelError as error:
+            fault = fault or error
+            continue
+        if recipe.pack == "pickle":
+            draws = recipe.settings.chains * (recipe.settings.draws or _USUAL_DRAWS)
+            limits.check_stored(
+                len(groups) * draws * len(spec.priors),
+                "Pass out= to keep the fits on disk, or keep_draws=False for the tables alone.",
+            )
+        return
+    if fault:
+        raise fault
+
+
+def _identity(
+    recipe: Recipe, table: pd.DataFrame, by: list[str], missing: str | None
+) -> dict[str, Any]:
+    """All that a saved result depends on."""
+    settings = asdict(recipe.settings)
+    del settings["cores"], settings["progress"]
+    return {
+        "data": table_digest(table),
+        "formula": recipe.formula,
+        "by": by,
+        "family": recipe.family.name,
+        "priors": dict(recipe.priors or {}),
+        "form": recipe.form,
+        "missing": missing,
+        "threshold": recipe.threshold,
+        **settings,
+        "versions": versions(),
+    }
+
+
+def _gather(pool: Pool, recipe: Recipe, groups: Groups, folder: Folder | None) -> list[Outcome]:
+    from tqdm import tqdm
+
+    saved = map(folder.finished, groups.labels) if folder else ()
+    found = {outcome.number: outcome for outcome in saved if outcome}
+    left = [number for number in range(len(groups)) if number not in found]
+    shown = recipe.settings.progress
+    shown = bool(sys.stderr and sys.stderr.isatty()) if shown is None else shown
+    with (
+        tqdm(
+            total=len(groups), initial=len(found), unit="group", leave=False, disable=not shown
+        ) as bar,
+        closing(fit_all(pool, recipe, groups, left)) as finishing,
+    ):
+        for outcome in finishing:
+            if folder and outcome.final:
+                folder.save(groups.labels[outcome.number], outcome)
+                outcome.fit = b""
+            found[outcome.number] = outcome
+            bar.update()
+    return [found[number] for number in range(len(groups))]
+
+
+def _warn(fits: Fits) -> None:
+    for what, category, chosen in [
+        ("did not converge", ConvergenceWarning, lambda each: each.status == NOT_CONVERGED),
+        ("could not be fitted", JagsflowWarning, lambda each: each.status == FAILED),
+        ("came with a caution", JagsflowWarning, lambda each: each.status == OK and each.cautions),
+    ]:
+        if names := [display.name(fits.labels[o.number]) for o in filter(chosen, fits.outcomes)]:
+            warn(
+                f"{len(names):,} of {count(len(fits.outcomes), 'group')} {what}: "
+                f"{listing(names, 5)}. The table says why.",
+                category,
+            )

@@ -1,0 +1,153 @@
+"""Where the fits run: on this machine's cores, on a Dask cluster or on the user's own executor."""
+
+import os
+import pickle
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile, mkdtemp
+from typing import Any
+
+from jagsflow.errors import JagsflowError, ModelError
+
+_BLAS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
+_UNKNOWN_WORKERS = 64
+_CONNECT_SECONDS = 10
+_EMPTY_CLUSTER_SECONDS = 120
+
+
+class Pool:
+    """An executor that someone else starts and stops."""
+
+    def __init__(self, executor: Executor, workers: int) -> None:
+        self._executor, self.workers = executor, workers
+
+    def submit(self, work: Callable[..., Any], *arguments: Any) -> Future:
+        return self._executor.submit(work, *arguments)
+
+    def result(self, future: Future) -> Any:
+        return future.result()
+
+    def check(self) -> None:
+        """Raise if nothing that was submitted will ever finish."""
+
+    def close(self) -> None:
+        """Release what this pool itself started."""
+
+
+def open_pool(executor: Any, cores: int) -> Pool:
+    if executor is None:
+        return _Local(cores)
+    if isinstance(executor, Executor):
+        return Pool(executor, getattr(executor, "_max_workers", _UNKNOWN_WORKERS))
+    if isinstance(executor, getattr(sys.modules.get("distributed"), "Client", ())):
+        return _Cluster(executor)
+    raise ModelError(
+        f"executor must be a concurrent.futures executor or a Dask Client, not {executor!r}. "
+        "Leave it out to use this machine's cores."
+    )
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """A client of the Dask scheduler at `address`."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise JagsflowError(
+            "--scheduler needs Dask, which is not installed. Run: pip install 'jagsflow[dask]'"
+        ) from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise JagsflowError(
+            f"Cannot reach a Dask scheduler at {address}: {error}. Give the address that "
+            "`dask scheduler` prints, in the form tcp://HOST:PORT."
+        ) from None
+    with client:
+        yield client
+
+
+class _Cluster(Pool):
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        super().__init__(client.get_executor(pure=False), self._threads())
+
+    def check(self) -> None:
+        # Dask itself would wait for ever for a dead worker to be replaced.
+        try:
+            self._client.wait_for_workers(1, timeout=_EMPTY_CLUSTER_SECONDS)
+        except TimeoutError:
+            raise TimeoutError(f"no Dask worker for {_EMPTY_CLUSTER_SECONDS} seconds") from None
+        self.workers = self._threads()
+
+    def _threads(self) -> int:
+        return max(1, sum(self._client.nthreads().values()))
+
+
+class _Local(Pool):
+    """loky's processes, which need no main guard. They are replaced if one of them dies.
+
+    Results come back through files. A worker killed halfway through writing a long message to
+    loky's pipe would leave the reader waiting for the rest, and a file name goes in one piece.
+    """
+
+    def __init__(self, cores: int) -> None:
+        self.workers, self._spool = cores, mkdtemp(prefix="jagsflow-")
+        self._processes = self._start()
+
+    def submit(self, work: Callable[..., Any], *arguments: Any) -> Future:
+        from loky import BrokenProcessPool
+
+        try:
+            return self._processes.submit(_spooled, self._spool, work, *arguments)
+        except BrokenProcessPool:
+            self._processes.shutdown(kill_workers=True)
+            self._processes = self._start()
+            return self._processes.submit(_spooled, self._spool, work, *arguments)
+
+    def result(self, future: Future) -> Any:
+        path = Path(future.result())
+        content = path.read_bytes()
+        path.unlink()
+        return pickle.loads(content)
+
+    def close(self) -> None:
+        self._processes.shutdown(kill_workers=True)
+        shutil.rmtree(self._spool, ignore_errors=True)
+
+    def _start(self) -> Any:
+        from loky import ProcessPoolExecutor
+
+        return ProcessPoolExecutor(
+            self.workers,
+            initializer=_follow,
+            initargs=(os.getpid(), self._spool),
+            env=dict.fromkeys(_BLAS, "1"),
+        )
+
+
+def _spooled(spool: str, work: Callable[..., Any], *arguments: Any) -> str:
+    result = work(*arguments)
+    with NamedTemporaryFile(dir=spool, delete=False) as file:
+        pickle.dump(result, file)
+    return file.name
+
+
+def _follow(parent: int, spool: str) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it even if it is killed outright."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        shutil.rmtree(spool, ignore_errors=True)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,48 @@
+"""jagsflow fit --by"""
+
+import json
+from contextlib import nullcontext
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+
+from jagsflow.batch import Fits, fit_each
+from jagsflow.batch.display import as_text
+from jagsflow.batch.executors import connected
+from jagsflow.cli.options import read_file, sampling
+from jagsflow.cli.output import NOT_CONVERGED
+
+_PASSED_ON = "family", "priors", "form", "missing", "threshold", "out", "overwrite"
+
+
+def fit_groups(options: dict[str, Any]) -> None:
+    """Print every group's result. The exit status is 3 if any group has none."""
+    table, by, address = read_file(options), options["by"], options["scheduler"]
+    names = [by] if by in table.columns else [name.strip() for name in by.split(",")]
+    given = {name: options[name] for name in _PASSED_ON} | sampling(options)
+    try:
+        with connected(address) if address else nullcontext() as executor:
+            fits = fit_each(
+                options["formula"], table, names, executor=executor, keep_draws=False, **given
+            )
+    except KeyboardInterrupt:
+        if options["out"]:
+            click.echo("\nThe finished groups are saved. The same command resumes.", err=True)
+        raise
+    click.echo(_as_json(fits) if options["as_json"] else as_text(fits, most=None))
+    if fits.failures:
+        click.get_current_context().exit(NOT_CONVERGED)
+
+
+def _as_json(fits: Fits) -> str:
+    tables = {"groups": fits.table(), "summary": fits.summary(), "estimates": fits.estimates()}
+    records = {name: _records(table) for name, table in tables.items()}
+    return json.dumps({"by": fits.by, "seed": fits.seed} | records, default=str)
+
+
+def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    """JSON has no NaN or infinity: those become null."""
+    flat = table.reset_index().astype(object)
+    return flat.mask(flat.isna() | flat.isin([np.inf, -np.inf]), None).to_dict(orient="records")
