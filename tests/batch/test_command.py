@@ -1,0 +1,90 @@
+"""jagsflow fit --by. All data are simulated."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from click.testing import CliRunner
+
+from jagsflow.batch import each, executors
+from jagsflow.cli import main
+
+
+@pytest.fixture
+def command(simulate, tmp_path, monkeypatch):
+    """Runs in this process, on a thread."""
+    with ThreadPoolExecutor(1) as thread:
+        monkeypatch.setattr(each, "open_pool", lambda *_: executors.Pool(thread, 1))
+
+        def command(table, *options):
+            table.to_csv(tmp_path / "data.csv", index=False)
+            return CliRunner().invoke(main, ["fit", str(tmp_path / "data.csv"), *options])
+
+        yield command
+
+
+def test_a_failed_group_exits_3_with_the_whole_table(command, simulate):
+    data = simulate(2).assign(analyte="Pb")
+    options = "conc ~ 1", "--by", "analyte, site", "--seed", "1", "--threshold", "3", "--json"
+    assert command(data, *options).exit_code == 0
+    data.loc[:19, "conc"] = "<1"
+    done = command(data, *options)
+    assert done.exit_code == 3 and "1 of 2 groups could not be fitted" in done.stderr
+    failed, fitted = json.loads(done.stdout)["groups"]
+    assert (failed["site"], failed["limits"], failed["mean"]) == ("s00", "<1 (20)", None)
+    assert fitted["analyte"] == "Pb" and 0.2 < fitted["exceedance"] < 0.7
+
+
+def test_a_scheduler_needs_dask(command, simulate, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    done = command(simulate(), "conc ~ 1", "--by", "site", "--scheduler", "never-contacted")
+    assert done.exit_code == 2 and "pip install 'jagsflow[dask]'" in done.stderr
+
+
+def test_a_scheduler_that_does_not_answer(command, simulate, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(executors, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        done = command(simulate(), "conc ~ 1", "--by", "site", "--scheduler", address)
+    assert done.exit_code == 2 and "Cannot reach a Dask scheduler" in done.stderr
+
+
+def test_a_run_resumes_after_ctrl_c_and_kill_9(command, simulate, tmp_path):
+    data, out = simulate(12), tmp_path / "out"
+    data.to_csv(tmp_path / "data.csv", index=False)
+    options = ["conc ~ 1", "--by", "site", "--out", str(out), "--cores", "1"]
+
+    def stopped_by(stop):
+        saved = len(list(out.glob("groups/*.json")))
+        process = subprocess.Popen(
+            [sys.executable, "-m", "jagsflow", "fit", tmp_path / "data.csv", *options],
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            # A test run in the background would pass on its deafness to Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        while len(list(out.glob("groups/*.json"))) == saved and process.poll() is None:
+            time.sleep(0.005)
+        stop(process)
+        return process.communicate(timeout=120)[1]  # the pipe closes once the workers have gone too
+
+    said = stopped_by(lambda process: os.killpg(process.pid, signal.SIGINT))
+    assert "The same command resumes" in said and "Traceback" not in said
+    stopped_by(subprocess.Popen.kill)
+    finished = {path: path.stat().st_ino for path in out.glob("groups/*.json")}
+    assert 2 <= len(finished) < 12
+
+    resumed = command(data, *options)
+    assert all(path.stat().st_ino == inode for path, inode in finished.items())
+    seed = json.loads((out / "run.json").read_text())["run"]["seed"]
+    whole = command(data, *options[:3], "--seed", str(seed))
+    assert resumed.exit_code == 0 and resumed.stdout == whole.stdout
