@@ -101,27 +101,33 @@ def _workbook_rows(name: str, content: bytes, sheet: str | None) -> list[Row]:
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         if sheet is None:
-            sheet = _only_sheet(name, book, calamine.SheetVisibleEnum.Visible)
-        elif sheet not in book.sheet_names:
+            visible = calamine.SheetVisibleEnum.Visible
+            titles = [each.name for each in book.sheets_metadata if each.visible == visible]
+        elif sheet in book.sheet_names:
+            titles = [sheet]
+        else:
             raise DataError(f"{name} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
-        chosen = book.get_sheet_by_name(sheet, load_merged_cells=False)
-        # As a blank, #DIV/0! could pass for a non-detect.
-        rows = chosen.to_python(skip_empty_area=False, preserve_errors=True)
+        sheets = {title: _sheet_rows(book, title) for title in titles}
     except calamine.CalamineError as error:
         raise DataError(f"Cannot open {name} as a workbook ({error}). {_SAVE_AGAIN}") from error
+    # A sheet of prose, such as a cover page, cannot be the one meant.
+    tables = [title for title in titles if _has_numbers(sheets[title])]
+    if len(tables := tables or [title for title in titles if sheets[title]]) > 1:
+        raise DataError(
+            f"{name} has several sheets: {listing(tables, 20)}. Name one with sheet= (--sheet)."
+        )
+    return sheets[tables[0]] if tables else []
+
+
+def _sheet_rows(book: Any, title: str) -> list[Row]:
+    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+    # As a blank, #DIV/0! could pass for a non-detect.
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     return [[_workbook_cell(cell) for cell in row] for row in rows]
 
 
-def _only_sheet(name: str, book: Any, visible: object) -> str:
-    shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-    filled = [
-        sheet for sheet in shown if book.get_sheet_by_name(sheet, load_merged_cells=False).height
-    ]
-    if len(filled) > 1:
-        raise DataError(
-            f"{name} has several sheets: {listing(filled, 20)}. Name one with sheet= (--sheet)."
-        )
-    return (filled or book.sheet_names or [""])[0]
+def _has_numbers(rows: list[Row]) -> bool:
+    return any(read_notation(str(cell)).numerals for row in rows for cell in row if cell)
 
 
 def _workbook_cell(cell: object) -> Cell:

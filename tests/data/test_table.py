@@ -298,7 +298,9 @@ def test_a_workbook_gives_the_same_table(workbook):
         [None, "Nord", day(2021, 5, 1), 3, None, False],
         [None, "Nord", "30.06.2021", ">20,5", "7,25", False],
     ]
-    path = workbook(Empty=[], Results=rows, Lists=[["a"], [1]], hidden=["Lists"])
+    path = workbook(
+        Empty=[], About=[["Issued by the lab"]], Results=rows, Lists=[["a"], [1]], hidden=["Lists"]
+    )
     assert_clean(read_table(path), [4, 5, 6, 7])
 
 
