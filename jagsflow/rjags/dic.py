@@ -62,7 +62,8 @@ def dic_samples(
     if (censored := left_out(model)) and (graph := read_graph(model.model(), model._data)):
         penalty = CensoredPenalty(graph, censored)
         traces = model._record({"trace": penalty.nodes}, n_iter, thin, progress_bar)["trace"]
-        return Dic(*penalty.means(traces, type), type)
+        deviance, penalties = penalty.means(traces, type)
+        return Dic(deviance, penalties, type)
     means = model._record({"mean": ["deviance", type]}, n_iter, thin, progress_bar)["mean"]
     return Dic(means["deviance"], means[type], type)
 
