@@ -108,7 +108,7 @@ def read_response(
     columns, terms = spelling.columns, spelling.terms
     name = terms["value"].column if "value" in terms else f"interval({', '.join(columns)})"
     used = [*columns, *predictors]
-    column_notes = _heed_file_reader(table, used)
+    raise_doubts(table, used)
 
     findings = Findings(table.index)
     reader = BoundsReader(table, findings, drop_blanks=missing == "drop")
@@ -141,7 +141,7 @@ def read_response(
             for column in table.attrs.get("strata", ())
             if column in table and column not in used and table[column].dtype != "category"
         },
-        column_notes,
+        _file_notes(table, used),
     )
     if not lenient:
         return response._judged()
@@ -178,12 +178,15 @@ def _as_column(column: Any) -> Any:
     return column
 
 
-def _heed_file_reader(table: pd.DataFrame, used: Collection[str]) -> tuple[str, ...]:
-    """Raise what `read_table` could not settle in these columns, and pass on its notes."""
+def raise_doubts(table: pd.DataFrame, used: Collection[str]) -> None:
+    """Raise what `read_table` could not settle in these columns."""
     for column, doubt in table.attrs.get("doubts", {}).items():
         # A column that the user has since converted is no longer in doubt.
         if column in used and column in table and _is_text(table[column]):
             raise DataError(doubt)
+
+
+def _file_notes(table: pd.DataFrame, used: Collection[str]) -> tuple[str, ...]:
     notes = [note for column, note in table.attrs.get("notes", {}).items() if column in used]
     return (*table.attrs.get("skipped", ()), *notes)
 
