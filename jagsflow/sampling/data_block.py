@@ -1,6 +1,5 @@
 """A model's `data` block, run once so that every chain and every check sees the same values."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -16,7 +15,7 @@ from jagsflow.sampling.explain import explained
 def read_graph(code: str, data: Mapping[str, Floats]) -> Graph | None:
     """The model with its data, those of a data block included. None if the text does not parse."""
     syntax = parse(code)
-    return syntax and Graph(syntax, {**data, **_generate(code, data, seed=0)})
+    return Graph(syntax, {**data, **_generate(code, data, seed=0)}) if syntax else None
 
 
 def has_random_data(code: str) -> bool:
@@ -31,7 +30,9 @@ def freeze_random_data(
     syntax = parse(code)
     if not (syntax and syntax.data and has_random_data(code)):
         return code, dict(data)
-    frozen = _blank(code, syntax.data.span)
+    span = syntax.data.span
+    note = f"/* The data block was run once, and its values are data. */{_line_ends(code[span])}"
+    frozen = code[: span.start] + note + code[span.stop :]
     values, rest = {**data, **_generate(code, data, seed)}, parse(frozen)
     return frozen, {name: values[name] for name in values if rest and name in rest.variables}
 
@@ -40,13 +41,15 @@ def _generate(code: str, data: Mapping[str, Floats], seed: int | None) -> dict[s
     syntax = parse(code)
     if not syntax or not syntax.data:
         return {}
-    start = syntax.data.span.start
-    as_model = f"{code[:start]}model{code[start + len('data') : syntax.data.span.stop]}"
-    # A stream apart from those of the chains, which come from the same seed.
-    jags_seed = np.random.default_rng(seed).integers(2**31)
-    graph = Graph(replace(syntax, data=None, model=syntax.data), data)
+    # The block runs as a model of its own, on the same lines, with only its own declarations.
+    span, own = syntax.data.span, replace(syntax, declared=(), data=None, model=syntax.data)
+    own = replace(own, declared=tuple(d for d in syntax.declared if d.name in own.variables))
+    header = f"var {', '.join(map(str, own.declared))};" if own.declared else ""
+    as_model = f"{header}{_line_ends(code[: span.start])}model{code[span].removeprefix('data')}"
+    graph = Graph(own, data)
     # A variable defined only in an empty loop does not exist, and cannot be monitored.
     names = sorted({*graph.names(graph.defined), *(each.target.name for each in graph.skipped)})
+    jags_seed = np.random.default_rng(seed).integers(2**31)
     with explained(code, data):
         engine = Engine(as_model, data)
         engine.initialize([{".RNG.name": "base::Mersenne-Twister", ".RNG.seed": jags_seed}])
@@ -54,7 +57,6 @@ def _generate(code: str, data: Mapping[str, Floats], seed: int | None) -> dict[s
     return {name: trace[..., 0, 0] for name, trace in traces.items()}
 
 
-def _blank(code: str, span: slice) -> str:
-    """Lines keep their numbers, for the sake of error messages."""
-    lines = re.sub(r"[^\n]", "", code[span])
-    return f"{code[: span.start]}/* data block: generated once */{lines}{code[span.stop :]}"
+def _line_ends(text: str) -> str:
+    """What must stay of removed text, for error messages to name the right line."""
+    return "\n" * text.count("\n")

@@ -27,9 +27,7 @@ _MEANINGS = {
         "The model ends too soon. Close every brace, and wrap the relations in model {{ }}."
     ),
     r'syntax error on line \d+ near "(?P<text>.*)"': "{syntax}",
-    rf"Unknown variable {_NAME}|Cannot evaluate (upper|lower) index of counter": (
-        "{name} is used, but is neither in the data nor defined in the model. {near_data}"
-    ),
+    rf"Unknown variable {_NAME}|Cannot evaluate (upper|lower) index of counter": ("{unknown}"),
     rf"Unable to resolve the following parameters:\s+(?P<node>{_NAME}\S*)": (
         "{node} is used, but is NA or absent in the data and is not defined in the model. "
         "Supply it, drop its row, or give it a distribution."
@@ -97,7 +95,7 @@ _MEANINGS = {
         "nodes defined with ~."
     ),
     rf"{_NODE}Invalid vector (parameter|argument)": (
-        "{node} is an array where a single number is needed. Add the missing index, as in {name}[i]."
+        "{node} is an array where one number is needed. Add the missing index, as in {name}[i]."
     ),
     rf"{_NODE}Bad interval-censored node": (
         "The dinterval code for {node} is out of range. With k limits the codes run from 0 to k."
@@ -118,7 +116,7 @@ _MEANINGS = {
         "The random number generator is missing or unknown. Set .RNG.name to one such as "
         "'base::Mersenne-Twister'."
     ),
-    rf"Variable {_NAME} not found": "{name} cannot be monitored: the model lacks it. {near_variable}",
+    rf"Variable {_NAME} not found": "The model has no {name} to monitor. {near_variable}",
 }
 
 
@@ -143,7 +141,7 @@ def _explain(text: str, code: str, data: Mapping[str, Any]) -> str:
     line = lines[min(number, len(lines)) - 1].strip() if number else ""
     hints = _hints(name, found.get("text") or "", line, code, data)
     quoted = f"\nLine {number}: {line}" if line else ""
-    message = meaning.format_map(found | hints | {"name": name or "A loop's bound"})
+    message = meaning.format_map(found | hints)
     return f"{message.strip()}{quoted}\nJAGS said:\n{indent(text, '  ')}"
 
 
@@ -166,8 +164,7 @@ def _involves(relation: Relation, name: str, word: str) -> bool:
 
 
 def _relations(code: str) -> tuple[Relation, ...]:
-    syntax = parse(code)
-    return (syntax.data.relations if syntax.data else ()) + syntax.model.relations if syntax else ()
+    return syntax.relations if (syntax := parse(code)) else ()
 
 
 def _hints(name: str, word: str, line: str, code: str, data: Mapping[str, Any]) -> dict[str, str]:
@@ -175,15 +172,27 @@ def _hints(name: str, word: str, line: str, code: str, data: Mapping[str, Any]) 
     variables = sorted(syntax.variables) if syntax else []
     unused = [other for other in data if other not in variables]
     distributions = sorted({*DISTRIBUTIONS, *CONSTRAINTS, *SHAPED_LIKE_FIRST_ARGUMENT})
-    spare = f" The data have unused names. {suggest(name, unused)}" if unused else ""
     return {
         "size": f" (its shape in the data is {np.shape(data[name])})" if name in data else "",
-        "near_data": f"Add it to the data, or give it a prior.{spare}",
+        "unknown": _unknown_hint(name, code, unused),
         "near_variable": suggest(name, variables) if variables else "",
         "near_distribution": suggest(word, distributions),
         "near_function": suggest(word, [each for each in FUNCTIONS if each[0].isalpha()]),
         "syntax": _syntax_hint(word, line),
     }
+
+
+def _unknown_hint(name: str, code: str, unused: list[str]) -> str:
+    if not name or any(relation.target.name == name for relation in _relations(code)):
+        return (
+            f"{name or 'A bound of the loop'} must be known before the model is compiled. "
+            "Pass it as data, or compute it from data in a data block that comes first."
+        )
+    spare = f" The data have unused names. {suggest(name, unused)}" if unused else ""
+    return (
+        f"{name} is used, but is neither in the data nor defined in the model. "
+        f"Add it to the data, or give it a prior.{spare}"
+    )
 
 
 def _syntax_hint(word: str, line: str) -> str:

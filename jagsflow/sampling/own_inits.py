@@ -43,7 +43,7 @@ class OwnStart:
     @cached_property
     def _starts(self) -> Starts | None:
         graph = read_graph(self.code, self.data)
-        return graph and Starts(graph)
+        return Starts(graph) if graph else None
 
 
 def inits_by_chain(inits: Any, chains: int) -> list[dict[str, Any]]:

@@ -35,11 +35,7 @@ def read_code(model: str | PathLike[str]) -> str:
     text = (
         model if isinstance(model, str) and re.search(r"[{\n]|\s~", model) else _read(Path(model))
     )
-    if len(text) > MAX_MODEL_BYTES:
-        raise ModelError(
-            f"The model is longer than the limit of {MAX_MODEL_BYTES:,} characters. "
-            "Use loops, and pass numbers as data."
-        )
+    _check_length(text)
     return re.sub(r"[^\S\n\t]", " ", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
 
 
@@ -81,37 +77,41 @@ def prepare(
     """Settle a hand-written model's text, data, initial values and monitors for the runner."""
     code = read_code(model)
     supplied = _arrays(code, data)
-    if syntax := parse(code):
-        variables = syntax.variables
-    else:
-        with explained(code, supplied):
-            variables = set(Engine(code, supplied).variables)
     given = inits_by_chain(inits, chains)
+    variables = _variables(code, supplied)
     used = {name: values for name, values in supplied.items() if name in variables}
-    code, used = freeze_random_data(code, used, seed)
     spare = {name: values for name, values in supplied.items() if name not in variables}
+    code, used = freeze_random_data(code, used, seed)
     graph = read_graph(code, used | spare)
     if not check:
         notes = ["All checks skipped, as asked."]
     else:
         notes = check_graph(graph, [node_values(one) for one in given]) if graph else [_UNREAD]
-    known = {*variables, *GENERATOR_KEYS}
-    _warn_unused("data", [] if data is None else list(data.keys()), variables)
-    _warn_unused("initial values", [name for one in given for name in one], known)
+    settable = {*variables, *GENERATOR_KEYS}
+    _warn_unused("data", [] if data is None else data.keys(), variables)
+    _warn_unused("initial values", [name for one in given for name in one], settable)
+    given = [{name: one[name] for name in one if name in settable} for one in given]
     if monitor is None:
         monitor = parameter_names(graph) if graph else []
     if not (names := (monitor,) if isinstance(monitor, str) else tuple(dict.fromkeys(monitor))):
-        with explained(code, supplied):
-            Engine(code, used)  # a model that does not compile has the better message
         raise ModelError("There is no parameter to monitor. Name the nodes to keep with monitor=.")
     Tracer(graph, names)  # refuses a bad name now, not after the warm-up
-    given = [{name: one[name] for name in one if name in known} for one in given]
     return Program(code, used, names, OwnStart(code, used, given), notes=tuple(notes))
 
 
 def tracer(program: Program) -> Tracer:
     """The nodes to monitor for a hand-written model, and the way from their traces to its draws."""
     return Tracer(read_graph(program.code, _arrays(program.code, program.data)), program.monitor)
+
+
+def _variables(code: str, data: Mapping[str, Floats]) -> set[str]:
+    """The names in the model. If it looks unfit to compile, JAGS is asked first and says why."""
+    syntax = parse(code)
+    if syntax and syntax.variables <= {each.target.name for each in syntax.relations} | {*data}:
+        return syntax.variables
+    with explained(code, data):
+        compiled = set(Engine(code, data).variables)
+    return syntax.variables if syntax else compiled
 
 
 def _read(path: Path) -> str:
@@ -123,9 +123,18 @@ def _read(path: Path) -> str:
             f"Cannot read the model file {path}: {error.strerror}. "
             "Pass the path of a BUGS file, or the text itself as 'model { ... }'."
         ) from error
+    _check_length(content)
     if (text := from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()) is None:
         raise ModelError(f"The model file {path} is not text. Save it as UTF-8.")
     return str(text)
+
+
+def _check_length(content: str | bytes) -> None:
+    if len(content) > MAX_MODEL_BYTES:
+        raise ModelError(
+            f"The model is longer than the limit of {MAX_MODEL_BYTES:,} bytes. "
+            "Use loops, and pass numbers as data."
+        )
 
 
 def _arrays(code: str, data: Any) -> dict[str, Floats]:

@@ -115,7 +115,8 @@ def schedule(blocks: Sequence[Block], waiting: Mask) -> list[Block]:
 
     Rows that never get their turn come last, and are not followed.
     """
-    waiting, steps, pending = waiting.copy(), [], list(blocks)
+    waiting, pending = waiting.copy(), list(blocks)
+    steps: list[Block] = []
     for _ in range(_MAX_RECURSION):
         stuck, taken = [], len(steps)
         for block in pending:
@@ -179,6 +180,7 @@ def _allocate_arrays(compiler: Compiler, syntax: Syntax) -> None:
     for name, relations in definitions.items():
         if name in compiler.cells:
             continue
+        shapes: list[Sequence[Any]]
         with suppress(Unresolved, RecursionError):
             if name in declared:
                 shapes = [[compiler.constant(n or 0.0, Rows()).max() for n in declared[name]]]

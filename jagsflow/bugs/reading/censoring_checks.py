@@ -44,37 +44,6 @@ def check_unobserved(intervals: Intervals, unused: Mapping[str, Floats]) -> None
         warn(f"{effect} If they are censored, pass their codes as {name}.")
 
 
-def describe(intervals: Intervals) -> str:
-    """What the codes were taken to mean."""
-    subject, censored, last = intervals.subject, intervals.censored, intervals.cuts.shape[1]
-    lower, upper = intervals.limits(intervals.cuts)
-    lowest, highest = intervals.codes == 0, intervals.codes == last
-    sides = [
-        (censored & lowest, "at or below", [upper]),
-        (censored & ~lowest & ~highest, "between", [lower, upper]),
-        (censored & highest, "above", [lower]),
-    ]
-    parts = [
-        f"{count(rows.sum(), 'row')} of {subject} {side} {_limits(intervals, rows, ends)}"
-        for rows, side, ends in sides
-        if rows.any()
-    ] or [f"no row of {subject} censored"]
-    if measured := (~np.isnan(intervals.values)).sum():
-        parts.append(f"{measured:,} measured")
-    if missing := (np.isnan(intervals.values) & ~censored).sum():
-        parts.append(f"{missing:,} missing")
-    return f"{intervals.indicator} (line {intervals.block.relation.line}) says: {', '.join(parts)}."
-
-
-def _limits(intervals: Intervals, rows: Mask, ends: list[Floats]) -> str:
-    limits = np.array(ends)[:, rows]
-    if np.isnan(limits).any():
-        return intervals.argument_name(1)
-    if (limits == limits[:, :1]).all():
-        return " and ".join(f"{limit:g}" for limit in limits[:, 0])
-    return f"their limits ({limits.min():g} to {limits.max():g})"
-
-
 def _letters(name: str) -> str:
     return name.lower().replace(".", "").replace("_", "")
 
@@ -87,17 +56,18 @@ def _check_limits(intervals: Intervals) -> None:
         blank |= lacking[cells].any(axis=1)
     if blank.any():
         raise DataError(
-            f"The limit {name} is NA in {intervals.name_rows(blank, of_value=False)}, but dinterval "
-            "needs one in every row that it covers, measured or not. Give a measured row any limit "
-            "that agrees with its code, write an open side as inf or -inf, or loop over the "
-            "censored rows only."
+            f"The limit {name} is NA in {intervals.name_rows(blank, of_value=False)}, but "
+            "dinterval needs one in every row that it covers, measured or not. Give a measured "
+            "row any limit that agrees with its code, write an open side as inf or -inf, or loop "
+            "over the censored rows only."
         )
     if (disordered := (cuts[:, 1:] <= cuts[:, :-1]).any(axis=1)).any():
         first = listing([f"{cut:g}" for cut in cuts[disordered][0]])
+        rows = intervals.name_rows(disordered, of_value=False)
         raise DataError(
-            f"The limits {name} do not increase in {intervals.name_rows(disordered, of_value=False)} "
-            f"({first}). If lower and upper are swapped, put the smaller first. If they are equal, "
-            f"the value is exact: pass it in {intervals.subject}, with limits on either side of it."
+            f"The limits {name} do not increase in {rows} ({first}). If lower and upper are "
+            "swapped, put the smaller first. If they are equal, the value is exact: pass it in "
+            f"{intervals.subject}, with limits on either side of it."
         )
 
 
@@ -126,9 +96,8 @@ def _check_measured_rows(intervals: Intervals) -> None:
     )
     if not wrong.any():
         return
-    if not cuts[wrong].any() and (cuts[intervals.censored] > 0).all() and intervals.censored.any():
-        if not codes[wrong].any() and (codes[intervals.censored] == 1).all():
-            return  # the WinBUGS habit of a censoring time of 0 for each event, which is harmless
+    if _zero_marks_events(intervals, wrong):
+        return
     due = (values[:, None] > cuts).sum(axis=1)
     if cuts.shape[1] == 1 and wrong.sum() > 0.5 * (measured & (values != cuts[:, 0])).sum():
         _refuse_flipped(intervals, wrong)
@@ -142,9 +111,16 @@ def _check_measured_rows(intervals: Intervals) -> None:
     row = np.flatnonzero(wrong)[0]
     raise DataError(
         f"{name} contradicts the measured {subject} in {intervals.name_rows(wrong)}: the value "
-        f"{values[row]:g} against {listing([f'{cut:g}' for cut in cuts[row]])} has code {due[row]}, "
-        f"not {codes[row]:g}. {remedy}"
+        f"{values[row]:g} against {listing([f'{cut:g}' for cut in cuts[row]])} has code "
+        f"{due[row]}, not {codes[row]:g}. {remedy}"
     )
+
+
+def _zero_marks_events(intervals: Intervals, wrong: Mask) -> bool:
+    """The WinBUGS habit of a censoring time of 0 for each event, which does no harm."""
+    codes, cuts, censored = intervals.codes, intervals.cuts, intervals.censored
+    events = not (cuts[wrong].any() or codes[wrong].any())
+    return bool(events and censored.any() and (cuts[censored] > 0).all() and codes[censored].all())
 
 
 def _refuse_flipped(intervals: Intervals, rows: Mask, otherwise: str = "") -> NoReturn:
@@ -169,9 +145,9 @@ def _check_ties(intervals: Intervals) -> None:
         below = intervals.censored & (intervals.codes == 0)
         if last > 1 or not below.any():
             raise DataError(
-                f"{subject} equals its limit in {intervals.name_rows(tied & highest)}, where {name} "
-                "says that it is above. These look like censored rows left at their limit, which "
-                f"JAGS would fit as exact values. Set {subject} to NA there."
+                f"{subject} equals its limit in {intervals.name_rows(tied & highest)}, where "
+                f"{name} says that it is above. These look like censored rows left at their "
+                f"limit, which JAGS would fit as exact values. Set {subject} to NA there."
             )
         limits = intervals.cuts[below, 0]
         few_and_low = len(np.unique(limits)) <= (len(limits) + 1) / 2 and (
@@ -233,9 +209,9 @@ def _check_support(intervals: Intervals) -> None:
                 f"{intervals.name_rows(rows)}, which is impossible: under "
                 f"{block.relation.distribution} on line {block.relation.line}, {name} "
                 f"{'is a whole number' if block.law and block.law.discrete else 'lies'} between "
-                f"{least[empty][0]:g} and {most[empty][0]:g}. The limit {intervals.argument_name(1)} "
-                f"may be on the log scale, or a placeholder. Pass it on the scale of "
-                f"{intervals.subject}."
+                f"{least[empty][0]:g} and {most[empty][0]:g}. The limit "
+                f"{intervals.argument_name(1)} may be on the log scale, or a placeholder. Pass "
+                f"it on the scale of {intervals.subject}."
             )
 
 

@@ -1,18 +1,18 @@
-"""Checks on a model's data and initial values, and notes on how they were read."""
+"""Checks on a model's data and initial values."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from jagsflow.bugs.reading.blocks import Block
-from jagsflow.bugs.reading.censoring_checks import check_intervals, check_unobserved, describe
-from jagsflow.bugs.reading.distributions import CONSTRAINTS
+from jagsflow.bugs.reading.censoring_checks import check_intervals, check_unobserved
 from jagsflow.bugs.reading.graph import Graph
 from jagsflow.bugs.reading.intervals import Intervals, find_intervals, latent_bounds
+from jagsflow.bugs.reading.notes import describe
 from jagsflow.bugs.reading.starts import given_cells
 from jagsflow.bugs.reading.terms import Mask
 from jagsflow.data.arrays import Floats
-from jagsflow.errors import DataError, ModelError, count, listing, name_rows, warn
+from jagsflow.errors import DataError, ModelError, name_rows, warn
 
 
 @np.errstate(all="ignore")
@@ -33,7 +33,7 @@ def check_graph(graph: Graph, inits: Sequence[Mapping[str, Floats]]) -> list[str
             _check_truncation(graph, block, censored)
     for given in inits:
         _check_inits(graph, coded, given)
-    return [*map(describe, coded), _describe_observed(graph), *_describe_skipped(graph)]
+    return describe(graph, coded)
 
 
 def _check_observations(graph: Graph, block: Block) -> None:
@@ -145,25 +145,3 @@ def _complain(problem: str, fatal: bool) -> None:
     if fatal:
         raise ModelError(problem)
     warn(problem)
-
-
-def _describe_observed(graph: Graph) -> str:
-    sizes = {name: graph.observed[graph.cells[name]].sum() for name in graph.names(graph.observed)}
-    if not sizes:
-        unread = " in the part of the model that was read" if graph.skipped else ""
-        return f"No node is observed{unread}, so the draws come from the prior."
-    each = listing([f"{size:,} of {name}" for name, size in sizes.items()])
-    outside = graph.fixed & ~graph.defined & ~graph.doubtful
-    ignored = [f"{n:,} of {name}" for name in sizes if (n := outside[graph.cells[name]].sum())]
-    rest = f" Values that no relation covers, and so are not fitted: {listing(ignored)}."
-    return f"{count(sum(sizes.values()), 'observed node')}: {each}.{rest if ignored else ''}"
-
-
-def _describe_skipped(graph: Graph) -> list[str]:
-    reasons = dict(graph.skipped)
-    for block in graph.random:
-        name = block.relation.distribution
-        if not block.law and name not in CONSTRAINTS and graph.observed[block.target].any():
-            reasons.setdefault(block.relation, f"the values that {name} allows are not known")
-    lines = dict.fromkeys(f"line {each.line} ({why})" for each, why in reasons.items())
-    return [f"Checks skipped for {listing(lines)}."] if lines else []

@@ -93,6 +93,7 @@ def find_censored_deviance(graph: Graph) -> CensoredDeviance | None:
             _refuse(f"the dinterval on line {relation.line} cannot be followed")
     others = [block for block in graph.random if block.relation.distribution != "dinterval"]
     has_children = graph.parents(graph.informative, others)
+    has_children |= graph.sources(each.block.arguments[1] for each in intervals)
     censoring = []
     for each in intervals:
         lower, upper = each.limits(each.cuts)
@@ -113,7 +114,9 @@ def _only_constrains_parameters(intervals: Intervals, has_children: Mask) -> boo
     graph = intervals.graph
     sources = graph.sources([intervals.block.arguments[0].take(intervals.censored)])
     is_response = any(graph.observed[graph.cells[name]].any() for name in graph.names(sources))
-    return bool(has_children[sources].all()) and not is_response
+    codes = intervals.codes[intervals.censored]
+    one_sided = len(codes) == 1 or (intervals.cuts.shape[1] == 1 and (codes == codes[0]).all())
+    return bool(one_sided and has_children[sources].all()) and not is_response
 
 
 def _require_cdf(intervals: Intervals, has_children: Mask) -> None:

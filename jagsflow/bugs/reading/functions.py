@@ -96,7 +96,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     },
 }
 
-FUNCTIONS: dict[str, Function] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
     **{name: _along_rows(getattr(np, name)) for name in ("sum", "prod", "mean", "max", "min")},
     "sd": _along_rows(np.std, ddof=1),

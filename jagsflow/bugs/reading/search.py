@@ -6,6 +6,7 @@ samplers get stuck. Both are zero over a wide region, so the chains stay dispers
 """
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,10 @@ from jagsflow.data.arrays import Floats
 _ABSURD = -30.0  # a log density: about 8 standard deviations out
 _INVALID_PARAMETERS = 100.0  # outweighs any distance
 _TRIALS = 30  # moves tried in one turn of a cell
-_PATIENCE = 4  # sweeps in a row that mend nothing
+_PATIENCE = 12  # sweeps in a row that mend nothing
+_SOFT_SWEEPS = 4
 # Work is counted in cells evaluated, not in seconds, so that a seed always gives the same values.
-_HARD_WORK, _SOFT_WORK, _WORK_OF_A_BLOCK = 60_000_000, 3_000_000, 2_000
+_HARD_WORK, _SOFT_WORK, _WORK_OF_A_BLOCK = 30_000_000, 3_000_000, 2_000
 
 
 class Search:
@@ -41,6 +43,7 @@ class Search:
         self.intervals = {each.block: each for each in intervals}
         self.movable = movable & graph.mask(block for block in graph.random if block.law)
         self.scored = graph.informative & ~graph.unknown & ~graph.children(graph.unknown)
+        self.weights = np.ones(len(movable))
         self.work = 0
 
     @property
@@ -50,18 +53,37 @@ class Search:
     def repair(self, state: Floats, confine: Callable[[Floats], None]) -> int:
         """Improve `state` in place, and count the faults left that other values might mend."""
         confine(state)
+        self.weights = np.ones(len(state))
+        self._try_sorting(state, confine)
         fewest, idle = np.inf, 0
         while (faults := self._blamed(state, hard=True).sum()) and not self.exhausted:
-            total = self._penalties(state, self.graph.random)[0].sum()
-            fewest, idle = min(fewest, total), idle + 1 if total > 0.999 * fewest else 0
+            broken = self._penalties(state, self.graph.random)[0] > 0
+            fewest, idle = min(fewest, broken.sum()), 0 if broken.sum() < fewest else idle + 1
             if idle >= _PATIENCE:
                 break
             self._sweep(state, confine, hard=True, until=lambda: self.exhausted)
+            # A fault that lasts gains weight, until it pays to mend it and break a neighbour.
+            self.weights[broken] *= 2
         if not faults:
             limit = self.work + max(_SOFT_WORK, 30 * len(state))
-            for _ in range(_PATIENCE):
+            for _ in range(_SOFT_SWEEPS):
                 self._sweep(state, confine, hard=False, until=lambda: self.work > limit)
         return int(faults)
+
+    def _try_sorting(self, state: Floats, confine: Callable[[Floats], None]) -> None:
+        """Cutpoints and order constraints are met at a stroke by sorting, and slowly otherwise."""
+        graph = self.graph
+        for name in graph.names(self._blamed(state, hard=True) & ~self.anchored):
+            cells = graph.cells[name]
+            for axis, sign in product(range(cells.ndim), (1, -1)):
+                trial = state.copy()
+                ordered = sign * np.sort(sign * state[cells], axis=axis)
+                trial[cells] = np.where(self.movable[cells], ordered, state[cells])
+                graph.evaluate(trial)
+                confine(trial)
+                new, old = (self._penalties(each, graph.random)[0].sum() for each in (trial, state))
+                if new < old:
+                    state[:] = trial
 
     def _sweep(
         self,
@@ -142,6 +164,7 @@ class Search:
                 penalties[0, block.target] = _interval_penalty(self.intervals[block], state)
             elif block.relation.distribution in CONSTRAINTS - {"dinterval"} and block.arguments:
                 penalties[0, block.target] = _equation_penalty(block, state)
+        penalties[0] *= self.weights
         return np.where(self.scored, penalties, 0)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
@@ -82,9 +82,12 @@ class Syntax:
     model: Section
 
     @property
+    def relations(self) -> tuple[Relation, ...]:
+        return (self.data.relations if self.data else ()) + self.model.relations
+
+    @cached_property
     def variables(self) -> set[str]:
-        relations = self.model.relations + (self.data.relations if self.data else ())
-        used = ({relation.target.name} | relation.mentions for relation in relations)
+        used = ({relation.target.name} | relation.mentions for relation in self.relations)
         return names(self.declared).union(*used)
 
 
@@ -112,7 +115,7 @@ def names(expressions: Iterable[Expression | None]) -> set[str]:
 
 
 def _show(expression: Expression | None) -> str:
-    return f"{expression:g}" if isinstance(expression, float) else str(expression or "")
+    return f"{expression:.15g}" if isinstance(expression, float) else str(expression or "")
 
 
 @cache
