@@ -1,5 +1,7 @@
 """jagsflow fit"""
 
+import re
+from functools import partial
 from typing import Any
 
 import click
@@ -12,7 +14,11 @@ from jagsflow.cli.options import (
     sampling_options,
     table_options,
 )
-from jagsflow.cli.output import finish, prepare_folder
+from jagsflow.cli.output import finish, held_warnings, prepare_folder
+
+_WEBEXPO_MODEL = re.compile(
+    r".+~\s*(?:1|(?:1\s*\+\s*)?\(\s*1\s*\|\s*(?:(?P<worker>[\w.]+)|`(?P<quoted>[^`]+)`)\s*\))\s*"
+)
 
 
 @click.command()
@@ -24,6 +30,12 @@ from jagsflow.cli.output import finish, prepare_folder
     help="Or normal, exponential, weibull, loglogistic, gamma; auto compares the positive ones.",
 )
 @click.option("--threshold", type=float, help="A limit to compare with, in the data's units.")
+@click.option(
+    "--webexpo",
+    type=float,
+    metavar="OEL",
+    help="Use WebExpo's prior for this exposure limit, which is also the default threshold.",
+)
 @click.option("--by", metavar="COLUMNS", help="Fit each group of rows apart, as in analyte,site.")
 @click.option("--scheduler", metavar="ADDRESS", help="With --by, the Dask cluster to fit on.")
 @click.option("--form", default="auto", show_default=True, help="Or dinterval, marginal.")
@@ -32,16 +44,55 @@ from jagsflow.cli.output import finish, prepare_folder
 @json_option
 def fit(**options: Any) -> None:
     """Fit FORMULA, such as "conc ~ 1", to a CSV, TSV or xlsx FILE."""
-    import jagsflow as jf
-
+    if options["webexpo"] is not None:
+        options |= _with_webexpo(options)
     if options["by"]:
         from jagsflow.cli.each import fit_groups
 
         return fit_groups(options)
     if options["scheduler"]:
         raise click.UsageError("--scheduler shares out groups, so it needs --by.")
+    return _fit_one(options)
+
+
+def _fit_one(options: dict[str, Any]) -> None:
+    import jagsflow as jf
+    from jagsflow.results.answer import Answer
+    from jagsflow.results.estimates import check_threshold
+    from jagsflow.sampling.settings import Settings
+
+    family, comparison = options["family"], None
+    if family == "auto" and not all(name.startswith(("beta", "sd_")) for name in options["priors"]):
+        raise click.UsageError(
+            "Families name their parameters differently, so --family auto takes priors only for "
+            "beta and sd_ parameters. Name the family."
+        )
+    check_threshold(options["threshold"], positive=family != "normal")
+    given = {name: options[name] for name in ("priors", "form", "missing")} | sampling(options)
+    given["seed"] = Settings.of(**sampling(options)).seed  # one seed repeats every family's run
     prepare_folder(options)
-    model = {name: options[name] for name in ("family", "priors", "form", "missing")}
-    return finish(
-        jf.fit(options["formula"], read_file(options), **model, **sampling(options)), options
-    )
+    with held_warnings() as held:
+        fit_with = partial(jf.fit, options["formula"], read_file(options), **given)
+        if family == "auto":
+            from jagsflow.results.choice import choose_family
+
+            result, comparison = choose_family(fit_with)
+            held += filter(None, [result.run.failure])
+        else:
+            result = fit_with(family)
+    finish(result, options, held, Answer.of(result, options["threshold"], comparison))
+
+
+def _with_webexpo(options: dict[str, Any]) -> dict[str, Any]:
+    """The priors and threshold that --webexpo stands for. Those given outright win."""
+    import jagsflow as jf
+
+    model = _WEBEXPO_MODEL.fullmatch(options["formula"])
+    if not model or options["family"] != "lognormal":
+        raise click.UsageError(
+            "--webexpo is a prior for the lognormal models 'x ~ 1' and 'x ~ 1 + (1 | worker)'. "
+            "For another model, state the priors with --prior."
+        )
+    oel, threshold = options["webexpo"], options["threshold"]
+    priors = jf.webexpo(oel, model["worker"] or model["quoted"]) | options["priors"]
+    return {"priors": priors, "threshold": oel if threshold is None else threshold}

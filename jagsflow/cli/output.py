@@ -1,6 +1,9 @@
 """What fit and run print and write."""
 
 import json
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,6 +11,7 @@ import click
 if TYPE_CHECKING:
     import pandas as pd
 
+    from jagsflow.results.answer import Answer
     from jagsflow.results.fit import Fit
 
 NOT_CONVERGED = 3
@@ -15,25 +19,77 @@ NOT_CONVERGED = 3
 
 def prepare_folder(options: dict[str, Any]) -> None:
     """Refuse an unusable --out before any sampling."""
-    from jagsflow.data.files import check_writable
-
     if options["out"]:
-        check_writable(options["out"])
+        from jagsflow.results.report.folder import check_folder
+
+        check_folder(options["out"], options["overwrite"])
 
 
-def finish(fit: "Fit", options: dict[str, Any]) -> None:
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Collect warnings for `finish`, which leaves out those that the results repeat."""
+    held: list[str] = []
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: held.append(str(message))
+            yield held
+    except BaseException:
+        _warn(held)
+        raise
+
+
+def finish(
+    fit: "Fit",
+    options: dict[str, Any],
+    held: list[str] | None = None,
+    answer: "Answer | None" = None,
+) -> None:
+    """Print the results before writing them, so that a full disk loses no answer."""
+    from jagsflow.results.display import as_text
+
+    text = _as_json(fit, answer) if options["as_json"] else as_text(fit, answer)
     if options["as_json"]:
-        result = {"summary": as_mapping(fit.summary()), "converged": fit.converged}
-        click.echo(json.dumps(result | {"notes": fit.notes, "seed": fit.run.settings.seed}))
+        _warn([*(held or []), *([*answer.cautions(), *fit.cautions] if answer else [])])
     else:
-        click.echo(fit)
+        _warn(
+            [
+                message
+                for message in held or []
+                if " ".join(message.split()) not in " ".join(text.split())
+            ]
+        )
+    click.echo(text)
     if options["out"]:
-        fit.save(options["out"] / "fit.nc", options["overwrite"])
+        from jagsflow.results.report.folder import write_folder
+
+        source = options["file"].name if "file" in options else None
+        page = write_folder(fit, answer, options["out"], options["overwrite"], source)
+        click.echo(f"The report is {page}", err=True)
     if not fit.converged:
+        click.echo("Exit status 3: the chains did not converge.", err=True)
         click.get_current_context().exit(NOT_CONVERGED)
 
 
-def as_mapping(table: "pd.DataFrame") -> dict[str, Any]:
-    """JSON has no NaN or infinity: those become null."""
-    finite = table.astype(object).where(table.abs() < float("inf"), None)
-    return finite.to_dict(orient="index")
+def _warn(messages: list[str]) -> None:
+    for message in dict.fromkeys(messages):
+        click.echo(f"Warning: {message}", err=True)
+
+
+def _as_json(fit: "Fit", answer: "Answer | None") -> str:
+    result: dict[str, Any] = {"converged": fit.converged}
+    if answer:
+        spec = answer.spec
+        result |= {"answer": answer.sentences(), "cautions": answer.cautions()}
+        result |= {"family": spec.family.name, "unit": spec.unit, "threshold": answer.threshold}
+        result |= {name: _as_mapping(table) for name, table in answer.tables().items()}
+    notes = [*fit.notes, *(answer.scope() if answer else [])]
+    result |= {"summary": _as_mapping(fit.summary()), "notes": notes}
+    return json.dumps(result | {"seed": fit.run.settings.seed}, allow_nan=False)
+
+
+def _as_mapping(table: "pd.DataFrame") -> dict[str, Any]:
+    """Nested as the index is. JSON has no NaN or infinity: those become null."""
+    if table.index.nlevels > 1:
+        return {key: _as_mapping(table.loc[key]) for key in table.index.unique(0)}
+    unwritable = table.isna() | table.isin([float("inf"), -float("inf")])
+    return table.astype(object).mask(unwritable, None).to_dict(orient="index")

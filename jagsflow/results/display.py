@@ -6,26 +6,46 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from jagsflow.errors import count
+from jagsflow.results.answer import Answer
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
 if TYPE_CHECKING:
     from jagsflow.results.fit import Fit
 
 _MOST_ROWS = 60
+_HEADINGS = {
+    "estimates": "Estimates:",
+    "effects": "Effects:",
+    "kaplan_meier": "Beside estimates that assume no family:",
+    "comparison": "Families, by leave-one-out cross-validation (a higher score is better):",
+}
 
 
-def as_text(fit: "Fit") -> str:
-    table, footnotes = _table(fit)
-    parts = [[title(fit), *data_lines(fit)], [table.to_string(), *footnotes], _priors(fit)]
-    return "\n\n".join("\n".join(lines) for lines in [*parts, run_lines(fit)] if lines)
+def as_text(fit: "Fit", answer: Answer | None = None) -> str:
+    """The model and its parameters, after the `answer` if there is one."""
+    table, footnotes = parameter_table(fit)
+    parts = [_failure(fit)]
+    if answer:
+        cautions = [f"Caution: {text}" for text in [*answer.cautions(), *fit.cautions]]
+        parts += [answer.sentences(), cautions]
+    said = fit.cautions if answer else ()
+    parts.append([title(fit), *(line for line in data_lines(fit) if line not in said)])
+    for name, worded in answer.worded_tables().items() if answer else []:
+        more = len(worded) - _MOST_ROWS
+        lines = [_HEADINGS[name], worded[:_MOST_ROWS].to_string()]
+        lines += [f"{count(more, 'more row')}: see --out or --json."] if more > 0 else []
+        parts.append(lines + (answer.scope() if answer and name == "estimates" else []))
+    parts += [[table.to_string(), *footnotes], _priors(fit), run_lines(fit)]
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
 def as_html(fit: "Fit") -> str:
     def paragraph(lines: list[str]) -> str:
         return f"<p>{'<br>'.join(map(escape, lines))}</p>" if lines else ""
 
-    table, footnotes = _table(fit)
-    parts = [f"<b>{escape(title(fit))}</b>", paragraph(data_lines(fit)), table.to_html(border=0)]
+    table, footnotes = parameter_table(fit)
+    parts = [f'<p style="color: #b3261e"><b>{escape(line)}</b></p>' for line in _failure(fit)]
+    parts += [f"<b>{escape(title(fit))}</b>", paragraph(data_lines(fit)), table.to_html(border=0)]
     parts += map(paragraph, [footnotes, _priors(fit), run_lines(fit)])
     # The classes keep a notebook from reading $...$ in a name as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
@@ -51,7 +71,7 @@ def run_lines(fit: "Fit") -> list[str]:
     parts += [f"thinned by {settings.thin}"] if settings.thin > 1 else []
     parts += [f"{form} form"] if form else []
     converged = f"Converged: R-hat at most {MAX_R_HAT}, at least {MIN_ESS:,} effective draws."
-    return [f"{', '.join(parts)}, seed {settings.seed}.", fit.run.failure or converged]
+    return [f"{', '.join(parts)}, seed {settings.seed}.", *([converged] if fit.converged else [])]
 
 
 def rounded(summary: pd.DataFrame) -> pd.DataFrame:
@@ -70,7 +90,7 @@ def rounded(summary: pd.DataFrame) -> pd.DataFrame:
     return summary.apply(row, axis=1)
 
 
-def _table(fit: "Fit") -> tuple[pd.DataFrame, list[str]]:
+def parameter_table(fit: "Fit") -> tuple[pd.DataFrame, list[str]]:
     summary, spec = fit.summary(), fit.program.spec
     shown = _MOST_ROWS
     if spec:
@@ -78,6 +98,10 @@ def _table(fit: "Fit") -> tuple[pd.DataFrame, list[str]]:
     hidden = max(0, len(summary) - shown)
     what = count(hidden, "group effect" if spec else "more row")
     return rounded(summary[:shown]), [f"The full summary also has {what}."] if hidden else []
+
+
+def _failure(fit: "Fit") -> list[str]:
+    return [fit.run.failure] if fit.run.failure else []
 
 
 def _priors(fit: "Fit") -> list[str]:

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from jagsflow.bugs.program import Program
+from jagsflow.data.files import refuse_existing, write_text
 from jagsflow.errors import ConvergenceWarning, ModelError, warn
 from jagsflow.results import display
+from jagsflow.results.agreement import agreement
+from jagsflow.results.answer import Answer
 from jagsflow.results.draws import Draws
 from jagsflow.results.effects import effects
 from jagsflow.results.estimates import INFINITE_MEAN, estimates
@@ -52,6 +55,12 @@ class Fit:
         spec = self.program.spec
         return (*self.program.notes, *(prior_cautions(spec, self.run.posterior) if spec else []))
 
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """Those of the `notes` that say where a prior, not the data, shapes the answer."""
+        spec = self.program.spec
+        return tuple(note for note in self.notes if note not in spec.notes) if spec else ()
+
     def summary(self) -> pd.DataFrame:
         """A row for each parameter: its mean, sd, quantiles and diagnostics, unrounded."""
         return summarise(self.run)
@@ -80,6 +89,15 @@ class Fit:
         """
         return self._marked(effects(self.draws_for("effects")))
 
+    def kaplan_meier(self, threshold: float | None = None) -> pd.DataFrame:
+        """The mean, median and `p95` with no family assumed, beside the `model`'s estimates.
+
+        They are Kaplan-Meier's, or Turnbull's for intervals or both kinds of limit. Censoring can
+        leave one anywhere from `least` to `most`. `disagrees` marks a gap that deserves a look.
+        """
+        draws = self.draws_for("kaplan_meier")
+        return self._marked(agreement(draws.spec, estimates(draws, threshold), threshold))
+
     def predict(
         self, data: Any = None, summary: bool = True, seed: int | None = None
     ) -> pd.DataFrame:
@@ -92,7 +110,10 @@ class Fit:
         return predict(self.draws_for("predict"), data, self._seed(seed), summary)
 
     def impute(self, n: int = 20, seed: int | None = None) -> pd.DataFrame:
-        """`n` completed copies of the response, a column each, aligned with the input's index."""
+        """`n` completed copies of the response, a column each, aligned with the input's index.
+
+        A censored row gets values inside its bounds. A row left out of the fit stays blank.
+        """
         from jagsflow.results.imputation import impute
 
         return impute(self.draws_for("impute"), whole_number("n", n), self._seed(seed))
@@ -103,19 +124,33 @@ class Fit:
 
         return loo(self)
 
-    def plot(self, kind: str | None = None) -> "Figure":
-        """A matplotlib figure: 'cdf', 'qq', 'coefficients' or 'trace'."""
+    def plot(self, kind: str | None = None, threshold: float | None = None) -> "Figure":
+        """A matplotlib figure: 'cdf' (with any `threshold`), 'qq', 'coefficients' or 'trace'.
+
+        A hand-written model has only the last two. The default is 'cdf', or for it 'trace'.
+        """
         from jagsflow.results.plots import plot
 
-        return plot(self, kind)
+        return plot(self, kind, threshold)
 
     def report(
         self, path: str | PathLike[str], threshold: float | None = None, overwrite: bool = False
     ) -> Path:
-        """Write one self-contained HTML page: the answer, the checks and how it was reached."""
-        from jagsflow.results.report import write_report
+        """Write one self-contained HTML page, answer first, and return its path.
 
-        return write_report(self, Path(path), threshold, overwrite)
+        A `path` that ends in .html gets the page alone. Any other is a folder, which also gets
+        the tables as CSV, the saved fit and the runnable model.
+        """
+        from jagsflow.results.report.folder import write_folder
+        from jagsflow.results.report.page import page
+
+        path, has_answer = Path(path), self.program.spec or threshold is not None
+        answer = Answer.of(self, threshold) if has_answer else None
+        if path.suffix.lower() not in {".html", ".htm"}:
+            return write_folder(self, answer, path, overwrite)
+        refuse_existing([] if overwrite else [path])
+        write_text(path, page(self, answer))
+        return path
 
     def extend(self, draws: int) -> "Fit":
         """A new fit with `draws` more draws in each chain. This one stays as it is."""
@@ -125,7 +160,6 @@ class Fit:
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> Path:
         """Write one NetCDF file, whole or not at all, that `jagsflow.load` and ArviZ open."""
-        from jagsflow.data.files import refuse_existing
         from jagsflow.results.storage import save
 
         refuse_existing([] if overwrite else [Path(path)])

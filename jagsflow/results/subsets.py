@@ -1,7 +1,7 @@
 """The sets of rows that estimates are given for: all, each factor level, or each given row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class Subset:
     above: float = 0
 
 
-def factors(spec: Specification) -> dict[str, pd.Series]:
+def _factors(spec: Specification) -> dict[str, pd.Series]:
     """The fixed predictors that sort the rows into levels, as two-valued numbers do too."""
     table, labels = spec.design.table, label_columns(spec.design.right_side)
     return {
@@ -41,7 +41,7 @@ def factors(spec: Specification) -> dict[str, pd.Series]:
 def level_rows(spec: Specification) -> dict[str, np.ndarray]:
     """The positions of all fitted rows, then of those at each level of each factor."""
     rows = {OVERALL: np.arange(len(spec.response))}
-    for name, column in factors(spec).items():
+    for name, column in _factors(spec).items():
         for code, level in enumerate(column.cat.categories):
             rows[f"{name} = {level}"] = np.flatnonzero(column.cat.codes == code)
     return rows
@@ -55,13 +55,9 @@ def fitted_subsets(draws: Draws) -> Iterator[Subset]:
         return
     sides = _sides(spec, spec.design.table)
     for label, rows in level_rows(spec).items():
-        population = averaged(draws, spec.design.matrices, rows)
+        linear = _linear(draws, take_rows(spec.design.matrices, rows))
+        population = Population.over(spec.family, draws.spread, linear)
         yield Subset(label, population, *sides[rows].mean(axis=0))
-
-
-def averaged(draws: Draws, matrices: Matrices, rows: np.ndarray) -> Population:
-    """The values at `rows`, over the whole population of groups."""
-    return Population.over(draws.spec.family, draws.spread, _linear(draws, matrices, rows))
 
 
 def given_subsets(draws: Draws, at: Any) -> Iterator[Subset]:
@@ -86,6 +82,11 @@ def given_subsets(draws: Draws, at: Any) -> Iterator[Subset]:
         yield Subset(label, population, *sides[row])
 
 
+def take_rows(matrices: Matrices, rows: np.ndarray) -> Matrices:
+    groups = [replace(g, codes=g.codes[rows], values=g.values[rows]) for g in matrices.groups]
+    return Matrices(matrices.x[rows], matrices.offset[rows], groups)
+
+
 def given_rows(at: Any) -> pd.DataFrame:
     """`at` as a table. In a mapping, a single value stands for every row."""
     if isinstance(at, dict):
@@ -101,11 +102,11 @@ def unnamed_groupings(spec: Specification, table: pd.DataFrame) -> list[str]:
     return [name for name in spec.design.groupings if name not in {*table.columns, *fixed}]
 
 
-def _linear(draws: Draws, matrices: Matrices, rows: np.ndarray) -> Linear:
-    slopes = np.array([g.values[rows] for g in matrices.groups]).reshape(-1, len(rows)).T
+def _linear(draws: Draws, rows: Matrices) -> Linear:
+    slopes = np.array([group.values for group in rows.groups]).reshape(-1, len(rows.x)).T
     return Linear(
         coefficients=np.column_stack([draws.beta, np.ones(len(draws))]),
-        x=np.column_stack([matrices.x[rows], matrices.offset[rows]]),
+        x=np.column_stack([rows.x, rows.offset]),
         variances=np.hstack([np.empty((len(draws), 0)), *draws.sds]) ** 2,
         loadings=slopes**2,
     )

@@ -1,0 +1,199 @@
+"""What is the mean, how high could it be, and are we over the limit? In plain words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from jagsflow.errors import listing
+from jagsflow.results import wording
+from jagsflow.results.agreement import agreement
+from jagsflow.results.effects import TREND, effects
+from jagsflow.results.estimates import INFINITE_MEAN, estimates
+from jagsflow.results.subsets import OVERALL
+from jagsflow.results.wording import NAMES, number, percent, shown, span, split_key
+from jagsflow.spec.specification import Specification
+
+if TYPE_CHECKING:
+    from jagsflow.results.fit import Fit
+
+SURE = 0.95
+_MOSTLY_CENSORED = 0.8
+_MOST_SENTENCES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A formula fit's tables and sentences, worked out once for the terminal, JSON and report."""
+
+    spec: Specification
+    threshold: float | None
+    estimates: pd.DataFrame
+    effects: pd.DataFrame
+    agreement: pd.DataFrame
+    converged: bool
+    effective_draws: float
+    comparison: pd.DataFrame | None  # of families, if this one was chosen from several
+
+    @classmethod
+    def of(
+        cls, fit: "Fit", threshold: float | None, comparison: pd.DataFrame | None = None
+    ) -> Self:
+        draws = fit.draws_for("A threshold")
+        table = estimates(draws, threshold)
+        beside = agreement(draws.spec, table, threshold)
+        run = fit.converged, float(fit.run.diagnostics.ess.min())
+        return cls(draws.spec, threshold, table, effects(draws), beside, *run, comparison)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Unrounded, by the names they have as files and in JSON."""
+        found = {"estimates": self.estimates, "effects": self.effects}
+        found |= {"kaplan_meier": self.agreement, "comparison": self.comparison}
+        return {name: table for name, table in found.items() if table is not None and len(table)}
+
+    def worded_tables(self) -> dict[str, pd.DataFrame]:
+        """The same, as text."""
+        floor = 0 if self.spec.family.positive else -np.inf
+        writers: dict[str, Any] = {
+            "estimates": lambda table: wording.estimates_table(table, floor),
+            "effects": wording.effects_table,
+            "kaplan_meier": lambda table: wording.agreement_table(table, floor),
+            "comparison": wording.comparison_table,
+        }
+        return {name: writers[name](table) for name, table in self.tables().items()}
+
+    def overall(self, quantity: str) -> pd.Series:
+        nested = self.spec.design.has_predictors
+        return self.estimates.loc[(OVERALL, quantity) if nested else quantity]
+
+    def doubted(self, quantity: str) -> bool:
+        """Whether the sampler, or the check without a family, puts an overall figure in doubt."""
+        key = (OVERALL, quantity) if self.spec.design.has_predictors else quantity
+        return not self.converged or bool(self.agreement["disagrees"][key])
+
+    def amount(self, text: str) -> str:
+        return f"{text} {self.spec.unit}" if self.spec.unit else text
+
+    def sentences(self) -> list[str]:
+        """The answer, most important first."""
+        scope = "Overall, the" if self.spec.design.has_predictors else "The"
+        mean = [self._size("mean", f"{scope} mean of {self.spec.name}")]
+        tail = [self._size("p95", "The 95th percentile, which 1 value in 20 exceeds,")]
+        if self.threshold is not None:
+            mean += [self._verdict("mean"), *self._levels_over()]
+            tail += [self._verdict("p95"), *self._exceedance()]
+        return [*mean, *tail, *self._trends()]
+
+    def cautions(self) -> list[str]:
+        """Reasons to doubt the answer."""
+        found = [note for note in self.estimates.attrs["notes"] if note.startswith(INFINITE_MEAN)]
+        found += [*self._disagreements(), *self._close_calls()]
+        beyond = (self.spec.response.left | self.spec.response.right).mean()
+        if beyond > _MOSTLY_CENSORED:
+            found.append(
+                f"{percent(beyond).capitalize()} of the values are beyond a limit, so estimates "
+                f"in that range rest on the {self.spec.family.name} shape, which the data cannot "
+                "check there."
+            )
+        return found + ([] if self.comparison is None else [*self.comparison.attrs["cautions"]])
+
+    def scope(self) -> list[str]:
+        """What the estimates are estimates of."""
+        return [n for n in self.estimates.attrs["notes"] if not n.startswith(INFINITE_MEAN)]
+
+    def _size(self, name: str, subject: str) -> str:
+        row = self.overall(name)
+        show = shown(name, row)
+        estimate, lower, upper, ucl = (show(row[k]) for k in ("estimate", "lower", "upper", "ucl"))
+        if np.isinf(row["estimate"]):
+            return f"{subject} has no finite estimate in the {self.spec.family.name} family."
+        if np.isnan(row["estimate"]):
+            if np.isfinite(row["ucl"]):
+                return f"{subject} is at most {self.amount(ucl)} (95% upper limit)."
+            floor = f" is at least {self.amount(lower)}, and" if np.isfinite(row["lower"]) else ""
+            return f"{subject}{floor} has no upper limit in these data."
+        interval = f"{lower} to {upper}" if np.isfinite(row["upper"]) else f"from {lower} up"
+        height = f"could be as high as {self.amount(ucl)} (95% upper limit)"
+        height = height if np.isfinite(row["ucl"]) else "has no finite upper limit"
+        return f"{subject} is about {self.amount(estimate)} (95% interval {interval}) and {height}."
+
+    def _verdict(self, name: str) -> str:
+        chance, subject = self.overall(name)["prob_above"], f"the {NAMES[name]}"
+        limit = f"the threshold of {self.amount(wording.given(self.threshold or 0))}"
+        firm = f"If the fit holds, {subject}" if self.doubted(name) else subject.capitalize()
+        opening = {
+            "below": f"{firm} is below {limit}",
+            "above": f"{firm} is above {limit}",
+            "undecided": f"The data do not settle whether {subject} is above {limit}",
+        }[verdict(chance)]
+        odds = (
+            "" if np.isnan(chance) else f": the probability that it is above is {percent(chance)}"
+        )
+        return f"{opening}{odds}."
+
+    def _levels_over(self) -> Iterator[str]:
+        """An overall mean below the threshold must not hide a level that is not."""
+        if self.spec.design.has_predictors:
+            chances = self.estimates.xs("mean", level="quantity")["prob_above"]
+            verdicts = chances.map(verdict)
+            if verdicts.nunique() > 1:
+                levels = verdicts.drop(OVERALL)
+                parts = [
+                    f"{word} for {listing(levels.index[levels == word], 5)}"
+                    for word in ("above", "undecided", "below")
+                    if (levels == word).any()
+                ]
+                yield f"Level by level, the mean is {'; '.join(parts)}."
+
+    def _exceedance(self) -> Iterator[str]:
+        row = self.overall("exceedance")
+        if row["upper"] < 0.001:
+            yield "Under 0.1% of single values exceed the threshold."
+        elif not np.isnan(row["estimate"]):
+            yield (
+                f"The share of single values over the threshold is {percent(row['estimate'])} "
+                f"(95% interval {span(row['lower'], row['upper'], percent)})."
+            )
+
+    def _trends(self) -> Iterator[str]:
+        for term, row in self.effects[self.effects["measure"] == TREND].iterrows():
+            # Beside an interaction or a curve, the term alone is not the whole trend.
+            if sum(term in columns for columns in self.spec.design.factors) == 1:
+                change, low, high = (f"{row[k]:+.1f}%" for k in ("estimate", "lower", "upper"))
+                yield f"The trend with {term} is {change} a year (95% interval {low} to {high})."
+
+    def _close_calls(self) -> Iterator[str]:
+        """Verdicts that another seed could change."""
+        error = np.sqrt(SURE * (1 - SURE) / self.effective_draws)
+        for name in ["mean", "p95"] if self.threshold is not None and self.converged else []:
+            if abs(abs(self.overall(name)["prob_above"] - 0.5) - (SURE - 0.5)) < 2 * error:
+                yield (
+                    f"The verdict on the {NAMES[name]} is so close to the 95% mark that another "
+                    "seed could change it. More draws (--draws 20000) narrow that margin."
+                )
+
+    def _disagreements(self) -> Iterator[str]:
+        rows = self.agreement[self.agreement["disagrees"] & np.isfinite(self.agreement["model"])]
+        if not len(rows):
+            return
+        cases = []
+        for key, row in rows[:_MOST_SENTENCES].iterrows():
+            where, name = split_key(key)
+            subject = f"the {NAMES[name]}{'' if where == OVERALL else f' for {where}'}"
+            free = span(
+                row["least"], row["most"], floor=0 if self.spec.family.positive else -np.inf
+            )
+            cases.append(f"{subject} ({free} against the model's {number(row['model'])})")
+        yield (
+            f"{rows['method'].iloc[0]}, which assumes no family, disagrees with the model on "
+            f"{' and '.join(cases)}{' and more' if len(rows) > len(cases) else ''}. A few extreme "
+            f"values or a poor fit of the {self.spec.family.name} can do that. Look at the plots, "
+            "and compare families, before relying on either."
+        )
+
+
+def verdict(prob_above: float) -> str:
+    """'above' or 'below' if that is at least 95% probable, and otherwise 'undecided'."""
+    return "above" if prob_above >= SURE else "below" if prob_above <= 1 - SURE else "undecided"

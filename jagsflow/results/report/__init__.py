@@ -1,0 +1,1 @@
+"""One HTML page that stands alone, and the files that go beside it."""

@@ -1,0 +1,60 @@
+"""A folder of results: the page, the tables, the saved fit and the runnable model."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from jagsflow.data.files import check_writable, refuse_existing, write_text
+from jagsflow.errors import JagsflowError, listing
+from jagsflow.results.answer import Answer
+from jagsflow.results.tables import write_csv
+
+if TYPE_CHECKING:
+    from jagsflow.results.fit import Fit
+
+PAGE = "report.html"
+_TABLES = "estimates", "effects", "kaplan_meier", "comparison", "summary"
+_NAMES = PAGE, "fit.nc", "model.bug", "data.R", "run.R", *(f"{name}.csv" for name in _TABLES)
+
+
+def check_folder(folder: Path, overwrite: bool) -> None:
+    """Refuse a folder that cannot be written, or that holds results which are to be kept."""
+    check_writable(folder)
+    earlier = _earlier(folder)
+    refuse_existing([] if overwrite else earlier)
+    if folders := [path for path in earlier if path.is_dir()]:
+        raise JagsflowError(f"A folder is in the way: {listing(folders)}. Choose another place.")
+
+
+def write_folder(
+    fit: "Fit", answer: Answer | None, folder: Path, overwrite: bool, source: str | None = None
+) -> Path:
+    """Everything is written aside first, so that a failure never mixes two runs' results."""
+    from jagsflow.results.report.page import page
+
+    check_folder(folder, overwrite)
+    with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+        aside, settings = Path(scratch), fit.run.settings
+        write_text(aside / PAGE, page(fit, answer, source))
+        for name, table in {
+            **(answer.tables() if answer else {}),
+            "summary": fit.summary(),
+        }.items():
+            table = table.rename_axis("parameter") if name == "summary" else table.copy()
+            if not fit.converged:
+                table.insert(0, "warning", "NOT CONVERGED")
+            write_csv(table, aside / f"{name}.csv")
+        fit.save(aside / "fit.nc")
+        fit.program.write(aside, settings.chains, settings.seed)
+
+        stale = [path for path in _earlier(folder) if not (aside / path.name).exists()]
+        for path in list(aside.iterdir()):
+            path.replace(folder / path.name)
+        for path in stale:
+            path.unlink()
+    return folder / PAGE
+
+
+def _earlier(folder: Path) -> list[Path]:
+    inits = [path for path in sorted(folder.glob("inits*.R")) if path.stem[5:].isdigit()]
+    return [folder / name for name in _NAMES if (folder / name).exists()] + inits
