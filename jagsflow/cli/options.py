@@ -78,8 +78,11 @@ def sampling(options: dict[str, Any]) -> dict[str, Any]:
 def read_file(options: dict[str, Any]) -> "pd.DataFrame":
     import jagsflow as jf
 
-    if options["wqp"]:
-        return jf.read_wqp(options["file"])
-    return jf.read_table(
-        options["file"], **{k: options[k] for k in ("sheet", "decimal", "dayfirst")}
-    )
+    reading = {name: options[name] for name in ("sheet", "decimal", "dayfirst")}
+    if not options["wqp"]:
+        return jf.read_table(options["file"], **reading)
+    from jagsflow.data.wqp import account
+
+    table = jf.read_wqp(options["file"], **reading)
+    click.echo("\n".join(account(table)), err=True)
+    return table

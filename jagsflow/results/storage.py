@@ -30,7 +30,7 @@ def save(fit: Fit, path: Path) -> None:
     tree = fit.idata.copy()
     tree[_GROUP] = xr.Dataset(arrays, attrs={"format": FORMAT, "record": text})
     # Built in memory, because HDF5 meets a full disk with a crash at exit.
-    content = tree.to_netcdf(engine="h5netcdf")
+    content = bytes(tree.to_netcdf(engine="h5netcdf"))  # a view left in a traceback crashes Python
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 

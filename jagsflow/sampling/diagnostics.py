@@ -15,7 +15,7 @@ from jagsflow.data.arrays import Floats
 MAX_R_HAT = 1.01
 MIN_ESS = 1000
 _BLOCK_VALUES = 500_000
-_QUANTILES = 0.11, 0.5, 0.89  # the tails are those of az.summary, so that the two tables agree
+_TAILS = 0.11, 0.89  # those of az.summary, so that the two tables agree
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,9 @@ def mcse_mean(draws: Floats) -> Floats:
 
 
 def _diagnose(draws: Floats) -> Floats:
-    low, median, high = np.quantile(draws, _QUANTILES, axis=(1, 2), keepdims=True)
+    low, high = np.quantile(draws, _TAILS, axis=(1, 2), keepdims=True)
     halves = _split(draws)
+    median = np.median(halves, axis=(1, 2), keepdims=True)
     scores = _normal_scores(np.concatenate([halves, abs(halves - median)]))
     bulk, *tails = _ess(
         np.concatenate([scores[: len(draws)], halves <= low, halves <= high])

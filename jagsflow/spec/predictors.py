@@ -11,7 +11,7 @@ from jagsflow.errors import DataError, name_rows, suggest
 
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d.*)?"
 _OTHER_DATE = r"\d{1,4}[/.-](?:\d{1,2}|[A-Za-z]{3})[/.-]\d{2,4}(?: .*)?"
-_NUMBER = r"[<>≤≥]?\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?"
+_NUMBER = r"[<>≤≥]?\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*%?"
 
 
 def select(table: pd.DataFrame, names: Sequence[str], labels: Sequence[str] = ()) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from jagsflow.errors import ModelError, suggest
 @dataclass(frozen=True)
 class _Distribution:
     arguments: str  # those marked + must be positive
-    kernel: Callable[..., Any]  # the log density, up to a constant
+    kernel: Callable[..., Any]  # roughly the log density: see Prior.log_kernel
     support: Callable[..., tuple[float, float]] = lambda *_: (-math.inf, math.inf)
 
 
@@ -33,7 +33,7 @@ _DISTRIBUTIONS = {
     "dlogis": _Distribution(
         "mean, +rate", lambda x, m, t: t * (x - m) - 2 * np.logaddexp(0, t * (x - m))
     ),
-    "ddexp": _Distribution("mean, +rate", lambda x, m, t: -t * abs(x - m)),
+    "ddexp": _Distribution("mean, +rate", lambda x, m, t: -np.hypot(1, t * (x - m))),
     "dunif": _Distribution("lower, upper", lambda x, a, b: 0 * x, lambda a, b: (a, b)),
     "dlnorm": _Distribution(
         "meanlog, +precision", lambda x, m, t: -t / 2 * (np.log(x) - m) ** 2 - np.log(x), _positive
@@ -87,7 +87,7 @@ class Prior:
         return max(lower, self.lower), min(upper, self.upper)
 
     def log_kernel(self, values: Any) -> Floats:
-        """The log density inside the support, up to a constant."""
+        """The log density up to a constant, for finding the peak. ddexp's corner is rounded."""
         return _DISTRIBUTIONS[self.distribution].kernel(values, *self.arguments)
 
     def __str__(self) -> str:

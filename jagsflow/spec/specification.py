@@ -12,7 +12,7 @@ import pandas as pd
 from jagsflow import limits
 from jagsflow.data.arrays import Floats
 from jagsflow.data.censored import Censored
-from jagsflow.data.response import Response, as_table, read_response
+from jagsflow.data.response import Response, as_table, raise_doubts, read_response
 from jagsflow.errors import DataError, ModelError, count, listing, name_rows
 from jagsflow.spec import identify
 from jagsflow.spec.design import Design, columns_of, label_columns
@@ -82,6 +82,7 @@ def specify(
     left, right = split_formula(formula)
     table, chosen = as_table(data), get_family(family)
     limits.check_rows(len(table))
+    raise_doubts(table, columns_of(right))
     predictors = select(table, columns_of(right), label_columns(right))
     response = read_response(
         left, table, positive=chosen.positive, missing=missing, predictors=list(predictors)

@@ -1,0 +1,81 @@
+"""Answers worked out without jagsflow: SciPy's distributions, quadrature and frozen R output."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy import stats
+
+ROOT = Path(__file__).parent.parent
+# Standard errors allowed. A right sampler fails one comparison in 150,000.
+Z = 4.5
+
+LAWS = {
+    "normal": lambda mu, sigma: stats.norm(mu, sigma),
+    "lognormal": lambda mu, sigma: stats.lognorm(sigma, scale=np.exp(mu)),
+    "exponential": lambda rate: stats.expon(scale=1 / rate),
+    "weibull": lambda shape, scale: stats.weibull_min(shape, scale=scale),
+    "loglogistic": lambda shape, scale: stats.burr12(shape, 1, scale=scale),  # fisk loses its tail
+    "gamma": lambda shape, rate: stats.gamma(shape, scale=1 / rate),
+}
+
+
+def reference(name):
+    return json.loads((ROOT / "tests" / "reference" / f"{name}.json").read_text())
+
+
+def bounds_table(lower, upper):
+    return pd.DataFrame({"lower": lower, "upper": upper}, dtype=float)
+
+
+def log_likelihood(law, table):
+    """For a frozen SciPy distribution, and rows whose open sides are NaN."""
+    total = 0
+    for (lower, upper), count in table[["lower", "upper"]].value_counts(dropna=False).items():
+        if lower == upper:
+            term = law.logpdf(lower)
+        elif np.isnan(lower):
+            term = law.logcdf(upper)
+        elif np.isnan(upper):
+            term = law.logsf(lower)
+        else:
+            below, above = law.cdf(upper) - law.cdf(lower), law.sf(lower) - law.sf(upper)
+            with np.errstate(divide="ignore"):
+                term = np.log(np.where(law.cdf(lower) < 0.5, below, above))
+        total = total + count * term
+    return total
+
+
+def quadrature(log_density, ranges, points=150):
+    """Each parameter's posterior mean and sd. A range from above 0 is spaced on the log scale."""
+    edges = [(np.geomspace if low > 0 else np.linspace)(low, high, points) for low, high in ranges]
+    grids = np.meshgrid(*[(edge[1:] + edge[:-1]) / 2 for edge in edges], indexing="ij")
+    with np.errstate(all="ignore"):
+        heights = np.nan_to_num(log_density(*grids), nan=-np.inf)
+    weights = np.exp(heights - heights.max())
+    weights = weights * np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0)
+    means = [np.average(grid, weights=weights) for grid in grids]
+    squares = [np.average((g - m) ** 2, weights=weights) for g, m in zip(grids, means, strict=True)]
+    return means, np.sqrt(squares)
+
+
+def draws_of(fit, name):
+    """A scalar's draws as (chain, draw), by its name in the summary."""
+    variable, _, label = name.removesuffix("]").partition("[")
+    draws = fit.idata.posterior[variable]
+    return (draws.sel({draws.dims[2]: label}) if label else draws).values
+
+
+def assert_posterior(fit, names, means, sds, mcses=None):
+    """Means and sds agree within Monte Carlo error. `mcses` is that of sampled references."""
+    for k, name in enumerate(names):
+        draws = draws_of(fit, name)
+        theirs = mcses[k] if mcses is not None else 0
+        for method, found, expected in [
+            ("mean", draws.mean(), means[k]),
+            ("sd", draws.std(), sds[k]),
+        ]:
+            error = np.hypot(array_stats.mcse(draws, method=method), theirs)
+            assert abs(found - expected) < Z * error, f"{method} of {name}: {found} != {expected}"
