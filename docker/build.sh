@@ -17,8 +17,7 @@ if docker info >/dev/null 2>&1; then
     engine=docker
 elif command -v buildah >/dev/null && ((EUID == 0)); then
     engine=buildah
-    # These need neither a container runtime nor an overlay file system.
-    export BUILDAH_ISOLATION=chroot STORAGE_DRIVER=vfs
+    export BUILDAH_ISOLATION=chroot # needs no container runtime
 else
     fail "No Docker engine answers. Start one, or install buildah and debootstrap and run as root."
 fi
@@ -33,6 +32,7 @@ make_base() {
     command -v debootstrap >/dev/null || fail "Install debootstrap, or set BASE to a Debian 13 image."
     debootstrap --variant=minbase trixie "$work/base" >"$work/log" || fail "$(tail "$work/log")"
     rm -rf "$work"/base/{var/cache/apt,var/lib/apt/lists,usr/share/{doc,locale,man}}/*
+    rm -f "$work"/base/etc/{hostname,resolv.conf} # copied from this machine
     container=$(buildah from scratch)
     buildah add --quiet "$container" "$work/base" /
     buildah config --env PATH=/usr/sbin:/usr/bin "$container"
