@@ -11,6 +11,7 @@ from jagsflow.batch.groups import Labels
 from jagsflow.batch.outcome import COUNTS, FAILED, NOT_CONVERGED, OK, Outcome
 from jagsflow.batch.tables import overall
 from jagsflow.errors import count, listing
+from jagsflow.results.wording import given, number
 
 if TYPE_CHECKING:
     from jagsflow.batch.fits import Fits
@@ -44,10 +45,6 @@ def as_html(fits: "Fits") -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def as_page(fits: "Fits") -> str:
-    return as_html(fits)
-
-
 def name(labels: Labels) -> str:
     """A group as messages name it."""
     return " / ".join(map(_label, labels))
@@ -75,7 +72,11 @@ def totals(fits: "Fits") -> list[str]:
 def legend(fits: "Fits") -> str:
     text = "Estimates are posterior medians, and a ucl is a one-sided 95% upper limit."
     threshold = fits.recipe.threshold
-    return text if threshold is None else f"{text} Exceedance is the share above {threshold:g}."
+    return (
+        text
+        if threshold is None
+        else f"{text} Exceedance is the share above {given(threshold)}, in each group's own unit."
+    )
 
 
 def brief(fits: "Fits") -> pd.DataFrame:
@@ -90,7 +91,7 @@ def brief(fits: "Fits") -> pd.DataFrame:
     if "unit" not in fits.by and any(units := [each.unit or "" for each in outcomes]):
         columns.append(("unit", units))
     found = overall(outcomes, fits.recipe.threshold)
-    columns += [(k, [_number(value) for value in found[k]]) for k in _SHOWN if k in found]
+    columns += [(k, [number(value) for value in found[k]]) for k in _SHOWN if k in found]
     headings, cells = zip(*columns, strict=True)
     return pd.DataFrame(dict(enumerate(cells))).set_axis(list(headings), axis="columns")
 
@@ -98,11 +99,12 @@ def brief(fits: "Fits") -> pd.DataFrame:
 def remarks(fits: "Fits", most: int | None) -> dict[str, list[str]]:
     """The failures, cautions and notes. What holds for every group is said once."""
     found: dict[str, list[str]] = {}
-    for heading, texts in [
-        ("No result", [[_why(each)] if each.reason else [] for each in fits.outcomes]),
-        ("Cautions", [each.cautions for each in fits.outcomes]),
-        ("Notes", [each.notes for each in fits.outcomes]),
-    ]:
+    sections: dict[str, list[tuple[str, ...]]] = {
+        "No result": [(_why(each),) if each.reason else () for each in fits.outcomes],
+        "Cautions": [each.cautions for each in fits.outcomes],
+        "Notes": [each.notes for each in fits.outcomes],
+    }
+    for heading, texts in sections.items():
         times = Counter(text for own in texts for text in set(own))
         shared = [text for text in texts[0] if times[text] == len(texts) > 1]
         lines = [f"Every group: {text}" for text in shared]
@@ -127,9 +129,3 @@ def _status(outcome: Outcome) -> str:
 def _label(label: str | None) -> str:
     # Quoted, so that a control character in the data cannot act on the terminal.
     return "(blank)" if label is None else label if label.isprintable() else repr(label)
-
-
-def _number(value: float) -> str:
-    if np.isnan(value):
-        return ""
-    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"

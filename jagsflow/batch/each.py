@@ -21,6 +21,7 @@ from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome
 from jagsflow.batch.task import Recipe
 from jagsflow.bugs.writer import FORMS
 from jagsflow.data.response import as_table
+from jagsflow.data.units import unit_key
 from jagsflow.errors import (
     ConvergenceWarning,
     DataError,
@@ -82,7 +83,7 @@ def fit_each(
     recipe = Recipe(formula, chosen, priors, form, threshold, settings, pack)
     _check_model(recipe, groups)
 
-    folder = Folder(Path(out)) if out else None
+    folder = Folder(Path(out).absolute()) if out else None
     if folder and folder.seed is not None and options.get("seed") is None:
         recipe = replace(recipe, settings=replace(settings, seed=folder.seed))
     with closing(open_pool(executor, min(settings.cores or usable_cores(), len(groups)))) as pool:
@@ -166,6 +167,12 @@ def _gather(pool: Pool, recipe: Recipe, groups: Groups, folder: Folder | None) -
 
 
 def _warn(fits: Fits) -> None:
+    units = {unit_key(each.unit): each.unit for each in fits.outcomes if each.unit}
+    if fits.recipe.threshold is not None and len(units) > 1:
+        warn(
+            f"The groups differ in unit ({listing(units.values())}), and the one threshold is read "
+            "in each group's own. If that is not meant, fit the rows of one unit at a time."
+        )
     for what, category, chosen in [
         ("did not converge", ConvergenceWarning, lambda each: each.status == NOT_CONVERGED),
         ("could not be fitted", JagsflowWarning, lambda each: each.status == FAILED),

@@ -67,8 +67,10 @@ class Fits(Mapping[Hashable, Fit]):
 
     def report(self, path: str | PathLike[str], overwrite: bool = False) -> Path:
         """Write the overview of all groups as one self-contained HTML page."""
+        from jagsflow.batch.overview import page  # workers have no use for Jinja
+
         refuse_existing([] if overwrite else [Path(path)])
-        write_text(Path(path), display.as_page(self))
+        write_text(Path(path), page(self))
         return Path(path)
 
     def unconverged(self, key: Hashable) -> Fit:

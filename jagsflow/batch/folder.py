@@ -18,7 +18,7 @@ from jagsflow.errors import JagsflowError, listing
 REPORTS = "groups.csv", "estimates.csv", "summary.csv", "overview.html"
 _FORMAT = 1
 _OURS = re.compile(r"[\w-]+-[0-9a-f]{16}\.(nc|json)")
-_SCRATCH = re.compile(r"\.[0-9a-f]{16}\.partial")
+_SCRATCH = f".{'[0-9a-f]' * 16}.partial"  # what kill -9 leaves of a write
 
 
 class Folder:
@@ -54,7 +54,7 @@ class Folder:
             strange = [p for p in reports if p.exists() and _file_digest(p) not in self._written]
             refuse_existing(strange if earlier else [self._manifest, *strange])
         check_writable(self._groups)
-        stale = [path for path in self._groups.iterdir() if _SCRATCH.fullmatch(path.name)]
+        stale = [*self.path.glob(_SCRATCH), *self._groups.glob(_SCRATCH)]
         if earlier and not same:
             stale += [path for path in self._groups.iterdir() if _OURS.fullmatch(path.name)]
         for path in stale if same else [*stale, *reports]:

@@ -4,13 +4,14 @@ import json
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jagsflow import limits
 from jagsflow.data.censored import Censored
-from jagsflow.data.response import Response, read_response
+from jagsflow.data.response import Response, raise_doubts, read_response
 from jagsflow.errors import DataError, ModelError, listing, name_rows, suggest
 from jagsflow.spec.design import columns_of, label_columns
 from jagsflow.spec.predictors import as_factor, select
@@ -44,6 +45,7 @@ class Groups:
     ) -> None:
         self.by = _column_names(by, table)
         left, right = split_formula(formula)
+        raise_doubts(table, columns_of(right))
         self._predictors = select(table, columns_of(right), label_columns(right))
         self._response = read_response(
             left,
@@ -83,7 +85,7 @@ def digest(salt: object, labels: Labels) -> str:
 
 
 def _column_names(by: str | Sequence[str], table: pd.DataFrame) -> list[str]:
-    names = list(by) if isinstance(by, list | tuple | pd.Index) else [by]
+    names: list[Any] = list(by) if isinstance(by, list | tuple | pd.Index) else [by]
     if not names or not all(isinstance(name, str) for name in names):
         raise ModelError("by names one column or a list of them, as in by=['analyte', 'site'].")
     for name in names:

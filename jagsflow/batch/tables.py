@@ -1,23 +1,32 @@
 """The groups' outcomes as tables. Every group is in every table, whether or not it failed."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jagsflow.batch.outcome import COUNTS, Block, Outcome
+from jagsflow.data.arrays import Floats
 from jagsflow.results.estimates import COLUMNS
 
 SUMMARY = "mean", "sd", "q2.5", "q50", "q97.5", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"
 _UNITLESS = "gsd", "exceedance"
 
 
-def key_index(keys: Sequence[Hashable], by: Sequence[str]) -> pd.Index:
-    if len(by) > 1:
-        return pd.MultiIndex.from_tuples(keys, names=by)
-    # As objects beside a blank, which would otherwise turn site 7 into 7.0.
-    return pd.Index(keys, dtype=object if None in keys else None, name=by[0], tupleize_cols=False)
+def key_index(keys: Sequence[Any], by: Sequence[str]) -> pd.Index:
+    parts = [list(part) for part in zip(*keys, strict=True)] if len(by) > 1 else [keys]
+    columns = [
+        # Beside a blank, pandas would turn site 7 into 7.0.
+        pd.Index(
+            part,
+            "Int64" if None in part and _are_whole(part) else None,
+            name=name,
+            tupleize_cols=False,
+        )
+        for part, name in zip(parts, by, strict=True)
+    ]
+    return pd.MultiIndex.from_arrays(columns) if len(by) > 1 else columns[0]
 
 
 def estimate_columns(threshold: float | None) -> list[str]:
@@ -33,7 +42,7 @@ def group_table(
     columns["limits"] = [each.limits for each in outcomes]
     columns["unit"] = [each.unit or "" for each in outcomes]
     columns |= overall(outcomes, threshold)
-    columns["r_hat"], columns["ess"] = np.array([_worst(each.summary) for each in outcomes]).T
+    columns["r_hat"], columns["ess"] = diagnostics(outcomes)
     columns["draws"] = pd.array([each.draws for each in outcomes], dtype="Int64")
     columns["seed"] = seeds
     columns["reason"] = [each.reason for each in outcomes]
@@ -91,11 +100,19 @@ def overall(outcomes: Sequence[Outcome], threshold: float | None) -> dict[str, A
     }
 
 
-def _worst(summary: Block | None) -> tuple[float, float]:
-    """The largest R-hat and the smallest effective sample size."""
-    if summary is None:
-        return np.nan, np.nan
-    return np.fmax.reduce(summary.values[:, -1]), summary.values[:, -3:-1].min()
+def diagnostics(outcomes: Sequence[Outcome]) -> Floats:
+    """Each group's largest R-hat, and each group's smallest effective sample size."""
+    found = np.full((2, len(outcomes)), np.nan)
+    for place, outcome in enumerate(outcomes):
+        if outcome.summary:
+            column = dict(zip(SUMMARY, outcome.summary.values.T, strict=True))
+            ess = np.minimum(column["ess_bulk"], column["ess_tail"])
+            found[:, place] = np.fmax.reduce(column["r_hat"]), ess.min()
+    return found
+
+
+def _are_whole(values: Sequence[Any]) -> bool:
+    return pd.api.types.infer_dtype(values) == "integer"
 
 
 def _apart(name: str, index: pd.Index) -> str:

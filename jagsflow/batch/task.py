@@ -77,7 +77,7 @@ def _fit_group(recipe: Recipe, group: Group) -> Outcome:
 
 
 def _describe(group: Group, spec: Specification, fit: Fit, threshold: float | None) -> Outcome:
-    found: dict[str, Any] = {"notes": spec.notes, "cautions": fit.notes[len(spec.notes) :]}
+    found: dict[str, Any] = {"notes": spec.notes, "cautions": fit.cautions}
     found |= {"summary": Block.of(fit.summary()), "draws": fit.run.settings.draws}
     if failure := fit.run.failure:
         return Outcome.of(group, NOT_CONVERGED, spec.response, reason=failure, **found)

@@ -80,6 +80,15 @@ def test_rows_with_a_blank_key_are_reported(fit_each, simulate):
     assert list(fits.summary().reset_index())[:3] == ["parameter", "site", "parameter_"]
 
 
+def test_a_blank_does_not_round_long_identifiers(fit_each, simulate):
+    data = simulate(1).assign(analyte="Pb", site=pd.array([2**60 + 1] * 19 + [None], "Int64"))
+    for by in ("site", ["site", "analyte"]):
+        with pytest.warns(jf.JagsflowWarning):
+            fits = fit_each("conc ~ 1", data, by=by)
+        for table in (fits.table(), fits.summary()):
+            assert f"\n{2**60 + 1}," in table.reset_index().to_csv(index=False)
+
+
 def test_codes_are_settled_for_the_whole_table(fit_each):
     # Alone, site a's ones would be events. Beside site b's twos, they are censored.
     status = [1, 1, 1, 1, 1, 2, 2, 2]
@@ -92,8 +101,9 @@ def test_codes_are_settled_for_the_whole_table(fit_each):
 
 def test_groups_may_differ_in_unit_but_none_may_mix_them(fit_each, simulate):
     data = simulate().assign(unit=["mg/L"] * 20 + ["ug/L"] * 39 + ["mg/L"])
-    with pytest.warns(jf.JagsflowWarning):
-        fits = fit_each("conc ~ 1", data)
+    with pytest.warns(jf.JagsflowWarning) as said:
+        fits = fit_each("conc ~ 1", data, threshold=2)
+    assert "differ in unit (mg/L, ug/L), and the one threshold" in str(said[0].message)
     assert fits.table()["unit"].tolist() == ["mg/L", "ug/L", ""]
     assert "mixes 2 units" in fits.failures["s02"]
 
