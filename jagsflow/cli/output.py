@@ -48,16 +48,8 @@ def finish(
     from jagsflow.results.display import as_text
 
     text = _as_json(fit, answer) if options["as_json"] else as_text(fit, answer)
-    if options["as_json"]:
-        _warn([*(held or []), *([*answer.cautions(), *fit.cautions] if answer else [])])
-    else:
-        _warn(
-            [
-                message
-                for message in held or []
-                if " ".join(message.split()) not in " ".join(text.split())
-            ]
-        )
+    cautions = [*(held or []), *fit.cautions, *(answer.cautions() if answer else [])]
+    _warn([message for message in cautions if options["as_json"] or message not in text])
     click.echo(text)
     if options["out"]:
         from jagsflow.results.report.folder import write_folder

@@ -64,6 +64,10 @@ class Answer:
         }
         return {name: writers[name](table) for name, table in self.tables().items()}
 
+    @property
+    def subject(self) -> str:
+        return wording.subject(self.spec)
+
     def overall(self, quantity: str) -> pd.Series:
         nested = self.spec.design.has_predictors
         return self.estimates.loc[(OVERALL, quantity) if nested else quantity]
@@ -79,7 +83,7 @@ class Answer:
     def sentences(self) -> list[str]:
         """The answer, most important first."""
         scope = "Overall, the" if self.spec.design.has_predictors else "The"
-        mean = [self._size("mean", f"{scope} mean of {self.spec.name}")]
+        mean = [self._size("mean", f"{scope} mean of {self.subject}")]
         tail = [self._size("p95", "The 95th percentile, which 1 value in 20 exceeds,")]
         if self.threshold is not None:
             mean += [self._verdict("mean"), *self._levels_over()]
@@ -100,8 +104,23 @@ class Answer:
         return found + ([] if self.comparison is None else [*self.comparison.attrs["cautions"]])
 
     def scope(self) -> list[str]:
-        """What the estimates are estimates of."""
-        return [n for n in self.estimates.attrs["notes"] if not n.startswith(INFINITE_MEAN)]
+        """What the estimates are estimates of, and how far simulation error moves them."""
+        notes = [n for n in self.estimates.attrs["notes"] if not n.startswith(INFINITE_MEAN)]
+        ucl, upper = self.overall("mean")[["ucl", "upper"]]
+        if self.spec.family.positive and 0 < ucl <= upper < np.inf:
+            # The tail's slope times a probability's error. In an exponential tail, the step
+            # from 95% to 97.5% is 0.05 log(2) times the slope at 95%.
+            error = np.log(upper / ucl) * self._probability_error / (0.05 * np.log(2))
+            if error > 0.03:
+                notes.append(
+                    f"Another seed would move the mean's upper limit by roughly {error:.0%}. "
+                    "Four times the draws halve that."
+                )
+        return notes
+
+    @property
+    def _probability_error(self) -> float:
+        return np.sqrt(SURE * (1 - SURE) / self.effective_draws)
 
     def _size(self, name: str, subject: str) -> str:
         row = self.overall(name)
@@ -166,7 +185,7 @@ class Answer:
 
     def _close_calls(self) -> Iterator[str]:
         """Verdicts that another seed could change."""
-        error = np.sqrt(SURE * (1 - SURE) / self.effective_draws)
+        error = self._probability_error
         for name in ["mean", "p95"] if self.threshold is not None and self.converged else []:
             if abs(abs(self.overall(name)["prob_above"] - 0.5) - (SURE - 0.5)) < 2 * error:
                 yield (

@@ -37,10 +37,19 @@ def choose_family(fit_with: Callable[[str], Fit]) -> tuple[Fit, pd.DataFrame]:
     means = [estimates(fits[name].draws_for("compare")).iloc[0] for name in table.index]
     table["mean"], table["mean_ucl"] = np.array([row[["estimate", "ucl"]] for row in means]).T
     converged = np.array([fits[name].converged for name in table.index])
-    best = table.index[converged.argmax()]
     close = table["elpd_diff"].abs() < np.maximum(_CLOSE, 2 * table["dse"])
     table["verdict"] = np.where(close, "not clearly worse", "worse")
+    best = table.index[converged.argmax()]
+    # An infinite mean answers nothing, so it yields to a family that is not clearly worse.
+    if len(usable := table.index[converged & close & np.isfinite(table["mean_ucl"])]):
+        if usable[0] != best:
+            cautions.append(
+                f"The {best} scores best but is passed over, because its tail may be too heavy "
+                "to have a finite mean."
+            )
+        best = usable[0]
     table.loc[best, "verdict"] = "chosen"
+    table.loc[(table["rank"] == 0) & (table.index != best), "verdict"] = "no finite mean"
     table.loc[~converged, "verdict"] = "NOT CONVERGED"
 
     if len(shaky := table.index[table["diag_elpd"] != ""]):

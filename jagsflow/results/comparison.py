@@ -97,7 +97,7 @@ def _loo(fit: Fit) -> ELPDDataLOO:
     coords: dict[str, Any] = {"row": spec.kept}
     return ELPDDataLOO(
         elpd=float(elpd.sum()),
-        se=float(np.sqrt(len(elpd) * elpd.var())),
+        se=float(np.sqrt(len(elpd) * elpd.var(ddof=min(1, len(elpd) - 1)))),
         p=float(penalty.sum()),
         n_samples=len(draws),
         n_data_points=len(elpd),

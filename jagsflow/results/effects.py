@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.results.draws import Draws
-from jagsflow.results.estimates import quantiles
+from jagsflow.results.estimates import least_decisive, quantiles
+from jagsflow.results.one_sided import at_the_edge, drift
 from jagsflow.spec.design import INTERCEPT
 from jagsflow.spec.specification import Specification
 
@@ -16,6 +17,12 @@ def effects(draws: Draws) -> pd.DataFrame:
     spec, terms = draws.spec, draws.spec.design.terms
     values = quantiles(draws.beta.T, [0.5, 0.025, 0.975])
     no_floor, no_ceiling = _open_ends(spec)
+    chance = (draws.beta > 0).mean(axis=0)
+    if spec.one_sided:
+        edge = at_the_edge(draws).beta
+        ends = quantiles(edge.T, [0.025, 0.975])
+        values[no_floor, 2], values[no_ceiling, 1] = ends[no_floor, 1], ends[no_ceiling, 0]
+        chance = np.where(no_floor | no_ceiling, (edge > 0).mean(axis=0), chance)
     values[no_floor, :2] = np.nan, -np.inf
     values[no_ceiling, ::2] = np.nan, np.inf
     table = pd.DataFrame(
@@ -26,7 +33,7 @@ def effects(draws: Draws) -> pd.DataFrame:
     trends = [term in spec.design.origins or term.lower() == "year" for term in terms]
     if spec.family.positive:
         table.loc[trends] = 100 * (table.loc[trends] - 1)
-    table["prob_increase"] = np.where(no_floor & no_ceiling, np.nan, (draws.beta > 0).mean(axis=0))
+    table["prob_increase"] = least_decisive(chance * ~no_floor, np.maximum(chance, no_ceiling))
     measures = (TREND, RATIO) if spec.family.positive else ("change a year", "difference")
     table["measure"] = np.where(trends, *measures)
     # Without an intercept, a factor's first columns are its levels' own values, not contrasts.
@@ -47,7 +54,6 @@ def _open_ends(spec: Specification) -> tuple[np.ndarray, np.ndarray]:
     x = spec.design.matrices.x
     falls, rises = np.zeros((2, x.shape[1]), dtype=bool)
     for level in spec.one_sided:
-        drift = np.isin(np.arange(len(x)), level.rows) * (-1.0 if level.below else 1.0)
-        direction = np.linalg.lstsq(x, drift)[0] * abs(x).max(axis=0)
+        direction = drift(spec, level) * abs(x).max(axis=0)
         falls, rises = falls | (direction < -1e-6), rises | (direction > 1e-6)
     return falls, rises

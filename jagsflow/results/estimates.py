@@ -1,5 +1,6 @@
 """The answers in the data's units: the mean, the 95th percentile, the share over a threshold."""
 
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -10,6 +11,7 @@ from jagsflow import limits
 from jagsflow.data.arrays import Floats
 from jagsflow.errors import ModelError, listing
 from jagsflow.results.draws import Draws
+from jagsflow.results.one_sided import at_the_edge
 from jagsflow.results.subsets import (
     Subset,
     fitted_subsets,
@@ -32,10 +34,14 @@ def estimates(draws: Draws, threshold: float | None = None, at: Any = None) -> p
         at = given_rows(at)
         limits.check_stored(len(at) * len(draws), "Give at= fewer rows at a time.")
     keys, blocks, infinite = [], [], 0.0
-    for subset in fitted_subsets(draws) if at is None else given_subsets(draws, at):
+    subsets = fitted_subsets if at is None else partial(given_subsets, at=at)
+    edges = subsets(at_the_edge(draws)) if spec.design.has_predictors and spec.one_sided else None
+    for subset in subsets(draws):
         values = _quantities(subset, threshold)
         keys += [(subset.label, name) for name in values]
-        blocks.append(_summarise(values, subset, threshold))
+        blocks.append(_summarise(values, threshold))
+        if edges and ((edge := next(edges)).below or edge.above):
+            _widen(blocks[-1], edge, threshold)
         infinite = max(infinite, np.isinf(values["mean"]).mean())
 
     index = quantity_index(keys, spec.design.has_predictors or at is not None)
@@ -89,21 +95,32 @@ def _quantities(subset: Subset, threshold: float | None) -> dict[str, Floats]:
     return values
 
 
-def _summarise(values: dict[str, Floats], subset: Subset, threshold: float | None) -> Floats:
-    stacked, positive = np.array(list(values.values())), subset.population.family.positive
+def _summarise(values: dict[str, Floats], threshold: float | None) -> Floats:
+    stacked = np.array(list(values.values()))
     table = quantiles(stacked, list(COLUMNS.values()))
-    for row, name in zip(table, values, strict=True):
-        no_floor, no_ceiling = _open_ends(name, subset.below, subset.above, positive)
-        if no_floor:
-            row[:2] = np.nan, 0 if positive or name == "exceedance" else -np.inf
-        if no_ceiling:
-            row[0], row[2:] = np.nan, 1 if name == "exceedance" else np.inf
     if threshold is None:
         return table
-    # Without an upper bound, how often a draw is over the threshold is the prior's doing.
-    unbounded = np.isnan(table[:, 0]) & np.isinf(table[:, 2]) & (table[:, 1] <= threshold)
-    silent = unbounded | [name in _UNITLESS for name in values]
-    return np.column_stack([table, np.where(silent, np.nan, (stacked > threshold).mean(axis=1))])
+    unitless = [name in _UNITLESS for name in values]
+    return np.column_stack([table, np.where(unitless, np.nan, (stacked > threshold).mean(axis=1))])
+
+
+def _widen(table: Floats, edge: Subset, threshold: float | None) -> None:
+    """Stretch rows that cover a wholly censored level to all that the data allow it."""
+    values, positive = _quantities(edge, threshold), edge.population.family.positive
+    for name, row, other in zip(values, table, _summarise(values, threshold), strict=True):
+        row[1], row[2:4] = min(row[1], other[1]), np.maximum(row[2:4], other[2:4])
+        least, most = np.sort([row[4:], other[4:]], axis=0)  # prob_above, if there is one
+        no_floor, no_ceiling = _open_ends(name, edge.below, edge.above, positive)
+        if no_floor:
+            row[:2], least = (np.nan, 0 if positive or name == "exceedance" else -np.inf), 0 * least
+        if no_ceiling:
+            row[0], row[2:4], most = np.nan, 1 if name == "exceedance" else np.inf, 0 * most + 1
+        row[4:] = least_decisive(least, most)
+
+
+def least_decisive(least: Floats, most: Floats) -> Floats:
+    """Of a range of probabilities, the end nearer to even odds, or NaN if it spans them."""
+    return np.where(most < 0.5, most, np.where(least >= 0.5, least, np.nan))
 
 
 def _open_ends(name: str, below: float, above: float, positive: bool) -> tuple[bool, bool]:
@@ -125,6 +142,11 @@ def _scope(spec: Specification, at: pd.DataFrame | None, averaged: list[str]) ->
     notes = []
     if at is None and len(spec.design.terms) > 1:
         notes.append("Each estimate covers its own rows, with the mix of predictors they have.")
+    if spec.design.has_predictors and spec.one_sided:
+        notes.append(
+            "A wholly censored level has no estimate. Its bound is the point at which seeing "
+            "every row censored becomes unlikely, so it does not rest on the level's prior."
+        )
     if averaged:
         notes.append(
             f"Estimates are averaged over {listing(averaged)}: they describe the population that "

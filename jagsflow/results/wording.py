@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.results.subsets import OVERALL
+from jagsflow.spec.specification import Specification
 
 NAMES = {
     "mean": "mean",
@@ -13,8 +14,13 @@ NAMES = {
     "gm": "geometric mean",
     "gsd": "geometric SD",
     "p95": "95th percentile",
-    "exceedance": "share over the threshold",
+    "exceedance": "share over threshold",
 }
+
+
+def subject(spec: Specification) -> str:
+    """What to call the response, which as two columns of bounds has no name."""
+    return "the value" if spec.name.startswith("interval(") else spec.name
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib import ticker
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import betaincinv
@@ -16,6 +17,7 @@ from jagsflow.results.plots import style
 from jagsflow.results.plots.style import ALERT, CENSORED, DATA, MODEL, literal, spaced
 from jagsflow.results.population import Population
 from jagsflow.results.subsets import level_rows, take_rows
+from jagsflow.results.wording import subject
 from jagsflow.spec.specification import Specification, typical_values
 
 _MOST_PANELS = 9
@@ -59,7 +61,7 @@ def cdf(draws: Draws, threshold: float | None) -> Figure:
 def qq(draws: Draws) -> Figure:
     """Each row against the model's quantile at its rank, which counts the censored rows too."""
     spec, family = draws.spec, draws.spec.family
-    eta, spread = _typical_eta(draws), np.median(draws.spread)
+    eta, spread = _typical_fit(draws)
     # With predictors, rows are compared as residuals: ratios to, or differences from, the fit.
     centre = eta + family.residual.quantile(0.5, spread) if spec.design.has_predictors else 0 * eta
     lower, upper = (
@@ -94,7 +96,7 @@ def qq(draws: Draws) -> Figure:
         axes.set(xscale="log", yscale="log")
         style.plain_log_ticks(axes.xaxis, 10)
         style.plain_log_ticks(axes.yaxis, 10)
-    relative = f"{literal(spec.name)} {'/' if family.positive else '-'} its fitted median"
+    relative = f"{literal(subject(spec))} {'/' if family.positive else '-'} its fitted median"
     axes.set_ylabel(relative if spec.design.has_predictors else _value_label(spec))
     axes.set_xlabel("what the model expects at that rank")
     _legend(figure)
@@ -142,16 +144,19 @@ def _draw_data(axes: Axes, values: Censored, grid: Floats) -> None:
     y = [0, *np.column_stack([bottom, top, top]).ravel(), 1]
     axes.plot(x, y, color=DATA, linewidth=1.3, label=f"data ({curve.method})")
     if (box := left < right).any():
-        look = {"align": "edge", "color": CENSORED, "alpha": 0.2, "label": "data only bound it"}
-        axes.bar(left[box], (top - bottom)[box], (right - left)[box], bottom[box], **look)
+        sizes = left[box], (top - bottom)[box], (right - left)[box], bottom[box]
+        axes.bar(*sizes, align="edge", color=CENSORED, alpha=0.2, label="hidden by censoring")
 
 
-def _typical_eta(draws: Draws) -> Floats:
+def _typical_fit(draws: Draws) -> tuple[Floats, float]:
+    """Eta and the spread. Groups need one whole draw: their average effects fit too closely."""
     matrices = draws.spec.design.matrices
-    eta = matrices.x @ np.median(draws.beta, axis=0) + matrices.offset
-    for group, effects in zip(matrices.groups, draws.effects, strict=True):
-        eta += np.median(effects, axis=0)[group.codes] * group.values
-    return eta
+    middle = np.argsort(draws.spread[:, 0])[[len(draws) // 2]]
+    if matrices.groups:
+        eta = draws[middle].eta(matrices, np.random.default_rng(0))[0]
+    else:
+        eta = matrices.x @ np.median(draws.beta, axis=0) + matrices.offset
+    return eta, draws.spread[middle].item()
 
 
 def _ranks(values: Censored) -> Floats:
@@ -176,11 +181,11 @@ def _some(x: Floats, rows: np.ndarray) -> np.ndarray:
 
 
 def _value_label(spec: Specification) -> str:
-    return literal(f"{spec.name} ({spec.unit})" if spec.unit else spec.name)
+    return literal(f"{subject(spec)} ({spec.unit})" if spec.unit else subject(spec))
 
 
 def _legend(figure: Figure, title: str | None = None) -> None:
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))

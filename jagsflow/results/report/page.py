@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from jagsflow.results.fit import Fit
 
 _MOST_ROWS = 120
+_HEADINGS = {"q2.5": "2.5%", "q50": "median", "q97.5": "97.5%", "r_hat": "R-hat"}
+_HEADINGS |= {"ess_bulk": "bulk ESS", "ess_tail": "tail ESS"}
 
 
 def page(fit: "Fit", answer: Answer | None, source: str | None = None) -> str:
@@ -42,13 +44,13 @@ def page(fit: "Fit", answer: Answer | None, source: str | None = None) -> str:
         "cards": _cards(answer) if answer else [],
         "tables": {name: table[:_MOST_ROWS] for name, table in tables.items()},
         "cut": {name: len(table) - _MOST_ROWS for name, table in tables.items()},
-        "parameters": parameters,
+        "parameters": parameters.drop(columns="mcse_mean").rename(columns=_HEADINGS),
         "footnotes": footnotes,
         "pictures": {kind: picture(plot(fit, kind, threshold)) for kind in kinds},
         "data": _counts(spec) if spec else _supplied(fit.program.data),
         "textbook": _textbook(fit),
         "run": display.run_lines(fit)[0],
-        "needed": f"R-hat at most {MAX_R_HAT} and at least {MIN_ESS:,} effective draws",
+        "needed": f"R-hat at most {MAX_R_HAT} and at least {MIN_ESS:,} effective draws (ESS)",
     }
     return templates().get_template("report.html").render(context)
 
@@ -89,7 +91,9 @@ def _counts(spec: Specification) -> pd.DataFrame:
     found = {kind: (rows.sum(), show(rows)) for kind, (rows, show) in kinds.items() if rows.any()}
     found |= {"left out": (len(spec.index) - len(values), ""), "all": (len(spec.index), "")}
     cells = {kind: (f"{rows:,}", text) for kind, (rows, text) in found.items()}
-    return pd.DataFrame.from_dict(cells, "index", columns=["rows", "range, or limits (rows)"])
+    return pd.DataFrame.from_dict(
+        cells, "index", columns=["rows", "range, or each limit (and its rows)"]
+    )
 
 
 def _supplied(data: dict[str, Any]) -> pd.DataFrame:

@@ -1,0 +1,184 @@
+"""The answer on the command line, and the folder of results, for simulated data."""
+
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from oracle import ROOT
+from scipy import stats
+
+import jagsflow as jf
+from jagsflow.cli import main
+from jagsflow.results.report import page
+
+WELLS = ROOT / "models" / "wells" / "results.csv"
+RANKS = (np.arange(60) + 0.5) / 60
+ENDLESS = "--burnin", 10**9  # so that a refusal after sampling would never come
+UNCONVERGED = pytest.mark.filterwarnings("always::jagsflow.ConvergenceWarning")
+
+
+def call(*arguments):
+    return CliRunner().invoke(main, [*map(str, arguments), "--seed", "1"], catch_exceptions=False)
+
+
+def saved(folder, **columns):
+    pd.DataFrame(columns).to_csv(folder / "data.csv", index=False)
+    return folder / "data.csv"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    monkeypatch.setattr(page, "plot", lambda *_: None)
+    monkeypatch.setattr(page, "picture", lambda _: "")
+
+
+@pytest.mark.parametrize(
+    ("threshold", "words"),
+    [(20, "The mean is below"), (11.2, "The data do not settle"), (5, "The mean is above")],
+)
+def test_the_text_answers_first(tmp_path, threshold, words):
+    file = saved(tmp_path, y=stats.lognorm(0.5, scale=10).ppf(RANKS))  # whose mean is 11.3
+    first, second, *_ = call("fit", file, "y ~ 1", "--threshold", threshold).stdout.splitlines()
+    mean = jf.fit("y ~ 1", jf.read_table(file), seed=1).estimates().loc["mean"]
+    assert first.startswith(f"The mean of y is about {mean['estimate']:.1f} ")
+    assert f"as high as {mean['ucl']:.1f} " in first
+    assert second.startswith(words)
+
+
+def test_a_disagreement_qualifies_the_verdict(tmp_path):
+    file = saved(tmp_path, y=[*stats.lognorm(1, scale=4).ppf(RANKS), 60_000])
+    text = call("fit", file, "y ~ 1", "--threshold", 500).stdout
+    assert "If the fit holds, the mean is below" in text
+    assert "disagrees with the model on the mean (990 against" in text
+
+
+def test_json_is_strict_and_nested_by_level(tmp_path):
+    file = saved(tmp_path, y=stats.fisk(0.5).ppf(RANKS), zone=["a", "b"] * 30)
+    result = call("fit", file, "y ~ zone", "--family", "loglogistic", "--threshold", 3, "--json")
+    found = json.loads(result.stdout, parse_constant=pytest.fail)
+    assert found["estimates"]["zone = b"]["mean"]["estimate"] is None
+    assert 0.5 < found["estimates"]["overall"]["median"]["estimate"] < 2
+    assert "shape of 1 or less" in found["cautions"][0]
+    assert result.stderr.count("shape of 1 or less") == 1
+
+
+def test_each_warning_shows_once(tmp_path):
+    file = saved(tmp_path, y=["<1"] * 4 + [2, 3, 5, 4, 8], zone=["a"] * 4 + ["b"] * 5)
+    assert call("fit", file, "y ~ zone").output.count("Every row with zone = a") == 1
+
+
+def test_auto_finds_the_family_and_shows_the_comparison(tmp_path):
+    file = saved(tmp_path, y=stats.weibull_min(6).ppf(RANKS))
+    found = json.loads(call("fit", file, "y ~ 1", "--family", "auto", "--json").stdout)
+    assert found["family"] == "weibull"
+    assert len(found["comparison"]) == 5
+    assert found["comparison"]["exponential"]["verdict"] == "worse"
+    fit = jf.fit("y ~ 1", jf.read_table(file), "weibull", seed=1)
+    assert found["estimates"] == fit.estimates().to_dict(orient="index")
+
+
+def test_auto_passes_over_an_infinite_mean(tmp_path):
+    file = saved(tmp_path, y=stats.fisk(0.7).ppf(RANKS))
+    text = call("fit", file, "y ~ 1", "--family", "auto").stdout
+    assert "y ~ 1 (lognormal)" in text
+    assert "loglogistic scores best but is passed over" in text
+
+
+@pytest.mark.parametrize(("right", "worker"), [("1", None), ("1 + (1 | well)", "well")])
+def test_webexpo_sets_the_priors_and_the_threshold(right, worker):
+    found = json.loads(call("fit", WELLS, f"conc ~ {right}", "--webexpo", 9, "--json").stdout)
+    fit = jf.fit(f"conc ~ {right}", jf.read_table(WELLS), priors=jf.webexpo(9, worker), seed=1)
+    assert found["summary"] == fit.summary().to_dict(orient="index")
+    assert found["threshold"] == 9
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["conc ~ zone", "--webexpo", 9], "lognormal models"),
+        (["conc ~ 1", "--threshold", -1], "all above 0"),
+        (["conc ~ 1", "--family", "auto", "--prior", "mu ~ dnorm(0, 1)"], "Name the family"),
+    ],
+)
+def test_bad_options_are_refused_before_sampling(arguments, words):
+    result = call("fit", WELLS, *arguments, *ENDLESS)
+    assert result.exit_code == 2
+    assert words in result.stderr
+
+
+def test_a_plain_fit_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "jagsflow", "fit", WELLS, "conc ~ 1"]
+    result = subprocess.run([*command, "--seed", "1"], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "pandas" in imported
+    assert not imported & {"xarray", "arviz", "matplotlib", "scipy.stats", "jinja2"}
+
+
+def test_the_folder_stands_alone_and_keeps_labels_as_text(tmp_path):
+    zones, out = ["<script>x</script>", "=1+1"] * 30, tmp_path / "out"
+    file = saved(tmp_path, **{"<i>y": stats.lognorm(1).ppf(RANKS), "=zone": zones})
+    call("fit", file, "`<i>y` ~ `=zone`", "--threshold", 2, "--out", out)
+    html, fit = (out / "report.html").read_text(encoding="utf-8"), jf.load(out / "fit.nc")
+    assert "&lt;script&gt;x" in html
+    assert not re.search("<script|<i>|<link|href=|url\\(", html)
+    assert re.findall('src="(.{10})', html) == ["data:image"] * 4
+    for part in ["Seed 1;", "JAGS 4.", "sigma ~ dlnorm(0, 1)", "data.csv"]:
+        assert part in html
+    assert (out / "model.bug").read_text() == fit.program.code
+
+    table = pd.read_csv(out / "estimates.csv", index_col=[0, 1])
+    np.testing.assert_allclose(table, fit.estimates(2), rtol=1e-12)
+    assert table.index[-1] == ("'=zone = =1+1", "exceedance")
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_earlier_results_survive_until_replaced_whole(tmp_path, monkeypatch):
+    call("fit", WELLS, "conc ~ zone", "--out", tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    before, again = contents(tmp_path), ["fit", WELLS, "conc ~ 1", "--out", tmp_path]
+    assert "Already there" in call(*again, *ENDLESS).stderr
+
+    def full_disk(*_):
+        raise jf.JagsflowError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(jf.Program, "write", full_disk)
+        result = call(*again, "--overwrite")
+    assert (result.exit_code, contents(tmp_path)) == (2, before)
+    assert "The mean of conc" in result.stdout
+
+    assert call(*again, "--overwrite").exit_code == 0
+    assert before.keys() - contents(tmp_path).keys() == {"effects.csv"}
+    assert jf.load(tmp_path / "fit.nc").program.spec.formula == "conc ~ 1"
+
+
+@UNCONVERGED
+@pytest.mark.usefixtures("no_pictures")
+def test_an_unconverged_fit_says_so_first_everywhere(tmp_path):
+    result = call("fit", WELLS, "conc ~ 1", "--draws", 20, "--out", tmp_path)
+    assert result.stdout.startswith("NOT CONVERGED")
+    assert result.output.count("NOT CONVERGED") == 1
+    html, fit = (tmp_path / "report.html").read_text(encoding="utf-8"), jf.load(tmp_path / "fit.nc")
+    assert re.search(r"<main>\s*<p[^>]*>NOT CONVERGED", html)
+    for text in repr(fit), repr(fit.estimates()), fit.plot().get_suptitle():
+        assert text.startswith("NOT CONVERGED")
+    for table in tmp_path.glob("*.csv"):
+        assert (pd.read_csv(table)["warning"] == "NOT CONVERGED").all()
+
+
+def test_a_hand_written_model_gets_a_report(tmp_path):
+    counts = ROOT / "models" / "counts"
+    files = counts / "model.bug", "--data", counts / "data.R"
+    call("run", *files, "--monitor", "lambda", "--out", tmp_path)
+    assert "<th>lambda</th>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(jf.JagsflowError, match="Already there"):
+        jf.load(tmp_path / "fit.nc").report(tmp_path / "report.html")

@@ -1,0 +1,51 @@
+"""Imputations of simulated data, against SciPy's truncated distributions."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracle import LAWS
+from scipy import stats
+
+import jagsflow as jf
+from jagsflow.results.imputation import impute
+
+MEASURED = ["2.4", "3.1", "3.3", "4.0", "4.9", "5.2", "6.8", "9.5"]
+HIDDEN = {"<3": (-np.inf, 3), ">6": (6, np.inf), "[2-5]": (2, 5)}
+RARE = 1e-5  # how often a right sampler fails one comparison
+
+
+@pytest.mark.parametrize("family", LAWS)
+def test_values_follow_the_posterior_predictive_between_their_bounds(family):
+    fit = jf.fit("y ~ 1", {"y": [*HIDDEN, *MEASURED]}, family=family, seed=1)
+    law = LAWS[family](
+        *[variable.values.reshape(-1, 1) for variable in fit.idata.posterior.values()]
+    )
+    for values, (low, high) in zip(fit.impute(400).to_numpy(), HIDDEN.values(), strict=False):
+        assert ((low < values) & (values <= high)).all()
+        ranks = (law.sf(low) - law.sf(values)) / (law.sf(low) - law.sf(high))
+        assert stats.kstest(ranks.mean(axis=0), "uniform").pvalue > RARE
+
+
+@pytest.mark.parametrize(("text", "low", "high"), [("<-50", -np.inf, -50), (">12", 12, np.inf)])
+def test_far_tails(text, low, high):
+    fit = jf.fit("y ~ 1", {"y": [text] * 300 + MEASURED}, family="normal", seed=1)
+    standard = replace(fit.draws_for("test"), beta=np.zeros((1, 1)), spread=np.ones((1, 1)))
+    values = impute(standard, 1, seed=1)[1][:300]
+    assert stats.kstest(values, stats.truncnorm(low, high).cdf).pvalue > RARE
+
+
+def test_rows_keep_their_labels_and_their_own_group():
+    y = ["<500", "<500", "", *MEASURED, *[f"{100 * float(value)}" for value in MEASURED]]
+    table = pd.DataFrame({"y": y, "well": ["a", "b", "a"] + ["a"] * 8 + ["b"] * 8})
+    table.index = ["low", "high", "lost", *["twin"] * 16]
+    fit = jf.fit("y ~ 1 + (1 | well)", table, missing="drop", seed=1)
+    copies = fit.impute(50, seed=2)
+    assert copies.index.equals(table.index)
+    assert copies.loc["lost"].isna().all()
+    assert (np.array(y[3:], float) == copies.loc["twin"].T).all(axis=None)
+    assert copies.loc["low"].median() < 10 < 100 < copies.loc["high"].median()
+    assert copies.equals(fit.impute(50, seed=2))
+    with pytest.raises(jf.ModelError, match="fewer copies"):
+        fit.impute(10**8)
