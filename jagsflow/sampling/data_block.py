@@ -31,8 +31,8 @@ def freeze_random_data(
     if not (syntax and syntax.data and has_random_data(code)):
         return code, dict(data)
     span = syntax.data.span
-    note = f"/* The data block was run once, and its values are data. */{_line_ends(code[span])}"
-    frozen = code[: span.start] + note + code[span.stop :]
+    line_ends = "\n" * code[span].count("\n")  # error messages must still name the right line
+    frozen = f"{code[: span.start]}/* data block: now in the data */{line_ends}{code[span.stop :]}"
     values, rest = {**data, **_generate(code, data, seed)}, parse(frozen)
     return frozen, {name: values[name] for name in values if rest and name in rest.variables}
 
@@ -41,12 +41,9 @@ def _generate(code: str, data: Mapping[str, Floats], seed: int | None) -> dict[s
     syntax = parse(code)
     if not syntax or not syntax.data:
         return {}
-    # The block runs as a model of its own, on the same lines, with only its own declarations.
-    span, own = syntax.data.span, replace(syntax, declared=(), data=None, model=syntax.data)
-    own = replace(own, declared=tuple(d for d in syntax.declared if d.name in own.variables))
-    header = f"var {', '.join(map(str, own.declared))};" if own.declared else ""
-    as_model = f"{header}{_line_ends(code[: span.start])}model{code[span].removeprefix('data')}"
-    graph = Graph(own, data)
+    span = syntax.data.span
+    as_model = f"{code[: span.start]}model{code[span].removeprefix('data')}"
+    graph = Graph(replace(syntax, data=None, model=syntax.data), data)
     # A variable defined only in an empty loop does not exist, and cannot be monitored.
     names = sorted({*graph.names(graph.defined), *(each.target.name for each in graph.skipped)})
     jags_seed = np.random.default_rng(seed).integers(2**31)
@@ -55,8 +52,3 @@ def _generate(code: str, data: Mapping[str, Floats], seed: int | None) -> dict[s
         engine.initialize([{".RNG.name": "base::Mersenne-Twister", ".RNG.seed": jags_seed}])
         traces = engine.sample(names, 1)
     return {name: trace[..., 0, 0] for name, trace in traces.items()}
-
-
-def _line_ends(text: str) -> str:
-    """What must stay of removed text, for error messages to name the right line."""
-    return "\n" * text.count("\n")

@@ -79,7 +79,7 @@ _MEANINGS = {
     rf"{_NODE}(Node inconsistent with parents|Current value is inconsistent with data)": (
         "{node} has probability zero at the current values. Either the data are impossible under "
         "its distribution, or an initial value is outside its range or far out in a tail. Check "
-        "the data, the limits and any initial values that you gave."
+        "the data and the limits, then pass initial values that satisfy the model."
     ),
     rf"{_NODE}Invalid parent values": (
         "An argument of {node} is out of range, such as a precision that is not positive, a "
@@ -106,7 +106,8 @@ _MEANINGS = {
     ),
     rf"{_NODE}(Failure to calculate|Error calcul\w+) log density": (
         "The density of {node} or of its children cannot be computed. Look for infinite values in "
-        "the data, and for priors so vague that a calculation overflows."
+        "the data, and for priors that let a power overflow: keep scales away from 0 and shapes "
+        "below about 50."
     ),
     rf"(?P<node>{_NAME}\S*) is partly observed and partly missing": (
         "{node} is multivariate, and JAGS needs it wholly observed or wholly NA. Write it as a "

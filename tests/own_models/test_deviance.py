@@ -54,6 +54,7 @@ def marginal_deviance(latent, cdf, m, s):
         ("dnorm(m, s) T(1, )", "(pnorm(Q, m, s) - pnorm(1, m, s)) / (1 - pnorm(1, m, s))", {}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Unused data")
 def test_each_draw_has_the_deviance_of_the_marginal_form(latent, cdf, written):
     code = model(latent, **written).replace("log(two)", "c(log(cut[1]), log(cut[2]))")
     draws = trace(prepare(code, DATA, monitor=["deviance", "m", "s"], chains=2, seed=1))

@@ -79,7 +79,7 @@ def test_a_model_has_the_values_that_jags_gives_it(body):
 
 
 def test_declarations_and_a_data_block_give_the_sizes():
-    code = "var a[n, 2], b; data { n <- length(v) } model { for (i in 1:2) { a[i, ] <- M[i, ] } }"
+    code = "var a[3, 2], b; data { n <- v[3] } model { for (i in 1:n) { a[i, ] <- M[i, ] } }"
     assert_agrees(code)
 
 

@@ -47,7 +47,7 @@ HARD_TO_START = {
         {"N": N, "c": x > 0},
     ),
     "truncated latent": (
-        model("c[i] ~ dinterval(y[i], L)  y[i] ~ dnorm(mu, tau) T(30, 60)", VAGUE),
+        model("c[i] ~ dinterval(y[i], L)  y[i] ~ dnorm(mu, tau) T(20, 60)", VAGUE),
         censored(normal, 41, "right"),
     ),
     "truncation at a parameter": (
@@ -210,6 +210,29 @@ HARD_TO_START = {
         ),
         {"N": N, "first": [1, 4, 15, 31], "c": [1, 0, 1]},
     ),
+    "product of two counts": (
+        model(
+            "c[i] ~ dinterval(z[i] * y[i], 3)  z[i] ~ dbern(p)  y[i] ~ dpois(m)",
+            "m ~ dexp(1)  p ~ dbeta(1, 1)",
+        ),
+        {"N": N, "c": x > 0},
+    ),
+    "one share of a Dirichlet latent": (
+        model("p[i, 1:3] ~ ddirch(c(2, 2, 2))  c[i] ~ dinterval(p[i, 1], 0.9)", ""),
+        {"N": N, "c": x > 1},
+    ),
+    "observed sums": (
+        model(
+            "s[i] ~ dsum(u[i], v[i])  u[i] ~ dbin(p, 5)  v[i] ~ dbin(p, 25)  "
+            "t[i] ~ dsum(a[i], b[i])  a[i] ~ dgamma(2, q)  b[i] ~ dgamma(2, r)",
+            "q ~ dexp(1)  r ~ dexp(1)  p ~ dbeta(1, 1)",
+        ),
+        {"N": N, "s": counts, "t": np.exp(x)},
+    ),
+    "zeros trick": (
+        model("zero[i] ~ dpois(10000 - logdensity.norm(y[i], mu, tau))", VAGUE),
+        {"N": N, "zero": np.zeros(N), "y": normal},
+    ),
     "limits from a data block": (
         "data { n <- length(y)  edge <- log(L)  for (i in 1:N) { c[i] <- 1 - flag[i] } }\n"
         "model { for (i in 1:n) { c[i] ~ dinterval(log(y[i]), edge)  y[i] ~ dgamma(2, r) }\n"
@@ -262,6 +285,23 @@ def test_starts_follow_an_informative_prior():
     code = "model { y ~ dnorm(m, 1.0E-4)  m ~ dnorm(500, 0.01) }"
     starts = [values["m"] for values in prepare(code, {"y": 510}, chains=1, seed=1).inits(50, 1)]
     assert 490 < min(starts) < 495 < 505 < max(starts) < 510
+
+
+def test_the_slope_of_a_large_covariate_is_scattered_less_than_the_intercept():
+    code = model("y[i] ~ dbern(ilogit(a + b * x[i]))", "a ~ dnorm(0, 0.01)  b ~ dnorm(0, 0.01)")
+    inits = prepare(code, {"N": N, "y": x > 0, "x": days}, chains=1, seed=1).inits(20, seed=1)
+    a, b = (np.array([values[name] for values in inits]) for name in "ab")
+    assert np.ptp(a) > 1
+    assert 0.5 < np.ptp(b) * days.mean() < 10
+
+
+def test_ten_thousand_narrow_bins_are_all_met():
+    code, _ = HARD_TO_START["sum of two latents in a narrow bin"]
+    lower = np.random.default_rng(2).lognormal(5, 1, 10_000)
+    data = {"N": 10_000, "c": np.ones(10_000), "L": np.column_stack([lower, lower + 0.01])}
+    (values,) = prepare(code, data, chains=1, seed=1).inits(1, seed=1)
+    excess = values["u"] + values["e"] - lower
+    assert ((excess > 0) & (excess <= 0.01)).all()
 
 
 def test_a_seed_fixes_the_values_and_the_start_pickles():

@@ -135,7 +135,8 @@ _ALIASES = {
 DISTRIBUTIONS |= {alias: DISTRIBUTIONS[name] for alias, name in _ALIASES.items()}
 
 # Observed functions of their arguments: they have no density, only a condition to meet.
-CONSTRAINTS = {"dinterval", "dround", "dsum", "sum"}
+SUMS = {"dsum", "sum"}
+CONSTRAINTS = {"dinterval", "dround", *SUMS}
 DIRICHLET = {"ddirch", "ddirich"}
 SHAPED_LIKE_FIRST_ARGUMENT = {
     *("dmnorm", "dmnorm.vcov", "dmt", "dwish", "dmulti", "dsample", "dsum", "dscaled.wishart"),

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from jagsflow.bugs.reading.blocks import Block, evaluate, schedule, unroll
-from jagsflow.bugs.reading.distributions import DIRICHLET
+from jagsflow.bugs.reading.distributions import DIRICHLET, SUMS
 from jagsflow.bugs.reading.syntax import Syntax
 from jagsflow.bugs.reading.terms import Cells, Ints, Mask, Term, by_row
 from jagsflow.data.arrays import Floats
+
+_GENERATIONS = 10  # of ancestors or descendants, beyond which nothing is gained
 
 
 class Graph:
@@ -62,14 +64,26 @@ class Graph:
             if not block.law and not (block.arguments and block.relation.distribution in started)
         ]
         opaque = [step for step in self.steps if not step.arguments]
-        return self.downstream(self.undefined | (self.mask(strange + opaque) & ~self.fixed))
+        left = (self.mask(strange + opaque) | self._behind_continuous_sums()) & ~self.fixed
+        return self.downstream(self.undefined | left)
+
+    def _behind_continuous_sums(self) -> Mask:
+        """JAGS shifts such terms equally to fit their sum, which scattered terms may not allow."""
+        sums = [block for block in self.random if block.relation.distribution in SUMS]
+        continuous = self.mask(b for b in self.random if b.law and not b.law.discrete)
+        behind = continuous & self.parents(self.observed, sums)
+        for _ in range(_GENERATIONS if behind.any() else 0):
+            behind |= self.parents(behind) & self.free
+        return behind
 
     @cached_property
     def informative(self) -> Mask:
         """The stochastic cells, less those that merely predict."""
         kept = self.stochastic
-        for _ in range(10):  # each pass drops one generation of leaves
+        for _ in range(_GENERATIONS):  # each pass drops one generation of leaves
             kept, before = self.observed | (self.stochastic & self.parents(kept)), kept
+            for block in self.random:  # a multivariate node stays or goes as a whole
+                kept[block.target.T] = by_row(kept[block.target]).any(axis=1)
             if (kept == before).all():
                 break
         return kept

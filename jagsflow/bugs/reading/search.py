@@ -1,9 +1,4 @@
-"""Moving initial values until every node is possible, and none is absurd.
-
-Each stochastic cell gets two penalties. The hard one is positive where JAGS would refuse to start,
-and grows with the distance to a valid value. The soft one is positive far out in a tail, where
-samplers get stuck. Both are zero over a wide region, so the chains stay dispersed.
-"""
+"""Moving initial values until every node is possible, and none is absurd."""
 
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -13,19 +8,19 @@ import numpy as np
 from scipy import special
 
 from jagsflow.bugs.reading.blocks import Block, evaluate
-from jagsflow.bugs.reading.distributions import CONSTRAINTS
 from jagsflow.bugs.reading.graph import Graph
 from jagsflow.bugs.reading.intervals import Intervals
-from jagsflow.bugs.reading.terms import Mask, by_row
+from jagsflow.bugs.reading.penalties import penalties
+from jagsflow.bugs.reading.terms import Mask
 from jagsflow.data.arrays import Floats
 
-_ABSURD = -30.0  # a log density: about 8 standard deviations out
-_INVALID_PARAMETERS = 100.0  # outweighs any distance
+_ABSURD = 30.0  # minus a log density: about 8 standard deviations out, where samplers get stuck
+_WORTHWHILE = 10.0  # smaller gains in log density are passed over, so chains stay dispersed
 _TRIALS = 30  # moves tried in one turn of a cell
 _PATIENCE = 12  # sweeps in a row that mend nothing
 _SOFT_SWEEPS = 4
 # Work is counted in cells evaluated, not in seconds, so that a seed always gives the same values.
-_HARD_WORK, _SOFT_WORK, _WORK_OF_A_BLOCK = 30_000_000, 3_000_000, 2_000
+_HARD_WORK, _SOFT_WORK, _WORK_OF_A_BLOCK = 60_000_000, 3_000_000, 2_000
 
 
 class Search:
@@ -48,10 +43,10 @@ class Search:
 
     @property
     def exhausted(self) -> bool:
-        return self.work > max(_HARD_WORK, 500 * len(self.movable))
+        return self.work > max(_HARD_WORK, 2_000 * len(self.movable))
 
-    def repair(self, state: Floats, confine: Callable[[Floats], None]) -> int:
-        """Improve `state` in place, and count the faults left that other values might mend."""
+    def repair(self, state: Floats, confine: Callable[[Floats], None]) -> None:
+        """Improve `state` in place. `confine` is called after every move."""
         confine(state)
         self.weights = np.ones(len(state))
         self._try_sorting(state, confine)
@@ -61,14 +56,18 @@ class Search:
             fewest, idle = min(fewest, broken.sum()), 0 if broken.sum() < fewest else idle + 1
             if idle >= _PATIENCE:
                 break
-            self._sweep(state, confine, hard=True, until=lambda: self.exhausted)
             # A fault that lasts gains weight, until it pays to mend it and break a neighbour.
-            self.weights[broken] *= 2
+            self.weights[broken] *= 4
+            self._sweep(state, confine, hard=True, until=lambda: self.exhausted)
         if not faults:
             limit = self.work + max(_SOFT_WORK, 30 * len(state))
             for _ in range(_SOFT_SWEEPS):
                 self._sweep(state, confine, hard=False, until=lambda: self.work > limit)
-        return int(faults)
+
+    def suspects(self, state: Floats, hard: bool = True) -> Mask:
+        """The cells with a penalty on themselves or on a child."""
+        bad = self._penalties(state, self.graph.random)[0 if hard else 1] > (0 if hard else _ABSURD)
+        return bad | self.graph.parents(bad)
 
     def _try_sorting(self, state: Floats, confine: Callable[[Floats], None]) -> None:
         """Cutpoints and order constraints are met at a stroke by sorting, and slowly otherwise."""
@@ -95,6 +94,8 @@ class Search:
         """Give each blamed cell a turn. Faults go first to the nodes that affect fewest others."""
         blocks = [block for block in self.graph.random if self.movable[block.target].any()]
         blocks.sort(key=lambda block: block.target.size * self.rng.uniform(1, 2), reverse=hard)
+        if not hard:  # locations first, or a scale would swell to cover their error
+            blocks.sort(key=lambda block: bool(np.isfinite(block.support_at(state)).any()))
         blamed = self._blamed(state, hard)
         for block in blocks:
             waiting = self.graph.marking(block.target)
@@ -105,9 +106,7 @@ class Search:
                 waiting[movers], blamed = False, self._blamed(state, hard)
 
     def _blamed(self, state: Floats, hard: bool) -> Mask:
-        """The movable cells with a penalty on themselves or on a child."""
-        bad = self._penalties(state, self.graph.random)[0 if hard else 1] > 0
-        return (bad | self.graph.parents(bad)) & self.movable & (hard | ~self.anchored)
+        return self.suspects(state, hard) & self.movable & (hard | ~self.anchored)
 
     def _independent(self, candidates: Mask) -> tuple[Any, Any]:
         """Cells that share no child, and for every cell which of them (from 1) affects it."""
@@ -134,38 +133,37 @@ class Search:
         def totals() -> Floats:
             evaluate(steps, state)
             self.work += _WORK_OF_A_BLOCK * len(steps)
-            penalties = self._penalties(state, blocks)[:, touched]
-            return np.array([np.bincount(owner[touched], each)[1:] for each in penalties])
+            hard, soft = self._penalties(state, blocks)[:, touched]
+            columns = hard, soft > _ABSURD, soft
+            return np.array([np.bincount(owner[touched], each)[1:] for each in columns])
 
         best, lowest = state[movers], totals()
         stride = self.rng.choice([-1, 1], len(movers)) * self.rng.uniform(0.25, 1, len(movers))
         goal = 0 if lowest[0].any() else 1
-        for _ in range(_TRIALS):
-            if not (active := lowest[goal] > 0).any():
+        done, may_drift = np.zeros(len(movers), bool), np.full(len(movers), goal == 0)
+        for trial in range(_TRIALS):
+            if not (active := (lowest[goal] > 0) & ~done).any():
                 break
-            trial = _shifted(best, stride, low, high, block.law.discrete)
-            state[movers] = np.where(active & np.isfinite(trial), trial, best)
-            hard, soft = change = totals() - lowest
-            better = (hard < 0) | ((hard == 0) & (soft < 0))
-            best, lowest = np.where(better, state[movers], best), lowest + change * better
-            flat = (hard == 0) & ((soft == 0) | (goal == 0))
+            moved = _shifted(best, stride, low, high, block.law.discrete)
+            state[movers] = np.where(active & np.isfinite(moved), moved, best)
+            found = totals()
+            hard, _, soft = found - lowest
+            better = (hard < 0) | ((hard == 0) & (soft < -_WORTHWHILE))
+            flat = (hard == 0) & ((soft < _WORTHWHILE) | (goal == 0))
+            # In min(a, b) or a * b no one cell can mend the fault, so each steps on to the plateau.
+            drifts = may_drift & flat
+            best = np.where(better | drifts, state[movers], best)
+            lowest = np.where(better | drifts, found, lowest)
+            done, may_drift = done | (drifts & (trial > 0)), hard < 0
             stride *= np.select([better, flat], [3, -2], -0.5)
         state[movers] = best
         evaluate(steps, state)
 
     def _penalties(self, state: Floats, blocks: Sequence[Block]) -> Floats:
-        """The hard and the soft penalty of every cell."""
-        penalties = np.zeros((2, len(state)))
-        for block in blocks:
-            self.work += _WORK_OF_A_BLOCK + 4 * block.target.size
-            if block.law:
-                penalties[:, block.target] = _density_penalties(block, state)
-            elif block in self.intervals:
-                penalties[0, block.target] = _interval_penalty(self.intervals[block], state)
-            elif block.relation.distribution in CONSTRAINTS - {"dinterval"} and block.arguments:
-                penalties[0, block.target] = _equation_penalty(block, state)
-        penalties[0] *= self.weights
-        return np.where(self.scored, penalties, 0)
+        self.work += sum(_WORK_OF_A_BLOCK + 4 * block.target.size for block in blocks)
+        found = penalties(state, blocks, self.intervals)
+        found[0] *= self.weights
+        return np.where(self.scored, found, 0)
 
 
 def _shifted(x: Floats, stride: Floats, low: Floats, high: Floats, discrete: bool) -> Floats:
@@ -178,41 +176,3 @@ def _shifted(x: Floats, stride: Floats, low: Floats, high: Floats, discrete: boo
     above, below = low + np.abs(x - low) * np.exp(stride), high - np.abs(high - x) * np.exp(stride)
     has_low, has_high = np.isfinite(low), np.isfinite(high)
     return np.select([has_low & has_high, has_low, has_high], [between, above, below], x + stride)
-
-
-def _miss(distance: Floats) -> Floats:
-    return 1 + np.log1p(np.fmin(np.maximum(distance, 0), 1e40))
-
-
-def _density_penalties(block: Block, state: Floats) -> tuple[Floats, Floats]:
-    assert block.law
-    x, (low, high) = state[block.target], block.support_at(state)
-    density = block.law.log_density(x, block.values(state))
-    distance = np.maximum(low - x, x - high)
-    possible = np.isfinite(density) & (distance <= 0)
-    hard = np.where(possible, 0, _miss(distance) + _INVALID_PARAMETERS * np.isnan(density))
-    return hard, np.where(possible, np.log1p(np.maximum(_ABSURD - density, 0)), 0)
-
-
-def _interval_penalty(intervals: Intervals, state: Floats) -> Floats:
-    x, cuts = intervals.block.arguments[0].value(state), intervals.cuts_at(state)
-    lower, upper = intervals.limits(cuts)
-    outside = np.where((x > lower) & (x <= upper), 0, _miss(np.maximum(lower - x, x - upper)))
-    gaps = np.diff(cuts, axis=1)
-    disorder = np.where(gaps > 0, 0, _INVALID_PARAMETERS * _miss(-gaps)).sum(axis=1)
-    return np.where(disorder > 0, disorder, outside)
-
-
-def _equation_penalty(block: Block, state: Floats) -> Floats:
-    """`dround`, and sums, of which JAGS itself corrects a small remainder."""
-    observed, arguments = state[block.target], block.values(state)
-    if block.relation.distribution == "dround":
-        value, slack = arguments[0], 0.49 * 10.0 ** -arguments[-1]
-    else:
-        total = block.relation.distribution == "sum"
-        value = np.sum(
-            np.broadcast_arrays(*(by_row(a).sum(1) if total else a for a in arguments)), 0
-        )
-        slack = 1e-9 + 1e-6 * np.abs(observed)
-    distance = np.abs(observed - value) - slack
-    return np.where(distance <= 0, 0, _miss(distance))

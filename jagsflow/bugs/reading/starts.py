@@ -10,11 +10,13 @@ from jagsflow.bugs.reading.distributions import DIRICHLET
 from jagsflow.bugs.reading.graph import Graph
 from jagsflow.bugs.reading.intervals import find_intervals, latent_bounds
 from jagsflow.bugs.reading.search import Search
-from jagsflow.bugs.reading.terms import Mask
+from jagsflow.bugs.reading.tempering import temper
+from jagsflow.bugs.reading.terms import Mask, by_row
 from jagsflow.data.arrays import Floats
 
 _MAX_GENERATIONS = 30  # nodes further down a long chain start without waiting for their parents
 _ATTEMPTS = 8
+_REDRAWS = 500
 _VAGUE = 3.0  # a prior with a larger standard deviation says nothing about where to start
 
 
@@ -28,6 +30,7 @@ class Starts:
         self.latent = graph.marking(*(each.cells for i in self.intervals for each in i.latents))
         self.bounds = latent_bounds(graph, self.intervals)
         self.centre, self.spread = self._where_the_data_lie()
+        self.simplexes = graph.mask(b for b in graph.random if b.relation.distribution in DIRICHLET)
         self.wanted = graph.free & graph.informative & ~graph.unknown
 
     @np.errstate(all="ignore")
@@ -43,7 +46,9 @@ class Starts:
         attempts = []
         for _ in range(_ATTEMPTS):
             state = self._draw_all(base.copy(), missing, rng)
-            faults = search.repair(state, lambda state: self._confine(state, missing, rng))
+            search.repair(state, lambda state: self._confine(state, missing, rng))
+            self._redraw_simplexes(state, missing, search, rng)
+            faults = (search.suspects(state) & missing).sum()
             attempts.append((faults, state))
             if not faults or search.exhausted:
                 break
@@ -60,41 +65,61 @@ class Starts:
 
     def _draw_all(self, state: Floats, missing: Mask, rng: np.random.Generator) -> Floats:
         """Parents first, since they settle where their children may lie."""
-        graph, pending = self.graph, missing.copy()
+        graph, pending, middle = self.graph, missing.copy(), np.full(len(state), np.nan)
         for generation in range(_MAX_GENERATIONS, -1, -1):
             graph.evaluate(state)
             ready = pending & ~graph.children(pending) if generation else pending
             if not pending.any():
                 break
-            self._draw(state, ready, self.bounds, rng)
+            middle = np.fmax(middle, self._draw(state, ready, self.bounds, rng))
             pending = pending & ~ready
-        graph.evaluate(state)
+        temper(graph, state, np.where(self.latent, np.nan, middle))
         return state
+
+    def _redraw_simplexes(
+        self, state: Floats, missing: Mask, search: Search, rng: np.random.Generator
+    ) -> None:
+        """Their cells cannot move one at a time, so they are mended by trial and error."""
+        graph, open_cells = self.graph, missing & self.simplexes
+        for _ in range(_REDRAWS if open_cells.any() else 0):
+            if not (suspects := search.suspects(state) & open_cells).any() or search.exhausted:
+                break
+            for block in graph.random:
+                cells = block.target[by_row(suspects[block.target]).any(axis=1)]
+                if cells.size and missing[cells].all():
+                    weights = (state[cells] > 0) * rng.gamma(0.5, size=cells.shape)
+                    state[cells] = weights / weights.sum(axis=-1, keepdims=True)
+            graph.evaluate(state)
 
     def _confine(self, state: Floats, missing: Mask, rng: np.random.Generator) -> None:
         """Put censored cells back between limits that are themselves parameters."""
         lower, upper = bounds = latent_bounds(self.graph, self.intervals, state)
-        outside = missing & self.latent & ((state <= lower) | (state > upper)) & (lower < upper)
-        if outside.any():
+        outside = (
+            self.latent & ~self.simplexes & ((state <= lower) | (state > upper)) & (lower < upper)
+        )
+        if (outside := outside & missing).any():
             self._draw(state, outside, bounds, rng)
             self.graph.evaluate(state)
 
     def _draw(
         self, state: Floats, chosen: Mask, bounds: tuple[Floats, Floats], rng: np.random.Generator
-    ) -> None:
+    ) -> Floats:
+        """Fill the chosen cells, and return the point about which each continuous one was drawn."""
+        middle = np.full(len(state), np.nan)
         for whole in self.graph.random:
-            rows = chosen[whole.target].reshape(len(whole.target), -1).any(axis=1)
+            rows = by_row(chosen[whole.target]).any(axis=1)
             if rows.any():
                 block = whole.take(rows)
                 if block.law:
-                    values = self._scatter(block, state, bounds, rng)
+                    values, middle[block.target] = self._scatter(block, state, bounds, rng)
                 else:
                     values = _constrained_array(block, state, rng)
                 state[block.target] = np.where(chosen[block.target], values, state[block.target])
+        return np.where(chosen, middle, np.nan)
 
     def _scatter(
         self, block: Block, state: Floats, bounds: tuple[Floats, Floats], rng: np.random.Generator
-    ) -> Floats:
+    ) -> tuple[Floats, Any]:
         """Values spread over the part of each cell's range nearest its centre."""
         assert block.law
         cells, (least, most) = block.target, block.support_at(state)
@@ -115,8 +140,8 @@ class Starts:
         first, last = np.maximum(low, anchor - reach), np.minimum(high, anchor + reach)
         values = first + (last - first) * rng.uniform(0.1, 0.9, cells.shape)
         if block.law.discrete:
-            return np.clip(np.round(values), np.ceil(low), np.floor(high))
-        return values
+            return np.clip(np.round(values), np.ceil(low), np.floor(high)), np.nan
+        return values, (first + last) / 2
 
     def _where_the_data_lie(self) -> tuple[Floats, Floats]:
         """A centre and a spread for censored cells, from the measured values and the limits."""
@@ -154,6 +179,7 @@ def _centre_and_spread(block: Block, state: Floats, least: Floats, most: Floats)
     if block.law.scipy_name == "t":  # few degrees of freedom leave it no variance
         spread = parameters[1] ** -0.5
     modest = np.clip(0.0, least + 1, np.maximum(most - 1, least + 1))
+    modest = np.where(np.isinf(least) & np.isinf(most) & np.isfinite(centre), centre, modest)
     known = np.isfinite(centre) & np.isfinite(spread)
     vague = (spread > _VAGUE) & (np.abs(centre - modest) <= 2 * spread) & (not block.law.discrete)
     return np.where(known & ~vague, centre, modest), np.where(known & ~vague, spread, 1.0)
