@@ -73,9 +73,9 @@ class Answer:
         return self.estimates.loc[(OVERALL, quantity) if nested else quantity]
 
     def doubted(self, quantity: str) -> bool:
-        """Whether the sampler, or the check without a family, puts an overall figure in doubt."""
+        """Whether the sampler, thin data or the check without a family put a figure in doubt."""
         key = (OVERALL, quantity) if self.spec.design.has_predictors else quantity
-        return not self.converged or bool(self.agreement["disagrees"][key])
+        return bool(not self.converged or self.spec.problems or self.agreement["disagrees"][key])
 
     def amount(self, text: str) -> str:
         return f"{text} {self.spec.unit}" if self.spec.unit else text

@@ -56,4 +56,12 @@ def _open_ends(spec: Specification) -> tuple[np.ndarray, np.ndarray]:
     for level in spec.one_sided:
         direction = drift(spec, level) * abs(x).max(axis=0)
         falls, rises = falls | (direction < -1e-6), rises | (direction > 1e-6)
+    if spec.one_sided:
+        from scipy.linalg import null_space
+
+        # With an interaction, such a level has slopes of its own, which nothing bounds.
+        others = np.delete(x / abs(x).max(axis=0), np.hstack([s.rows for s in spec.one_sided]), 0)
+        free = null_space(np.linalg.qr(others, mode="r"), rcond=1e-10)
+        if free.shape[1] > len(spec.one_sided):
+            falls = rises = abs(free).max(axis=1) > 1e-6
     return falls, rises

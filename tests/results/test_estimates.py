@@ -159,6 +159,14 @@ def test_a_level_above_its_limits_leaves_the_overall_mean_without_an_upper_limit
     assert np.isfinite(overall.loc["median"]).all()
 
 
+@pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
+def test_a_slope_within_a_level_of_non_detects_has_no_bound():
+    table = TABLE.assign(y=TABLE.y.astype(str).mask(TABLE.zone == "b", "<1"))
+    effects = jf.fit("y ~ zone * depth", table, seed=1, draws=50).effects()
+    assert effects.loc["zone[b]:depth", ["lower", "upper"]].tolist() == [0, np.inf]
+    assert effects.loc["depth", "estimate"] > 1
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
