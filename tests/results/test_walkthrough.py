@@ -23,7 +23,7 @@ def test_the_walk_through_runs_and_prints_what_it_shows(tmp_path, monkeypatch):
         else:
             printed = "".join(result.stdout.splitlines(keepends=True)[: code.count("\n")])
             assert re.sub(NUMBER, "#", printed) == re.sub(NUMBER, "#", code)
-            # Another platform draws other numbers. This allows 4.5 errors, and rounding to 2 digits.
+            # Another platform draws other numbers. This allows for that, and for rounding.
             found, shown = (list(map(float, re.findall(NUMBER, text))) for text in (printed, code))
             assert found == pytest.approx(shown, rel=0.1)
 

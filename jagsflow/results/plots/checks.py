@@ -13,6 +13,7 @@ from jagsflow.data.censored import Censored
 from jagsflow.errors import count
 from jagsflow.results.draws import Draws
 from jagsflow.results.nonparametric import Curve
+from jagsflow.results.one_sided import at_the_edge
 from jagsflow.results.plots import style
 from jagsflow.results.plots.style import ALERT, CENSORED, DATA, MODEL, literal, spaced
 from jagsflow.results.population import Population
@@ -61,7 +62,9 @@ def cdf(draws: Draws, threshold: float | None) -> Figure:
 def qq(draws: Draws) -> Figure:
     """Each row against the model's quantile at its rank, which counts the censored rows too."""
     spec, family = draws.spec, draws.spec.family
-    eta, spread = _typical_fit(draws)
+    # Left where the prior puts it, a wholly censored level would stretch the axis by decades.
+    edge = spec.design.has_predictors and spec.one_sided
+    eta, spread = _typical_fit(at_the_edge(draws) if edge else draws)
     # With predictors, rows are compared as residuals: ratios to, or differences from, the fit.
     centre = eta + family.residual.quantile(0.5, spread) if spec.design.has_predictors else 0 * eta
     lower, upper = (
