@@ -86,6 +86,8 @@ class Compiler:
                 counts = self.constant(times, rows)
                 if (counts != counts[0]).any():
                     raise _Ragged(np.unique(counts, axis=0, return_inverse=True)[1].ravel() * 1.0)
+                if counts.min() < 0 or not counts.any():
+                    raise Unresolved(f"{expression} is empty")
                 _check_size(counts[0].sum(), str(expression))
                 return self._apply("rep", repeater(counts[0]), [self.term(array, rows)])
             case Call(name, arguments):

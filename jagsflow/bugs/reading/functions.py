@@ -96,9 +96,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     },
 }
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
-    **{name: _along_rows(getattr(np, name)) for name in ("sum", "prod", "mean", "max", "min")},
+_ON_ARRAYS: dict[str, Function] = {
     "sd": _along_rows(np.std, ddof=1),
     "sort": _along_rows(np.sort),
     "order": _order,
@@ -110,6 +108,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "inverse": lambda a: np.linalg.inv(_matrix(a)),
     "logdet": lambda a: np.linalg.slogdet(_matrix(a)).logabsdet,
     "interp.lin": _interpolate,
+}
+
+FUNCTIONS: dict[str, Function] = {
+    **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
+    **{name: _along_rows(getattr(np, name)) for name in ("sum", "prod", "mean", "max", "min")},
+    **_ON_ARRAYS,
     **{
         alias: function
         for name, law in DISTRIBUTIONS.items()

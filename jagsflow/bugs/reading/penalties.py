@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jagsflow.bugs.reading.blocks import Block
-from jagsflow.bugs.reading.distributions import CONSTRAINTS
 from jagsflow.bugs.reading.intervals import Intervals
 from jagsflow.bugs.reading.terms import by_row
 from jagsflow.data.arrays import Floats
@@ -27,7 +26,7 @@ def penalties(
             found[:, block.target] = _density_penalties(block, state)
         elif block in intervals:
             found[0, block.target] = _interval_penalty(intervals[block], state)
-        elif block.relation.distribution in CONSTRAINTS - {"dinterval"} and block.arguments:
+        elif _is_equation(block):
             found[0, block.target] = _equation_penalty(block, state)
     return found
 
@@ -53,6 +52,15 @@ def _interval_penalty(intervals: Intervals, state: Floats) -> Floats:
     gaps = np.diff(cuts, axis=1)
     disorder = np.where(gaps > 0, 0, _INVALID_PARAMETERS * _miss(-gaps)).sum(axis=1)
     return np.where(disorder > 0, disorder, outside)
+
+
+def _is_equation(block: Block) -> bool:
+    """A `dround`, `dsum` or `sum` whose arguments have shapes that JAGS accepts."""
+    name, dims = block.relation.distribution, block.target.shape[1:]
+    shapes = [term.shape for term in block.arguments]
+    if name == "dround":
+        return not dims and shapes == [(), ()]
+    return set(shapes) == {dims} if name == "dsum" else name == "sum" and bool(shapes) and not dims
 
 
 def _equation_penalty(block: Block, state: Floats) -> Floats:

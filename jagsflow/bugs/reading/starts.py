@@ -179,9 +179,9 @@ def _centre_and_spread(block: Block, state: Floats, least: Floats, most: Floats)
     if block.law.scipy_name == "t":  # few degrees of freedom leave it no variance
         spread = parameters[1] ** -0.5
     modest = np.clip(0.0, least + 1, np.maximum(most - 1, least + 1))
-    modest = np.where(np.isinf(least) & np.isinf(most) & np.isfinite(centre), centre, modest)
     known = np.isfinite(centre) & np.isfinite(spread)
     vague = (spread > _VAGUE) & (np.abs(centre - modest) <= 2 * spread) & (not block.law.discrete)
+    modest = np.where(np.isinf(least) & np.isinf(most) & np.isfinite(centre), centre, modest)
     return np.where(known & ~vague, centre, modest), np.where(known & ~vague, spread, 1.0)
 
 
