@@ -47,6 +47,26 @@ def _order(x: Floats) -> Floats:
     return np.argsort(_combine(x), axis=1, kind="stable") + 1.0
 
 
+def _rank(x: Floats) -> Floats:
+    return _order(_order(x))
+
+
+def _inner_product(a: Floats, b: Floats) -> Floats:
+    return (_combine(a) * _combine(b)).sum(axis=1)
+
+
+def _transpose(a: Floats) -> Floats:
+    return _matrix(a).mT
+
+
+def _inverse(a: Floats) -> Floats:
+    return np.linalg.inv(_matrix(a))
+
+
+def _log_determinant(a: Floats) -> Floats:
+    return np.linalg.slogdet(_matrix(a)).logabsdet
+
+
 def _interpolate(x: Floats, knots: Floats, heights: Floats) -> Floats:
     return np.vectorize(np.interp, signature="(),(k),(k)->()")(x, knots, heights)
 
@@ -96,24 +116,20 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     },
 }
 
-_ON_ARRAYS: dict[str, Function] = {
-    "sd": _along_rows(np.std, ddof=1),
-    "sort": _along_rows(np.sort),
-    "order": _order,
-    "rank": lambda x: _order(_order(x)),
-    "c": _combine,
-    "inprod": lambda a, b: (_combine(a) * _combine(b)).sum(axis=1),
-    "%*%": _matrix_product,
-    "t": lambda a: _matrix(a).mT,
-    "inverse": lambda a: np.linalg.inv(_matrix(a)),
-    "logdet": lambda a: np.linalg.slogdet(_matrix(a)).logabsdet,
-    "interp.lin": _interpolate,
-}
-
 FUNCTIONS: dict[str, Function] = {
     **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
     **{name: _along_rows(getattr(np, name)) for name in ("sum", "prod", "mean", "max", "min")},
-    **_ON_ARRAYS,
+    "sd": _along_rows(np.std, ddof=1),
+    "sort": _along_rows(np.sort),
+    "order": _order,
+    "rank": _rank,
+    "c": _combine,
+    "inprod": _inner_product,
+    "%*%": _matrix_product,
+    "t": _transpose,
+    "inverse": _inverse,
+    "logdet": _log_determinant,
+    "interp.lin": _interpolate,
     **{
         alias: function
         for name, law in DISTRIBUTIONS.items()
