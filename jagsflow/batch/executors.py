@@ -61,7 +61,7 @@ def connected(address: str) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise JagsflowError(
-            "--scheduler needs Dask, which is not installed. Run: pip install 'jagsflow[dask]'"
+            "--scheduler needs Dask, which is not installed. Run: pip install 'dask[distributed]'"
         ) from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

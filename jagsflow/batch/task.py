@@ -4,8 +4,6 @@ import pickle
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import pandas as pd
@@ -46,8 +44,7 @@ class Recipe:
             table = pd.DataFrame(index=response.findings.labels)
             return specify_rows(self.formula, response, table, self.family, self.priors)
         levels = {name: c.cat.categories for name, c in table.items() if c.dtype == "category"}
-        own = table.assign(**{name: table[name].cat.remove_unused_categories() for name in levels})
-        spec = specify_rows(self.formula, response, own, self.family, self.priors)
+        spec = specify_rows(self.formula, response, table, self.family, self.priors)
         return replace(spec, notes=(*spec.notes, *_other_baselines(spec, levels)))
 
 
@@ -71,8 +68,9 @@ def _fit_group(recipe: Recipe, group: Group) -> Outcome:
     if recipe.pack == "pickle":
         outcome.fit = pickle.dumps(fit)
     elif recipe.pack == "file":
-        with TemporaryDirectory() as folder:
-            outcome.fit = fit.save(Path(folder, "fit.nc")).read_bytes()
+        from jagsflow.results.storage import to_bytes  # loads xarray
+
+        outcome.fit = to_bytes(fit)
     return outcome
 
 

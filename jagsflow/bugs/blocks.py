@@ -6,11 +6,10 @@ import numpy as np
 
 from jagsflow.data.arrays import Floats
 from jagsflow.spec.laplace import Sketch
+from jagsflow.spec.likelihood import NARROW_INTERVAL
 from jagsflow.spec.rows import Rows
 
-# JAGS's probabilities underflow at exp(-708), and a difference of two loses a narrow interval.
-_LOWEST_LOG_PROBABILITY = -200
-_NARROWEST_INTERVAL = 1e-6
+_LOWEST_LOG_PROBABILITY = -200  # JAGS's probabilities underflow at exp(-708)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +53,8 @@ def arrange(sketch: Sketch) -> Blocks:
     exact = rows.lower == rows.upper
     beyond = ~exact & _beyond_jags(sketch)
     fitted = rows.x @ sketch.peak.theta[: rows.x.shape[1]]
+    latent = _latent(rows[beyond], sketch.eta[beyond], fitted[beyond], sketch.spread)
     rows = replace(rows, lower=rows.lower - fitted, upper=rows.upper - fitted)
-    latent = _latent(rows[beyond], (sketch.eta - fitted)[beyond], sketch.spread)
     densities = rows.count[exact | beyond].sum()
 
     blocks, gap = [Block("exact", "exact", rows[exact])], 0.0
@@ -78,18 +77,19 @@ def _beyond_jags(sketch: Sketch) -> np.ndarray:
     return (
         (rows.log_likelihood(eta, spread) < _LOWEST_LOG_PROBABILITY)
         | (above < rows.residual.costs.upper_tail_floor)
-        | (rows.upper - rows.lower < _NARROWEST_INTERVAL * spread)
+        | (rows.upper - rows.lower < NARROW_INTERVAL * spread)
     )
 
 
-def _latent(rows: Rows, eta: Floats, spread: float) -> Latent:
+def _latent(rows: Rows, eta: Floats, fitted: Floats, spread: float) -> Latent:
     each = np.repeat(np.arange(len(rows)), rows.count.astype(int))
     rows, eta = replace(rows[each], count=np.ones(len(each))), eta[each]
     downward = (rows.lower == -np.inf) | (rows.upper < eta)
     bound, width = np.where(downward, rows.upper, rows.lower), rows.upper - rows.lower
     decay = replace(rows, lower=bound, upper=bound).differentiate(eta, spread).e
     step = np.minimum(2 / np.hypot(decay, 1 / spread), width)
-    return Latent(rows, bound, np.where(downward, -step, step), np.minimum(width / step, 1e6))
+    room = np.minimum(width / step, 1e6)
+    return Latent(rows, bound - fitted[each], np.where(downward, -step, step), room)
 
 
 def _pool_squares(rows: Rows) -> list[Block]:

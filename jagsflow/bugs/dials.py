@@ -56,11 +56,13 @@ class Dials:
         jump = self.sketch.nearest_plausible(jump)[0] - peak.theta
         ratio = np.exp(jump[width:].sum())
         sds = [g.dispersed_sd(p, rng) for g, p in zip(groups, self.spec.group_priors, strict=True)]
+        sd_ratios = np.divide(sds, [group.sd for group in groups])
+        scales = np.sqrt(self._shares @ np.append(ratio, sd_ratios) ** 2)
         z = np.concatenate(
             [
-                np.linalg.solve(root, jump[:width] - drift * (ratio - 1)) / ratio,
+                np.linalg.solve(root, jump[:width] - drift * (ratio - 1)) / scales,
                 jump[width:] / step,
-                [np.log(sd / g.sd) / g.log_sd_width for g, sd in zip(groups, sds, strict=True)],
+                np.log(sd_ratios) / [group.log_sd_width for group in groups],
                 rng.uniform(-0.2, 0.2, self.sketch.drifts.shape[1] + len(peak.effects)),
             ]
         )
@@ -89,20 +91,47 @@ class Dials:
         )
         return np.sqrt(variance), drift, axes * np.sqrt(sizes)
 
-    def _write_fixed(self, draft: Draft) -> list[str]:
-        family, basis, width = self.spec.family, self.sketch.rows.basis, self._width
-        step, drift, root = self._axes
-        draft.section("The parameters, as moves from the peak of the posterior.")
-        draft.given("root", root)
-        move = "root * z[1]" if width == 1 else f"root %*% z[1:{width}]"
+    @cached_property
+    def _shares(self) -> Floats:
+        """How much of each axis's variance is due to the spread, and to each group term."""
+        moves = self.sketch.peak.response[:, : self._width] @ self._axes[2]
+        shares = [(moves[g.span] ** 2).sum(axis=0) / g.sd**2 for g in self.sketch.groups]
+        own = np.maximum(np.ones(self._width) - sum(shares), 0.01)
+        return np.column_stack([own, *shares])
+
+    def _write_scales(self, draft: Draft) -> tuple[str, list[str]]:
+        """Write the spread and the groups' sds. Return the factor they set on the axes' lengths."""
+        family, fixed, ratios = self.spec.family, len(self.sketch.peak.theta), []
         if family.spread:
             draft.add(
-                f"log_ratio <- {draft.given('step', step)} * z[{width + 1}]",
+                f"log_ratio <- {draft.given('step', self._axes[0])} * z[{fixed}]",
                 "ratio <- exp(log_ratio)",
                 f"spread <- {draft.given('peak_spread', self.sketch.spread)} * ratio",
                 f"{family.spread.name} <- {_from_spread(family.spread)}",
             )
-            move = f"{draft.given('drift', drift)} * (ratio - 1) + ratio * ({move})"
+        for n, stem in enumerate(group_stems(self.spec), start=1):
+            group = self.sketch.groups[n - 1]
+            step, peak = draft.given(f"step{n}", group.log_sd_width), f"peak_sd{n}"
+            draft.add(
+                f"ratio{n} <- exp({step} * z[{fixed + n}])",
+                f"sd_{stem} <- {draft.given(peak, group.sd)} * ratio{n}",
+            )
+            ratios.append(f"ratio{n}")
+        if not ratios:
+            return (" * ratio", [f"{self._width} * log_ratio"]) if family.spread else ("", [])
+        squares = f"pow(c({'ratio' if family.spread else 1}, {', '.join(ratios)}), 2)"
+        draft.add(f"stretch <- sqrt({draft.given('shares', self._shares)} %*% {squares})")
+        return " * stretch", ["sum(log(stretch))"]
+
+    def _write_fixed(self, draft: Draft) -> list[str]:
+        family, basis, width = self.spec.family, self.sketch.rows.basis, self._width
+        _, drift, root = self._axes
+        draft.section("The parameters, as moves from the peak of the posterior.")
+        factor, jacobian = self._write_scales(draft)
+        draft.given("root", root)
+        move = f"root * z[1]{factor}" if width == 1 else f"root %*% (z[1:{width}]{factor})"
+        if family.spread:
+            move += f" + {draft.given('drift', drift)} * (ratio - 1)"
         draft.add(f"shift <- {move}")
         draft.given("peak", basis @ self.sketch.peak.theta[:width])
         if self.spec.design.has_predictors:
@@ -114,7 +143,7 @@ class Dials:
             value = f"exp({value})" if location.positive else value
             factor = f" * {_from_spread(location)}" if location.on_spread else ""
             draft.add(f"{location.name} <- {value}{factor}")
-        return [f"{width} * log_ratio"] if family.spread else []
+        return jacobian
 
     def _write_group(self, draft: Draft, term: int) -> list[str]:
         """Each effect is measured from its conditional mean, in conditional sds."""
@@ -127,8 +156,6 @@ class Dials:
         if term == 0:
             draft.add(f"moves <- c({', '.join(moves)})")
         draft.add(
-            f"sd_{stem} <- {draft.given(f'peak_sd{n}', group.sd)}"
-            f" * exp({draft.given(f'sd_step{n}', group.log_sd_width)} * z[{fixed + n}])",
             f"weight{n} <- {draft.given(f'information{n}', group.information)}"
             f" + pow({ratio} / sd_{stem}, 2)",
             f"centre{n} <- ({draft.given(f'pull{n}', self._pull(term))} %*% moves) / weight{n}",

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from jagsflow.cli.options import FILE, json_option, output_options, sampling, sampling_options
-from jagsflow.cli.output import finish, prepare_folder
+from jagsflow.cli.output import finish, held_warnings, prepare_folder
 
 
 @click.command()
@@ -26,12 +26,13 @@ def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any)
     prepare_folder(options)
     starts = [jf.read_data(path) for path in inits]
     names = re.findall(r"(?:[^,\s\[]|\[[^\]]*\]?)+", ",".join(options["monitor"]))
-    result = jf.sample(
-        model,
-        jf.read_data(data) if data else None,
-        starts[0] if len(starts) == 1 else starts or None,
-        names or None,
-        check=options["check"],
-        **({"chains": len(starts)} if len(starts) > 1 else {}) | sampling(options),
-    )
-    finish(result, options)
+    with held_warnings() as held:
+        result = jf.sample(
+            model,
+            jf.read_data(data) if data else None,
+            starts[0] if len(starts) == 1 else starts or None,
+            names or None,
+            check=options["check"],
+            **({"chains": len(starts)} if len(starts) > 1 else {}) | sampling(options),
+        )
+    finish(result, options, held)

@@ -1,6 +1,7 @@
 """A fit as one NetCDF file: its ArviZ data, and a group with the rest as JSON and arrays."""
 
 import json
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +18,26 @@ _ARRAY = "$array"
 
 
 def save(fit: Fit, path: Path) -> None:
-    arrays: dict[str, Any] = {}
-
-    def set_aside(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            name = f"array{len(arrays)}"
-            arrays[name] = (f"{name}_cell", value.ravel())
-            return {_ARRAY: name, "shape": value.shape}
-        return value.item() if isinstance(value, np.generic) else str(value)
-
-    text = json.dumps(record(fit.program, fit.run) | {"versions": fit.versions}, default=set_aside)
-    tree = fit.idata.copy()
-    tree[_GROUP] = xr.Dataset(arrays, attrs={"format": FORMAT, "record": text})
-    # Built in memory, because HDF5 meets a full disk with a crash at exit.
-    content = bytes(tree.to_netcdf(engine="h5netcdf"))  # a view left in a traceback crashes Python
+    content = to_bytes(fit)  # built in memory, because HDF5 meets a full disk with a crash
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def to_bytes(fit: Fit) -> bytes:
+    # One variable holds all the arrays, because each costs milliseconds to write.
+    packed = bytearray()
+
+    def set_aside(value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value.item() if isinstance(value, np.generic) else str(value)
+        place = {_ARRAY: len(packed), "dtype": value.dtype.str, "shape": value.shape}
+        packed.extend(value.tobytes())
+        return place
+
+    text = json.dumps(record(fit.program, fit.run) | {"versions": fit.versions}, default=set_aside)
+    tree, arrays = fit.idata.copy(), ("byte", np.frombuffer(packed, np.uint8))
+    tree[_GROUP] = xr.Dataset({"arrays": arrays}, attrs={"format": FORMAT, "record": text})
+    return bytes(tree.to_netcdf(engine="h5netcdf"))  # a view left in a traceback crashes Python
 
 
 def load(path: Path) -> Fit:
@@ -53,8 +58,13 @@ def load(path: Path) -> Fit:
 
 
 def _read(tree: xr.DataTree, kept: Any) -> Fit:
+    packed = kept["arrays"].values
+
     def fetch(value: dict[str, Any]) -> Any:
-        return kept[value[_ARRAY]].values.reshape(value["shape"]) if _ARRAY in value else value
+        if value.keys() != {_ARRAY, "dtype", "shape"}:
+            return value
+        cells = np.frombuffer(packed, value["dtype"], prod(value["shape"]), value[_ARRAY])
+        return cells.reshape(value["shape"]).copy()
 
     saved = json.loads(kept.attrs["record"], object_hook=fetch)
     fit = Fit(*restore(saved, tree["posterior"]), saved["versions"])

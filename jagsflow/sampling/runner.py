@@ -22,7 +22,6 @@ from jagsflow.sampling.team import Team
 _WARM_UP = 500
 _MARGINAL_BURNIN = 25  # its chains start near the peak, and their draws are nearly independent
 _ADAPTATION_ROUNDS = 10
-_FIRST_DRAWS = 1600  # over all chains
 _UNSETTLED_R_HAT = 1.1
 _STORE_LESS = "Ask for fewer draws, with thin= if the chains are slow, or monitor fewer nodes."
 
@@ -121,7 +120,7 @@ class _Sampler:
     def until_converged(self) -> Run:
         thin = self.settings.thin
         left = max(1, self.settings.max_iterations // thin)
-        step = min(left, max(200, _FIRST_DRAWS // self.settings.chains))
+        step = min(left, max(200, _first_draws(self.program) // self.settings.chains))
         result = self.add(None, step)
         room = limits.MAX_STORED_VALUES // _values_a_draw(result)
         while (left := left - step) and result.diagnostics.failing.any():
@@ -140,6 +139,15 @@ class _Sampler:
     @property
     def _marginal(self) -> bool:
         return self.program.form == "marginal"
+
+
+def _first_draws(program: Program) -> int:
+    """Over all chains. A few values give an upper limit far out in a tail, and cheap draws."""
+    if program.spec and program.form == "marginal" and not program.spec.design.has_predictors:
+        response = program.spec.response
+        if len(response) <= 100 and (response.exact | response.interval).sum() < 15:
+            return 16_000
+    return 1600
 
 
 def _length(result: Run) -> int:

@@ -26,7 +26,7 @@ class OneSided:
         side, bound = ("below", "above") if self.below else ("above", "below")
         return (
             f"Every row with {level} ({count(len(self.rows), 'row')}) is {side} its limit, so that "
-            f"level is bounded {bound} only: its other end and its centre come from the prior."
+            f"level is bounded {bound} only: the data set no limit on its other side."
         )
 
 
@@ -68,6 +68,8 @@ def spread_problem(family: Family, design: Design, lower: Floats, upper: Floats)
     if lower.max() <= upper.min() or (x.shape[1] > 1 and _fits_exactly(x, lower, upper)):
         if x.shape[1] > 1:
             cause = "The terms fit every row exactly"
+        elif len(x) == 1:
+            cause = "There is only one value"
         elif (lower == upper).all():
             cause = "All values are equal"
         else:

@@ -9,6 +9,9 @@ from jagsflow.data.censored import Censored
 from jagsflow.spec.families import Family, Residual
 from jagsflow.spec.tails import log_difference
 
+# In spreads. A difference of two probabilities loses the digits of an interval narrower than this.
+NARROW_INTERVAL = 1e-4
+
 
 def log_likelihood(family: Family, response: Censored, eta: Any, spread: Any) -> Floats:
     """Each row's term on the original scale. Rows are the last axis of `eta` and `spread`."""
@@ -33,7 +36,11 @@ def working_log_likelihood(
             if rows.any():
                 terms[..., rows] = curve(bound[..., rows], spread)
         if (rows := ~(exact | left | right)).any():
-            terms[..., rows] = _between(residual, low[..., rows], high[..., rows], spread)
+            low, high, width = low[..., rows], high[..., rows], (upper - lower)[rows]
+            terms[..., rows] = _between(residual, low, high, spread)
+            if (narrow := width < NARROW_INTERVAL * spread).any():
+                by_density = residual.logpdf((low + high) / 2, spread) + np.log(width)
+                terms[..., rows] = np.where(narrow, by_density, terms[..., rows])
     return terms
 
 

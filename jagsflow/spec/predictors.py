@@ -32,6 +32,11 @@ def as_factor(column: pd.Series) -> pd.Series:
     return values.cat.rename_categories(levels).cat.as_ordered()
 
 
+def without_unused_levels(table: pd.DataFrame) -> pd.DataFrame:
+    factors = {name: as_factor(c) for name, c in table.items() if c.dtype == "category"}
+    return table.assign(**factors) if factors else table
+
+
 def _level_name(level: object) -> str:
     if isinstance(level, float | np.floating) and float(level).is_integer():
         return str(int(level))

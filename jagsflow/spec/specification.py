@@ -17,7 +17,7 @@ from jagsflow.errors import DataError, ModelError, count, listing, name_rows
 from jagsflow.spec import identify
 from jagsflow.spec.design import Design, columns_of, label_columns
 from jagsflow.spec.families import Family, get_family
-from jagsflow.spec.predictors import select
+from jagsflow.spec.predictors import select, without_unused_levels
 from jagsflow.spec.priors import Prior
 from jagsflow.spec.unknowns import CENTRED_INTERCEPT, Unknown, choose_priors
 
@@ -112,7 +112,8 @@ def specify_rows(
         raise DataError(f"No row is left to fit. {' '.join(notes)}")
 
     kept = np.flatnonzero(usable)
-    values, design = response.values[kept], Design(split_formula(formula)[1], predictors.take(kept))
+    table = without_unused_levels(predictors.take(kept))
+    values, design = response.values[kept], Design(split_formula(formula)[1], table)
     limits.check_group_effects(sum(len(group.levels) for group in design.matrices.groups))
     identify.check_terms(design)
     notes += design.notes

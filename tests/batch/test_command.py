@@ -44,7 +44,7 @@ def test_a_failed_group_exits_3_with_the_whole_table(command, simulate):
 def test_a_scheduler_needs_dask(command, simulate, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     done = command(simulate(), "conc ~ 1", "--by", "site", "--scheduler", "never-contacted")
-    assert done.exit_code == 2 and "pip install 'jagsflow[dask]'" in done.stderr
+    assert done.exit_code == 2 and "pip install 'dask[distributed]'" in done.stderr
 
 
 def test_a_scheduler_that_does_not_answer(command, simulate, monkeypatch):

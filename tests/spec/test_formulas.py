@@ -51,6 +51,17 @@ def test_rows_with_a_missing_predictor_are_dropped_and_counted():
     assert "2 rows dropped for a missing predictor (depth): rows 3, 9." in program.notes
 
 
+def test_a_level_found_only_in_dropped_rows_makes_no_term():
+    table = TABLE.assign(depth=TABLE.depth.mask(TABLE.zone == "east"))
+    assert terms("zone + depth", table) == ["Intercept", "zone[west]", "depth"]
+
+
+def test_a_narrow_interval_counts_as_a_measurement():
+    values = np.array([1.0, 2, 4, 9])
+    narrow = jf.mle("y ~ 1", {"y": jf.Censored(values, values * (1 + 1e-13))}).summary()
+    np.testing.assert_allclose(narrow, jf.mle("y ~ 1", {"y": values}).summary(), rtol=1e-5)
+
+
 @pytest.mark.parametrize("form", ["dinterval", "marginal"])
 def test_no_name_or_level_alters_the_code(form):
     attack = "x\n}\nsigma <- 1 # */"
