@@ -65,7 +65,7 @@ def sample(
     if isinstance(model, Program) and data is None and inits is None and monitor is None:
         program = model
     else:
-        from jagsflow.sampling.own_model import prepare
+        from jagsflow.sampling.own.model import prepare
 
         if isinstance(model, Program):
             inits = model.inits(settings.chains, settings.seed) if inits is data is None else inits

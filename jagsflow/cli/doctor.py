@@ -28,7 +28,7 @@ def doctor() -> None:
         with _step(name, REINSTALL):
             _show(name, import_module(name.lower()).__version__)
     with _step("JAGS", GET_JAGS):
-        from jagsflow.sampling.engine import available_modules, jags_version
+        from jagsflow.sampling.library import available_modules, jags_version
 
         _show("pyjags", version("pyjags"))
         _show("JAGS", jags_version())

@@ -2,16 +2,14 @@
 
 import csv
 import io
-import math
 import os
 import re
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from charset_normalizer import from_bytes
-
 from jagsflow import limits
+from jagsflow.data.files import decode
 from jagsflow.data.notation import read_notation
 from jagsflow.data.units import is_unit
 from jagsflow.errors import DataError, listing, suggest
@@ -56,10 +54,7 @@ def read_grid(path: str | os.PathLike[str], sheet: str | None) -> Grid:
 
 
 def _decode(name: str, content: bytes) -> str:
-    # Tables are not prose: judged by its tidiness, valid UTF-8 such as ≤5 µg loses to cp1252.
-    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
-    decoded = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if decoded is None or re.search(r"[\x00-\x08]", text := str(decoded)):
+    if (text := decode(content)) is None or re.search(r"[\x00-\x08]", text):
         raise DataError(f"{name} is neither text nor a workbook. {_SAVE_AGAIN}")
     return re.sub(r"\r\r?\n|\r", "\n", text)
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from jagsflow.data.arrays import to_floats
+from jagsflow.data.files import decode
 from jagsflow.data.rtext import MAX_DEPTH, Allowance, Dialect, Table, parse
 from jagsflow.errors import DataError, warn
 
@@ -41,10 +41,9 @@ def read_data(path: str | PathLike[str], dialect: Dialect | None = None) -> Any:
 
 
 def _decode(content: bytes) -> str:
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
+    if (text := decode(content)) is None or "\0" in text:
         raise DataError("it is not text. Save it as UTF-8, or name it .rds or .RData if it is one.")
-    return str(text)
+    return text
 
 
 def _read_json(text: str) -> Any:

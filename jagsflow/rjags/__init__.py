@@ -26,7 +26,7 @@ from jagsflow.rjags.modules import (
 )
 from jagsflow.rjags.samples import coda_samples, jags_samples
 from jagsflow.rjags.summaries import hpd_interval, summary
-from jagsflow.sampling.engine import jags_version
+from jagsflow.sampling.library import jags_version
 
 __all__ = [
     "JagsModel",

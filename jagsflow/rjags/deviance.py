@@ -8,7 +8,7 @@ from jagsflow.data.arrays import Floats
 from jagsflow.errors import ModelError
 from jagsflow.rjags.model import JagsModel
 from jagsflow.rjags.modules import load_module
-from jagsflow.sampling.own_model import censored_deviance
+from jagsflow.sampling.own.model import censored_deviance
 
 PENALTIES = ("pD", "popt")
 DEVIANCE_MONITORS = ("deviance", "WAIC", *PENALTIES)

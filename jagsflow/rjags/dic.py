@@ -10,7 +10,7 @@ from jagsflow.rjags.arguments import whole_number
 from jagsflow.rjags.deviance import PENALTIES, left_out
 from jagsflow.rjags.model import JagsModel
 from jagsflow.rjags.penalty import CensoredPenalty
-from jagsflow.sampling.data_block import read_graph
+from jagsflow.sampling.own.data_block import read_graph
 
 
 @dataclass(frozen=True, eq=False)

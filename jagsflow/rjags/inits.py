@@ -8,7 +8,7 @@ import numpy as np
 from jagsflow.data.arrays import to_floats
 from jagsflow.errors import ModelError, listing, suggest, warn
 from jagsflow.rjags.arguments import whole_number
-from jagsflow.sampling.own_inits import inits_by_chain
+from jagsflow.sampling.own.inits import inits_by_chain
 
 type Values = Mapping[str, Any]
 type Inits = Values | Sequence[Values] | Callable[..., Values] | None

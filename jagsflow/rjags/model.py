@@ -21,9 +21,10 @@ from jagsflow.rjags.inits import (
     with_own_generators,
     without_unused,
 )
-from jagsflow.sampling.engine import Engine, JagsError
-from jagsflow.sampling.own_inits import OwnStart
-from jagsflow.sampling.own_model import check_model, explained, read_code
+from jagsflow.sampling.engine import Engine
+from jagsflow.sampling.library import JagsError
+from jagsflow.sampling.own.inits import OwnStart
+from jagsflow.sampling.own.model import check_model, explained, read_code
 from jagsflow.sampling.settings import MAX_CHAINS
 
 

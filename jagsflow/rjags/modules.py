@@ -6,17 +6,17 @@ import pandas as pd
 
 from jagsflow.errors import ModelError, suggest, warn
 from jagsflow.rjags.arguments import whole_number
-from jagsflow.sampling import engine
+from jagsflow.sampling import library
 
 # `jagsflow.fit` also loads modules, and leaves their samplers off. Those are not listed here.
-_loaded = list(engine.BASE_MODULES)
+_loaded = list(library.BASE_MODULES)
 
 
 def load_module(name: str, quiet: bool = False) -> None:
     """Load a module. Models compiled from now on prefer its samplers."""
     if name in _loaded:
         return
-    engine.reload_module(name)
+    library.reload_module(name)
     _loaded.append(name)
     if not quiet:
         print(f"module {name} loaded")
@@ -27,7 +27,7 @@ def unload_module(name: str, quiet: bool = False) -> None:
     if name not in _loaded:
         warn(f"Module {name} is not loaded.")
         return
-    engine.unload_module(name)
+    library.unload_module(name)
     _loaded.remove(name)
     if not quiet:
         print(f"Module {name} unloaded")
@@ -46,19 +46,19 @@ def list_factories(type: str) -> pd.DataFrame:
 def set_factory(name: str, type: str, state: bool) -> None:
     """Switch a factory on or off for models compiled from now on."""
     _check_factory(name, type)
-    engine.set_factory(name, type, bool(state))
+    library.set_factory(name, type, bool(state))
 
 
 def parallel_seeds(factory: str, nchain: int) -> list[dict[str, Any]]:
     """`.RNG.name` and `.RNG.state` for each of `nchain` independent chains."""
     _check_factory(factory, "rng")
-    return engine.parallel_generators(factory, whole_number("nchain", nchain))
+    return library.parallel_generators(factory, whole_number("nchain", nchain))
 
 
 def _factories(kind: str) -> dict[str, bool]:
     return {
         name: active
-        for name, active in engine.factories(kind).items()
+        for name, active in library.factories(kind).items()
         if name.partition("::")[0] in ("base", *_loaded)
     }
 

@@ -159,6 +159,6 @@ def _values_a_draw(result: Run) -> int:
 
 
 def _own() -> Any:
-    from jagsflow.sampling import own_model  # its grammar is slow to load
+    from jagsflow.sampling.own import model as own_model  # its grammar is slow to load
 
     return own_model

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.metadata import version
 
 from jagsflow import __version__
-from jagsflow.sampling.engine import jags_version
+from jagsflow.sampling.library import jags_version
 
 
 @cache

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from jagsflow.errors import DataError, JagsflowWarning, ModelError
-from jagsflow.sampling.own_model import check_model, prepare
+from jagsflow.sampling.own.model import check_model, prepare
 
 pytestmark = pytest.mark.filterwarnings("error::jagsflow.JagsflowWarning")
 

@@ -5,7 +5,7 @@ import pytest
 
 from jagsflow.errors import ModelError
 from jagsflow.sampling.engine import Engine
-from jagsflow.sampling.own_model import censored_deviance, prepare, tracer
+from jagsflow.sampling.own.model import censored_deviance, prepare, tracer
 
 NA = np.nan
 DATA = {"y": [NA, 3, NA, NA, 4], "c": [0, 1, 1, 2, 1], "cut": [2, 5], "x": [-1, 0, 0.5, 1, 2]}

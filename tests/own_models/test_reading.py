@@ -6,9 +6,10 @@ import pytest
 from jagsflow.bugs.reading.distributions import DISTRIBUTIONS
 from jagsflow.bugs.reading.syntax import parse
 from jagsflow.errors import ModelError
-from jagsflow.sampling.data_block import read_graph
-from jagsflow.sampling.engine import Engine, JagsError
-from jagsflow.sampling.own_model import check_model, prepare, read_code
+from jagsflow.sampling.engine import Engine
+from jagsflow.sampling.library import JagsError
+from jagsflow.sampling.own.data_block import read_graph
+from jagsflow.sampling.own.model import check_model, prepare, read_code
 
 DATA = {
     "v": np.array([3.0, 1.0, 2.0]),

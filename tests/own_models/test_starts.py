@@ -7,7 +7,7 @@ import pytest
 
 from jagsflow.errors import JagsflowWarning, ModelError
 from jagsflow.sampling.engine import Engine
-from jagsflow.sampling.own_model import prepare
+from jagsflow.sampling.own.model import prepare
 
 NA = np.nan
 N = 30

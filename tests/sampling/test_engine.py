@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,8 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jagsflow as jf
-from jagsflow.sampling import engine
-from jagsflow.sampling.engine import Engine, JagsError
+from jagsflow.sampling import library
+from jagsflow.sampling.engine import Engine
+from jagsflow.sampling.library import JagsError
 
 CODE = """model {
   for (i in 1:3) { y[i] ~ dnorm(a + b * i, 1) }
@@ -86,12 +89,12 @@ def test_threads_can_share_a_model():
 def test_modules_of_one_model_reach_no_other():
     assert sampler_modules(started(modules=["glm"])) == {"glm"}
     assert sampler_modules(started()) == {"bugs"}
-    engine.reload_module("glm")
+    library.reload_module("glm")
     try:
         assert sampler_modules(started(modules=[])) == {"bugs"}
         live = started()
     finally:
-        engine.unload_module("glm")
+        library.unload_module("glm")
     assert sampler_modules(live) == {"glm"}
     assert np.isfinite(live.sample(["b"], 10)["b"]).all()
 
@@ -100,13 +103,23 @@ def test_modules_of_one_model_reach_no_other():
 def test_syntax_errors_are_jagsflow_errors_that_pickle(code):
     with pytest.raises(JagsError, match="syntax error on line") as caught:
         Engine(code, {})
-    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+    copy, _ = pickle.loads(pickle.dumps([caught.value, caught.value.__context__]))
+    assert str(copy) == str(caught.value)
 
 
 def test_bad_module_calls_are_refused():
     with pytest.raises(jf.ModelError, match="Did you mean 'glm'"):
-        engine.load_module("glmm")
+        library.load_module("glmm")
     with pytest.raises(jf.ModelError, match="Every model needs bugs"):
-        engine.unload_module("bugs")
+        library.unload_module("bugs")
     with pytest.raises(jf.ModelError, match="Did you mean 'sampler'"):
-        engine.factories("samplers")
+        library.factories("samplers")
+
+
+def test_errors_are_still_caught_after_the_user_imports_pyjags():
+    script = (
+        "from jagsflow.sampling.engine import Engine; Engine('model { a ~ dexp(1) }', {});"
+        "import pyjags; Engine('model {', {})"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "jagsflow.sampling.library.JagsError" in done.stderr

@@ -9,7 +9,7 @@ from jagsflow.bugs.reading.graph import Graph
 from jagsflow.bugs.reading.syntax import parse
 from jagsflow.data.arrays import Floats
 from jagsflow.sampling.engine import Engine
-from jagsflow.sampling.explain import explained
+from jagsflow.sampling.own.explain import explained
 
 
 def read_graph(code: str, data: Mapping[str, Floats]) -> Graph | None:

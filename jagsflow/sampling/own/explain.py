@@ -16,7 +16,7 @@ from jagsflow.bugs.reading.distributions import (
 from jagsflow.bugs.reading.functions import FUNCTIONS
 from jagsflow.bugs.reading.syntax import Relation, parse
 from jagsflow.errors import ModelError, suggest
-from jagsflow.sampling.engine import JagsError
+from jagsflow.sampling.library import JagsError
 
 _NAME = r"(?P<name>[A-Za-z][\w.]*)"
 _NODE = rf"Error in node (?P<node>{_NAME}\S*)\s+"

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from jagsflow.bugs.program import Program
 from jagsflow.bugs.reading.checks import check_graph
@@ -15,12 +14,13 @@ from jagsflow.bugs.reading.deviance import CensoredDeviance, find_censored_devia
 from jagsflow.bugs.reading.parameters import parameter_names
 from jagsflow.bugs.reading.syntax import parse
 from jagsflow.data.arrays import Floats, to_floats
+from jagsflow.data.files import decode
 from jagsflow.errors import DataError, ModelError, listing, warn
-from jagsflow.sampling.data_block import freeze_random_data, has_random_data, read_graph
 from jagsflow.sampling.engine import Engine
-from jagsflow.sampling.explain import explained
-from jagsflow.sampling.own_inits import GENERATOR_KEYS, OwnStart, inits_by_chain, node_values
-from jagsflow.sampling.tracer import Tracer
+from jagsflow.sampling.own.data_block import freeze_random_data, has_random_data, read_graph
+from jagsflow.sampling.own.explain import explained
+from jagsflow.sampling.own.inits import GENERATOR_KEYS, OwnStart, inits_by_chain, node_values
+from jagsflow.sampling.own.tracer import Tracer
 
 __all__ = ["censored_deviance", "check_model", "explained", "prepare", "read_code", "tracer"]
 
@@ -124,9 +124,9 @@ def _read(path: Path) -> str:
             "Pass the path of a BUGS file, or the text itself as 'model { ... }'."
         ) from error
     _check_length(content)
-    if (text := from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()) is None:
+    if (text := decode(content)) is None or "\0" in text:
         raise ModelError(f"The model file {path} is not text. Save it as UTF-8.")
-    return str(text)
+    return text
 
 
 def _check_length(content: str | bytes) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from jagsflow.bugs.reading.starts import Starts
 from jagsflow.data.arrays import Floats, to_floats
 from jagsflow.errors import ModelError, count
-from jagsflow.sampling.data_block import read_graph
+from jagsflow.sampling.own.data_block import read_graph
 
 _SEEDS = (".RNG.seed", ".RNG.state")
 GENERATOR_KEYS = (".RNG.name", *_SEEDS)

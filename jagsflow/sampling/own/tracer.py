@@ -11,7 +11,7 @@ from jagsflow.bugs.reading.graph import Graph
 from jagsflow.data.arrays import Floats
 from jagsflow.errors import ModelError, suggest
 from jagsflow.sampling.chains import Variable
-from jagsflow.sampling.engine import load_module
+from jagsflow.sampling.library import load_module
 
 _MONITOR = re.compile(r"([A-Za-z][\w.]*)(?:\[((?:\d+(?::\d+)?)?(?:,(?:\d+(?::\d+)?)?)*)\])?")
 
