@@ -21,3 +21,6 @@ for name, published in PUBLISHED.items():
         if not abs(found - published) < TOLERANCE:
             sys.exit(f"lambda's {name} is {found:.4f}, but the published value is {published}.")
     print(f"lambda's {name} is {found:.4f} (published: {published})")
+
+if "lambda" not in (out / "report.html").read_text(encoding="utf-8"):
+    sys.exit("The report does not mention lambda.")
