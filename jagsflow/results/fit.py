@@ -159,11 +159,13 @@ class Fit:
         )
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> Path:
-        """Write one NetCDF file, whole or not at all, that `jagsflow.load` and ArviZ open."""
+        """Write one NetCDF file, whole or not at all, that `jagsflow.load` and ArviZ open.
+
+        It replaces an earlier fit at `path`, but any other file only with `overwrite`.
+        """
         from jagsflow.results.storage import save
 
-        refuse_existing([] if overwrite else [Path(path)])
-        save(self, Path(path))
+        save(self, Path(path), overwrite)
         return Path(path)
 
     def draws_for(self, purpose: str) -> Draws:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jagsflow.data.files import replacing
+from jagsflow.data.files import refuse_existing, replacing
 from jagsflow.errors import DataError
 from jagsflow.results.fit import Fit
 from jagsflow.results.record import FORMAT, record, restore
@@ -17,7 +17,9 @@ _GROUP = "jagsflow"
 _ARRAY = "$array"
 
 
-def save(fit: Fit, path: Path) -> None:
+def save(fit: Fit, path: Path, overwrite: bool) -> None:
+    if not overwrite and not _holds_a_fit(path):
+        refuse_existing([path])
     content = to_bytes(fit)  # built in memory, because HDF5 meets a full disk with a crash
     with replacing(path) as scratch:
         scratch.write_bytes(content)
@@ -55,6 +57,14 @@ def load(path: Path) -> Fit:
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         raise unreadable from error
     raise DataError(f"{path} was saved by a later jagsflow (format {version}). Upgrade jagsflow.")
+
+
+def _holds_a_fit(path: Path) -> bool:
+    try:
+        load(path)
+    except DataError:
+        return False
+    return True
 
 
 def _read(tree: xr.DataTree, kept: Any) -> Fit:

@@ -70,6 +70,15 @@ def test_arviz_opens_the_file(fit, tmp_path):
     assert az.from_netcdf(fit.save(tmp_path / "fit.nc")).posterior.equals(fit.idata.posterior)
 
 
+def test_saving_replaces_a_fit_but_no_other_file(fit, tmp_path):
+    longer = fit.extend(20)
+    assert jf.load(longer.save(fit.save(tmp_path / "fit.nc"))).summary().equals(longer.summary())
+    (tmp_path / "results.csv").write_text("precious")
+    with pytest.raises(jf.JagsflowError, match="Already there"):
+        fit.save(tmp_path / "results.csv")
+    assert (tmp_path / "results.csv").read_text() == "precious"
+
+
 def test_files_that_are_not_whole_fits(fit, tmp_path):
     whole = fit.save(tmp_path / "fit.nc").read_bytes()
     foreign = bytes(fit.idata.to_netcdf(engine="h5netcdf"))
