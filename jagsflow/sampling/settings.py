@@ -9,6 +9,7 @@ from jagsflow.errors import ModelError, suggest
 
 MAX_CHAINS = 256
 _LEAST = {"burnin": 0, "adapt": 0, "seed": 0}
+_ELSEWHERE = {"by": "Use fit_each.", "threshold": "Give it to the fit's estimates or report."}
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Settings:
         """Without a seed, one is drawn and recorded, so that every run can be repeated."""
         known = [field.name for field in fields(cls)]
         for name in options.keys() - known:
-            raise ModelError(f"There is no option {name!r}. {suggest(name, known)}")
+            remedy = _ELSEWHERE.get(name) or suggest(name, known)
+            raise ModelError(f"There is no option {name!r}. {remedy}")
         given = {
             name: bool(value) if name == "progress" else whole_number(name, value)
             for name, value in options.items()

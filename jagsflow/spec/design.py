@@ -119,6 +119,9 @@ class Design:
         names = {**_MATH, "np": SimpleNamespace(**_MATH), "pi": np.pi, "factor": as_factor}
         scope = Environment([names | {"as": SimpleNamespace(factor=as_factor)}])
         data = self._in_years(self.table)
+        # formulae builds splines and polynomials while it learns a term's type.
+        for size in re.findall(r"\b(?:bs|poly)\(.*?,\s*(?:\w+\s*=\s*)?(\d+)", self.right_side):
+            limits.check_design(len(data), int(size))
         with _formula_errors(self.right_side):
             model.set_types(data, scope)
             limits.check_design(len(data), sum(map(_width, model.common_terms)))
@@ -237,7 +240,7 @@ def _formula_errors(right_side: str) -> Iterator[None]:
     try:
         with redirect_stdout(io.StringIO()), np.errstate(all="ignore"):  # formulae prints on error
             yield
-    except JagsflowError:
+    except (JagsflowError, MemoryError):
         raise
     except Exception as error:  # formulae raises many kinds, with no common base
         raise ModelError(

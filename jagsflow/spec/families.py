@@ -228,6 +228,11 @@ FAMILIES = {
 
 
 def get_family(name: str) -> Family:
+    if name == "auto":
+        raise ModelError(
+            "Only the command line takes --family auto, and not with --by. "
+            "Fit each family by name, and pass the fits to compare."
+        )
     if name not in FAMILIES:
         raise ModelError(f"There is no family {name!r}. {suggest(str(name), FAMILIES)}")
     return FAMILIES[name]

@@ -154,6 +154,8 @@ def test_size_limits_refuse_before_allocating():
     data = {"y": np.linspace(1, 2, rows), "id": [f"w{k % 25_000}" for k in range(rows)]}
     with pytest.raises(jf.ModelError, match=r"GB.*\(1 \| factor\)"):
         jf.build("y ~ id", data)
+    with pytest.raises(jf.ModelError, match="1,000 columns"):
+        jf.build("y ~ bs(y, df=1000)", data)
     with pytest.raises(jf.ModelError, match="25,000 group effects"):
         jf.build("y ~ (1 | id)", data)
     with pytest.raises(jf.DataError, match="limit is 5,000,000"):
