@@ -1,5 +1,6 @@
 """Columns that say which rows are censored: yes/no flags, Stan's codes, qualifiers, status."""
 
+import re
 from collections.abc import Mapping
 from numbers import Real
 
@@ -11,12 +12,17 @@ from jagsflow.data.cells import distinct
 from jagsflow.data.findings import Findings
 from jagsflow.data.notation import KNOWN_CODES, Kind, read_codes
 from jagsflow.data.numerals import BLANKS, tidy
+from jagsflow.errors import listing
 
 _YES = ["1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui"]
 _NO = ["0", "false", "f", "no", "n", "falsch", "nein", "faux", "non"]
 YES_NO = dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0)
 CENS = {"-1": -1, "left": -1, "0": 0, "none": 0, "1": 1, "right": 1}
 STATUS = YES_NO | {"2": 2}
+
+# The EPA Contract Laboratory Program's remarks on a detected value. They count only in a column
+# of qualifiers: inside a cell, B12 is a name and 5 d is five days.
+_CLP = re.compile(r"(?<![^;,/|() ])(?:j?[bdenp]|[bdenp]j|c|\*)(?![^;,/|() ])", re.IGNORECASE)
 
 
 def word(cell: object) -> str:
@@ -50,11 +56,21 @@ def read_status(name: str, column: pd.Series, findings: Findings) -> tuple[Float
     return status - 1, "1"
 
 
+def qualifier_kind(text: str) -> Kind:
+    """What one cell of a column of qualifiers says."""
+    kind = read_codes(text)
+    return read_codes(_CLP.sub("J", tidy(text))) if kind is Kind.UNREADABLE else kind
+
+
 def read_qualifiers(name: str, column: pd.Series, findings: Findings) -> np.ndarray:
     """Each row's `Kind` according to its lab qualifiers."""
     source = column.to_numpy()
     places, cells = distinct(name, source)
-    kinds = np.array([read_codes(str(cell)) for cell in cells], dtype=np.int8)[places]
+    kinds = np.array([qualifier_kind(str(cell)) for cell in cells], dtype=np.int8)[places]
+    remarked = np.array([_CLP.search(tidy(str(cell))) is not None for cell in cells])[places]
+    remarked &= kinds == Kind.MEASURED
+    codes = listing(pd.unique(source[remarked]))
+    findings.note(remarked, f"read as measured although {name} has a lab's remark, among {codes}")
     findings.refuse(
         kinds == Kind.UNREADABLE,
         f"{name} has an unknown or contradictory qualifier",

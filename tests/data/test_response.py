@@ -185,3 +185,12 @@ def test_the_table_is_left_unchanged():
     before = table.copy()
     read("censored(y, left=f, limit=1)", table)
     pd.testing.assert_frame_equal(table, before)
+
+
+def test_standard_remarks_on_detects_are_measured_and_counted():
+    codes = ["U;B", "B", "D", "E", "JB", "J", "N D"]
+    response = read("censored(y, qualifier=q)", {"y": [1] * 7, "q": codes})
+    assert response.values.exact.nonzero()[0].tolist() == [1, 2, 3, 4, 5]
+    assert "among B, D, E, JB (rows 1, 2, 3, 4)" in response.notes[0]
+    with pytest.raises(DataError, match="unknown .* row 0: 'BD'"):
+        read("censored(y, qualifier=q)", {"y": [1], "q": ["BD"]})
