@@ -36,6 +36,11 @@ class Folder:
         """The seed of the run that is already here."""
         return self._earlier.get("run", {}).get("seed")
 
+    def files(self) -> list[Path]:
+        """All that a run may replace or remove."""
+        groups = [path for path in self._groups.glob("*") if _OURS.fullmatch(path.name)]
+        return [self._manifest, *(self.path / name for name in REPORTS), *groups]
+
     def begin(self, run: dict[str, Any], overwrite: bool) -> None:
         """Go on with `run` if the folder holds it. Anything else goes only with `overwrite`."""
         self._run = json.loads(json.dumps(run))

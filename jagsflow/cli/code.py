@@ -16,10 +16,15 @@ from jagsflow.cli.options import output_options, read_file, table_options
 def code(**options: Any) -> None:
     """Print the BUGS model for FORMULA. With --out, also write its data and an rjags script."""
     import jagsflow as jf
+    from jagsflow.data.files import check_writable, refuse_inputs
+    from jagsflow.results.report.folder import result_files
 
     model = {name: options[name] for name in ("family", "priors", "form", "missing")}
     program = jf.build(options["formula"], read_file(options), **model)
-    if options["out"]:
-        program.write(options["out"], seed=options["seed"], overwrite=options["overwrite"])
+    if out := options["out"]:
+        check_writable(out)
+        written = [path for path in result_files(out) if path.suffix in {".bug", ".R"}]
+        refuse_inputs([options["file"]], written)
+        program.write(out, seed=options["seed"], overwrite=options["overwrite"])
     click.echo("\n".join([str(program.spec.response), *program.notes]), err=True)
     click.echo(program.code, nl=False)

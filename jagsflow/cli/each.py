@@ -11,8 +11,10 @@ import pandas as pd
 from jagsflow.batch import Fits, fit_each
 from jagsflow.batch.display import as_text
 from jagsflow.batch.executors import connected
+from jagsflow.batch.folder import Folder
 from jagsflow.cli.options import read_file, sampling
 from jagsflow.cli.output import NOT_CONVERGED
+from jagsflow.data.files import refuse_inputs
 
 _PASSED_ON = "family", "priors", "form", "missing", "threshold", "out", "overwrite"
 
@@ -21,6 +23,8 @@ def fit_groups(options: dict[str, Any]) -> None:
     """Print every group's result. The exit status is 3 if any group has none."""
     table, by, address = read_file(options), options["by"], options["scheduler"]
     names = [by] if by in table.columns else [name.strip() for name in by.split(",")]
+    if options["out"]:
+        refuse_inputs([options["file"]], Folder(options["out"]).files())
     given = {name: options[name] for name in _PASSED_ON} | sampling(options)
     try:
         with connected(address) if address else nullcontext() as executor:

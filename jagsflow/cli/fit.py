@@ -70,7 +70,7 @@ def _fit_one(options: dict[str, Any]) -> None:
     check_threshold(options["threshold"], positive=family != "normal")
     given = {name: options[name] for name in ("priors", "form", "missing")} | sampling(options)
     given["seed"] = Settings.of(**sampling(options)).seed  # one seed repeats every family's run
-    prepare_folder(options)
+    prepare_folder(options, options["file"])
     with held_warnings() as held:
         fit_with = partial(jf.fit, options["formula"], read_file(options), **given)
         if family == "auto":

@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -17,12 +18,12 @@ if TYPE_CHECKING:
 NOT_CONVERGED = 3
 
 
-def prepare_folder(options: dict[str, Any]) -> None:
+def prepare_folder(options: dict[str, Any], *inputs: Path | None) -> None:
     """Refuse an unusable --out before any sampling."""
     if options["out"]:
         from jagsflow.results.report.folder import check_folder
 
-        check_folder(options["out"], options["overwrite"])
+        check_folder(options["out"], options["overwrite"], filter(None, inputs))
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any)
     """Run your own BUGS model."""
     import jagsflow as jf
 
-    prepare_folder(options)
+    prepare_folder(options, model, data, *inits)
     starts = [jf.read_data(path) for path in inits]
     names = re.findall(r"(?:[^,\s\[]|\[[^\]]*\]?)+", ",".join(options["monitor"]))
     with held_warnings() as held:

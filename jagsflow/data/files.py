@@ -1,9 +1,11 @@
 """Reading text, and writing files so that a failure leaves what was there whole."""
 
 import math
+import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -44,6 +46,16 @@ def refuse_existing(paths: Iterable[Path]) -> None:
             f"Already there: {listing(existing)}. Choose another place, "
             "or pass overwrite=True (--overwrite on the command line)."
         )
+
+
+def refuse_inputs(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
+    """No option lets a command replace or remove a file that it reads, by whatever name."""
+    for output, given in product(filter(os.path.exists, outputs), filter(os.path.exists, inputs)):
+        if given.samefile(output):
+            raise JagsflowError(
+                f"{given} is an input, and the results would replace or remove it. "
+                "Choose another folder for --out."
+            )
 
 
 def check_writable(folder: Path) -> None:

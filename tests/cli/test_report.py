@@ -182,3 +182,25 @@ def test_a_hand_written_model_gets_a_report(tmp_path):
     assert "<th>lambda</th>" in (tmp_path / "report.html").read_text(encoding="utf-8")
     with pytest.raises(jf.JagsflowError, match="Already there"):
         jf.load(tmp_path / "fit.nc").report(tmp_path / "report.html")
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("summary.csv", ["fit", "INPUT", "conc ~ 1", *ENDLESS]),
+        ("effects.csv", ["fit", "INPUT", "conc ~ 1", *ENDLESS]),
+        ("summary.csv", ["fit", "INPUT", "conc ~ 1", "--by", "zone"]),
+        ("data.R", ["code", "INPUT", "conc ~ 1"]),
+        ("model.bug", ["run", "INPUT"]),
+        ("data.R", ["run", "other.bug", "--data", "INPUT"]),
+        ("inits7.R", ["run", "other.bug", "--inits", "INPUT"]),
+    ],
+)
+def test_no_command_replaces_its_input(tmp_path, name, arguments):
+    (out := tmp_path / "out").mkdir()
+    (out / name).write_bytes(WELLS.read_bytes())
+    (link := tmp_path / "link.csv").symlink_to(out / name)
+    arguments = [link if each == "INPUT" else each for each in arguments]
+    result = call(*arguments, "--out", out, "--overwrite")
+    assert (result.exit_code, contents(out)) == (2, {name: WELLS.read_bytes()})
+    assert "link.csv is an input" in result.stderr

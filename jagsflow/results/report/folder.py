@@ -1,10 +1,11 @@
 """A folder of results: the page, the tables, the saved fit and the runnable model."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from jagsflow.data.files import check_writable, refuse_existing, write_text
+from jagsflow.data.files import check_writable, refuse_existing, refuse_inputs, write_text
 from jagsflow.errors import JagsflowError, listing
 from jagsflow.results.answer import Answer
 from jagsflow.results.tables import write_csv
@@ -17,10 +18,11 @@ _TABLES = "estimates", "effects", "kaplan_meier", "comparison", "summary"
 _NAMES = PAGE, "fit.nc", "model.bug", "data.R", "run.R", *(f"{name}.csv" for name in _TABLES)
 
 
-def check_folder(folder: Path, overwrite: bool) -> None:
-    """Refuse a folder that cannot be written, or that holds results which are to be kept."""
+def check_folder(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a folder that cannot be written, or that holds inputs or results to be kept."""
     check_writable(folder)
-    earlier = _earlier(folder)
+    earlier = result_files(folder)
+    refuse_inputs(inputs, earlier)
     refuse_existing([] if overwrite else earlier)
     if folders := [path for path in earlier if path.is_dir()]:
         raise JagsflowError(f"A folder is in the way: {listing(folders)}. Choose another place.")
@@ -47,7 +49,7 @@ def write_folder(
         fit.save(aside / "fit.nc")
         fit.program.write(aside, settings.chains, settings.seed)
 
-        stale = [path for path in _earlier(folder) if not (aside / path.name).exists()]
+        stale = [path for path in result_files(folder) if not (aside / path.name).exists()]
         for path in list(aside.iterdir()):
             path.replace(folder / path.name)
         for path in stale:
@@ -55,6 +57,7 @@ def write_folder(
     return folder / PAGE
 
 
-def _earlier(folder: Path) -> list[Path]:
+def result_files(folder: Path) -> list[Path]:
+    """The files here that new results would replace or remove."""
     inits = [path for path in sorted(folder.glob("inits*.R")) if path.stem[5:].isdigit()]
     return [folder / name for name in _NAMES if (folder / name).exists()] + inits
