@@ -96,7 +96,7 @@ class BoundsReader:
             flag = flags.read_cens(name, column, self.findings)
             sides = [(Kind.BELOW, -1, f"{name} is -1"), (Kind.ABOVE, 1, f"{name} is 1")]
         else:
-            flag, no = self._condition(term, is_status=keyword.endswith("status"))
+            flag, no = self._condition(term, keyword)
             side = Kind.ABOVE if keyword.startswith("right") else Kind.BELOW
             code, said = (1, "true") if keyword in ("left", "right") else (0, no)
             sides = [(side, code, f"{term.text} is {said}")]
@@ -115,17 +115,20 @@ class BoundsReader:
             cells.kind[unknown] = Kind.BLANK
         else:
             remedy = 'Fill it in, or pass missing="drop" to leave such rows out.'
+            if len(np.unique(flag[~np.isnan(flag)])) < 2:  # dropping would lose one whole side
+                remedy = "Fill it in, with 0 where the blank means no."
             self.findings.refuse(unknown, f"{name} is blank beside a value", remedy, cells.source)
 
-    def _condition(self, term: Term, is_status: bool) -> tuple[Floats, str]:
+    def _condition(self, term: Term, keyword: str) -> tuple[Floats, str]:
         """The term as 1, 0 or NaN a row, and what its 0 looked like."""
         name, column, no = term.column, self.table[term.column], "false"
         if term.relation:
             flag = self._compare(term, column)
-        elif is_status and not term.negated:
+        elif keyword.endswith("status") and not term.negated:
             flag, no = flags.read_status(name, column, self.findings)
         else:
-            flag = flags.read_flag(name, column, self.findings)
+            is_left = keyword == "left" and not term.negated
+            flag = flags.read_flag(name, column, self.findings, is_left)
         return 1 - flag if term.negated else flag, no
 
     def _compare(self, term: Term, column: pd.Series) -> Floats:

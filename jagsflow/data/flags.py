@@ -14,7 +14,7 @@ from jagsflow.data.notation import KNOWN_CODES, Kind, read_codes
 from jagsflow.data.numerals import BLANKS, tidy
 from jagsflow.errors import listing
 
-_YES = ["1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui"]
+_YES = ["1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "x", "✓", "✔"]
 _NO = ["0", "false", "f", "no", "n", "falsch", "nein", "faux", "non"]
 YES_NO = dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0)
 CENS = {"-1": -1, "left": -1, "0": 0, "none": 0, "1": 1, "right": 1}
@@ -33,9 +33,11 @@ def word(cell: object) -> str:
     return text.removesuffix(".0").removesuffix(",0")
 
 
-def read_flag(name: str, column: pd.Series, findings: Findings) -> Floats:
+def read_flag(name: str, column: pd.Series, findings: Findings, is_left: bool = False) -> Floats:
     """1 for yes, 0 for no and NaN for a blank."""
-    return _decode(name, column, findings, YES_NO, "Use TRUE/FALSE, yes/no or 1/0.")
+    codes = YES_NO | dict.fromkeys(["<", "u", "nd", "bdl"] if is_left else [], 1)
+    remedy = f'Use TRUE/FALSE, yes/no or 1/0, or name the mark, as in {name} == "*".'
+    return _decode(name, column, findings, codes, remedy)
 
 
 def read_cens(name: str, column: pd.Series, findings: Findings) -> Floats:

@@ -15,9 +15,10 @@ from jagsflow.data.bounds import BoundsReader
 from jagsflow.data.censored import Censored, check_bounds
 from jagsflow.data.columns import aligned
 from jagsflow.data.findings import Findings, Mask
-from jagsflow.data.neighbours import refuse_unused_flag, unit_columns
+from jagsflow.data.neighbours import unit_columns
 from jagsflow.data.spelling import quote_name, read_spelling
 from jagsflow.data.units import one_unit
+from jagsflow.data.unusedflags import refuse_unused_flags
 from jagsflow.errors import DataError, ModelError, listing
 
 
@@ -114,8 +115,7 @@ def read_response(
     reader = BoundsReader(table, findings, drop_blanks=missing == "drop")
     lower, upper = reader.read(spelling)
     check_bounds(lower, upper, findings, name)
-    if not spelling.function and not ((lower < upper) & ~_open(lower, upper)).any():
-        refuse_unused_flag(name, table, predictors)
+    refuse_unused_flags(spelling, table, used, (lower, upper), findings)
     if positive:
         lower = _within_positive_support(name, lower, upper, findings)
     refused = findings.refused
@@ -193,10 +193,6 @@ def _file_notes(table: pd.DataFrame, used: Collection[str]) -> tuple[str, ...]:
 
 def _is_text(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(column) in ("string", "mixed", "mixed-integer")
-
-
-def _open(lower: Floats, upper: Floats) -> Mask:
-    return np.isinf(lower) & np.isinf(upper)
 
 
 def _within_positive_support(name: str, lower: Floats, upper: Floats, findings: Findings) -> Floats:

@@ -194,3 +194,57 @@ def test_standard_remarks_on_detects_are_measured_and_counted():
     assert "among B, D, E, JB (rows 1, 2, 3, 4)" in response.notes[0]
     with pytest.raises(DataError, match="unknown .* row 0: 'BD'"):
         read("censored(y, qualifier=q)", {"y": [1], "q": ["BD"]})
+
+
+@pytest.mark.parametrize(
+    ("spelling", "columns", "advice"),
+    [
+        ("y", {"y": ["<1", 2, 3], "Qualifier": ["U", "U", ""]}, "qualifier=Qualifier"),
+        ("y", {"y": ["<1", 2, 3], "Qualifier": ["U", "R", ""]}, "qualifier=Qualifier"),
+        ("y", {"y": ["<1", 2, 3], "Censored": [1, 1, 0]}, "left=Censored"),
+        ("censored(y, limit=2)", {"y": [nan, 2, 3], "q": ["U", "U", ""]}, "qualifier=q, limit=2"),
+        ("censored(y, limit=l)", {"y": Y, "l": Y, "cen": [0, 1, 0]}, "left=cen, limit=l"),
+        ("y", {"Vorzeichen": [None, "<", None], "y": Y}, "qualifier=Vorzeichen"),
+        ("y", {"y": Y, "Notes": ["", "U", "J"]}, "qualifier=Notes"),
+        ("y", {"y": Y, "D_y": [1, 0, 1]}, "detected=D_y"),
+        ("y", {"y": Y, "<LOD": [0, 1, 0]}, "left=`<LOD`"),
+        ("y", {"y": Y, "nd": [None, "x", None]}, "left=nd"),
+        (
+            "y",
+            {"z": [4, 9, 2], "Q_2": ["U", "", ""], "y": Y, "Q_4": ["", "U", ""]},
+            "qualifier=Q_4",
+        ),
+    ],
+)
+def test_a_flag_that_contradicts_a_number_is_refused(spelling, columns, advice):
+    with pytest.raises(DataError, match="fitted as results in row 1:") as refusal:
+        read(spelling, columns)
+    assert f"censored(y, {advice})" in str(refusal.value)
+    assert not read(f"censored(y, {advice})", columns).values.exact[1]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"Censored": [1, 0, 0], "Qualifier": ["U", "J", ""]},
+        {"flag": [0, 1, 1]},
+        {"status": [1, 0, 0]},
+        {"Q_2": ["U", "", ""], "z": [4, 9, 2], "Q_4": ["", "U", ""]},
+        {"Zn": [4, 9, 2], "Zn code": ["", "U", ""]},
+        {"zone": ["U", "R", "U"], "Cd": ["ND"] * 3, "tags": [{1}, {2}, {3}]},
+    ],
+)
+def test_flags_that_agree_or_belong_elsewhere_are_left_alone(other):
+    assert read("y", {"y": ["<1", "2", "3"]} | other).values == LEFT
+
+
+def test_a_rejected_row_is_refused_beside_another_flag_and_only_in_its_group():
+    columns = {"y": Y, "nd": [1, 0, 0], "Qualifier": ["", "", "R"]}
+    assert list(read("censored(y, left=nd)", columns, lenient=True).problems) == [2]
+
+
+def test_a_flag_of_one_mark_never_suggests_dropping_the_rest():
+    assert read("censored(y, left=f)", {"y": Y, "f": ["<", None, None]}).values == LEFT
+    with pytest.raises(DataError, match="name the mark") as refusal:
+        read("censored(y, left=f)", {"y": Y, "f": ["#", None, None]})
+    assert "drop" not in str(refusal.value)
