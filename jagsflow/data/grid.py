@@ -4,15 +4,15 @@ import csv
 import io
 import os
 import re
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jagsflow import limits
 from jagsflow.data.files import decode
-from jagsflow.data.notation import read_notation
+from jagsflow.data.notation import Kind, read_notation
 from jagsflow.data.units import is_unit
-from jagsflow.errors import DataError, listing, suggest
+from jagsflow.errors import DataError, listing, name_rows, suggest
 
 type Cell = str | float  # a float is a workbook's own number, which has no decimal mark
 type Row = list[Cell]
@@ -87,7 +87,29 @@ def _text_rows(name: str, text: str, separator: str) -> list[Row]:
             f"Cannot read row {len(rows) + 1} of {name} ({error}). "
             "Look there for a stray quotation mark, or for the end of a file that was cut short."
         ) from error
+    if reader.line_num > len(rows):
+        pairs = enumerate(pairwise([[], *rows]), 1)
+        if joined := [n for n, (above, row) in pairs if _holds_rows(row, above, separator)]:
+            raise DataError(
+                f"A quoted cell holds what look like whole rows of data in {name_rows(joined)} of "
+                f'{name}. Replace ditto marks (") with their values, and remove stray quotation '
+                "marks. If the cell is a comment, put it on one line."
+            )
     return rows
+
+
+def _holds_rows(row: list[str], above: list[str], separator: str) -> bool:
+    """Whether a later line of a row is as wide as the row, with results in the usual places."""
+
+    def results(cells: list[str]) -> set[int]:
+        kinds = (Kind.MEASURED, Kind.BELOW, Kind.ABOVE)
+        return {place for place, cell in enumerate(cells) if read_notation(cell).kind in kinds}
+
+    if "\n" not in (text := separator.join(row)):
+        return False
+    first, *later = (line.split(separator) for line in text.split("\n"))
+    usual = results(first) | results(above)
+    return any(len(line) == len(row) and results(line) & usual for line in later)
 
 
 def _workbook_rows(name: str, content: bytes, sheet: str | None) -> list[Row]:

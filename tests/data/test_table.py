@@ -373,3 +373,20 @@ def test_a_file_past_the_limit_is_refused(tmp_path, start, limit):
         sparse.truncate(2 * limit)
     with pytest.raises(DataError, match=f"is {2 * limit // 10**6} MB, and the limit"):
         read_table(tmp_path / "huge")
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ('id,conc,site\nS1,1.2,Pit\nS2,3,"\nS3,400,"\nS4,5,Yard\nS5,2,"\nS6,<1,"\n', "rows 3, 5"),
+        ('well,conc\nMW1,<0.5\n"MW2,1.2\nMW3,3.4\nMW4",<0.5\n', "row 3"),
+    ],
+)
+def test_rows_swallowed_by_quotation_marks_are_refused(read, text, rows):
+    with pytest.raises(DataError, match=f"whole rows of data in {rows} of"):
+        read(text)
+
+
+def test_a_comment_of_several_lines_is_read(read):
+    comment = "cloudy\n2 bottles, both cold, sealed\n12"
+    assert read(f'id,conc,note\nA,1,\nB,2,"{comment}"\nC,3,\n')["conc"].tolist() == [1, 2, 3]
