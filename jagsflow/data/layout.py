@@ -1,31 +1,20 @@
 """Where the table lies among a file's rows: under its titles and above its totals and footnotes."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import islice, takewhile
+from itertools import islice
 from statistics import median_low
 
-from jagsflow.data.dates import is_date
-from jagsflow.data.grid import Cell, Grid, Row
-from jagsflow.data.notation import read_notation
-from jagsflow.data.numerals import tidy, trim
+from jagsflow.data.grid import Grid, Row
+from jagsflow.data.rows import filled_texts, first_text, is_value, texts
+from jagsflow.data.summaries import find_references, find_summaries
 from jagsflow.data.units import is_unit
 from jagsflow.errors import DataError, count, name_rows
 
 _TOP = 100  # the header is among this many rows that are not empty
 _REMARK = re.compile(r"#(?: |#|$)|```|\*.* |sep=|(?:notes?|source)\b.*:", re.IGNORECASE)
-# Narrower than lab notation, where U, K and R are results: here they may well be column names.
-_VALUE_WORD = re.compile(r"ND|n\.d\.|BDL|<.*|NA|(?i:true|false|n/a|nan)|#[A-Z/0]+[!?]|#N/A")
 _NAME_LIKE_A_VALUE = re.compile(r"(?:19|20)\d\d(?:-\d\d-\d\d)?|ND|NA|BDL|<\D+")
-_GROUP_SUMMARY = re.compile(r"(?:sub-?total|average|(?:geo|geometric )?mean|mittelwert|moyenne):?")
-_LAST_SUMMARY = re.compile(
-    r"(?:(?:grand )?totals?|sum|summe|gesamt|median|(?:min|max)(?:imum)?|count"
-    r"|std?\.? ?dev\.?|standard deviation):?"
-)
-# Alone, these could be nitrogen, South Dakota and selenium.
-_MINOR_SUMMARY = re.compile(r"(?:n|sd|se|cv|rsd|gm|gsd|range|p95|(?:95 ?% ?)?ucl):?")
 
 
 @dataclass
@@ -51,18 +40,21 @@ class Layout:
 
 def find_layout(grid: Grid) -> Layout:
     """Tell the data from the rest. Every row that is not data is listed."""
-    filled = {number: row for number, row in enumerate(grid.rows, 1) if _first(row)}
+    filled = {number: row for number, row in enumerate(grid.rows, 1) if first_text(row)}
     if not filled:
         raise DataError(f"{grid.name} is empty. Save or export it again.")
     start = _find_header(grid.name, filled)
-    layout = Layout(_texts(filled.pop(start)), filled)
+    layout = Layout(texts(filled.pop(start)), filled)
     for number in range(1, start):
         if number in filled:
             layout.skip(number, "a title above the header")
+    for number in find_references(grid.name, layout.body):
+        layout.skip(number, "a limit or standard")
     _skip_units(layout)
     _skip_footnotes(layout)
     _skip_repeated_headers(layout)
-    _skip_summaries(grid.name, layout)
+    for number in find_summaries(grid.name, layout.body):
+        layout.skip(number, "a total or other summary")
     if not layout.body:
         raise DataError(f"{grid.name} has no data under its header in row {start}. Check the file.")
     if grid.separator:
@@ -71,41 +63,19 @@ def find_layout(grid: Grid) -> Layout:
     return layout
 
 
-def _texts(row: Sequence[Cell]) -> list[str]:
-    return [trim(str(cell)) for cell in row]
-
-
-def _filled(row: Sequence[Cell]) -> list[str]:
-    return [text for text in _texts(row) if text]
-
-
-def _first(row: Row) -> str:
-    for cell in row:
-        if text := trim(str(cell)):
-            return text
-    return ""
-
-
-def _is_value(cell: Cell) -> bool:
-    text = tidy(str(cell))
-    if text[:1].isalpha():  # K2 and U238 are names
-        return bool(_VALUE_WORD.fullmatch(text)) or is_date(text)
-    return bool(_VALUE_WORD.fullmatch(text) or read_notation(text).numerals) or is_date(text)
-
-
 def _is_caption(cells: list[str]) -> bool:
     return bool(_REMARK.match(cells[0])) or (len(cells) <= 2 and cells[0].endswith(":"))
 
 
 def _find_header(name: str, filled: dict[int, Row]) -> int:
     """The best row of names before the values begin."""
-    top = {number: _filled(row) for number, row in islice(filled.items(), _TOP)}
+    top = {number: filled_texts(row) for number, row in islice(filled.items(), _TOP)}
     width = median_low([len(cells) for cells in list(top.values())[len(top) // 2 :]])
     ranks: dict[tuple[str, ...], tuple[bool, int, int, bool, int]] = {}
     block, values_in_a_row = 0, 0
     for place, (number, cells) in enumerate(top.items()):
         block += number - 1 not in top
-        if any(map(_is_value, cells)):
+        if any(map(is_value, cells)):
             full = len(cells) >= width and not _is_caption(cells)
             values_in_a_row = values_in_a_row + 1 if full else 0
             # One row of values may be a detail such as "Sampled,2024-01-31" above a longer table.
@@ -123,7 +93,7 @@ def _find_header(name: str, filled: dict[int, Row]) -> int:
     # Some columns are unnamed, or named like 2020 or ND.
     wide = (n for n, cells in top.items() if 2 * len(cells) > width and not _is_caption(cells))
     start = -best[-1] if ranks else next(wide, next(iter(top)))
-    if any(_is_value(cell) and not _NAME_LIKE_A_VALUE.fullmatch(cell) for cell in top[start]):
+    if any(is_value(cell) and not _NAME_LIKE_A_VALUE.fullmatch(cell) for cell in top[start]):
         raise DataError(
             f"{name} seems to have no header: row {start} holds values. "
             "Put a row of column names above it, none of them a bare number."
@@ -137,16 +107,16 @@ def _is_unit_cell(text: str) -> bool:
 
 def _skip_units(layout: Layout) -> None:
     numbers = list(islice(layout.body, 10))
-    if len(numbers) < 2 or any(map(_is_value, cells := _texts(layout.body[numbers[0]]))):
+    if len(numbers) < 2 or any(map(is_value, cells := texts(layout.body[numbers[0]]))):
         return
     over_values = [
         text
         for place, text in enumerate(cells)
-        if any(_is_value(cell) for n in numbers for cell in layout.body[n][place : place + 1])
+        if any(is_value(cell) for n in numbers for cell in layout.body[n][place : place + 1])
     ]
     stated = [text for text in over_values if text != "-" and _is_unit_cell(text)]
     # In a file of one column, a lone dash is a result.
-    if stated or (set(filter(None, cells)) == {"-"} and len(_filled(layout.header)) > 1):
+    if stated or (set(filter(None, cells)) == {"-"} and len(filled_texts(layout.header)) > 1):
         layout.skip(numbers[0], f"the units {', '.join(filter(None, cells))}")
 
 
@@ -154,14 +124,14 @@ def _skip_footnotes(layout: Layout) -> None:
     """Text in the first cell alone could be a sample with a blank result, so more must show."""
     tail = []
     for number in reversed(layout.body):
-        cells = _filled(layout.body[number])
-        if _is_value(cells[0]) or not (len(cells) == 1 or _REMARK.match(cells[0])):
+        cells = filled_texts(layout.body[number])
+        if is_value(cells[0]) or not (len(cells) == 1 or _REMARK.match(cells[0])):
             break
         tail.append(number)
     begun = False
     for number in reversed(tail):
         row = layout.body[number]
-        text, has_values = _first(row), any(map(_is_value, row))
+        text, has_values = first_text(row), any(map(is_value, row))
         apart = number - 1 not in layout.body or len(row) < len(layout.header)
         is_sentence = text.count(" ") > 1 and len(layout.header) > 1
         begun = begun or bool(_REMARK.match(text)) or (apart and is_sentence)
@@ -170,38 +140,10 @@ def _skip_footnotes(layout: Layout) -> None:
 
 
 def _skip_repeated_headers(layout: Layout) -> None:
-    names = _filled(layout.header)
-    for number in [number for number, row in layout.body.items() if _first(row) == names[0]]:
-        if _filled(layout.body[number]) == names:
+    names = filled_texts(layout.header)
+    for number in [number for number, row in layout.body.items() if first_text(row) == names[0]]:
+        if filled_texts(layout.body[number]) == names:
             layout.skip(number, "a repeat of the header")
-
-
-def _skip_summaries(name: str, layout: Layout) -> None:
-    """A total or an average must never be fitted as a sample."""
-    labels = {number: _first(row).lower() for number, row in layout.body.items()}
-    times = Counter(labels.values())
-    repeating = {label for label in times if _GROUP_SUMMARY.fullmatch(label)}
-    repeating = {label for label in repeating if 3 * times[label] <= len(labels)}
-    summaries = {number for number, label in labels.items() if label in repeating}
-
-    def may_close(number: int) -> bool:
-        label = labels[number]
-        is_fraction = label == "total" and "dissolved" in times  # of a water sample
-        is_named = _LAST_SUMMARY.fullmatch(label) or _MINOR_SUMMARY.fullmatch(label)
-        return number in summaries or bool(is_named and times[label] == 1 and not is_fraction)
-
-    closing = list(takewhile(may_close, reversed(labels)))
-    if not all(_MINOR_SUMMARY.fullmatch(labels[number]) for number in closing):
-        summaries.update(closing)
-    sample = next((row for number, row in layout.body.items() if number not in summaries), [])
-    for number in sorted(summaries):
-        row = layout.body[number]
-        if len(_filled(row)) >= len(_filled(sample)) and not _is_value(_first(sample)):
-            raise DataError(
-                f"Row {number} of {name}, labelled {_first(row)!r}, may be a summary of other "
-                "rows. Delete it if it is, and give it another label if it is a sample."
-            )
-        layout.skip(number, "a total or other summary")
 
 
 def _refuse_long_rows(grid: Grid, layout: Layout) -> None:
@@ -211,7 +153,7 @@ def _refuse_long_rows(grid: Grid, layout: Layout) -> None:
     def spills(row: Row) -> bool:
         # An unquoted 1,5 pushes the later cells along, even if the last is empty.
         split = len(row) > usual and re.search(r"\d,\d", grid.separator.join(map(str, row)))
-        return bool(_first(row[width:]) or (split and grid.separator == ","))
+        return bool(first_text(row[width:]) or (split and grid.separator == ","))
 
     if long := [number for number, row in layout.body.items() if len(row) > width and spills(row)]:
         raise DataError(
@@ -223,13 +165,13 @@ def _refuse_long_rows(grid: Grid, layout: Layout) -> None:
 def _settle_empty_rows(grid: Grid, layout: Layout, start: int) -> None:
     """In a file of one column an empty row is an empty cell, which may be a non-detect."""
     last = next(reversed(layout.body))
-    is_one_column = len(_filled(layout.header)) == 1
+    is_one_column = len(filled_texts(layout.header)) == 1
     while is_one_column and grid.rows[last : last + 1] == [[""]] and grid.separator:
         last += 1  # written as "", unlike the blank lines that end a file
     if len(layout.body) == last - start:
         return
     gaps = (number for number in range(start + 1, last + 1) if number not in layout.body)
-    empty = [number for number in gaps if not _first(grid.rows[number - 1])]
+    empty = [number for number in gaps if not first_text(grid.rows[number - 1])]
     if empty and is_one_column:
         layout.body = dict(sorted((layout.body | {number: [] for number in empty}).items()))
     elif empty:

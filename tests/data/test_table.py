@@ -390,3 +390,19 @@ def test_rows_swallowed_by_quotation_marks_are_refused(read, text, rows):
 def test_a_comment_of_several_lines_is_read(read):
     comment = "cloudy\n2 bottles, both cold, sealed\n12"
     assert read(f'id,conc,note\nA,1,\nB,2,"{comment}"\nC,3,\n')["conc"].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "label", ["Detection limit", "Drinking water standard", "Guideline", "RL", "LOD", "MCL (EPA)"]
+)
+def test_limits_and_standards_are_not_samples(read, label):
+    table = read(CLEAN.replace("nd\n", f"nd\n{label},,100,,\n"))
+    assert_clean(table, [3, 4, 5, 6])
+    assert "limit or standard (row 2)" in table.attrs["skipped"][0]
+
+
+def test_rows_that_only_resemble_limits_are_never_skipped(read):
+    with pytest.raises(DataError, match="Row 3 .* 'RL', may be a limit"):
+        read("site,conc\nA,1\nRL,2\nB,3\n")
+    assert len(read("site,conc\nRL,1\nRL,2\nStandard,3\nGuideline Creek,4\n")) == 4
+    assert len(read("conc,lod\n2,1\nbelow detection limit,1\n3,1\n")) == 3

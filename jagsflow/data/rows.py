@@ -1,0 +1,34 @@
+"""What the cells of one row of a file hold."""
+
+import re
+from collections.abc import Sequence
+
+from jagsflow.data.dates import is_date
+from jagsflow.data.grid import Cell, Row
+from jagsflow.data.notation import read_notation
+from jagsflow.data.numerals import tidy, trim
+
+# Narrower than lab notation, where U, K and R are results: here they may well be column names.
+_VALUE_WORD = re.compile(r"ND|n\.d\.|BDL|<.*|NA|(?i:true|false|n/a|nan)|#[A-Z/0]+[!?]|#N/A")
+
+
+def texts(row: Sequence[Cell]) -> list[str]:
+    return [trim(str(cell)) for cell in row]
+
+
+def filled_texts(row: Sequence[Cell]) -> list[str]:
+    return [text for text in texts(row) if text]
+
+
+def first_text(row: Row) -> str:
+    for cell in row:
+        if text := trim(str(cell)):
+            return text
+    return ""
+
+
+def is_value(cell: Cell) -> bool:
+    text = tidy(str(cell))
+    if text[:1].isalpha():  # K2 and U238 are names
+        return bool(_VALUE_WORD.fullmatch(text)) or is_date(text)
+    return bool(_VALUE_WORD.fullmatch(text) or read_notation(text).numerals) or is_date(text)
