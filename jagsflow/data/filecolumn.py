@@ -32,8 +32,8 @@ _DAYFIRST_REMEDY = "Say which comes first with dayfirst= (--dayfirst or --monthf
 class FileColumn:
     """Works on the distinct cells. What it cannot settle stays text, with a `doubt` saying why."""
 
-    def __init__(self, name: str, cells: NDArray[np.object_], rows: pd.Index) -> None:
-        self.name, self.rows = name, rows
+    def __init__(self, name: str, cells: NDArray[np.object_], rows: pd.Index, unit: str) -> None:
+        self.name, self.rows, self.unit = name, rows, unit
         self.places, distinct = pd.factorize(cells)
         self.written = distinct
         self.cells: list[Cell] = [tidy(c) if isinstance(c, str) else c for c in distinct.tolist()]

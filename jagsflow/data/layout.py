@@ -24,6 +24,7 @@ class Layout:
     header: list[str]
     body: dict[int, Row]
     skipped: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    units: dict[int, str] = field(default_factory=dict)  # by a column's place, from 0
 
     def skip(self, number: int, what: str) -> None:
         del self.body[number]
@@ -117,6 +118,8 @@ def _skip_units(layout: Layout) -> None:
     stated = [text for text in over_values if text != "-" and _is_unit_cell(text)]
     # In a file of one column, a lone dash is a result.
     if stated or (set(filter(None, cells)) == {"-"} and len(filled_texts(layout.header)) > 1):
+        bare = (text.strip("()[]") for text in cells)
+        layout.units = {place: text for place, text in enumerate(bare) if is_unit(text)}
         layout.skip(numbers[0], f"the units {', '.join(filter(None, cells))}")
 
 

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import compress
 
 import numpy as np
@@ -20,19 +20,30 @@ _UNIT = re.compile(
 
 
 def unit_columns(
-    names: Collection[str], table: pd.DataFrame, used: Collection[str]
+    names: Sequence[str], table: pd.DataFrame, used: Collection[str]
 ) -> list[NDArray[np.object_]]:
-    """Each row's unit, from any column that is named for units and holds them."""
+    """Each row's unit, from the columns named for units, or else the only one that holds them."""
+    unused = [other for other in table.columns if other not in used]
+    named = [other for other in unused if any(is_named(other, name, _UNIT) for name in names)]
+    if not named:
+        holding = [other for other in unused if _holds_units(table[other])]
+        # "Flow unit" is not the response's, but "Unité" is.
+        if len(holding) == 1 and re.fullmatch(r"(?i)uni.*|[^\W_]+|column_\d+", holding[0]):
+            named = [each for each in holding if not describes_another(each, names[0], table)]
     found = []
-    for other in table.columns:
-        if other not in used and any(is_named(other, name, _UNIT) for name in names):
-            places, cells = distinct(other, table[other].to_numpy())
-            units = [tidy(str(cell)) for cell in cells]
-            # A "unit" may as well be a machine or a rock formation.
-            if any(map(is_unit, units)) or other in table.attrs.get("unit_columns", ()):
-                stated = ["" if unit.lower() in BLANKS else unit for unit in units]
-                found.append(np.array(stated, dtype=object)[places])
+    for other in named:
+        places, cells = distinct(other, table[other].to_numpy())
+        units = [tidy(str(cell)) for cell in cells]
+        # A "unit" may as well be a machine or a rock formation.
+        if any(map(is_unit, units)) or other in table.attrs.get("unit_columns", ()):
+            stated = ["" if unit.lower() in BLANKS else unit for unit in units]
+            found.append(np.array(stated, dtype=object)[places])
     return found
+
+
+def _holds_units(column: pd.Series) -> bool:
+    texts = [text for text in few_texts(column) if text.lower() not in BLANKS]
+    return all(map(is_unit, texts)) and any("/" in text or text[:2] == "pp" for text in texts)
 
 
 def is_named(other: str, name: str, pattern: str | re.Pattern[str]) -> bool:

@@ -17,7 +17,7 @@ from jagsflow.data.columns import aligned
 from jagsflow.data.findings import Findings, Mask
 from jagsflow.data.neighbours import unit_columns
 from jagsflow.data.spelling import quote_name, read_spelling
-from jagsflow.data.units import one_unit
+from jagsflow.data.units import heading_unit, one_unit
 from jagsflow.data.unusedflags import refuse_unused_flags
 from jagsflow.errors import DataError, ModelError, listing
 
@@ -128,6 +128,9 @@ def read_response(
         if values.left.any():  # this table has another way of writing a non-detect
             on_limit = None
     row_units = reader.units + unit_columns(columns, table, used)
+    amounts = [terms[key].column for key in ("value", "limit", "lower", "upper") if key in terms]
+    if unit := heading_unit(amounts, table.attrs.get("units", {})):
+        row_units.append(np.full(len(table), unit, dtype=object))
     response = Response(
         values,
         name,

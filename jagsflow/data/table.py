@@ -32,6 +32,7 @@ def read_table(
     A column left unsettled stays text, and a fit that uses it raises the message kept in
     `attrs["doubts"]`. `attrs["skipped"]` lists the rows that are not data, such as titles and
     totals, and `attrs["notes"]` says how columns were read. A fit repeats both.
+    `attrs["units"]` holds what a row of units says of each column.
     """
     check_mark(decimal)
     if dayfirst not in (None, True, False):
@@ -51,6 +52,7 @@ def read_table(
     _refuse_unlabelled_total(grid.name, table)
     table.attrs = {
         "skipped": layout.notes,
+        "units": {column.name: column.unit for column in columns if column.unit},
         "doubts": {column.name: column.doubt for column in columns if column.doubt},
         "notes": {column.name: " ".join(column.notes) for column in columns if column.notes},
     }
@@ -66,7 +68,7 @@ def _columns(layout: Layout, rows: pd.Index) -> list[FileColumn]:
         # Renaming all of a repeated name keeps a formula from picking one by chance.
         while name in columns or times[name] > (name == heading):
             name = f"{name}_{place}"
-        column = FileColumn(name, cells, rows)
+        column = FileColumn(name, cells, rows, layout.units.get(place - 1, ""))
         if heading or any(column.cells):
             columns[name] = column
     return list(columns.values())

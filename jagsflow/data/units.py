@@ -1,7 +1,7 @@
 """Units of measurement: telling one from a lab code, and two spellings from two units."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -18,6 +18,8 @@ _ALONE = (
 )
 # A lone capital is a lab code (H, D, G), so one-letter units count in lower case only.
 _UNIT = re.compile(rf"(?i:(?:{_AMOUNT}|{_COUNTED})(?: ?[a-z]+\d?)? ?/ ?\w.*|{_ALONE})|[gmshd]")
+# As in "Pb (mg/L)", "Pb [%]" and "Pb, mg/kg", but not "Result(s)".
+_HEADING = re.compile(r"[(\[](?!s\))([^()\[\]]+)[)\]]| \((s)\)|[ ,_]([^\s,_()\[\]]+/\w+)$")
 
 _PREFIX_POWERS = {"p": -12, "n": -9, "u": -6, "m": -3, "": 0, "k": 3}
 _DENOMINATORS = {
@@ -57,6 +59,22 @@ def one_unit(name: str, columns: Sequence[NDArray[np.object_]], labels: pd.Index
             "keep only the rows of one, or fit each apart with by= (--by)."
         )
     return next((same[0] for same in spellings.values()), None)
+
+
+def heading_unit(columns: Sequence[str], unit_row: Mapping[str, str]) -> str | None:
+    """The unit that these columns state in their names or under them. Several are refused."""
+    stated = {}
+    for column in columns:
+        named = (text for match in _HEADING.finditer(column) for text in match.groups(""))
+        if unit := unit_row.get(column) or next(filter(is_unit, named), None):
+            stated[column] = unit
+    if len(kinds := set(map(dimension, stated.values()))) > 1:
+        places = "; ".join(f"{unit} in the column {column}" for column, unit in stated.items())
+        raise DataError(
+            f"The response mixes {len(kinds)} units: {places}. "
+            "Convert them to one unit in the file, and correct the headings."
+        )
+    return next(iter(stated.values()), None)
 
 
 def dimension(unit: str) -> tuple[str, int]:

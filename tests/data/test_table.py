@@ -406,3 +406,30 @@ def test_rows_that_only_resemble_limits_are_never_skipped(read):
         read("site,conc\nA,1\nRL,2\nB,3\n")
     assert len(read("site,conc\nRL,1\nRL,2\nStandard,3\nGuideline Creek,4\n")) == 4
     assert len(read("conc,lod\n2,1\nbelow detection limit,1\n3,1\n")) == 3
+
+
+@pytest.mark.parametrize(
+    ("top", "spelling"),
+    [
+        ("y,RL\nug/L,{}\n", "censored(y, limit=RL)"),
+        ("y (ug/L),RL [{}]\n", "censored(`y (ug/L)`, limit=`RL [{}]`)"),
+    ],
+)
+def test_stated_units_are_compared_and_carried(read, top, spelling):
+    def response(unit):
+        table = read(top.format(unit) + "ND,0.5\n1.2,0.5\n3.4,0.5\n")
+        return read_response(spelling.format(unit), table, positive=True)
+
+    assert response("µg/l").unit == "ug/L"
+    with pytest.raises(DataError, match="mixes 2 units: ug/L in the column y.*mg/L in the"):
+        response("mg/L")
+
+
+@pytest.mark.parametrize("header", ["Unité", "Einheit", "Eenheid", ""])
+def test_a_column_of_units_is_known_by_its_content(read, header):
+    with pytest.raises(DataError, match="mixes 2 units"):
+        use("y", read(f"id,y,{header}\nA,1,mg/L\nB,2,ug/L\nC,3,ug/L\n"))
+
+
+def test_other_units_are_not_the_responses(read):
+    assert use("`Result(s)`", read("Result(s),Flow unit\n1,L/s\n2,L/min\n")).unit is None
