@@ -17,6 +17,20 @@ from jagsflow.data.units import is_unit
 _UNIT = re.compile(
     r"(?:result|resultmeasuremeasure|measure|report)?(?:units?|uom)(?:code)?|einheit"
 )
+_ANALYTE = re.compile(
+    r"(?:analyte|param(?:eter|ètre)?|compound|chemical|constituent|characteristic|determinand"
+    r"|substance|pollutant|contaminant)s?(?:name|code)?"
+)
+
+
+def strata(table: pd.DataFrame, used: Collection[str]) -> dict[str, NDArray[np.object_]]:
+    """The unused columns that tell kinds of result apart, such as analytes."""
+    analytes = [other for other in table.columns if is_named(other, "", _ANALYTE)]
+    return {
+        other: np.where(table[other].isna(), "not stated", table[other].to_numpy(dtype=object))
+        for other in [*table.attrs.get("strata", ()), *analytes]
+        if other in table and other not in used
+    }
 
 
 def unit_columns(

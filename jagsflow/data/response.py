@@ -15,7 +15,7 @@ from jagsflow.data.bounds import BoundsReader
 from jagsflow.data.censored import Censored, check_bounds
 from jagsflow.data.columns import aligned
 from jagsflow.data.findings import Findings, Mask
-from jagsflow.data.neighbours import unit_columns
+from jagsflow.data.neighbours import strata, unit_columns
 from jagsflow.data.spelling import quote_name, read_spelling
 from jagsflow.data.units import heading_unit, one_unit
 from jagsflow.data.unusedflags import refuse_unused_flags
@@ -43,7 +43,10 @@ class Response:
         notes = [note.as_note(self.findings.labels) for note in self.findings.notes]
         for column, cells in self.strata.items():
             if len(levels := pd.unique(cells[~self.values.missing])) > 1:
-                notes.append(f"The rows pool several kinds of {column}: {listing(levels)}.")
+                notes.append(
+                    f"The rows pool several kinds of {column}: {listing(levels)}. "
+                    "Fit each apart with by= (--by)."
+                )
         return (*self.column_notes, *notes)
 
     @cached_property
@@ -139,11 +142,7 @@ def read_response(
         findings,
         tuple(np.where(values.missing, "", units) for units in row_units),
         on_limit,
-        {
-            column: table[column].fillna("not stated").to_numpy()
-            for column in table.attrs.get("strata", ())
-            if column in table and column not in used and table[column].dtype != "category"
-        },
+        strata(table, used),
         _file_notes(table, used),
     )
     if not lenient:

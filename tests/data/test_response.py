@@ -248,3 +248,12 @@ def test_a_flag_of_one_mark_never_suggests_dropping_the_rest():
     with pytest.raises(DataError, match="name the mark") as refusal:
         read("censored(y, left=f)", {"y": Y, "f": ["#", None, None]})
     assert "drop" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("column", ["Analyte", "Parameter Name", "compound"])
+def test_pooled_analytes_are_noted(column):
+    table = {"y": Y, column: pd.Categorical(["Pb", "Zn", "Pb"])}
+    response = read("y", table)
+    assert f"kinds of {column}: Pb, Zn. Fit each apart with by= (--by)" in response.notes[0]
+    assert not response.take([0, 2]).notes
+    assert not read("y", table, predictors=[column]).notes

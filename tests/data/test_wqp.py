@@ -123,7 +123,10 @@ def test_each_group_has_its_own_unit_and_notes(read):
     response = read_response("result", read(*MIXED), positive=True, lenient=True)
     water, soil = response.take([0, 1, 2, 3]), response.take([4, 5])
     assert (water.unit, soil.unit) == ("ug/L", "mg/kg")
-    assert water.notes == ("The rows pool several kinds of fraction: Total, Dissolved.",)
+    assert water.notes == (
+        "The rows pool several kinds of fraction: Total, Dissolved. "
+        "Fit each apart with by= (--by).",
+    )
     assert soil.notes == ()
 
 
