@@ -11,6 +11,7 @@ from jagsflow.data import flags
 from jagsflow.data.arrays import Floats
 from jagsflow.data.cells import Cells, distinct, read_cells, read_numbers
 from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.neighbours import lone_captions
 from jagsflow.data.notation import Kind
 from jagsflow.data.numerals import BLANKS
 from jagsflow.data.spelling import Spelling, Term, quote_name
@@ -164,6 +165,11 @@ class BoundsReader:
         drop = 'If they are missing, pass missing="drop" (--missing drop).'
         if self.limits is not None and not flagged:
             below = blank & ~np.isnan(self.limits) if self.drop_blanks else blank
+            self.findings.refuse(
+                lone_captions(self.table, below),
+                f"{name} is blank beside what looks like a subheading or footer",
+                f"Delete such rows, or write ND in {name} if they are non-detects.",
+            )
             cells.kind[below] = Kind.BELOW
             self.findings.note(below, f"read as below the limit because {name} is blank")
         elif self.drop_blanks:

@@ -25,7 +25,7 @@ _WHOLE = re.compile(r"[-+]?\d{1,15}")
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # as numbers, these would lose digits
 _LABEL_WORDS = {"id", "site", "well", "station", "sample", "plot", "batch", "code", "location"}
 # Among labels, "None", "Na" and "-" may each be a level.
-_MISSING_LABELS = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "NULL"}
+_MISSING_LABELS = {"", "NA", "N/A", "n/a", "NaN", "NULL"}
 _DAYFIRST_REMEDY = "Say which comes first with dayfirst= (--dayfirst or --monthfirst)."
 
 
@@ -148,7 +148,10 @@ class FileColumn:
             self._note([text == "NA" for text in texts], "read as missing for being NA")
             if twins := _twins(set(texts) - _MISSING_LABELS):
                 self.notes.append(f"{self.name} has like labels, kept apart: {listing(twins)}.")
-        cells = [np.nan if text in _MISSING_LABELS else text for text in texts]
+        # Among results, a spreadsheet's #N/A must not pass for a non-detect.
+        has_labels = not self.numerals and any(text != "#N/A" for text in self.texts)
+        missing = _MISSING_LABELS | ({"#N/A"} if has_labels else set())
+        cells = [np.nan if text in missing else text for text in texts]
         return np.array(cells, dtype=object)[self.places]
 
     def _doubt(self, cells: Sequence[bool], what: str, remedy: str) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jagsflow.data.cells import distinct
+from jagsflow.data.findings import Mask
 from jagsflow.data.notation import read_notation
 from jagsflow.data.numerals import BLANKS, tidy
 from jagsflow.data.units import is_unit
@@ -31,6 +32,27 @@ def strata(table: pd.DataFrame, used: Collection[str]) -> dict[str, NDArray[np.o
         for other in [*table.attrs.get("strata", ()), *analytes]
         if other in table and other not in used
     }
+
+
+def lone_captions(table: pd.DataFrame, blank: Mask) -> Mask:
+    """The `blank` rows that hold one text, unlike its column's labels: `Well A` among S1, S2."""
+    filled = table.notna().to_numpy()
+    lone, found = blank & (filled.sum(axis=1) == 1), np.zeros(len(table), dtype=bool)
+    for place in np.flatnonzero(filled[lone].any(axis=0)):
+        labels, rows = table.iloc[:, place], lone & filled[:, place]
+        if labels.dtype.kind == "O" and not blank.all():
+            shapes = labels.astype(object).map(_shape)
+            usual = {*shapes[~blank & filled[:, place]], "code"}
+            # A label that comes again is a group of samples, none of them detected.
+            found |= rows & ~(shapes.isin(usual) | labels.duplicated(keep=False)).to_numpy()
+    return found
+
+
+def _shape(label: object) -> str:
+    text = str(label).strip()
+    if re.search(r"\d", text):
+        return "numbered phrase" if " " in text else "code"
+    return "phrase" if " " in text or text.endswith(":") else "word"
 
 
 def unit_columns(

@@ -10,7 +10,7 @@ from jagsflow.errors import DataError
 # Loose on purpose: it finds where a number lies, and `readings` judges it.
 NUMERAL = r"[-+]?(?:\d+(?:[.,]\d+|[ ']\d{3}(?!\d))*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
 
-BLANKS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "--", "."})
+BLANKS = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "null", "none", "-", "--", "."})
 
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _LOOKALIKES = str.maketrans("−–—’⩽⩾≦≧", "---'≤≥≤≥") | _FULL_WIDTH

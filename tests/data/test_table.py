@@ -433,3 +433,21 @@ def test_a_column_of_units_is_known_by_its_content(read, header):
 
 def test_other_units_are_not_the_responses(read):
     assert use("`Result(s)`", read("Result(s),Flow unit\n1,L/s\n2,L/min\n")).unit is None
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("Checked by JS,", "subheading or footer in row 6"),
+        ("Well A,\nS5,3", "subheading or footer in row 6"),
+        ("S5,#N/A", "cannot be read in row 6: '#N/A'"),
+    ],
+)
+def test_only_a_samples_blank_is_a_non_detect(read, row, message):
+    def response(text):
+        return read_response("censored(y, limit=1)", read(text), positive=True)
+
+    samples = "id,y\nS1,2\nS2,\nS3,4\nS4,\n"
+    assert response(samples).values.left.sum() == 2
+    with pytest.raises(DataError, match=message):
+        response(f"{samples}{row}\n")
