@@ -13,7 +13,7 @@ from jagsflow import limits
 from jagsflow.data.censored import Censored
 from jagsflow.data.response import Response, raise_doubts, read_response
 from jagsflow.errors import DataError, ModelError, listing, name_rows, suggest
-from jagsflow.spec.design import columns_of, label_columns
+from jagsflow.spec.formula import columns_of, label_columns
 from jagsflow.spec.predictors import as_factor, select
 from jagsflow.spec.specification import split_formula
 

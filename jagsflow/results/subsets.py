@@ -11,7 +11,8 @@ from jagsflow.data.response import as_table
 from jagsflow.errors import DataError
 from jagsflow.results.draws import Draws
 from jagsflow.results.population import Linear, Population
-from jagsflow.spec.design import Matrices, columns_of, label_columns
+from jagsflow.spec.design import Matrices
+from jagsflow.spec.formula import columns_of, label_columns
 from jagsflow.spec.predictors import as_factor, select
 from jagsflow.spec.specification import Specification
 

@@ -8,8 +8,9 @@ import numpy as np
 from jagsflow.data.arrays import Floats
 from jagsflow.data.censored import Censored
 from jagsflow.errors import DataError, ModelError, count, listing
-from jagsflow.spec.design import Design, label_columns
+from jagsflow.spec.design import Design
 from jagsflow.spec.families import Family
+from jagsflow.spec.formula import label_columns
 from jagsflow.spec.predictors import as_factor
 
 

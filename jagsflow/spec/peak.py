@@ -11,8 +11,8 @@ import numpy as np
 
 from jagsflow.data.arrays import Floats
 from jagsflow.spec.rows import Rows
-from jagsflow.spec.specification import Specification, typical_values
-from jagsflow.spec.unknowns import Unknown
+from jagsflow.spec.specification import Specification
+from jagsflow.spec.unknowns import Unknown, typical_values
 
 _MAX_STEPS = 200
 

@@ -9,6 +9,7 @@ from pandas.api import types
 
 from jagsflow.errors import DataError, name_rows, suggest
 
+YEAR = pd.Timedelta(days=365.25)
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d.*)?"
 _OTHER_DATE = r"\d{1,4}[/.-](?:\d{1,2}|[A-Za-z]{3})[/.-]\d{2,4}(?: .*)?"
 _NUMBER = r"[<>≤≥]?\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*%?"
@@ -24,11 +25,14 @@ def select(table: pd.DataFrame, names: Sequence[str], labels: Sequence[str] = ()
 
 
 def as_factor(column: pd.Series) -> pd.Series:
-    """Levels that occur, as text: in a Categorical's own order, or else sorted."""
+    """Levels that occur, as text: in a Categorical's own order, or else sorted as R sorts them."""
     values = column.astype("category").cat.remove_unused_categories()
-    levels = [_level_name(level) for level in values.cat.categories]
+    if column.dtype != "category" and values.cat.categories.inferred_type == "string":
+        order = sorted(values.cat.categories, key=lambda text: (text.casefold(), text.swapcase()))
+        values = values.cat.reorder_categories(order)
+    levels = [level_name(level) for level in values.cat.categories]
     if len(set(levels)) < len(levels):  # 1 and "1"
-        return as_factor(column.map(_level_name, na_action="ignore").astype(object))
+        return as_factor(column.map(level_name, na_action="ignore").astype(object))
     return values.cat.rename_categories(levels).cat.as_ordered()
 
 
@@ -37,7 +41,7 @@ def without_unused_levels(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**factors) if factors else table
 
 
-def _level_name(level: object) -> str:
+def level_name(level: object) -> str:
     if isinstance(level, float | np.floating) and float(level).is_integer():
         return str(int(level))
     return str(level).removesuffix(" 00:00:00") if isinstance(level, datetime.date) else str(level)
@@ -53,11 +57,11 @@ def _typed(name: str, column: pd.Series, is_label: bool) -> pd.Series:
         raise DataError(
             f"{name} holds {kind} values. Convert them to numbers in a unit you choose."
         )
-    if kind == "integer" and is_label:
+    if kind == "boolean" or (kind == "integer" and is_label):
         return as_factor(column)  # long identifiers would merge as floats
-    if kind in {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}:
+    if kind in {"integer", "floating", "mixed-integer-float", "decimal", "empty"}:
         return column.astype("Float64").astype(float)
-    text = column.map(_level_name, na_action="ignore").astype("str").str.strip()
+    text = column.map(level_name, na_action="ignore").astype("str").str.strip()
     text = text.mask(column.isna() | (text == ""))
     present = text.dropna()
     if len(present) and present.str.fullmatch(_ISO_DATE).all():
@@ -86,7 +90,7 @@ def _refuse_lookalikes(name: str, text: pd.Series) -> None:
             "Write them as YYYY-MM-DD, or say which comes first with read_table's dayfirst= "
             "(--dayfirst or --monthfirst on the command line)",
         ),
-        (_NUMBER, "numbers", "Make every cell a plain number or empty"),
+        (_NUMBER, "numbers", "Correct any cell that is no plain number, and convert the column"),
     ]:
         if text.str.fullmatch(pattern).mean() > 0.5:
             odd = text[~text.str.fullmatch(rf"{_ISO_DATE}|[-+]?\d*\.?\d+")]

@@ -15,8 +15,9 @@ from jagsflow.data.censored import Censored
 from jagsflow.data.response import Response, as_table, raise_doubts, read_response
 from jagsflow.errors import DataError, ModelError, count, listing, name_rows
 from jagsflow.spec import identify
-from jagsflow.spec.design import Design, columns_of, label_columns
+from jagsflow.spec.design import Design
 from jagsflow.spec.families import Family, get_family
+from jagsflow.spec.formula import columns_of, label_columns
 from jagsflow.spec.predictors import select, without_unused_levels
 from jagsflow.spec.priors import Prior
 from jagsflow.spec.unknowns import CENTRED_INTERCEPT, Unknown, choose_priors
@@ -117,8 +118,8 @@ def specify_rows(
     limits.check_group_effects(sum(len(group.levels) for group in design.matrices.groups))
     identify.check_terms(design)
     notes += design.notes
-    typical = typical_values(*_bounds(family, values, design))
-    unknowns, group_priors = choose_priors(family, design, typical, priors or {})
+    lower, upper = _bounds(family, values, design)
+    unknowns, group_priors = choose_priors(family, design, lower, upper, priors or {})
     return Specification(
         formula=formula,
         family=family,
@@ -145,11 +146,6 @@ def check_identified(spec: Specification) -> list[str]:
         )
     cautions = [f"{why}: {name} rests on your prior." for name, why in spec.problems.items()]
     return cautions + [str(level) for level in spec.one_sided]
-
-
-def typical_values(lower: Floats, upper: Floats) -> Floats:
-    """A rough value for each row: its finite bound, or the middle of two."""
-    return (np.where(np.isinf(lower), upper, lower) + np.where(np.isinf(upper), lower, upper)) / 2
 
 
 def _bounds(family: Family, response: Censored, design: Design) -> tuple[Floats, Floats]:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
+from scipy.special import chdtri
 
 from jagsflow.data.arrays import Floats
 from jagsflow.errors import ModelError, suggest
@@ -28,14 +30,16 @@ class Unknown:
 
 
 def choose_priors(
-    family: Family, design: Design, typical: Floats, given: Mapping[str, str]
+    family: Family, design: Design, lower: Floats, upper: Floats, given: Mapping[str, str]
 ) -> tuple[list[Unknown], list[Prior]]:
     """The fixed unknowns, coefficients first, and the prior of each group term's sd.
 
-    `typical` holds a rough value for each row, on the working scale and less its offset.
+    The rows' bounds are on the working scale, less any offset.
     """
     x, groups = design.matrices.x, design.matrices.groups
+    typical = typical_values(lower, upper)
     unit, noise = _scales(family, x, typical)
+    noise = min(noise, _spread_ceiling(design, lower, upper))
     centre = float(typical.mean())
     axes = np.eye(x.shape[1] + bool(family.spread))
 
@@ -68,6 +72,28 @@ def choose_priors(
         [replace(u, prior=prior(u.name, u.prior, u.positive)) for u in unknowns],
         [prior(f"sd_{term.name}", _group_sd(term, unit), True) for term in groups],
     )
+
+
+def typical_values(lower: Floats, upper: Floats) -> Floats:
+    """A rough value for each row: its finite bound, or the middle of two."""
+    return (np.where(np.isinf(lower), upper, lower) + np.where(np.isinf(upper), lower, upper)) / 2
+
+
+def _spread_ceiling(design: Design, lower: Floats, upper: Floats) -> float:
+    """A spread that the measured rows rule out. A prior centred higher would swamp tight data."""
+    rows = np.isfinite(lower) & np.isfinite(upper)
+    table = np.column_stack([(lower[rows] + upper[rows]) / 2, design.matrices.x[rows]])
+    freedom = len(table)
+    if intercepts := [group for group in design.matrices.groups if group.slope is None]:
+        codes = max(intercepts, key=lambda group: len(group.levels)).codes[rows]
+        table = table - pd.DataFrame(table).groupby(codes).transform("mean").to_numpy()
+        freedom -= len(np.unique(codes))
+    slopes, _, rank, _ = np.linalg.lstsq(table[:, 1:], table[:, 0])
+    squares = ((table[:, 0] - table[:, 1:] @ slopes) ** 2 + (upper - lower)[rows] ** 2).sum()
+    if (freedom := freedom - rank) < 1 or squares < 1e-20 * (upper[rows] ** 2).sum() + 1e-300:
+        return np.inf
+    # Ten times their scatter, or with very few rows its 99.99% confidence limit.
+    return float(np.sqrt(squares / min(freedom / 100, chdtri(freedom, 0.9999))))
 
 
 def _scales(family: Family, x: Floats, typical: Floats) -> tuple[float, float]:

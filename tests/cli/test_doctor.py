@@ -14,7 +14,7 @@ from click.testing import CliRunner
 import jagsflow as jf
 from jagsflow.cli import main
 
-NUMERICAL = {"arviz", "formulae", "matplotlib", "numpy", "pandas", "pyjags", "scipy", "xarray"}
+NUMERICAL = {"arviz", "formulaic", "matplotlib", "numpy", "pandas", "pyjags", "scipy", "xarray"}
 
 
 def run(*arguments, **environment):

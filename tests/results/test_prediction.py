@@ -37,7 +37,7 @@ def test_against_the_closed_form():
 
 
 def fixed_eta(fit):
-    depth = (50 - TABLE.depth.mean()) / TABLE.depth.std(ddof=0)
+    depth = (50 - TABLE.depth.mean()) / TABLE.depth.std()
     weights = {"Intercept": 1, "scale(depth)": depth, "zone[west]": 1}
     return sum(weight * draws_of(fit, f"beta[{term}]") for term, weight in weights.items())
 

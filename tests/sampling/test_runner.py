@@ -108,6 +108,6 @@ def test_ctrl_c_ends_an_endless_run(cores):
 def test_a_fit_loads_none_of_the_slow_libraries():
     script = (
         f"import sys, jagsflow as jf; print(jf.fit('y ~ 1', {DATA}, seed=1), file=sys.stderr);"
-        "print(*sys.modules.keys() & {'arviz', 'xarray', 'matplotlib', 'scipy.stats', 'formulae'})"
+        "print(*sys.modules.keys() & {'arviz', 'xarray', 'matplotlib', 'scipy.stats', 'formulaic'})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

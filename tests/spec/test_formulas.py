@@ -23,7 +23,16 @@ def terms(side, table=TABLE):
         ("0 + zone", ["zone[east]", "zone[north]", "zone[west]"]),
         ("factor(volume)", ["Intercept", "factor(volume)[2]", "factor(volume)[3]"]),
         ("depth:dose + offset(dose)", ["Intercept", "depth:dose"]),
-        ("depth + I(depth^2)", ["Intercept", "depth", "I(depth ** 2)"]),
+        (
+            "I((depth-1)**2) + poly(dose,2)",
+            ["Intercept", "I((depth - 1)^2)", "poly(dose, 2)[1]", "poly(dose, 2)[2]"],
+        ),
+        ("I(depth > 70) + (dose - 1 | well)", ["Intercept", "I(depth > 70)[True]"]),
+        (
+            "factor(volume, levels=c(3, 1))",
+            ["Intercept", *(f"factor(volume, levels = c(3, 1))[{k}]" for k in (1, 2))],
+        ),
+        ("depth + I(depth^2)", ["Intercept", "depth", "I(depth^2)"]),
     ],
 )
 def test_terms(side, expected):
@@ -33,6 +42,11 @@ def test_terms(side, expected):
 def test_a_categorical_keeps_its_reference_level():
     table = TABLE.assign(zone=pd.Categorical(TABLE.zone, ["west", "unused", "east", "north"]))
     assert terms("zone", table) == ["Intercept", "zone[east]", "zone[north]"]
+
+
+def test_levels_sort_as_in_r():
+    table = TABLE.assign(zone=TABLE.zone.replace({"north": "North"}))
+    assert terms("zone", table) == ["Intercept", "zone[North]", "zone[west]"]
 
 
 def test_dates_are_years_since_the_first():
@@ -94,6 +108,17 @@ def test_a_grouping_may_share_a_name_with_anything(name, tmp_path):
         ("(1 | one)", "nothing to vary over"),
         ("text", "looks like numbers"),
         ("0", "no fixed term"),
+        ("depth dose", "operator is missing"),
+        ("depth, dose", ", cannot stand there"),
+        ("depth + dose)", "do not pair up"),
+        ("depth + 2", "2 cannot stand there"),
+        ("depth + depth^2", r"I\(x\^2\)"),
+        ("depth - offset(dose)", "must be added"),
+        ("depth * (1 | well)", "must be added"),
+        ("depth | well", "needs brackets"),
+        ("I(depth.__class__)", "no column"),
+        ("I(depth[0])", "only arithmetic"),
+        ("log(zone)", "their types"),
     ],
 )
 def test_bad_right_sides(side, words):
@@ -132,6 +157,16 @@ def test_bad_models(options, words):
 def test_data_that_cannot_identify_the_model(values, words):
     with pytest.raises(jf.DataError, match=words):
         jf.fit("y ~ 1", {"y": values})
+
+
+@pytest.mark.parametrize("family", ["lognormal", "weibull", "loglogistic", "gamma"])
+def test_the_default_prior_does_not_swamp_tight_data(family):
+    data = {"y": [7.01, 7.02, 7.00, 7.03, 7.01, 7.02]}
+    estimate, found = (
+        jf.mle("y ~ 1", data, family).summary()["estimate"],
+        jf.fit("y ~ 1", data, family, seed=1),
+    )
+    assert estimate.between(found.summary()["q2.5"], found.summary()["q97.5"]).all()
 
 
 def test_a_stated_prior_may_stand_in_for_the_data():

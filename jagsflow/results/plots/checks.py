@@ -19,7 +19,8 @@ from jagsflow.results.plots.style import ALERT, CENSORED, DATA, MODEL, literal, 
 from jagsflow.results.population import Population
 from jagsflow.results.subsets import level_rows, take_rows
 from jagsflow.results.wording import subject
-from jagsflow.spec.specification import Specification, typical_values
+from jagsflow.spec.specification import Specification
+from jagsflow.spec.unknowns import typical_values
 
 _MOST_PANELS = 9
 _MOST_DRAWS = 400
