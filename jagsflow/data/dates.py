@@ -30,6 +30,7 @@ _FORMS = [
         rf"{_NAME}\.? (?P<day>\d\d?),? {_YEAR}",
     )
 ]
+_MONTH_FORMS = re.compile(rf"(?P<iso>\d{{4}}-(?:0[1-9]|1[0-2]))|{_NAME}[- ]{_YEAR}", re.IGNORECASE)
 
 
 class Written(NamedTuple):
@@ -56,6 +57,13 @@ def take_apart(text: str) -> Written | None:
             either = "either" in form.groupindex
             return Written(year, number, int(match["day"]), match["time"] or "", either)
     return None
+
+
+def first_of_month(text: str) -> str:
+    """2020-01 or Jan-20 as that month's first day, and any other text as it is."""
+    if not (match := _MONTH_FORMS.fullmatch(text)):
+        return text
+    return f"{text}-01" if match["iso"] else f"1 {text}"
 
 
 def proven_order(dates: Sequence[Written]) -> bool | None:

@@ -65,12 +65,14 @@ class FileColumn:
             truth = [{"true": True, "false": False}.get(str(c).lower()) for c in self.cells]
             if len(self.texts) + sum(str(c).lower() in BLANKS for c in self.cells) == len(truth):
                 return pd.array(truth, "boolean" if None in truth else bool)[self.places]
-        if 2 * sum(map(dates.is_date, sample := self.texts[:50])) > len(sample):
+        named_date = bool({"date", "datum"} & set(name_words(self.name)))
+        sample = [dates.first_of_month(text) if named_date else text for text in self.texts[:50]]
+        if 2 * sum(map(dates.is_date, sample)) > len(sample):
             return self._dates(dayfirst)
         self._use_decimal_points(stated_mark or proven_mark(self.votes) or usual_mark)
         if self.doubt or (numbers := self._numbers()) is None:
             return self._text()
-        is_date = {"date", "datum"} & set(name_words(self.name)) and not np.isnan(numbers).all()
+        is_date = named_date and not np.isnan(numbers).all()
         if is_date and (dated := dates.from_numbers(numbers)):
             self.notes.append(f"{self.name} was read as dates from {dated[1]}.")
             return dated[0][self.places]
@@ -126,7 +128,10 @@ class FileColumn:
         return numbers
 
     def _dates(self, dayfirst: bool | None) -> Any:
-        written = [dates.take_apart(str(cell)) for cell in self.cells]
+        days = [dates.first_of_month(str(cell)) for cell in self.cells]
+        months = [day != str(cell) for day, cell in zip(days, self.cells, strict=True)]
+        self._note(months, "read as a month and year, and dated the 1st")
+        written = [dates.take_apart(day) for day in days]
         if dayfirst is None:
             dayfirst = dates.proven_order([date for date in written if date])
         if dayfirst is None:

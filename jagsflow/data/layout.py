@@ -14,6 +14,7 @@ from jagsflow.errors import DataError, count, name_rows
 
 _TOP = 100  # the header is among this many rows that are not empty
 _REMARK = re.compile(r"#(?: |#|$)|```|\*.* |sep=|(?:notes?|source)\b.*:", re.IGNORECASE)
+_SUBHEADING = re.compile(r"results?|value|conc(?:entration|\.)?|qual(?:ifier)?", re.IGNORECASE)
 _NAME_LIKE_A_VALUE = re.compile(r"(?:19|20)\d\d(?:-\d\d-\d\d)?|ND|NA|BDL|<\D+")
 
 
@@ -25,6 +26,7 @@ class Layout:
     body: dict[int, Row]
     skipped: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     units: dict[int, str] = field(default_factory=dict)  # by a column's place, from 0
+    above: list[str] = field(default_factory=list)  # the texts right over the header
 
     def skip(self, number: int, what: str) -> None:
         del self.body[number]
@@ -46,9 +48,11 @@ def find_layout(grid: Grid) -> Layout:
         raise DataError(f"{grid.name} is empty. Save or export it again.")
     start = _find_header(grid.name, filled)
     layout = Layout(texts(filled.pop(start)), filled)
+    layout.above = filled_texts(filled.get(start - 1, []))
     for number in range(1, start):
         if number in filled:
             layout.skip(number, "a title above the header")
+    _refuse_second_header(grid.name, layout, start)
     for number in find_references(grid.name, layout.body):
         layout.skip(number, "a limit or standard")
     _skip_units(layout)
@@ -100,6 +104,16 @@ def _find_header(name: str, filled: dict[int, Row]) -> int:
             "Put a row of column names above it, none of them a bare number."
         )
     return start
+
+
+def _refuse_second_header(name: str, layout: Layout, start: int) -> None:
+    under = filled_texts(layout.body.get(start + 1, []))
+    is_names = not any(map(is_value, under)) and under != filled_texts(layout.header)
+    if is_names and not any(map(_is_unit_cell, under)) and any(map(_SUBHEADING.fullmatch, under)):
+        raise DataError(
+            f"{name} seems to have a header of two rows, {start} and {start + 1}. "
+            "Join them into one row of names, such as Lead and Lead Q."
+        )
 
 
 def _is_unit_cell(text: str) -> bool:

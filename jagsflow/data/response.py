@@ -108,7 +108,8 @@ def read_response(
     if missing not in (None, "drop"):
         raise ModelError(f'missing must be "drop" or None, not {missing!r}.')
     table = as_table(table)
-    spelling = read_spelling(left_side, list(table.columns))
+    above = [text for text in table.attrs.get("above_header", ()) if text not in table]
+    spelling = read_spelling(left_side, list(table.columns), above)
     columns, terms = spelling.columns, spelling.terms
     name = terms["value"].column if "value" in terms else f"interval({', '.join(columns)})"
     used = [*columns, *predictors]

@@ -52,8 +52,13 @@ def quote_name(column: str) -> str:
     return column if re.fullmatch(_PLAIN_NAME, column) else f"`{column}`"
 
 
-def read_spelling(left_side: str, columns: Collection[str]) -> Spelling:
-    """Parse a left side, and check that the columns it names exist."""
+def read_spelling(
+    left_side: str, columns: Collection[str], above: Collection[str] = ()
+) -> Spelling:
+    """Parse a left side, and check that the columns it names exist.
+
+    `above` holds the texts of a file's row over the header.
+    """
     text = left_side.strip()
     if not text:
         raise ModelError(f"The formula has no response. Before the ~, write {_FORMS}.")
@@ -71,6 +76,11 @@ def read_spelling(left_side: str, columns: Collection[str]) -> Spelling:
             f"that has spaces or signs. The columns are: {listing(columns, 20)}."
         )
     for column in spelling.columns:
+        if column in above:
+            raise ModelError(
+                f"{column} stands over the column names ({listing(columns)}), so the file seems "
+                "to have a header of two rows. Join them into one row of names."
+            )
         if column not in columns:
             raise ModelError(f"The data have no column {column!r}. {suggest(column, columns)}")
     return spelling

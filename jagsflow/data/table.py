@@ -52,6 +52,7 @@ def read_table(
     _refuse_unlabelled_total(grid.name, table)
     table.attrs = {
         "skipped": layout.notes,
+        "above_header": layout.above,
         "units": {column.name: column.unit for column in columns if column.unit},
         "doubts": {column.name: column.doubt for column in columns if column.doubt},
         "notes": {column.name: " ".join(column.notes) for column in columns if column.notes},

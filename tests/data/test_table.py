@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from jagsflow import DataError, limits, read_table
+from jagsflow import DataError, JagsflowError, limits, read_table
 from jagsflow.data.response import read_response
 
 CLEAN = """\
@@ -451,3 +451,19 @@ def test_only_a_samples_blank_is_a_non_detect(read, row, message):
     assert response(samples).values.left.sum() == 2
     with pytest.raises(DataError, match=message):
         response(f"{samples}{row}\n")
+
+
+@pytest.mark.parametrize("month", ["2020-02", "Feb-20", "February 2020"])
+def test_months_in_a_date_column(read, month):
+    table = read(f"date,season,y\n{month},{month},1\n{month},{month},2\n")
+    assert table.loc[2].tolist() == [pd.Timestamp("2020-02-01"), month, 1]
+    assert "month and year" in table.attrs["notes"]["date"]
+
+
+@pytest.mark.parametrize(
+    "top",
+    ["Sample,Date,Lead,,Zinc\n,,Result,Q,Result\n", ",,Lead,,Zinc\nId,Date,Result,Q,Result\n"],
+)
+def test_a_header_of_two_rows_is_named(read, top):
+    with pytest.raises(JagsflowError, match="header of two rows"):
+        use("Lead", read(top + "A,2020-01-01,1,U,3\nB,2020-01-02,2,,4\nC,2020-01-03,5,,6\n"))
