@@ -12,7 +12,7 @@ from jagsflow.batch.groups import Group, Labels, digest
 from jagsflow.batch.outcome import NOT_CONVERGED, OK, Block, Outcome
 from jagsflow.bugs.writer import write_program
 from jagsflow.errors import DataError, JagsflowError
-from jagsflow.results.estimates import INFINITE_MEAN, estimates
+from jagsflow.results.answer import Answer
 from jagsflow.results.fit import Fit
 from jagsflow.sampling.runner import run
 from jagsflow.sampling.settings import Settings
@@ -79,10 +79,10 @@ def _describe(group: Group, spec: Specification, fit: Fit, threshold: float | No
     found |= {"summary": Block.of(fit.summary()), "draws": fit.run.settings.draws}
     if failure := fit.run.failure:
         return Outcome.of(group, NOT_CONVERGED, spec.response, reason=failure, **found)
-    table = estimates(fit.draws_for("estimates"), threshold)
-    for note in table.attrs["notes"]:
-        found["cautions" if note.startswith(INFINITE_MEAN) else "notes"] += (note,)
-    return Outcome.of(group, OK, spec.response, estimates=Block.of(table), **found)
+    answer = Answer.of(fit, threshold)
+    found["cautions"] = cautions = (*answer.cautions(), *found["cautions"])
+    found["notes"] += tuple(n for n in answer.estimates.attrs["notes"] if n not in cautions)
+    return Outcome.of(group, OK, spec.response, estimates=Block.of(answer.estimates), **found)
 
 
 def _other_baselines(spec: Specification, levels: Mapping[Any, pd.Index]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,11 +10,12 @@ import pandas as pd
 
 from jagsflow.errors import listing
 from jagsflow.results import wording
-from jagsflow.results.agreement import agreement
+from jagsflow.results.agreement import Checks, as_frame, compare_freely, disagreements
+from jagsflow.results.draws import Draws
 from jagsflow.results.effects import TREND, effects
 from jagsflow.results.estimates import INFINITE_MEAN, estimates
 from jagsflow.results.subsets import OVERALL
-from jagsflow.results.wording import NAMES, number, percent, shown, span, split_key
+from jagsflow.results.wording import NAMES, percent, shown, span
 from jagsflow.spec.specification import Specification
 
 if TYPE_CHECKING:
@@ -21,18 +23,16 @@ if TYPE_CHECKING:
 
 SURE = 0.95
 _MOSTLY_CENSORED = 0.8
-_MOST_SENTENCES = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
     """A formula fit's tables and sentences, worked out once for the terminal, JSON and report."""
 
-    spec: Specification
+    draws: Draws
     threshold: float | None
     estimates: pd.DataFrame
-    effects: pd.DataFrame
-    agreement: pd.DataFrame
+    checks: Checks
     converged: bool
     effective_draws: float
     comparison: pd.DataFrame | None  # of families, if this one was chosen from several
@@ -43,14 +43,22 @@ class Answer:
     ) -> Self:
         draws = fit.draws_for("A threshold")
         table = estimates(draws, threshold)
-        beside = agreement(draws.spec, table, threshold)
+        checks = compare_freely(draws.spec, table, threshold)
         run = fit.converged, float(fit.run.diagnostics.ess.min())
-        return cls(draws.spec, threshold, table, effects(draws), beside, *run, comparison)
+        return cls(draws, threshold, table, checks, *run, comparison)
+
+    @property
+    def spec(self) -> Specification:
+        return self.draws.spec
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        return effects(self.draws)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Unrounded, by the names they have as files and in JSON."""
         found = {"estimates": self.estimates, "effects": self.effects}
-        found |= {"kaplan_meier": self.agreement, "comparison": self.comparison}
+        found |= {"kaplan_meier": as_frame(self.spec, self.checks), "comparison": self.comparison}
         return {name: table for name, table in found.items() if table is not None and len(table)}
 
     def worded_tables(self) -> dict[str, pd.DataFrame]:
@@ -74,8 +82,8 @@ class Answer:
 
     def doubted(self, quantity: str) -> bool:
         """Whether the sampler, thin data or the check without a family put a figure in doubt."""
-        key = (OVERALL, quantity) if self.spec.design.has_predictors else quantity
-        return bool(not self.converged or self.spec.problems or self.agreement["disagrees"][key])
+        disagrees = self.checks[OVERALL, quantity].disagrees
+        return bool(not self.converged or self.spec.problems or disagrees)
 
     def amount(self, text: str) -> str:
         return f"{text} {self.spec.unit}" if self.spec.unit else text
@@ -93,7 +101,7 @@ class Answer:
     def cautions(self) -> list[str]:
         """Reasons to doubt the answer."""
         found = [note for note in self.estimates.attrs["notes"] if note.startswith(INFINITE_MEAN)]
-        found += [*self._disagreements(), *self._close_calls()]
+        found += [*disagreements(self.spec, self.checks), *self._close_calls()]
         beyond = (self.spec.response.left | self.spec.response.right).mean()
         if beyond > _MOSTLY_CENSORED:
             found.append(
@@ -192,25 +200,6 @@ class Answer:
                     f"The verdict on the {NAMES[name]} is so close to the 95% mark that another "
                     "seed could change it. More draws (--draws 20000) narrow that margin."
                 )
-
-    def _disagreements(self) -> Iterator[str]:
-        rows = self.agreement[self.agreement["disagrees"] & np.isfinite(self.agreement["model"])]
-        if not len(rows):
-            return
-        cases = []
-        for key, row in rows[:_MOST_SENTENCES].iterrows():
-            where, name = split_key(key)
-            subject = f"the {NAMES[name]}{'' if where == OVERALL else f' for {where}'}"
-            free = span(
-                row["least"], row["most"], floor=0 if self.spec.family.positive else -np.inf
-            )
-            cases.append(f"{subject} ({free} against the model's {number(row['model'])})")
-        yield (
-            f"{rows['method'].iloc[0]}, which assumes no family, disagrees with the model on "
-            f"{' and '.join(cases)}{' and more' if len(rows) > len(cases) else ''}. A few extreme "
-            f"values or a poor fit of the {self.spec.family.name} can do that. Look at the plots, "
-            "and compare families, before relying on either."
-        )
 
 
 def verdict(prob_above: float) -> str:

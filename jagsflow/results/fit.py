@@ -11,7 +11,7 @@ from jagsflow.bugs.program import Program
 from jagsflow.data.files import refuse_existing, write_text
 from jagsflow.errors import ConvergenceWarning, ModelError, warn
 from jagsflow.results import display
-from jagsflow.results.agreement import agreement
+from jagsflow.results.agreement import as_frame, compare_freely
 from jagsflow.results.answer import Answer
 from jagsflow.results.draws import Draws
 from jagsflow.results.effects import effects
@@ -96,7 +96,8 @@ class Fit:
         leave one anywhere from `least` to `most`. `disagrees` marks a gap that deserves a look.
         """
         draws = self.draws_for("kaplan_meier")
-        return self._marked(agreement(draws.spec, estimates(draws, threshold), threshold))
+        checks = compare_freely(draws.spec, estimates(draws, threshold), threshold)
+        return self._marked(as_frame(draws.spec, checks))
 
     def predict(
         self, data: Any = None, summary: bool = True, seed: int | None = None

@@ -88,3 +88,13 @@ def test_a_run_resumes_after_ctrl_c_and_kill_9(command, simulate, tmp_path):
     seed = json.loads((out / "run.json").read_text())["run"]["seed"]
     whole = command(data, *options[:3], "--seed", str(seed))
     assert resumed.exit_code == 0 and resumed.stdout == whole.stdout
+
+
+@pytest.mark.filterwarnings("always::jagsflow.JagsflowWarning")
+def test_a_group_has_the_cautions_of_a_single_fit(command, simulate):
+    data, options = simulate(2), ["conc ~ 1", "--threshold", "400", "--json", "--seed"]
+    data.loc[0, "conc"] = "9000"
+    spiked, plain = json.loads(command(data, *options, "1", "--by", "site").stdout)["groups"]
+    alone = json.loads(command(data[:20], *options, str(spiked["seed"])).stdout)
+    assert "Kaplan-Meier, which assumes no family, disagrees" in spiked["cautions"]
+    assert (spiked["cautions"], plain["cautions"]) == (" ".join(alone["cautions"]), "")
