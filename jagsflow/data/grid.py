@@ -42,6 +42,8 @@ def read_grid(path: str | os.PathLike[str], sheet: str | None) -> Grid:
             content = stream.read(limits.MAX_TEXT_BYTES + 1)  # a pipe states no size
     except OSError as error:
         remedy = "Give the path of a CSV, TSV or xlsx file."
+        if isinstance(error, PermissionError):
+            remedy = "Get permission to read it, or close the program that has it open."
         raise DataError(f"Cannot read {file}: {error.strerror}. {remedy}") from error
     limits.check_file_size(file.name, len(content), is_workbook)
     if is_workbook:
@@ -49,6 +51,9 @@ def read_grid(path: str | os.PathLike[str], sheet: str | None) -> Grid:
     if sheet is not None:
         raise DataError(f"{file.name} is text and has no sheets. Leave out sheet= (--sheet).")
     text = _decode(file.name, content)
+    # Parsing takes hundreds of bytes a row. The margin is for the header and titles.
+    if (lines := text.rstrip().count("\n")) > limits.MAX_ROWS + 100:
+        limits.check_rows(lines)
     separator = _separator(text)
     return Grid(file.name, _text_rows(file.name, text, separator), separator)
 

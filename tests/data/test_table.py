@@ -467,3 +467,18 @@ def test_months_in_a_date_column(read, month):
 def test_a_header_of_two_rows_is_named(read, top):
     with pytest.raises(JagsflowError, match="header of two rows"):
         use("Lead", read(top + "A,2020-01-01,1,U,3\nB,2020-01-02,2,,4\nC,2020-01-03,5,,6\n"))
+
+
+def test_too_many_lines_are_refused_before_parsing(read):
+    # Parsing would stop at the open quotation mark, with another message.
+    with pytest.raises(DataError, match="rows, and the limit is"):
+        read('"y\n' + "1\n" * (limits.MAX_ROWS + 200))
+
+
+def test_a_file_that_may_not_be_read(monkeypatch):
+    def denied(*_):
+        raise PermissionError(13, "Permission denied")
+
+    with monkeypatch.context() as patch, pytest.raises(DataError, match="denied. Get permission"):
+        patch.setattr("pathlib.Path.open", denied)
+        read_table("results.csv")
