@@ -14,7 +14,7 @@ from jagsflow.results.agreement import Checks, as_frame, compare_freely, disagre
 from jagsflow.results.draws import Draws
 from jagsflow.results.effects import TREND, effects
 from jagsflow.results.estimates import INFINITE_MEAN, estimates
-from jagsflow.results.subsets import OVERALL
+from jagsflow.results.subsets import OVERALL, fitted_subsets
 from jagsflow.results.wording import NAMES, percent, shown, span
 from jagsflow.spec.specification import Specification
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 SURE = 0.95
 _MOSTLY_CENSORED = 0.8
+_MUCH_BELOW_ZERO = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +82,9 @@ class Answer:
         return self.estimates.loc[(OVERALL, quantity) if nested else quantity]
 
     def doubted(self, quantity: str) -> bool:
-        """Whether the sampler, thin data or the check without a family put a figure in doubt."""
-        disagrees = self.checks[OVERALL, quantity].disagrees
-        return bool(not self.converged or self.spec.problems or disagrees)
+        """Whether the sampler, thin data or a check of the family put a figure in doubt."""
+        misfit = self.checks[OVERALL, quantity].disagrees or self._below_zero
+        return bool(not self.converged or self.spec.problems or misfit)
 
     def amount(self, text: str) -> str:
         return f"{text} {self.spec.unit}" if self.spec.unit else text
@@ -101,7 +102,7 @@ class Answer:
     def cautions(self) -> list[str]:
         """Reasons to doubt the answer."""
         found = [note for note in self.estimates.attrs["notes"] if note.startswith(INFINITE_MEAN)]
-        found += [*disagreements(self.spec, self.checks), *self._close_calls()]
+        found += [*self._below_zero, *disagreements(self.spec, self.checks), *self._close_calls()]
         beyond = (self.spec.response.left | self.spec.response.right).mean()
         if beyond > _MOSTLY_CENSORED:
             found.append(
@@ -190,6 +191,20 @@ class Answer:
             if sum(term in columns for columns in self.spec.design.factors) == 1:
                 change, low, high = (f"{row[k]:+.1f}%" for k in ("estimate", "lower", "upper"))
                 yield f"The trend with {term} is {change} a year (95% interval {low} to {high})."
+
+    @cached_property
+    def _below_zero(self) -> list[str]:
+        """A caution if the data are all positive and much of the model is not."""
+        family, values = self.spec.family, self.spec.response
+        if family.positive or (values.upper <= 0).any() or (values.lower[~values.left] < 0).any():
+            return []
+        share = np.median(next(fitted_subsets(self.draws)).population.probability(0))
+        caution = (
+            f"Every value and limit is positive, but the {family.name} model puts {percent(share)} "
+            "of values below 0. If they cannot be negative, do not rely on its estimates or "
+            "verdicts: use a positive family, such as the lognormal."
+        )
+        return [caution] if share > _MUCH_BELOW_ZERO else []
 
     def _close_calls(self) -> Iterator[str]:
         """Verdicts that another seed could change."""

@@ -204,3 +204,11 @@ def test_no_command_replaces_its_input(tmp_path, name, arguments):
     result = call(*arguments, "--out", out, "--overwrite")
     assert (result.exit_code, contents(out)) == (2, {name: WELLS.read_bytes()})
     assert "link.csv is an input" in result.stderr
+
+
+@pytest.mark.parametrize(("shift", "doubted"), [(0, True), (5, False), (-1, False)])
+def test_a_normal_model_that_makes_positive_data_negative_is_doubted(tmp_path, shift, doubted):
+    file = saved(tmp_path, y=stats.weibull_min(1.1).ppf(RANKS) + shift)
+    text = call("fit", file, "y ~ 1", "--family", "normal", "--threshold", 50).stdout
+    assert ("of values below 0" in text) == doubted
+    assert ("If the fit holds, the mean is below" in text) == doubted
