@@ -9,6 +9,7 @@ from jagsflow.batch.executors import Pool
 from jagsflow.batch.groups import Groups
 from jagsflow.batch.outcome import Outcome
 from jagsflow.batch.task import Recipe, fit_chunk
+from jagsflow.errors import JagsflowError
 
 _CHUNK_SECONDS = 0.15  # long against the cost of a task, and short against a person's patience
 _LARGEST_CHUNK = 32
@@ -86,6 +87,8 @@ class _Round:
             numbers = self._running.pop(future)
             try:
                 outcomes, seconds = self.pool.result(future)
+            except JagsflowError:  # no fault of a group or a worker, so another try is no use
+                raise
             except Exception as error:
                 self._lose(numbers, error)
             else:

@@ -135,8 +135,14 @@ class _Local(Pool):
 
 def _spooled(spool: str, work: Callable[..., Any], *arguments: Any) -> str:
     result = work(*arguments)
-    with NamedTemporaryFile(dir=spool, delete=False) as file:
-        pickle.dump(result, file)
+    try:
+        with NamedTemporaryFile(dir=spool, delete=False) as file:
+            pickle.dump(result, file)
+    except OSError as error:
+        raise JagsflowError(
+            f"Cannot write a worker's results in {spool}: {error.strerror}. Raise any limit on the "
+            "size of files (ulimit -f), or set TMPDIR to a folder that has free space."
+        ) from error
     return file.name
 
 

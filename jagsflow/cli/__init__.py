@@ -24,8 +24,11 @@ class _Commands(click.Group):
             try:
                 return super().invoke(context)
             except JagsflowError as error:
-                click.echo(f"Error: {error}", err=True)
-                context.exit(BAD_INPUT)
+                message = str(error)
+            except MemoryError:
+                message = "Out of memory. Use fewer rows, draws or cores, or allow more memory."
+        click.echo(f"Error: {message}", err=True)
+        raise click.exceptions.Exit(BAD_INPUT)
 
 
 @click.group(cls=_Commands, commands=[fit, code, run, doctor])

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from jagsflow.cli.options import output_options, read_file, table_options
+from jagsflow.cli.output import print_result
 
 
 @click.command()
@@ -27,4 +28,4 @@ def code(**options: Any) -> None:
         refuse_inputs([options["file"]], written)
         program.write(out, seed=options["seed"], overwrite=options["overwrite"])
     click.echo("\n".join([str(program.spec.response), *program.notes]), err=True)
-    click.echo(program.code, nl=False)
+    print_result(program.code.removesuffix("\n"))

@@ -13,7 +13,7 @@ from jagsflow.batch.display import as_text
 from jagsflow.batch.executors import connected
 from jagsflow.batch.folder import Folder
 from jagsflow.cli.options import read_file, sampling
-from jagsflow.cli.output import NOT_CONVERGED
+from jagsflow.cli.output import NOT_CONVERGED, print_result
 from jagsflow.data.files import refuse_inputs
 
 _PASSED_ON = "family", "priors", "form", "missing", "threshold", "out", "overwrite"
@@ -35,7 +35,7 @@ def fit_groups(options: dict[str, Any]) -> None:
         if options["out"]:
             click.echo("\nThe finished groups are saved. The same command resumes.", err=True)
         raise
-    click.echo(_as_json(fits) if options["as_json"] else as_text(fits, most=None))
+    print_result(_as_json(fits) if options["as_json"] else as_text(fits, most=None))
     if fits.failures:
         click.get_current_context().exit(NOT_CONVERGED)
 

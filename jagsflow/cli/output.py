@@ -1,13 +1,16 @@
 """What fit and run print and write."""
 
 import json
+import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from jagsflow.errors import JagsflowError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +54,7 @@ def finish(
     text = _as_json(fit, answer) if options["as_json"] else as_text(fit, answer)
     cautions = [*(held or []), *fit.cautions, *(answer.cautions() if answer else [])]
     _warn([message for message in cautions if options["as_json"] or message not in text])
-    click.echo(text)
+    print_result(text)
     if options["out"]:
         from jagsflow.results.report.folder import write_folder
 
@@ -61,6 +64,19 @@ def finish(
     if not fit.converged:
         click.echo("Exit status 3: the chains did not converge.", err=True)
         click.get_current_context().exit(NOT_CONVERGED)
+
+
+def print_result(text: str) -> None:
+    try:
+        click.echo(text)
+    except BrokenPipeError:  # as after `| head`, which click ends quietly
+        raise
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try the rest again as it exits
+        raise JagsflowError(
+            f"Cannot write the output: {error.strerror}. Send it to a place that has free space."
+        ) from error
 
 
 def _warn(messages: list[str]) -> None:

@@ -24,9 +24,11 @@ def decode(content: bytes) -> str | None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once it is completely written."""
-    scratch = path.with_name(f".{secrets.token_hex(8)}.partial")
+    scratch = path.parent / f".{secrets.token_hex(8)}.partial"
     try:
         with _explained(path):
+            if path.is_dir():
+                raise JagsflowError(f"{path} is a folder. Give the name of a file to write in it.")
             path.parent.mkdir(parents=True, exist_ok=True)
             yield scratch
             scratch.replace(path)
@@ -41,7 +43,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def refuse_existing(paths: Iterable[Path]) -> None:
-    if existing := [path for path in paths if path.exists()]:
+    """A path that cannot be looked at passes: writing it then fails, with the reason."""
+    if existing := list(filter(os.path.exists, paths)):
         raise JagsflowError(
             f"Already there: {listing(existing)}. Choose another place, "
             "or pass overwrite=True (--overwrite on the command line)."

@@ -5,6 +5,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import xarray as xr
 
@@ -43,13 +44,14 @@ def to_bytes(fit: Fit) -> bytes:
 
 
 def load(path: Path) -> Fit:
-    if not path.is_file():
-        raise DataError(f"There is no file {path}. Give the path of a fit written by Fit.save.")
+    _check_readable(path)
     unreadable = DataError(
         f"{path} is not a whole jagsflow fit: it is cut short, damaged or of another kind. "
         "Copy it again from where Fit.save wrote it, or repeat the fit."
     )
     try:
+        with h5py.File(path) as probe:  # h5netcdf prints a traceback if it cannot read these
+            probe.attrs.get("_nc3_strict")
         with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as opened:
             kept, version = opened[_GROUP], int(opened[_GROUP].attrs["format"])
             if version <= FORMAT:
@@ -57,6 +59,20 @@ def load(path: Path) -> Fit:
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         raise unreadable from error
     raise DataError(f"{path} was saved by a later jagsflow (format {version}). Upgrade jagsflow.")
+
+
+def _check_readable(path: Path) -> None:
+    try:
+        if (path / "fit.nc").is_file():
+            raise DataError(f"{path} is a folder of results. Load its fit: {path / 'fit.nc'}.")
+        if not path.is_file():
+            raise DataError(f"There is no file {path}. Give the path of a fit written by Fit.save.")
+        path.open("rb").close()
+    except OSError as error:
+        raise DataError(
+            f"Cannot read {path}: {error.strerror}. Check the path, and that you may read the file "
+            "and its folders."
+        ) from error
 
 
 def _holds_a_fit(path: Path) -> bool:

@@ -1,4 +1,6 @@
 import errno
+import gc
+import sys
 from pathlib import Path
 
 import arviz as az
@@ -108,3 +110,22 @@ def test_a_full_disk_leaves_the_earlier_file_whole(fit, tmp_path, monkeypatch):
     with pytest.raises(jf.JagsflowError, match="No space left"):
         fit.save(tmp_path / "fit.nc", overwrite=True)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [earlier]
+
+
+def test_a_folder_is_not_a_file(fit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(jf.JagsflowError, match="is a folder"):
+        fit.save(".", overwrite=True)
+    with pytest.raises(jf.DataError, match=r"Load its fit: out.fit\.nc"):
+        jf.load(fit.save("out/fit.nc").parent)
+
+
+def test_a_half_zeroed_file_gives_one_error(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "unraisablehook", (ignored := []).append)
+    whole = (path := fit.save(tmp_path / "fit.nc")).read_bytes()
+    for kept in range(100, len(whole) // 2, len(whole) // 40):
+        path.write_bytes(whole[:kept].ljust(len(whole), b"\0"))
+        with pytest.raises(jf.DataError, match="not a whole jagsflow fit"):
+            jf.load(path)
+    gc.collect()
+    assert not ignored
