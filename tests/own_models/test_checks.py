@@ -33,6 +33,11 @@ MISTAKES = {
     ),
     "one wrong code": (CODE, LEFT | {"code": [0, 1, 0, 0, 1]}, r"row 3: .* has code 1, not 0"),
     "non-detects at the limit": (CODE, LEFT | {"y": [2, 3, 4, 2, 9]}, r"limit in rows 1, 4.*NA"),
+    "non-detects at the limit, coded as detected": (
+        CODE,
+        {"y": [2, 1, 1, 4, 1, 3], "cut": [1] * 6, "code": [1] * 6},
+        r"rows 2, 3, 5.*left at their limit.*Set y to NA",
+    ),
     "non-detects at half": (CODE, LEFT | {"y": [1, 3, 4, 1, 9]}, r"half the limit in rows 1, 4"),
     "survivors at the limit": (CODE, SURVIVAL | {"y": [7, 3, 4, 5, 9]}, r"rows 1, 4.*Set y to NA"),
     "only some survivors blanked": (
@@ -135,8 +140,10 @@ def test_a_correct_model_passes_in_silence_and_is_said_back(name):
 @pytest.mark.parametrize(
     ("code", "data", "inits", "message"),
     [
-        (CODE, LEFT | {"y": [NA, 2, 4, NA, 9]}, None, "row 2.*posterior is unaffected"),
-        (CODE, LEFT | {"cut": [2, 3, 4, 2, 9]}, None, "rows 2, 3, 5.*posterior is unaffected"),
+        (CODE, LEFT | {"y": [NA, 2, 4, NA, 9]}, None, "row 2.*If it was measured"),
+        (CODE, LEFT | {"cut": [2, 3, 4, 2, 9]}, None, "rows 2, 3, 5.*If it was measured"),
+        (CODE, LEFT | {"y": [5, 2, 4, 3, 9], "code": [1] * 5}, None, "row 2.*If it is censored"),
+        (CODE, LEFT | {"y": [NA, 2, 2, NA, 9]}, None, "rows 2, 3.*If it was measured"),
         (CODE, LEFT | {"y": [0.3, 3, 4, 1.9, 9]}, None, "rows 1, 4.*If they are non-detects"),
         (CODE, LEFT, {"y": [5, NA, NA, 1, NA]}, "outside the censoring interval in row 1"),
         (CODE.replace("length(code)", "5"), {"y": LEFT["y"], "cut": [2] * 5}, None, "no code"),

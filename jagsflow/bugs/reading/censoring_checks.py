@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from jagsflow.bugs.reading.intervals import Intervals, latent_bounds
+from jagsflow.bugs.reading.intervals import Intervals, find_intervals, latent_bounds
 from jagsflow.bugs.reading.terms import Mask
 from jagsflow.data.arrays import Floats
 from jagsflow.errors import DataError, count, listing, warn
@@ -155,10 +155,21 @@ def _check_ties(intervals: Intervals) -> None:
         )
         if not few_and_low:  # follow-up times, with an event flag passed as the code
             _refuse_flipped(intervals, tied, "give each measured row a limit below its value")
-    warn(
+    found = (
         f"{subject} equals its limit in {intervals.name_rows(tied)}, where {name} says that it is "
-        "above. It is fitted as measured, and the posterior is unaffected, but the deviance is "
-        f"infinite. Lower the limit there slightly, or set {subject} to NA if it is censored."
+        "above"
+    )
+    alike = (each for each in find_intervals(intervals.graph) if each.subject == subject)
+    if tied.sum() > 1 and (values > lower).any() and not any(e.censored.any() for e in alike):
+        raise DataError(
+            f"{found}, and no row is censored. These look like non-detects left at their limit and "
+            f"coded with >=, which JAGS would fit as exact values. Set {subject} to NA there and "
+            f"lower {name} by 1. If they were measured, lower their limit slightly."
+        )
+    warn(
+        f"{found}. It is fitted as an exact value, and the deviance is infinite. If it was "
+        f"measured, lower the limit there slightly. If it is censored, the posterior is wrong: set "
+        f"{subject} to NA there, with code 0 for a non-detect."
     )
 
 
