@@ -144,6 +144,7 @@ def test_a_correct_model_passes_in_silence_and_is_said_back(name):
         (CODE, LEFT | {"cut": [2, 3, 4, 2, 9]}, None, "rows 2, 3, 5.*If it was measured"),
         (CODE, LEFT | {"y": [5, 2, 4, 3, 9], "code": [1] * 5}, None, "row 2.*If it is censored"),
         (CODE, LEFT | {"y": [NA, 2, 2, NA, 9]}, None, "rows 2, 3.*If it was measured"),
+        (CODE, LEFT | {"code": [NA, 1, 1, NA, 1]}, None, "both NA in rows 1, 4.*missing at random"),
         (CODE, LEFT | {"y": [0.3, 3, 4, 1.9, 9]}, None, "rows 1, 4.*If they are non-detects"),
         (CODE, LEFT, {"y": [5, NA, NA, 1, NA]}, "outside the censoring interval in row 1"),
         (CODE.replace("length(code)", "5"), {"y": LEFT["y"], "cut": [2] * 5}, None, "no code"),

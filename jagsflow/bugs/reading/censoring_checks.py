@@ -21,6 +21,7 @@ def check_intervals(intervals: Intervals) -> None:
     _check_ties(intervals)
     _check_substitutes(intervals)
     _check_support(intervals)
+    _check_uncoded(intervals)
 
 
 def check_unobserved(intervals: Intervals, unused: Mapping[str, Floats]) -> None:
@@ -224,6 +225,17 @@ def _check_support(intervals: Intervals) -> None:
                 f"{intervals.argument_name(1)} may be on the log scale, or a placeholder. Pass "
                 f"it on the scale of {intervals.subject}."
             )
+
+
+def _check_uncoded(intervals: Intervals) -> None:
+    """Codes computed from the values, and so NA wherever those are."""
+    name, subject, blank = intervals.indicator, intervals.subject, np.isnan(intervals.values)
+    if blank.any() and intervals.measured.any() and not intervals.censored.any():
+        warn(
+            f"{subject} and {name} are both NA in {intervals.name_rows(blank)}, so no row is "
+            f"censored and these count as missing at random. In R, comparing NA with a limit gives "
+            f"NA. If they are censored, set {name} there: 0 at or below the limit, 1 above it."
+        )
 
 
 def _close(a: Floats, b: Floats) -> Mask:
