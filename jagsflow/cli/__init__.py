@@ -36,5 +36,6 @@ class _Commands(click.Group):
 def main() -> None:
     """Bayesian analysis of censored data on JAGS.
 
-    The exit status is 2 for bad input, and 3 if the chains did not converge.
+    The exit status is 2 for bad input, and 3 if the chains did not converge. With --by, 3
+    means that some group has no result.
     """

@@ -21,8 +21,9 @@ _PASSED_ON = "family", "priors", "form", "missing", "threshold", "out", "overwri
 
 def fit_groups(options: dict[str, Any]) -> None:
     """Print every group's result. The exit status is 3 if any group has none."""
-    table, by, address = read_file(options), options["by"], options["scheduler"]
-    names = [by] if by in table.columns else [name.strip() for name in by.split(",")]
+    table, address, names = read_file(options), options["scheduler"], []
+    for by in options["by"]:
+        names += [by] if by in table.columns else [name.strip() for name in by.split(",")]
     if options["out"]:
         refuse_inputs([options["file"]], Folder(options["out"]).files())
     given = {name: options[name] for name in _PASSED_ON} | sampling(options)

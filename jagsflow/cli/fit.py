@@ -36,7 +36,12 @@ _WEBEXPO_MODEL = re.compile(
     metavar="OEL",
     help="Use WebExpo's prior for this exposure limit, which is also the default threshold.",
 )
-@click.option("--by", metavar="COLUMNS", help="Fit each group of rows apart, as in analyte,site.")
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMNS",
+    help="Fit each group of rows apart, as in analyte,site. May be repeated.",
+)
 @click.option("--scheduler", metavar="ADDRESS", help="With --by, the Dask cluster to fit on.")
 @click.option("--form", default="auto", show_default=True, help="Or dinterval, marginal.")
 @sampling_options

@@ -98,3 +98,10 @@ def test_a_group_has_the_cautions_of_a_single_fit(command, simulate):
     alone = json.loads(command(data[:20], *options, str(spiked["seed"])).stdout)
     assert "Kaplan-Meier, which assumes no family, disagrees" in spiked["cautions"]
     assert (spiked["cautions"], plain["cautions"]) == (" ".join(alone["cautions"]), "")
+
+
+def test_a_repeated_by_adds_columns(command, simulate):
+    data = simulate(2).assign(**{"name, as sent": "Pb", "lab": "x"})
+    by = "--by", "site,lab", "--by", "name, as sent"
+    found = json.loads(command(data, "conc ~ 1", *by, "--seed", "1", "--json").stdout)
+    assert (found["by"], len(found["groups"])) == (["site", "lab", "name, as sent"], 2)
