@@ -9,9 +9,10 @@ import pandas as pd
 
 from jagsflow.batch.groups import Labels
 from jagsflow.batch.outcome import COUNTS, FAILED, NOT_CONVERGED, OK, Outcome
-from jagsflow.batch.tables import overall
+from jagsflow.batch.tables import EFFECTS, overall
 from jagsflow.errors import count, listing
-from jagsflow.results.wording import given, number
+from jagsflow.results.effects import CHANGE, TREND
+from jagsflow.results.wording import effects_table, given, number
 
 if TYPE_CHECKING:
     from jagsflow.batch.fits import Fits
@@ -26,6 +27,8 @@ def as_text(fits: "Fits", most: int | None = _MOST_ROWS) -> str:
         [title(fits), *totals(fits)],
         [table.to_string(index=False, max_rows=most), legend(fits)],
     ]
+    if len(found := trends(fits)):
+        parts.append(["Trends:", found.to_string(index=False, max_rows=most)])
     for heading, lines in remarks(fits, most).items():
         parts.append([f"{heading}:", *(f"  {line}" for line in lines)])
     return "\n\n".join("\n".join(lines) for lines in parts)
@@ -40,6 +43,8 @@ def as_html(fits: "Fits") -> str:
         brief(fits).to_html(index=False, border=0, max_rows=_MOST_ROWS),
         paragraph(legend(fits)),
     ]
+    if len(found := trends(fits)):
+        parts += [paragraph("Trends:"), found.to_html(index=False, border=0, max_rows=_MOST_ROWS)]
     parts += [paragraph(f"{head}:", *lines) for head, lines in remarks(fits, _MOST_ROWS).items()]
     # The classes keep a notebook from reading $...$ in a name as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
@@ -94,6 +99,19 @@ def brief(fits: "Fits") -> pd.DataFrame:
     columns += [(k, [number(value) for value in found[k]]) for k in _SHOWN if k in found]
     headings, cells = zip(*columns, strict=True)
     return pd.DataFrame(dict(enumerate(cells))).set_axis(list(headings), axis="columns")
+
+
+def trends(fits: "Fits") -> pd.DataFrame:
+    """The effects of time as text, a row for each group and term."""
+    rows = [
+        (name(labels), *label, *values)
+        for labels, each in zip(fits.labels, fits.outcomes, strict=True)
+        if each.effects
+        for label, values in zip(*each.effects, strict=True)
+        if label[1] in {TREND, CHANGE}
+    ]
+    table = pd.DataFrame(rows, columns=["group", "term", "measure", *EFFECTS])
+    return table[["group", "term"]].join(effects_table(table))
 
 
 def remarks(fits: "Fits", most: int | None) -> dict[str, list[str]]:

@@ -95,6 +95,8 @@ def fit_each(
     if folder:
         folder.report("groups.csv", lambda path: write_csv(fits.table(), path))
         folder.report("estimates.csv", lambda path: write_csv(fits.estimates(), path))
+        if len(effects := fits.effects()):
+            folder.report("effects.csv", lambda path: write_csv(effects, path))
         folder.report("summary.csv", lambda path: write_csv(fits.summary(), path))
         folder.report("overview.html", fits.report)
     _warn(fits)

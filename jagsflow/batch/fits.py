@@ -65,6 +65,16 @@ class Fits(Mapping[Hashable, Fit]):
         columns = tables.estimate_columns(threshold)
         return tables.stack(self._index, self.outcomes, blocks, levels, columns)
 
+    def effects(self) -> pd.DataFrame:
+        """Each group's `Fit.effects()`, one under another, with the `reason` for a failure.
+
+        It is empty if no group has an effect, as with `y ~ 1`.
+        """
+        blocks = [each.effects for each in self.outcomes]
+        levels = ["term", "measure"]
+        table = tables.stack(self._index, self.outcomes, blocks, levels, tables.EFFECTS)
+        return table.reset_index(level=-1)[: None if any(blocks) else 0]
+
     def report(self, path: str | PathLike[str], overwrite: bool = False) -> Path:
         """Write the overview of all groups as one self-contained HTML page."""
         from jagsflow.batch.overview import page  # workers have no use for Jinja

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from jagsflow.batch.outcome import Outcome
 from jagsflow.data.files import check_writable, refuse_existing, replacing, write_text
 from jagsflow.errors import JagsflowError, listing
 
-REPORTS = "groups.csv", "estimates.csv", "summary.csv", "overview.html"
+REPORTS = "groups.csv", "estimates.csv", "effects.csv", "summary.csv", "overview.html"
 _FORMAT = 1
 _OURS = re.compile(r"[\w-]+-[0-9a-f]{16}\.(nc|json)")
 _SCRATCH = f".{'[0-9a-f]' * 16}.partial"  # what kill -9 leaves of a write
@@ -90,7 +90,8 @@ class Folder:
         if record.pop("bytes", None) != (path.stat().st_size if path.exists() else 0):
             return None
         del record["group"]
-        return Outcome.from_record(record)
+        whole = record.keys() == {field.name for field in fields(Outcome)} - {"fit"}
+        return Outcome.from_record(record) if whole else None
 
     def report(self, name: str, write: Callable[[Path], object]) -> None:
         """Write a report. Its digest later tells it from one that the user has edited."""

@@ -39,6 +39,7 @@ class Outcome:
     cautions: tuple[str, ...] = ()
     summary: Block | None = None
     estimates: Block | None = None
+    effects: Block | None = None  # labelled by term and measure
     draws: int | None = None
     fit: bytes = b""
     final: bool = True
@@ -59,7 +60,7 @@ class Outcome:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        for name in ("summary", "estimates"):
+        for name in ("summary", "estimates", "effects"):
             if record[name]:
                 labels, values = record[name]
                 labels = [tuple(label) if isinstance(label, list) else label for label in labels]

@@ -24,6 +24,7 @@ def page(fits: "Fits") -> str:
         "legend": display.legend(fits),
         "headings": table.columns,
         "rows": zip(fits.outcomes, table.to_numpy(), strict=True),
+        "trends": display.trends(fits),
         "remarks": display.remarks(fits, None),
         "max_r_hat": MAX_R_HAT,
         "min_ess": f"{MIN_ESS:,}",

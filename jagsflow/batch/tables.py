@@ -11,6 +11,7 @@ from jagsflow.data.arrays import Floats
 from jagsflow.results.estimates import COLUMNS
 
 SUMMARY = "mean", "sd", "q2.5", "q50", "q97.5", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"
+EFFECTS = "estimate", "lower", "upper", "prob_increase"
 _UNITLESS = "gsd", "exceedance"
 
 

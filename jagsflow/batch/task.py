@@ -82,6 +82,8 @@ def _describe(group: Group, spec: Specification, fit: Fit, threshold: float | No
     answer = Answer.of(fit, threshold)
     found["cautions"] = cautions = (*answer.cautions(), *found["cautions"])
     found["notes"] += tuple(n for n in answer.estimates.attrs["notes"] if n not in cautions)
+    if spec.design.has_predictors and len(answer.effects):
+        found["effects"] = Block.of(answer.effects.set_index("measure", append=True))
     return Outcome.of(group, OK, spec.response, estimates=Block.of(answer.estimates), **found)
 
 

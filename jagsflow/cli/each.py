@@ -43,6 +43,7 @@ def fit_groups(options: dict[str, Any]) -> None:
 
 def _as_json(fits: Fits) -> str:
     tables = {"groups": fits.table(), "summary": fits.summary(), "estimates": fits.estimates()}
+    tables["effects"] = fits.effects()
     records = {name: _records(table) for name, table in tables.items()}
     return json.dumps({"by": fits.by, "seed": fits.seed} | records, default=str)
 

@@ -9,7 +9,7 @@ from jagsflow.results.one_sided import at_the_edge, drift
 from jagsflow.spec.design import INTERCEPT
 from jagsflow.spec.specification import Specification
 
-RATIO, TREND = "ratio", "percent a year"
+RATIO, TREND, CHANGE = "ratio", "percent a year", "change a year"
 
 
 def effects(draws: Draws) -> pd.DataFrame:
@@ -34,7 +34,7 @@ def effects(draws: Draws) -> pd.DataFrame:
     if spec.family.positive:
         table.loc[trends] = 100 * (table.loc[trends] - 1)
     table["prob_increase"] = least_decisive(chance * ~no_floor, np.maximum(chance, no_ceiling))
-    measures = (TREND, RATIO) if spec.family.positive else ("change a year", "difference")
+    measures = (TREND, RATIO) if spec.family.positive else (CHANGE, "difference")
     table["measure"] = np.where(trends, *measures)
     # Without an intercept, a factor's first columns are its levels' own values, not contrasts.
     if INTERCEPT not in terms:

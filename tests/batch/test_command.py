@@ -9,9 +9,12 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+import jagsflow as jf
 from jagsflow.batch import each, executors
 from jagsflow.cli import main
 
@@ -105,3 +108,24 @@ def test_a_repeated_by_adds_columns(command, simulate):
     by = "--by", "site,lab", "--by", "name, as sent"
     found = json.loads(command(data, "conc ~ 1", *by, "--seed", "1", "--json").stdout)
     assert (found["by"], len(found["groups"])) == (["site", "lab", "name, as sent"], 2)
+
+
+@pytest.mark.filterwarnings("always::jagsflow.JagsflowWarning")
+def test_each_group_gets_its_trend(command, tmp_path):
+    years, out = np.tile(np.arange(20), 3), tmp_path / "out"
+    conc = np.repeat([0.9, 1.2, 1], 20) ** years * np.random.default_rng(1).lognormal(0, 0.1, 60)
+    data = pd.DataFrame({"well": np.repeat(list("abc"), 20), "year": 2000 + years})
+    data["conc"] = [*conc[:40].round(4), *["<1"] * 20]
+    options = "--by", "well", "--seed", "1", "--out", str(out)
+    text = command(data, "conc ~ year", *options).stdout
+    table = pd.read_csv(out / "effects.csv", index_col="well")
+    assert table["estimate"].tolist() == pytest.approx([-10, 20, np.nan], abs=1.5, nan_ok=True)
+    assert table["reason"].notna().tolist() == [False, False, True]
+    own = jf.load(next(out.glob("groups/b-*.nc"))).effects().loc["year"]
+    assert table.loc["b", own.index].tolist() == pytest.approx(own.tolist())
+    for shown in text, (out / "overview.html").read_text(encoding="utf-8"):
+        assert shown.count("percent a year") == 2 and f"{own['estimate']:.1f}" in shown
+    assert command(data, "conc ~ year", *options).stdout == text  # from the saved records
+
+    assert "Trends" not in command(data, "conc ~ 1", *options, "--overwrite").stdout
+    assert not (out / "effects.csv").exists()
