@@ -18,6 +18,19 @@ from jagsflow.data.units import is_unit
 _UNIT = re.compile(
     r"(?:result|resultmeasuremeasure|measure|report)?(?:units?|uom)(?:code)?|einheit"
 )
+# Sharing one of these words ties no two columns together: Lab Flag is not about Lab ID.
+_GENERIC = {
+    "column",
+    "lab",
+    "data",
+    "result",
+    "measure",
+    "sample",
+    "detect",
+    "detection",
+    "is",
+    "d",
+}
 _ANALYTE = re.compile(
     r"(?:analyte|param(?:eter|ètre)?|compound|chemical|constituent|characteristic|determinand"
     r"|substance|pollutant|contaminant)s?(?:name|code)?"
@@ -113,7 +126,7 @@ def describes_another(other: str, name: str, table: pd.DataFrame) -> bool:
     results = [each == name or _holds_results(table[each]) for each in names]
     rivals = [each for each in compress(names, results) if each != other]
     stems = {word for each in rivals for word in name_words(each)[:1]}
-    if (stems - {*name_words(name), "column"}) & {*words[:1], *words[-1:]}:
+    if (stems - {*name_words(name), *_GENERIC}) & {*words[:1], *words[-1:]}:
         return True
     # Pb, Q, Zn, Q: each of the like-named columns goes with the result on one side of it.
     alike = [n for n, each in enumerate(names) if _letters(each) == _letters(other)]

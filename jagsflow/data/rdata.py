@@ -17,6 +17,7 @@ from jagsflow.errors import DataError, warn
 
 # How jsonlite writes the numbers that JSON lacks.
 _JSON_WORDS = {"NA": np.nan, "NaN": np.nan, "Inf": np.inf, "-Inf": -np.inf}
+_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def read_data(path: str | PathLike[str], dialect: Dialect | None = None) -> Any:
@@ -29,6 +30,12 @@ def read_data(path: str | PathLike[str], dialect: Dialect | None = None) -> Any:
     path = Path(path)
     suffix = path.suffix.lower()
     try:
+        if suffix in _TABLES:
+            raise DataError(
+                "it is a table, and read_data takes R dumps, BUGS lists, JSON, .rds and .RData. "
+                "In Python, read it with jf.read_table and pass the result to jf.sample; for the "
+                "command line, save it in one of those formats."
+            )
         content = path.read_bytes()
         if suffix in (".rds", ".rdata", ".rda"):
             return _variables(_read_binary(content, suffix), binary=True)

@@ -91,7 +91,8 @@ def _role(other: str, name: str, column: pd.Series) -> str | None:
         return "detected"
     if other.startswith("<") and not re.search(r"\d", other):
         return "below"
-    named = (role for role, pattern in _ROLES.items() if is_named(other, name, pattern))
+    heading = re.sub(r"_\d+$", "", other)  # without the position that a repeated name is given
+    named = (role for role, pattern in _ROLES.items() if is_named(heading, name, pattern))
     return next(named, None) or ("qualifier" if _holds_codes(column) else None)
 
 

@@ -128,6 +128,12 @@ def test_encodings_and_windows_line_ends(read, encoding):
         ("d.json", '{"x": ' + "[" * 50 + "]" * 50 + "}", "levels deep"),
         ("d.json", '{"x": [[1, 2], [3]]}', "different lengths"),
         ("d.json", '{"x": 1,}', "not valid JSON"),
+        (
+            "D.CSV",
+            '"y","c"\n2,1\n',
+            "table.*R dumps, BUGS lists, JSON, .rds and .RData.*read_table",
+        ),
+        ("d.xlsx", b"PK\3\4\0", "table.*read_table"),
         ("d.rds", "x <- 1", "not a readable .rds"),
         ("d.rds", b64decode(R["huge"]), "10,000,000"),
     ],

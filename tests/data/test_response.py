@@ -206,6 +206,8 @@ def test_standard_remarks_on_detects_are_measured_and_counted():
         ("censored(y, limit=l)", {"y": Y, "l": Y, "cen": [0, 1, 0]}, "left=cen, limit=l"),
         ("y", {"Vorzeichen": [None, "<", None], "y": Y}, "qualifier=Vorzeichen"),
         ("y", {"y": Y, "Notes": ["", "U", "J"]}, "qualifier=Notes"),
+        ("y", {"y": Y, "Lab ID": [44, 47, 9], "LabQ": ["", "U", ""]}, "qualifier=LabQ"),
+        ("y", {"z": [4, 9, 2], "Cen_2": [1, 0, 0], "y": Y, "Cen_4": [0, 1, 0]}, "left=Cen_4"),
         ("y", {"y": Y, "D_y": [1, 0, 1]}, "detected=D_y"),
         ("y", {"y": Y, "<LOD": [0, 1, 0]}, "left=`<LOD`"),
         ("y", {"y": Y, "nd": [None, "x", None]}, "left=nd"),
