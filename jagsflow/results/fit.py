@@ -17,7 +17,9 @@ from jagsflow.results.draws import Draws
 from jagsflow.results.effects import effects
 from jagsflow.results.estimates import INFINITE_MEAN, estimates
 from jagsflow.results.prediction import predict
+from jagsflow.results.subsets import given_rows
 from jagsflow.results.summary import prior_cautions, summarise
+from jagsflow.results.unseen import encode_new
 from jagsflow.sampling.runner import Run, resume
 from jagsflow.sampling.settings import whole_number
 from jagsflow.sampling.versions import versions as current_versions
@@ -76,9 +78,12 @@ class Fit:
         or else one for each row of `at`. Groups are averaged over unless `at` names them.
         `attrs["notes"]` says so, and holds any cautions.
         """
-        table = estimates(self.draws_for("estimates"), threshold, at)
+        draws = self.draws_for("estimates")
+        table = estimates(draws, threshold, at)
+        unseen = [] if at is None else encode_new(draws.spec, given_rows(at))[1]
+        table.attrs["notes"] += tuple(unseen)
         for note in table.attrs["notes"]:
-            if note.startswith(INFINITE_MEAN):
+            if note.startswith(INFINITE_MEAN) or note in unseen:
                 warn(note)
         return self._marked(table)
 
@@ -106,7 +111,8 @@ class Fit:
 
         The columns are the row's `median` with its 95% interval, and `lower` and `upper`, which
         hold 95% of new values. `summary=False` gives new values, a column for each draw. An
-        unseen group gets its effects from the fitted spread of groups.
+        unseen group, which `attrs["notes"]` names, gets its effects from the fitted spread of
+        groups. Rows without a grouping's column are in one new group.
         """
         return predict(self.draws_for("predict"), data, self._seed(seed), summary)
 

@@ -7,23 +7,31 @@ import pandas as pd
 
 from jagsflow import limits
 from jagsflow.data.arrays import Floats
-from jagsflow.data.response import as_table
 from jagsflow.results.draws import Draws
+from jagsflow.results.subsets import given_rows
+from jagsflow.results.unseen import encode_new
+from jagsflow.spec.design import Matrices
 
 
 def predict(draws: Draws, data: Any, seed: int, summary: bool) -> pd.DataFrame:
-    design, family = draws.spec.design, draws.spec.family
-    table = design.table if data is None else as_table(data)
+    table = draws.spec.design.table if data is None else given_rows(data)
     limits.check_stored(len(table) * len(draws), "Predict fewer rows at a time.")
-    rng = np.random.default_rng(seed)
-    eta = draws.eta(design.encode(table), rng)
+    rows, notes = encode_new(draws.spec, table)
+    found = _new_values(draws, rows, seed, summary).set_axis(table.index)
+    found.attrs["notes"] = tuple(notes)
+    return found
+
+
+def _new_values(draws: Draws, rows: Matrices, seed: int, summary: bool) -> pd.DataFrame:
+    family, rng = draws.spec.family, np.random.default_rng(seed)
+    eta = draws.eta(rows, rng)
     if not summary:
         values = eta + family.residual.quantile(rng.random(eta.shape), draws.spread)
-        return pd.DataFrame(family.from_working(values.T), table.index).rename_axis(columns="draw")
+        return pd.DataFrame(family.from_working(values.T)).rename_axis(columns="draw")
     medians = np.quantile(eta + family.residual.quantile(0.5, draws.spread), [0.5, 0.025, 0.975], 0)
     values = np.vstack([medians, *(_mixture_quantile(draws, eta, p) for p in (0.025, 0.975))])
     columns = ["median", "median_lower", "median_upper", "lower", "upper"]
-    return pd.DataFrame(family.from_working(values.T), table.index, columns)
+    return pd.DataFrame(family.from_working(values.T), columns=columns)
 
 
 def _mixture_quantile(draws: Draws, eta: Floats, probability: float) -> Floats:

@@ -94,7 +94,7 @@ def given_rows(at: Any) -> pd.DataFrame:
         size = max((len(cells) for cells in at.values() if np.ndim(cells)), default=1)
         at = {name: cells if np.ndim(cells) else [cells] * size for name, cells in at.items()}
     if not len(table := as_table(at)):
-        raise DataError("at has no rows. Give the predictors' values, as in at={'depth': [5, 10]}.")
+        raise DataError("There are no rows. Give the predictors' values, as in {'depth': [5, 10]}.")
     return table
 
 

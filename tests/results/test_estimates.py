@@ -174,7 +174,7 @@ def test_a_slope_within_a_level_of_non_detects_has_no_bound():
         ({"threshold": "5"}, "must be a number"),
         ({"threshold": np.nan}, "must be a number"),
         ({"at": {"zone": "a"}}, "no column 'depth'"),
-        ({"at": {"zone": "c", "depth": 1}}, "levels"),
+        ({"at": {"zone": "c", "depth": 1}}, "level"),
     ],
 )
 def test_bad_requests_are_refused(grouped, arguments, words):
