@@ -93,7 +93,7 @@ def _text_rows(name: str, text: str, separator: str) -> list[Row]:
             "Look there for a stray quotation mark, or for the end of a file that was cut short."
         ) from error
     if reader.line_num > len(rows):
-        pairs = enumerate(zip([[], *rows], rows, strict=False), 1)
+        pairs = enumerate(zip([rows[0], *rows], rows, strict=False), 1)
         if joined := [n for n, (above, row) in pairs if _holds_rows(row, above, separator)]:
             raise DataError(
                 f"A quoted cell holds what look like whole rows of data in {name_rows(joined)} of "
