@@ -91,7 +91,7 @@ def _as_json(fit: "Fit", answer: "Answer | None") -> str:
         result |= {"answer": answer.sentences(), "cautions": answer.cautions()}
         result |= {"family": spec.family.name, "unit": spec.unit, "threshold": answer.threshold}
         result |= {name: _as_mapping(table) for name, table in answer.tables().items()}
-    notes = [*fit.notes, *(answer.scope() if answer else [])]
+    notes = [*fit.notes, *([*answer.scope(), *answer.effects.attrs["notes"]] if answer else [])]
     result |= {"summary": _as_mapping(fit.summary()), "notes": notes}
     return json.dumps(result | {"seed": fit.run.settings.seed}, allow_nan=False)
 

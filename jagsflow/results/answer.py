@@ -187,10 +187,8 @@ class Answer:
 
     def _trends(self) -> Iterator[str]:
         for term, row in self.effects[self.effects["measure"] == TREND].iterrows():
-            # Beside an interaction or a curve, the term alone is not the whole trend.
-            if sum(term in columns for columns in self.spec.design.factors) == 1:
-                change, low, high = (f"{row[k]:+.1f}%" for k in ("estimate", "lower", "upper"))
-                yield f"The trend with {term} is {change} a year (95% interval {low} to {high})."
+            change, low, high = (f"{row[k]:+.1f}%" for k in ("estimate", "lower", "upper"))
+            yield f"The trend with {term} is {change} a year (95% interval {low} to {high})."
 
     @cached_property
     def _below_zero(self) -> list[str]:

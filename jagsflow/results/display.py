@@ -30,11 +30,14 @@ def as_text(fit: "Fit", answer: Answer | None = None) -> str:
         parts += [answer.sentences(), cautions]
     said = fit.cautions if answer else ()
     parts.append([title(fit), *(line for line in data_lines(fit) if line not in said)])
+    notes = (
+        {"estimates": answer.scope(), "effects": answer.effects.attrs["notes"]} if answer else {}
+    )
     for name, worded in answer.worded_tables().items() if answer else []:
         more = len(worded) - _MOST_ROWS
         lines = [_HEADINGS[name], worded[:_MOST_ROWS].to_string()]
         lines += [f"{count(more, 'more row')}: see --out or --json."] if more > 0 else []
-        parts.append(lines + (answer.scope() if answer and name == "estimates" else []))
+        parts.append([*lines, *notes.get(name, ())])
     parts += [[table.to_string(), *footnotes], _priors(fit), run_lines(fit)]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 

@@ -1,5 +1,8 @@
 """Coefficients as people quote them: ratios, differences and percent a year."""
 
+import re
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +10,7 @@ from jagsflow.results.draws import Draws
 from jagsflow.results.estimates import least_decisive, quantiles
 from jagsflow.results.one_sided import at_the_edge, drift
 from jagsflow.spec.design import INTERCEPT
+from jagsflow.spec.predictors import as_factor
 from jagsflow.spec.specification import Specification
 
 RATIO, TREND, CHANGE = "ratio", "percent a year", "change a year"
@@ -30,7 +34,9 @@ def effects(draws: Draws) -> pd.DataFrame:
         pd.Index(terms, name="term"),
         ["estimate", "lower", "upper"],
     )
-    trends = [term in spec.design.origins or term.lower() == "year" for term in terms]
+    times = [term for term in terms if term in spec.design.origins or term.lower() == "year"]
+    entangled = _entangled(spec)
+    trends = [term in times and term not in entangled for term in terms]
     if spec.family.positive:
         table.loc[trends] = 100 * (table.loc[trends] - 1)
     table["prob_increase"] = least_decisive(chance * ~no_floor, np.maximum(chance, no_ceiling))
@@ -39,7 +45,32 @@ def effects(draws: Draws) -> pd.DataFrame:
     # Without an intercept, a factor's first columns are its levels' own values, not contrasts.
     if INTERCEPT not in terms:
         table.loc[_levels(spec), ["prob_increase", "measure"]] = np.nan, "level"
-    return table.drop(index=INTERCEPT, errors="ignore")
+    table = table.drop(index=INTERCEPT, errors="ignore")
+    table.attrs["notes"] = (
+        *_references(spec),
+        *(
+            f"{name} is in several terms, as in a curve or an interaction, so no one row is its "
+            f"{'trend' if name in times else 'effect'}. Compare estimates(at=) at chosen values."
+            for name in entangled
+        ),
+    )
+    return table
+
+
+def _entangled(spec: Specification) -> list[str]:
+    """The columns that are in more than one term."""
+    names = [name for columns in spec.design.factors for name in columns]
+    return [name for name in dict.fromkeys(names) if names.count(name) > 1]
+
+
+def _references(spec: Specification) -> Iterator[str]:
+    """For each factor, name the one level that has no term."""
+    for name, column in spec.design.table.items():
+        quoted = f"`?{re.escape(str(name))}`?"
+        pattern = rf"(?:{quoted}|(?:C|relevel|(?:as\.)?factor)\({quoted}(?:,.*)?\))\[(.*)\]"
+        if named := {m[1] for term in spec.design.terms if (m := re.fullmatch(pattern, term))}:
+            for level in set(as_factor(column).cat.categories) - named:
+                yield f"Each level of {name} is compared with {name} = {level}."
 
 
 def _levels(spec: Specification) -> np.ndarray:

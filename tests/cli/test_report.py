@@ -212,3 +212,22 @@ def test_a_normal_model_that_makes_positive_data_negative_is_doubted(tmp_path, s
     text = call("fit", file, "y ~ 1", "--family", "normal", "--threshold", 50).stdout
     assert ("of values below 0" in text) == doubted
     assert ("If the fit holds, the mean is below" in text) == doubted
+
+
+@pytest.mark.parametrize("right", ["Year + I(Year^2)", "Year * zone", "Year + zone"])
+def test_only_a_term_on_its_own_is_a_trend(tmp_path, right):
+    years = np.arange(60) // 3
+    y = 0.9**years * np.random.default_rng(1).lognormal(0, 0.3, 60)
+    file = saved(tmp_path, y=y, Year=2000 + years, zone=["a", "b"] * 30)
+    text, alone = call("fit", file, f"y ~ {right}").stdout, right == "Year + zone"
+    assert ("percent a year" in text, "The trend with Year" in text) == (alone, alone)
+    assert ("no one row is its trend" in text) != alone
+
+
+@pytest.mark.usefixtures("no_pictures")
+@pytest.mark.parametrize(("right", "level"), [("z", "a"), ("relevel(z, ref='b')", "b")])
+def test_effects_name_the_reference_level(tmp_path, right, level):
+    file = saved(tmp_path, y=stats.lognorm(1).ppf(RANKS), z=["b", "a", "c"] * 20)
+    text = call("fit", file, f"y ~ {right}", "--out", tmp_path).stdout
+    for shown in text, (tmp_path / "report.html").read_text(encoding="utf-8"):
+        assert re.findall(r"compared with z = (\w)", shown) == [level]
