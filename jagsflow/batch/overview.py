@@ -2,7 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from jagsflow.batch import display
+from jagsflow.batch.outcome import COUNTS
 from jagsflow.batch.tables import diagnostics
 from jagsflow.results.report.html import templates
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
@@ -14,16 +17,20 @@ if TYPE_CHECKING:
 
 def page(fits: "Fits") -> str:
     table, (r_hat, ess) = display.brief(fits), diagnostics(fits.outcomes)
+    # Two tables, because one is wider than a laptop's screen.
+    labels = np.arange(table.shape[1]) < len(fits.by)
+    counts = table.columns.isin(COUNTS) & ~labels
+    checks = table.loc[:, labels | counts].copy()
     for heading, values, style in [("r_hat", r_hat, ".3f"), ("ess", ess, ",.0f")]:
         cells = [format(value, style).replace("nan", "") for value in values]
-        table.insert(len(table.columns), heading, cells, allow_duplicates=True)
+        checks.insert(len(checks.columns), heading, cells, allow_duplicates=True)
     context = {
         "fits": fits,
         "title": display.title(fits),
         "totals": display.totals(fits),
         "legend": display.legend(fits),
-        "headings": table.columns,
-        "rows": zip(fits.outcomes, table.to_numpy(), strict=True),
+        "results": table.loc[:, ~counts],
+        "checks": checks,
         "trends": display.trends(fits),
         "remarks": display.remarks(fits, None),
         "max_r_hat": MAX_R_HAT,
