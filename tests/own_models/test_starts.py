@@ -295,6 +295,20 @@ def test_the_slope_of_a_large_covariate_is_scattered_less_than_the_intercept():
     assert 0.5 < np.ptp(b) * days.mean() < 10
 
 
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_no_start_is_stranded_in_the_tail_of_a_vague_prior(seed):
+    code = model(
+        "c[i] ~ dinterval(y[i], L)  y[i] ~ dgen.gamma(a, b, r)",
+        "a ~ dgamma(0.01, 0.01)  b ~ dgamma(0.01, 0.01)  r ~ dunif(0, 10)",
+    )
+    program = prepare(code, censored(days, 800, "right"), chains=4, seed=seed)
+    inits = program.seeded_inits(4, seed)
+    a, r = (np.array([values[name] for values in inits]) for name in "ar")
+    assert a.max() < 100 and r.min() > 0.01  # each prior has about 0.1% of its mass beyond
+    assert len(set(a)) == 4
+    run(program.code, program.data, inits)
+
+
 def test_ten_thousand_narrow_bins_are_all_met():
     code, _ = HARD_TO_START["sum of two latents in a narrow bin"]
     lower = np.random.default_rng(2).lognormal(5, 1, 10_000)

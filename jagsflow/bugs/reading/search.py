@@ -17,6 +17,7 @@ from jagsflow.data.arrays import Floats
 _ABSURD = 30.0  # minus a log density: about 8 standard deviations out, where samplers get stuck
 _WORTHWHILE = 10.0  # smaller gains in log density are passed over, so chains stay dispersed
 _TRIALS = 30  # moves tried in one turn of a cell
+_SETTLING = 10  # further moves once nothing is absurd, as the long step that did it overshoots
 _PATIENCE = 12  # sweeps in a row that mend nothing
 _SOFT_SWEEPS = 4
 # Work is counted in cells evaluated, not in seconds, so that a seed always gives the same values.
@@ -68,6 +69,16 @@ class Search:
         """The cells with a penalty on themselves or on a child."""
         bad = self._penalties(state, self.graph.random)[0 if hard else 1] > (0 if hard else _ABSURD)
         return bad | self.graph.parents(bad)
+
+    def misfit(self, state: Floats) -> float:
+        """Minus the log density of the valid cells."""
+        return float(self._penalties(state, self.graph.random)[1].sum())
+
+    def is_plausible(self, state: Floats, earlier: Sequence[float]) -> bool:
+        """No cell is absurd, or the best of the `earlier` misfits shows that none does better."""
+        if not self._blamed(state, hard=False).any():
+            return True
+        return abs(self.misfit(state) - min(earlier, default=np.inf)) < _ABSURD + self.scored.sum()
 
     def _try_sorting(self, state: Floats, confine: Callable[[Floats], None]) -> None:
         """Cutpoints and order constraints are met at a stroke by sorting, and slowly otherwise."""
@@ -141,8 +152,10 @@ class Search:
         stride = self.rng.choice([-1, 1], len(movers)) * self.rng.uniform(0.25, 1, len(movers))
         goal = 0 if lowest[0].any() else 1
         done, may_drift = np.zeros(len(movers), bool), np.full(len(movers), goal == 0)
+        until = np.zeros(len(movers), int)
         for trial in range(_TRIALS):
-            if not (active := (lowest[goal] > 0) & ~done).any():
+            until[lowest[goal] > 0] = trial + goal * _SETTLING + 1
+            if not (active := (trial < until) & ~done).any():
                 break
             moved = _shifted(best, stride, low, high, block.law.discrete)
             state[movers] = np.where(active & np.isfinite(moved), moved, best)

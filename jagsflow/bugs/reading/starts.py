@@ -43,16 +43,18 @@ class Starts:
             base[cells] = np.where(graph.free[cells], values, base[cells])
         missing = self.wanted & np.isnan(base)
         search = Search(graph, self.intervals, missing, anchored=~np.isnan(self.centre), rng=rng)
-        attempts = []
+        attempts: list[tuple[int, float, Floats]] = []
         for _ in range(_ATTEMPTS):
             state = self._draw_all(base.copy(), missing, rng)
             search.repair(state, lambda state: self._confine(state, missing, rng))
             self._redraw_simplexes(state, missing, search, rng)
             faults = (search.suspects(state) & missing).sum()
-            attempts.append((faults, state))
-            if not faults or search.exhausted:
+            # The search is greedy: the wrong parameter, moved first, can strand it far in a tail.
+            earlier = [misfit for faulty, misfit, _ in attempts if not faulty]
+            attempts.append((faults, search.misfit(state), state))
+            if (not faults and search.is_plausible(state, earlier)) or search.exhausted:
                 break
-        state = min(attempts, key=lambda attempt: attempt[0])[1]
+        state = min(attempts, key=lambda attempt: attempt[:2])[2]
         # A node whose parents only JAGS can start is left to JAGS too, unless it is censored.
         filled = missing & np.isfinite(state) & (self.latent | ~graph.children(graph.unknown))
         return dict(given) | {
