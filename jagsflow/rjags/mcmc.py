@@ -25,7 +25,8 @@ class McmcList:
     """Draws of shape (chain, draw, column), from iteration `start` in steps of `thin`.
 
     `samples[0]` is the first chain as a DataFrame. `samples["mu"]`, `samples[["a", "b[1]"]]` and
-    R's `samples[:, "mu"]` keep some columns of every chain.
+    R's `samples[:, "mu"]` keep some columns of every chain, as do positions from 0, such as
+    `samples[:, 0:2]`.
     """
 
     values: Floats
@@ -72,13 +73,28 @@ class McmcList:
                 return pd.DataFrame(self.values[key], index, self.varnames, copy=True)
             case slice():
                 return replace(self, values=self.values[key])
-            case (slice(start=None, stop=None, step=None), names):
-                return self[names]
+            case (slice(start=None, stop=None, step=None), chosen):
+                return self[self._names_at(chosen)]
         names = strings("The columns", key)
         if unknown := [name for name in names if name not in self.varnames]:
             raise ModelError(f"No column is {unknown[0]!r}. {suggest(unknown[0], self.varnames)}")
         columns = [self.varnames.index(name) for name in names]
         return replace(self, values=self.values[:, :, columns], varnames=names)
+
+    def _names_at(self, chosen: Any) -> Any:
+        """Positions, a slice or a mask as column names. Anything else is left as it is."""
+        if not isinstance(chosen, slice) and np.asarray(chosen).dtype.kind not in "iub":
+            return chosen
+        try:
+            names = np.ravel(np.array(self.varnames)[chosen]).tolist()
+        except (IndexError, TypeError):
+            names = []
+        if not names:
+            raise ModelError(
+                f"{chosen!r} does not select from the {count(len(self.varnames), 'column')}. "
+                f"Give names, or positions from 0 to {len(self.varnames) - 1}."
+            )
+        return names
 
     def __repr__(self) -> str:
         return (
@@ -90,8 +106,9 @@ class McmcList:
 type Draws = McmcList | pd.DataFrame | pd.Series | Iterable[pd.DataFrame | pd.Series]
 
 
-def mcmc_list(x: Draws) -> McmcList:
-    """Chains from one table or several. An index named 'iteration' gives the iteration numbers."""
+def mcmc_list(x: Draws, *more: pd.DataFrame | pd.Series) -> McmcList:
+    """Chains from tables, listed or as arguments. An index named 'iteration' numbers the draws."""
+    x = [x, *more] if more else x
     if isinstance(x, McmcList):
         return x
     chains = list(x) if isinstance(x, Iterable) and not is_one_chain(x) else [x]

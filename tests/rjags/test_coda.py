@@ -112,6 +112,19 @@ def test_chains_and_columns_are_selected_as_in_r():
     assert_array_equal(again.values, THINNED.values[1:])
 
 
+@pytest.mark.parametrize(
+    ("key", "columns"), [(slice(0, 2), [0, 1]), ([1, 0], [1, 0]), (1, [1]), (np.array([-1]), [-1])]
+)
+def test_columns_are_selected_by_position(key, columns):
+    subset = THINNED[:, key]
+    assert subset.varnames == [THINNED.varnames[column] for column in columns]
+    assert_array_equal(subset.values, THINNED.values[:, :, columns])
+
+
+def test_chains_may_be_separate_arguments():
+    assert_array_equal(rj.mcmc_list(THINNED[2], THINNED[0]).values, THINNED.values[[2, 0]])
+
+
 def test_results_print_like_codas():
     text = repr(rj.summary(THINNED))
     assert "Iterations = 105:850\nThinning interval = 5\nNumber of chains = 3\n" in text
@@ -143,6 +156,8 @@ def test_to_idata_restores_arrays():
         (lambda: rj.geweke_diag(THINNED, 0.6, 0.6), "add up to 1"),
         (lambda: rj.autocorr_diag(THINNED, [3], relative=False), "multiples of the thinning"),
         (lambda: rj.window(THINNED, 106, 109), "No draw"),
+        (lambda: THINNED[:, [99]], "positions from 0"),
+        (lambda: THINNED[:, "p":"slow"], "positions from 0"),
         (lambda: THINNED["slwo"], "Did you mean 'slow'"),
         (lambda: rj.mcmc_list([THINNED[0], pd.DataFrame({"a": [1]})]), "same columns"),
         (lambda: rj.mcmc_list(THINNED[0].iloc[[0, 1, 5]]), "equal steps"),
