@@ -84,6 +84,7 @@ def _describe(group: Group, spec: Specification, fit: Fit, threshold: float | No
     found["notes"] += tuple(n for n in answer.estimates.attrs["notes"] if n not in cautions)
     if spec.design.has_predictors and len(answer.effects):
         found["effects"] = Block.of(answer.effects.set_index("measure", append=True))
+        found["notes"] += answer.effects.attrs["notes"]
     return Outcome.of(group, OK, spec.response, estimates=Block.of(answer.estimates), **found)
 
 

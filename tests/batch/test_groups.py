@@ -165,3 +165,8 @@ def test_tables_alone_can_be_kept(fit_each, simulate):
 def test_what_suits_no_group_is_refused_at_once(fit_each, simulate, options, message):
     with pytest.raises(jf.JagsflowError, match=message):
         fit_each("conc ~ 1", simulate(), **options)
+
+
+def test_a_curve_is_no_trend_by_group_either(fit_each, simulate):
+    fits = fit_each("conc ~ year + I(year^2)", simulate(1, 40).assign(year=range(40)))
+    assert "no one row is its trend" in repr(fits) and "Trends" not in repr(fits)
