@@ -39,6 +39,23 @@ for (family in c("lognormal", "normal", "exponential", "weibull", "loglogistic")
   }
 }
 
+# R's own reading of awkward right sides. Aliased columns make only the likelihood comparable.
+d$deep <- d$depth > 70
+spellings <- c(
+  "I(-dose^2)", "exp(-(dose - 1)^2/2)", "I(dose^2^0.5) + log(depth, 10)", "offset(-dose^2/50)",
+  "depth + dose %in% zone", "(zone + deep) * dose - 1", "0 + (zone + deep)^2", "zone/deep",
+  "zone:deep:factor(well %% 2)", "zone/dose", "zone:(deep + dose)", "deep:zone + zone", "0 + deep",
+  "deep:dose", "depth * dose * zone - depth:dose", "I(depth > 50 & zone != 'east')",
+  "poly(depth, 2, raw = TRUE) + scale(dose, scale = FALSE)", "bs(depth, df = 4) + poly(dose, 3)",
+  "I(date > '2014-01-01') + I(1e-3 * depth * deep)", "relevel(factor(zone), ref = 'west')"
+)
+bs <- splines::bs
+spellings <- sapply(spellings, simplify = FALSE, function(side) {
+  formula <- as.formula(paste('Surv(lower, upper, type = "interval2") ~', side))
+  fit <- survreg(formula, d, dist = "lognormal", rel.tolerance = 1e-13)
+  list(beta = I(unname(coef(fit))), loglik = fit$loglik[2])
+})
+
 laws <- c(
   lognormal = "dlnorm(eta[i], pow(spread, -2))", exponential = "dexp(exp(-eta[i]))",
   weibull = "dweib(spread, exp(-spread * eta[i]))", gamma = "dgamma(spread, spread / exp(eta[i]))",
@@ -91,6 +108,6 @@ groups <- list(
 versions <- lapply(c(survival = "survival", rjags = "rjags"), packageVersion)
 versions <- c(R = R.version.string, JAGS = format(jags.version()), lapply(versions, format))
 jsonlite::write_json(
-  list(versions = versions, data = as.list(d), fixed = fixed, grouped = groups),
+  list(versions = versions, data = as.list(d), fixed = fixed, spellings = spellings, grouped = groups),
   "tests/reference/regression.json", auto_unbox = TRUE, digits = NA, na = "null", pretty = TRUE
 )

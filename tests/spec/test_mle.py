@@ -36,6 +36,14 @@ def test_regression_against_survreg(r):
     assert table["estimate"].between(posterior["q2.5"], posterior["q97.5"]).all()
 
 
+@pytest.mark.parametrize("side", REGRESSION["spellings"])
+def test_a_right_side_means_what_it_does_in_r(side):
+    r, mle = REGRESSION["spellings"][side], jf.mle(f"interval(lower, upper) ~ {side}", TABLE)
+    assert mle.loglik == pytest.approx(r["loglik"], abs=1e-6)
+    if None not in r["beta"]:
+        assert sorted(mle.summary()["estimate"][:-1]) == pytest.approx(sorted(r["beta"]), abs=1e-4)
+
+
 def test_gamma_regression_acts_on_the_log_mean():
     def cost(values):
         intercept, slope, shape = values

@@ -185,7 +185,8 @@ def _some(x: Floats, rows: np.ndarray) -> np.ndarray:
 
 
 def _value_label(spec: Specification) -> str:
-    return literal(f"{subject(spec)} ({spec.unit})" if spec.unit else subject(spec))
+    name = subject(spec)
+    return literal(f"{name} ({spec.unit})" if spec.unit and spec.unit not in name else name)
 
 
 def _legend(figure: Figure, title: str | None = None) -> None:
