@@ -14,11 +14,20 @@ _LOWEST_LOG_PROBABILITY = -200  # JAGS's probabilities underflow at exp(-708)
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Rows of one `kind`: exact, left, right or interval. Bounds are less the peak's x @ theta."""
+    """Rows of one `kind`: exact, left, right or interval. Bounds are less the peak's x @ theta.
+
+    The rows fall into batches, which begin at `firsts`. A batch lies in one cell of groups, and
+    the product of its probabilities is far from underflow.
+    """
 
     name: str
     kind: str
     rows: Rows
+    firsts: np.ndarray
+
+    @classmethod
+    def by_cell(cls, name: str, rows: Rows) -> "Block":
+        return cls(name, "exact", rows, _firsts(rows.cell))
 
     @property
     def bound(self) -> Floats:
@@ -51,31 +60,43 @@ class Blocks:
 def arrange(sketch: Sketch) -> Blocks:
     rows, costs = sketch.rows, sketch.rows.residual.costs
     exact = rows.lower == rows.upper
-    beyond = ~exact & _beyond_jags(sketch)
+    log_probability = rows.log_likelihood(sketch.eta, sketch.spread)
+    beyond = ~exact & _beyond_jags(sketch, log_probability)
     fitted = rows.x @ sketch.peak.theta[: rows.x.shape[1]]
     latent = _latent(rows[beyond], sketch.eta[beyond], fitted[beyond], sketch.spread)
     rows = replace(rows, lower=rows.lower - fitted, upper=rows.upper - fitted)
     densities = rows.count[exact | beyond].sum()
 
-    blocks, gap = [Block("exact", "exact", rows[exact])], 0.0
+    blocks, gap = [Block.by_cell("exact", rows[exact])], 0.0
     if exact.any() and costs.pooling == "squares":
         blocks = _pool_squares(rows[exact])
     elif exact.any() and costs.pooling == "sums":
         pooled = _pool_sums(rows[exact])
         gap = (pooled.count @ pooled.lower - rows.count[exact] @ rows.lower[exact]) / densities
-        blocks = [Block("exact", "exact", pooled)]
+        blocks = [Block.by_cell("exact", pooled)]
     left, right = rows.lower == -np.inf, rows.upper == np.inf
     for kind, chosen in [("left", left), ("right", right), ("interval", ~(exact | left | right))]:
-        blocks.append(Block(kind, kind, rows[chosen & ~beyond]))
+        blocks.append(_censored(kind, rows[chosen & ~beyond], log_probability[chosen & ~beyond]))
     return Blocks([block for block in blocks if len(block.rows)], latent, densities, gap)
 
 
-def _beyond_jags(sketch: Sketch) -> np.ndarray:
+def _censored(kind: str, rows: Rows, log_probability: Floats) -> Block:
+    # In order of probability, the branches inside JAGS's CDFs are predictable: a tenth faster.
+    order = np.lexsort((log_probability, rows.cell))
+    rows, batch = rows[order], log_probability[order].cumsum() // _LOWEST_LOG_PROBABILITY
+    return Block(kind, kind, rows, np.union1d(_firsts(rows.cell), _firsts(batch)))
+
+
+def _firsts(labels: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.diff(labels, prepend=np.nan) != 0)
+
+
+def _beyond_jags(sketch: Sketch, log_probability: Floats) -> np.ndarray:
     rows, eta, spread = sketch.rows, sketch.eta, sketch.spread
     with np.errstate(all="ignore"):
         above = rows.residual.logsf(rows.lower - eta, spread)
     return (
-        (rows.log_likelihood(eta, spread) < _LOWEST_LOG_PROBABILITY)
+        (log_probability < _LOWEST_LOG_PROBABILITY)
         | (above < rows.residual.costs.upper_tail_floor)
         | (rows.upper - rows.lower < NARROW_INTERVAL * spread)
     )
@@ -96,15 +117,14 @@ def _pool_squares(rows: Rows) -> list[Block]:
     """A sum of squared residuals is that of the few rows of the QR decomposition's R."""
     terms = rows.slopes.shape[1]
     table = np.column_stack([rows.slopes, rows.x, rows.lower]) * np.sqrt(rows.count)[:, None]
-    firsts = np.flatnonzero(np.diff(rows.cell, prepend=-1))
+    firsts = _firsts(rows.cell)
     triangles = [np.linalg.qr(cell, mode="r") for cell in np.split(table, firsts[1:])]
 
     def block(name: str, table: Floats, like: Rows) -> Block:
         slopes, x, values = table[:, : like.slopes.shape[1]], table[:, terms:-1], table[:, -1]
         count = np.ones(len(table))
-        return Block(
+        return Block.by_cell(
             name,
-            "exact",
             replace(like, lower=values, upper=values, x=x, slopes=slopes, count=count),
         )
 

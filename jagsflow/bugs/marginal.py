@@ -66,28 +66,27 @@ def _scaling(spec: Specification) -> str:
 
 
 def _write_block(draft: Draft, spec: Specification, block: Block) -> list[str]:
-    """Write the rows' cost. Return its node, unless each cell of groups pays its own."""
+    """Write the rows' cost. Return its node, unless each batch pays its own."""
     name, rows = block.name, block.rows
     pooled = block.kind == "exact" and spec.family.residual.costs.pooling
     draft.section(_HEADINGS[name] + (", as sufficient statistics" if pooled else ""))
     table = draft.given(f"{name}_rows", np.column_stack([block.bound, -rows.x]))
     draft.add(f"{name}_t <- {table} %*% to_residual")
-    if not rows.codes.shape[1]:
+    if len(block.firsts) == 1 and not rows.codes.shape[1]:
         draft.add(f"{name}_cost <- {_cost(draft, spec, block, f'{name}_t', '')}")
         return [f"{name}_cost"]
 
-    # A node for each cell, so that a change in one effect recomputes that group's rows alone.
-    firsts = np.flatnonzero(np.diff(rows.cell, prepend=-1))
-    draft.given(f"{name}_from", firsts + 1)
-    draft.given(f"{name}_to", np.append(firsts[1:], len(rows)))
+    # A node for each batch, so that a change in one effect recomputes that group's rows alone.
+    draft.given(f"{name}_from", block.firsts + 1)
+    draft.given(f"{name}_to", np.append(block.firsts[1:], len(rows)))
     span = f"[{name}_from[j]:{name}_to[j]]"
-    effects = _effects(draft, spec, name, rows, rows.codes[firsts], span)
-    with draft.loop("j", len(firsts)):
-        draft.add(
-            f"{name}_r{span} <- {name}_t{span} - {effects}",
-            f"{draft.given(f'{name}_zero', np.zeros(len(firsts)))}[j]"
-            f" ~ dpois({_cost(draft, spec, block, f'{name}_r{span}', span)})",
-        )
+    residual, zero = f"{name}_t{span}", draft.given(f"{name}_zero", np.zeros(len(block.firsts)))
+    with draft.loop("j", len(block.firsts)):
+        if rows.codes.shape[1]:
+            effects = _effects(draft, spec, name, rows, rows.codes[block.firsts], span)
+            draft.add(f"{name}_r{span} <- {residual} - {effects}")
+            residual = f"{name}_r{span}"
+        draft.add(f"{zero}[j] ~ dpois({_cost(draft, spec, block, residual, span)})")
     return []
 
 
@@ -97,9 +96,11 @@ def _cost(draft: Draft, spec: Specification, block: Block, residual: str, span: 
         width = draft.given("interval_width", rows.upper - rows.lower)
         upper = f"({residual} + {width}{span}{_scaling(spec)})"
     each = getattr(spec.family.residual.costs, block.kind).format(t=residual, upper=upper)
-    if (rows.count == 1).all():
-        return f"sum({each})"
-    return f"inprod({draft.given(f'{block.name}_count', rows.count)}{span}, {each})"
+    if (rows.count > 1).any():
+        return f"inprod({draft.given(f'{block.name}_count', rows.count)}{span}, {each})"
+    if each.startswith("-log("):  # one logarithm for the whole batch
+        return f"-log(prod{each.removeprefix('-log')})"
+    return f"sum({each})"
 
 
 def _effects(

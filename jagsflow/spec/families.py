@@ -34,7 +34,8 @@ class Costs:
     """Minus the log-likelihood of each kind of row, in BUGS, never negative.
 
     `{t}` is the residual, over the spread if `scaled`; an interval runs from `{t}` to `{upper}`.
-    JAGS's `exp` takes no vectors, so they use `pow(e, ...)`.
+    JAGS's `exp` takes no vectors, so they use `pow(e, ...)`. One that begins with `-log(` must be
+    that logarithm alone.
     `normaliser` is what each measured row adds besides. `pooling` names the sufficient statistics.
     """
 

@@ -96,7 +96,7 @@ def sketch(spec: Specification) -> Sketch:
         groups = _sketch_groups(surface, peak, within, sds, grids, spec.group_priors)
         information = np.concatenate([group.information for group in groups])
         fitted = (information / (information + surface.precision)).sum()
-        surface.fitted_effects = min(fitted, surface.rows.count.sum() - 1)
+        surface.fitted = min(fitted + surface.width - 1, surface.rows.count.sum() - 1)
         sds, before = np.array([group.sd for group in groups]), sds
         if abs(np.log(sds / before)).max() < 0.02:
             break

@@ -41,7 +41,8 @@ class Surface:
         self.walls = np.array([walls(unknown) for unknown in self.unknowns]).reshape(-1, 2).T
         self.edges = np.cumsum([0, *(len(g.levels) for g in spec.design.matrices.groups)])
         self.precision = np.zeros(self.edges[-1])  # of each effect's prior
-        self.fitted_effects = 0.0  # degrees of freedom that the effects take from the spread
+        # Degrees of freedom that the spread loses. Counting them gives its marginal peak.
+        self.fitted = float(self.width * posterior)
         self.z = self._group_matrix() if self.edges[-1] else None
 
     def spread(self, theta: Floats) -> float:
@@ -56,7 +57,7 @@ class Surface:
         with np.errstate(all="ignore"):
             spread = np.exp(theta[-1]) if self.has_spread else 1.0
             total = self.rows.count @ self.rows.log_likelihood(self.eta(theta, effects), spread)
-            total += self.fitted_effects * np.log(spread) - self.precision @ effects**2 / 2
+            total += self.fitted * np.log(spread) - self.precision @ effects**2 / 2
             total += self._log_priors((self.weights @ theta)[:, None]).sum()
         return float(total) if np.isfinite(total) else -np.inf
 
@@ -100,7 +101,7 @@ class Surface:
         with np.errstate(all="ignore"):
             d = self.rows.differentiate(self.eta(theta, effects), self.spread(theta))
             prior_slope, prior_bend = self._prior_derivatives(theta)
-        gradient = np.append(d.e @ x, d.s.sum() + self.fitted_effects)[:size] + prior_slope
+        gradient = np.append(d.e @ x, d.s.sum() + self.fitted)[:size] + prior_slope
         pull = -np.column_stack([d.ee[:, None] * x, d.es])
         bend = np.vstack([x.T @ pull, np.append(-d.es @ x, -d.ss.sum())])[:size, :size] + prior_bend
         if self.z is None:

@@ -39,7 +39,7 @@ def test_the_qq_plot_ranks_measured_values_after_the_non_detects(fit):
     drawn = lines(fit.plot("qq"))
     x, y = np.hstack([drawn["below this limit"], drawn["measured"]])
     assert y == pytest.approx(np.maximum(VALUES, 2))
-    assert x == pytest.approx(fitted(fit).ppf((np.arange(50) + 0.5) / 50), rel=1e-3)
+    assert x == pytest.approx(fitted(fit).ppf((np.arange(50) + 0.5) / 50))
 
 
 def test_coefficients_are_ratios_and_labels_are_not_mathematics():

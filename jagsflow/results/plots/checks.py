@@ -155,12 +155,11 @@ def _draw_data(axes: Axes, values: Censored, grid: Floats) -> None:
 def _typical_fit(draws: Draws) -> tuple[Floats, float]:
     """Eta and the spread. Groups need one whole draw: their average effects fit too closely."""
     matrices = draws.spec.design.matrices
-    middle = np.argsort(draws.spread[:, 0])[[len(draws) // 2]]
-    if matrices.groups:
-        eta = draws[middle].eta(matrices, np.random.default_rng(0))[0]
-    else:
+    if not matrices.groups:
         eta = matrices.x @ np.median(draws.beta, axis=0) + matrices.offset
-    return eta, draws.spread[middle].item()
+        return eta, float(np.median(draws.spread))
+    middle = draws[np.argsort(draws.spread[:, 0])[[len(draws) // 2]]]
+    return middle.eta(matrices, np.random.default_rng(0))[0], middle.spread.item()
 
 
 def _ranks(values: Censored) -> Floats:
