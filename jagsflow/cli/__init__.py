@@ -1,5 +1,7 @@
 """The command line. Commands import the library when they run, so that --help answers at once."""
 
+import atexit
+import gc
 import warnings
 from typing import Any
 
@@ -39,3 +41,6 @@ def main() -> None:
     The exit status is 2 for bad input, and 3 if the chains did not converge. With --by, 3
     means that some group has no result.
     """
+    # Python's sweeps of the libraries' objects, at import and at exit, outlast a small fit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
