@@ -35,12 +35,12 @@ def ours(groups: int, cores: int) -> dict[str, float]:
     return {"Groups": groups, "Cores": cores, "Seconds": wall, "CPU seconds": cpu, "ESS": ess}
 
 
-def peer(script: str, ess: float) -> dict[str, float]:
+def peer(script: str, ess: float, **options: object) -> dict[str, float]:
     """With as many draws as give the same median ESS, found on a tenth of the groups."""
     job = {"family": "lognormal", "side": "left", "seed": 1, "chains": 4, "adapt": 0, "burnin": 100}
 
     def measure(groups: int, draws: int) -> tuple[float, float]:
-        score = run_tool(script, workloads.programme(groups), draws=draws, **job)
+        score = run_tool(script, workloads.programme(groups), draws=draws, **job | options)
         return score.cpu, float(np.median(score.bulk_ess.reshape(groups, 2).min(axis=1)))
 
     cpu, found = measure(GROUPS, round(500 * ess / measure(GROUPS // 10, 500)[1]))
@@ -54,7 +54,8 @@ if __name__ == "__main__":
     print_table(
         [
             {"Tool": "jagsflow", "ESS": ess, "Fits per CPU second": rate},
-            {"Tool": "rjags"} | peer("with_rjags.R", ess),
-            {"Tool": "PyMC"} | peer("each_pymc.py", ess),
+            {"Tool": "rjags, textbook"} | peer("with_rjags.R", ess, burnin=1000, checked=True),
+            {"Tool": "rjags, draws only"} | peer("with_rjags.R", ess),
+            {"Tool": "PyMC, draws only"} | peer("each_pymc.py", ess),
         ]
     )

@@ -45,6 +45,7 @@ textbook <- function(d) {
   jags <- jags.model(textConnection(model), data, inits, job$chains, job$adapt, quiet = TRUE)
   update(jags, job$burnin, progress.bar = "none")
   samples <- coda.samples(jags, nodes, job$draws, progress.bar = "none")
+  if (isTRUE(job$checked)) list(summary(samples), gelman.diag(samples))
   aperm(as.array(samples, drop = FALSE), c(1, 3, 2))
 }
 

@@ -52,7 +52,7 @@ class Blocks:
     """
 
     blocks: list[Block]
-    latent: Latent
+    latent: Latent | None
     densities: float
     gap: float
 
@@ -63,7 +63,9 @@ def arrange(sketch: Sketch) -> Blocks:
     log_probability = rows.log_likelihood(sketch.eta, sketch.spread)
     beyond = ~exact & _beyond_jags(sketch, log_probability)
     fitted = rows.x @ sketch.peak.theta[: rows.x.shape[1]]
-    latent = _latent(rows[beyond], sketch.eta[beyond], fitted[beyond], sketch.spread)
+    latent = None
+    if beyond.any():
+        latent = _latent(rows[beyond], sketch.eta[beyond], fitted[beyond], sketch.spread)
     rows = replace(rows, lower=rows.lower - fitted, upper=rows.upper - fitted)
     densities = rows.count[exact | beyond].sum()
 
@@ -76,7 +78,8 @@ def arrange(sketch: Sketch) -> Blocks:
         blocks = [Block.by_cell("exact", pooled)]
     left, right = rows.lower == -np.inf, rows.upper == np.inf
     for kind, chosen in [("left", left), ("right", right), ("interval", ~(exact | left | right))]:
-        blocks.append(_censored(kind, rows[chosen & ~beyond], log_probability[chosen & ~beyond]))
+        if (chosen := chosen & ~beyond).any():
+            blocks.append(_censored(kind, rows[chosen], log_probability[chosen]))
     return Blocks([block for block in blocks if len(block.rows)], latent, densities, gap)
 
 

@@ -45,7 +45,7 @@ def write_marginal(spec: Specification, sketch: Sketch) -> tuple[Draft, _Start]:
     if "pow(e," in costs.exact:
         draft.add("e <- exp(1)")
     totals = [total for block in arranged.blocks for total in _write_block(draft, spec, block)]
-    if len(arranged.latent.rows):
+    if arranged.latent:
         _write_latent(draft, spec, arranged.latent)
     if costs.normaliser and arranged.densities:
         totals.append(f"{draft.given('densities', arranged.densities)} * {costs.normaliser}")
@@ -58,7 +58,7 @@ def write_marginal(spec: Specification, sketch: Sketch) -> tuple[Draft, _Start]:
     cost = " - ".join([" + ".join(["ceiling", *totals]), priors, *gains])
     draft.add(f"{draft.given('zero', 0)} ~ dpois({cost})")
     limits.check_constants(sum(np.size(value) for value in draft.data.values()))
-    return draft, _Start(dials, len(arranged.latent.rows))
+    return draft, _Start(dials, len(arranged.latent.rows) if arranged.latent else 0)
 
 
 def _scaling(spec: Specification) -> str:

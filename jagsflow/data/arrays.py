@@ -1,4 +1,4 @@
-"""Users' values as the float arrays JAGS takes, with NaN for NA."""
+"""Float arrays, with NaN for NA: users' values as JAGS takes them, and quantiles of draws."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -33,6 +33,14 @@ def to_floats(name: str, value: Any) -> Floats:
 def to_float_arrays(values: Mapping[str, Any]) -> dict[str, Floats]:
     """Apply `to_floats` to each named value."""
     return {name: to_floats(name, value) for name, value in values.items()}
+
+
+def quantiles(values: Floats, probabilities: Any) -> Floats:
+    """`np.quantile` along the last axis, but faster, and right where values are infinite."""
+    ordered, place = np.sort(values), np.asarray(probabilities) * (values.shape[-1] - 1)
+    low, high = ordered[..., np.floor(place).astype(int)], ordered[..., np.ceil(place).astype(int)]
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isinf(high), high, low + (high - low) * (place % 1))
 
 
 def _to_float(name: str, cell: object) -> float:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from jagsflow.data.arrays import quantiles
 from jagsflow.results.draws import Draws
-from jagsflow.results.estimates import least_decisive, quantiles
+from jagsflow.results.estimates import least_decisive
 from jagsflow.results.one_sided import at_the_edge, drift
 from jagsflow.spec.design import INTERCEPT
 from jagsflow.spec.predictors import as_factor

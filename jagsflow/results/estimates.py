@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow import limits
-from jagsflow.data.arrays import Floats
+from jagsflow.data.arrays import Floats, quantiles
 from jagsflow.errors import ModelError, listing
 from jagsflow.results.draws import Draws
 from jagsflow.results.one_sided import at_the_edge
@@ -74,14 +74,6 @@ def check_threshold(threshold: Any, positive: bool) -> None:
             f"The threshold is {threshold:g}, but this family's values are all above 0. "
             "Give it in the data's units, not as a logarithm."
         )
-
-
-def quantiles(values: Floats, probabilities: Any) -> Floats:
-    """`np.quantile` along the last axis, but faster, and right where values are infinite."""
-    ordered, place = np.sort(values), np.asarray(probabilities) * (values.shape[-1] - 1)
-    low, high = ordered[..., np.floor(place).astype(int)], ordered[..., np.ceil(place).astype(int)]
-    with np.errstate(invalid="ignore"):
-        return np.where(np.isinf(high), high, low + (high - low) * (place % 1))
 
 
 def _quantities(subset: Subset, threshold: float | None) -> dict[str, Floats]:

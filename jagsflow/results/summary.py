@@ -3,12 +3,16 @@
 import numpy as np
 import pandas as pd
 
+from jagsflow.data.arrays import quantiles
 from jagsflow.errors import listing
 from jagsflow.sampling.chains import Posterior, elements
 from jagsflow.sampling.diagnostics import mcse_mean
 from jagsflow.sampling.runner import Run
 from jagsflow.spec.specification import Specification
 
+_COLUMNS = pd.Index(
+    ["mean", "sd", "q2.5", "q50", "q97.5", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
+)
 _PRIOR_SHARE = 0.25
 
 
@@ -16,11 +20,10 @@ def summarise(run: Run) -> pd.DataFrame:
     (names, draws), found = elements(run.posterior), run.diagnostics
     pooled = draws.reshape(len(names), -1)
     with np.errstate(all="ignore"):
-        low, median, high = np.quantile(pooled, [0.025, 0.5, 0.975], axis=1)
-        sd = pooled.std(axis=1, ddof=min(1, pooled.shape[1] - 1))
-        columns = {"mean": pooled.mean(axis=1), "sd": sd, "q2.5": low, "q50": median, "q97.5": high}
-    columns |= {"mcse_mean": mcse_mean(draws), "ess_bulk": found.ess_bulk}
-    return pd.DataFrame(columns | {"ess_tail": found.ess_tail, "r_hat": found.r_hat}, index=names)
+        moments = pooled.mean(axis=1), pooled.std(axis=1, ddof=min(1, pooled.shape[1] - 1))
+    checks = mcse_mean(draws), found.ess_bulk, found.ess_tail, found.r_hat
+    values = np.column_stack([*moments, quantiles(pooled, [0.025, 0.5, 0.975]), *checks])
+    return pd.DataFrame(values, names, _COLUMNS.copy())
 
 
 def prior_cautions(spec: Specification, posterior: Posterior) -> list[str]:

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from jagsflow.data.arrays import Floats
+from jagsflow.data.arrays import Floats, quantiles
 
 MAX_R_HAT = 1.01
 MIN_ESS = 1000
@@ -51,7 +51,7 @@ def mcse_mean(draws: Floats) -> Floats:
 
 
 def _diagnose(draws: Floats) -> Floats:
-    low, high = np.quantile(draws, _TAILS, axis=(1, 2), keepdims=True)
+    low, high = quantiles(draws.reshape(len(draws), -1), _TAILS).T[..., None, None]
     halves = _split(draws)
     median = np.median(halves, axis=(1, 2), keepdims=True)
     scores = _normal_scores(np.concatenate([halves, abs(halves - median)]))
@@ -71,8 +71,10 @@ def _normal_scores(draws: Floats) -> Floats:
     size = flat.shape[1]
     scores = np.empty_like(flat)
     for values, out in zip(flat, scores, strict=True):
-        _, inverse, ties = np.unique(values, return_inverse=True, return_counts=True)
-        out[:] = _score_table(size)[2 * ties.cumsum() - ties - 1][inverse]
+        order = values.argsort()
+        ordered = values[order]
+        edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+        out[order] = _score_table(size)[edges[:-1] + edges[1:] - 1].repeat(edges[1:] - edges[:-1])
     return scores.reshape(draws.shape)
 
 

@@ -4,8 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -44,10 +43,9 @@ class Engine:
         self._console = bindings().Console()
         self._chunk = 1
         self._update_lock = self._lock
-        with process_lock, TemporaryDirectory() as folder:
-            path = Path(folder, "model.bug")
-            path.write_text(code + "\n", encoding="utf-8")
-            self._call("checkModel", str(path))
+        with process_lock, NamedTemporaryFile(suffix=".bug", buffering=0) as file:
+            file.write(f"{code}\n".encode())
+            self._call("checkModel", file.name)
             self.variables: list[str] = list(self._call("variableNames"))
             self.unused = [name for name in data if name not in self.variables]
             used = {name: data[name] for name in self.variables if name in data}

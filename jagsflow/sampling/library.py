@@ -3,7 +3,7 @@
 import ctypes
 import sys
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import PathFinder
@@ -130,13 +130,17 @@ def only_samplers_of(modules: Collection[str] | None) -> Iterator[None]:
     before = factories("sampler")
     for module in modules:
         load_module(module)
-    for name in factories("sampler"):
-        set_factory(name, "sampler", name.partition("::")[0] in {"base", "bugs", *modules})
+    _activate(lambda name: name.partition("::")[0] in {"base", "bugs", *modules})
     try:
         yield
     finally:
-        for name in factories("sampler"):
-            set_factory(name, "sampler", before.get(name, False))
+        _activate(lambda name: before.get(name, False))
+
+
+def _activate(wanted: Callable[[str], bool]) -> None:
+    for name, active in factories("sampler").items():
+        if active != wanted(name):
+            set_factory(name, "sampler", not active)
 
 
 @contextmanager

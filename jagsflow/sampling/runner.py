@@ -22,6 +22,7 @@ from jagsflow.sampling.team import Team
 _WARM_UP = 500
 _MARGINAL_BURNIN = 25  # its chains start near the peak, and their draws are nearly independent
 _ADAPTATION_ROUNDS = 10
+_FIRST_DRAWS = 1600
 _UNSETTLED_R_HAT = 1.1
 _STORE_LESS = "Ask for fewer draws, with thin= if the chains are slow, or monitor fewer nodes."
 
@@ -107,7 +108,8 @@ class _Sampler:
         self.settings = replace(self.settings, burnin=burnin)
 
     def add(self, earlier: Run | None, draws: int) -> Run:
-        if earlier is None and draws > 1:  # one draw first, to learn how much each one holds
+        small = self.program.spec and draws * self.settings.chains <= _FIRST_DRAWS
+        if earlier is None and draws > 1 and not small:  # one draw first, to learn their size
             return self.add(self.add(None, 1), draws - 1)
         thin, total = self.settings.thin, draws + (_length(earlier) if earlier else 0)
         if earlier:
@@ -146,8 +148,8 @@ def _first_draws(program: Program) -> int:
     if program.spec and program.form == "marginal" and not program.spec.design.has_predictors:
         response = program.spec.response
         if len(response) <= 100 and (response.exact | response.interval).sum() < 15:
-            return 16_000
-    return 1600
+            return 10 * _FIRST_DRAWS
+    return _FIRST_DRAWS
 
 
 def _length(result: Run) -> int:

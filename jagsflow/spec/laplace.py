@@ -70,7 +70,7 @@ class Sketch:
     def nearest_plausible(self, jump: Floats) -> tuple[Floats, Floats]:
         """Theta and the effects after a jump from the peak, shortened until it is a safe start."""
         peak, surface = self.peak, self.surface
-        floor = surface.height(peak.theta, peak.effects) - 20 - 5 * len(jump)
+        floor = peak.height - 20 - 5 * len(jump)
         while surface.height(peak.theta + jump, peak.effects + peak.response @ jump) < floor:
             jump = jump / 2
         return peak.theta + jump, peak.effects + peak.response @ jump

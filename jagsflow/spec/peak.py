@@ -26,6 +26,7 @@ class Peak:
     effects: Floats
     response: Floats
     stiffness: Any  # a sparse matrix, or None without groups
+    height: float
     found: bool
 
 
@@ -94,7 +95,9 @@ class Surface:
                 break
             theta, effects, height = theta + size * step, effects + size * shift, higher
         covariance, response, stiffness = curvature
-        return Peak(theta, covariance, effects, response, stiffness, found=bool(promise < 1e-2))
+        return Peak(
+            theta, covariance, effects, response, stiffness, height, found=bool(promise < 1e-2)
+        )
 
     def _newton(self, theta: Floats, effects: Floats) -> tuple[Floats, Floats, float, tuple]:
         x, size = self.rows.x, len(theta)
