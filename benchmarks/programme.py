@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pandas as pd
 import workloads
 from harness import TOOLS, cpu_with_children, print_table, run_tool
 
@@ -24,15 +23,15 @@ def ours(groups: int, cores: int) -> dict[str, float]:
         job = {"formula": "censored(y, left=censored) ~ 1", "cores": cores}
         Path(name, "job.json").write_text(json.dumps(job))
         began, spent = time.perf_counter(), cpu_with_children()
-        subprocess.run(
+        printed = subprocess.check_output(
             [sys.executable, TOOLS / "each_jagsflow.py"],
             cwd=name,
-            check=True,
             preexec_fn=lambda: os.sched_setaffinity(0, allowed),
         )
         wall, cpu = time.perf_counter() - began, cpu_with_children() - spent
-        ess = pd.read_csv(Path(name, "summary.csv")).groupby("site")["ess_bulk"].min().median()
-    return {"Groups": groups, "Cores": cores, "Seconds": wall, "CPU seconds": cpu, "ESS": ess}
+    call, ess = map(float, printed.split())
+    times = {"The call": call, "The process": wall, "CPU seconds": cpu}
+    return {"Groups": groups, "Cores": cores} | times | {"ESS": ess}
 
 
 def peer(script: str, ess: float, **options: object) -> dict[str, float]:
@@ -48,7 +47,9 @@ def peer(script: str, ess: float, **options: object) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    runs = [ours(GROUPS, 1), ours(GROUPS, 2), ours(10 * GROUPS, 2)]
+    repeats = zip(*[(ours(GROUPS, 1), ours(GROUPS, 2)) for _ in range(3)], strict=True)
+    runs = [sorted(each, key=lambda run: run["The call"])[1] for each in repeats]
+    runs.append(ours(10 * GROUPS, 2))
     print_table(runs)
     ess, rate = runs[0]["ESS"], GROUPS / runs[0]["CPU seconds"]
     print_table(

@@ -1,10 +1,14 @@
 """`fit_each` in a new process: every group converged, with its estimates."""
 
+import time
+
 import pandas as pd
 from common import job
 
-import jagsflow as jf
+from jagsflow import fit_each
 
-fits = jf.fit_each(job["formula"], pd.read_csv("data.csv"), "site", seed=1, cores=job["cores"])
+table, began = pd.read_csv("data.csv"), time.perf_counter()
+fits = fit_each(job["formula"], table, "site", seed=1, cores=job["cores"])
+seconds = time.perf_counter() - began
 assert not fits.failures
-fits.summary().to_csv("summary.csv")
+print(seconds, fits.summary().groupby("site")["ess_bulk"].min().median())
