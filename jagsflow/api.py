@@ -76,9 +76,8 @@ def sample(
             model, data, inits, monitor, chains=settings.chains, seed=settings.seed, check=check
         )
     result = checked(Fit(program, run(program, settings)))
-    if program.spec:
-        for caution in result.notes[len(program.spec.notes) :]:
-            warn(caution)
+    for caution in result.cautions:
+        warn(caution)
     return result
 
 

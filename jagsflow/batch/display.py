@@ -11,6 +11,7 @@ from jagsflow.batch.groups import Labels
 from jagsflow.batch.outcome import COUNTS, FAILED, NOT_CONVERGED, OK, Outcome
 from jagsflow.batch.tables import EFFECTS, overall
 from jagsflow.errors import count, listing
+from jagsflow.results.display import notebook_block, paragraph
 from jagsflow.results.effects import CHANGE, TREND
 from jagsflow.results.wording import effects_table, given, number
 
@@ -35,19 +36,15 @@ def as_text(fits: "Fits", most: int | None = _MOST_ROWS) -> str:
 
 
 def as_html(fits: "Fits") -> str:
-    def paragraph(*lines: str) -> str:
-        return f"<p>{'<br>'.join(map(escape, lines))}</p>"
-
-    parts = [f"<b>{escape(title(fits))}</b>", paragraph(*totals(fits))]
+    parts = [f"<b>{escape(title(fits))}</b>", paragraph(totals(fits))]
     parts += [
         brief(fits).to_html(index=False, border=0, max_rows=_MOST_ROWS),
-        paragraph(legend(fits)),
+        paragraph([legend(fits)]),
     ]
     if len(found := trends(fits)):
-        parts += [paragraph("Trends:"), found.to_html(index=False, border=0, max_rows=_MOST_ROWS)]
-    parts += [paragraph(f"{head}:", *lines) for head, lines in remarks(fits, _MOST_ROWS).items()]
-    # The classes keep a notebook from reading $...$ in a name as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+        parts += [paragraph(["Trends:"]), found.to_html(index=False, border=0, max_rows=_MOST_ROWS)]
+    parts += [paragraph([f"{head}:", *lines]) for head, lines in remarks(fits, _MOST_ROWS).items()]
+    return notebook_block(parts)
 
 
 def name(labels: Labels) -> str:

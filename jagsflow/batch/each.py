@@ -1,6 +1,5 @@
 """`fit_each`: check, share out, save and report."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
@@ -19,7 +18,7 @@ from jagsflow.batch.folder import Folder, table_digest
 from jagsflow.batch.groups import Groups
 from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome
 from jagsflow.batch.task import Recipe
-from jagsflow.bugs.writer import FORMS
+from jagsflow.bugs.writer import check_form
 from jagsflow.data.response import as_table
 from jagsflow.data.units import unit_key
 from jagsflow.errors import (
@@ -29,11 +28,11 @@ from jagsflow.errors import (
     ModelError,
     count,
     listing,
-    suggest,
     warn,
 )
 from jagsflow.results.estimates import check_threshold
 from jagsflow.results.tables import write_csv
+from jagsflow.sampling.progress import is_shown
 from jagsflow.sampling.settings import Settings
 from jagsflow.sampling.team import usable_cores
 from jagsflow.sampling.versions import versions
@@ -73,8 +72,7 @@ def fit_each(
             "Groups are fitted with one family, so that their estimates compare. Name it, as in "
             "family='lognormal' (--family lognormal). To choose, fit a large group with 'auto'."
         )
-    if form not in FORMS:
-        raise ModelError(f"There is no form {form!r}. {suggest(str(form), FORMS)}")
+    check_form(form)
     chosen = get_family(family)
     check_threshold(threshold, chosen.positive)
     groups = Groups(formula, table, by, chosen.positive, missing)
@@ -151,8 +149,7 @@ def _gather(pool: Pool, recipe: Recipe, groups: Groups, folder: Folder | None) -
     saved = map(folder.finished, groups.labels) if folder else ()
     found = {outcome.number: outcome for outcome in saved if outcome}
     left = [number for number in range(len(groups)) if number not in found]
-    shown = recipe.settings.progress
-    shown = bool(sys.stderr and sys.stderr.isatty()) if shown is None else shown
+    shown = is_shown(recipe.settings)
     with (
         tqdm(
             total=len(groups), initial=len(found), unit="group", leave=False, disable=not shown

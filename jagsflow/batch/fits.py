@@ -15,8 +15,9 @@ from jagsflow.batch.outcome import NOT_CONVERGED, OK, Block, Outcome
 from jagsflow.batch.task import Recipe
 from jagsflow.data.files import refuse_existing, write_text
 from jagsflow.errors import JagsflowError
-from jagsflow.results.estimates import check_threshold
+from jagsflow.results.estimates import check_threshold, estimate_columns
 from jagsflow.results.fit import Fit
+from jagsflow.results.summary import SUMMARY
 from jagsflow.spec.specification import split_formula
 
 
@@ -44,7 +45,7 @@ class Fits(Mapping[Hashable, Fit]):
     def summary(self) -> pd.DataFrame:
         """Each group's `Fit.summary()`, one under another, with the `reason` for a failure."""
         blocks = [each.summary for each in self.outcomes]
-        return tables.stack(self._index, self.outcomes, blocks, ["parameter"], tables.SUMMARY)
+        return tables.stack(self._index, self.outcomes, blocks, ["parameter"], SUMMARY)
 
     def estimates(self, threshold: float | None = None) -> pd.DataFrame:
         """Each group's `Fit.estimates()`, one under another, with the `reason` for a failure.
@@ -62,7 +63,7 @@ class Fits(Mapping[Hashable, Fit]):
         nested = split_formula(self.recipe.formula)[1] != "1"
         nested = next((isinstance(block.labels[0], tuple) for block in blocks if block), nested)
         levels = ["where", "quantity"] if nested else ["quantity"]
-        columns = tables.estimate_columns(threshold)
+        columns = estimate_columns(threshold)
         return tables.stack(self._index, self.outcomes, blocks, levels, columns)
 
     def effects(self) -> pd.DataFrame:

@@ -8,11 +8,10 @@ import pandas as pd
 
 from jagsflow.batch.outcome import COUNTS, Block, Outcome
 from jagsflow.data.arrays import Floats
-from jagsflow.results.estimates import COLUMNS
+from jagsflow.results.estimates import UNITLESS, estimate_columns
+from jagsflow.results.summary import SUMMARY
 
-SUMMARY = "mean", "sd", "q2.5", "q50", "q97.5", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"
 EFFECTS = "estimate", "lower", "upper", "prob_increase"
-_UNITLESS = "gsd", "exceedance"
 
 
 def key_index(keys: Sequence[Any], by: Sequence[str]) -> pd.Index:
@@ -28,10 +27,6 @@ def key_index(keys: Sequence[Any], by: Sequence[str]) -> pd.Index:
         for part, name in zip(parts, by, strict=True)
     ]
     return pd.MultiIndex.from_arrays(columns) if len(by) > 1 else columns[0]
-
-
-def estimate_columns(threshold: float | None) -> list[str]:
-    return [*COLUMNS, *([] if threshold is None else ["prob_above"])]
 
 
 def group_table(
@@ -97,7 +92,7 @@ def overall(outcomes: Sequence[Outcome], threshold: float | None) -> dict[str, A
         f"{name}_{column}".removesuffix("_estimate"): values[:, row, place]
         for row, name in enumerate(names)
         for place, column in enumerate(columns)
-        if not (column == "prob_above" and name in _UNITLESS)
+        if not (column == "prob_above" and name in UNITLESS)
     }
 
 

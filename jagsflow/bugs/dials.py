@@ -52,8 +52,7 @@ class Dials:
     def start(self, rng: np.random.Generator) -> dict[str, Any]:
         peak, groups = self.sketch.peak, self.sketch.groups
         width, (step, drift, root) = self._width, self._axes
-        jump = np.linalg.cholesky(peak.covariance) @ rng.uniform(-2.5, 2.5, len(peak.theta))
-        jump = self.sketch.nearest_plausible(jump)[0] - peak.theta
+        jump = self.sketch.dispersed(rng)[0] - peak.theta
         ratio = np.exp(jump[width:].sum())
         sds = [g.dispersed_sd(p, rng) for g, p in zip(groups, self.spec.group_priors, strict=True)]
         sd_ratios = np.divide(sds, [group.sd for group in groups])

@@ -24,9 +24,8 @@ class _Start:
     censored: Dinterval
 
     def __call__(self, chain: int, rng: np.random.Generator) -> dict[str, Any]:
-        spec, peak, surface = self.spec, self.sketch.peak, self.sketch.surface
-        jump = np.linalg.cholesky(peak.covariance) @ rng.uniform(-2.5, 2.5, len(peak.theta))
-        theta, effects = self.sketch.nearest_plausible(jump)
+        spec, surface = self.spec, self.sketch.surface
+        theta, effects = self.sketch.dispersed(rng)
         values = [
             float(np.exp(value) if unknown.positive else value)
             for unknown, value in zip(spec.unknowns, surface.weights @ theta, strict=True)

@@ -11,9 +11,13 @@ from jagsflow.spec.specification import Specification, check_identified
 FORMS = ("auto", "dinterval", "marginal")
 
 
-def write_program(spec: Specification, form: str) -> Program:
+def check_form(form: str) -> None:
     if form not in FORMS:
         raise ModelError(f"There is no form {form!r}. {suggest(str(form), FORMS)}")
+
+
+def write_program(spec: Specification, form: str) -> Program:
+    check_form(form)
     notes = (*spec.notes, *check_identified(spec))
     form = "marginal" if form == "auto" else form
     draft, start = (write_marginal if form == "marginal" else write_dinterval)(spec, sketch(spec))

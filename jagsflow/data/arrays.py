@@ -1,6 +1,5 @@
 """Float arrays, with NaN for NA: users' values as JAGS takes them, and quantiles of draws."""
 
-from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -28,11 +27,6 @@ def to_floats(name: str, value: Any) -> Floats:
     if cells.dtype.kind != "O":
         raise DataError(f"{name} holds {cells.dtype} values. JAGS takes numbers only: convert it.")
     return np.array([_to_float(name, cell) for cell in cells.flat]).reshape(cells.shape)
-
-
-def to_float_arrays(values: Mapping[str, Any]) -> dict[str, Floats]:
-    """Apply `to_floats` to each named value."""
-    return {name: to_floats(name, value) for name, value in values.items()}
 
 
 def quantiles(values: Floats, probabilities: Any) -> Floats:

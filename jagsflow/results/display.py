@@ -43,13 +43,18 @@ def as_text(fit: "Fit", answer: Answer | None = None) -> str:
 
 
 def as_html(fit: "Fit") -> str:
-    def paragraph(lines: list[str]) -> str:
-        return f"<p>{'<br>'.join(map(escape, lines))}</p>" if lines else ""
-
     table, footnotes = parameter_table(fit)
     parts = [f'<p style="color: #b3261e"><b>{escape(line)}</b></p>' for line in _failure(fit)]
     parts += [f"<b>{escape(title(fit))}</b>", paragraph(data_lines(fit)), table.to_html(border=0)]
     parts += map(paragraph, [footnotes, _priors(fit), run_lines(fit)])
+    return notebook_block(parts)
+
+
+def paragraph(lines: list[str]) -> str:
+    return f"<p>{'<br>'.join(map(escape, lines))}</p>" if lines else ""
+
+
+def notebook_block(parts: list[str]) -> str:
     # The classes keep a notebook from reading $...$ in a name as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 

@@ -23,7 +23,7 @@ from jagsflow.spec.specification import Specification
 
 COLUMNS = {"estimate": 0.5, "lower": 0.025, "upper": 0.975, "ucl": 0.95}
 INFINITE_MEAN = "The mean is infinite"
-_UNITLESS = "gsd", "exceedance"
+UNITLESS = "gsd", "exceedance"
 
 
 def estimates(draws: Draws, threshold: float | None = None, at: Any = None) -> pd.DataFrame:
@@ -45,13 +45,16 @@ def estimates(draws: Draws, threshold: float | None = None, at: Any = None) -> p
         infinite = max(infinite, np.isinf(values["mean"]).mean())
 
     index = quantity_index(keys, spec.design.has_predictors or at is not None)
-    columns = [*COLUMNS, *([] if threshold is None else ["prob_above"])]
-    table = pd.DataFrame(np.vstack(blocks), index, columns)
+    table = pd.DataFrame(np.vstack(blocks), index, estimate_columns(threshold))
     averaged = spec.design.groupings if at is None else unnamed_groupings(spec, at)
     if averaged:
         table.columns.name = f"averaged over {listing(averaged)}"
     table.attrs["notes"] = (*_scope(spec, at, averaged), *_infinite_mean(spec, infinite))
     return table
+
+
+def estimate_columns(threshold: float | None) -> list[str]:
+    return [*COLUMNS, *([] if threshold is None else ["prob_above"])]
 
 
 def quantity_index(keys: list[tuple[Any, str]], nested: bool) -> pd.Index:
@@ -92,7 +95,7 @@ def _summarise(values: dict[str, Floats], threshold: float | None) -> Floats:
     table = quantiles(stacked, list(COLUMNS.values()))
     if threshold is None:
         return table
-    unitless = [name in _UNITLESS for name in values]
+    unitless = [name in UNITLESS for name in values]
     return np.column_stack([table, np.where(unitless, np.nan, (stacked > threshold).mean(axis=1))])
 
 

@@ -30,12 +30,10 @@ class Subset:
 
 
 def _factors(spec: Specification) -> dict[str, pd.Series]:
-    """The fixed predictors that sort the rows into levels, as two-valued numbers do too."""
-    table, labels = spec.design.table, label_columns(spec.design.right_side)
+    """The fixed predictors that sort the rows into levels."""
+    names = dict.fromkeys(name for term in spec.design.factors for name in term)
     return {
-        name: as_factor(table[name])
-        for name in dict.fromkeys(name for term in spec.design.factors for name in term)
-        if name in labels or table[name].dtype == "category" or table[name].nunique() == 2
+        name: as_factor(spec.design.table[name]) for name in filter(spec.design.has_levels, names)
     }
 
 

@@ -10,9 +10,8 @@ from jagsflow.sampling.diagnostics import mcse_mean
 from jagsflow.sampling.runner import Run
 from jagsflow.spec.specification import Specification
 
-_COLUMNS = pd.Index(
-    ["mean", "sd", "q2.5", "q50", "q97.5", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
-)
+SUMMARY = "mean", "sd", "q2.5", "q50", "q97.5", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"
+_COLUMNS = pd.Index(SUMMARY)
 _PRIOR_SHARE = 0.25
 
 

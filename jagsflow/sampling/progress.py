@@ -6,13 +6,18 @@ import threading
 from jagsflow.sampling.settings import Settings
 
 
+def is_shown(settings: Settings) -> bool:
+    """By default, only if standard error is a terminal."""
+    on_terminal = bool(sys.stderr and sys.stderr.isatty())
+    return on_terminal if settings.progress is None else settings.progress
+
+
 class Bar:
-    """A progress bar on standard error: by default only if that is a terminal."""
+    """A progress bar on standard error."""
 
     def __init__(self, settings: Settings) -> None:
         self._chains, self._lock, self._tqdm = settings.chains, threading.Lock(), None
-        on_terminal = bool(sys.stderr and sys.stderr.isatty())
-        if on_terminal if settings.progress is None else settings.progress:
+        if is_shown(settings):
             from tqdm import tqdm
 
             self._tqdm = tqdm(total=0, leave=False, delay=0.3 if settings.progress is None else 0)

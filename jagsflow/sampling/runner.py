@@ -39,7 +39,7 @@ class Run:
     def diagnostics(self) -> Diagnostics:
         return diagnose(elements(self.posterior)[1])
 
-    @property
+    @cached_property
     def failure(self) -> str | None:
         """Why the draws cannot be trusted yet, if so."""
         found = self.diagnostics

@@ -78,6 +78,12 @@ class Design:
             notes.append("A group's intercept and slopes vary independently of each other.")
         return notes
 
+    def has_levels(self, name: str) -> bool:
+        """Whether a column sorts the rows into levels, as a two-valued number does too."""
+        column = self.table[name]
+        is_factor = name in label_columns(self.right_side) or column.dtype == "category"
+        return is_factor or column.nunique() == 2
+
     def encode(self, table: pd.DataFrame) -> Matrices:
         """Encode new rows. Group terms carry the new rows' own levels, seen or not."""
         table = select(table, list(self.table.columns), label_columns(self.right_side))

@@ -10,7 +10,6 @@ from jagsflow.data.censored import Censored
 from jagsflow.errors import DataError, ModelError, count, listing
 from jagsflow.spec.design import Design
 from jagsflow.spec.families import Family
-from jagsflow.spec.formula import label_columns
 from jagsflow.spec.predictors import as_factor
 
 
@@ -96,12 +95,9 @@ def _fits_exactly(x: Floats, lower: Floats, upper: Floats) -> bool:
 
 def one_sided_levels(design: Design, response: Censored) -> Iterator[OneSided]:
     table, x = design.table, design.matrices.x
-    labels, reported = label_columns(design.right_side), np.zeros(len(table), dtype=bool)
+    reported = np.zeros(len(table), dtype=bool)
     for columns in sorted(filter(None, set(design.factors)), key=lambda c: (len(c), c)):
-        if not all(
-            name in labels or table[name].dtype == "category" or table[name].nunique() == 2
-            for name in columns
-        ):
+        if not all(map(design.has_levels, columns)):
             continue
         cells = table[list(columns)].apply(as_factor).groupby(list(columns), observed=True)
         for key, rows in cells.indices.items():

@@ -67,9 +67,10 @@ class Sketch:
     def eta(self) -> Floats:
         return self.surface.eta(self.peak.theta, self.peak.effects)
 
-    def nearest_plausible(self, jump: Floats) -> tuple[Floats, Floats]:
-        """Theta and the effects after a jump from the peak, shortened until it is a safe start."""
+    def dispersed(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Theta and the effects after a random jump from the peak, shortened until it is safe."""
         peak, surface = self.peak, self.surface
+        jump = np.linalg.cholesky(peak.covariance) @ rng.uniform(-2.5, 2.5, len(peak.theta))
         floor = peak.height - 20 - 5 * len(jump)
         while surface.height(peak.theta + jump, peak.effects + peak.response @ jump) < floor:
             jump = jump / 2

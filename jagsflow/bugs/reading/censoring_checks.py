@@ -77,7 +77,7 @@ def _check_codes(intervals: Intervals) -> None:
     if not (wrong := ~np.isnan(codes) & ~np.isin(codes, np.arange(last + 1))).any():
         return
     if np.isin(codes[~np.isnan(codes)], np.arange(1, last + 2)).all():
-        remedy = f"The codes seem to count from 1, like an R factor: subtract 1 from {name}."
+        remedy = _counted_from_one(name)
     else:
         remedy = f"Recode {name} as the number of limits that lie below the value."
     raise DataError(
@@ -103,7 +103,7 @@ def _check_measured_rows(intervals: Intervals) -> None:
     if cuts.shape[1] == 1 and wrong.sum() > 0.5 * (measured & (values != cuts[:, 0])).sum():
         _refuse_flipped(intervals, wrong)
     if (codes == due + 1)[measured].all():
-        remedy = f"The codes seem to count from 1, like an R factor: subtract 1 from {name}."
+        remedy = _counted_from_one(name)
     else:
         remedy = (
             f"Check that the limits are in the units and on the scale of {subject}. Then set "
@@ -115,6 +115,10 @@ def _check_measured_rows(intervals: Intervals) -> None:
         f"{values[row]:g} against {listing([f'{cut:g}' for cut in cuts[row]])} has code "
         f"{due[row]}, not {codes[row]:g}. {remedy}"
     )
+
+
+def _counted_from_one(name: str) -> str:
+    return f"The codes seem to count from 1, like an R factor: subtract 1 from {name}."
 
 
 def _zero_marks_events(intervals: Intervals, wrong: Mask) -> bool:
