@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from jagsflow.errors import (
+from jagsflow.core.errors import (
     ConvergenceWarning,
     DataError,
     JagsflowError,
@@ -28,7 +28,7 @@ _HOMES = {
     "read_table": "data.table",
     "read_wqp": "data.wqp",
     "sample": "api",
-    "webexpo": "spec.priors",
+    "webexpo": "model.priors",
 }
 
 __all__ = ["ConvergenceWarning", "DataError", "JagsflowError", "JagsflowWarning", "ModelError"]

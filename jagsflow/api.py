@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from jagsflow.bugs.program import Program
-from jagsflow.bugs.writer import write_program
-from jagsflow.errors import warn
+from jagsflow.codegen.forms import write_program
+from jagsflow.core.errors import warn
+from jagsflow.laplace.mle import MLE, maximise
+from jagsflow.model.specification import specify
 from jagsflow.results.fit import Fit, checked
 from jagsflow.sampling.runner import run
 from jagsflow.sampling.settings import Settings
-from jagsflow.spec.mle import MLE, maximise
-from jagsflow.spec.specification import specify
 
 
 def fit(
@@ -65,7 +65,7 @@ def sample(
     if isinstance(model, Program) and data is None and inits is None and monitor is None:
         program = model
     else:
-        from jagsflow.sampling.own.model import prepare
+        from jagsflow.own.model import prepare
 
         if isinstance(model, Program):
             inits = model.inits(settings.chains, settings.seed) if inits is data is None else inits

@@ -9,7 +9,7 @@ from jagsflow.batch.executors import Pool
 from jagsflow.batch.groups import Groups
 from jagsflow.batch.outcome import Outcome
 from jagsflow.batch.task import Recipe, fit_chunk
-from jagsflow.errors import JagsflowError
+from jagsflow.core.errors import JagsflowError
 
 _CHUNK_SECONDS = 0.15  # long against the cost of a task, and short against a person's patience
 _LARGEST_CHUNK = 32

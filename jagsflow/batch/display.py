@@ -10,7 +10,7 @@ import pandas as pd
 from jagsflow.batch.groups import Labels
 from jagsflow.batch.outcome import COUNTS, FAILED, NOT_CONVERGED, OK, Outcome
 from jagsflow.batch.tables import EFFECTS, overall
-from jagsflow.errors import count, listing
+from jagsflow.core.errors import count, listing
 from jagsflow.results.display import notebook_block, paragraph
 from jagsflow.results.effects import CHANGE, TREND
 from jagsflow.results.wording import effects_table, given, number

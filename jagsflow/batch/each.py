@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from jagsflow import limits
 from jagsflow.batch import display
 from jagsflow.batch.dispatch import fit_all
 from jagsflow.batch.executors import Pool, open_pool
@@ -18,10 +17,9 @@ from jagsflow.batch.folder import Folder, table_digest
 from jagsflow.batch.groups import Groups
 from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome
 from jagsflow.batch.task import Recipe
-from jagsflow.bugs.writer import check_form
-from jagsflow.data.response import as_table
-from jagsflow.data.units import unit_key
-from jagsflow.errors import (
+from jagsflow.codegen.forms import check_form
+from jagsflow.core import limits
+from jagsflow.core.errors import (
     ConvergenceWarning,
     DataError,
     JagsflowWarning,
@@ -30,13 +28,15 @@ from jagsflow.errors import (
     listing,
     warn,
 )
+from jagsflow.data.response import as_table
+from jagsflow.data.units import unit_key
+from jagsflow.families.catalogue import get_family
+from jagsflow.jags.versions import versions
 from jagsflow.results.estimates import check_threshold
 from jagsflow.results.tables import write_csv
+from jagsflow.sampling.parallel import usable_cores
 from jagsflow.sampling.progress import is_shown
 from jagsflow.sampling.settings import Settings
-from jagsflow.sampling.team import usable_cores
-from jagsflow.sampling.versions import versions
-from jagsflow.spec.families import get_family
 
 _USUAL_DRAWS = 400  # for each chain
 

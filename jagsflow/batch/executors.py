@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, mkdtemp
 from typing import Any
 
-from jagsflow.errors import JagsflowError, ModelError
+from jagsflow.core.errors import JagsflowError, ModelError
 
 _BLAS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
 _UNKNOWN_WORKERS = 64

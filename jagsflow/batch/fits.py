@@ -13,12 +13,12 @@ from jagsflow.batch import display, tables
 from jagsflow.batch.groups import Groups
 from jagsflow.batch.outcome import NOT_CONVERGED, OK, Block, Outcome
 from jagsflow.batch.task import Recipe
-from jagsflow.data.files import refuse_existing, write_text
-from jagsflow.errors import JagsflowError
+from jagsflow.core.errors import JagsflowError
+from jagsflow.core.files import refuse_existing, write_text
+from jagsflow.model.specification import split_formula
 from jagsflow.results.estimates import check_threshold, estimate_columns
 from jagsflow.results.fit import Fit
 from jagsflow.results.summary import SUMMARY
-from jagsflow.spec.specification import split_formula
 
 
 class Fits(Mapping[Hashable, Fit]):

@@ -12,8 +12,8 @@ import pandas as pd
 
 from jagsflow.batch.groups import Labels, digest
 from jagsflow.batch.outcome import Outcome
-from jagsflow.data.files import check_writable, refuse_existing, replacing, write_text
-from jagsflow.errors import JagsflowError, listing
+from jagsflow.core.errors import JagsflowError, listing
+from jagsflow.core.files import check_writable, refuse_existing, replacing, write_text
 
 REPORTS = "groups.csv", "estimates.csv", "effects.csv", "summary.csv", "overview.html"
 _FORMAT = 1

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow import limits
+from jagsflow.core import limits
+from jagsflow.core.errors import DataError, ModelError, listing, name_rows, suggest
 from jagsflow.data.censored import Censored
 from jagsflow.data.response import Response, raise_doubts, read_response
-from jagsflow.errors import DataError, ModelError, listing, name_rows, suggest
-from jagsflow.spec.formula import columns_of, label_columns
-from jagsflow.spec.predictors import as_factor, select
-from jagsflow.spec.specification import split_formula
+from jagsflow.formula.predictors import as_factor, select
+from jagsflow.formula.right_side import columns_of, label_columns
+from jagsflow.model.specification import split_formula
 
 type Labels = tuple[str | None, ...]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.batch.groups import Group
-from jagsflow.data.arrays import Floats
+from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
 
 OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"

@@ -7,9 +7,9 @@ import numpy as np
 from jagsflow.batch import display
 from jagsflow.batch.outcome import COUNTS
 from jagsflow.batch.tables import diagnostics
+from jagsflow.jags.versions import versions
 from jagsflow.results.report.html import templates
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
-from jagsflow.sampling.versions import versions
 
 if TYPE_CHECKING:
     from jagsflow.batch.fits import Fits

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.batch.outcome import COUNTS, Block, Outcome
-from jagsflow.data.arrays import Floats
+from jagsflow.core.arrays import Floats
 from jagsflow.results.estimates import UNITLESS, estimate_columns
 from jagsflow.results.summary import SUMMARY
 

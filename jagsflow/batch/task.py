@@ -10,14 +10,14 @@ import pandas as pd
 
 from jagsflow.batch.groups import Group, Labels, digest
 from jagsflow.batch.outcome import NOT_CONVERGED, OK, Block, Outcome
-from jagsflow.bugs.writer import write_program
-from jagsflow.errors import DataError, JagsflowError
+from jagsflow.codegen.forms import write_program
+from jagsflow.core.errors import DataError, JagsflowError
+from jagsflow.families.catalogue import Family
+from jagsflow.model.specification import Specification, specify_rows
 from jagsflow.results.answer import Answer
 from jagsflow.results.fit import Fit
 from jagsflow.sampling.runner import run
 from jagsflow.sampling.settings import Settings
-from jagsflow.spec.families import Family
-from jagsflow.spec.specification import Specification, specify_rows
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The writer: BUGS code, data and initial values."""
+"""The BUGS language, and the program that the runner takes."""

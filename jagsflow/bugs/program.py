@@ -1,43 +1,93 @@
-"""What the writer hands to the runner."""
+"""What the runner takes: BUGS code with its data, initial values and monitors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jagsflow.bugs.rfiles import write_for_rjags
+from jagsflow.bugs.rfiles import r_dump, rjags_script
+from jagsflow.core.arrays import Floats
+from jagsflow.core.chains import Posterior
+from jagsflow.core.files import refuse_existing, write_text
 
-if TYPE_CHECKING:
-    from jagsflow.spec.specification import Specification
+type State = dict[str, Any]
+type Start = Callable[[int, np.random.Generator], State]
 
-type Start = Callable[[int, np.random.Generator], dict[str, Any]]
+
+class Pointwise(NamedTuple):
+    """A log-likelihood for each row and draw. Equal rows are worked out once, a block at a time."""
+
+    labels: Sequence[Any]  # of the rows
+    distinct: np.ndarray  # for each row, its place among the rows of all blocks
+    blocks: Iterator[Floats]  # (distinct row, draw), with the chains end to end
+
+
+class Source:
+    """The model that a program was written from: a formula's, or a user's own. It must pickle."""
+
+    @property
+    def nodes(self) -> Sequence[str]:
+        """The variables for JAGS to monitor."""
+        raise NotImplementedError
+
+    def collect(self, traces: Mapping[str, Floats]) -> Posterior:
+        """The traces of `nodes`, shaped (*dims, draw, chain), under the user's names."""
+        raise NotImplementedError
+
+    def log_likelihood(self, posterior: Posterior, states: Sequence[State]) -> Pointwise:
+        """A censored row counts by its probability. `states` are the chains' last ones."""
+        raise NotImplementedError
+
+    def log_prior(self, posterior: Posterior, states: Sequence[State]) -> dict[str, Floats]:
+        """For each parameter with a prior of its own, its log density: (chain, draw)."""
+        raise NotImplementedError
+
+    def explained(self) -> AbstractContextManager[None]:
+        """A context in which JAGS's errors gain their cause and remedy."""
+        return nullcontext()
+
+    def retuned(self, pilot: Posterior, efficiency: float) -> "Program | None":
+        """A faster program for the same posterior, if the pilot's draws suggest one.
+
+        `efficiency` is the pilot's smallest effective sample size for each iteration.
+        """
+        return None
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
     """A BUGS model ready to run: its `code`, its `data` (NaN is NA) and the nodes to `monitor`.
 
-    `notes` says how the data were read. A program built from a formula also has its `spec`.
+    `notes` says how the data were read, and `form` how the model is written. `adapt` and `burnin`
+    are the iterations of each that it needs by default.
     """
 
     code: str
     data: dict[str, Any]
     monitor: tuple[str, ...]
     start: Start = field(repr=False)  # (chain from 0, generator) -> initial values; must pickle
+    source: Source = field(repr=False)
     notes: tuple[str, ...] = ()
     modules: tuple[str, ...] = ()
     form: str | None = None
-    spec: "Specification | None" = None
+    adapt: int = 500
+    burnin: int = 500
 
-    def inits(self, chains: int = 4, seed: int | None = None) -> list[dict[str, Any]]:
+    @property
+    def spec(self) -> Any:
+        """The `Specification` of a program built from a formula, or None."""
+        return getattr(self.source, "spec", None)
+
+    def inits(self, chains: int = 4, seed: int | None = None) -> list[State]:
         """Valid, dispersed initial values: one dict a chain, with NaN on observed cells."""
         generators = np.random.default_rng(seed).spawn(chains)
         return [self.start(chain, generator) for chain, generator in enumerate(generators)]
 
-    def seeded_inits(self, chains: int = 4, seed: int | None = None) -> list[dict[str, Any]]:
+    def seeded_inits(self, chains: int = 4, seed: int | None = None) -> list[State]:
         """`inits`, with a JAGS generator and a seed of its own for each chain that lacks them."""
         seeds = np.random.SeedSequence(seed).generate_state(chains) >> 1
         generator = {".RNG.name": "base::Mersenne-Twister"}
@@ -54,7 +104,15 @@ class Program:
         overwrite: bool = False,
     ) -> Path:
         """Write model.bug, data.R, inits1.R, ... and run.R, which runs them in rjags."""
-        return write_for_rjags(self, self.seeded_inits(chains, seed), Path(folder), overwrite)
+        script = rjags_script(self.modules, self.monitor, chains, self.adapt)
+        texts = {"model.bug": self.code, "data.R": r_dump(self.data), "run.R": script}
+        for chain, values in enumerate(self.seeded_inits(chains, seed), start=1):
+            texts[f"inits{chain}.R"] = r_dump(values)
+        if not overwrite:
+            refuse_existing(Path(folder, name) for name in texts)
+        for name, text in texts.items():
+            write_text(Path(folder, name), text)
+        return Path(folder)
 
     def __repr__(self) -> str:
         return self.code

@@ -2,15 +2,9 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-
-from jagsflow.data.files import refuse_existing, write_text
-
-if TYPE_CHECKING:
-    from jagsflow.bugs.program import Program
 
 _SCRIPT = """\
 # Run from this folder: Rscript run.R
@@ -21,28 +15,21 @@ library(rjags)
   as.list(values, all.names = TRUE)
 }}
 inits <- lapply(sprintf("inits%d.R", 1:{chains}), read)
-model <- jags.model("model.bug", read("data.R"), inits, n.chains = {chains})
+model <- jags.model("model.bug", read("data.R"), inits, n.chains = {chains}, n.adapt = 0)
+invisible(adapt(model, {adapt}, end.adaptation = TRUE))
 update(model, 1000)
 samples <- coda.samples(model, c({monitor}), n.iter = 5000)
 print(summary(samples))
 """
 
 
-def write_for_rjags(
-    program: "Program", inits: Sequence[Mapping[str, Any]], folder: Path, overwrite: bool
-) -> Path:
-    script = _SCRIPT.format(
-        modules="".join(f"load.module({json.dumps(name)})\n" for name in program.modules),
-        chains=len(inits),
-        monitor=", ".join(map(json.dumps, program.monitor)),
+def rjags_script(modules: Sequence[str], monitor: Sequence[str], chains: int, adapt: int) -> str:
+    return _SCRIPT.format(
+        modules="".join(f"load.module({json.dumps(name)})\n" for name in modules),
+        chains=chains,
+        adapt=adapt,
+        monitor=", ".join(map(json.dumps, monitor)),
     )
-    texts = {"model.bug": program.code, "data.R": r_dump(program.data), "run.R": script}
-    texts |= {f"inits{chain}.R": r_dump(values) for chain, values in enumerate(inits, start=1)}
-    if not overwrite:
-        refuse_existing(folder / name for name in texts)
-    for name, text in texts.items():
-        write_text(folder / name, text)
-    return folder
 
 
 def r_dump(values: Mapping[str, Any]) -> str:

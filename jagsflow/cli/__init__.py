@@ -12,7 +12,7 @@ from jagsflow.cli.code import code
 from jagsflow.cli.doctor import doctor
 from jagsflow.cli.fit import fit
 from jagsflow.cli.run import run
-from jagsflow.errors import JagsflowError
+from jagsflow.core.errors import JagsflowError
 
 BAD_INPUT = 2
 

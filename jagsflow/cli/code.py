@@ -17,7 +17,7 @@ from jagsflow.cli.output import print_result
 def code(**options: Any) -> None:
     """Print the BUGS model for FORMULA. With --out, also write its data and an rjags script."""
     import jagsflow as jf
-    from jagsflow.data.files import check_writable, refuse_inputs
+    from jagsflow.core.files import check_writable, refuse_inputs
     from jagsflow.results.report.folder import result_files
 
     model = {name: options[name] for name in ("family", "priors", "form", "missing")}

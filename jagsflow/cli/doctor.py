@@ -9,7 +9,7 @@ from importlib.metadata import version
 import click
 
 from jagsflow import __version__
-from jagsflow.errors import JagsflowError
+from jagsflow.core.errors import JagsflowError
 
 LIBRARIES = ("NumPy", "SciPy", "pandas", "Matplotlib", "h5netcdf", "ArviZ")
 REINSTALL = "Install jagsflow into a new virtual environment, or use its Docker image."
@@ -28,7 +28,7 @@ def doctor() -> None:
         with _step(name, REINSTALL):
             _show(name, import_module(name.lower()).__version__)
     with _step("JAGS", GET_JAGS):
-        from jagsflow.sampling.library import available_modules, jags_version
+        from jagsflow.jags.library import available_modules, jags_version
 
         _show("pyjags", version("pyjags"))
         _show("JAGS", jags_version())

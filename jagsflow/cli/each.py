@@ -14,7 +14,7 @@ from jagsflow.batch.executors import connected
 from jagsflow.batch.folder import Folder
 from jagsflow.cli.options import read_file, sampling
 from jagsflow.cli.output import NOT_CONVERGED, print_result
-from jagsflow.data.files import refuse_inputs
+from jagsflow.core.files import refuse_inputs
 
 _PASSED_ON = "family", "priors", "form", "missing", "threshold", "out", "overwrite"
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from jagsflow.errors import JagsflowError
+from jagsflow.core.errors import JagsflowError
 
 if TYPE_CHECKING:
     import pandas as pd

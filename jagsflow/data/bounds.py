@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError
 from jagsflow.data import flags
-from jagsflow.data.arrays import Floats
 from jagsflow.data.cells import Cells, distinct, read_cells, read_numbers
 from jagsflow.data.findings import Findings, Mask
 from jagsflow.data.neighbours import lone_captions
 from jagsflow.data.notation import Kind
 from jagsflow.data.numerals import BLANKS
 from jagsflow.data.spelling import Spelling, Term, quote_name
-from jagsflow.errors import DataError
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

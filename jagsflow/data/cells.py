@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jagsflow.data.arrays import Floats
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError
 from jagsflow.data.findings import Findings, Mask
 from jagsflow.data.notation import KNOWN_CODES, Kind, Notation, read_notation
 from jagsflow.data.numerals import count_marks, is_ambiguous, proven_mark, to_python
-from jagsflow.errors import DataError
 
 DECIMAL_REMEDY = 'Say which mark is the decimal one: decimal="," or decimal="." (--decimal).'
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jagsflow.data.arrays import Floats, to_floats
+from jagsflow.core.arrays import Floats, to_floats
+from jagsflow.core.errors import ModelError, count, name_rows, warn
 from jagsflow.data.cells import read_cells, read_numbers
 from jagsflow.data.columns import aligned, aligned_floats
 from jagsflow.data.dinterval import Dinterval, code_rows, start_windows
@@ -15,7 +16,6 @@ from jagsflow.data.flags import read_flag
 from jagsflow.data.notation import Kind
 from jagsflow.data.numerals import check_mark
 from jagsflow.data.units import one_unit
-from jagsflow.errors import ModelError, count, name_rows, warn
 
 
 class Censored:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow.data.arrays import Floats, to_floats
-from jagsflow.errors import DataError, listing
+from jagsflow.core.arrays import Floats, to_floats
+from jagsflow.core.errors import DataError, listing
 
 
 def aligned(given: Mapping[str, Any]) -> tuple[pd.Index, dict[str, Any]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jagsflow.data.arrays import Floats
+from jagsflow.core.arrays import Floats
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"

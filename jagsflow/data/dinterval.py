@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.data.arrays import Floats
-from jagsflow.errors import ModelError
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import listing
 from jagsflow.data import dates
-from jagsflow.data.arrays import Floats
 from jagsflow.data.cells import DECIMAL_REMEDY
 from jagsflow.data.findings import Finding
 from jagsflow.data.grid import Cell
 from jagsflow.data.neighbours import name_words
 from jagsflow.data.notation import Kind, read_notation
 from jagsflow.data.numerals import BLANKS, NUMERAL, count_marks, proven_mark, tidy, to_python, trim
-from jagsflow.errors import listing
 
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:inf|infinity)")
 _WHOLE = re.compile(r"[-+]?\d{1,15}")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jagsflow.errors import DataError, count, listing, name_rows
+from jagsflow.core.errors import DataError, count, listing, name_rows
 
 type Mask = NDArray[np.bool_]
 type Positions = NDArray[np.intp]

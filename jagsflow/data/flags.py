@@ -7,12 +7,12 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from jagsflow.data.arrays import Floats
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import listing
 from jagsflow.data.cells import distinct
 from jagsflow.data.findings import Findings
 from jagsflow.data.notation import KNOWN_CODES, Kind, read_codes
 from jagsflow.data.numerals import BLANKS, tidy
-from jagsflow.errors import listing
 
 _YES = ["1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "x", "✓", "✔"]
 _NO = ["0", "false", "f", "no", "n", "falsch", "nein", "faux", "non"]

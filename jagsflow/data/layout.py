@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 from statistics import median_low
 
+from jagsflow.core.errors import DataError, count, name_rows
 from jagsflow.data.grid import Grid, Row
 from jagsflow.data.rows import filled_texts, first_text, is_value, texts
 from jagsflow.data.summaries import find_references, find_summaries
 from jagsflow.data.units import is_unit
-from jagsflow.errors import DataError, count, name_rows
 
 _TOP = 100  # the header is among this many rows that are not empty
 _REMARK = re.compile(r"#(?: |#|$)|```|\*.* |sep=|(?:notes?|source)\b.*:", re.IGNORECASE)

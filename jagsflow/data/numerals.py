@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from unicodedata import normalize
 
-from jagsflow.errors import DataError
+from jagsflow.core.errors import DataError
 
 # Loose on purpose: it finds where a number lies, and `readings` judges it.
 NUMERAL = r"[-+]?(?:\d+(?:[.,]\d+|[ ']\d{3}(?!\d))*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"

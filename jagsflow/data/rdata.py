@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow.data.arrays import to_floats
-from jagsflow.data.files import decode
+from jagsflow.core.arrays import to_floats
+from jagsflow.core.errors import DataError, warn
+from jagsflow.core.text import decode
 from jagsflow.data.rtext import MAX_DEPTH, Allowance, Dialect, Table, parse
-from jagsflow.errors import DataError, warn
 
 # How jsonlite writes the numbers that JSON lacks.
 _JSON_WORDS = {"NA": np.nan, "NaN": np.nan, "Inf": np.inf, "-Inf": -np.inf}

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from jagsflow.data.arrays import Floats
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError, ModelError, listing
 from jagsflow.data.bounds import BoundsReader
 from jagsflow.data.censored import Censored, check_bounds
 from jagsflow.data.columns import aligned
@@ -19,7 +20,6 @@ from jagsflow.data.neighbours import strata, unit_columns
 from jagsflow.data.spelling import quote_name, read_spelling
 from jagsflow.data.units import heading_unit, one_unit
 from jagsflow.data.unusedflags import refuse_unused_flags
-from jagsflow.errors import DataError, ModelError, listing
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from lark import Lark, Token, Tree, UnexpectedInput
 
-from jagsflow.data.arrays import Floats
-from jagsflow.errors import DataError, warn
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError, warn
 
 type Dialect = Literal["r", "bugs"]
 

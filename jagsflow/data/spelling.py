@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from jagsflow.errors import ModelError, listing, suggest
+from jagsflow.core.errors import ModelError, listing, suggest
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _PLAIN_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from itertools import takewhile
 
+from jagsflow.core.errors import DataError
 from jagsflow.data.grid import Row
 from jagsflow.data.rows import filled_texts, first_text, is_value
-from jagsflow.errors import DataError
 
 _GROUP_SUMMARY = re.compile(r"(?:sub-?total|average|(?:geo|geometric )?mean|mittelwert|moyenne):?")
 _LAST_SUMMARY = re.compile(

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jagsflow import limits
+from jagsflow.core import limits
+from jagsflow.core.errors import DataError
 from jagsflow.data.filecolumn import FileColumn
 from jagsflow.data.grid import read_grid
 from jagsflow.data.layout import Layout, find_layout
 from jagsflow.data.numerals import check_mark, proven_mark
-from jagsflow.errors import DataError
 
 
 def read_table(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jagsflow.errors import DataError, name_rows
+from jagsflow.core.errors import DataError, name_rows
 
 _AMOUNT = r"[pnuµμmck]?(?:g|mol|eq|ci|bq|s|l|m)|mcg|i?u|cfu|ufc|kbe|mpn|npp|pfu|[#f1]|no\.?|gc"
 _COUNTED = r"(?:cop(?:y|ie)|cell|col|colonie|count|fib(?:er|re)|org|organism|particle|[a-z]*mho)s?"

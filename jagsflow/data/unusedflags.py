@@ -6,8 +6,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from jagsflow.core.arrays import Floats
 from jagsflow.data import flags
-from jagsflow.data.arrays import Floats
 from jagsflow.data.cells import distinct
 from jagsflow.data.findings import Findings, Mask
 from jagsflow.data.neighbours import describes_another, few_texts, is_named, name_words

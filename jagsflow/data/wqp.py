@@ -7,10 +7,10 @@ from functools import cache
 
 import pandas as pd
 
+from jagsflow.core.errors import DataError, count, listing, name_rows
 from jagsflow.data.table import read_table
 from jagsflow.data.units import dimension, unit_key
 from jagsflow.data.wqprow import Reading, Reported, read_row
-from jagsflow.errors import DataError, count, listing, name_rows
 
 # Each field's column in the portal's WQX 2.2 and WQX 3.0 profiles.
 _SOURCES = {

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jagsflow.data.arrays import Floats
+from jagsflow.core.arrays import Floats
+from jagsflow.model.specification import Specification
 from jagsflow.results.estimates import quantity_index
 from jagsflow.results.nonparametric import Curve
 from jagsflow.results.subsets import OVERALL, level_rows
 from jagsflow.results.wording import NAMES, number, span, split_key
-from jagsflow.spec.specification import Specification
 
 _MOST_CASES = 3
 _MARGIN = 0.25  # a smaller gap changes few decisions, however many rows make it certain

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from jagsflow.errors import listing
+from jagsflow.core.errors import listing
+from jagsflow.model.specification import Specification
 from jagsflow.results import wording
 from jagsflow.results.agreement import Checks, as_frame, compare_freely, disagreements
 from jagsflow.results.draws import Draws
@@ -16,7 +17,6 @@ from jagsflow.results.effects import TREND, effects
 from jagsflow.results.estimates import INFINITE_MEAN, estimates
 from jagsflow.results.subsets import OVERALL, fitted_subsets
 from jagsflow.results.wording import NAMES, percent, shown, span
-from jagsflow.spec.specification import Specification
 
 if TYPE_CHECKING:
     from jagsflow.results.fit import Fit

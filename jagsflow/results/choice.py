@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from jagsflow.errors import JagsflowError, JagsflowWarning, listing
+from jagsflow.core.errors import JagsflowError, JagsflowWarning, listing
+from jagsflow.families.catalogue import FAMILIES
 from jagsflow.results.comparison import compare
 from jagsflow.results.estimates import estimates
 from jagsflow.results.fit import Fit
 from jagsflow.results.wording import number
-from jagsflow.spec.families import FAMILIES
 
 _CLOSE = 4  # in elpd: the usual mark below which a difference means little
 

@@ -12,12 +12,12 @@ from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
 from scipy.special import logsumexp
 
-from jagsflow.data.arrays import Floats
-from jagsflow.errors import ConvergenceWarning, DataError, ModelError, count, name_rows, warn
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ConvergenceWarning, DataError, ModelError, count, name_rows, warn
+from jagsflow.model.likelihood import log_likelihood
+from jagsflow.model.specification import Specification
 from jagsflow.results.fit import Fit
 from jagsflow.results.subsets import take_rows
-from jagsflow.spec.likelihood import log_likelihood
-from jagsflow.spec.specification import Specification
 
 _BLOCK_VALUES = 1_000_000
 _FEWEST_DRAWS = 100

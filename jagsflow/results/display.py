@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from jagsflow.errors import count
+from jagsflow.core.errors import count
 from jagsflow.results.answer import Answer
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 

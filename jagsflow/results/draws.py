@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jagsflow.data.arrays import Floats
-from jagsflow.sampling.chains import Posterior
-from jagsflow.spec.design import Matrices
-from jagsflow.spec.specification import Specification
+from jagsflow.core.arrays import Floats
+from jagsflow.core.chains import Posterior
+from jagsflow.formula.design import Matrices
+from jagsflow.model.specification import Specification
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from jagsflow.data.arrays import quantiles
+from jagsflow.core.arrays import quantiles
+from jagsflow.formula.design import INTERCEPT
+from jagsflow.formula.predictors import as_factor
+from jagsflow.model.specification import Specification
 from jagsflow.results.draws import Draws
 from jagsflow.results.estimates import least_decisive
 from jagsflow.results.one_sided import at_the_edge, drift
-from jagsflow.spec.design import INTERCEPT
-from jagsflow.spec.predictors import as_factor
-from jagsflow.spec.specification import Specification
 
 RATIO, TREND, CHANGE = "ratio", "percent a year", "change a year"
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow import limits
-from jagsflow.data.arrays import Floats, quantiles
-from jagsflow.errors import ModelError, listing
+from jagsflow.core import limits
+from jagsflow.core.arrays import Floats, quantiles
+from jagsflow.core.errors import ModelError, listing
+from jagsflow.model.specification import Specification
 from jagsflow.results.draws import Draws
 from jagsflow.results.one_sided import at_the_edge
 from jagsflow.results.subsets import (
@@ -19,7 +20,6 @@ from jagsflow.results.subsets import (
     given_subsets,
     unnamed_groupings,
 )
-from jagsflow.spec.specification import Specification
 
 COLUMNS = {"estimate": 0.5, "lower": 0.025, "upper": 0.975, "ucl": 0.95}
 INFINITE_MEAN = "The mean is infinite"

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from jagsflow.bugs.program import Program
-from jagsflow.data.files import refuse_existing, write_text
-from jagsflow.errors import ConvergenceWarning, ModelError, warn
+from jagsflow.core.checks import whole_number
+from jagsflow.core.errors import ConvergenceWarning, ModelError, warn
+from jagsflow.core.files import refuse_existing, write_text
+from jagsflow.jags.versions import versions as current_versions
 from jagsflow.results import display
 from jagsflow.results.agreement import as_frame, compare_freely
 from jagsflow.results.answer import Answer
@@ -21,8 +23,6 @@ from jagsflow.results.subsets import given_rows
 from jagsflow.results.summary import prior_cautions, summarise
 from jagsflow.results.unseen import encode_new
 from jagsflow.sampling.runner import Run, resume
-from jagsflow.sampling.settings import whole_number
-from jagsflow.sampling.versions import versions as current_versions
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -192,7 +192,7 @@ class Fit:
         return table
 
     def _seed(self, seed: int | None) -> int:
-        return self.run.settings.seed if seed is None else whole_number("seed", seed)
+        return self.run.settings.seed if seed is None else whole_number("seed", seed, 0)
 
     def __repr__(self) -> str:
         return display.as_text(self)

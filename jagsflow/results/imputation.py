@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow import limits
-from jagsflow.data.arrays import Floats
+from jagsflow.core import limits
+from jagsflow.core.arrays import Floats
+from jagsflow.families.catalogue import Residual
 from jagsflow.results.draws import Draws
 from jagsflow.results.subsets import take_rows
-from jagsflow.spec.families import Residual
 
 _NEAR_ZERO, _NEAR_ONE = 1e-300, 1 - 1e-9
 

@@ -9,8 +9,8 @@ import numpy as np
 import xarray as xr
 
 from jagsflow.bugs.program import Program
-from jagsflow.sampling.chains import to_datatree
-from jagsflow.spec.specification import Specification
+from jagsflow.core.chains import to_datatree
+from jagsflow.model.specification import Specification
 
 if TYPE_CHECKING:
     from jagsflow.results.fit import Fit

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from jagsflow.data.arrays import Floats
+from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
 
 _TOLERANCE = 1e-7

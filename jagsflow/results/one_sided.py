@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from jagsflow.data.arrays import Floats
+from jagsflow.core.arrays import Floats
+from jagsflow.model.identifiability import OneSided
+from jagsflow.model.likelihood import log_likelihood
+from jagsflow.model.specification import Specification
 from jagsflow.results.draws import Draws
 from jagsflow.results.subsets import take_rows
-from jagsflow.spec.identify import OneSided
-from jagsflow.spec.likelihood import log_likelihood
-from jagsflow.spec.specification import Specification
 
 _BLOCK_VALUES = 2_000_000
 

@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from jagsflow.data.arrays import Floats
-from jagsflow.spec.families import FAMILIES, Family
+from jagsflow.core.arrays import Floats
+from jagsflow.families.catalogue import FAMILIES, Family
 
 _MOST_DISTINCT = 12
 _MOST_PARTS = 64

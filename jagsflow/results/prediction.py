@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow import limits
-from jagsflow.data.arrays import Floats
+from jagsflow.core import limits
+from jagsflow.core.arrays import Floats
+from jagsflow.formula.design import Matrices
 from jagsflow.results.draws import Draws
 from jagsflow.results.subsets import given_rows
 from jagsflow.results.unseen import encode_new
-from jagsflow.spec.design import Matrices
 
 
 def predict(draws: Draws, data: Any, seed: int, summary: bool) -> pd.DataFrame:

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow.bugs.program import Program
+from jagsflow.bugs.program import Program, Source
+from jagsflow.codegen.source import FormulaSource
+from jagsflow.core.chains import Variable
 from jagsflow.data.censored import Censored
-from jagsflow.sampling.chains import Variable
+from jagsflow.families.catalogue import get_family
+from jagsflow.formula.design import Design
+from jagsflow.model.parameters import Unknown
+from jagsflow.model.priors import Prior
+from jagsflow.model.specification import Specification, split_formula
 from jagsflow.sampling.runner import Run
 from jagsflow.sampling.settings import Settings
-from jagsflow.spec.design import Design
-from jagsflow.spec.families import get_family
-from jagsflow.spec.priors import Prior
-from jagsflow.spec.specification import Specification, split_formula
-from jagsflow.spec.unknowns import Unknown
 
 FORMAT = 1
 
@@ -52,7 +53,14 @@ def restore(saved: dict[str, Any], draws: Any) -> tuple[Program, Run]:
     posterior = {
         name: Variable(np.asarray(draws[name]), coords) for name, coords in saved["coords"].items()
     }
-    program = Program(**plain, start=_LastStates(saved["states"]), spec=spec)  # type: ignore[arg-type]
+    if spec:
+        source: Source = FormulaSource(spec)
+    else:
+        from jagsflow.own import model as own
+
+        source = own.restore(plain["code"], plain["data"], plain["monitor"], {})  # type: ignore[arg-type]
+    plain |= {"adapt": 0, "burnin": 25} if plain["form"] == "marginal" else {}
+    program = Program(**plain, start=_LastStates(saved["states"]), source=source)  # type: ignore[arg-type]
     return program, Run(posterior, Settings(**saved["settings"]), saved["states"])
 
 

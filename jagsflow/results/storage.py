@@ -9,8 +9,8 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from jagsflow.data.files import refuse_existing, replacing
-from jagsflow.errors import DataError
+from jagsflow.core.errors import DataError
+from jagsflow.core.files import refuse_existing, replacing
 from jagsflow.results.fit import Fit
 from jagsflow.results.record import FORMAT, record, restore
 

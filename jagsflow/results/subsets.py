@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jagsflow.core.errors import DataError
 from jagsflow.data.response import as_table
-from jagsflow.errors import DataError
+from jagsflow.formula.design import Matrices
+from jagsflow.formula.predictors import as_factor, select
+from jagsflow.formula.right_side import columns_of, label_columns
+from jagsflow.model.specification import Specification
 from jagsflow.results.draws import Draws
 from jagsflow.results.population import Linear, Population
-from jagsflow.spec.design import Matrices
-from jagsflow.spec.formula import columns_of, label_columns
-from jagsflow.spec.predictors import as_factor, select
-from jagsflow.spec.specification import Specification
 
 OVERALL = "overall"
 

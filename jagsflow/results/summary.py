@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from jagsflow.data.arrays import quantiles
-from jagsflow.errors import listing
-from jagsflow.sampling.chains import Posterior, elements
+from jagsflow.core.arrays import quantiles
+from jagsflow.core.chains import Posterior, elements
+from jagsflow.core.errors import listing
+from jagsflow.model.specification import Specification
 from jagsflow.sampling.diagnostics import mcse_mean
 from jagsflow.sampling.runner import Run
-from jagsflow.spec.specification import Specification
 
 SUMMARY = "mean", "sd", "q2.5", "q50", "q97.5", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"
 _COLUMNS = pd.Index(SUMMARY)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from jagsflow.data.files import write_text
+from jagsflow.core.files import write_text
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

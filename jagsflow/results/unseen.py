@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from jagsflow.errors import listing, suggest
+from jagsflow.core.errors import listing, suggest
+from jagsflow.formula.design import Matrices
+from jagsflow.model.specification import Specification
 from jagsflow.results.subsets import unnamed_groupings
-from jagsflow.spec.design import Matrices
-from jagsflow.spec.specification import Specification
 
 _MOST_SUGGESTIONS = 3
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jagsflow.model.specification import Specification
 from jagsflow.results.subsets import OVERALL
-from jagsflow.spec.specification import Specification
 
 NAMES = {
     "mean": "mean",

@@ -1,16 +1,14 @@
 """Arguments as R users write them."""
 
 from collections.abc import Iterable
-from numbers import Real
 
-from jagsflow.errors import ModelError
+from jagsflow.core import checks
+from jagsflow.core.errors import ModelError
 
 
 def whole_number(name: str, value: object, least: int = 1, most: int = 2**31 - 1) -> int:
-    """A count, which may be written as a float such as 1e4."""
-    if isinstance(value, Real) and least <= float(value) <= most and float(value).is_integer():
-        return int(float(value))
-    raise ModelError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+    """A count that R's integers can hold."""
+    return checks.whole_number(name, value, least, most)
 
 
 def strings(name: str, value: object) -> list[str]:

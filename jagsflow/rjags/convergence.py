@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from jagsflow.data.arrays import Floats
-from jagsflow.errors import DataError, ModelError, warn
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError, ModelError, warn
 from jagsflow.rjags.arguments import whole_number
 from jagsflow.rjags.mcmc import Draws, is_one_chain, window
 from jagsflow.rjags.spectrum import autocovariances, spectrum_at_zero

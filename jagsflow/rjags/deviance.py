@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from jagsflow.bugs.reading.deviance import CensoredDeviance
-from jagsflow.bugs.reading.syntax import parse
-from jagsflow.data.arrays import Floats
-from jagsflow.errors import ModelError
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError
+from jagsflow.own.model import censored_deviance
+from jagsflow.own.reading.deviance import CensoredDeviance
+from jagsflow.own.reading.syntax import parse
 from jagsflow.rjags.model import JagsModel
 from jagsflow.rjags.modules import load_module
-from jagsflow.sampling.own.model import censored_deviance
 
 PENALTIES = ("pD", "popt")
 DEVIANCE_MONITORS = ("deviance", "WAIC", *PENALTIES)

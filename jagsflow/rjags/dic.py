@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jagsflow.data.arrays import Floats
-from jagsflow.errors import ModelError, suggest
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError, suggest
+from jagsflow.own.data_block import read_graph
 from jagsflow.rjags.arguments import whole_number
 from jagsflow.rjags.deviance import PENALTIES, left_out
 from jagsflow.rjags.model import JagsModel
 from jagsflow.rjags.penalty import CensoredPenalty
-from jagsflow.sampling.own.data_block import read_graph
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from jagsflow.data.arrays import Floats, to_floats
-from jagsflow.errors import DataError, ModelError, suggest, warn
-from jagsflow.limits import check_stored
+from jagsflow.core.arrays import Floats, to_floats
+from jagsflow.core.errors import DataError, ModelError, suggest, warn
+from jagsflow.core.limits import check_stored
+from jagsflow.jags.engine import Engine
+from jagsflow.jags.library import JagsError
+from jagsflow.own.inits import OwnStart
+from jagsflow.own.model import check_model, explained, read_code
 from jagsflow.rjags.arguments import whole_number
 from jagsflow.rjags.inits import (
     NAME,
@@ -21,10 +25,6 @@ from jagsflow.rjags.inits import (
     with_own_generators,
     without_unused,
 )
-from jagsflow.sampling.engine import Engine
-from jagsflow.sampling.library import JagsError
-from jagsflow.sampling.own.inits import OwnStart
-from jagsflow.sampling.own.model import check_model, explained, read_code
 from jagsflow.sampling.settings import MAX_CHAINS
 
 

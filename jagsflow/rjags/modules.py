@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from jagsflow.errors import ModelError, suggest, warn
+from jagsflow.core.errors import ModelError, suggest, warn
+from jagsflow.jags import library
 from jagsflow.rjags.arguments import whole_number
-from jagsflow.sampling import library
 
 # `jagsflow.fit` also loads modules, and leaves their samplers off. Those are not listed here.
 _loaded = list(library.BASE_MODULES)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 
-from jagsflow.data.arrays import Floats
-from jagsflow.errors import ModelError
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError
 
 _MONITOR = re.compile(r"([^\[\]]+)(?:\[((?:\d+(?::\d+)?)?(?:,(?:\d+(?::\d+)?)?)*)\])?")
 

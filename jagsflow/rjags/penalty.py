@@ -9,11 +9,11 @@ from typing import NoReturn
 
 import numpy as np
 
-from jagsflow.bugs.reading.blocks import Block, evaluate
-from jagsflow.bugs.reading.deviance import CensoredDeviance
-from jagsflow.bugs.reading.graph import Graph
-from jagsflow.data.arrays import Floats
-from jagsflow.errors import ModelError
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError
+from jagsflow.own.reading.blocks import Block, evaluate
+from jagsflow.own.reading.deviance import CensoredDeviance
+from jagsflow.own.reading.graph import Graph
 
 _CHUNK = 200_000  # numbers handed to SciPy at once
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.data.arrays import Floats
-from jagsflow.errors import ModelError, suggest, warn
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError, suggest, warn
 from jagsflow.rjags.arguments import run_length, strings
 from jagsflow.rjags.deviance import DEVIANCE_MONITORS, record
 from jagsflow.rjags.mcmc import McmcList

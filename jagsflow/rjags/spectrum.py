@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from jagsflow.data.arrays import Floats
+from jagsflow.core.arrays import Floats
 
 
 def autocovariances(values: Floats, lags: Iterable[int]) -> Floats:

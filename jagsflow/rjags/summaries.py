@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow.errors import DataError, ModelError
+from jagsflow.core.errors import DataError, ModelError
 from jagsflow.rjags.mcmc import Draws, McmcList, is_one_chain, mcmc_list
 from jagsflow.rjags.spectrum import spectrum_at_zero
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from jagsflow.data.arrays import Floats, quantiles
+from jagsflow.core.arrays import Floats, quantiles
 
 MAX_R_HAT = 1.01
 MIN_ESS = 1000

@@ -1,7 +1,7 @@
 """Warm a program up, then sample until it has converged."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
@@ -9,18 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow import limits
 from jagsflow.bugs.program import Program
-from jagsflow.errors import listing
-from jagsflow.sampling.chains import Posterior, elements, join
+from jagsflow.core import limits
+from jagsflow.core.chains import Posterior, elements, join
+from jagsflow.core.errors import listing
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose
-from jagsflow.sampling.labels import FormulaTracer
+from jagsflow.sampling.parallel import ParallelChains
 from jagsflow.sampling.progress import Bar
 from jagsflow.sampling.settings import Settings
-from jagsflow.sampling.team import Team
 
-_WARM_UP = 500
-_MARGINAL_BURNIN = 25  # its chains start near the peak, and their draws are nearly independent
 _ADAPTATION_ROUNDS = 10
 _FIRST_DRAWS = 1600
 _UNSETTLED_R_HAT = 1.1
@@ -74,37 +71,32 @@ def resume(program: Program, earlier: Run, draws: int) -> Run:
 class _Sampler:
     def __init__(self, program: Program, inits: list, settings: Settings, bar: Bar) -> None:
         self.program, self.settings, self.bar = program, settings, bar
-        self.tracer = FormulaTracer(program.spec) if program.spec else _own().tracer(program)
-        self.team = Team(program, inits, settings.cores, bar.advance)
+        self.chains = ParallelChains(program, inits, settings.cores, bar.advance)
 
     @classmethod
     @contextmanager
     def started(cls, program: Program, inits: list, settings: Settings) -> Iterator["_Sampler"]:
-        errors: AbstractContextManager = nullcontext()
-        if not program.spec:
-            errors = _own().explained(program.code, program.data)
-        with errors, Bar(settings) as bar:
+        with program.source.explained(), Bar(settings) as bar:
             yield cls(program, inits, settings, bar)
 
     def adapt(self) -> None:
-        # Tuning would narrow the marginal form's proposals, which are best as they are.
         asked, done = self.settings.adapt, 0
-        iterations = asked if asked is not None else 0 if self._marginal else _WARM_UP
+        iterations = asked if asked is not None else self.program.adapt
         for _ in range(_ADAPTATION_ROUNDS if asked is None else 1):
-            if iterations and self.team.adapting and not (done and self.team.is_adapted()):
+            if iterations and self.chains.adapting and not (done and self.chains.is_adapted()):
                 self.bar.expect("Adapting", iterations)
-                self.team.update(iterations)
+                self.chains.update(iterations)
                 done += iterations
-        self.team.stop_adapting()
+        self.chains.stop_adapting()
         self.settings = replace(self.settings, adapt=done)
 
     def warm_up(self) -> None:
         self.adapt()
         burnin = self.settings.burnin
         if burnin is None:
-            burnin = _MARGINAL_BURNIN if self._marginal else _WARM_UP
+            burnin = self.program.burnin
         self.bar.expect("Burning in", burnin)
-        self.team.update(burnin)
+        self.chains.update(burnin)
         self.settings = replace(self.settings, burnin=burnin)
 
     def add(self, earlier: Run | None, draws: int) -> Run:
@@ -115,9 +107,11 @@ class _Sampler:
         if earlier:
             limits.check_stored(_values_a_draw(earlier) * total, _STORE_LESS)
         self.bar.expect("Sampling", draws * thin)
-        posterior = self.tracer.collect(self.team.sample(self.tracer.nodes, draws, thin))
+        posterior = self.program.source.collect(
+            self.chains.sample(self.program.source.nodes, draws, thin)
+        )
         posterior = join(earlier.posterior, posterior) if earlier else posterior
-        return Run(posterior, replace(self.settings, draws=total), self.team.states())
+        return Run(posterior, replace(self.settings, draws=total), self.chains.states())
 
     def until_converged(self) -> Run:
         thin = self.settings.thin
@@ -138,10 +132,6 @@ class _Sampler:
             result = self.add(result, step)
         return result
 
-    @property
-    def _marginal(self) -> bool:
-        return self.program.form == "marginal"
-
 
 def _first_draws(program: Program) -> int:
     """Over all chains. A few values give an upper limit far out in a tail, and cheap draws."""
@@ -158,9 +148,3 @@ def _length(result: Run) -> int:
 
 def _values_a_draw(result: Run) -> int:
     return sum(variable.values[:, 0].size for variable in result.posterior.values())
-
-
-def _own() -> Any:
-    from jagsflow.sampling.own import model as own_model  # its grammar is slow to load
-
-    return own_model

@@ -2,10 +2,10 @@
 
 import secrets
 from dataclasses import dataclass, fields
-from numbers import Real
 from typing import Any
 
-from jagsflow.errors import ModelError, suggest
+from jagsflow.core.checks import whole_number
+from jagsflow.core.errors import ModelError, suggest
 
 MAX_CHAINS = 256
 _LEAST = {"burnin": 0, "adapt": 0, "seed": 0}
@@ -34,7 +34,9 @@ class Settings:
             remedy = _ELSEWHERE.get(name) or suggest(name, known)
             raise ModelError(f"There is no option {name!r}. {remedy}")
         given = {
-            name: bool(value) if name == "progress" else whole_number(name, value)
+            name: bool(value)
+            if name == "progress"
+            else whole_number(name, value, _LEAST.get(name, 1))
             for name, value in options.items()
             if value is not None
         }
@@ -42,11 +44,3 @@ class Settings:
             raise ModelError(f"The limit is {MAX_CHAINS} chains. Run fewer, longer ones.")
         chosen: dict[str, Any] = {"seed": secrets.randbits(31)} | given
         return cls(**chosen)
-
-
-def whole_number(name: str, value: Any) -> int:
-    least = _LEAST.get(name, 1)
-    number: Any = value if isinstance(value, Real) and not isinstance(value, bool) else -1
-    if number % 1 != 0 or number < least:
-        raise ModelError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(number)

@@ -9,7 +9,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from jagsflow import DataError, JagsflowError, limits, read_table
+from jagsflow import DataError, JagsflowError, read_table
+from jagsflow.core import limits
 from jagsflow.data.response import read_response
 
 CLEAN = """\

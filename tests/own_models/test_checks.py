@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jagsflow.errors import DataError, JagsflowWarning, ModelError
-from jagsflow.sampling.own.model import check_model, prepare
+from jagsflow.core.errors import DataError, JagsflowWarning, ModelError
+from jagsflow.own.model import check_model, prepare
 
 pytestmark = pytest.mark.filterwarnings("error::jagsflow.JagsflowWarning")
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from jagsflow.errors import ModelError
-from jagsflow.sampling.engine import Engine
-from jagsflow.sampling.own.model import censored_deviance, prepare, tracer
+from jagsflow.core.errors import ModelError
+from jagsflow.jags.engine import Engine
+from jagsflow.own.model import censored_deviance, prepare
 
 NA = np.nan
 DATA = {"y": [NA, 3, NA, NA, 4], "c": [0, 1, 1, 2, 1], "cut": [2, 5], "x": [-1, 0, 0.5, 1, 2]}
@@ -18,7 +18,7 @@ def model(latent, value="y[i]", limits="cut"):
 
 
 def trace(program):
-    nodes = tracer(program)
+    nodes = program.source
     engine = Engine(program.code, program.data, 2)
     engine.initialize(program.seeded_inits(2, 1))
     return {name: v.values for name, v in nodes.collect(engine.sample(nodes.nodes, 4)).items()}

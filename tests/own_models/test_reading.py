@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from jagsflow.bugs.reading.distributions import DISTRIBUTIONS
-from jagsflow.bugs.reading.syntax import parse
-from jagsflow.errors import ModelError
-from jagsflow.sampling.engine import Engine
-from jagsflow.sampling.library import JagsError
-from jagsflow.sampling.own.data_block import read_graph
-from jagsflow.sampling.own.model import check_model, prepare, read_code
+from jagsflow.core.errors import ModelError
+from jagsflow.jags.engine import Engine
+from jagsflow.jags.library import JagsError
+from jagsflow.own.data_block import read_graph
+from jagsflow.own.model import check_model, prepare, read_code
+from jagsflow.own.reading.distributions import DISTRIBUTIONS
+from jagsflow.own.reading.syntax import parse
 
 DATA = {
     "v": np.array([3.0, 1.0, 2.0]),

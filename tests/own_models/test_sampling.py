@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import jagsflow as jf
-from jagsflow.sampling.own.model import prepare
+from jagsflow.own.model import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
 

@@ -5,9 +5,9 @@ import pickle
 import numpy as np
 import pytest
 
-from jagsflow.errors import JagsflowWarning, ModelError
-from jagsflow.sampling.engine import Engine
-from jagsflow.sampling.own.model import prepare
+from jagsflow.core.errors import JagsflowWarning, ModelError
+from jagsflow.jags.engine import Engine
+from jagsflow.own.model import prepare
 
 NA = np.nan
 N = 30

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jagsflow import rjags as rj
-from jagsflow.sampling.engine import Engine
+from jagsflow.jags.engine import Engine
 
 ROOT = Path(__file__).parents[2]
 CASES = json.loads((ROOT / "tests/reference/rjags_draws.json").read_text())

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from jagsflow.sampling.chains import to_datatree
+from jagsflow.core.chains import to_datatree
 from jagsflow.sampling.diagnostics import diagnose, mcse_mean
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from jagsflow.errors import ModelError, suggest
+from jagsflow.core.errors import ModelError, suggest
 from jagsflow.results.estimates import check_threshold
 from jagsflow.results.plots.checks import cdf, qq
 from jagsflow.results.plots.parameters import coefficients, trace

@@ -8,9 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import betaincinv
 
-from jagsflow.data.arrays import Floats
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import count
 from jagsflow.data.censored import Censored
-from jagsflow.errors import count
+from jagsflow.model.parameters import typical_values
+from jagsflow.model.specification import Specification
 from jagsflow.results.draws import Draws
 from jagsflow.results.nonparametric import Curve
 from jagsflow.results.one_sided import at_the_edge
@@ -19,8 +21,6 @@ from jagsflow.results.plots.style import ALERT, CENSORED, DATA, MODEL, literal, 
 from jagsflow.results.population import Population
 from jagsflow.results.subsets import level_rows, take_rows
 from jagsflow.results.wording import subject
-from jagsflow.spec.specification import Specification
-from jagsflow.spec.unknowns import typical_values
 
 _MOST_PANELS = 9
 _MOST_DRAWS = 400

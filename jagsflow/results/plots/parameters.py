@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jagsflow.core.chains import elements
 from jagsflow.results.effects import TREND
 from jagsflow.results.plots import style
 from jagsflow.results.plots.style import CHAINS, DATA, MODEL, literal, spaced
 from jagsflow.results.wording import shown, span
-from jagsflow.sampling.chains import elements
 
 if TYPE_CHECKING:
     from jagsflow.results.fit import Fit

@@ -5,8 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from jagsflow.data.files import check_writable, refuse_existing, refuse_inputs, write_text
-from jagsflow.errors import JagsflowError, listing
+from jagsflow.core.errors import JagsflowError, listing
+from jagsflow.core.files import check_writable, refuse_existing, refuse_inputs, write_text
 from jagsflow.results.answer import Answer
 from jagsflow.results.tables import write_csv
 

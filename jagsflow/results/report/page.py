@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from jagsflow.bugs.writer import write_program
-from jagsflow.errors import JagsflowError, listing
+from jagsflow.codegen.forms import write_program
+from jagsflow.core.errors import JagsflowError, listing
+from jagsflow.model.specification import Specification
 from jagsflow.results import display, wording
 from jagsflow.results.answer import Answer, verdict
 from jagsflow.results.plots import KINDS, plot
 from jagsflow.results.report.html import picture, templates
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
-from jagsflow.spec.specification import Specification
 
 if TYPE_CHECKING:
     from jagsflow.results.fit import Fit

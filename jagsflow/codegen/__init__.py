@@ -1,0 +1,1 @@
+"""A formula's model written as BUGS, in each of its forms."""

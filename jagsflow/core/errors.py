@@ -1,0 +1,61 @@
+"""Errors and warnings, and the phrases their messages share."""
+
+import warnings
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+
+class JagsflowError(Exception):
+    """Base of every error jagsflow raises. The message names the cause and the remedy."""
+
+
+class DataError(JagsflowError, ValueError):
+    """The data cannot be read, or cannot support the model."""
+
+
+class ModelError(JagsflowError, ValueError):
+    """The formula, priors, BUGS code or sampling options are at fault."""
+
+
+class JagsflowWarning(UserWarning):
+    """The run goes on, but something about it deserves a look."""
+
+
+class ConvergenceWarning(JagsflowWarning):
+    """The chains have not converged, so their summaries cannot be trusted."""
+
+
+# Python shows a repeated warning once, but each unconverged fit must speak.
+warnings.filterwarnings("always", category=ConvergenceWarning, append=True)
+
+
+def warn(message: str, category: type[JagsflowWarning] = JagsflowWarning) -> None:
+    """Warn at the user's own line of code."""
+    warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent.parent),))
+
+
+def listing(items: Collection[object], most: int = 8) -> str:
+    """'a, b, c', cut short as 'a, b and 12 more'."""
+    shown = ", ".join(str(item) for item in islice(items, most))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def name_rows(labels: Collection[object]) -> str:
+    """'row 3' or 'rows 3, 5, 7'."""
+    return f"{'row' if len(labels) == 1 else 'rows'} {listing(labels)}"
+
+
+def count(number: int, noun: str) -> str:
+    """'1 limit' or '9,691 rows'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggest(name: str, choices: Iterable[object]) -> str:
+    """A sentence offering the choices nearest to a misspelt name, or else all of them."""
+    names = [str(choice) for choice in choices]
+    close = get_close_matches(name.lower(), [known.lower() for known in names])
+    if near := [repr(known) for known in names if known.lower() in close]:
+        return f"Did you mean {' or '.join(near)}?"
+    return f"Choose from: {listing(names, 20)}."

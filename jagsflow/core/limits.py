@@ -1,0 +1,78 @@
+"""Sizes past which jagsflow refuses at once, before allocating."""
+
+from jagsflow.core.errors import DataError, ModelError
+
+MAX_TEXT_BYTES = 200_000_000
+MAX_WORKBOOK_BYTES = 50_000_000  # compressed, so about as many cells
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 500
+MAX_DESIGN_CELLS = 20_000_000
+MAX_GROUP_EFFECTS = 20_000
+MAX_STORED_VALUES = 100_000_000
+MAX_ROW_NODES = 250_000
+MAX_JAGS_CONSTANTS = 5_000_000
+
+
+def check_file_size(name: str, size: int, is_workbook: bool) -> None:
+    limit = MAX_WORKBOOK_BYTES if is_workbook else MAX_TEXT_BYTES
+    if size > limit:
+        raise DataError(
+            f"{name} is {size / 1e6:,.0f} MB, and the limit for a "
+            f"{'workbook' if is_workbook else 'text file'} is {limit / 1e6:,.0f} MB. "
+            "Save only the columns you need, or load it with pandas and pass the DataFrame."
+        )
+
+
+def check_rows(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise DataError(
+            f"The data have {rows:,} rows, and the limit is {MAX_ROWS:,}. "
+            "Fit a random sample, or split the data with fit_each (--by)."
+        )
+
+
+def check_design(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS or rows * columns > MAX_DESIGN_CELLS:
+        raise ModelError(
+            f"The formula makes about {columns:,} columns for {rows:,} rows "
+            f"({_size(rows * columns)}), and the limits are {MAX_COLUMNS} columns and "
+            f"{MAX_DESIGN_CELLS:,} cells. Write a factor with many levels as (1 | factor), "
+            "or split the data with fit_each (--by)."
+        )
+
+
+def check_group_effects(effects: int) -> None:
+    if effects > MAX_GROUP_EFFECTS:
+        raise ModelError(
+            f"The formula makes {effects:,} group effects, and the limit is "
+            f"{MAX_GROUP_EFFECTS:,}. Use a coarser grouping, or fit_each (--by)."
+        )
+
+
+def check_row_nodes(rows: int) -> None:
+    if rows > MAX_ROW_NODES:
+        raise ModelError(
+            f"This model needs JAGS nodes for each of {rows:,} rows (about "
+            f"{_size(rows * 250)} for each core), and the limit is {MAX_ROW_NODES:,}. "
+            "Use form='auto', or fit a random sample."
+        )
+
+
+def check_constants(values: int) -> None:
+    if values > MAX_JAGS_CONSTANTS:
+        raise ModelError(
+            f"This model hands JAGS {values:,} numbers (about {_size(values * 50)} for each core), "
+            f"and the limit is {MAX_JAGS_CONSTANTS:,}. Fit a random sample, or use fewer terms."
+        )
+
+
+def check_stored(values: int, remedy: str) -> None:
+    if values > MAX_STORED_VALUES:
+        raise ModelError(
+            f"That would hold {values:,} numbers ({_size(values)}), and the limit is "
+            f"{MAX_STORED_VALUES:,}. {remedy}"
+        )
+
+
+def _size(values: int) -> str:
+    return f"{values * 8 / 1e9:.2g} GB"

@@ -1,0 +1,101 @@
+"""Predictor columns as a design needs them: numbers, dates or ordered factors."""
+
+import datetime
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from jagsflow.core.errors import DataError, name_rows, suggest
+
+YEAR = pd.Timedelta(days=365.25)
+_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d.*)?"
+_OTHER_DATE = r"\d{1,4}[/.-](?:\d{1,2}|[A-Za-z]{3})[/.-]\d{2,4}(?: .*)?"
+_NUMBER = r"[<>≤≥]?\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*%?"
+
+
+def select(table: pd.DataFrame, names: Sequence[str], labels: Sequence[str] = ()) -> pd.DataFrame:
+    """The named columns, typed. Those in `labels` only ever label groups or levels."""
+    for name in names:
+        if name not in table.columns:
+            raise DataError(f"The data have no column {name!r}. {suggest(name, table.columns)}")
+    columns = {name: _typed(name, table[name], name in labels).array for name in names}
+    return pd.DataFrame(columns, index=table.index)
+
+
+def as_factor(column: pd.Series) -> pd.Series:
+    """Levels that occur, as text: in a Categorical's own order, or else sorted as R sorts them."""
+    values = column.astype("category").cat.remove_unused_categories()
+    if column.dtype != "category" and values.cat.categories.inferred_type == "string":
+        order = sorted(values.cat.categories, key=lambda text: (text.casefold(), text.swapcase()))
+        values = values.cat.reorder_categories(order)
+    levels = [level_name(level) for level in values.cat.categories]
+    if len(set(levels)) < len(levels):  # 1 and "1"
+        return as_factor(column.map(level_name, na_action="ignore").astype(object))
+    return values.cat.rename_categories(levels).cat.as_ordered()
+
+
+def without_unused_levels(table: pd.DataFrame) -> pd.DataFrame:
+    factors = {name: as_factor(c) for name, c in table.items() if c.dtype == "category"}
+    return table.assign(**factors) if factors else table
+
+
+def level_name(level: object) -> str:
+    if isinstance(level, float | np.floating) and float(level).is_integer():
+        return str(int(level))
+    return str(level).removesuffix(" 00:00:00") if isinstance(level, datetime.date) else str(level)
+
+
+def _typed(name: str, column: pd.Series, is_label: bool) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return as_factor(column)
+    kind = types.infer_dtype(column, skipna=True)
+    if kind in {"datetime64", "datetime", "date"}:
+        return pd.to_datetime(column, utc=True).dt.tz_localize(None)
+    if kind in {"timedelta64", "timedelta", "period", "complex", "interval", "time"}:
+        raise DataError(
+            f"{name} holds {kind} values. Convert them to numbers in a unit you choose."
+        )
+    if kind == "boolean" or (kind == "integer" and is_label):
+        return as_factor(column)  # long identifiers would merge as floats
+    if kind in {"integer", "floating", "mixed-integer-float", "decimal", "empty"}:
+        return column.astype("Float64").astype(float)
+    text = column.map(level_name, na_action="ignore").astype("str").str.strip()
+    text = text.mask(column.isna() | (text == ""))
+    present = text.dropna()
+    if len(present) and present.str.fullmatch(_ISO_DATE).all():
+        return _dates(name, text)
+    if not is_label:
+        _refuse_lookalikes(name, present)
+    return as_factor(text)
+
+
+def _dates(name: str, text: pd.Series) -> pd.Series:
+    dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+    if len(bad := text[dates.isna() & text.notna()]):
+        raise DataError(
+            f"{name} has impossible dates in {name_rows(bad.index)}, such as {bad.iloc[0]!r}. "
+            "Correct or empty those cells."
+        )
+    return dates.dt.tz_localize(None)
+
+
+def _refuse_lookalikes(name: str, text: pd.Series) -> None:
+    """Numbers or dates held as text would silently become a factor with a level for each."""
+    for pattern, kind, remedy in [
+        (
+            f"{_ISO_DATE}|{_OTHER_DATE}",
+            "dates",
+            "Write them as YYYY-MM-DD, or say which comes first with read_table's dayfirst= "
+            "(--dayfirst or --monthfirst on the command line)",
+        ),
+        (_NUMBER, "numbers", "Correct any cell that is no plain number, and convert the column"),
+    ]:
+        if text.str.fullmatch(pattern).mean() > 0.5:
+            odd = text[~text.str.fullmatch(rf"{_ISO_DATE}|[-+]?\d*\.?\d+")]
+            odd = odd if len(odd) else text
+            raise DataError(
+                f"The predictor {name} looks like {kind} but is text: {name_rows(odd.index)}, "
+                f"such as {odd.iloc[0]!r}. {remedy}. If they are labels, write factor({name})."
+            )

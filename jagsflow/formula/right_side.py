@@ -1,0 +1,155 @@
+"""The text of a right side, taken apart into variables, offsets and group terms."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from jagsflow.core.errors import ModelError
+from jagsflow.formula.expressions import NAME, Expression, Tokens
+
+_TOKEN = re.compile(
+    rf"""%in%|%%|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|{NAME}|'[^']*'|"[^"]*"|\*\*|\|\||[<>=!]=|\S"""
+)
+_MAX_DEPTH = 20
+
+
+@dataclass(eq=False)
+class RightSide:
+    """Terms are formulaic's, over the keys of `variables`, so no user's text reaches it.
+
+    `varying` has each group term's own terms, the columns that label its groups, and whether its
+    effects are correlated.
+    """
+
+    variables: dict[str, Expression] = field(default_factory=dict)
+    fixed: list[Any] = field(default_factory=list)
+    offsets: list[str] = field(default_factory=list)
+    varying: list[tuple[list[Any], tuple[str, ...], bool]] = field(default_factory=list)
+
+    def keys_in(self, term: Any) -> list[str]:
+        return [factor.expr for factor in term.factors if factor.expr in self.variables]
+
+
+@lru_cache(maxsize=64)
+def read_right_side(text: str) -> RightSide:
+    reader = _Reader(text)
+    return reader.side if text == "1" else reader.read()
+
+
+def columns_of(text: str) -> tuple[str, ...]:
+    """The columns that a right side uses."""
+    side = read_right_side(text)
+    names = {name for variable in side.variables.values() for name in variable.columns}
+    return tuple(sorted(names.union(*(grouping for _, grouping, _ in side.varying))))
+
+
+def label_columns(text: str) -> tuple[str, ...]:
+    """The columns used only as groupings or inside factor()."""
+    variables = read_right_side(text).variables.values()
+    valued = {name for each in variables if not each.only_labels for name in each.columns}
+    return tuple(name for name in columns_of(text) if name not in valued)
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self.text, self.side = text, RightSide()
+        self._alone: dict[str, str] = {}  # offsets and group terms, which join no other term
+
+    def read(self) -> RightSide:
+        terms = self._terms(self._nested(), self.side.variables)
+        for key, shown in self._alone.items():
+            if [str(term) for term in terms if key in [f.expr for f in term.factors]] != [key]:
+                raise self._error(f"{shown} must be added with +, as a term of its own")
+        self.side.fixed = [term for term in terms if str(term) not in self._alone]
+        if not self.side.fixed:
+            raise ModelError("The formula has no fixed term. Keep the intercept: remove 0 or -1.")
+        return self.side
+
+    def _nested(self) -> Tokens:
+        stack: list[Tokens] = [[]]
+        for token in _TOKEN.findall(self.text):
+            if token == "(" and len(stack) < _MAX_DEPTH:
+                stack.append([])
+                stack[-2].append(stack[-1])
+            elif token in "()":
+                if token == "(" or len(stack) == 1:
+                    raise self._error("its brackets do not pair up, or nest too deeply")
+                stack.pop()
+            else:
+                stack[-1].append(token)
+        if len(stack) > 1:
+            raise self._error("a bracket is not closed")
+        return stack[0]
+
+    def _terms(self, tokens: Tokens, variables: dict[str, Expression]) -> list[Any]:
+        from formulaic import Formula
+        from formulaic.errors import FormulaicError
+
+        try:
+            terms = list(Formula(self._algebra(tokens, variables)))
+        except FormulaicError:
+            raise self._error(
+                "an operator is missing or out of place. Join terms with +, and put a name that "
+                "has spaces or signs in `backticks`"
+            ) from None
+        if any(f.expr == "0" for term in terms for f in term.factors) or not tokens:
+            raise self._error("a term is empty or 0")
+        return terms
+
+    def _algebra(self, tokens: Tokens, variables: dict[str, Expression]) -> str:
+        parts, rest = [], tokens[::-1]
+        while rest:
+            token = rest.pop()
+            if isinstance(token, list):
+                grouped = "|" in token or "||" in token
+                parts.append(
+                    self._group(token) if grouped else f"({self._algebra(token, variables)})"
+                )
+            elif re.fullmatch(NAME, token):
+                call = [rest.pop()] if rest and isinstance(rest[-1], list) else []
+                parts.append(self._variable(Expression([token, *call]), variables))
+            elif token in {"^", "**"}:
+                if not (parts and parts[-1].startswith("(") and rest and rest[-1] in list("1234")):
+                    raise self._error("write a power as I(x^2); (a + b)^2 means interactions")
+                parts += ["^", str(rest.pop())]
+            elif token == "%in%" and rest and not isinstance(rest[-1], list):
+                parts.append(":")  # as in R; formulaic's would add the outer term
+            elif token in {"+", "-", "*", ":", "/", "0", "1"}:
+                parts.append(token)
+            elif token in {"|", "||"}:
+                raise self._error("a group term needs brackets, as in (1 | well)")
+            else:
+                raise self._error(
+                    f"{token} cannot stand there. Name each column, in `backticks` if it has "
+                    "spaces or signs, and put arithmetic inside I()"
+                )
+        return " ".join(parts)
+
+    def _variable(self, new: Expression, variables: dict[str, Expression]) -> str:
+        keys = {known.label: key for key, known in variables.items()}
+        key = keys.get(new.label, f"v{len(variables)}")
+        variables[key] = new
+        if new.function == "offset" and key not in self._alone:
+            self._alone[key] = new.label
+            self.side.offsets.append(key)
+        return key
+
+    def _group(self, tokens: Tokens) -> str:
+        bar = tokens.index("|" if "|" in tokens else "||")
+        alone, labels = len(self._alone), dict[str, Expression]()
+        terms = self._terms(tokens[:bar], self.side.variables)
+        groupings = [term for term in self._terms(tokens[bar + 1 :], labels) if term.degree]
+        if len(self._alone) > alone or not terms or not groupings:
+            raise self._error("a group term looks like (1 | well) or (x | site / well)")
+        for label in labels.values():
+            if label.function:
+                raise ModelError(f"Name the column alone after |, not {label.label}.")
+        for grouping in groupings:
+            names = tuple(labels[f.expr].label for f in grouping.factors if f.expr in labels)
+            self.side.varying.append((terms, names, tokens[bar] == "|"))
+        self._alone[key := f"g{alone}"] = "A group term"
+        return key
+
+    def _error(self, cause: str) -> ModelError:
+        return ModelError(f"Cannot use the formula's right side, {self.text!r}: {cause}.")

@@ -1,0 +1,1 @@
+"""The JAGS library, through pyjags."""

@@ -1,0 +1,157 @@
+"""One model in pyjags's console, with NaN for NA and jagsflow's errors."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats, to_floats
+from jagsflow.jags.library import (
+    bindings,
+    factories,
+    jags_errors,
+    only_samplers_of,
+    process_lock,
+)
+
+_NA = -sys.float_info.max * (1 - 1e-15)
+_CHUNK_SECONDS = 0.1
+
+
+class Engine:
+    """One compiled model and its chains, which JAGS updates one after another.
+
+    Data and initial values may hold NaN for NA. Data for names the model lacks are left out and
+    listed in `unused`. With `modules`, only the samplers of those and of the base modules are
+    used, whatever else the process has loaded or switched off.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        data: Mapping[str, Any],
+        chains: int = 1,
+        modules: Collection[str] | None = None,
+    ) -> None:
+        self.chains = chains
+        self._modules = modules
+        self._lock = threading.RLock()  # two threads in one console abort the process
+        self._console = bindings().Console()
+        self._chunk = 1
+        self._update_lock = self._lock
+        with process_lock, NamedTemporaryFile(suffix=".bug", buffering=0) as file:
+            file.write(f"{code}\n".encode())
+            self._call("checkModel", file.name)
+            self.variables: list[str] = list(self._call("variableNames"))
+            self.unused = [name for name in data if name not in self.variables]
+            used = {name: data[name] for name in self.variables if name in data}
+            self._call("compile", _to_jags(used), chains, True)
+
+    def initialize(self, inits: Sequence[Mapping[str, Any]]) -> None:
+        """Set each chain's values and generator (`.RNG.name`, `.RNG.seed`), and choose samplers."""
+        with process_lock, only_samplers_of(self._modules):
+            for chain, given in enumerate(inits, start=1):
+                values = dict(given)
+                if generator := values.pop(".RNG.name", None):
+                    self._call("setRNGname", generator, chain)
+                self._call("setParameters", _to_jags(values), chain)
+            self._call("initialize")
+            if any(on and name.startswith("glm::") for name, on in factories("sampler").items()):
+                self._update_lock = process_lock  # all glm samplers share one workspace
+
+    def update(self, iterations: int, after_chunk: Callable[[int], object] | None = None) -> None:
+        """Advance every chain, in chunks short enough for Ctrl-C. Chunks never change the draws."""
+        while iterations > 0:
+            step = min(self._chunk, iterations)
+            with self._update_lock:
+                began = time.perf_counter()
+                self._call("update", step)
+            pace = (time.perf_counter() - began) / step
+            self._chunk = max(1, min(16 * self._chunk, int(_CHUNK_SECONDS / max(pace, 1e-9))))
+            iterations -= step
+            if after_chunk:
+                after_chunk(step)
+
+    def sample(
+        self,
+        names: Sequence[str],
+        iterations: int,
+        thin: int = 1,
+        kind: str = "trace",
+        after_chunk: Callable[[int], object] | None = None,
+    ) -> dict[str, Floats]:
+        """Update while monitoring whole variables. A trace has shape (*dims, draw, chain)."""
+        return self.record({kind: names}, iterations, thin, after_chunk)[kind]
+
+    def record(
+        self,
+        monitors: Mapping[str, Sequence[str]],
+        iterations: int,
+        thin: int = 1,
+        after_chunk: Callable[[int], object] | None = None,
+    ) -> dict[str, dict[str, Floats]]:
+        """`sample` with several kinds of monitor at once: names by kind in, values by kind out."""
+        with self._lock:
+            monitored = []
+            try:
+                for kind, names in monitors.items():
+                    for name in names:
+                        self._call("setMonitor", name, thin, kind)
+                        monitored.append((name, kind))
+                self.update(iterations, after_chunk)
+                return {k: _from_jags(self._call("dumpMonitors", k, False)) for k in monitors}
+            finally:
+                # JAGS discards the model, monitors and all, when an update fails.
+                for name, kind in monitored if self._console.nchain() else []:
+                    self._call("clearMonitor", name, kind)
+
+    @property
+    def iteration(self) -> int:
+        return self._call("iter")
+
+    @property
+    def adapting(self) -> bool:
+        return self._call("isAdapting")
+
+    def is_adapted(self) -> bool:
+        return self._call("checkAdaptation")
+
+    def stop_adapting(self) -> None:
+        self._call("adaptOff")
+
+    def state(self, chain: int) -> dict[str, Any]:
+        """The unobserved nodes and generator of a chain (from 0), fit to be initial values."""
+        return _from_jags(self._call("dumpState", bindings().DUMP_PARAMETERS, chain + 1))
+
+    def data(self) -> dict[str, Floats]:
+        """The observed and constant nodes, those of a data block included."""
+        return _from_jags(self._call("dumpState", bindings().DUMP_DATA, 1))
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of every variable of an initialized model. A scalar's is (1,)."""
+        values = self._call("dumpState", bindings().DUMP_ALL, 1)
+        return {name: values[name].shape for name in self.variables if name in values}
+
+    def samplers(self) -> list[list[str]]:
+        """For each sampler, its name and then its nodes."""
+        return self._call("dumpSamplers")
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        with self._lock, jags_errors():
+            return getattr(self._console, method)(*arguments)
+
+
+def _to_jags(values: Mapping[str, Any]) -> dict[str, Floats]:
+    arrays = {name: np.atleast_1d(to_floats(name, value)) for name, value in values.items()}
+    return {name: np.where(np.isnan(a), _NA, a) for name, a in arrays.items() if a.size}
+
+
+def _from_jags(values: dict[str, Any]) -> dict[str, Any]:
+    for value in values.values():
+        if isinstance(value, np.ndarray):
+            value[value == _NA] = np.nan
+    return values

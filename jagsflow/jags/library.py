@@ -1,0 +1,157 @@
+"""The JAGS library that the whole process shares: its modules, factories and errors."""
+
+import ctypes
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from jagsflow.core.errors import JagsflowError, ModelError, suggest
+
+BASE_MODULES = ("basemod", "bugs")
+
+# JAGS's parser, modules and factories are shared by the whole process.
+process_lock = threading.RLock()
+
+
+class JagsError(ModelError):
+    """An error in JAGS's own words."""
+
+
+def jags_version() -> str:
+    return bindings().Console.version()
+
+
+def available_modules() -> list[str]:
+    return sorted(path.stem for path in _modules_folder().glob("*.so"))
+
+
+def loaded_modules() -> list[str]:
+    return bindings().Console.listModules()
+
+
+def load_module(name: str) -> None:
+    """Load a JAGS module for the whole process."""
+    if name not in available_modules():
+        raise ModelError(f"JAGS has no module {name!r}. {suggest(name, available_modules())}")
+    with process_lock, jags_errors():
+        _load(bindings(), name)
+
+
+def unload_module(name: str) -> None:
+    """Hide a module from new models. Its library stays in memory, so live models keep working."""
+    if name in BASE_MODULES:
+        raise ModelError(f"Every model needs {name}. Switch off one of its factories instead.")
+    with process_lock, jags_errors():
+        if name in loaded_modules():
+            bindings().Console.unloadModule(name)
+
+
+def reload_module(name: str) -> None:
+    """Load a module afresh: all its factories are active, and outrank those of other modules."""
+    with process_lock:
+        unload_module(name)
+        load_module(name)
+
+
+def factories(kind: str) -> dict[str, bool]:
+    """Whether each 'sampler', 'monitor' or 'rng' factory is active, in order of priority."""
+    return dict(bindings().Console.listFactories(_factory_type(kind)))
+
+
+def set_factory(name: str, kind: str, active: bool) -> None:
+    with process_lock, jags_errors():
+        bindings().Console.setFactoryActive(name, _factory_type(kind), active)
+
+
+def parallel_generators(factory: str, chains: int) -> list[dict[str, Any]]:
+    """Independent `.RNG.name` and `.RNG.state` values from one of JAGS's factories."""
+    with process_lock, jags_errors():
+        return bindings().Console.parallel_rngs(factory, chains)
+
+
+@cache
+def bindings() -> ModuleType:
+    # pyjags's __init__ imports ArviZ and matplotlib, which takes longer than most fits.
+    # Its compiled console needs neither, so that is loaded alone.
+    spec = PathFinder.find_spec("pyjags.console", [str(_pyjags_folder())])
+    if spec is None or spec.loader is None:
+        raise JagsflowError("pyjags has no compiled console. Reinstall it, or run jagsflow doctor.")
+    with process_lock:
+        if (jags := sys.modules.get(spec.name)) is None:
+            jags = module_from_spec(spec)
+            spec.loader.exec_module(jags)
+        for name in BASE_MODULES:  # first, so that later modules outrank them as in rjags
+            _load(jags, name)
+    return jags
+
+
+def _pyjags_folder() -> Path:
+    spec = find_spec("pyjags")
+    if spec is None or spec.origin is None:
+        raise JagsflowError("pyjags is not installed. Run: pip install pyjags")
+    return Path(spec.origin).parent
+
+
+@cache
+def _modules_folder() -> Path:
+    bundled = _pyjags_folder() / "jags_modules"
+    if any(bundled.glob("*.so")):
+        return bundled
+    import pyjags  # built from source, against a JAGS that only pyjags knows how to find
+
+    return Path(pyjags.get_modules_dir())
+
+
+def _load(jags: ModuleType, name: str) -> None:
+    if name not in jags.Console.listModules():
+        ctypes.CDLL(str(_modules_folder() / f"{name}.so"))
+        jags.Console.loadModule(name)
+
+
+def _factory_type(kind: str) -> object:
+    kinds = ("sampler", "monitor", "rng")
+    if kind not in kinds:
+        raise ModelError(f"There is no factory type {kind!r}. {suggest(kind, kinds)}")
+    return getattr(bindings(), f"{kind.upper()}_FACTORY")
+
+
+@contextmanager
+def only_samplers_of(modules: Collection[str] | None) -> Iterator[None]:
+    if modules is None:
+        yield
+        return
+    before = factories("sampler")
+    for module in modules:
+        load_module(module)
+    _activate(lambda name: name.partition("::")[0] in {"base", "bugs", *modules})
+    try:
+        yield
+    finally:
+        _activate(lambda name: before.get(name, False))
+
+
+def _activate(wanted: Callable[[str], bool]) -> None:
+    for name, active in factories("sampler").items():
+        if active != wanted(name):
+            set_factory(name, "sampler", not active)
+
+
+@contextmanager
+def jags_errors() -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:  # JAGS quoted one byte of a character it cannot read
+        raise JagsError(error.object.decode(errors="replace").strip()) from None
+    except bindings().JagsError as error:
+        ours = JagsError(str(error).strip())
+        try:
+            raise ours
+        finally:
+            ours.__context__ = None  # Dask pickles that too, and pyjags's error does not pickle

@@ -1,0 +1,1 @@
+"""The mode of the likelihood or posterior, and the Gaussian approximation around it."""

@@ -1,0 +1,1 @@
+"""A formula, its data and its priors as one statistical model."""

@@ -1,0 +1,42 @@
+"""Less scatter for parameters with great leverage, such as the slope of an uncentred age."""
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.own.reading.blocks import Block
+from jagsflow.own.reading.graph import Graph
+
+_SHARES = 4.0 ** -np.arange(9)
+
+
+def temper(graph: Graph, state: Floats, middle: Floats) -> None:
+    """Draw each variable towards `middle` until it changes its children's fit only moderately.
+
+    A chain that starts far along the ridge between an intercept and a slope takes longer to come
+    back than any warm-up lasts. Cells whose `middle` is NaN stay where they are.
+    """
+    movable = np.isfinite(middle)
+    scatter = state - middle
+    state[movable] = middle[movable]
+    graph.evaluate(state)
+    for name in graph.names(movable):
+        cells = graph.cells[name][movable[graph.cells[name]]]
+        children = graph.children(graph.marking(cells)) & graph.informative
+        blocks = [block for block in graph.random if block.law and children[block.target].any()]
+        before = _misfit(state, blocks)
+        counted = children & np.isfinite(before)
+        for share in _SHARES:
+            state[cells] = middle[cells] + share * scatter[cells]
+            graph.evaluate(state)
+            if np.abs(_misfit(state, blocks) - before)[counted].sum() <= counted.sum():
+                break
+
+
+def _misfit(state: Floats, blocks: list[Block]) -> Floats:
+    """Log densities, on a scale where 1 is a moderate change however poor the fit already is."""
+    misfit = np.full(len(state), np.nan)
+    for block in blocks:
+        assert block.law
+        density = block.law.log_density(state[block.target], block.values(state))
+        misfit[block.target] = np.arcsinh(density)
+    return misfit

@@ -1,1 +1,0 @@
-"""What a formula means: family, design, priors and likelihood."""
