@@ -1,0 +1,50 @@
+"""The block update, on densities whose quantiles SciPy knows."""
+
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from oracle import Z
+from scipy import stats
+
+from jagsflow.bugs.builder import Builder
+from jagsflow.bugs.proposals import Proposals
+from jagsflow.jags.engine import Engine
+
+LAW = stats.loggamma(2)
+
+
+def log_density(z):
+    return LAW.logpdf(z).sum(axis=-1)
+
+
+def sample(proposals, draws):
+    bugs = Builder()
+    proposals.write(bugs)
+    bugs.add(f"{bugs.given('zero', 0)} ~ dpois(1000 + sum(pow(exp(1), z) - 2 * z))")
+    rng, engine = np.random.default_rng(1), Engine(bugs.code, bugs.data, 4)
+    generators = [{".RNG.name": "base::Mersenne-Twister", ".RNG.seed": k} for k in range(1, 5)]
+    engine.initialize([proposals.start(rng, lambda z: True) | each for each in generators])
+    engine.stop_adapting()
+    engine.update(20)
+    traces = engine.sample(["z", "z_u"], draws)
+    assert proposals.coordinates(traces["z_u"].T) == pytest.approx(traces["z"].T, abs=1e-9)
+    return traces["z"].transpose(0, 2, 1)
+
+
+@pytest.mark.parametrize(("size", "blocks"), [(1, 1), (2, 1), (12, 1), (5, 2), (3, 3)])
+def test_blocks_of_any_size_keep_the_distribution(size, blocks):
+    draws = sample(Proposals.fitted(log_density, size).split(blocks), 10_000)
+    for share in 0.001, 0.05, 0.5, 0.95, 0.999:
+        below = (draws < LAW.ppf(share)).astype(float)
+        error = np.sqrt(share * (1 - share) / array_stats.ess(below, method="mean"))
+        assert (abs(below.mean(axis=(1, 2)) - share) < Z * error).all()
+    assert array_stats.ess(draws).min() > 0.5 * draws[0].size
+
+
+def test_a_poor_approximation_gets_smaller_blocks():
+    def correlated(z):
+        return stats.multivariate_normal(cov=0.1 * np.eye(8) + 0.9).logpdf(z)
+
+    draws = stats.multivariate_normal(cov=0.1 * np.eye(8) + 0.9).rvs(2000, random_state=1)
+    assert len(Proposals.fitted(log_density, 8).sizes) == 1
+    assert len(Proposals.fitted(correlated, 8, draws).sizes) == 8
