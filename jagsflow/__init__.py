@@ -25,7 +25,7 @@ _HOMES = {
     "load": "api",
     "mle": "api",
     "read_data": "data.rdata",
-    "read_table": "data.table",
+    "read_table": "data.tables",
     "read_wqp": "data.wqp",
     "sample": "api",
     "webexpo": "model.priors",

@@ -28,8 +28,8 @@ from jagsflow.core.errors import (
     listing,
     warn,
 )
+from jagsflow.data.notation.units import unit_key
 from jagsflow.data.response import as_table
-from jagsflow.data.units import unit_key
 from jagsflow.families.catalogue import get_family
 from jagsflow.jags.versions import versions
 from jagsflow.results.estimates import check_threshold

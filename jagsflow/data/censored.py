@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 
 from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.core.errors import ModelError, count, name_rows, warn
-from jagsflow.data.cells import read_cells, read_numbers
 from jagsflow.data.columns import aligned, aligned_floats
 from jagsflow.data.dinterval import Dinterval, code_rows, start_windows
 from jagsflow.data.findings import Findings, Mask
-from jagsflow.data.flags import read_flag
-from jagsflow.data.notation import Kind
-from jagsflow.data.numerals import check_mark
-from jagsflow.data.units import one_unit
+from jagsflow.data.notation.cells import read_cells, read_numbers
+from jagsflow.data.notation.flags import read_flag
+from jagsflow.data.notation.numerals import check_mark
+from jagsflow.data.notation.results import Kind
+from jagsflow.data.notation.units import one_unit
 
 
 class Censored:

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError
-from jagsflow.data import flags
-from jagsflow.data.cells import Cells, distinct, read_cells, read_numbers
 from jagsflow.data.findings import Findings, Mask
-from jagsflow.data.neighbours import lone_captions
-from jagsflow.data.notation import Kind
-from jagsflow.data.numerals import BLANKS
-from jagsflow.data.spelling import Spelling, Term, quote_name
+from jagsflow.data.notation import flags
+from jagsflow.data.notation.cells import Cells, distinct, read_cells, read_numbers
+from jagsflow.data.notation.numerals import BLANKS
+from jagsflow.data.notation.results import Kind
+from jagsflow.data.response.related_columns import lone_captions
+from jagsflow.data.response.spelling import Spelling, Term, quote_name
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

@@ -5,9 +5,9 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from jagsflow.data.findings import quote
-from jagsflow.data.notation import Kind, read_codes, read_notation
-from jagsflow.data.numerals import BLANKS, to_python
-from jagsflow.data.units import dimension, unit_key
+from jagsflow.data.notation.numerals import BLANKS, to_python
+from jagsflow.data.notation.results import Kind, read_codes, read_notation
+from jagsflow.data.notation.units import dimension, unit_key
 
 NO_UNIT = "(no unit)"
 

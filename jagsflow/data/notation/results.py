@@ -4,8 +4,8 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-from jagsflow.data.numerals import BLANKS, NUMERAL, tidy
-from jagsflow.data.units import is_unit
+from jagsflow.data.notation.numerals import BLANKS, NUMERAL, tidy
+from jagsflow.data.notation.units import is_unit
 
 
 class Kind(IntEnum):

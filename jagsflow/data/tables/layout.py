@@ -7,10 +7,10 @@ from itertools import islice
 from statistics import median_low
 
 from jagsflow.core.errors import DataError, count, name_rows
-from jagsflow.data.grid import Grid, Row
-from jagsflow.data.rows import filled_texts, first_text, is_value, texts
-from jagsflow.data.summaries import find_references, find_summaries
-from jagsflow.data.units import is_unit
+from jagsflow.data.notation.units import is_unit
+from jagsflow.data.tables.grid import Grid, Row
+from jagsflow.data.tables.rows import filled_texts, first_text, is_value, texts
+from jagsflow.data.tables.summaries import find_references, find_summaries
 
 _TOP = 100  # the header is among this many rows that are not empty
 _REMARK = re.compile(r"#(?: |#|$)|```|\*.* |sep=|(?:notes?|source)\b.*:", re.IGNORECASE)

@@ -5,8 +5,8 @@ from collections import Counter
 from itertools import takewhile
 
 from jagsflow.core.errors import DataError
-from jagsflow.data.grid import Row
-from jagsflow.data.rows import filled_texts, first_text, is_value
+from jagsflow.data.tables.grid import Row
+from jagsflow.data.tables.rows import filled_texts, first_text, is_value
 
 _GROUP_SUMMARY = re.compile(r"(?:sub-?total|average|(?:geo|geometric )?mean|mittelwert|moyenne):?")
 _LAST_SUMMARY = re.compile(

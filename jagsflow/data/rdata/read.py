@@ -13,7 +13,7 @@ import pandas as pd
 from jagsflow.core.arrays import to_floats
 from jagsflow.core.errors import DataError, warn
 from jagsflow.core.text import decode
-from jagsflow.data.rtext import MAX_DEPTH, Allowance, Dialect, Table, parse
+from jagsflow.data.rdata.parser import MAX_DEPTH, Allowance, Dialect, Table, parse
 
 # How jsonlite writes the numbers that JSON lacks.
 _JSON_WORDS = {"NA": np.nan, "NaN": np.nan, "Inf": np.inf, "-Inf": -np.inf}

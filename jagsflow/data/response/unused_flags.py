@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core.arrays import Floats
-from jagsflow.data import flags
-from jagsflow.data.cells import distinct
 from jagsflow.data.findings import Findings, Mask
-from jagsflow.data.neighbours import describes_another, few_texts, is_named, name_words
-from jagsflow.data.notation import Kind
-from jagsflow.data.numerals import BLANKS
-from jagsflow.data.spelling import Spelling, quote_name
+from jagsflow.data.notation import flags
+from jagsflow.data.notation.cells import distinct
+from jagsflow.data.notation.names import name_words
+from jagsflow.data.notation.numerals import BLANKS
+from jagsflow.data.notation.results import Kind
+from jagsflow.data.response.related_columns import describes_another, few_texts, is_named
+from jagsflow.data.response.spelling import Spelling, quote_name
 
 # Names are matched in lower case with only letters and digits, after any part that is the
 # response's own name: for TCEConc, both TCECen and Censored are "censored" names.

@@ -12,13 +12,21 @@ from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import listing
-from jagsflow.data import dates
-from jagsflow.data.cells import DECIMAL_REMEDY
 from jagsflow.data.findings import Finding
-from jagsflow.data.grid import Cell
-from jagsflow.data.neighbours import name_words
-from jagsflow.data.notation import Kind, read_notation
-from jagsflow.data.numerals import BLANKS, NUMERAL, count_marks, proven_mark, tidy, to_python, trim
+from jagsflow.data.notation import dates
+from jagsflow.data.notation.cells import DECIMAL_REMEDY
+from jagsflow.data.notation.names import name_words
+from jagsflow.data.notation.numerals import (
+    BLANKS,
+    NUMERAL,
+    count_marks,
+    proven_mark,
+    tidy,
+    to_python,
+    trim,
+)
+from jagsflow.data.notation.results import Kind, read_notation
+from jagsflow.data.tables.grid import Cell
 
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:inf|infinity)")
 _WHOLE = re.compile(r"[-+]?\d{1,15}")

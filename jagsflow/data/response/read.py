@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, listing
-from jagsflow.data.bounds import BoundsReader
 from jagsflow.data.censored import Censored, check_bounds
 from jagsflow.data.columns import aligned
 from jagsflow.data.findings import Findings, Mask
-from jagsflow.data.neighbours import strata, unit_columns
-from jagsflow.data.spelling import quote_name, read_spelling
-from jagsflow.data.units import heading_unit, one_unit
-from jagsflow.data.unusedflags import refuse_unused_flags
+from jagsflow.data.notation.units import heading_unit, one_unit
+from jagsflow.data.response.bounds import BoundsReader
+from jagsflow.data.response.related_columns import strata, unit_columns
+from jagsflow.data.response.spelling import quote_name, read_spelling
+from jagsflow.data.response.unused_flags import refuse_unused_flags
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from jagsflow.data.dates import is_date
-from jagsflow.data.grid import Cell, Row
-from jagsflow.data.notation import read_notation
-from jagsflow.data.numerals import tidy, trim
+from jagsflow.data.notation.dates import is_date
+from jagsflow.data.notation.numerals import tidy, trim
+from jagsflow.data.notation.results import read_notation
+from jagsflow.data.tables.grid import Cell, Row
 
 # Narrower than lab notation, where U, K and R are results: here they may well be column names.
 _VALUE_WORD = re.compile(r"ND|n\.d\.|BDL|<.*|NA|(?i:true|false|n/a|nan)|#[A-Z/0]+[!?]|#N/A")

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jagsflow.data.cells import distinct
 from jagsflow.data.findings import Mask
-from jagsflow.data.notation import read_notation
-from jagsflow.data.numerals import BLANKS, tidy
-from jagsflow.data.units import is_unit
+from jagsflow.data.notation.cells import distinct
+from jagsflow.data.notation.names import name_words
+from jagsflow.data.notation.numerals import BLANKS, tidy
+from jagsflow.data.notation.results import read_notation
+from jagsflow.data.notation.units import is_unit
 
 _UNIT = re.compile(
     r"(?:result|resultmeasuremeasure|measure|report)?(?:units?|uom)(?:code)?|einheit"
@@ -102,11 +103,6 @@ def is_named(other: str, name: str, pattern: str | re.Pattern[str]) -> bool:
     rests = {squashed.removeprefix(stem) for stem in stems}
     rests |= {squashed.removesuffix(stem) for stem in stems}
     return any(re.fullmatch(pattern, rest) for rest in rests)
-
-
-def name_words(name: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return re.findall(r"[^\W_]+", spaced.lower())
 
 
 def few_texts(column: pd.Series) -> set[str]:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from jagsflow.core import limits
 from jagsflow.core.errors import DataError, listing, name_rows, suggest
 from jagsflow.core.text import decode
-from jagsflow.data.notation import Kind, read_notation
-from jagsflow.data.units import is_unit
+from jagsflow.data.notation.results import Kind, read_notation
+from jagsflow.data.notation.units import is_unit
 
 type Cell = str | float  # a float is a workbook's own number, which has no decimal mark
 type Row = list[Cell]

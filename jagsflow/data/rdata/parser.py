@@ -63,7 +63,7 @@ def parse(text: str, dialect: Dialect | None = None) -> Any:
 
 @cache
 def _parser() -> Lark:
-    return Lark.open("rtext.lark", rel_to=__file__, parser="lalr")
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr")
 
 
 class _Reader:

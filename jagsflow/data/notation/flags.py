@@ -9,10 +9,10 @@ import pandas as pd
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import listing
-from jagsflow.data.cells import distinct
 from jagsflow.data.findings import Findings
-from jagsflow.data.notation import KNOWN_CODES, Kind, read_codes
-from jagsflow.data.numerals import BLANKS, tidy
+from jagsflow.data.notation.cells import distinct
+from jagsflow.data.notation.numerals import BLANKS, tidy
+from jagsflow.data.notation.results import KNOWN_CODES, Kind, read_codes
 
 _YES = ["1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "x", "✓", "✔"]
 _NO = ["0", "false", "f", "no", "n", "falsch", "nein", "faux", "non"]

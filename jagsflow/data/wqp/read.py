@@ -8,9 +8,9 @@ from functools import cache
 import pandas as pd
 
 from jagsflow.core.errors import DataError, count, listing, name_rows
-from jagsflow.data.table import read_table
-from jagsflow.data.units import dimension, unit_key
-from jagsflow.data.wqprow import Reading, Reported, read_row
+from jagsflow.data.notation.units import dimension, unit_key
+from jagsflow.data.tables.read import read_table
+from jagsflow.data.wqp.row import Reading, Reported, read_row
 
 # Each field's column in the portal's WQX 2.2 and WQX 3.0 profiles.
 _SOURCES = {

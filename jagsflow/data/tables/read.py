@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from jagsflow.core import limits
 from jagsflow.core.errors import DataError
-from jagsflow.data.filecolumn import FileColumn
-from jagsflow.data.grid import read_grid
-from jagsflow.data.layout import Layout, find_layout
-from jagsflow.data.numerals import check_mark, proven_mark
+from jagsflow.data.notation.numerals import check_mark, proven_mark
+from jagsflow.data.tables.column import FileColumn
+from jagsflow.data.tables.grid import read_grid
+from jagsflow.data.tables.layout import Layout, find_layout
 
 
 def read_table(

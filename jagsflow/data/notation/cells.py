@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError
 from jagsflow.data.findings import Findings, Mask
-from jagsflow.data.notation import KNOWN_CODES, Kind, Notation, read_notation
-from jagsflow.data.numerals import count_marks, is_ambiguous, proven_mark, to_python
+from jagsflow.data.notation.numerals import count_marks, is_ambiguous, proven_mark, to_python
+from jagsflow.data.notation.results import KNOWN_CODES, Kind, Notation, read_notation
 
 DECIMAL_REMEDY = 'Say which mark is the decimal one: decimal="," or decimal="." (--decimal).'
 

@@ -1,0 +1,1 @@
+"""What one cell says: a number, a lab result, a flag, a unit or a date."""
