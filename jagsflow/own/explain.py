@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.core.errors import ModelError, suggest
-from jagsflow.jags.library import JagsError
-from jagsflow.own.reading.distributions import (
+from jagsflow.bugs.distributions import (
     CONSTRAINTS,
     DISTRIBUTIONS,
     SHAPED_LIKE_FIRST_ARGUMENT,
 )
-from jagsflow.own.reading.functions import FUNCTIONS
-from jagsflow.own.reading.syntax import Relation, parse
+from jagsflow.bugs.functions import FUNCTIONS
+from jagsflow.bugs.syntax import Relation, parse
+from jagsflow.core.errors import ModelError, suggest
+from jagsflow.jags.library import JagsError
 
 _NAME = r"(?P<name>[A-Za-z][\w.]*)"
 _NODE = rf"Error in node (?P<node>{_NAME}\S*)\s+"

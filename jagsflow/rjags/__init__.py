@@ -5,9 +5,10 @@ from typing import Any
 
 from jagsflow.data.rdata import read_data
 from jagsflow.jags.library import jags_version
-from jagsflow.rjags.convergence import autocorr_diag, effective_size, gelman_diag, geweke_diag
+from jagsflow.rjags.coda.convergence import autocorr_diag, effective_size, gelman_diag, geweke_diag
+from jagsflow.rjags.coda.mcmc import McmcList, as_matrix, mcmc_list, window
+from jagsflow.rjags.coda.summaries import hpd_interval, summary
 from jagsflow.rjags.dic import dic_samples, diffdic
-from jagsflow.rjags.mcmc import McmcList, as_matrix, mcmc_list, window
 from jagsflow.rjags.model import (
     JagsModel,
     adapt,
@@ -26,7 +27,6 @@ from jagsflow.rjags.modules import (
     unload_module,
 )
 from jagsflow.rjags.samples import coda_samples, jags_samples
-from jagsflow.rjags.summaries import hpd_interval, summary
 
 __all__ = [
     "JagsModel",

@@ -1,12 +1,12 @@
 """Monitoring with a deviance that counts the censored rows, which JAGS's own leaves out."""
 
+import re
 from collections.abc import Mapping, Sequence
 
+from jagsflow.bugs.distributions import CONSTRAINTS
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError
-from jagsflow.own.model import censored_deviance
-from jagsflow.own.reading.deviance import CensoredDeviance
-from jagsflow.own.reading.syntax import parse
+from jagsflow.own.density.likelihood import Deviance
 from jagsflow.rjags.model import JagsModel
 from jagsflow.rjags.modules import load_module
 
@@ -28,26 +28,23 @@ def record(
         for name in names
         if name not in model._engine.variables
     }
-    censored = left_out(model) if derived else None
-    if censored is None:
+    if not (deviance := completed_deviance(model) if derived else None):
         return model._record(variables, n_iter, thin, progress_bar)
     for name, kind in derived - {("deviance", "trace")}:
         raise ModelError(
             f"JAGS's {kind} monitor of {name} leaves out the censored rows. "
             "Use dic_samples, or a trace of deviance: both include them."
         )
-    traced = sorted({*variables["trace"], *censored.nodes})
+    traced = sorted({*variables["trace"], *deviance.nodes})
     arrays = model._record({**variables, "trace": traced}, n_iter, thin, progress_bar)
-    arrays["trace"]["deviance"] += censored.total(arrays["trace"])
+    arrays["trace"]["deviance"] = deviance.total(arrays["trace"])[None]
     return arrays
 
 
-def left_out(model: JagsModel) -> CensoredDeviance | None:
-    """Get ready to monitor the deviance, and find what it will lack."""
-    if "dinterval" in model.model() and parse(model.model()) is None:
-        raise ModelError(
-            "JAGS's deviance leaves out rows censored with dinterval, and they cannot be added "
-            "because the model's text could not be analysed. Write those rows with dbern instead."
-        )
+def completed_deviance(model: JagsModel) -> Deviance | None:
+    """Get ready to monitor the deviance. None if JAGS's own lacks nothing."""
     load_module("dic", quiet=True)
-    return censored_deviance(model.model(), model._data)
+    if not re.search(rf"~\s*({'|'.join(CONSTRAINTS)})\b", model.model()):
+        return None
+    deviance = Deviance(model._own.factors)
+    return deviance if deviance.differs_from_jags else None

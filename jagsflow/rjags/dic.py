@@ -6,9 +6,8 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest
-from jagsflow.own.data_block import read_graph
 from jagsflow.rjags.arguments import whole_number
-from jagsflow.rjags.deviance import PENALTIES, left_out
+from jagsflow.rjags.deviance import PENALTIES, completed_deviance
 from jagsflow.rjags.model import JagsModel
 from jagsflow.rjags.penalty import CensoredPenalty
 
@@ -59,8 +58,8 @@ def dic_samples(
     if model.nchain() < 2:
         raise ModelError("dic_samples needs at least two chains. Set n_chains in jags_model.")
     n_iter, thin = whole_number("n_iter", n_iter), whole_number("thin", thin)
-    if (censored := left_out(model)) and (graph := read_graph(model.model(), model._data)):
-        penalty = CensoredPenalty(graph, censored)
+    if completed_deviance(model):
+        penalty = CensoredPenalty(model._own.factors)
         traces = model._record({"trace": penalty.nodes}, n_iter, thin, progress_bar)["trace"]
         deviance, penalties = penalty.means(traces, type)
         return Dic(deviance, penalties, type)

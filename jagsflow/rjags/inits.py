@@ -7,7 +7,7 @@ import numpy as np
 
 from jagsflow.core.arrays import to_floats
 from jagsflow.core.errors import ModelError, listing, suggest, warn
-from jagsflow.own.inits import inits_by_chain
+from jagsflow.own.inits.given import inits_by_chain
 from jagsflow.rjags.arguments import whole_number
 
 type Values = Mapping[str, Any]

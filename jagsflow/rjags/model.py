@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from jagsflow.core.arrays import Floats, to_floats
+from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, suggest, warn
 from jagsflow.core.limits import check_stored
 from jagsflow.jags.engine import Engine
 from jagsflow.jags.library import JagsError
-from jagsflow.own.inits import OwnStart
-from jagsflow.own.model import check_model, explained, read_code
+from jagsflow.own.checks.data import check_model
+from jagsflow.own.inits.given import OwnStart
+from jagsflow.own.parsed import OwnModel
+from jagsflow.own.text import read_code
 from jagsflow.rjags.arguments import whole_number
 from jagsflow.rjags.inits import (
     NAME,
@@ -31,18 +33,19 @@ from jagsflow.sampling.settings import MAX_CHAINS
 class JagsModel:
     """A compiled model and its chains. Its methods are those of rjags's `model$...()`."""
 
-    def __init__(self, code: str, data: dict[str, Floats], engine: Engine) -> None:
-        self._code, self._data, self._engine = code, data, engine
+    def __init__(self, own: OwnModel, engine: Engine) -> None:
+        self._own, self._engine = own, engine
 
     def model(self) -> str:
         """The BUGS code."""
-        return self._code
+        return self._own.code
 
     def data(self) -> dict[str, Any]:
         """The data, with whatever a data block made."""
         return _with_scalars(self._engine.data())
 
     def nchain(self) -> int:
+        """The number of chains."""
         return self._engine.chains
 
     def iter(self) -> int:
@@ -56,7 +59,7 @@ class JagsModel:
         return [_with_scalars({k: v for k, v in s.items() if k not in hidden}) for s in states]
 
     def __repr__(self) -> str:
-        return f"JAGS model:\n\n{self._code}"
+        return f"JAGS model:\n\n{self._own.code}"
 
     def __reduce__(self) -> Any:
         raise ModelError(
@@ -74,7 +77,7 @@ class JagsModel:
             check_stored(cells * self.nchain() * n_iter // thin, "Raise thin, or monitor less.")
         hidden = True if progress in (None, False, "none") else None
         with (
-            explained(self._code, self._data),
+            self._own.explained(),
             tqdm(total=n_iter, disable=hidden, leave=False, delay=0.3) as bar,
         ):
             return self._engine.record(monitors, n_iter, thin, bar.update)
@@ -93,22 +96,25 @@ def jags_model(
     """Compile a model from a path or BUGS text, initialize it and adapt its samplers.
 
     NaN, None and pandas NA mean NA. `inits` is a dict, a list with a dict a chain, or a function
-    that may take `chain`. `check=False` skips the checks of how censoring is coded.
+    that may take `chain`. `n_adapt` iterations tune the samplers that need it. Unless `quiet`, it
+    prints how the censoring was read, and `check=False` skips the checks of that. The model runs
+    as written, so the same generators and seeds give rjags's own draws.
+
+    >>> model = jags_model("model { y ~ dnorm(mu, 1)  mu ~ dnorm(0, 0.01) }", {"y": 2}, quiet=True)
+    >>> update(model, 1000)
     """
     chains = whole_number("n_chains", n_chains, most=MAX_CHAINS)
     n_adapt = whole_number("n_adapt", n_adapt, least=0)
     if not isinstance(data, Mapping | pd.DataFrame | None):
         raise DataError("data must be a dict of named values. To read a file, use read_jagsdata.")
-    code, given = read_code(file), {} if data is None else dict(data.items())
-    starts = for_each_chain(inits, chains)
-    notes = check_model(code, given, starts) if check else []
-    with explained(code, given):
-        engine = Engine(code, given, chains)
+    own, starts = OwnModel(read_code(file), data), for_each_chain(inits, chains)
+    notes = check_model(own, starts) if check else []
+    with own.explained():
+        engine = Engine(own.code, {} if data is None else dict(data.items()), chains)
         for name in engine.unused:
             warn(f'Unused variable "{name}" in data. {suggest(str(name), engine.variables)}')
-        used = {name: to_floats(name, given[name]) for name in engine.variables if name in given}
         starts = with_own_generators(without_unused(starts, engine.variables))
-        model = JagsModel(code, used, _started(engine, code, used, starts))
+        model = JagsModel(own, _started(engine, own, starts))
     if not quiet:
         for note in notes:
             print(note)
@@ -157,15 +163,13 @@ def list_samplers(object: JagsModel) -> list[tuple[str, list[str]]]:
     return [(name, nodes) for name, *nodes in object._engine.samplers()]
 
 
-def _started(
-    engine: Engine, code: str, data: dict[str, Floats], inits: list[dict[str, Any]]
-) -> Engine:
+def _started(engine: Engine, own: OwnModel, inits: list[dict[str, Any]]) -> Engine:
     """Initialize as rjags does. Only if that fails, search for the missing initial values."""
     try:
         engine.initialize(inits)
     except JagsError as failure:
-        start, rng = OwnStart(code, data, inits), np.random.default_rng()
-        engine = Engine(code, data, len(inits))  # JAGS discarded the first
+        start, rng = OwnStart(own, inits), np.random.default_rng()
+        engine = Engine(own.code, own.data, len(inits))  # JAGS discarded the first
         engine.initialize([start(chain, rng) for chain in range(len(inits))])
         warn(
             f"JAGS could not start by itself ({': '.join(str(failure).splitlines())}), so the "

@@ -11,9 +11,11 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError
-from jagsflow.own.reading.blocks import Block, evaluate
-from jagsflow.own.reading.deviance import CensoredDeviance
-from jagsflow.own.reading.graph import Graph
+from jagsflow.own.density.factors import Factors
+from jagsflow.own.density.likelihood import likelihood
+from jagsflow.own.graph.plates import Plate
+from jagsflow.own.graph.replay import Replay
+from jagsflow.own.graph.terms import Unresolved
 
 _CHUNK = 200_000  # numbers handed to SciPy at once
 
@@ -24,19 +26,20 @@ type Terms = tuple[Floats, Floats]
 class CensoredPenalty:
     """Monitor `nodes`, and pass their traces, shaped (*dims, draw, chain), to `means`."""
 
-    def __init__(self, graph: Graph, censored: CensoredDeviance) -> None:
-        self._graph, self._censored = graph, censored
-        self._measured = [
-            block.take(graph.observed[block.target])
-            for block in graph.random
-            if block.relation.distribution != "dinterval" and _is_observed(graph, block)
-        ]
-        terms = [term for block in self._measured for term in block.truncation + block.arguments]
-        read = graph.upstream(graph.marking(*(cells for term in terms for cells in term.reads)))
-        self._steps = [step for step in graph.steps if read[step.target].any()]
-        for relation in [*graph.skipped, *(s.relation for s in self._steps if not s.arguments)]:
+    def __init__(self, factors: Factors) -> None:
+        self._graph, self._censored = factors.graph, likelihood(factors, measured=False)
+        try:
+            self._measured = [factor.plate for factor in factors.measured]
+            terms = [term for each in self._measured for term in each.truncation + each.arguments]
+            self._replay = Replay(self._graph, terms + [term for term, _ in self._censored.terms])
+        except Unresolved as reason:
+            _refuse(str(reason))
+        for relation in self._graph.skipped:
             _refuse(f"line {relation.line} of the model cannot be evaluated outside JAGS")
-        self.nodes = sorted({*graph.names(read & graph.free), *censored.nodes})
+        for plate in (each for each in self._measured if not each.law or any(each.law.ranks)):
+            relation = plate.relation
+            _refuse(f"{relation.target.name} has the distribution {relation.distribution}")
+        self.nodes = self._replay.nodes or self._graph.names(self._graph.free)[:1]
 
     @np.errstate(all="ignore")
     def means(self, traces: Mapping[str, Floats], kind: str) -> tuple[Floats, Floats]:
@@ -58,59 +61,46 @@ class CensoredPenalty:
 
     def _chunks(self, traces: Mapping[str, Floats], draws: int, chains: int) -> Iterator[Terms]:
         rng = np.random.default_rng(0)  # fixed, so that the chains' seeds settle the result
-        rows = len(self._censored.rows) + sum(len(block.target) for block in self._measured)
+        places = self._censored.rows[1] if self._censored.terms else []
+        rows = len(places) + sum(len(plate.target) for plate in self._measured)
         size = max(1, _CHUNK // (rows * chains**2))
         for first in range(0, draws, size):
             part = {name: traces[name][..., first : first + size, :] for name in self.nodes}
-            parts = [
-                _measured_terms(block, self._graph.values[block.target], inputs, rng)
-                for block, inputs in zip(self._measured, self._inputs(part), strict=True)
-            ]
-            parts.append(_censored_terms(np.moveaxis(self._censored.terms(part), 0, -1) / -2))
+            states, parts = self._replay.states(self._replay.draws(part)), []
+            for plate in self._measured:
+                shape = len(states.values), len(plate.target)
+                terms = plate.truncation + plate.arguments
+                inputs = [_by_chain(np.broadcast_to(t.value(states), shape), chains) for t in terms]
+                parts.append(_measured_terms(plate, self._graph.values[plate.target], inputs, rng))
+            inside = np.concatenate([*self._censored.chunks(self._censored.replay.draws(part))])
+            parts.append(_censored_terms(_by_chain(inside[:, places], chains)))
             log_likelihoods, divergences = zip(*parts, strict=True)
             yield np.concatenate(log_likelihoods, axis=-1), np.concatenate(divergences, axis=-1)
 
-    def _inputs(self, traces: Mapping[str, Floats]) -> list[Floats]:
-        """For each measured block, its truncation and parameters as (input, draw, chain, row)."""
-        shape, state = traces[self.nodes[0]].shape[-2:], self._graph.values.copy()
-        inputs = [
-            np.empty((len(block.truncation + block.arguments), *shape, len(block.target)))
-            for block in self._measured
-        ]
-        for at in np.ndindex(shape):
-            for name, trace in traces.items():
-                state[self._graph.cells[name].ravel()] = trace[..., *at].ravel()
-            evaluate(self._steps, state)
-            for block, values in zip(self._measured, inputs, strict=True):
-                for place, term in enumerate(block.truncation + block.arguments):
-                    values[place, *at] = term.value(state)
-        return inputs
+
+def _by_chain(values: Floats, chains: int) -> Floats:
+    """From chains end to end to (draw, chain, row)."""
+    return values.reshape(chains, len(values) // chains, -1).swapaxes(0, 1)
 
 
-def _is_observed(graph: Graph, block: Block) -> bool:
-    observed = bool(graph.observed[block.target].any())
-    if observed and (block.law is None or any(block.law.ranks)):
-        relation = block.relation
-        _refuse(f"{relation.target.name} has the distribution {relation.distribution}")
-    return observed
-
-
-def _measured_terms(block: Block, y: Floats, inputs: Floats, rng: np.random.Generator) -> Terms:
+def _measured_terms(
+    plate: Plate, y: Floats, inputs: list[Floats], rng: np.random.Generator
+) -> Terms:
     """Each divergence is estimated from one replicate, at the same quantile in every chain."""
-    law = block.law
+    law = plate.law
     assert law
     least, most, *parameters = inputs
     below, mass = np.zeros_like(least), np.ones_like(least)
-    if block.relation.is_truncated:
+    if plate.relation.is_truncated:
         least = np.fmax(np.ceil(least) - 1 if law.discrete else least, -np.inf)
         below = law.call("cdf", parameters, least)
         mass = law.call("cdf", parameters, np.fmin(most, np.inf)) - below
     quantiles = rng.random((len(least), 1, len(y)))
     replicates = law.call("ppf", parameters, below + quantiles * mass)[:, :, None]
-    crossed = law.log_density(replicates, [p[:, None] for p in parameters]) - np.log(mass[:, None])
+    crossed = law.log_density(replicates, *(p[:, None] for p in parameters)) - np.log(mass[:, None])
     crossed[(replicates < least[:, None]) | (replicates > most[:, None])] = -np.inf
     own = np.einsum("daar->dar", crossed)[:, :, None]
-    return law.log_density(y, parameters) - np.log(mass), own - crossed
+    return law.log_density(y, *parameters) - np.log(mass), own - crossed
 
 
 def _censored_terms(inside: Floats) -> Terms:

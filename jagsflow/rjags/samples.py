@@ -7,11 +7,11 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest, warn
+from jagsflow.own.monitors import Monitor
 from jagsflow.rjags.arguments import run_length, strings
+from jagsflow.rjags.coda.mcmc import McmcList, from_arrays
 from jagsflow.rjags.deviance import DEVIANCE_MONITORS, record
-from jagsflow.rjags.mcmc import McmcList
 from jagsflow.rjags.model import JagsModel
-from jagsflow.rjags.monitors import Monitor
 
 
 def jags_samples(
@@ -34,7 +34,7 @@ def jags_samples(
     for name, kind in zip(names, kinds * len(names), strict=False):
         wanted.setdefault(kind, []).append(name)
     found = {
-        kind: {monitor.name: monitor.cut(values) for monitor, values in arrays.items()}
+        kind: {name: _subset(monitor, values) for name, (monitor, values) in arrays.items()}
         for kind, arrays in _sample(model, wanted, *run_length(n_iter, thin), progress_bar).items()
     }
     return found if force_list or len(found) > 1 else found.popitem()[1]
@@ -50,7 +50,11 @@ def coda_samples(
 ) -> McmcList:
     """Run `n_iter` iterations and keep one in `thin`, with coda's column names and order.
 
-    `na_rm` leaves out the cells that the model never defines.
+    `variable_names` may hold subsets such as "b[2:3]", and "deviance". `na_rm` leaves out the
+    cells that the model never defines. `progress_bar="none"` hides the bar.
+
+    >>> samples = coda_samples(model, ["mu", "b[2:3]"], n_iter=5000, thin=5)
+    >>> summary(samples).statistics
     """
     names = strings("variable_names", variable_names)
     if "pD" in names and "pD" not in model._engine.variables:
@@ -58,14 +62,13 @@ def coda_samples(
     n_iter, thin = run_length(n_iter, thin)
     start = model.iter() + thin  # rjags's label; the draw is that of the first iteration
     traces = _sample(model, {"trace": names}, n_iter, thin, progress_bar)["trace"]
-    columns = np.array([column for monitor in traces for column in monitor.columns])
-    blocks = [
-        monitor.cut(trace).T.reshape(model.nchain(), n_iter // thin, -1)
-        for monitor, trace in traces.items()
+    arrays = [
+        (m.variable, trace[m.slices(trace.shape[:-2])].T, m.ranges(trace.shape[:-2]))
+        if m.indices or trace[..., 0, 0].size > 1
+        else (m.variable, trace[0].T, [])
+        for m, trace in traces.values()
     ]
-    values = np.concatenate(blocks, axis=2)
-    kept = ~np.isnan(values).any(axis=(0, 1)) if na_rm else np.full(len(columns), True)
-    return McmcList(values[:, :, kept], columns[kept].tolist(), start, thin)
+    return from_arrays(arrays, start, thin, na_rm)
 
 
 def _sample(
@@ -74,30 +77,43 @@ def _sample(
     n_iter: int,
     thin: int,
     progress_bar: str | None,
-) -> dict[str, dict[Monitor, Floats]]:
-    """For each kind, the whole variable behind each monitor, in rjags's order."""
+) -> dict[str, dict[str, tuple[Monitor, Floats]]]:
+    """For each kind, the whole variable behind each monitor's name, in rjags's order."""
     shapes = dict.fromkeys(DEVIANCE_MONITORS, (1,)) | model._engine.shapes()
     monitors = {kind: _monitors(names, shapes) for kind, names in wanted.items()}
-    variables = {kind: sorted({m.variable for m in chosen}) for kind, chosen in monitors.items()}
+    variables = {
+        kind: sorted({m.variable for m in chosen.values()}) for kind, chosen in monitors.items()
+    }
     arrays = record(model, variables, n_iter, thin, progress_bar)
     for name, values in arrays.get("trace", {}).items():
         undefined = np.isnan(values).all(axis=(-2, -1))
         if undefined.all() or not np.isfinite(values[~undefined]).all():
             warn(f"Draws of {name} are NaN or infinite. Check the data for impossible values.")
     return {
-        kind: {m: arrays[kind][m.variable] for m in chosen} for kind, chosen in monitors.items()
+        kind: {name: (m, arrays[kind][m.variable]) for name, m in chosen.items()}
+        for kind, chosen in monitors.items()
     }
 
 
-def _monitors(names: Sequence[str], shapes: Mapping[str, tuple[int, ...]]) -> list[Monitor]:
-    parsed = {name: Monitor.parse(name, shapes) for name in names}
-    problems = [
-        f"Cannot monitor {name}: the model has no such variable. {suggest(name, shapes)}"
-        for name, monitor in parsed.items()
-        if monitor is None
-    ]
-    if len(problems) == len(parsed):
+def _monitors(names: Sequence[str], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Monitor]:
+    found, problems = {}, []
+    for name, monitor in zip(names, map(Monitor.parse, names), strict=True):
+        if shape := shapes.get(monitor.variable):
+            spans = [f"{r[0]}:{r[-1]}" if len(r) > 1 else str(r[0]) for r in monitor.ranges(shape)]
+            found[monitor.variable + (f"[{','.join(spans)}]" if monitor.indices else "")] = monitor
+        else:
+            advice = suggest(name, shapes)
+            problems.append(f"Cannot monitor {name}: the model has no such variable. {advice}")
+    if not found:
         raise ModelError(" ".join(problems))
     for problem in problems:
         warn(problem)
-    return sorted({m for m in parsed.values() if m}, key=lambda monitor: monitor.name)
+    return dict(sorted(found.items()))
+
+
+def _subset(monitor: Monitor, values: Floats) -> Floats:
+    """Of an array (*dims, ...). As in R, dimensions of one element are dropped."""
+    if not (rank := len(monitor.indices)):
+        return values
+    part = values[monitor.slices(values.shape[:rank])]
+    return part.reshape(*[n for n in part.shape[:rank] if n > 1] or [1], *part.shape[rank:]).copy()

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 from jagsflow.core.errors import DataError, JagsflowWarning, ModelError
-from jagsflow.own.model import check_model, prepare
+from jagsflow.own.checks import data as checks
+from jagsflow.own.model import prepare
+from jagsflow.own.parsed import OwnModel
 
 pytestmark = pytest.mark.filterwarnings("error::jagsflow.JagsflowWarning")
 
@@ -77,6 +79,10 @@ MISTAKES = {
     "infinite value": ("model { y ~ dnorm(0, 1) }", {"y": np.inf}, r"it is inf"),
     "more successes than trials": ("model { y ~ dbin(p, 3) p ~ dunif(0, 1) }", {"y": 4}, "0 to 3"),
 }
+
+
+def check_model(code, data, inits=None):
+    return checks.check_model(OwnModel(code, data), [inits] if type(inits) is dict else inits or [])
 
 
 @pytest.mark.parametrize("name", MISTAKES)

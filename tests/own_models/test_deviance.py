@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 
+from jagsflow.core.chains import Variable
 from jagsflow.core.errors import ModelError
 from jagsflow.jags.engine import Engine
-from jagsflow.own.model import censored_deviance, prepare
+from jagsflow.own.density.likelihood import Deviance
+from jagsflow.own.model import prepare
+from jagsflow.own.parsed import OwnModel
 
 NA = np.nan
 DATA = {"y": [NA, 3, NA, NA, 4], "c": [0, 1, 1, 2, 1], "cut": [2, 5], "x": [-1, 0, 0.5, 1, 2]}
@@ -66,11 +69,12 @@ def test_each_draw_has_the_deviance_of_the_marginal_form(latent, cdf, written):
 
 def test_terms_keep_their_precision_far_in_a_tail():
     code = "model { for (i in 1:2) { c[i] ~ dinterval(y[i], 0)  y[i] ~ dnorm(m, 1) } m ~ dexp(1) }"
-    missing = censored_deviance(code, {"c": [0, 1]})
-    terms = missing.terms({"m": np.array([[[-50.0], [50.0]]])})
+    source = prepare(code, {"c": [0, 1]}, chains=1, seed=1).source
+    rows = source.log_likelihood({"m": Variable(np.array([[-50.0, 50.0]]))}, [{}])
+    terms = -2 * np.concatenate(list(rows.blocks))[rows.distinct]
     far = 50**2 + np.log(2 * np.pi) + 2 * np.log(50) + 2 / 50**2  # Mills's ratio, to 1e-6
-    assert (missing.nodes, missing.rows) == (["m"], ["y[1]", "y[2]"])
-    np.testing.assert_allclose(terms[..., 0], [[0, far], [far, 0]], atol=1e-5)
+    assert rows.labels == ["y[1]", "y[2]"]
+    np.testing.assert_allclose(terms, [[0, far], [far, 0]], atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +90,7 @@ def test_terms_keep_their_precision_far_in_a_tail():
     ],
 )
 def test_nothing_is_added_where_no_row_is_censored(code, data):
-    assert censored_deviance(code, data) is None
+    assert not Deviance(OwnModel(code, data).factors).differs_from_jags
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,6 @@ def test_nothing_is_added_where_no_row_is_censored(code, data):
             DATA | {"y": [NA] * 5},
             "other nodes depend on .* y",
         ),
-        (model("dnorm(m, s)"), DATA | {"y": [NA, 2, NA, NA, 4]}, "infinite.*row 2"),
         (
             "model { z ~ dmnorm(m, R)  for (j in 1:2) { c[j] ~ dinterval(z[j], 0) } }",
             {"m": [0, 0], "R": np.eye(2), "c": [0, 1]},

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
+from jagsflow.bugs.distributions import DISTRIBUTIONS
+from jagsflow.bugs.printer import to_bugs
+from jagsflow.bugs.syntax import parse
 from jagsflow.core.errors import ModelError
 from jagsflow.jags.engine import Engine
 from jagsflow.jags.library import JagsError
-from jagsflow.own.data_block import read_graph
-from jagsflow.own.model import check_model, prepare, read_code
-from jagsflow.own.reading.distributions import DISTRIBUTIONS
-from jagsflow.own.reading.syntax import parse
+from jagsflow.own.model import prepare
+from jagsflow.own.parsed import OwnModel
+from jagsflow.own.text import read_code
 
 DATA = {
     "v": np.array([3.0, 1.0, 2.0]),
@@ -40,9 +42,10 @@ def in_jags(code, data, name):
 
 
 def assert_agrees(code, data=DATA):
-    graph = read_graph(code, data)
+    graph = OwnModel(code, data).graph
     assert not graph.skipped
     np.testing.assert_allclose(graph.values[graph.cells["a"]], in_jags(code, data, "a"), rtol=1e-9)
+    np.testing.assert_equal(in_jags(to_bugs(parse(code)), data, "a"), in_jags(code, data, "a"))
 
 
 @pytest.mark.parametrize("expression", EXPRESSIONS.strip().replace("\n", "; ").split("; "))
@@ -85,14 +88,14 @@ def test_declarations_and_a_data_block_give_the_sizes():
 
 
 def test_an_unknown_index_selects_by_its_current_value():
-    graph = read_graph("model { k ~ dcat(v)  a <- A[2, k, 2:3] }", DATA)
+    graph = OwnModel("model { k ~ dcat(v)  a <- A[2, k, 2:3] }", DATA).graph
     state = graph.values.copy()
     state[graph.cells["k"]] = 3
     graph.evaluate(state)
     assert state[graph.cells["a"]].tolist() == DATA["A"][1, 2, 1:3].tolist()
 
 
-@pytest.mark.parametrize("code", ["a <- 1", "model { a <- 1", "model { a ~ dnorm(0, 1) C(1, ) }"])
+@pytest.mark.parametrize("code", ["a <- 1", "model { a <- 1", "model { a ~ dnorm(0, 1) Q(1, ) }"])
 def test_what_does_not_parse_is_not_bugs(code):
     assert parse(code) is None
     with pytest.raises(JagsError, match="syntax error"):
@@ -119,7 +122,7 @@ def test_a_missing_file_is_named(tmp_path):
 @pytest.mark.parametrize("body", ["for (i in 1:1e12) { a[i] <- 1 }", "a[1e5, 1e5] <- 1"])
 def test_a_huge_model_is_refused_before_any_allocation(body):
     with pytest.raises(ModelError, match="the limit is 20,000,000"):
-        check_model(f"model {{ {body} }}", {})
+        prepare(f"model {{ {body} }}", chains=1, seed=1)
 
 
 def test_a_huge_file_is_refused(tmp_path):

@@ -1,0 +1,1 @@
+"""Mistakes in a model's data and initial values, and how the rest was read."""

@@ -1,0 +1,244 @@
+"""Mistakes in `dinterval` data, most of which JAGS turns into a plausible wrong posterior."""
+
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+from typing import NoReturn
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError, count, listing, warn
+from jagsflow.own.graph.intervals import Intervals, find_intervals, latent_bounds
+from jagsflow.own.graph.terms import Mask
+
+_SUBSTITUTES = {"the limit": 1.0, "half the limit": 0.5, "the limit over root 2": 0.5**0.5}
+
+
+def check_intervals(intervals: Intervals) -> None:
+    _check_limits(intervals)
+    _check_codes(intervals)
+    _check_measured_rows(intervals)
+    _check_ties(intervals)
+    _check_substitutes(intervals)
+    _check_support(intervals)
+    _check_uncoded(intervals)
+
+
+def check_unobserved(intervals: Intervals, unused: Mapping[str, Floats]) -> None:
+    """A dinterval with no codes predicts a class, or else its codes went astray."""
+    graph, name = intervals.graph, intervals.indicator
+    codes = graph.cells[name]
+    partly_measured = 0 < np.isnan(intervals.values).sum() < len(intervals.values)
+    effect = (
+        f"The data have no {name}, so dinterval on line {intervals.plate.relation.line} censors "
+        f"nothing, and the rows where {intervals.subject} is NA count as missing at random."
+    )
+    candidates = [
+        (SequenceMatcher(None, _letters(name), _letters(other)).ratio(), other)
+        for other, values in unused.items()
+        if values.size == codes.size and not (values % 1 > 0).any()
+    ]
+    likeness, other = max(candidates, default=(0, None))
+    if np.isnan(intervals.values).any() and likeness >= (0.5 if partly_measured else 0.9):
+        raise DataError(f"{effect} The unused {other} looks like a misspelling: rename it {name}.")
+    if partly_measured:
+        warn(f"{effect} If they are censored, pass their codes as {name}.")
+
+
+def _letters(name: str) -> str:
+    return name.lower().replace(".", "").replace("_", "")
+
+
+def _check_limits(intervals: Intervals) -> None:
+    graph, name, cuts = intervals.graph, intervals.argument_name(1), intervals.cuts
+    blank = np.zeros(len(cuts), bool)
+    lacking = graph.downstream(graph.undefined & ~graph.doubtful)
+    for cells in intervals.plate.arguments[1].reads:
+        blank |= lacking[cells].any(axis=1)
+    if blank.any():
+        raise DataError(
+            f"The limit {name} is NA in {intervals.name_rows(blank, of_value=False)}, but "
+            "dinterval needs one in every row that it covers, measured or not. Give a measured "
+            "row any limit that agrees with its code, write an open side as inf or -inf, or loop "
+            "over the censored rows only."
+        )
+    if (disordered := (cuts[:, 1:] <= cuts[:, :-1]).any(axis=1)).any():
+        first = listing([f"{cut:g}" for cut in cuts[disordered][0]])
+        rows = intervals.name_rows(disordered, of_value=False)
+        raise DataError(
+            f"The limits {name} do not increase in {rows} ({first}). If lower and upper are "
+            "swapped, put the smaller first. If they are equal, the value is exact: pass it in "
+            f"{intervals.subject}, with limits on either side of it."
+        )
+
+
+def _check_codes(intervals: Intervals) -> None:
+    name, codes, last = intervals.indicator, intervals.codes, intervals.cuts.shape[1]
+    if not (wrong := ~np.isnan(codes) & ~np.isin(codes, np.arange(last + 1))).any():
+        return
+    if np.isin(codes[~np.isnan(codes)], np.arange(1, last + 2)).all():
+        remedy = _counted_from_one(name)
+    else:
+        remedy = f"Recode {name} as the number of limits that lie below the value."
+    raise DataError(
+        f"{name} is {listing([f'{code:g}' for code in np.unique(codes[wrong])])} in "
+        f"{intervals.name_rows(wrong, of_value=False)}, but with {count(last, 'limit')} the codes "
+        f"of dinterval run from 0 to {last}. {remedy}"
+    )
+
+
+def _check_measured_rows(intervals: Intervals) -> None:
+    name, subject, values = intervals.indicator, intervals.subject, intervals.values
+    codes, cuts, measured = intervals.codes, intervals.cuts, intervals.measured
+    lower, upper = intervals.limits(cuts)
+    # Limits are often stored with fewer digits than values, or computed by another route.
+    wrong = ((values < lower) & ~_close(values, lower)) | (
+        (values > upper) & ~_close(values, upper)
+    )
+    if not wrong.any():
+        return
+    if _zero_marks_events(intervals, wrong):
+        return
+    due = (values[:, None] > cuts).sum(axis=1)
+    if cuts.shape[1] == 1 and wrong.sum() > 0.5 * (measured & (values != cuts[:, 0])).sum():
+        _refuse_flipped(intervals, wrong)
+    if (codes == due + 1)[measured].all():
+        remedy = _counted_from_one(name)
+    else:
+        remedy = (
+            f"Check that the limits are in the units and on the scale of {subject}. Then set "
+            f"{subject} to NA in rows that are censored, and correct {name} in the others."
+        )
+    row = np.flatnonzero(wrong)[0]
+    raise DataError(
+        f"{name} contradicts the measured {subject} in {intervals.name_rows(wrong)}: the value "
+        f"{values[row]:g} against {listing([f'{cut:g}' for cut in cuts[row]])} has code "
+        f"{due[row]}, not {codes[row]:g}. {remedy}"
+    )
+
+
+def _counted_from_one(name: str) -> str:
+    return f"The codes seem to count from 1, like an R factor: subtract 1 from {name}."
+
+
+def _zero_marks_events(intervals: Intervals, wrong: Mask) -> bool:
+    """The WinBUGS habit of a censoring time of 0 for each event, which does no harm."""
+    codes, cuts, censored = intervals.codes, intervals.cuts, intervals.censored
+    events = not (cuts[wrong].any() or codes[wrong].any())
+    return bool(events and censored.any() and (cuts[censored] > 0).all() and codes[censored].all())
+
+
+def _refuse_flipped(intervals: Intervals, rows: Mask, otherwise: str = "") -> NoReturn:
+    name, subject = intervals.indicator, intervals.subject
+    otherwise = otherwise or f"check that the limits are in the units and on the scale of {subject}"
+    raise DataError(
+        f"{name} contradicts the measured {subject} in {intervals.name_rows(rows)}, so it seems to "
+        f"be flipped. dinterval reads 0 as {subject} at or below the limit, and 1 as above it. "
+        f"Pass 1 - {name}. If the codes are right, {otherwise}."
+    )
+
+
+def _check_ties(intervals: Intervals) -> None:
+    """Values equal to a limit that their code says they exceed."""
+    name, subject, values = intervals.indicator, intervals.subject, intervals.values
+    lower, _ = intervals.limits(intervals.cuts)
+    if not (tied := (values <= lower) & _close(values, lower)).any():
+        return
+    last = intervals.cuts.shape[1]
+    highest = intervals.codes == last
+    if (tied & highest).any() and not (highest & (values > lower)).any():
+        below = intervals.censored & (intervals.codes == 0)
+        if last > 1 or not below.any():
+            raise DataError(
+                f"{subject} equals its limit in {intervals.name_rows(tied & highest)}, where "
+                f"{name} says that it is above. These look like censored rows left at their "
+                f"limit, which JAGS would fit as exact values. Set {subject} to NA there."
+            )
+        limits = intervals.cuts[below, 0]
+        few_and_low = len(np.unique(limits)) <= (len(limits) + 1) / 2 and (
+            np.median(limits) <= np.median(values[tied])
+        )
+        if not few_and_low:  # follow-up times, with an event flag passed as the code
+            _refuse_flipped(intervals, tied, "give each measured row a limit below its value")
+    found = (
+        f"{subject} equals its limit in {intervals.name_rows(tied)}, where {name} says that it is "
+        "above"
+    )
+    alike = (each for each in find_intervals(intervals.graph) if each.subject == subject)
+    if tied.sum() > 1 and (values > lower).any() and not any(e.censored.any() for e in alike):
+        raise DataError(
+            f"{found}, and no row is censored. These look like non-detects left at their limit and "
+            f"coded with >=, which JAGS would fit as exact values. Set {subject} to NA there and "
+            f"lower {name} by 1. If they were measured, lower their limit slightly."
+        )
+    warn(
+        f"{found}. It is fitted as an exact value, and the deviance is infinite. If it was "
+        f"measured, lower the limit there slightly. If it is censored, the posterior is wrong: set "
+        f"{subject} to NA there, with code 0 for a non-detect."
+    )
+
+
+def _check_substitutes(intervals: Intervals) -> None:
+    """Non-detects filled in with a number. Events at their limit have no measured row above."""
+    subject, values, limit = intervals.subject, intervals.values, intervals.cuts[:, 0]
+    lowest = intervals.codes == 0
+    blank = intervals.censored & (lowest | (intervals.cuts.shape[1] == 1))
+    if blank.any() or not (~lowest & intervals.measured & (values > limit)).any():
+        return
+    for substitute, share in _SUBSTITUTES.items():
+        filled = lowest & np.isclose(
+            values, share * limit, rtol=1e-9 if share == 1 else 5e-3, atol=0
+        )
+        enough = max(1, lowest.sum() / 2) if share == 1 else max(2, lowest.sum())
+        if filled.sum() >= enough:
+            raise DataError(
+                f"{subject} equals {substitute} in {intervals.name_rows(filled)}, and none of its "
+                "rows under the limit is NA. These look like non-detects filled in with a number, "
+                f"which JAGS would fit as exact values. Set {subject} to NA there."
+            )
+    if lowest.any():
+        warn(
+            f"{intervals.indicator} puts {subject} at or below its limit in "
+            f"{intervals.name_rows(lowest)}, but {subject} has values there, which are fitted as "
+            "exact. If they are non-detects, set them to NA."
+        )
+
+
+def _check_support(intervals: Intervals) -> None:
+    graph = intervals.graph
+    lower, upper = latent_bounds(graph, [intervals])
+    latent = graph.marking(*(each.cells for each in intervals.latents))
+    for plate in (plate for plate in graph.random if plate.law and latent[plate.target].any()):
+        cells, (least, most) = plate.target, graph.constant_support(plate)
+        low, high = np.maximum(lower[cells], least), np.minimum(upper[cells], most)
+        empty = low >= high
+        if plate.law and plate.law.discrete:
+            empty = np.maximum(np.floor(lower[cells]) + 1, np.ceil(least)) > np.floor(high)
+        if (empty := empty & latent[cells]).any():
+            rows = intervals.covered(graph.marking(cells[empty]))
+            ends = [end[rows][0] for end in intervals.limits(intervals.cuts)]
+            name = plate.relation.target.name
+            raise DataError(
+                f"{intervals.indicator} puts {intervals.subject} in ({ends[0]:g}, {ends[1]:g}] in "
+                f"{intervals.name_rows(rows)}, which is impossible: under "
+                f"{plate.relation.distribution} on line {plate.relation.line}, {name} "
+                f"{'is a whole number' if plate.law and plate.law.discrete else 'lies'} between "
+                f"{least[empty][0]:g} and {most[empty][0]:g}. The limit "
+                f"{intervals.argument_name(1)} may be on the log scale, or a placeholder. Pass "
+                f"it on the scale of {intervals.subject}."
+            )
+
+
+def _check_uncoded(intervals: Intervals) -> None:
+    """Codes computed from the values, and so NA wherever those are."""
+    name, subject, blank = intervals.indicator, intervals.subject, np.isnan(intervals.values)
+    if blank.any() and intervals.measured.any() and not intervals.censored.any():
+        warn(
+            f"{subject} and {name} are both NA in {intervals.name_rows(blank)}, so no row is "
+            f"censored and these count as missing at random. In R, comparing NA with a limit gives "
+            f"NA. If they are censored, set {name} there: 0 at or below the limit, 1 above it."
+        )
+
+
+def _close(a: Floats, b: Floats) -> Mask:
+    return np.isclose(a, b, rtol=1e-9, atol=0)

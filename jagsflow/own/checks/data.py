@@ -1,0 +1,157 @@
+"""Checks on a model's data and initial values."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError, ModelError, name_rows, warn
+from jagsflow.core.notes import Note
+from jagsflow.own.checks.censoring import check_intervals, check_unobserved
+from jagsflow.own.checks.describe import describe
+from jagsflow.own.graph.graph import Graph
+from jagsflow.own.graph.intervals import Intervals, find_intervals, latent_bounds
+from jagsflow.own.graph.plates import Plate
+from jagsflow.own.graph.terms import Mask
+from jagsflow.own.inits.draw import given_cells
+from jagsflow.own.inits.given import node_values
+from jagsflow.own.parsed import OwnModel
+
+
+@np.errstate(all="ignore")
+def check_model(model: OwnModel, inits: Sequence[Mapping[str, Any]] = ()) -> list[Note]:
+    """Raise at the first mistake. Otherwise say what was read, and what was not checked."""
+    if model.has_random_data:
+        return [Note("All checks skipped: the data block is random, so JAGS draws it afresh.")]
+    if not (graph := model.graph):
+        return [Note("All checks skipped: the model's text could not be parsed.")]
+    intervals = [each for each in find_intervals(graph) if not each.rounded]
+    coded = [each for each in intervals if graph.observed[graph.cells[each.indicator]].any()]
+    for each in coded:
+        check_intervals(each)
+    censored = graph.sources(each.plate.arguments[0] for each in coded)
+    unused = {name: graph.data[name] for name in graph.data.keys() - graph.syntax.variables}
+    for each in intervals:
+        if each not in coded and not (graph.sources(each.plate.arguments[:1]) & censored).any():
+            check_unobserved(each, unused)
+    for plate in graph.random:
+        if plate.law and graph.observed[plate.target].any():
+            _check_observations(graph, plate)
+            _check_truncation(graph, plate, censored)
+    for given in inits:
+        _check_inits(graph, coded, node_values(given))
+    return [Note(text) for text in describe(graph, coded)]
+
+
+def _check_observations(graph: Graph, plate: Plate) -> None:
+    if (wrong := _impossible(graph, plate, graph.values)).any():
+        name, first = plate.relation.target.name, graph.values[plate.target][wrong][0]
+        raise DataError(
+            f"{name} is impossible in {_rows(graph, plate, wrong)}: it is {first:g}, but "
+            f"{_describe_support(graph, plate, wrong)}. Correct the value, set it to NA and censor "
+            "it with dinterval if it stands for a non-detect, or choose another distribution."
+        )
+
+
+def _impossible(graph: Graph, plate: Plate, state: Floats) -> Mask:
+    """Values that no choice of the unknown parameters allows."""
+    assert plate.law
+    x, (least, most) = state[plate.target], graph.constant_support(plate)
+    wrong = np.isinf(x) | (x < least) | (x > most)
+    if plate.law.discrete:
+        return wrong | (np.abs(x - np.round(x)) > 1e-7 * np.maximum(1, np.abs(x)))
+    if (edge := (x == least) | (x == most)).any() and not callable(plate.law.bounds):
+        # At the edge, only a shape of exactly 1 gives a density that is neither 0 nor infinite.
+        parameters = [np.nan_to_num(graph.constant(term), nan=1.5) for term in plate.arguments]
+        wrong |= (
+            edge & np.isin(x, plate.law.bounds) & np.isinf(plate.law.log_density(x, *parameters))
+        )
+    return wrong
+
+
+def _describe_support(graph: Graph, plate: Plate, rows: Mask) -> str:
+    assert plate.law
+    least, most = (end[rows][0] for end in graph.constant_support(plate))
+    where = f"{plate.relation.distribution} on line {plate.relation.line}"
+    if plate.law.discrete:
+        return f"{where} takes whole numbers from {least:g} to {most:g}"
+    return f"{where} takes finite values between {least:g} and {most:g}"
+
+
+def _rows(graph: Graph, plate: Plate, rows: Mask) -> str:
+    return name_rows(graph.positions(plate.target[rows]))
+
+
+def _check_truncation(graph: Graph, plate: Plate, censored: Mask) -> None:
+    blank = graph.free[plate.target] & ~censored[plate.target] & ~graph.informative[plate.target]
+    if plate.relation.is_truncated and blank.any() and not censored[plate.target].any():
+        warn(
+            f"{plate.relation.target.name} is NA in {_rows(graph, plate, blank)} and has bounds on "
+            f"line {plate.relation.line}. In JAGS these truncate and do not censor, so those rows "
+            "say nothing about the parameters. If they are censored, use dinterval."
+        )
+
+
+def _check_inits(graph: Graph, coded: list[Intervals], given: Mapping[str, Floats]) -> None:
+    usable, state = given_cells(graph, given), np.full(len(graph.values), np.nan)
+    for name in sorted((given.keys() & graph.cells.keys()) - usable.keys()):
+        if given[name].size:
+            raise ModelError(
+                f"The initial value of {name} has shape {given[name].shape}, but {name} has shape "
+                f"{graph.cells[name].shape}. Give one value a cell, with NA for any to leave out."
+            )
+    for name, values in usable.items():
+        cells = graph.cells[name]
+        state[cells], valued = values, ~np.isnan(values)
+        computed = graph.defined[cells] & ~graph.stochastic[cells]
+        if (wrong := valued & computed).any():
+            raise ModelError(
+                f"{graph.label(cells[wrong][0])} has an initial value, but the model computes it "
+                "with <-. Give initial values to the stochastic nodes that it comes from."
+            )
+        if (wrong := valued & graph.fixed[cells]).any():
+            raise ModelError(
+                f"{name} has initial values in {name_rows(graph.positions(cells[wrong]))}, where "
+                "the data already give its measured value. Set the initial values to NA there, and "
+                "keep them only where the data are NA."
+            )
+    for plate in graph.random:
+        if plate.law and (wrong := _impossible(graph, plate, state)).any():
+            cell = plate.target[wrong][0]
+            problem = (
+                f"The initial value {graph.label(cell)} = {state[cell]:g} is impossible: "
+                f"{_describe_support(graph, plate, wrong)}. Change it, or leave it out."
+            )
+            _complain(problem, fatal=_needs_valid_start(graph, coded, plate, wrong))
+    lower, upper = latent_bounds(graph, coded)
+    for plate in graph.random:
+        cells = plate.target
+        if (wrong := (state[cells] <= lower[cells]) | (state[cells] > upper[cells])).any():
+            cell = cells[wrong][0]
+            problem = (
+                f"The initial values of {plate.relation.target.name} lie outside the censoring "
+                f"interval in {_rows(graph, plate, wrong)}: {graph.label(cell)} = {state[cell]:g}, "
+                f"but its code puts it in ({lower[cell]:g}, {upper[cell]:g}]. Start it inside, or "
+                "leave it NA."
+            )
+            _complain(problem, fatal=_needs_valid_start(graph, coded, plate, wrong))
+
+
+def _needs_valid_start(graph: Graph, coded: list[Intervals], plate: Plate, rows: Mask) -> bool:
+    """JAGS redraws a plainly censored node, so scripts with a bad start for one do run."""
+    plain = graph.marking(
+        *(each.cells for i in coded for each in i.latents if not each.transformed)
+    )
+    others = [other for other in graph.random if other.relation.distribution != "dinterval"]
+    plain &= ~graph.parents(graph.informative, others)
+    simple = plate.law and not (
+        plate.law.discrete or plate.law.joint or plate.relation.is_truncated
+    )
+    return not (simple and plain[plate.target[rows]].all())
+
+
+def _complain(problem: str, fatal: bool) -> None:
+    if fatal:
+        raise ModelError(problem)
+    warn(problem)

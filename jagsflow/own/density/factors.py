@@ -1,0 +1,162 @@
+"""The posterior density as a product of factors, with censored values integrated out.
+
+A factor's log density is a term, in JAGS's functions and one more: `logmass.norm(lower, upper,
+mu, tau)` is log P(lower < x <= upper), and likewise for each distribution.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from jagsflow.bugs.distributions import CONSTRAINTS
+from jagsflow.own.graph.compiler import elements, formula
+from jagsflow.own.graph.graph import Graph
+from jagsflow.own.graph.intervals import Intervals, LatentLimits, find_intervals, latent_bounds
+from jagsflow.own.graph.plates import Plate
+from jagsflow.own.graph.terms import Constant, Mask, Selection, Term, Unresolved, apply, by_row
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A term for each row of the plate. Censored rows lie within `limits`, truncation included."""
+
+    plate: Plate
+    log_density: Term
+    limits: tuple[Term, Term] | None = None
+
+
+class Factors:
+    """`integrated` marks the censored cells that have a CDF, and on which no data depend."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.intervals = graph, find_intervals(graph)
+        self._latents = [latent for each in self.intervals for latent in each.latents]
+        followed = {each.plate for each in self.intervals}
+        self._others = [plate for plate in graph.random if plate not in followed]
+        self.has_children = graph.parents(graph.informative, self._others)
+        self.has_children |= graph.sources(each.cutpoints for each in self.intervals)
+        with_cdf = [plate for plate in self._others if plate.law and not plate.law.joint]
+        discrete = graph.mask(plate for plate in with_cdf if plate.law and plate.law.discrete)
+        kept = self.has_children | ~graph.mask(with_cdf)
+        for each in self.intervals:
+            if (rest := each.censored & ~each.covered(graph.free)).any():
+                kept |= graph.sources([each.plate.arguments[0].take(rest)])
+        for latent in self._latents:
+            repeated = _moves(latent) and len(np.unique(latent.cells)) < len(latent.cells)
+            kept[latent.cells] |= repeated | (latent.transformed & discrete[latent.cells])
+        self.integrated = graph.marking(*(latent.cells for latent in self._latents)) & ~kept
+
+    @cached_property
+    def measured(self) -> list[Factor]:
+        return self.densities(self.graph.observed)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def censored(self) -> list[Factor]:
+        lower, upper = latent_bounds(self.graph, self.intervals)
+        moving, factors = list(filter(_moves, self._latents)), []
+        for plate in (plate for plate in self._others if self.integrated[plate.target].any()):
+            plate = plate.take(self.integrated[plate.target])
+            kinds = [np.isfinite(end[plate.target]) for end in (lower, upper)]
+            kinds += [np.isin(plate.target, latent.cells) for latent in moving]
+            kind = np.unique(np.packbits(kinds, axis=0).T, axis=0, return_inverse=True)[1].ravel()
+            for part in (plate.take(kind == each) for each in range(kind.max() + 1)):
+                ends: list[tuple[Term, Term]] = [
+                    (Constant(lower[part.target]), Constant(upper[part.target]))
+                ]
+                for latent in (latent for latent in moving if part.target[0] in latent.cells):
+                    order = np.argsort(latent.cells)
+                    own = latent.take(order[np.searchsorted(latent.cells[order], part.target)])
+                    ends.append((own.lower, own.upper))
+                factors.append(self._censored(part, ends))
+        return factors
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def constraints(self) -> list[Factor]:
+        """What the codes say of everything but the integrated cells: 0 if it holds, else -inf."""
+        return [factor for each in self.intervals for factor in self._constraints(each)]
+
+    @np.errstate(all="ignore")
+    def densities(self, cells: Mask) -> list[Factor]:
+        """Those of the stochastic nodes that hold the cells."""
+        plates = (plate.take(by_row(cells[plate.target]).any(axis=1)) for plate in self._others)
+        return [self._density(plate) for plate in plates if len(plate.target)]
+
+    def _density(self, plate: Plate) -> Factor:
+        relation, x = plate.relation, self.graph.folded(Selection(plate.target))
+        if relation in self.graph.skipped:
+            raise Unresolved(
+                f"line {relation.line} is not followed: {self.graph.skipped[relation]}"
+            )
+        if relation.distribution in CONSTRAINTS or not plate.law or plate.law.joint:
+            raise Unresolved(f"{relation.target.name} has the distribution {relation.distribution}")
+        term = self._of_law(plate, "logdensity", x)
+        if relation.is_truncated:
+            least, most = self._truncation(plate)
+            term = apply("-", term, self._of_law(plate, "logmass", least, most))
+            term = reduce(lambda a, b: apply("+", a, b), _inside(x, least, most), term)
+        return Factor(plate, term)
+
+    def _censored(self, plate: Plate, ends: list[tuple[Term, Term]]) -> Factor:
+        lowers, uppers = zip(*ends, self._truncation(plate), strict=True)
+        limits = _tightest(lowers, ">"), _tightest(uppers, "<")
+        term = self._of_law(plate, "logmass", *limits)
+        if plate.relation.is_truncated:
+            term = apply("-", term, self._of_law(plate, "logmass", *self._truncation(plate)))
+        return Factor(plate, term, limits)
+
+    def _constraints(self, intervals: Intervals) -> Iterator[Factor]:
+        plate, cuts = intervals.plate, []
+        for chosen in intervals.measured, intervals.censored & ~intervals.covered(self.integrated):
+            for rows, lower, upper in intervals.ends(chosen):
+                value = self.graph.folded(plate.arguments[0].take(rows))
+                yield from (Factor(plate.take(rows), t) for t in _inside(value, lower, upper))
+        if np.isnan(intervals.cuts).any() and (coded := ~np.isnan(intervals.codes)).any():
+            cuts = [self.graph.folded(cut.take(coded)) for cut in elements(intervals.cutpoints)]
+        for below, above in zip(cuts, cuts[1:], strict=False):
+            yield Factor(plate.take(coded), formula("log(a > b)", a=above, b=below))
+
+    def _of_law(self, plate: Plate, kind: str, *x: Term) -> Term:
+        law = plate.law
+        assert law
+        method = law.log_density if kind == "logdensity" else law.log_mass
+        arguments = *x, *map(self.graph.folded, plate.arguments)
+        name = f"{kind}.{law.name}"
+        return apply(name, *arguments, function=method, elementwise=not any(law.ranks))
+
+    def _truncation(self, plate: Plate) -> tuple[Term, Term]:
+        """As lower < x <= upper."""
+        least, most = (
+            Constant(np.array([infinite])) if given is None else self.graph.folded(term)
+            for given, term, infinite in zip(
+                plate.relation.truncation, plate.truncation, (-np.inf, np.inf), strict=True
+            )
+        )
+        return formula("x - 1", x=least) if plate.law and plate.law.discrete else least, most
+
+
+def is_open(limit: Term) -> bool:
+    """Infinite in every row."""
+    return isinstance(limit, Constant) and bool(np.isinf(limit.values).all())
+
+
+def _moves(latent: LatentLimits) -> bool:
+    return bool(latent.lower.reads or latent.upper.reads)
+
+
+def _tightest(limits: tuple[Term, ...], beats: str) -> Term:
+    def tighter(a: Term, b: Term) -> Term:
+        return formula(f"ifelse(a {beats} b, a, b)", a=a, b=b)
+
+    return reduce(tighter, [limit for limit in limits if not is_open(limit)] or limits[:1])
+
+
+def _inside(x: Term, lower: Term, upper: Term) -> list[Term]:
+    """JAGS does not compare data with data, and neither does this."""
+    sides = ("log(x > limit)", lower), ("log(limit >= x)", upper)
+    terms = (formula(text, x=x, limit=limit) for text, limit in sides if not is_open(limit))
+    return [term for term in terms if term.reads]

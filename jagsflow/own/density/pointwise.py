@@ -1,0 +1,69 @@
+"""The log densities of factors' rows at many draws, with equal rows worked out once."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.own.density.factors import Factor
+from jagsflow.own.graph.graph import Graph
+from jagsflow.own.graph.replay import Replay
+from jagsflow.own.graph.terms import Ints, Term, by_row, distinct_rows
+
+_BLOCK_VALUES = 2_000_000
+
+
+class LogDensities:
+    """Draws are (draw, cell) for the cells of `replay`. Each distinct row has its `counts`."""
+
+    def __init__(self, graph: Graph, factors: Sequence[Factor]) -> None:
+        self._graph, self._factors = graph, factors
+        self.terms: list[tuple[Term, int]] = []  # with the number of its distinct rows
+        places = [np.empty(0, int)]
+        for factor in factors:
+            rows = len(factor.plate.target)
+            first, inverse = distinct_rows([factor.log_density], rows, graph.twins)
+            places.append(inverse + sum(size for _, size in self.terms))
+            self.terms.append((factor.log_density.take(first), len(first)))
+        self._places = np.concatenate(places)
+        self.counts = np.bincount(self._places)
+        self.replay = Replay(graph, [term for term, _ in self.terms])
+
+    @cached_property
+    def rows(self) -> tuple[list[str], Ints]:
+        """The nodes, such as 'y[3]', by name and position, and each one's distinct row."""
+        plates = [factor.plate for factor in self._factors]
+        names = [plate.relation.target.name for plate in plates for _ in plate.target]
+        cells = np.concatenate([by_row(plate.target)[:, 0] for plate in plates])
+        order = np.lexsort((cells, names))
+        variables = (cells[list(rows)] for _, rows in groupby(order, names.__getitem__))
+        labels = [label for each in variables for label in self._graph.labels(each)]
+        return labels, self._places[order]
+
+    def chunks(self, draws: Floats) -> Iterator[Floats]:
+        """(draw, distinct row), for some of the draws at a time."""
+        for states in self.replay.chunks(draws, len(self.counts)):
+            values, first = np.empty((len(states.values), len(self.counts))), 0
+            for term, size in self.terms:
+                values[:, first : (first := first + size)] = term.value(states)
+            yield values
+
+    @np.errstate(all="ignore")
+    def total(self, draws: Floats) -> Floats:
+        return np.concatenate([values @ self.counts for values in self.chunks(draws)])
+
+    def blocks(self, draws: Floats) -> Iterator[Floats]:
+        """(distinct row, draw), for some of the rows at a time."""
+        step = max(1, _BLOCK_VALUES // len(draws))
+        for term, size in self.terms:
+            for rows in np.split(np.arange(size), range(step, size, step)):
+                yield self._block(term.take(rows), len(rows), draws)
+
+    @np.errstate(all="ignore")
+    def _block(self, term: Term, rows: int, draws: Floats) -> Floats:
+        replay = Replay(self._graph, [term])
+        chunks = replay.chunks(draws[:, np.isin(self.replay.cells, replay.cells)], rows)
+        values = [np.broadcast_to(term.value(each), (len(each.values), rows)) for each in chunks]
+        return np.concatenate(values).T

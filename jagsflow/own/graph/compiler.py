@@ -1,0 +1,215 @@
+"""Expressions to terms: loops are unrolled and indices become cell numbers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from math import prod
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from jagsflow.bugs.functions import repeater
+from jagsflow.bugs.syntax import Call, Expression, Reference, Relation, parse
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError
+from jagsflow.own.graph.terms import (
+    Apply,
+    Constant,
+    Ints,
+    Lookup,
+    Selection,
+    Term,
+    Unresolved,
+    apply,
+    by_row,
+    squeezed,
+)
+
+MAX_NODES = 20_000_000
+_MAX_SHAPES = 500  # different lengths of a ragged range
+
+
+class _Ragged(Exception):
+    """The rows of a loop need arrays of different sizes."""
+
+    def __init__(self, sizes: Floats) -> None:
+        self.sizes = sizes
+
+
+@dataclass(frozen=True)
+class LoopRows:
+    """The passes through a nest of loops, and each counter's value on each."""
+
+    count: int = 1
+    counters: dict[str, Floats] = field(default_factory=dict)
+
+    def take(self, rows: Ints) -> "LoopRows":
+        return LoopRows(len(rows), {name: values[rows] for name, values in self.counters.items()})
+
+
+class Compiler:
+    """Holds each variable's `cells`, and the `values` known so far, with NaN for the rest."""
+
+    def __init__(self) -> None:
+        self.cells: dict[str, Ints] = {}
+        self.values: Floats = np.empty(0)
+        self.unknown_indices = False  # off while an index may yet turn out to be a constant
+
+    def allocate(self, name: str, shape: Sequence[int], values: Any = np.nan) -> None:
+        _check_size(prod(shape), f"The array {name}")
+        self.cells[name] = len(self.values) + np.arange(prod(shape)).reshape(shape)
+        self.values = np.append(self.values, np.broadcast_to(values, shape))
+
+    def over_rows[T](self, relation: Relation, build: Callable[[LoopRows], T]) -> list[T]:
+        """`build` for each group of the relation's rows in which every array has one size."""
+        rows = LoopRows()
+        for counter, values in relation.loops:
+            rows = self._enter_loop(rows, counter, values) if rows.count else rows
+        built, pending = [], [rows] if rows.count else []
+        while pending:
+            rows = pending.pop()
+            try:
+                built.append(build(rows))
+            except _Ragged as ragged:
+                sizes = np.unique(ragged.sizes)
+                if len(built) + len(pending) + len(sizes) > _MAX_SHAPES:
+                    raise Unresolved("its ranges have too many different lengths") from None
+                pending += [rows.take(np.flatnonzero(ragged.sizes == size)) for size in sizes]
+        return built
+
+    def term(self, expression: Expression, rows: LoopRows) -> Term:
+        match expression:
+            case Reference(name, ()) if name in rows.counters:
+                return Constant(rows.counters[name])
+            case Reference():
+                return self._select(expression, rows)
+            case Call(":", (first, last)):
+                return Constant(squeezed(self._range(first, last, rows)))
+            case Call("length" | "dim" as function, (array,)):
+                shape = self.term(array, rows).shape or (1,)
+                return Constant(
+                    squeezed(np.array([shape if function == "dim" else [prod(shape)]], float))
+                )
+            case Call("rep", (array, times)):
+                counts = self.constant(times, rows)
+                if (counts != counts[0]).any():
+                    raise _Ragged(np.unique(counts, axis=0, return_inverse=True)[1].ravel() * 1.0)
+                if counts.min() < 0 or not counts.any():
+                    raise Unresolved(f"{expression} is empty")
+                _check_size(counts[0].sum(), str(expression))
+                return apply("rep", self.term(array, rows), function=repeater(counts[0]))
+            case Call(name, arguments):
+                return apply(name, *(self.term(argument, rows) for argument in arguments))
+        return Constant(np.array([expression]))
+
+    def constant(self, expression: Expression, rows: LoopRows) -> Floats:
+        """A size or an index, which the data must settle, as (row, element)."""
+        term = self.term(expression, rows)
+        if term.reads:
+            raise Unresolved(f"the data do not settle {expression}")
+        values = by_row(term.value(self.values))
+        if not (np.abs(values - np.round(values)) < 1e-8).all():
+            raise Unresolved(f"{expression} is not a whole number")
+        return np.round(values)
+
+    def _enter_loop(self, rows: LoopRows, counter: str, values: Expression) -> LoopRows:
+        if isinstance(values, Call) and values.function == ":":
+            first, last = (
+                np.broadcast_to(self.constant(end, rows)[:, 0], rows.count)
+                for end in values.arguments
+            )
+            lengths = np.maximum(last - first + 1, 0)
+            _check_size(lengths.sum(), f"The loop over {counter}")
+            outer = np.repeat(np.arange(rows.count), lengths.astype(int))
+            inner = np.arange(len(outer)) + (first + lengths - np.cumsum(lengths))[outer]
+        else:
+            try:
+                listed = self.constant(values, rows)
+            except _Ragged:
+                raise Unresolved(f"the loop over {counter} has a ragged list of values") from None
+            outer = np.repeat(np.arange(rows.count), listed.shape[1])
+            inner = np.broadcast_to(listed, (rows.count, listed.shape[1])).ravel()
+        return LoopRows(len(outer), rows.take(outer).counters | {counter: inner})
+
+    def _range(self, first: Expression, last: Expression, rows: LoopRows) -> Floats:
+        start = self.constant(first, rows)[:, 0]
+        lengths = self.constant(last, rows)[:, 0] - start + 1
+        if (lengths != lengths[0]).any():
+            raise _Ragged(lengths)
+        if not 0 < lengths[0] * len(start) <= MAX_NODES:
+            raise Unresolved("a range is empty or too long")
+        return start[:, None] + np.arange(lengths[0])
+
+    def _select(self, reference: Reference, rows: LoopRows) -> Term:
+        if (variable := self.cells.get(reference.name)) is None:
+            raise Unresolved(f"the size of {reference.name} is unknown")
+        indices = reference.indices or (None,) * variable.ndim
+        if len(indices) != variable.ndim:
+            raise Unresolved(f"{reference} has the wrong number of indices")
+        positions, unknown = [], []
+        for axis, (index, size) in enumerate(zip(indices, variable.shape, strict=True)):
+            if index is None:
+                at = np.arange(size)[None]
+            elif self.unknown_indices and (term := self.term(index, rows)).reads and not term.shape:
+                unknown.append((axis, term))
+                at = np.zeros((1, 1), int)
+            else:
+                at = self.constant(index, rows).astype(int) - 1
+            if not at.size or at.min() < 0 or at.max() >= size:
+                raise Unresolved(f"{reference} is out of range")
+            positions.append(np.expand_dims(at, [1 + a for a in range(variable.ndim) if a != axis]))
+        if prod(np.broadcast_shapes(*(at.shape for at in positions))) > MAX_NODES:
+            raise Unresolved(f"{reference} covers too many cells")
+        cells = squeezed(variable[tuple(positions)])
+        if unknown:
+            return Lookup(cells, variable, tuple(unknown))
+        values = self.values[cells]
+        return Selection(cells, None if np.isnan(values).any() else values)
+
+
+def formula(text: str, **terms: Term) -> Term:
+    """A BUGS expression in the named terms."""
+
+    def build(expression: Expression) -> Term:
+        match expression:
+            case Reference(name):
+                return terms[name]
+            case Call(name, arguments):
+                return apply(name, *map(build, arguments))
+        return Constant(np.array([expression]))
+
+    return build(_expression(text))
+
+
+def elements(term: Term) -> list[Term]:
+    """The scalars of an array, in the order of `c()`."""
+    places = [place[::-1] for place in np.ndindex(term.shape[::-1])]
+    match term:
+        case _ if not term.shape:
+            return [term]
+        case Constant(values) | Selection(_, np.ndarray() as values):
+            return [Constant(values[:, *place]) for place in places]
+        case Selection(cells):
+            return [Selection(cells[:, *place]) for place in places]
+        case Apply("c", _, arguments):
+            return [element for argument in arguments for element in elements(argument)]
+        case Apply(name, _, arguments, elementwise=True):
+            columns = [elements(each) if each.shape else [each] * len(places) for each in arguments]
+            return [apply(name, *scalars) for scalars in zip(*columns, strict=True)]
+    return [apply("[", term, function=itemgetter((slice(None), *place))) for place in places]
+
+
+@cache
+def _expression(text: str) -> Expression:
+    syntax = parse(f"model {{ value <- {text} }}")
+    assert syntax
+    return syntax.model.relations[0].arguments[0]
+
+
+def _check_size(nodes: float, what: str) -> None:
+    if nodes > MAX_NODES:
+        raise ModelError(
+            f"{what} makes {nodes:,.0f} nodes, and the limit is {MAX_NODES:,}. "
+            "Check the sizes in the data, or fit a random sample."
+        )

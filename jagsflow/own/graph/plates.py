@@ -1,0 +1,231 @@
+"""A model's relations as plates: rows of like nodes, which are evaluated together."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from jagsflow.bugs.distributions import (
+    CONSTRAINTS,
+    DISTRIBUTIONS,
+    SHAPED_LIKE_FIRST_ARGUMENT,
+    JagsDistribution,
+)
+from jagsflow.bugs.syntax import Relation, Syntax
+from jagsflow.core.arrays import Floats
+from jagsflow.own.graph.compiler import Compiler, LoopRows
+from jagsflow.own.graph.terms import (
+    Constant,
+    Ints,
+    Mask,
+    Selection,
+    Term,
+    Unresolved,
+    apply,
+    by_row,
+    take,
+)
+
+_MAX_RECURSION = 400  # steps of a recursion such as s[t] <- s[t - 1] * p[t]
+
+
+@dataclass(frozen=True, eq=False)
+class Plate:
+    """`target` holds the cells defined, as (row, *dims). With no `arguments` it is not followed."""
+
+    relation: Relation
+    target: Ints
+    rows: LoopRows
+    reads: list[Ints]
+    arguments: tuple[Term, ...] = ()
+    truncation: tuple[Term, ...] = ()
+
+    @cached_property
+    def law(self) -> JagsDistribution | None:
+        """Its distribution, if that is a known one with the right kinds of argument."""
+        law = DISTRIBUTIONS.get(self.relation.distribution or "")
+        if law is None or law.ranks != tuple(len(term.shape) for term in self.arguments):
+            return None
+        dims = self.target.shape[1:]
+        if not law.joint:
+            return None if dims else law
+        return law if (dims, dims * 2) == tuple(t.shape for t in self.arguments[:2]) else None
+
+    def values(self, state: Floats) -> list[Floats]:
+        return [term.value(state) for term in self.arguments]
+
+    def support(self, parameters: Sequence[Floats], truncation: Sequence[Floats]) -> list[Floats]:
+        """The least and the greatest value of each cell. An unknown bound is left open."""
+        assert self.law
+        low, high = self.law.support(parameters)
+        low = np.fmax(np.fmax(low, truncation[0]), -np.inf)
+        high = np.fmin(np.fmin(high, truncation[1]), np.inf)
+        return [np.broadcast_to(end.T, self.target.shape[::-1]).T for end in (low, high)]
+
+    def support_at(self, state: Floats) -> list[Floats]:
+        return self.support(self.values(state), [term.value(state) for term in self.truncation])
+
+    def computed_rows(self, fixed: Mask) -> list["Plate"]:
+        """The part that depends on unknowns but is not random, as an unobserved `dinterval` is."""
+        name, unknown = self.relation.distribution, ~by_row(fixed[self.target]).all(axis=1)
+        if name is None:
+            return [self] if unknown.any() else []
+        with suppress(Unresolved):
+            if name in CONSTRAINTS and self.arguments and unknown.any():
+                part = self.take(unknown)
+                if (term := apply(name, *part.arguments)).shape == part.target.shape[1:]:
+                    return [replace(part, arguments=(term,))]
+        return []
+
+    def largest_read(self, labels: Any) -> Any:
+        """For each row, the largest label on any cell that it reads. With a mask: any."""
+        largest = np.zeros(len(self.target), labels.dtype)
+        for cells in self.reads:
+            largest = np.maximum(largest, labels[cells].max(axis=1))
+        return largest
+
+    def mark_reads(self, labels: Any, row_labels: Any) -> None:
+        """Raise the label of each cell read to that of the rows that read it."""
+        for cells in self.reads:
+            marks = row_labels.max(keepdims=True) if len(cells) == 1 else row_labels
+            np.maximum.at(labels, cells.ravel(), np.repeat(marks, cells.shape[1]))
+
+    def take(self, rows: Any) -> "Plate":
+        return Plate(
+            self.relation,
+            self.target[rows],
+            self.rows.take(np.arange(len(self.target))[rows]),
+            [take(cells, rows) for cells in self.reads],
+            tuple(term.take(rows) for term in self.arguments),
+            tuple(term.take(rows) for term in self.truncation),
+        )
+
+
+def unroll(
+    syntax: Syntax, data: Mapping[str, Floats]
+) -> tuple[Compiler, list[Plate], dict[Relation, str]]:
+    """The cells and constants, the plates, and the reason for each relation not followed."""
+    compiler, relations = Compiler(), syntax.model.relations
+    for name in sorted(syntax.variables & data.keys()):
+        if data[name].size:
+            compiler.allocate(name, data[name].shape or (1,), data[name])
+    done: dict[Relation, list[Plate]] = {}
+    reasons: dict[Relation, str] = {}
+    # Sizes depend on constants, which depend on other sizes, so go round until nothing is gained.
+    while True:
+        before = len(done), len(compiler.cells)
+        _allocate_arrays(compiler, syntax)
+        for relation in (each for each in relations if each not in done):
+            try:
+                done[relation] = compiler.over_rows(relation, partial(_plate, compiler, relation))
+            except (Unresolved, RecursionError) as why:
+                reasons[relation] = str(why)
+        _compute_constants([plate for each in done.values() for plate in each], compiler.values)
+        if before == (len(done), len(compiler.cells)):
+            if compiler.unknown_indices:
+                break
+            compiler.unknown_indices = True
+    skipped = {relation: reasons[relation] for relation in relations if relation not in done}
+    for relation in skipped:
+        with suppress(Unresolved):
+            done[relation] = compiler.over_rows(relation, partial(_opaque, compiler, relation))
+    return compiler, [plate for relation in relations for plate in done.get(relation, [])], skipped
+
+
+def schedule(plates: Sequence[Plate], waiting: Mask) -> list[Plate]:
+    """Deterministic plates, split and ordered so that no row reads a cell still `waiting`.
+
+    Rows that never get their turn come last, and are not followed.
+    """
+    waiting, pending = waiting.copy(), list(plates)
+    steps: list[Plate] = []
+    for _ in range(_MAX_RECURSION):
+        stuck, taken = [], len(steps)
+        for plate in pending:
+            late = plate.largest_read(waiting)
+            if not late.all():
+                steps.append(plate.take(~late) if late.any() else plate)
+                waiting[steps[-1].target] = False
+            if late.any():
+                stuck.append(plate if late.all() else plate.take(late))
+        pending = stuck
+        if len(steps) == taken:
+            break
+    return steps + [replace(plate, arguments=()) for plate in pending]
+
+
+def evaluate(steps: Sequence[Plate], state: Any) -> None:
+    """Bring the deterministic cells of `state` up to date."""
+    for step in steps:
+        if step.arguments:
+            state[step.target] = step.arguments[0].value(state)
+
+
+def _compute_constants(plates: Sequence[Plate], values: Floats) -> None:
+    deterministic = [plate for plate in plates if plate.relation.distribution is None]
+    evaluate(schedule(deterministic, np.isnan(values)), values)
+
+
+def _plate(compiler: Compiler, relation: Relation, rows: LoopRows) -> Plate:
+    target = _target(compiler, relation, rows)
+    arguments = tuple(compiler.term(argument, rows) for argument in relation.arguments)
+    truncation = tuple(
+        Constant(np.array([np.nan])) if bound is None else compiler.term(bound, rows)
+        for bound in relation.truncation
+    )
+    if relation.distribution is None and arguments[0].shape != target.shape[1:]:
+        raise Unresolved("its two sides differ in size")
+    if any(bound.shape for bound in truncation):
+        raise Unresolved("its truncation is not a single number")
+    reads = [cells for term in arguments + truncation for cells in term.reads]
+    return Plate(relation, target, rows, reads, arguments, truncation)
+
+
+def _opaque(compiler: Compiler, relation: Relation, rows: LoopRows) -> Plate:
+    reads = [compiler.cells[name].reshape(1, -1) for name in relation.mentions & {*compiler.cells}]
+    return Plate(relation, _target(compiler, relation, rows), rows, [r for r in reads if r.size])
+
+
+def _target(compiler: Compiler, relation: Relation, rows: LoopRows) -> Ints:
+    term = compiler.term(relation.target, rows)
+    if not isinstance(term, Selection) or len(term.cells) != rows.count:
+        raise Unresolved(f"{relation.target} is not a different node on each pass of its loop")
+    return term.cells
+
+
+def _allocate_arrays(compiler: Compiler, syntax: Syntax) -> None:
+    """Give cells to the variables, not in the data, whose size is now known."""
+    declared = {each.name: each.indices for each in syntax.declared if each.indices}
+    definitions: dict[str, list[Relation]] = {}
+    for relation in syntax.model.relations:
+        definitions.setdefault(relation.target.name, []).append(relation)
+    for name, relations in definitions.items():
+        if name in compiler.cells:
+            continue
+        shapes: list[Sequence[Any]]
+        with suppress(Unresolved, RecursionError):
+            if name in declared:
+                shapes = [[compiler.constant(n or 0.0, LoopRows()).max() for n in declared[name]]]
+            else:
+                shapes = [
+                    shape
+                    for relation in relations
+                    for shape in compiler.over_rows(relation, partial(_extent, compiler, relation))
+                ]
+            if len({len(shape) for shape in shapes}) == 1:
+                compiler.allocate(
+                    name, [int(max(0, *sizes)) for sizes in zip(*shapes, strict=True)]
+                )
+
+
+def _extent(compiler: Compiler, relation: Relation, rows: LoopRows) -> Sequence[Any]:
+    """The least shape that holds the relation's target."""
+    if indices := relation.target.indices:
+        return [0 if index is None else compiler.constant(index, rows).max() for index in indices]
+    if relation.arguments and relation.distribution in {None, *SHAPED_LIKE_FIRST_ARGUMENT}:
+        shape = compiler.term(relation.arguments[0], rows).shape or (1,)
+        return shape * 2 if relation.distribution == "dscaled.wishart" else shape
+    return (1,)

@@ -1,0 +1,180 @@
+"""Expressions ready to evaluate, for all the rows of a loop at once.
+
+Every scalar of the model is a numbered cell, and `state[cells]` gives their values. A term's value
+has the shape (row, *dims), or one row if it is the same in all of them. A state of many draws
+puts an axis for them first. As in JAGS, dims of length 1 are dropped.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jagsflow.bugs.functions import ELEMENTWISE, FUNCTIONS, Function
+from jagsflow.core.arrays import Floats
+
+type Ints = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
+type Term = Constant | Selection | Lookup | Apply
+
+
+class Unresolved(Exception):
+    """This part of the model cannot be followed, or not yet. The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    values: Floats
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[1:]
+
+    @property
+    def reads(self) -> list[Ints]:
+        return []
+
+    def value(self, state: Any) -> Floats:
+        return self.values
+
+    def take(self, rows: Any) -> "Constant":
+        return Constant(take(self.values, rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    cells: Ints
+    data: Floats | None = None  # their values, if the data fix them all
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.cells.shape[1:]
+
+    @property
+    def reads(self) -> list[Ints]:
+        return [by_row(self.cells)] if self.data is None else []
+
+    def value(self, state: Any) -> Floats:
+        return state[self.cells] if self.data is None else self.data
+
+    def take(self, rows: Any) -> "Selection":
+        return Selection(*(a if a is None else take(a, rows) for a in (self.cells, self.data)))
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """`mu[z[i]]` with an unknown z. `first` holds the cells meant when such indices are 1."""
+
+    first: Ints
+    variable: Ints
+    indices: tuple[tuple[int, Term], ...]  # (axis, index)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.first.shape[1:]
+
+    @property
+    def reads(self) -> list[Ints]:
+        own = [cells for _, index in self.indices for cells in index.reads]
+        return [self.variable.reshape(1, -1), *own]
+
+    def value(self, state: Any) -> Floats:
+        choices = state[self.variable.ravel()]
+        shift: Any = np.zeros((*choices.shape[:-1], 1))
+        for axis, index in self.indices:
+            at = index.value(state) - 1
+            valid = (at >= 0) & (at < self.variable.shape[axis])
+            shift = shift + np.where(valid, at, np.nan) * prod(self.variable.shape[axis + 1 :])
+        places = self.first - self.variable.flat[0] + _padded(shift, len(self.shape))
+        flat = np.nan_to_num(places).astype(int).reshape(*choices.shape[:-1], -1)
+        chosen = np.take_along_axis(choices, flat, axis=-1).reshape(places.shape)
+        return np.where(np.isnan(places), np.nan, chosen)
+
+    def take(self, rows: Any) -> "Lookup":
+        indices = tuple((axis, index.take(rows)) for axis, index in self.indices)
+        return Lookup(take(self.first, rows), self.variable, indices)
+
+
+@dataclass(frozen=True, eq=False)
+class Apply:
+    name: str
+    function: Function
+    arguments: tuple[Term, ...]
+    shape: tuple[int, ...]
+    elementwise: bool
+
+    @cached_property
+    def reads(self) -> list[Ints]:
+        return [cells for argument in self.arguments for cells in argument.reads]
+
+    def value(self, state: Any) -> Floats:
+        pairs = [(each.value(state), each.shape) for each in self.arguments]
+        if self.elementwise:
+            values = [_padded(value, len(self.shape) - len(dims)) for value, dims in pairs]
+            return np.asarray(self.function(*values), float)
+        lead = np.broadcast_shapes(*(v.shape[: v.ndim - len(dims)] for v, dims in pairs))
+        if len(lead) > 1:  # an array function takes the draws as further rows
+            pairs = [
+                (np.broadcast_to(v, lead + dims).reshape(-1, *dims), dims) for v, dims in pairs
+            ]
+        return self.function(*(value for value, _ in pairs)).reshape(lead + self.shape)
+
+    def take(self, rows: Any) -> "Apply":
+        return replace(self, arguments=tuple(argument.take(rows) for argument in self.arguments))
+
+
+def apply(
+    name: str, *arguments: Term, function: Function | None = None, elementwise: bool = False
+) -> Term:
+    """One of JAGS's functions, or `function`, of the terms. Constants are worked out now."""
+    if function is None and name not in FUNCTIONS:
+        raise Unresolved(f"it uses the function {name}")
+    function, elementwise = function or FUNCTIONS[name], elementwise or name in ELEMENTWISE
+    try:
+        trial = function(*(np.full((1, *argument.shape), np.nan) for argument in arguments))
+    except (ValueError, TypeError, IndexError):
+        raise Unresolved(f"the arguments of {name} do not fit it") from None
+    term = Apply(name, function, arguments, squeezed(trial).shape[1:], elementwise)
+    return term if term.reads else Constant(term.value(None))
+
+
+def distinct_rows(terms: Iterable[Term], rows: int, twins: Ints) -> tuple[Ints, Ints]:
+    """One row of each set in which the terms are always equal, and each row's place among those."""
+    keys = [by_row(key) for term in terms for key in _keys(term, twins) if len(key) > 1]
+    table = np.ascontiguousarray(np.hstack([np.zeros((rows, 1)), *keys]))
+    as_bytes = table.view(f"V{table[:1].nbytes}").ravel()
+    return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
+
+
+def _keys(term: Term, twins: Ints) -> Iterator[np.ndarray]:
+    match term:
+        case Constant(values):
+            yield values
+        case Selection(cells):
+            yield twins[cells]
+        case Lookup(first, _, indices):
+            yield first
+            yield from (key for _, index in indices for key in _keys(index, twins))
+        case Apply():
+            yield from (key for argument in term.arguments for key in _keys(argument, twins))
+
+
+def take(array: Any, rows: Any) -> Any:
+    return array if len(array) == 1 else array[rows]
+
+
+def by_row(array: Any) -> Any:
+    """As (row, everything else)."""
+    return array.reshape(len(array), prod(array.shape[1:]))
+
+
+def squeezed(array: Any) -> Any:
+    return array.reshape(len(array), *(size for size in array.shape[1:] if size != 1))
+
+
+def _padded(values: Floats, axes: int) -> Floats:
+    return values.reshape(values.shape + (1,) * axes) if axes else values

@@ -1,0 +1,1 @@
+"""Initial values: the user's, and valid, dispersed ones for the rest."""

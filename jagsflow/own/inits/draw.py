@@ -1,0 +1,200 @@
+"""Valid, dispersed initial values for any model: draw them near the priors, then repair them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jagsflow.bugs.distributions import DIRICHLET
+from jagsflow.core.arrays import Floats
+from jagsflow.own.graph.graph import Graph
+from jagsflow.own.graph.intervals import find_intervals, latent_bounds
+from jagsflow.own.graph.plates import Plate
+from jagsflow.own.graph.terms import Mask, by_row
+from jagsflow.own.inits.search import Search
+from jagsflow.own.inits.tempering import temper
+
+_MAX_GENERATIONS = 30  # nodes further down a long chain start without waiting for their parents
+_ATTEMPTS = 8
+_REDRAWS = 500
+_VAGUE = 3.0  # a prior with a larger standard deviation says nothing about where to start
+
+
+class Starts:
+    """Initial values for the free cells that the data inform. JAGS draws the others itself."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.intervals = find_intervals(graph)
+        self.latent = graph.marking(*(each.cells for i in self.intervals for each in i.latents))
+        self.bounds = latent_bounds(graph, self.intervals)
+        self.centre, self.spread = self._where_the_data_lie()
+        self.simplexes = graph.mask(b for b in graph.random if b.relation.distribution in DIRICHLET)
+        self.wanted = graph.free & graph.informative & ~graph.unknown
+
+    @np.errstate(all="ignore")
+    def complete(self, given: Mapping[str, Floats], rng: np.random.Generator) -> dict[str, Floats]:
+        """`given`, with values added where it has none."""
+        graph = self.graph
+        base, usable = graph.values.copy(), given_cells(graph, given)
+        for name, values in usable.items():
+            cells = graph.cells[name]
+            base[cells] = np.where(graph.free[cells], values, base[cells])
+        missing = self.wanted & np.isnan(base)
+        search = Search(graph, self.intervals, missing, anchored=~np.isnan(self.centre), rng=rng)
+        attempts: list[tuple[int, float, Floats]] = []
+        for _ in range(_ATTEMPTS):
+            state = self._draw_all(base.copy(), missing, rng)
+            search.repair(state, lambda state: self._confine(state, missing, rng))
+            self._redraw_simplexes(state, missing, search, rng)
+            faults = (search.suspects(state) & missing).sum()
+            # The search is greedy: the wrong parameter, moved first, can strand it far in a tail.
+            earlier = [misfit for faulty, misfit, _ in attempts if not faulty]
+            attempts.append((faults, search.misfit(state), state))
+            if (not faults and search.is_plausible(state, earlier)) or search.exhausted:
+                break
+        state = min(attempts, key=lambda attempt: attempt[:2])[2]
+        # A node whose parents only JAGS can start is left to JAGS too, unless it is censored.
+        filled = missing & np.isfinite(state) & (self.latent | ~graph.children(graph.unknown))
+        return dict(given) | {
+            name: np.where(
+                filled[graph.cells[name]], state[graph.cells[name]], usable.get(name, np.nan)
+            ).reshape(() if graph.is_scalar(name) else graph.cells[name].shape)
+            for name in graph.names(filled)
+            if name in usable or name not in given
+        }
+
+    def _draw_all(self, state: Floats, missing: Mask, rng: np.random.Generator) -> Floats:
+        """Parents first, since they settle where their children may lie."""
+        graph, pending, middle = self.graph, missing.copy(), np.full(len(state), np.nan)
+        for generation in range(_MAX_GENERATIONS, -1, -1):
+            graph.evaluate(state)
+            ready = pending & ~graph.children(pending) if generation else pending
+            if not pending.any():
+                break
+            middle = np.fmax(middle, self._draw(state, ready, self.bounds, rng))
+            pending = pending & ~ready
+        temper(graph, state, np.where(self.latent, np.nan, middle))
+        return state
+
+    def _redraw_simplexes(
+        self, state: Floats, missing: Mask, search: Search, rng: np.random.Generator
+    ) -> None:
+        """Their cells cannot move one at a time, so they are mended by trial and error."""
+        graph, open_cells = self.graph, missing & self.simplexes
+        for _ in range(_REDRAWS if open_cells.any() else 0):
+            if not (suspects := search.suspects(state) & open_cells).any() or search.exhausted:
+                break
+            for plate in graph.random:
+                cells = plate.target[by_row(suspects[plate.target]).any(axis=1)]
+                if cells.size and missing[cells].all():
+                    weights = (state[cells] > 0) * rng.gamma(0.5, size=cells.shape)
+                    state[cells] = weights / weights.sum(axis=-1, keepdims=True)
+            graph.evaluate(state)
+
+    def _confine(self, state: Floats, missing: Mask, rng: np.random.Generator) -> None:
+        """Put censored cells back between limits that are themselves parameters."""
+        lower, upper = bounds = latent_bounds(self.graph, self.intervals, state)
+        outside = (
+            self.latent & ~self.simplexes & ((state <= lower) | (state > upper)) & (lower < upper)
+        )
+        if (outside := outside & missing).any():
+            self._draw(state, outside, bounds, rng)
+            self.graph.evaluate(state)
+
+    def _draw(
+        self, state: Floats, chosen: Mask, bounds: tuple[Floats, Floats], rng: np.random.Generator
+    ) -> Floats:
+        """Fill the chosen cells, and return the point about which each continuous one was drawn."""
+        middle = np.full(len(state), np.nan)
+        for whole in self.graph.random:
+            rows = by_row(chosen[whole.target]).any(axis=1)
+            if rows.any():
+                plate = whole.take(rows)
+                if plate.law:
+                    values, middle[plate.target] = self._scatter(plate, state, bounds, rng)
+                else:
+                    values = _constrained_array(plate, state, rng)
+                state[plate.target] = np.where(chosen[plate.target], values, state[plate.target])
+        return np.where(chosen, middle, np.nan)
+
+    def _scatter(
+        self, plate: Plate, state: Floats, bounds: tuple[Floats, Floats], rng: np.random.Generator
+    ) -> tuple[Floats, Any]:
+        """Values spread over the part of each cell's range nearest its centre."""
+        assert plate.law
+        cells, (least, most) = plate.target, plate.support_at(state)
+        centre, spread = _centre_and_spread(plate, state, least, most)
+        from_data = ~np.isnan(self.centre[cells])
+        centre = np.where(from_data, self.centre[cells], centre)
+        spread = np.where(from_data, self.spread[cells], spread)
+        low = np.maximum(least, np.nextafter(bounds[0][cells], np.inf))
+        high = np.minimum(most, bounds[1][cells])
+        # Where the two ranges do not meet, the data's limits hold and the parameters must give way.
+        apart = low >= high + plate.law.discrete
+        fixed = np.nextafter(self.bounds[0][cells], np.inf), self.bounds[1][cells]
+        limited = np.isfinite(self.bounds[0][cells]) | np.isfinite(self.bounds[1][cells])
+        low = np.where(apart, np.where(limited, fixed[0], least), low)
+        high = np.where(apart, np.where(limited, fixed[1], most), high)
+        anchor = np.clip(centre, low, high)
+        reach = np.maximum(spread, np.abs(anchor) * 1e-9)
+        first, last = np.maximum(low, anchor - reach), np.minimum(high, anchor + reach)
+        values = first + (last - first) * rng.uniform(0.1, 0.9, cells.shape)
+        if plate.law.discrete:
+            return np.clip(np.round(values), np.ceil(low), np.floor(high)), np.nan
+        return values, (first + last) / 2
+
+    def _where_the_data_lie(self) -> tuple[Floats, Floats]:
+        """A centre and a spread for censored cells, from the measured values and the limits."""
+        graph, (lower, upper) = self.graph, self.bounds
+        centre, spread = np.full((2, len(graph.values)), np.nan)
+        # The limit nearer zero, as the other is often a huge number that stands for infinity.
+        nearer = np.where(np.abs(lower) < np.abs(upper), lower, upper)
+        for name in graph.names(self.latent):
+            cells = graph.cells[name].ravel()
+            marks = np.where(graph.fixed[cells], graph.values[cells], nearer[cells])
+            marks = marks[np.isfinite(marks)]
+            if len(marks) and (marks != marks[0]).any():
+                middle, censored = np.median(marks), cells[self.latent[cells]]
+                centre[censored] = middle
+                spread[censored] = np.median(np.abs(marks[marks != middle] - middle))
+        return centre, spread
+
+
+def given_cells(graph: Graph, given: Mapping[str, Floats]) -> dict[str, Floats]:
+    """The given values that have their variable's shape, but for axes of length 1."""
+    return {
+        name: values.reshape(graph.cells[name].shape)
+        for name, values in given.items()
+        if name in graph.cells and values.squeeze().shape == graph.cells[name].squeeze().shape
+    }
+
+
+def _centre_and_spread(plate: Plate, state: Floats, least: Floats, most: Floats) -> tuple[Any, Any]:
+    """The mean and standard deviation; under a vague prior, a modest value and 1."""
+    assert plate.law
+    parameters = plate.values(state)
+    centre, spread = plate.law.call("mean", parameters), plate.law.call("std", parameters)
+    if not np.isfinite(centre).all():
+        centre = np.where(np.isfinite(centre), centre, plate.law.call("median", parameters))
+    if plate.law.scipy_name == "t":  # few degrees of freedom leave it no variance
+        spread = parameters[1] ** -0.5
+    modest = np.clip(0.0, least + 1, np.maximum(most - 1, least + 1))
+    known = np.isfinite(centre) & np.isfinite(spread)
+    vague = (spread > _VAGUE) & (np.abs(centre - modest) <= 2 * spread) & (not plate.law.discrete)
+    modest = np.where(np.isinf(least) & np.isinf(most) & np.isfinite(centre), centre, modest)
+    return np.where(known & ~vague, centre, modest), np.where(known & ~vague, spread, 1.0)
+
+
+def _constrained_array(plate: Plate, state: Floats, rng: np.random.Generator) -> Floats:
+    """Probabilities that sum to 1, or a positive definite matrix."""
+    shape = plate.target.shape
+    weights = np.exp(rng.uniform(-1, 1, shape))
+    if plate.relation.distribution in DIRICHLET and len(shape) == 2:
+        if plate.arguments[0].shape == shape[1:]:
+            weights *= plate.values(state)[0] != 0  # structural zeros
+        return weights / weights.sum(axis=1, keepdims=True)
+    if len(shape) == 3:
+        return weights * np.eye(*shape[1:])
+    return np.full(shape, np.nan)

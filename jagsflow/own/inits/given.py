@@ -1,0 +1,74 @@
+"""A user's initial values: one set a chain, completed, and never giving two chains one stream."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats, to_floats
+from jagsflow.core.errors import ModelError, count
+from jagsflow.own.inits.draw import Starts
+from jagsflow.own.parsed import OwnModel
+
+_SEEDS = (".RNG.seed", ".RNG.state")
+GENERATOR_KEYS = (".RNG.name", *_SEEDS)
+
+
+class OwnStart:
+    """The `start` of a hand-written model's Program."""
+
+    def __init__(self, model: OwnModel, given: Sequence[Mapping[str, Any]]) -> None:
+        self.model, self.given = model, given
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OwnStart, (self.model, self.given)
+
+    def __call__(self, chain: int, rng: np.random.Generator) -> dict[str, Any]:
+        given = self.given[chain % len(self.given)]
+        generator = {key: given[key] for key in GENERATOR_KEYS if key in given}
+        if stream := _stream(given):
+            rng = np.random.default_rng([chain, *stream])  # so that .RNG.seed alone fixes the draws
+            earlier = (self.given[other % len(self.given)] for other in range(chain))
+            name = given.get(".RNG.name")
+            if any((each.get(".RNG.name"), _stream(each)) == (name, stream) for each in earlier):
+                generator.pop(".RNG.state", None)
+                generator[".RNG.seed"] = int(rng.integers(2**31))
+        values = node_values(given)
+        return (self._starts.complete(values, rng) if self._starts else values) | generator
+
+    @cached_property
+    def _starts(self) -> Starts | None:
+        return Starts(self.model.graph) if self.model.graph else None
+
+
+def inits_by_chain(inits: Any, chains: int) -> list[dict[str, Any]]:
+    """From None, one dict, a list of them, or a function that may take `chain`, counted from 1."""
+    if callable(inits):
+        numbered = "chain" in inspect.signature(inits).parameters
+        inits = [inits(chain=chain + 1) if numbered else inits() for chain in range(chains)]
+    elif inits is None or isinstance(inits, Mapping):
+        inits = [inits or {}] * chains
+    if not isinstance(inits, list | tuple) or not all(isinstance(one, Mapping) for one in inits):
+        raise ModelError(
+            "inits must be a dict of initial values, a list with one dict a chain, "
+            "or a function that returns a dict."
+        )
+    if len(inits) != chains:
+        raise ModelError(
+            f"inits has {count(len(inits), 'set')} of values for {count(chains, 'chain')}. "
+            f"Give one a chain, or pass chains={len(inits)}."
+        )
+    return [dict(one) for one in inits]
+
+
+def node_values(given: Mapping[str, Any]) -> dict[str, Floats]:
+    return {name: to_floats(name, given[name]) for name in given if name not in GENERATOR_KEYS}
+
+
+def _stream(given: Mapping[str, Any]) -> list[int]:
+    numbers = [n for key in _SEEDS if key in given for n in to_floats(key, given[key]).flat]
+    if not np.isfinite(numbers).all():
+        raise ModelError(".RNG.seed and .RNG.state must be whole numbers, with no NA.")
+    return [int(number) % 2**32 for number in numbers]

@@ -1,1 +1,0 @@
-"""Reading a user's own model: its syntax, its graph, checks on its data, and initial values."""

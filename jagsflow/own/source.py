@@ -1,0 +1,121 @@
+"""What the runner and the results ask of a user's own model."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jagsflow.bugs.program import Pointwise, Source, State
+from jagsflow.core.arrays import Floats
+from jagsflow.core.chains import Posterior
+from jagsflow.core.errors import ModelError, suggest
+from jagsflow.core.limits import check_stored
+from jagsflow.jags.engine import Engine
+from jagsflow.jags.library import load_module
+from jagsflow.own.density.likelihood import Deviance, likelihood, top_level_priors
+from jagsflow.own.monitors import Monitor, monitored
+from jagsflow.own.parsed import OwnModel
+
+ADAPTATION = 500
+
+
+@dataclass(frozen=True, eq=False)
+class OwnSource(Source):
+    """`written` is the text as the user gave it, and `model` that text made ready for JAGS."""
+
+    written: str
+    model: OwnModel
+    monitor: tuple[str, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OwnSource, tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def monitors(self) -> dict[str, list[Monitor]]:
+        """By variable. A bad name or subset is refused."""
+        graph, found = self.model.graph, dict[str, list[Monitor]]()
+        for each in map(Monitor.parse, self.monitor):
+            found.setdefault(each.variable, []).append(each)
+            if graph and each.variable in graph.cells:
+                each.ranges(graph.cells[each.variable].shape)
+            elif graph and each.variable not in {*graph.syntax.variables, "deviance"}:
+                raise ModelError(
+                    f"Cannot monitor {each.variable}: the model has no such variable. "
+                    + suggest(each.variable, sorted(graph.syntax.variables))
+                )
+        return found
+
+    @property
+    def nodes(self) -> list[str]:
+        if not self._deviance:
+            return list(self.monitors)
+        if "deviance" in self._deviance.nodes:
+            load_module("dic")
+        others = [name for name in self.monitors if name != "deviance"]
+        return list(dict.fromkeys(others + self._deviance.nodes))
+
+    def collect(self, traces: Mapping[str, Floats]) -> Posterior:
+        graph = self.model.graph
+        if self._deviance:
+            traces = {**traces, "deviance": self._deviance.total(traces)[None]}
+        return {
+            name: monitored(monitors, traces[name], not graph or graph.is_scalar(name))
+            for name, monitors in self.monitors.items()
+        }
+
+    def log_likelihood(self, posterior: Posterior, states: Sequence[State]) -> Pointwise:
+        """A row is an observed node, or a censored one. Random effects are conditioned on."""
+        rows = likelihood(self.model.factors)
+        if not rows.terms:
+            raise ModelError("The model observes nothing, so it has no likelihood. Give it data.")
+        traces = self._traces(rows.replay.nodes, posterior, states)
+        return Pointwise(*rows.rows, rows.blocks(rows.replay.draws(traces)))
+
+    def log_prior(self, posterior: Posterior, states: Sequence[State]) -> dict[str, Floats]:
+        """A variable's cells are added up. Those whose prior has parameters are left out."""
+        priors = top_level_priors(self.model.factors)
+        nodes = sorted({name for prior in priors.values() for name in prior.replay.nodes})
+        traces = self._traces(nodes, posterior, states)
+        return {
+            name: prior.total(prior.replay.draws(traces)).reshape(len(states), -1)
+            for name, prior in priors.items()
+        }
+
+    def observed(self) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        """The user's data: the arrays that have a distribution, and the constants."""
+        syntax, data = self.model.syntax, self.model.used_data
+        random = {r.target.name for r in syntax.model.relations if r.distribution} if syntax else ()
+        observed = {name: values for name, values in data.items() if name in random}
+        return observed, {name: values for name, values in data.items() if name not in random}
+
+    def explained(self) -> AbstractContextManager[None]:
+        return self.model.explained()
+
+    @cached_property
+    def _deviance(self) -> Deviance | None:
+        wanted = "deviance" in self.monitors and "deviance" not in self.model.variables
+        return Deviance(self.model.factors) if wanted else None
+
+    def _traces(
+        self, nodes: Sequence[str], posterior: Posterior, states: Sequence[State]
+    ) -> dict[str, Floats]:
+        """From the posterior if it holds them whole, and otherwise by sampling on."""
+        graph = self.model.factors.graph
+        whole = {name for name, each in self.monitors.items() if not all(m.indices for m in each)}
+        if whole >= {*nodes}:
+            return {
+                name: np.moveaxis(posterior[name].values, (0, 1), (-1, -2))
+                for name in nodes or posterior
+            }
+        chains, length = next(iter(posterior.values())).values.shape[:2]
+        cells = sum(graph.cells[name].size for name in nodes)
+        check_stored(cells * chains * length, "Fit again with fewer draws, thinned.")
+        with self.explained():
+            engine = Engine(self.model.code, self.model.data, chains, ())
+            engine.initialize(states)
+            engine.update(ADAPTATION if engine.adapting else 0)
+            engine.stop_adapting()
+            return engine.sample(nodes, length)

@@ -1,0 +1,153 @@
+"""coda's convergence diagnostics. ArviZ's estimators of the same names give other numbers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, special
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError, ModelError, warn
+from jagsflow.rjags.arguments import whole_number
+from jagsflow.rjags.coda.mcmc import Draws, is_one_chain, window
+from jagsflow.rjags.coda.spectrum import autocovariances, spectrum_at_zero
+from jagsflow.rjags.coda.summaries import as_text, check_fraction, several_draws
+
+
+@dataclass(frozen=True, eq=False)
+class GelmanDiag:
+    """Potential scale reduction factors: `psrf` for each variable, `mpsrf` for all together."""
+
+    psrf: pd.DataFrame
+    mpsrf: float | None
+
+    def __repr__(self) -> str:
+        together = "" if self.mpsrf is None else f"\n\nMultivariate psrf\n\n{self.mpsrf:.4g}"
+        return f"Potential scale reduction factors:\n\n{as_text(self.psrf)}{together}"
+
+
+@dataclass(frozen=True, eq=False)
+class GewekeDiag:
+    """One chain's `z` scores, and the fractions of it that were compared."""
+
+    z: pd.Series
+    frac: tuple[float, float]
+
+    def __repr__(self) -> str:
+        return (
+            f"Fraction in 1st window = {self.frac[0]}\n"
+            f"Fraction in 2nd window = {self.frac[1]}\n\n{as_text(self.z)}"
+        )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def gelman_diag(
+    x: Draws,
+    confidence: float = 0.95,
+    transform: bool = False,
+    autoburnin: bool = True,
+    multivariate: bool = True,
+) -> GelmanDiag:
+    """Gelman and Rubin's (1992) diagnostic, with Brooks and Gelman's (1998) corrections.
+
+    `autoburnin` drops the first half of the iterations. `transform` takes the logit of variables
+    between 0 and 1 and the log of other positive ones.
+    """
+    check_fraction("confidence", confidence)
+    x = several_draws(x)
+    if x.nchain < 2:
+        raise DataError("gelman_diag needs at least two chains. Set n_chains in jags_model.")
+    if autoburnin and x.start < x.end / 2:
+        x = several_draws(window(x, start=x.end / 2 + 1))
+    values = _transformed(x.values) if transform else x.values
+    psrf = pd.DataFrame(_scale_reduction(values, confidence), x.varnames)
+    together = multivariate and len(x.varnames) > 1
+    return GelmanDiag(psrf, _joint_scale_reduction(values) if together else None)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def effective_size(x: Draws) -> pd.Series:
+    """The number of independent draws that would give as precise a mean, summed over chains."""
+    x = several_draws(x)
+    density = spectrum_at_zero(x.values)
+    sizes = np.where(density == 0, 0, x.niter * x.values.var(axis=1, ddof=1) / density)
+    return pd.Series(sizes.sum(axis=0), x.varnames)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def geweke_diag(x: Draws, frac1: float = 0.1, frac2: float = 0.5) -> list[GewekeDiag] | GewekeDiag:
+    """Geweke's (1992) z scores for the mean of each chain's start against that of its end.
+
+    The result is a list with a `GewekeDiag` a chain, or one alone for a DataFrame.
+    """
+    if min(frac1, frac2) <= 0 or frac1 + frac2 > 1:
+        raise ModelError("frac1 and frac2 must be positive and add up to 1 at most.")
+    chains = several_draws(x)
+    span = chains.end - chains.start
+    early = window(chains, end=math.ceil(chains.start + frac1 * span)).values
+    late = window(chains, start=math.floor(chains.end - frac2 * span)).values
+    variance = sum(spectrum_at_zero(part) / part.shape[1] for part in (early, late))
+    scores = (early.mean(axis=1) - late.mean(axis=1)) / np.sqrt(variance)
+    results = [GewekeDiag(pd.Series(z, chains.varnames), (frac1, frac2)) for z in scores]
+    return results[0] if is_one_chain(x) else results
+
+
+@np.errstate(invalid="ignore")
+def autocorr_diag(
+    mcmc_obj: Draws, lags: Sequence[int] = (0, 1, 5, 10, 50), relative: bool = True
+) -> pd.DataFrame:
+    """The chains' mean autocorrelations. `lags` count draws, or iterations if not `relative`."""
+    x = several_draws(mcmc_obj)
+    apart = [whole_number("A lag", lag, 0) * (x.thin if relative else 1) for lag in np.ravel(lags)]
+    if any(lag % x.thin for lag in apart):
+        raise ModelError(f"With relative=False, lags must be multiples of the thinning, {x.thin}.")
+    apart = [lag for lag in apart if lag < x.niter * x.thin]
+    covariances = autocovariances(x.values, [0, *(lag // x.thin for lag in apart)])
+    correlations = (covariances[1:] / covariances[0]).mean(axis=1)
+    return pd.DataFrame(correlations, [f"Lag {lag}" for lag in apart], x.varnames)
+
+
+def _transformed(values: Floats) -> Floats:
+    positive, under_one = values.min(axis=(0, 1)) > 0, values.max(axis=(0, 1)) < 1
+    return np.where(positive, np.where(under_one, special.logit(values), np.log(values)), values)
+
+
+def _scale_reduction(values: Floats, confidence: float) -> dict[str, Floats]:
+    m, n, _ = values.shape
+    means, variances = values.mean(axis=1), values.var(axis=1, ddof=1)
+    within, between = variances.mean(axis=0), n * means.var(axis=0, ddof=1)
+    keep, add = (n - 1) / n, (1 + 1 / m) / n
+    pooled = keep * within + add * between
+
+    # The sampling variances of those three, by the method of moments.
+    var_within = variances.var(axis=0, ddof=1) / m
+    var_between = 2 * between**2 / (m - 1)
+    offsets = (means - means.mean(axis=0)) ** 2
+    covariance = n / m * ((variances - within) * offsets).sum(axis=0) / (m - 1)
+    var_pooled = keep**2 * var_within + add**2 * var_between + 2 * keep * add * covariance
+
+    freedom = 2 * pooled**2 / var_pooled
+    correction = (freedom + 3) / (freedom + 1)
+    worst = special.fdtri(m - 1, 2 * within**2 / var_within, (1 + confidence) / 2)
+    return {
+        "Point est.": np.sqrt(correction * pooled / within),
+        "Upper C.I.": np.sqrt(correction * (keep + worst * add * between / within)),
+    }
+
+
+def _joint_scale_reduction(values: Floats) -> float:
+    _, n, columns = values.shape
+    within = np.mean([np.cov(chain, rowvar=False) for chain in values], axis=0)
+    between = np.cov(values.mean(axis=1), rowvar=False)
+    try:
+        largest = linalg.eigh(between, within, eigvals_only=True)[-1]
+    except (linalg.LinAlgError, ValueError):
+        warn(
+            "There is no multivariate psrf, because some columns are constant or follow from "
+            "others. Leave those out, or pass multivariate=False."
+        )
+        return math.nan
+    # Brooks and Gelman divide by the number of chains here; coda's numbers need the columns.
+    return math.sqrt((n - 1) / n + (1 + 1 / columns) * largest)

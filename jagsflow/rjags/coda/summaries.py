@@ -1,0 +1,92 @@
+"""coda's posterior summaries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from jagsflow.core.errors import DataError, ModelError
+from jagsflow.rjags.coda.mcmc import Draws, McmcList, is_one_chain, mcmc_list
+from jagsflow.rjags.coda.spectrum import spectrum_at_zero
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Two tables with a row a variable, and the iterations they cover."""
+
+    statistics: pd.DataFrame
+    quantiles: pd.DataFrame
+    start: int
+    end: int
+    thin: int
+    nchain: int
+
+    def __repr__(self) -> str:
+        return (
+            f"Iterations = {self.start}:{self.end}\n"
+            f"Thinning interval = {self.thin}\n"
+            f"Number of chains = {self.nchain}\n"
+            f"Sample size per chain = {(self.end - self.start) // self.thin + 1}\n\n"
+            "1. Empirical mean and standard deviation for each variable,\n"
+            f"   plus standard error of the mean:\n\n{as_text(self.statistics)}\n\n"
+            f"2. Quantiles for each variable:\n\n{as_text(self.quantiles)}"
+        )
+
+
+def summary(object: Draws, quantiles: Sequence[float] = (0.025, 0.25, 0.5, 0.75, 0.975)) -> Summary:
+    """Means, standard deviations, standard errors and quantiles of the pooled chains."""
+    x = several_draws(object)
+    levels = np.atleast_1d(quantiles)
+    if not ((levels >= 0) & (levels <= 1)).all():
+        raise ModelError(f"quantiles must lie between 0 and 1, not {quantiles}.")
+    pooled = np.concatenate(x.values)
+    sd = pooled.std(axis=0, ddof=1)
+    statistics = {
+        "Mean": pooled.mean(axis=0),
+        "SD": sd,
+        "Naive SE": sd / np.sqrt(len(pooled)),
+        "Time-series SE": np.sqrt(spectrum_at_zero(x.values).mean(axis=0) / len(pooled)),
+    }
+    percents = [f"{100 * level:g}%" for level in levels]
+    return Summary(
+        pd.DataFrame(statistics, x.varnames),
+        pd.DataFrame(np.quantile(pooled, levels, axis=0).T, x.varnames, percents),
+        x.start,
+        x.end,
+        x.thin,
+        x.nchain,
+    )
+
+
+def hpd_interval(obj: Draws, prob: float = 0.95) -> list[pd.DataFrame] | pd.DataFrame:
+    """The shortest intervals that hold `prob` of the draws: a table for each chain.
+
+    One DataFrame, such as `as_matrix(samples)`, gives one table.
+    """
+    check_fraction("prob", prob)
+    x = several_draws(obj)
+    span = min(max(round(x.niter * prob), 1), x.niter - 1)
+    columns = np.arange(len(x.varnames))
+    tables = []
+    for ordered in np.sort(x.values, axis=1):
+        first = np.argmin(ordered[span:] - ordered[:-span], axis=0)
+        ends = {"lower": ordered[first, columns], "upper": ordered[first + span, columns]}
+        tables.append(pd.DataFrame(ends, x.varnames))
+    return tables[0] if is_one_chain(obj) else tables
+
+
+def several_draws(draws: Draws) -> McmcList:
+    x = mcmc_list(draws)
+    if x.niter < 2:
+        raise DataError("That needs at least two draws a chain. Sample for longer, or thin less.")
+    return x
+
+
+def check_fraction(name: str, value: float) -> None:
+    if not 0 < value < 1:
+        raise ModelError(f"{name} must lie between 0 and 1, not {value}.")
+
+
+def as_text(table: pd.DataFrame | pd.Series) -> str:
+    return table.to_string(float_format="{:.4g}".format)
