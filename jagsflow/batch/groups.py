@@ -1,7 +1,7 @@
 """A table, read once and split into groups."""
 
 import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -12,6 +12,8 @@ import pandas as pd
 from jagsflow.core import limits
 from jagsflow.core.errors import DataError, ModelError, listing, name_rows, suggest
 from jagsflow.data.censored import Censored
+from jagsflow.data.notation.names import like_labels
+from jagsflow.data.notation.units import dimension, is_concentration
 from jagsflow.data.response import Response, raise_doubts, read_response
 from jagsflow.formula.predictors import as_factor, select
 from jagsflow.formula.right_side import columns_of, label_columns
@@ -33,7 +35,10 @@ class Group:
 
 
 class Groups:
-    """The groups in sorted order. `keys` are the table's own values, and `labels` their text."""
+    """The groups in sorted order. `keys` are the table's own values, and `labels` their text.
+
+    The keywords are those of `read_response`.
+    """
 
     def __init__(
         self,
@@ -42,6 +47,12 @@ class Groups:
         by: str | Sequence[str],
         positive: bool,
         missing: str | None,
+        *,
+        pool: bool = False,
+        zeros: bool = False,
+        counts: bool = False,
+        used: Collection[str] = (),
+        delayed_entry: bool = False,
     ) -> None:
         self.by = _column_names(by, table)
         left, right = split_formula(formula)
@@ -53,6 +64,11 @@ class Groups:
             positive=positive,
             missing=missing,
             predictors=list(self._predictors),
+            used=used,
+            pool=pool,
+            zeros=zeros,
+            counts=counts,
+            delayed_entry=delayed_entry,
             lenient=True,
         )
         self.keys, self.labels, self._rows = _split(table, self.by)
@@ -112,7 +128,10 @@ def _split(
     ]
     firsts = zip(*(table[name].iloc[order[starts]].tolist() for name in by), strict=True)
     keys = [
-        tuple(None if text is None else value for value, text in zip(first, label, strict=True))
+        tuple(
+            text if text is None or isinstance(value, str) else value
+            for value, text in zip(first, label, strict=True)
+        )
         for first, label in zip(firsts, labels, strict=True)
     ]
     return [key if len(by) > 1 else key[0] for key in keys], labels, np.split(order, starts[1:])
@@ -126,5 +145,17 @@ def _levels(column: pd.Series) -> tuple[np.ndarray, list[str | None]]:
             f"{column.name} holds lists or the like, which cannot label groups. Make it text."
         ) from None
     names = factor.categories.tolist()
-    places = [place if name.strip() else len(names) for place, name in enumerate(names)]
+    # The spellings of one unit are one group, under the first of them.
+    keys = [dimension(name) if is_concentration(name) else name for name in names]
+    first = {key: place for place, key in reversed(list(enumerate(keys)))}
+    places = [
+        first[key] if name.strip() else len(names) for key, name in zip(keys, names, strict=True)
+    ]
+    alike = like_labels(names[place] for place in set(places) - {len(names)})
+    if alike and column.dtype != "category":
+        raise DataError(
+            f"{column.name} has labels that may be one group typed in two ways: "
+            f"{listing([' and '.join(map(repr, same)) for same in alike])}. Spell each group one "
+            "way. If they do differ, rename one, or make the column a Categorical."
+        )
     return np.array([*places, len(names)])[factor.codes], [*names, None]

@@ -40,8 +40,10 @@ table_options = _together(
     click.option("--sheet", help="The sheet of a workbook."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
     click.option("--dayfirst/--monthfirst", default=None, help="How to read 03/04/2020."),
+    click.option("--encoding", help="That of a text file which is not UTF-8, such as cp1250."),
     click.option("--wqp", is_flag=True, help="FILE is a Water Quality Portal export."),
     click.option("--missing", type=click.Choice(["drop"]), help="Leave out blank responses."),
+    click.option("--pool", is_flag=True, help="Fit several analytes, fractions or media as one."),
     click.option(
         "--prior",
         "priors",
@@ -78,7 +80,7 @@ def sampling(options: dict[str, Any]) -> dict[str, Any]:
 def read_file(options: dict[str, Any]) -> "pd.DataFrame":
     import jagsflow as jf
 
-    reading = {name: options[name] for name in ("sheet", "decimal", "dayfirst")}
+    reading = {name: options[name] for name in ("sheet", "decimal", "dayfirst", "encoding")}
     if not options["wqp"]:
         return jf.read_table(options["file"], **reading)
     from jagsflow.data.wqp import account

@@ -7,22 +7,33 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jagsflow.core.arrays import Floats, to_floats
-from jagsflow.core.errors import ModelError, count, name_rows, warn
+from jagsflow.core.errors import DataError, ModelError, count, name_rows, warn
+from jagsflow.core.notes import Caution
 from jagsflow.data.columns import aligned, aligned_floats
 from jagsflow.data.dinterval import Dinterval, code_rows, start_windows
 from jagsflow.data.findings import Findings, Mask
 from jagsflow.data.notation.cells import read_cells, read_numbers
+from jagsflow.data.notation.doubts import doubt_in
 from jagsflow.data.notation.flags import read_flag
+from jagsflow.data.notation.limits import Limit, apply_limit, blanks_as_non_detects
 from jagsflow.data.notation.numerals import check_mark
 from jagsflow.data.notation.results import Kind
-from jagsflow.data.notation.units import one_unit
+from jagsflow.data.notation.row_units import one_unit
 
 
 class Censored:
     """Values known to lie between `lower` and `upper`.
 
     Equal bounds are a measured value. An open side is infinite, and may be given as NaN or
-    None. A row open on both sides is missing.
+    None. A row open on both sides is missing. In a mapping given to `fit`, it is a column.
+
+    Args:
+        lower: The lower bound of each row, or one for all.
+        upper: The upper bound of each row, or one for all.
+
+    Example:
+        >>> print(jf.Censored(lower=[None, 1.2, 10], upper=[0.5, 1.2, None]))
+        1 measured, 1 below 1 limit, 1 above 1 limit
     """
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
@@ -35,7 +46,16 @@ class Censored:
 
     @classmethod
     def below(cls, values: ArrayLike, limit: ArrayLike) -> Self:
-        """NaN, or a value under its limit, is a non-detect. `limit` is a number or one a row."""
+        """NaN, or a value under its limit, is a non-detect.
+
+        Args:
+            values: The numbers, with NaN or None for a non-detect.
+            limit: The detection limit, as one number or one a row.
+
+        Example:
+            >>> print(jf.Censored.below([0.2, None, 3.1], limit=0.5))
+            1 measured, 2 below 1 limit
+        """
         labels, (numbers, limits) = aligned_floats(values=values, limit=limit)
         hidden = np.isnan(numbers) | (numbers < limits)
         findings = Findings(labels)
@@ -53,7 +73,17 @@ class Censored:
     def from_flags(
         cls, values: ArrayLike, left: ArrayLike | None = None, right: ArrayLike | None = None
     ) -> Self:
-        """A flagged row's value is its limit: the truth is below it (`left`) or above (`right`)."""
+        """A flagged row's value is its limit.
+
+        Args:
+            values: The measurements and limits.
+            left: True, 1 or "yes" where the truth is below the value.
+            right: The same where it is above.
+
+        Example:
+            >>> print(jf.Censored.from_flags([0.5, 1.2, 3.1], left=[True, False, False]))
+            2 measured, 1 below 1 limit
+        """
         labels, columns = aligned({"values": values, "left": left, "right": right})
         numbers = to_floats("values", columns["values"])
         findings, blank = Findings(labels), np.isnan(numbers)
@@ -81,23 +111,43 @@ class Censored:
     def parse(cls, texts: Any, limit: ArrayLike | None = None, decimal: str | None = None) -> Self:
         """Read results as a lab writes them: `<0.5`, `>2419.6`, `ND`, `1.2 J`, `[2.3-5]`.
 
-        With `limit`, a blank or `ND` is below it. Without, a blank is missing. `decimal` is
-        "." or ",", for numbers such as 1,234 when no other settles the matter.
+        Args:
+            texts: The results, as text or numbers.
+            limit: One number, or one a row. With it, a blank or `ND` is below the limit.
+                Without, a blank is missing.
+            decimal: "." or ",", for numbers such as 1,234 when no other settles the matter.
+
+        Example:
+            >>> print(jf.Censored.parse(["<0.5", "1.2", "ND"], limit=1))
+            1 measured, 2 below 2 limits
         """
         check_mark(decimal)
         labels, columns = aligned({"texts": texts, "limit": limit})
+        column = pd.Series(columns["texts"], labels, dtype=columns["texts"].dtype)
+        if not decimal and (doubt := doubt_in("The value", column)):
+            raise DataError(doubt)
         findings = Findings(labels)
-        cells = read_cells("The value", pd.Series(columns["texts"]), findings, decimal)
+        cells = read_cells("The value", column, findings, decimal)
+        cells.refuse_unreadable(findings)
         units = [cells.units]
         if limit is not None:
             limits = read_numbers("limit", pd.Series(columns["limit"]), findings, Kind.BELOW)
             units.append(limits.units)
-            cells.kind[cells.are(Kind.BLANK)] = Kind.BELOW
-            cells.fill_limits(limits.number)
+            blanks_as_non_detects(cells, limits.number, False, findings)
+            apply_limit(cells, Limit(limits.number, "limit="), ~cells.censored, findings)
         lower, upper = cells.bounds(findings)
         findings.raise_problems()
         one_unit("The value", [each for each in units if each is not None], labels)
-        return cls._labelled(lower, upper, labels)
+        for caution in (note for note in findings.notes if note.level is Caution):
+            warn(caution.as_note(labels))
+        return cls.unchecked(lower, upper)
+
+    @classmethod
+    def unchecked(cls, lower: Floats, upper: Floats) -> Self:
+        """Wrap arrays of bounds that are known to be sound, without a copy. They may be empty."""
+        values = object.__new__(cls)
+        values.lower, values.upper = lower, upper
+        return values
 
     @classmethod
     def _labelled(cls, lower: Floats, upper: Floats, labels: pd.Index) -> Self:
@@ -163,9 +213,7 @@ class Censored:
         return len(self.lower)
 
     def __getitem__(self, rows: Any) -> Self:
-        part = object.__new__(type(self))  # checked already, and free to be empty
-        part.lower, part.upper = np.atleast_1d(self.lower[rows], self.upper[rows])
-        return part
+        return self.unchecked(*np.atleast_1d(self.lower[rows], self.upper[rows]))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Censored):

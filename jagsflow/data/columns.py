@@ -50,5 +50,6 @@ def _array(name: str, value: Any) -> Any:
     if array.ndim > 1 or (array.ndim == 0 and pd.api.types.is_list_like(array.item())):
         raise DataError(f"{name} is not one column. Give a list or array with one value a row.")
     if array.ndim and array.dtype.kind == "O":
-        return pd.Series(array, dtype=object).infer_objects().to_numpy()
-    return array
+        is_text = pd.api.types.infer_dtype(array) == "string"
+        return array if is_text else pd.Series(array, dtype=object).infer_objects().to_numpy()
+    return array.astype(object) if array.dtype.kind == "U" else array

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jagsflow.core.errors import DataError, count, listing, name_rows
+from jagsflow.core.notes import Caution, Note
 
 type Mask = NDArray[np.bool_]
 type Positions = NDArray[np.intp]
@@ -21,6 +22,7 @@ class Finding:
     what: str
     remedy: str = ""
     cells: NDArray[Any] | None = None
+    level: type[Note] = Note
 
     def take(self, positions: Positions) -> Self:
         cells = None if self.cells is None else self.cells[positions]
@@ -33,9 +35,10 @@ class Finding:
             quoted = f": {listing(distinct)}"
         return f"{self.what} in {name_rows(labels[rows])}{quoted}. {self.remedy}"
 
-    def as_note(self, labels: pd.Index) -> str:
+    def as_note(self, labels: pd.Index) -> Note:
         named = labels[self.rows]
-        return f"{count(len(named), 'row')} {self.what} ({name_rows(named)})."
+        text = f"{count(len(named), 'row')} {self.what} ({name_rows(named)}). {self.remedy}"
+        return self.level(text.strip(), "reading")
 
 
 @dataclass
@@ -59,10 +62,15 @@ class Findings:
             quoted = None if cells is None else np.asarray(cells)
             self.problems.append(Finding(rows, what, remedy, quoted))
 
-    def note(self, rows: Mask, what: str) -> None:
+    def note(self, rows: Mask, what: str, level: type[Note] = Note) -> None:
         """Record how rows were read; `what` continues the words "3 rows"."""
         if rows.any():
-            self.notes.append(Finding(rows, what))
+            self.notes.append(Finding(rows, what, level=level))
+
+    def caution(self, rows: Mask, what: str, remedy: str) -> None:
+        """Record a reading that may be wrong, and how to settle it."""
+        if rows.any():
+            self.notes.append(Finding(rows, what, remedy, level=Caution))
 
     def take(self, positions: Positions) -> "Findings":
         def within(findings: list[Finding]) -> list[Finding]:

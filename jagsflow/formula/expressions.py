@@ -1,10 +1,6 @@
 """One variable of a formula: a column, or a call such as log(x + 1). Nothing in it is executed."""
 
-import ast
-import operator
-import re
-from collections.abc import Callable, Iterator, Mapping
-from functools import reduce
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,11 +8,10 @@ import pandas as pd
 
 from jagsflow.core import limits
 from jagsflow.core.errors import JagsflowError, ModelError, listing
+from jagsflow.data import syntax
+from jagsflow.data.response.spelling import RESPONSES
+from jagsflow.data.syntax import ARITHMETIC, COMPARISONS, Node, Tokens
 from jagsflow.formula.predictors import YEAR, as_factor, level_name
-
-type Tokens = list[Any]  # text, or a list for what stands in brackets
-
-NAME = r"`[^`]+`|\.?[^\W\d][\w.]*"
 
 
 def _factor(values: Any, levels: Any = None) -> pd.Series:
@@ -40,116 +35,112 @@ _FUNCTIONS: dict[str, Any] = {
 }
 _FUNCTIONS |= {name: _unary(getattr(np, name)) for name in _MATH} | _FACTORS
 _STATEFUL = ["center", "scale", "poly", "bs"]  # formulaic's, which remember the fitted data
-_PYTHON = {"^": "**", "%%": "%", "&": "and", "|": "or", "!": "not", "pi": repr(np.pi)}
-_PYTHON |= {"TRUE": "True", "FALSE": "False", "True": "True", "False": "False"}
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.Mod: operator.mod,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Not: np.logical_not,
-    ast.And: np.logical_and,
-    ast.Or: np.logical_or,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
+_LOGIC: dict[str, Callable[..., Any]] = {
+    "!": lambda x: np.logical_not(x * 1.0),
+    "&": np.logical_and,
+    "|": np.logical_or,
 }
 
 
 class Expression:
+    """`shifted` names the column that this is, or that it only adds a constant to. `periodic`
+    says that every column is inside sin or cos.
+    """
+
     def __init__(self, tokens: Tokens) -> None:
         self.function = tokens[0] if len(tokens) > 1 else None
         self.only_labels = self.function in _FACTORS and tokens[1][1:2] in ([], [","])
-        self.label = _spelt(tokens) if self.function else tokens[0].strip("`")
-        self.columns: list[str] = [] if self.function else [self.label]
-        self._functions: list[str] = []
-        source = " ".join(self._python(tokens)) if self.function else "c0"
+        self.label = syntax.spelt(tokens) if self.function else tokens[0].strip("`")
         try:
-            self._tree = ast.parse(source, mode="eval").body
-        except (SyntaxError, ValueError, RecursionError):
-            raise self._error("its arithmetic cannot be read") from None
+            self._tree = syntax.parse(tokens) if self.function else Node([], column=self.label)
+            for node in self._tree.walk():
+                self._check_call(node)
+            self.columns = _columns(self._tree)
+            self.shifted, self.periodic = _shifted(self._tree), _is_periodic(self._tree)
+        except (syntax.Unparsable, RecursionError) as error:
+            raise self._error(
+                f"it may hold only arithmetic, comparisons and the functions, and {error}"
+            ) from None
         if not self.columns:
             raise self._error("it uses no column")
 
     def evaluate(self, data: pd.DataFrame, origins: Mapping[Any, Any], memory: dict) -> Any:
         """`origins` are those of the dates. The first call fills `memory` for later ones."""
 
-        def value(node: ast.expr) -> Any:
-            match node:
-                case ast.Constant(str() | bool() as constant):
-                    return constant
-                case ast.Constant(int() | float() as number):
-                    return np.float64(number)
-                case ast.Name(name):
-                    return _logical_as_bool(data[self.columns[int(name[1:])]])
-                case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
-                    return _OPERATORS[type(sign)](value(operand) * 1.0)
-                case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-                    return _OPERATORS[type(sign)](value(left) * 1.0, value(right) * 1.0)
-                case ast.BoolOp(sign, operands):
-                    return reduce(_OPERATORS[type(sign)], map(value, operands))
-                case ast.Compare(left, [sign], [right]) if type(sign) in _OPERATORS:
-                    return _OPERATORS[type(sign)](*_comparable(value(left), value(right), origins))
-                case ast.Call(ast.Name(name), arguments, keywords) if name[0] == "f":
-                    function = self._functions[int(name[1:])]
-                    given = [value(argument) for argument in arguments]
-                    named = {str(keyword.arg): value(keyword.value) for keyword in keywords}
-                    if function in _FUNCTIONS:
-                        return _FUNCTIONS[function](*given, **named)
-                    return _stateful(function, memory.setdefault(name, {}), *given, **named)
-            raise self._error("it may hold only arithmetic, comparisons and the functions")
+        def column(node: Node) -> Any:
+            return np.pi if _is_pi(node) else _logical_as_bool(data[node.column])
+
+        def call(node: Node, /, *given: Any, **named: Any) -> Any:
+            name = node.function.removeprefix("np.")
+            # NumPy's floats overflow and divide by zero as R's do, where Python's raise.
+            values = [np.float64(each) if isinstance(each, float) else each for each in given]
+            if name in ARITHMETIC:
+                return ARITHMETIC[name](*(each * 1.0 for each in values))
+            if name in COMPARISONS:
+                return COMPARISONS[name](*_comparable(values[0], values[1], origins))
+            if name == "%in%":
+                pairs = (_comparable(values[0], each, origins) for each in np.ravel(values[1]))
+                return np.any([left == right for left, right in pairs], axis=0)
+            if name in _STATEFUL:
+                return _stateful(name, memory.setdefault(node.text, {}), *values, **named)
+            return (_FUNCTIONS | _LOGIC)[name](*values, **named)
 
         try:
             with np.errstate(all="ignore"):
-                return value(self._tree)
+                return syntax.evaluate(self._tree, column, call)
         except JagsflowError:
             raise
         except (TypeError, ValueError, ArithmeticError, LookupError, RuntimeError) as error:
             raise self._error(f"check its arguments and their types ({error})") from None
 
-    def _python(self, tokens: Tokens) -> Iterator[str]:
-        """Python's operators bind as R's do. Names become f0, f1, ... and c0, c1, ...."""
-        for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
-            if isinstance(token, list):
-                yield from ["(", *self._python(token), ")"]
-            elif token in _PYTHON or following == "=" or not re.fullmatch(NAME, token):
-                yield _PYTHON.get(token, token)
-            elif isinstance(following, list):
-                if (name := token.removeprefix("np.")) not in (known := [*_FUNCTIONS, *_STATEFUL]):
-                    raise ModelError(
-                        f"The formula cannot call {token}(). Compute it as a column, write groups "
-                        f"as (1 | group), or choose from: {listing(known, 30)}."
-                    )
-                self._functions.append(name)
-                yield f"f{len(self._functions) - 1}"
-            else:
-                self.columns.append(token.strip("`"))
-                yield f"c{len(self.columns) - 1}"
+    def _check_call(self, node: Node) -> None:
+        known = [*_FUNCTIONS, *_STATEFUL]
+        if node.function in RESPONSES:
+            raise self._error(
+                f"{node.text} is a censored predictor, which is not supported. Make it the "
+                "response, or use a factor of its ranges"
+            )
+        if syntax.NAME.fullmatch(node.function) and node.function.removeprefix("np.") not in known:
+            raise ModelError(
+                f"The formula cannot call {node.function}(). Compute it as a column, write groups "
+                f"as (1 | group), or choose from: {listing(known, 30)}."
+            )
 
     def _error(self, cause: str) -> ModelError:
         return ModelError(f"Cannot use {self.label} on the formula's right side: {cause}.")
 
 
-def _spelt(tokens: Tokens) -> str:
-    """Spaced as R prints it, whatever was typed."""
-    text = ""
-    for token in tokens:
-        if isinstance(token, list):
-            text += f"({_spelt(token)})"
-        elif token in {"+", "-"} and (not text or text[-1] in " ^/"):
-            text += token
-        elif token in {"+", "-", "*", "&", "|", "<", ">"} or token.endswith("="):
-            text += f" {token} "
+def _is_pi(node: Node) -> bool:
+    return node.tokens == ["pi"]
+
+
+def _columns(tree: Node) -> list[str]:
+    return [node.column for node in tree.walk() if node.column and not _is_pi(node)]
+
+
+def _shifted(node: Node) -> str | None:
+    if len(columns := _columns(node)) != 1:
+        return None
+    while node.function:
+        inner = next(child for child in node.children if _columns(child))
+        is_first = inner in node.arguments[:1]
+        if node.function == "scale":
+            scale = node.keywords.get("scale") or next(iter(node.arguments[2:]), None)
+            keeps = is_first and scale is not None and scale.constant is False
+        elif node.function == "-":
+            keeps = is_first and len(node.arguments) == 2
         else:
-            text += token.replace("**", "^") + " " * (token == ",")
-    return text
+            keeps = node.function in ("+", "(", "I", "center")
+        if not keeps:
+            return None
+        node = inner
+    return columns[0]
+
+
+def _is_periodic(tree: Node) -> bool:
+    waves = [node for node in tree.walk() if node.function.removeprefix("np.") in ("sin", "cos")]
+    inside = {node for wave in waves for node in wave.walk()}
+    return all(node in inside for node in tree.walk() if node.column and not _is_pi(node))
 
 
 def _logical_as_bool(column: pd.Series) -> pd.Series:

@@ -8,6 +8,8 @@ import pandas as pd
 from pandas.api import types
 
 from jagsflow.core.errors import DataError, name_rows, suggest
+from jagsflow.data.notation.results import CENSORED, Kind, read_notation
+from jagsflow.data.syntax import quote_name
 
 YEAR = pd.Timedelta(days=365.25)
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d.*)?"
@@ -67,6 +69,7 @@ def _typed(name: str, column: pd.Series, is_label: bool) -> pd.Series:
     if len(present) and present.str.fullmatch(_ISO_DATE).all():
         return _dates(name, text)
     if not is_label:
+        _refuse_censored(name, present)
         _refuse_lookalikes(name, present)
     return as_factor(text)
 
@@ -79,6 +82,20 @@ def _dates(name: str, text: pd.Series) -> pd.Series:
             "Correct or empty those cells."
         )
     return dates.dt.tz_localize(None)
+
+
+def _refuse_censored(name: str, text: pd.Series) -> None:
+    """Lab results would become a factor, however few of them are numbers."""
+    cells = {cell: read_notation(cell) for cell in text.unique()}
+    censored = [cell for cell, read in cells.items() if read.kind in CENSORED]
+    numbers = sum(read.kind is Kind.MEASURED for read in cells.values())
+    if censored and numbers and numbers + len(censored) >= len(cells) / 2:
+        raise DataError(
+            f"The predictor {name} looks like numbers but is censored in "
+            f"{name_rows(text.index[text.isin(censored)])}, such as {censored[0]!r}, and a "
+            "censored predictor is not supported. Make it the response, or use a factor of its "
+            f"ranges. If they are labels, write factor({quote_name(name)})."
+        )
 
 
 def _refuse_lookalikes(name: str, text: pd.Series) -> None:
@@ -97,5 +114,6 @@ def _refuse_lookalikes(name: str, text: pd.Series) -> None:
             odd = odd if len(odd) else text
             raise DataError(
                 f"The predictor {name} looks like {kind} but is text: {name_rows(odd.index)}, "
-                f"such as {odd.iloc[0]!r}. {remedy}. If they are labels, write factor({name})."
+                f"such as {odd.iloc[0]!r}. {remedy}. "
+                f"If they are labels, write factor({quote_name(name)})."
             )

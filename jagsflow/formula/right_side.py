@@ -1,17 +1,14 @@
 """The text of a right side, taken apart into variables, offsets and group terms."""
 
-import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from jagsflow.core.errors import ModelError
-from jagsflow.formula.expressions import NAME, Expression, Tokens
+from jagsflow.data.syntax import NAME, TOKEN, Tokens, Unparsable, tokenise
+from jagsflow.formula.expressions import Expression
 
-_TOKEN = re.compile(
-    rf"""%in%|%%|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|{NAME}|'[^']*'|"[^"]*"|\*\*|\|\||[<>=!]=|\S"""
-)
-_MAX_DEPTH = 20
+_LOOSER_THAN_PRODUCTS = {",", "=", "&", "|", "!", "<", ">", "<=", ">=", "==", "!="}
 
 
 @dataclass(eq=False)
@@ -51,13 +48,45 @@ def label_columns(text: str) -> tuple[str, ...]:
     return tuple(name for name in columns_of(text) if name not in valued)
 
 
+def from_format_1(text: str) -> str:
+    """A right side of a format 1 fit, in which %% bound no tighter than * and /.
+
+    It gains the brackets that keep that meaning, as in `I((2 * t) %% 7)`. The terms keep their
+    order and values, and the labels of those that gained brackets show them.
+    """
+    brackets: list[tuple[int, str]] = []
+    starts, has_product = [0], [False]  # of the term being read, at each depth
+    after_value, end = False, 0
+    for match in TOKEN.finditer(text):
+        token = match[0]
+        starts[-1] = match.start() if starts[-1] < 0 else starts[-1]
+        if token == "(":
+            starts.append(-1)
+            has_product.append(False)
+        elif token == ")" and len(starts) > 1:
+            del starts[-1], has_product[-1]
+        elif token in _LOOSER_THAN_PRODUCTS or (token in "+-" and after_value):
+            starts[-1], has_product[-1] = -1, False
+        elif token in ("*", "/", "%", "%%"):
+            if token == "%%" and has_product[-1]:
+                brackets += [(starts[-1], "("), (end, ")")]
+            has_product[-1] = token != "%%"
+        after_value, end = token[-1].isalnum() or token[-1] in ")._`'\"", match.end()
+    for place, bracket in sorted(brackets, reverse=True):
+        text = text[:place] + bracket + text[place:]
+    return text
+
+
 class _Reader:
     def __init__(self, text: str) -> None:
         self.text, self.side = text, RightSide()
         self._alone: dict[str, str] = {}  # offsets and group terms, which join no other term
 
     def read(self) -> RightSide:
-        terms = self._terms(self._nested(), self.side.variables)
+        try:
+            terms = self._terms(tokenise(self.text), self.side.variables)
+        except Unparsable as error:
+            raise self._error(str(error)) from None
         for key, shown in self._alone.items():
             if [str(term) for term in terms if key in [f.expr for f in term.factors]] != [key]:
                 raise self._error(f"{shown} must be added with +, as a term of its own")
@@ -65,22 +94,6 @@ class _Reader:
         if not self.side.fixed:
             raise ModelError("The formula has no fixed term. Keep the intercept: remove 0 or -1.")
         return self.side
-
-    def _nested(self) -> Tokens:
-        stack: list[Tokens] = [[]]
-        for token in _TOKEN.findall(self.text):
-            if token == "(" and len(stack) < _MAX_DEPTH:
-                stack.append([])
-                stack[-2].append(stack[-1])
-            elif token in "()":
-                if token == "(" or len(stack) == 1:
-                    raise self._error("its brackets do not pair up, or nest too deeply")
-                stack.pop()
-            else:
-                stack[-1].append(token)
-        if len(stack) > 1:
-            raise self._error("a bracket is not closed")
-        return stack[0]
 
     def _terms(self, tokens: Tokens, variables: dict[str, Expression]) -> list[Any]:
         from formulaic import Formula
@@ -106,7 +119,7 @@ class _Reader:
                 parts.append(
                     self._group(token) if grouped else f"({self._algebra(token, variables)})"
                 )
-            elif re.fullmatch(NAME, token):
+            elif NAME.fullmatch(token):
                 call = [rest.pop()] if rest and isinstance(rest[-1], list) else []
                 parts.append(self._variable(Expression([token, *call]), variables))
             elif token in {"^", "**"}:

@@ -82,6 +82,22 @@ def test_an_array_that_either_program_could_have_written_warns(read):
     assert_same(read(text, dialect="r"), {"M": [[1, 3], [2, 4]]})
 
 
+@pytest.mark.parametrize("dim", ["c(3L, 2L)", "3:2", "as.integer(c(3, 2))"])
+def test_an_older_dput_fills_by_column(read, dim):
+    text = f"list(M = structure(c(1, 2, 3, 4, 5, 6), .Dim = {dim}))"
+    assert_same(read(text), {"M": [[1, 4], [2, 5], [3, 6]]})
+
+
+def test_a_workspace_may_hold_functions(read):
+    # From R: y <- c(1, 2); N <- 2; f <- function(x) x + 1; save(y, N, f)
+    content = b64decode(
+        "H4sIAAAAAAAAAwtyiTDmiuBiYGBgZmBhYmJgZgUyGVhDQ9x0LRiAIkAOIwMLAyeIrgQSfEDMZP+BAQwcGGAAVaEf"
+        "VCEjLgVpQAFmIOMvukQFkPgNxP+AmA1ZQhtkL1D1fwgNMR7mDqiGfwBu91MBzQAAAA=="
+    )
+    with pytest.warns(jf.JagsflowWarning, match="Left out: f is a function"):
+        assert_same(read(content, "work.RData"), {"y": [1, 2], "N": 2})
+
+
 def test_json_has_rows_first_and_null_for_na(read):
     text = '{"N": 2, "M": [[1, null, 3], [true, "NA", "-Inf"]], "gap": null}'
     assert_same(read(text, "d.json"), {"N": 2, "M": [[1, nan, 3], [1, nan, -inf]], "gap": nan})

@@ -50,6 +50,16 @@ def read(spelling, columns, positive=True, **options):
         ("Surv(y, s)", {"y": Y, "s": [1, 2, 2]}, RIGHT),
         ("Surv(y, s)", {"y": Y, "s": [1, 1, 1]}, Censored(Y, Y)),
         ("Surv(y, s == 2)", {"y": Y, "s": [3, 2, 2]}, RIGHT),
+        ("survival::Surv(time=y, event=s %in% c(1, 2))", {"y": Y, "s": [0, 1, 2]}, RIGHT),
+        ("Surv(y, s == 1 | s == 2)", {"y": Y, "s": [0, 1, 2]}, RIGHT),
+        ("Surv(y, 1 - s)", {"y": Y, "s": ["yes", "no", "no"]}, RIGHT),
+        ("Surv(y, s)", {"y": Y, "s": ["0:LIVING", "1:DECEASED", "1:DECEASED"]}, RIGHT),
+        ("Surv(y, s)", {"y": Y, "s": ["Censored", "failed", "Failed"]}, RIGHT),
+        ("censored(y, right=s)", {"y": Y, "s": ["Alive", "Dead", "Dead"]}, RIGHT),
+        ("censored(y, left=f)", {"y": Y, "f": ["Not Detected", "Detected", "Detected"]}, LEFT),
+        ("censored(y, detected=f)", {"y": Y, "f": ["Non-detect", "Detect", "Detect"]}, LEFT),
+        ("censored(y, left=f)", {"y": Y, "f": [1, 2.0**-260, 2.0**-260]}, LEFT),
+        ("censored(y, left=y <= lod)", {"y": Y, "lod": [1, 1, 1]}, LEFT),
         ("Surv(y, !s, type='left')", {"y": Y, "s": [True, False, False]}, LEFT),
         ("Surv(a, b, type='interval2')", {"a": [nan, 2, 3], "b": [1, 2, nan]}, BOTH),
     ],
@@ -135,7 +145,14 @@ def test_other_columns_are_left_alone(other):
         ("censored(conc, limit=print(1))", "Cannot read"),
         ("censored(conc, left=1)", "must be a column"),
         ("interval(conc)", "needs its upper"),
-        ("Surv(f, conc, f)", "by position"),
+        ("Surv(f, conc, f, f)", "by position"),
+        ("Surv(conc, f, type='interval')", "Other types"),
+        ("censored(conc, limit=1, loq=2)", "Keep one way"),
+        ("titre(conc, step=1)", "ratio between dilutions"),
+        ("total(conc, f, weights=[1])", "one positive weight for each of its 2"),
+        ("total(conc, f, weights=[1, 0])", "one positive weight"),
+        ("total(conc, conc)", "twice"),
+        ("total(Surv(conc, f))", "adds up columns"),
     ],
 )
 def test_bad_spellings(spelling, message):
@@ -147,11 +164,11 @@ def test_bad_spellings(spelling, message):
     ("spelling", "columns", "missing", "note"),
     [
         ("y", {"y": [nan, 2]}, "drop", "left out because y or its flag is blank"),
-        ("y", {"y": [None, "<2"]}, None, "left out because y or its flag is blank"),
+        ("y", {"y": [None, "<2", "<2"]}, None, "left out because y or its flag is blank"),
         ("censored(y, left=f)", {"y": Y, "f": [nan, 0, 1]}, "drop", "left out because"),
         ("censored(y, qualifier=q)", {"y": [1, 2], "q": ["R", ""]}, None, "left out as rejected"),
         ("interval(a, b)", {"a": [nan, 1], "b": [nan, 2]}, None, "left out for having no bounds"),
-        ("Surv(y, s)", {"y": [0, 2], "s": [0, 1]}, None, "left out because being above 0"),
+        ("Surv(y, s)", {"y": [0, 2], "s": [0, 1]}, None, "left out because being censored at"),
     ],
 )
 def test_every_row_left_out_is_counted(spelling, columns, missing, note):
@@ -250,12 +267,3 @@ def test_a_flag_of_one_mark_never_suggests_dropping_the_rest():
     with pytest.raises(DataError, match="name the mark") as refusal:
         read("censored(y, left=f)", {"y": Y, "f": ["#", None, None]})
     assert "drop" not in str(refusal.value)
-
-
-@pytest.mark.parametrize("column", ["Analyte", "Parameter Name", "compound"])
-def test_pooled_analytes_are_noted(column):
-    table = {"y": Y, column: pd.Categorical(["Pb", "Zn", "Pb"])}
-    response = read("y", table)
-    assert f"kinds of {column}: Pb, Zn. Fit each apart with by= (--by)" in response.notes[0]
-    assert not response.take([0, 2]).notes
-    assert not read("y", table, predictors=[column]).notes

@@ -11,6 +11,7 @@ import pytest
 
 from jagsflow import DataError, JagsflowError, read_table
 from jagsflow.core import limits
+from jagsflow.core.notes import Caution
 from jagsflow.data.response import read_response
 
 CLEAN = """\
@@ -69,6 +70,7 @@ SAME = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",,", ",NA,").replace(",", "   "),
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "windows lines": CLEAN.replace("\n", "\r\n"),
@@ -141,7 +143,8 @@ def test_details_as_wide_as_the_table_are_skipped(read):
 
 def test_units_and_empty_rows_are_listed(read):
     table = read(CLEAN.replace("nd\n", "nd\n,,(mg/L),m,\n").replace("Nord", "\nNord", 1))
-    assert_clean(table, [3, 4, 6, 7])
+    assert_clean(table.drop(columns=["conc unit", "depth unit"]), [3, 4, 6, 7])
+    assert table.loc[3, ["conc unit", "depth unit"]].tolist() == ["mg/L", "m"]
     assert table.attrs["skipped"] == [
         "1 row of the file skipped as the units (mg/L), m (row 2).",
         "1 row of the file skipped as empty (row 5).",
@@ -177,7 +180,7 @@ def test_samples_that_resemble_other_rows_are_kept(read, text):
 )
 def test_one_column_with_decimal_commas(read, top):
     table = read(top + "1,5\n2,25\n<0,5\n")
-    assert table.to_numpy().tolist() == [["1.5"], ["2.25"], ["<0.5"]]
+    assert table.iloc[:, 0].tolist() == ["1.5", "2.25", "<0.5"]
     assert table.columns[0] in ("conc", "Lead, mg/kg")
 
 
@@ -483,3 +486,72 @@ def test_a_file_that_may_not_be_read(monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(DataError, match="denied. Get permission"):
         patch.setattr("pathlib.Path.open", denied)
         read_table("results.csv")
+
+
+def test_a_file_that_is_not_utf8_is_named(read):
+    text = "site,y\nŁódź,1\nPlzeň,2\n"
+    assert "is not UTF-8" in use("y", read(text, "cp1250")).notes[0]
+    assert not use("y", read(text)).notes
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "windows-1250", "iso-8859-2", "utf-16-le"])
+def test_a_stated_encoding(tmp_path, encoding):
+    (path := tmp_path / "results.csv").write_bytes("site,y\nŁódź,1\nŤuhýk,2\n".encode(encoding))
+    table = read_table(path, encoding=encoding)
+    assert table["site"].tolist() == ["Łódź", "Ťuhýk"]
+    assert not use("y", table).notes
+    with pytest.raises(DataError, match="is not utf-8 text"):
+        read_table(path, encoding="utf-8")
+    with pytest.raises(DataError, match="encoding must be a name"):
+        read_table(path, encoding="polish")
+
+
+def test_two_digit_years_lie_in_the_past(read):
+    table = read("date,y\n15/01/62,1\n15/01/68,2\n15/01/75,3\n15/01/04,4\n")
+    assert table["date"].dt.year.tolist() == [1962, 1968, 1975, 2004]
+    assert "as 19xx (rows 2, 3, 4)" in table.attrs["notes"]["date"]
+
+
+def test_two_digit_years_on_both_sides_of_today_are_refused(read):
+    now = datetime.date.today().year
+    table = read("date,y\n" + "".join(f"15/01/{(now + k) % 100:02},1\n" for k in range(-3, 5)))
+    with pytest.raises(DataError, match="either century"):
+        read_response("y", table, positive=True, predictors=["date"])
+
+
+def test_a_usgs_file_as_downloaded(read):
+    comments = "".join(f"# {code:05} - Iron, water, filtered, ug/l\n" for code in range(150))
+    rows = "site_no\tr00608\tp00608\n15s\t1s\t12s\n"
+    rows += "01\t<\t0.01\n01\tV\t0.04\n01\tM\t\n01\tE\t0.02\n"
+    table = read(comments + rows)
+    response = read_response("censored(p00608, qualifier=r00608)", table, positive=True)
+    assert response.values.upper.tolist() == [0.01, 0.04, np.inf, 0.02]
+    assert any(isinstance(note, Caution) and "is M" in note for note in response.notes)
+    limited = "censored(p00608, qualifier=r00608, limit=0.01)"
+    assert read_response(limited, table, positive=True).values.left.tolist() == [1, 0, 1, 0]
+
+
+def test_r_writes_row_names_and_quotes_between_spaces(read):
+    table = read('"arm" "weeks"\n"1" "low dose" 6\n"2" "control" 9\n"3" "control" NA\n')
+    assert table["arm"].tolist() == ["low dose", "control", "control"]
+    assert table["weeks"].dropna().tolist() == [6, 9]
+    with pytest.raises(DataError, match="spaces between its cells.* row 3"):
+        read("arm weeks status\n1 6 1\n2 9\n1 4 0\n")
+
+
+def test_spaces_inside_one_column_do_not_split_it(read):
+    cells = ["0.5 U", "1.2 J", "< 3", "4 mg/L", "not detected"]
+    assert read("\n".join(["the result", *cells]))["the result"].tolist() == cells
+
+
+@pytest.mark.parametrize("cells", ["1.234 2.500", "01/02/2024 03/02/2024"])
+def test_a_doubt_outlives_pandas(read, cells):
+    table = read("id;x;y\n" + "".join(f"A{n};{x};7\n" for n, x in enumerate(cells.split())))
+    others = pd.DataFrame({"id": ["A0", "A1"], "z": [1, 2]})
+    for changed in (
+        others.merge(table[["id", "x", "y"]]),
+        pd.concat([table, table.assign(y=8)]),
+        {"x": table["x"], "y": table["y"]},
+    ):
+        with pytest.raises(DataError, match="--decimal|--dayfirst"):
+            read_response("y", changed, positive=True, predictors=["x"])

@@ -1,5 +1,6 @@
 """Dates as people write them, never guessing whether the day or the month comes first."""
 
+import datetime
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -41,6 +42,7 @@ class Written(NamedTuple):
     day: int
     time: str
     either: bool
+    short_year: bool
 
 
 def is_date(text: str) -> bool:
@@ -51,11 +53,13 @@ def take_apart(text: str) -> Written | None:
     for form in _FORMS:
         if match := form.fullmatch(text):
             year, month = int(match["year"]), match["month"].casefold()
-            if len(match["year"]) == 2:
-                year += 1900 if year >= 69 else 2000  # as POSIX and R do
+            if short := len(match["year"]) == 2:
+                # Samples lie in the past, give or take a schedule.
+                latest = datetime.date.today().year + 1
+                year = latest - (latest - year) % 100
             number = int(month) if month.isdigit() else _MONTHS.get(month, 0)
             either = "either" in form.groupindex
-            return Written(year, number, int(match["day"]), match["time"] or "", either)
+            return Written(year, number, int(match["day"]), match["time"] or "", either, short)
     return None
 
 

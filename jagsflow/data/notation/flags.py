@@ -1,93 +1,162 @@
 """Columns that say which rows are censored: yes/no flags, Stan's codes, qualifiers, status."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
+from functools import lru_cache
 from numbers import Real
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import listing
 from jagsflow.data.findings import Findings
-from jagsflow.data.notation.cells import distinct
+from jagsflow.data.notation.cells import SAS_ZERO, Distinct
 from jagsflow.data.notation.numerals import BLANKS, tidy
-from jagsflow.data.notation.results import KNOWN_CODES, Kind, read_codes
+from jagsflow.data.notation.results import KNOWN_CODES, LOW, USGS_REMARK, Kind, read_codes
+from jagsflow.data.syntax import quote_name
 
 _YES = ["1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "x", "✓", "✔"]
 _NO = ["0", "false", "f", "no", "n", "falsch", "nein", "faux", "non"]
 YES_NO = dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0)
 CENS = {"-1": -1, "left": -1, "0": 0, "none": 0, "1": 1, "right": 1}
-STATUS = YES_NO | {"2": 2}
 
-# The EPA Contract Laboratory Program's remarks on a detected value. They count only in a column
-# of qualifiers: inside a cell, B12 is a name and 5 d is five days.
-_CLP = re.compile(r"(?<![^;,/|() ])(?:j?[bdenp]|[bdenp]j|c|\*)(?![^;,/|() ])", re.IGNORECASE)
+# Some registries number their words, as in 1:DECEASED.
+EVENT = re.compile(
+    r"(?:\d ?[:=-] ?)?(?:dead|died|death|deceased|event|fail(?:ed|ure)?|relapsed?"
+    r"|recur(?:red|rence)|progress(?:ed|ion))"
+)
+NO_EVENT = re.compile(
+    r"(?:\d ?[:=-] ?)?(?:alive|living|survived|(?:right.)?censored|no (?:event|failure|relapse)"
+    r"|running|suspen(?:ded|sion)|lost to follow.?up)"
+)
+_UNCENSORED = {"uncensored", "not censored", "observed", "measured", "exact"}
+
+# Remarks on a detected value, by the EPA's Contract Laboratory Program and the USGS. They count
+# only in a column of qualifiers: inside a cell, B12 is a name and 5 d is five days.
+_REMARK = re.compile(
+    rf"(?i:(?<![^;,/|() ])(?:j?[bdenp]|[bdenp]j|[achmsv*])(?![^;,/|() ]))|{USGS_REMARK.pattern}"
+)
+# As ICES and OSPAR use them, beside a limit of detection and one of quantitation.
+TWO_LIMIT_CODES = {"D": Kind.BELOW, "Q": Kind.UNQUANTIFIED}
 
 
 def word(cell: object) -> str:
     """One spelling for 1, 1.0, True and "1.0", and for "Yes" and " yes"."""
     if isinstance(cell, Real | np.bool_):
-        return f"{float(cell) + 0:.15g}"
+        return "0" if abs(float(cell)) < 2 * SAS_ZERO else f"{float(cell):.15g}"
     text = tidy(str(cell)).lower()
     return text.removesuffix(".0").removesuffix(",0")
 
 
-def read_flag(name: str, column: pd.Series, findings: Findings, is_left: bool = False) -> Floats:
-    """1 for yes, 0 for no and NaN for a blank."""
-    codes = YES_NO | dict.fromkeys(["<", "u", "nd", "bdl"] if is_left else [], 1)
-    remedy = f'Use TRUE/FALSE, yes/no or 1/0, or name the mark, as in {name} == "*".'
-    return _decode(name, column, findings, codes, remedy)
+def says_censored(text: str, side: Kind) -> bool | None:
+    """What a flag's word says of one side, BELOW or ABOVE, if it needs no name to say it."""
+    if text == "censored" or text in _UNCENSORED:
+        return text == "censored"
+    if side is Kind.ABOVE and (EVENT.fullmatch(text) or NO_EVENT.fullmatch(text)):
+        return not EVENT.fullmatch(text)
+    kind = read_codes(text)
+    if kind is Kind.MEASURED:
+        return False
+    return True if (kind in LOW if side is Kind.BELOW else kind is side) else None
+
+
+def read_flag(
+    name: str, column: pd.Series, findings: Findings, side: Kind | None = None, censors: bool = True
+) -> Floats:
+    """1 for yes, 0 for no and NaN for a blank.
+
+    With `side`, words such as Alive and Not detected are read too: as yes if the flag `censors`.
+    """
+
+    def code(text: str) -> float | None:
+        said = None if side is None or text in YES_NO else says_censored(text, side)
+        return YES_NO.get(text) if said is None else said == censors
+
+    remedy = "Use TRUE/FALSE, yes/no or 1/0, or name the mark, as in {}."
+    return _decode(name, column, findings, code, remedy)
 
 
 def read_cens(name: str, column: pd.Series, findings: Findings) -> Floats:
     """-1 for left-censored, 0 for exact, 1 for right-censored and NaN for a blank."""
     remedy = "Use -1 (left), 0 (exact) or 1 (right). For intervals, use interval(lower, upper)."
-    return _decode(name, column, findings, CENS, remedy)
+    return _decode(name, column, findings, CENS.get, remedy)
 
 
-def read_status(name: str, column: pd.Series, findings: Findings) -> tuple[Floats, str]:
-    """1 for an event, 0 for a censored time and NaN for a blank; and how "censored" is coded."""
-    remedy = f"Use 0/1, FALSE/TRUE or 1/2, or name the event's code, as in {name} == 2."
-    status = _decode(name, column, findings, STATUS, remedy)
+def read_status(name: str, column: pd.Series, findings: Findings, side: Kind) -> Floats:
+    """1 for an event, 0 for a censored time and NaN for a blank."""
+
+    def code(text: str) -> float | None:
+        said = None if text in YES_NO else says_censored(text, side)
+        return (YES_NO | {"2": 2}).get(text) if said is None else not said
+
+    remedy = "Use 0/1, FALSE/TRUE, 1/2 or Alive/Dead, or name the event, as in {}."
+    status = _decode(name, column, findings, code, remedy)
     if not (status == 2).any():
-        return status, "0 or FALSE"
+        return status
     # With 0, 1 and 2 together no row's meaning is known, so all are refused.
     mixed = ~np.isnan(status) & (status == 0).any()
-    findings.refuse(mixed, f"{name} mixes the codes 0, 1 and 2", remedy)
-    return status - 1, "1"
+    findings.refuse(mixed, f"{name} mixes the codes 0, 1 and 2", remedy.format(equals(name, 2)))
+    return status - 1
 
 
+def equals(name: str, cell: object) -> str:
+    """The comparison that picks out a cell, as a formula needs it."""
+    if not isinstance(cell, str):
+        return f"{quote_name(name)} == {word(cell)}"
+    mark = "'" if '"' in cell else '"'
+    return f"{quote_name(name)} == {mark}{tidy(cell)}{mark}"
+
+
+@lru_cache(maxsize=4096)
 def qualifier_kind(text: str) -> Kind:
     """What one cell of a column of qualifiers says."""
     kind = read_codes(text)
-    return read_codes(_CLP.sub("J", tidy(text))) if kind is Kind.UNREADABLE else kind
+    return read_codes(_REMARK.sub("J", tidy(text))) if kind is Kind.UNREADABLE else kind
 
 
-def read_qualifiers(name: str, column: pd.Series, findings: Findings) -> np.ndarray:
+def read_qualifiers(column: Distinct, findings: Findings, two_limits: bool) -> NDArray[np.int8]:
     """Each row's `Kind` according to its lab qualifiers."""
-    source = column.to_numpy()
-    places, cells = distinct(name, source)
-    kinds = np.array([qualifier_kind(str(cell)) for cell in cells], dtype=np.int8)[places]
-    remarked = np.array([_CLP.search(tidy(str(cell))) is not None for cell in cells])[places]
-    remarked &= kinds == Kind.MEASURED
-    codes = listing(pd.unique(source[remarked]))
+    name, texts = column.name, column._replace(cells=[tidy(str(cell)) for cell in column.cells])
+    own = TWO_LIMIT_CODES if two_limits else {}
+    kinds = texts.each(lambda text: own.get(text) or qualifier_kind(text), np.int8)
+    remarked = texts.each(lambda text: bool(_REMARK.search(text))) & (kinds == Kind.MEASURED.value)
+    codes = listing(texts.take(remarked).present())
     findings.note(remarked, f"read as measured although {name} has a lab's remark, among {codes}")
-    findings.refuse(
-        kinds == Kind.UNREADABLE,
-        f"{name} has an unknown or contradictory qualifier",
-        f"Replace it with the one that has its meaning: {KNOWN_CODES}.",
-        source,
-    )
+
+    def refuse(rows: NDArray[np.bool_], what: str, remedy: str) -> None:
+        if rows.any():
+            findings.refuse(rows, f"{name} {what}", remedy, texts.each(str, object))
+
+    if {"u", "j", "uj"} & set(texts.cells):  # a lab that writes every code in lower case
+        refuse(
+            texts.each(lambda text: bool(USGS_REMARK.search(text))),
+            "has a lower-case k or r, which the USGS puts on measured values,",
+            "Write K if it means below the limit, R if rejected, or J if measured.",
+        )
+    remedy = f"Replace it with the one that has its meaning: {KNOWN_CODES}."
+    if "Q" in texts.cells and not two_limits:
+        remedy += " If D and Q mean under the LOD and the LOQ, give lod= and loq=."
+    refuse(kinds == Kind.UNREADABLE.value, "has an unknown or contradictory qualifier", remedy)
     return kinds
 
 
 def _decode(
-    name: str, column: pd.Series, findings: Findings, codes: Mapping[str, int], remedy: str
+    name: str,
+    column: pd.Series,
+    findings: Findings,
+    code: Callable[[str], float | None],
+    remedy: str,
 ) -> Floats:
-    source = column.to_numpy()
-    places, cells = distinct(name, source)
-    words = [word(cell) for cell in cells]
-    unknown = np.array([each not in codes and each not in BLANKS for each in words])
-    findings.refuse(unknown[places], f"{name} has an unknown flag", remedy, source)
-    return np.array([codes.get(each, np.nan) for each in words])[places]
+    if column.dtype == bool:
+        return column.to_numpy(dtype=float)
+    distinct = Distinct.of(name, column)
+    words = [word(cell) for cell in distinct.cells]
+    codes = [np.nan if each in BLANKS and code(each) is None else code(each) for each in words]
+    if odd := [cell for cell, each in zip(distinct.cells, codes, strict=True) if each is None]:
+        events = [cell for cell in distinct.cells if EVENT.match(word(cell))]
+        remedy = remedy.format(equals(name, [*events, *odd][0]))
+        rows = np.array([each is None for each in codes])[distinct.places]
+        findings.refuse(rows, f"{name} has an unknown flag", remedy, column)
+    return np.array(codes, dtype=float)[distinct.places]

@@ -1,8 +1,116 @@
-"""The names of columns."""
+"""What a column's name says, where its cells cannot: a column of 0 and 1 could be anything."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+from jagsflow.data.notation.numerals import tidy
+
+_WORD_BREAK = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
+    r"|(?<=[a-z]{2})(?=(?:flag|qual|cens?|units?|code)\b)"
+)
+_IDENTIFIERS = {"id", "code", "cd", "no", "number", "notation", "key"}
+_LIMIT = re.compile(r"limits?|l?lo[dqr]|[mi]?dl|[mlc]?rl|[pme]?ql")
+_QUANTITATION = re.compile(r"l?lo[qr]|[mlc]?rl|[pme]?ql|quant\w*|report\w*")
+_DETECTION = re.compile(r"l?lod|[mi]?dl|detect\w*")
+_TIME = re.compile(
+    r"time|day|week|month|year|hour|cycle|surv|duration|life|follow|tenure"
+    r"|\b(?:t|tte|fu|os|[pdre]fs|aval|stop|exit|hrs|yrs|mos)\b"
+)
+# Sharing one of these ties no two columns together: Lab Flag is not about Lab ID.
+_GENERIC = re.compile(
+    r"column|lab|data|results?|measure(?:ment)?|sample|value|conc(?:entration)?|is|d|q|dq|id|code"
+    r"|cd|flags?|qual\w*|remarks?|cen\w*|nd|detect\w*|quant\w*|report\w*|method|below|units?|uom"
+    rf"|name|label|notation|text|status|of|{_LIMIT.pattern}"
+)
 
 
-def name_words(name: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return re.findall(r"[^\W_]+", spaced.lower())
+@lru_cache(maxsize=4096)
+def name_words(name: str) -> tuple[str, ...]:
+    """TCECen is tce and cen."""
+    return tuple(re.findall(r"[^\W_]+", _WORD_BREAK.sub(" ", name).lower()))
+
+
+@lru_cache(maxsize=4096)
+def subject(name: str) -> frozenset[str]:
+    """What a column is about: pb for `Pb (mg/L)`, `Pb flag` and `Pb RL` alike."""
+    words = name_words(re.sub(r"\(.*?\)|\[.*?\]", " ", name))
+    # The USGS pairs r00608 with p00608.
+    words = words[1:] if re.fullmatch(r"[a-z]\d{5}", name) else words
+    found = frozenset(word for word in words if not _GENERIC.fullmatch(word))
+    # In Q_2, the number only tells repeated names apart.
+    return frozenset() if all(word.isdigit() and len(word) < 4 for word in found) else found
+
+
+def like_labels(labels: Iterable[str]) -> list[list[str]]:
+    """The sets of labels that differ only in case, spaces or a final stop."""
+    found = defaultdict(list)
+    for label in labels:
+        found[tidy(label).casefold().rstrip(".")].append(label)
+    return sorted(sorted(same) for same in found.values() if same[1:])
+
+
+def names_identifier(name: str) -> bool:
+    return bool(_IDENTIFIERS.intersection(name_words(name)[-1:]))
+
+
+def names_limit(name: str) -> bool:
+    return any(map(_LIMIT.fullmatch, name_words(name)))
+
+
+def names_quantitation(name: str) -> bool:
+    return any(map(_QUANTITATION.fullmatch, name_words(name)))
+
+
+def names_detection(name: str) -> bool:
+    return any(map(_DETECTION.fullmatch, name_words(name))) and not names_quantitation(name)
+
+
+def names_time(name: str) -> bool:
+    """Whether it names a duration. A bare `year` or `month` is a date."""
+    words = " ".join(name_words(name))
+    return words not in ("year", "month") and _TIME.search(words) is not None
+
+
+_FILLER = "(?:is|was|true|flag|fl|ind|indicator|code|cd|yn|lab|data|result|sample|value)*"
+_ROLES = {
+    "censored": r"(?:left|right)?(?:censored|cnsr)",
+    "cens": r"(?:left|right)?cen(?:s|sor|soring)?(?:status)?",  # often 1 for an event
+    "below": r"nd|no[nt]detect(?:ed|s)?|bdl|blq|bql|blo[dq]"
+    r"|(?:below|under|lessthan|lt)(?:l?lo[dq]|[m]?dl|rl|detection|limit)*",
+    "detected": r"det|detect(?:ed|ion|s)?|above(?:lod|loq|dl)",
+    "alive": r"alive|living|survived",
+    "event": r"(?:status|event|dead|death|died|deceased|mortality|fail(?:ed|ure)?|relapsed?"
+    r"|recur(?:red|rence)?|progress(?:ed|ion)|outcome|churn(?:ed)?|stat|delta|observed"
+    r"|vital|overall|survival|patient|fu|os|[pdre]fs|any|occurred)+",
+    "qualifier": r"(?:measure|interpreted|validator)?"
+    r"(?:q|dq|qual(?:ifier)?s?|flags?|remarks?|rmk|sign|operator|prefix)\d?",
+}
+_ROLE = re.compile(
+    f"{_FILLER}(?:{'|'.join(f'(?P<{role}>{words})' for role, words in _ROLES.items())}){_FILLER}"
+)
+
+
+def flag_role(flag: str, name: str) -> str:
+    """What the name `flag` says that it marks in the column `name`, or "".
+
+    The part that repeats `name` is set aside: for TCEConc, TCECen reads as Cen.
+    """
+    flag = re.sub(r"_\d+$", "", flag)  # the position that a repeated name is given
+    words, own = name_words(flag), name_words(name)
+    if words == ("d", *own):  # as ProUCL names it
+        return "detected"
+    if flag.startswith("<") and not re.search(r"\d", flag):
+        return "below"
+    squashed, stem = "".join(words), "".join(own[:1])
+    rests = [squashed, squashed.removeprefix(stem), squashed.removesuffix(stem)]
+    rests.append("".join(w for w in words if w not in own and not (w[1:] and stem.endswith(w))))
+    if not subject(name) or not name[1:]:  # `conc` or `y` may be any analyte
+        rests.append("".join(words[1:]) if words[-1:] in (("cen",), ("cens",)) else "")
+    for rest in dict.fromkeys(rests):
+        if len(rest) < 40 and (found := _ROLE.fullmatch(rest)):
+            return str(found.lastgroup)
+    is_endpoint = {"death", "died", "dead"} & {*words} or {*words} < {*own} and not names_time(flag)
+    return "event" if is_endpoint and words and names_time(name) else ""

@@ -14,10 +14,16 @@ class Kind(IntEnum):
     BLANK = 0
     MEASURED = 1
     BELOW = 2
-    ABOVE = 3
-    BETWEEN = 4
-    ABSENT = 5  # rejected, or never analysed: unlike a blank, it cannot be a non-detect
-    UNREADABLE = 6
+    UNQUANTIFIED = 3  # below the limit of quantitation, which a number beside it states
+    TRACE = 4  # the same, but a number beside it may be an estimate
+    ABOVE = 5
+    BETWEEN = 6
+    ABSENT = 7  # rejected, or never analysed: unlike a blank, it cannot be a non-detect
+    UNREADABLE = 8
+
+
+LOW = frozenset({Kind.BELOW, Kind.UNQUANTIFIED, Kind.TRACE})
+CENSORED = LOW | {Kind.ABOVE, Kind.BETWEEN}
 
 
 class Notation(NamedTuple):
@@ -28,38 +34,65 @@ class Notation(NamedTuple):
     unit: str = ""
 
 
-KNOWN_CODES = "U, UJ, K, LT, ND or < (below), GT or > (above), J or = (measured), R (rejected)"
+KNOWN_CODES = (
+    "U, UJ, K, LT, ND or < (below), <LOQ or DNQ (not quantified), GT, TNTC or > (above), "
+    "J or = (measured), R (rejected)"
+)
 
 _CODES = {
     **dict.fromkeys(["u", "uj", "k", "lt", "nd", "<", "<=", "=<", "≤"], Kind.BELOW),
-    **dict.fromkeys(["gt", ">", ">=", "=>", "≥"], Kind.ABOVE),
-    **dict.fromkeys(["j", "j+", "j-", "="], Kind.MEASURED),
+    **dict.fromkeys(["gt", "tntc", ">", ">=", "=>", "≥"], Kind.ABOVE),
+    **dict.fromkeys(["j", "j+", "j-", "=", "detect", "detected"], Kind.MEASURED),
+    **dict.fromkeys(["dnq", "trace"], Kind.TRACE),
+    "blq": Kind.UNQUANTIFIED,
     "r": Kind.ABSENT,
 }
-_LIMIT = r"(?:l?lo[dqr]|[mi]?dl|m?rl|[pm]?ql|(?:detection|reporting|quanti[a-z]+ion) limit)"
-_NON_DETECT = re.compile(
-    rf"n[./ ]? ?d\.?|b\.?d\.?l\.?|blq|bql|brl|(?:< ?|below |b){_LIMIT}"
-    r"|non[- ]?detect(?:ed)?|not detected|undetected|below detection"
-)
+_UNDER = r"(?:< ?|\b(?:below|under|less than) (?:the )?(?:lower |method )?|\bb)"
+_QUANTITATION = r"(?:reporting|quanti[a-z]+ion)"
+# Longer ways to say what a code says. The order matters where one phrase holds another.
+_PHRASES = {
+    "dnq": r"\b(?:detected,? (?:but )?not quantifi[a-z]+|present below quanti[a-z]+ion limit)",
+    "blq": rf"{_UNDER}(?:l?lo[qr]|m?rl|[pm]?ql|lq|(?:limit of )?{_QUANTITATION}(?: limit)?)\b",
+    "nd": rf"{_UNDER}(?:l?lod|[mi]?dl|(?:limit of )?detection(?: limit)?)\b|\bb\.d\.l\b\.?"
+    r"|\bn[./ ]? ?d\b\.?|\b(?:non[- ]?detect(?:ed)?|not detected|undetected)\b",
+    "=": r"\bat or above (?:the )?detection limit",
+    "tntc": r"too numerous to count|(?:> ?|\babove |\ba)(?:u?loq|u?ql)\b",
+}
+_PHRASE = re.compile("|".join(f"({pattern})" for pattern in _PHRASES.values()))
+# In lower case these are the USGS's remarks on a measured value, and neither K nor R.
+USGS_REMARK = re.compile(r"(?<![^;,/|() ])[kr](?![^;,/|() ])")
 _ABSENT = re.compile(
     r"ns|nr|missing|rejected|excluded|no sample|not (?:reported|analy[sz]ed|sampled)"
 )
 _SINGLE = re.compile(rf"([^\d]*?) ?({NUMERAL}) ?(.*)")
+_MARK = re.compile(r"[*†‡]+")
 _RANGE = re.compile(rf"[\[(] ?({NUMERAL}) ?(?:-|;|, |to) ?({NUMERAL}) ?[\])] ?(.*)")
 
 
 def read_codes(text: str) -> Kind:
     """What lab qualifiers say, alone (`U`) or combined (`J;U`)."""
+    if USGS_REMARK.search(text):
+        return Kind.UNREADABLE
     text = tidy(text).lower()
     if text in BLANKS:
         return Kind.BLANK
     if _ABSENT.fullmatch(text):
         return Kind.ABSENT
-    codes = re.findall(r"[^;,/|() ]+", _NON_DETECT.sub(" nd ", text))
+    codes = re.findall(r"[^;,/|() ]+", _PHRASE.sub(_as_code, text))
     kinds = {_CODES.get(code, Kind.UNREADABLE) for code in codes}
-    if not kinds or {Kind.BELOW, Kind.ABOVE} <= kinds:
+    if not kinds or (kinds & LOW and Kind.ABOVE in kinds):
         return Kind.UNREADABLE
     return max(kinds)  # an unknown code outranks rejection, which outranks censoring
+
+
+def mentions_non_detect(text: str) -> bool:
+    """Whether a comment has a phrase such as "not detected" among its other words."""
+    found = _PHRASE.search(text.lower())
+    return bool(found and len(found[0]) > 8 and _CODES[_as_code(found).strip()] in LOW)
+
+
+def _as_code(phrase: re.Match[str]) -> str:
+    return f" {list(_PHRASES)[(phrase.lastindex or 0) - 1]} "
 
 
 def read_notation(text: str) -> Notation:
@@ -81,6 +114,8 @@ def read_notation(text: str) -> Notation:
 def _annotated(before: str, numeral: str, after: str) -> Notation:
     if before == "(":  # an accountant's negative, or a lab's estimate
         return Notation(Kind.UNREADABLE)
+    if _MARK.fullmatch(before + after):  # a flag may yet say what it means
+        return Notation(Kind.UNREADABLE, (numeral,))
     # Codes may stand on either side of the unit: "0.5 U mg/L", "0.5 mg/L U".
     words = after.replace("(", " ").replace(")", " ").split()
     codes = [word for word in words if _is_code(word)]

@@ -1,16 +1,16 @@
-"""Units of measurement: telling one from a lab code, and two spellings from two units."""
+"""Units of measurement: telling one from a lab code, two spellings from two units; thresholds."""
 
+import math
 import re
-from collections.abc import Mapping, Sequence
-from itertools import islice
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+from numbers import Real
 
-import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
+from jagsflow.core.errors import ModelError
+from jagsflow.data.notation.numerals import NUMERAL, tidy, to_python
 
-from jagsflow.core.errors import DataError, name_rows
-
-_AMOUNT = r"[pnuµμmck]?(?:g|mol|eq|ci|bq|s|l|m)|mcg|i?u|cfu|ufc|kbe|mpn|npp|pfu|[#f1]|no\.?|gc"
+_AMOUNT = r"[pnuµμmck]?(?:g|mol|eq|ci|bq|s|l|m)|mcg|m?i?u|cfu|ufc|kbe|mpn|npp|pfu|[#f1]|no\.?|gc"
 _COUNTED = r"(?:cop(?:y|ie)|cell|col|colonie|count|fib(?:er|re)|org|organism|particle|[a-z]*mho)s?"
 _ALONE = (
     r"pp[mbtq]v?|%|percent|cfu|mpn|[nf]tu|fnu|[pnuµμmck](?:g|m|l|mol)|bq|°[cf]|deg [cf]|dba?"
@@ -18,70 +18,114 @@ _ALONE = (
 )
 # A lone capital is a lab code (H, D, G), so one-letter units count in lower case only.
 _UNIT = re.compile(rf"(?i:(?:{_AMOUNT}|{_COUNTED})(?: ?[a-z]+\d?)? ?/ ?\w.*|{_ALONE})|[gmshd]")
+_CONCENTRATION = re.compile(
+    rf"(?![1sml]\b|1)(?:{_AMOUNT}|{_COUNTED})(?: [a-z]+\d?|(?-i:[NPC]\w*))? ?/ ?"
+    r"(?:\d* ?[uµμmdk]?[lg]|lit(?:er|re)|cm|m\^?[23³]|cc)(?![a-z]).*|pp[mbtq]v?",
+    re.IGNORECASE,
+)
 # As in "Pb (mg/L)", "Pb [%]" and "Pb, mg/kg", but not "Result(s)".
 _HEADING = re.compile(r"[(\[](?!s\))([^()\[\]]+)[)\]]| \((s)\)|[ ,_]([^\s,_()\[\]]+/\w+)$")
 
-_PREFIX_POWERS = {"p": -12, "n": -9, "u": -6, "m": -3, "": 0, "k": 3}
-_DENOMINATORS = {
-    "l": ("l", 0),
-    "dl": ("l", -1),
-    "ml": ("l", -3),
-    "kg": ("kg", 0),
-    "g": ("kg", -3),
-    "m3": ("m3", 0),  # air, so kept apart from litres of water
+_SYNONYMS = {
+    r"³|\^3": "3",
+    "mcg": "ug",
+    "μ": "u",
+    r"mhos?": "s",
+    r"lit(?:er|re)s?": "l",
+    "percent": "%",
+    r"(?<=\w\w\w)s$": "",
 }
-_CONCENTRATION = re.compile(r"([pnumk]?)(g|mol)/(l|dl|ml|kg|g|m3)((?:as|dry|wet).*)?")
+_PREFIXES = {"p": -12, "n": -9, "u": -6, "m": -3, "c": -2, "d": -1, "": 0, "k": 3}
+_PARTS_PER = {"m": -6, "b": -9, "t": -12}
+# A cubic metre is air, so it is kept apart from litres of water.
+_RATIO = re.compile(
+    r"([pnumk]?)(g|mol|eq|bq|ci|s|i?u|cfu|mpn|pfu|#|[a-z]{3,})/(10*)?([umcdk]?)(l|g|m3|m)"
+    r"((?:as|dry|wet|@).*)?"
+)
 
 
 def is_unit(text: str) -> bool:
     return _UNIT.fullmatch(text) is not None
 
 
-def unit_key(unit: str) -> str:
-    """One spelling for µg/L, ug/l and UG / L."""
-    key = unit.casefold().replace(" ", "").replace("³", "3").replace("mcg", "ug")
-    return key.replace("μ", "u")
+def is_concentration(text: str) -> bool:
+    """Whether it is a unit that nothing else resembles: mg/L or ppb, but not M/F, m or days."""
+    return _CONCENTRATION.fullmatch(text) is not None
 
 
-def one_unit(name: str, columns: Sequence[NDArray[np.object_]], labels: pd.Index) -> str | None:
-    """The unit that these columns of unit names agree on, if they name any. Several are refused."""
-    spellings: dict[str, list[str]] = {}
-    for column in columns:
-        for spelling in filter(None, pd.unique(column)):
-            spellings.setdefault(unit_key(spelling), []).append(spelling)
-    if len(spellings) > 1:
-        places = [
-            f"{same[0]} in {name_rows(labels[np.isin(columns, same).any(axis=0)])}"
-            for same in islice(spellings.values(), 6)
-        ]
-        raise DataError(
-            f"{name} mixes {len(spellings)} units: {'; '.join(places)}. Convert them to one unit, "
-            "keep only the rows of one, or fit each apart with by= (--by)."
-        )
-    return next((same[0] for same in spellings.values()), None)
+def heading_unit(name: str) -> str:
+    """The unit in a column's name, or ""."""
+    named = (text for match in _HEADING.finditer(name) for text in match.groups(""))
+    return next(filter(is_unit, named), "")
 
 
-def heading_unit(columns: Sequence[str], unit_row: Mapping[str, str]) -> str | None:
-    """The unit that these columns state in their names or under them. Several are refused."""
-    stated = {}
-    for column in columns:
-        named = (text for match in _HEADING.finditer(column) for text in match.groups(""))
-        if unit := unit_row.get(column) or next(filter(is_unit, named), None):
-            stated[column] = unit
-    if len(kinds := set(map(dimension, stated.values()))) > 1:
-        places = "; ".join(f"{unit} in the column {column}" for column, unit in stated.items())
-        raise DataError(
-            f"The response mixes {len(kinds)} units: {places}. "
-            "Convert them to one unit in the file, and correct the headings."
-        )
-    return next(iter(stated.values()), None)
-
-
+@lru_cache(maxsize=4096)
 def dimension(unit: str) -> tuple[str, int]:
     """What a unit measures, and its power of ten: units convert only if the first agrees."""
-    key = unit_key(unit)
-    if not (match := _CONCENTRATION.fullmatch(key)):
+    key = _spelling(unit)
+    if match := re.fullmatch(r"pp([mbt])(v?)", key):
+        return f"parts{match[2]}", _PARTS_PER[match[1]]
+    if not (match := _RATIO.fullmatch(key)):
         return key, 0
-    prefix, amount, per, basis = match.groups("")
-    base, power = _DENOMINATORS[per]
-    return f"{amount}/{base} {basis}", _PREFIX_POWERS[prefix] - power
+    prefix, amount, many, per, base, basis = match.groups("")
+    power = _PREFIXES[per] * (3 if base == "m3" else 1) + many.count("0")
+    return f"{amount}/{base} {basis}", _PREFIXES[prefix] - power
+
+
+def unit_key(unit: str) -> tuple[str, int]:
+    """The same for every way to write one unit: µg/L, ug/l and ng/mL; µS/cm and umho/cm."""
+    return dimension(unit)
+
+
+def _spelling(unit: str) -> str:
+    key = unit.casefold().replace(" ", "")
+    for old, new in _SYNONYMS.items():
+        key = re.sub(old, new, key)
+    return key
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A limit to compare with. Without a `unit`, it is in that of the data."""
+
+    value: float
+    unit: str | None = None
+
+    def in_unit(self, unit: str | None) -> float:
+        """The value in the data's `unit`. Raises ModelError if it cannot be converted."""
+        if self.unit is None:
+            return self.value
+        if unit is None:
+            raise ModelError(
+                f"The threshold is in {self.unit}, but the data state no unit. Give a bare "
+                "number in the data's unit, or add a column of units."
+            )
+        (own, power), (wanted, wanted_power) = dimension(self.unit), dimension(unit)
+        # 10 mg/L is taken on the data's own basis, such as "as N" or "dry".
+        if own not in (wanted, f"{wanted.partition(' ')[0]} "):
+            raise ModelError(
+                f"The threshold is in {self.unit}, which cannot be converted to the data's "
+                f"{unit}. Give it in {unit}."
+            )
+        return float(Decimal(repr(self.value)).scaleb(power - wanted_power))
+
+    def __str__(self) -> str:
+        return f"{self.value:.15g} {self.unit or ''}".strip()
+
+
+def read_threshold(threshold: float | str) -> Threshold:
+    """Read a number, or a text such as "15" or "15 ug/L". Raises ModelError for anything else."""
+    value, unit = math.nan, ""
+    if isinstance(threshold, Real) and not isinstance(threshold, bool):
+        value = float(threshold)
+    elif isinstance(threshold, str) and (
+        match := re.fullmatch(rf"({NUMERAL}) ?((?:[^\W\d]|[%#°]).*)?", tidy(threshold))
+    ):
+        numeral, unit = match.groups("")
+        value = float(to_python(numeral, None if "," in numeral else ".") or "nan")
+    if not math.isfinite(value):
+        raise ModelError(
+            'The threshold must be a number, alone or with its unit as in "15 ug/L", and with no '
+            f"thousands separator, not {threshold!r}."
+        )
+    return Threshold(value, unit or None)

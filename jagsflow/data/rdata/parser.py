@@ -1,6 +1,7 @@
 """R dump and BUGS list text as plain values. It is parsed, never evaluated."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -48,7 +49,7 @@ class Allowance:
 def parse(text: str, dialect: Dialect | None = None) -> Any:
     """Dicts, lists, arrays, floats and strings. BUGS fills arrays by row, and R by column.
 
-    With no dialect, a bare `list(...)` is BUGS and assignments are R.
+    With no dialect, assignments are R, and a bare `list(...)` is BUGS unless dput() wrote it.
     """
     try:
         tree = _parser().parse(text)
@@ -58,7 +59,11 @@ def parse(text: str, dialect: Dialect | None = None) -> Any:
             f"line {error.line}, at {found!r}, is not R dump or BUGS list text. "
             f"Check its brackets and commas. {_REMEDY}"
         ) from None
-    return _Reader(dialect or ("r" if tree.data == "assignments" else None)).read(tree, 0)
+    # BUGS can read neither 3L nor 2:3.
+    is_r = re.search(r"\dL\b|\d:\d|as\.integer\(|\.Names|\.Dimnames", re.sub("#.*", "", text))
+    return _Reader(dialect or ("r" if tree.data == "assignments" else None), bool(is_r)).read(
+        tree, 0
+    )
 
 
 @cache
@@ -67,8 +72,8 @@ def _parser() -> Lark:
 
 
 class _Reader:
-    def __init__(self, dialect: Dialect | None) -> None:
-        self._dialect = dialect
+    def __init__(self, dialect: Dialect | None, looks_like_r: bool) -> None:
+        self._dialect, self._looks_like_r = dialect, looks_like_r
         self._allowance = Allowance()
 
     def read(self, node: Any, depth: int) -> Any:
@@ -137,6 +142,8 @@ class _Reader:
         if self._dialect:
             return self._dialect == "bugs"
         if ".Dim" in parts and ".Data" not in parts:
+            if self._looks_like_r:  # dput() before R 4.0
+                return False
             warn(
                 f"The array on line {function.line} was filled by row, as in BUGS. If R's dput() "
                 "wrote this file, read it with jagsflow.rjags.read_jagsdata, which fills by column."

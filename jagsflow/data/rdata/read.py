@@ -1,6 +1,5 @@
 """Data and initial values from R dumps, BUGS lists, JSON, .rds and .RData files."""
 
-import io
 import json
 import warnings
 from os import PathLike
@@ -17,6 +16,9 @@ from jagsflow.data.rdata.parser import MAX_DEPTH, Allowance, Dialect, Table, par
 
 # How jsonlite writes the numbers that JSON lacks.
 _JSON_WORDS = {"NA": np.nan, "NaN": np.nan, "Inf": np.inf, "-Inf": -np.inf}
+_CODE = dict.fromkeys(["CLO", "BUILTIN", "SPECIAL"], b"a function")
+_CODE |= dict.fromkeys(["LANG", "BCODE", "PROM", "ENV", "EXTPTR", "S4"], b"R code")
+_ASCII = 1 << 6  # R's mark on a string
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
@@ -24,8 +26,18 @@ def read_data(path: str | PathLike[str], dialect: Dialect | None = None) -> Any:
     """Read a dict of floats and float arrays, with NaN for NA. R code is never evaluated.
 
     The suffix chooses JSON, .rds or .RData (.rda). Any other file is text: an R dump, whose arrays
-    fill by column, or a BUGS `list(...)`, whose arrays fill by row; `dialect="r"` or `"bugs"`
-    settles that order outright. A file of one list a chain gives a list of dicts.
+    fill by column, or a BUGS `list(...)`, whose arrays fill by row. A file of one list a chain
+    gives a list of dicts.
+
+    Args:
+        path: The file.
+        dialect: "r" or "bugs", for a text file whose arrays could have come from either.
+
+    Returns:
+        The variables by name. Functions and text in a saved workspace are left out, with a warning.
+
+    Example:
+        >>> fit = jf.sample("model.bug", jf.read_data("data.R"))
     """
     path = Path(path)
     suffix = path.suffix.lower()
@@ -89,16 +101,33 @@ def _read_binary(content: bytes, suffix: str) -> Any:
 
     for kind in (b"compact_intseq", b"compact_realseq"):
         expanders[kind] = bounded(expanders[kind])
-    read = rdata.read_rds if suffix == ".rds" else rdata.read_rda
     try:
         with warnings.catch_warnings(action="ignore"):  # about R classes that only wrap numbers
-            return read(io.BytesIO(content), altrep_constructor_dict=expanders)
+            parsed = rdata.parser.parse_data(
+                content, altrep_constructor_dict=expanders, extension=suffix.replace("data", "da")
+            )
+            _drop_code(parsed.object)
+            return rdata.conversion.convert(parsed)
     except DataError:
         raise
     except Exception as error:  # rdata has no error class of its own
         raise DataError(
             f"it is not a readable {suffix} file ({error!r}). Save a list of numbers again from R."
         ) from None
+
+
+def _drop_code(root: Any) -> None:
+    """Put a word in the place of each function or the like, since rdata cannot convert them all."""
+    from rdata.parser import RObject, RObjectType
+
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        if node.info.type.name in _CODE:
+            node.value, node.attributes, node.tag = _CODE[node.info.type.name], None, None
+            node.info.type, node.info.object, node.info.gp = RObjectType.CHAR, False, _ASCII
+        elif node.info.type in (RObjectType.LIST, RObjectType.VEC):
+            stack += [each for each in node.value if isinstance(each, RObject)]
 
 
 def _variables(content: Any, binary: bool = False) -> Any:
@@ -150,6 +179,8 @@ def _numbers(name: str, value: Any) -> Any:
     if isinstance(getattr(value, "dtype", None), pd.CategoricalDtype):
         codes = pd.Categorical(value).codes
         return np.where(codes < 0, np.nan, codes + 1.0)
+    if isinstance(value, str) and value.encode() in _CODE.values():
+        raise DataError(f"{name} is {value}, not data.")
     if isinstance(value, dict):
         raise DataError(f"{name} is a list inside a list. Save that list in a file of its own.")
     if isinstance(value, list) and any(isinstance(item, np.ndarray) for item in value):

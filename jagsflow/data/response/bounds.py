@@ -1,195 +1,218 @@
 """From the columns that a response names to two bounds a row."""
 
-import operator
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import DataError
+from jagsflow.core.notes import Note
 from jagsflow.data.findings import Findings, Mask
-from jagsflow.data.notation import flags
-from jagsflow.data.notation.cells import Cells, distinct, read_cells, read_numbers
-from jagsflow.data.notation.numerals import BLANKS
-from jagsflow.data.notation.results import Kind
-from jagsflow.data.response.related_columns import lone_captions
-from jagsflow.data.response.spelling import Spelling, Term, quote_name
+from jagsflow.data.notation import flags, limits
+from jagsflow.data.notation.cells import OR_EQUAL, Cells, Distinct, read_cells, read_numbers
+from jagsflow.data.notation.limits import Limit
+from jagsflow.data.notation.results import CENSORED, LOW, Kind
+from jagsflow.data.response.blanks import settle_blanks
+from jagsflow.data.response.conditions import SENSES, read_condition
+from jagsflow.data.response.spelling import LIMITS, Spelling
+from jagsflow.data.syntax import Node
 
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_DILUTION = re.compile(r"(?<![\d.,])1 ?[:/] ?(?=\d)")
 
 
 @dataclass
 class BoundsReader:
-    """Reads one response, leaving beside the bounds what later checks need."""
+    """Reads one response, leaving beside the bounds what later checks need.
 
+    `closed` marks the rows whose lower bound, and whose upper bound, is itself a possible value.
+    `limit` is the limit that its non-detects share, if it has only one.
+    """
+
+    spelling: Spelling
     table: pd.DataFrame
     findings: Findings
     drop_blanks: bool
-    units: list[NDArray[np.object_]] = field(default_factory=list)
-    limits: Floats | None = None
+    units: list[Distinct] = field(default_factory=list)
+    closed: tuple[Mask, Mask] = field(init=False)
+    limit: Limit | None = None
 
-    def read(self, spelling: Spelling) -> tuple[Floats, Floats]:
-        terms = spelling.terms
-        if spelling.function == "interval":
+    def read(self) -> tuple[Floats, Floats]:
+        terms = self.spelling.terms
+        if "lower" in terms:
             lower = self._numbers(terms["lower"], Kind.ABOVE)
-            return self._open_blanks(lower, self._numbers(terms["upper"], Kind.BELOW))
+            return self._interval(lower, self._numbers(terms["upper"], Kind.BELOW))
         name = terms["value"].column
         column = self.table[name]
         if isinstance(column.dtype, pd.IntervalDtype) and len(terms) == 1:
             ends = pd.IntervalIndex(column)
-            lower = self._cells(name, pd.Series(ends.left)).number
-            return self._open_blanks(lower, self._cells(name, pd.Series(ends.right)).number)
+            lower, upper = (self._cells(name, pd.Series(end)) for end in (ends.left, ends.right))
+            lower.closed[:], upper.closed[:] = ends.closed_left, ends.closed_right
+            return self._interval(lower, upper, exact_ends=False)
 
-        cells = self._cells(name, column)
-        written = cells.censored
-        if "limit" in terms:
-            self.limits = self._numbers(terms["limit"], Kind.BELOW)
-        for keyword, term in terms.items():
-            if keyword not in ("value", "limit"):
-                self._apply_flag(keyword, term, cells)
-        self._settle_blanks(cells, flagged=bool(terms.keys() - {"value", "limit"}))
-        if self.limits is not None:
-            self._apply_limits(cells, written, self.limits, terms["limit"].text)
-        self.findings.note(cells.are(Kind.BLANK), f"left out because {name} or its flag is blank")
+        step, is_time = self.spelling.step, self.spelling.function == "Surv"
+        cells = self._cells(name, _as_dilutions(name, column) if step else column)
+        if is_time:
+            cells.refuse_unreadable(self.findings, "Give each time as a number.")
+        written, ranged = cells.censored, cells.are(Kind.BETWEEN)
+        given = {key: self._limit(terms[key]) for key in LIMITS if key in terms}
+        for keyword in terms:
+            if keyword == "qualifier":
+                self._apply_qualifiers(terms[keyword].column, cells, given)
+            elif keyword in SENSES or keyword == "cens":
+                self._apply_flag(keyword, terms[keyword], cells, bool(given))
+        cells.refuse_unreadable(self.findings)
+        self.limit = given.get("limit") or given.get("lod") or given.get("loq")
+        settle_blanks(self.spelling, self.table, cells, self.limit, self.drop_blanks, self.findings)
+        if self.limit:
+            self._apply_limits(cells, self.limit, given, ~written)
         self._note_absent(cells.are(Kind.ABSENT))
-        return cells.bounds(self.findings)
-
-    def _note_absent(self, absent: Mask) -> None:
-        """Give the reasons that a file's reader left in a column, where there are any."""
-        if (column := self.table.attrs.get("reasons")) in self.table and absent.any():
-            places, reasons = distinct(column, self.table[column].to_numpy())
-            for place, reason in enumerate(reasons[:-1]):
-                self.findings.note(absent & (places == place), f"left out: {reason}")
-            absent = absent & (places < 0)
-        self.findings.note(absent, "left out as rejected or not reported")
+        lower, upper = cells.bounds(self.findings)
+        self.closed = cells.closed | cells.are(Kind.BETWEEN), cells.closed | ranged
+        if step:
+            self.closed = np.ones_like(ranged), cells.closed
+            upper = np.where(lower == upper, upper * step, upper)
+        return lower, upper
 
     def _cells(self, name: str, column: pd.Series) -> Cells:
         return self._keeping_units(read_cells(name, column, self.findings))
 
-    def _numbers(self, term: Term, *also: Kind) -> Floats:
-        if term.number is not None:
-            return np.full(len(self.table), term.number)
-        cells = read_numbers(term.column, self.table[term.column], self.findings, *also)
-        return self._keeping_units(cells).number
+    def _numbers(self, term: Node, *also: Kind) -> Cells:
+        column = self.table[term.column]
+        return self._keeping_units(read_numbers(term.column, column, self.findings, *also))
+
+    def _limit(self, term: Node) -> Limit:
+        if term.column:
+            return Limit(self._numbers(term, Kind.BELOW, Kind.ABOVE).number, term.column)
+        return Limit(np.full(len(self.table), term.constant), term.text)
 
     def _keeping_units(self, cells: Cells) -> Cells:
         if cells.units is not None:
             self.units.append(cells.units)
         return cells
 
-    def _open_blanks(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        lower = np.where(np.isnan(lower), -np.inf, lower)
-        upper = np.where(np.isnan(upper), np.inf, upper)
+    def _interval(self, low: Cells, high: Cells, exact_ends: bool = True) -> tuple[Floats, Floats]:
+        first, last = (end.closed | (exact_ends & ~end.censored) for end in (low, high))
+        self.closed = first, last
+        lower = np.where(np.isnan(low.number), -np.inf, low.number)
+        upper = np.where(np.isnan(high.number), np.inf, high.number)
         self.findings.note((lower == -np.inf) & (upper == np.inf), "left out for having no bounds")
         return lower, upper
 
-    def _apply_flag(self, keyword: str, term: Term, cells: Cells) -> None:
-        name, column = term.column, self.table[term.column]
-        if keyword == "qualifier":
-            kinds = flags.read_qualifiers(name, column, self.findings)
-            cells.kind[kinds == Kind.ABSENT] = Kind.ABSENT
-            for side in (Kind.BELOW, Kind.ABOVE):
-                self._mark(cells, side, kinds == side, f"{name} says so")
-            return
+    def _apply_qualifiers(self, name: str, cells: Cells, given: dict[str, Limit]) -> None:
+        codes = Distinct.of(name, self.table[name])
+        two = [given[key].values for key in ("lod", "loq") if key in given]
+        kinds = flags.read_qualifiers(codes, self.findings, bool(two))
+        if two:
+            self.findings.refuse(
+                codes.each(lambda code: code == "D")
+                & (cells.number > 1.5 * np.fmax(two[0], two[-1])),
+                f"{name} is D, for under the LOD, but {cells.name} is well above its limits,",
+                "If D means diluted, write J in its place.",
+                cells.source,
+            )
+        # The USGS's M, with no value: the analyte is there, but too little to quantify.
+        trace = codes.each(lambda code: code == "M") & cells.are(Kind.BLANK)
+        kinds[trace] = Kind.TRACE if given else Kind.BLANK
+        if not given:
+            what = f"left out because {name} is M, present but not quantified, with no limit"
+            self.findings.caution(trace, what, "That biases the fit upward. Give limit=.")
+        cells.closed = cells.closed | codes.each(lambda code: bool(OR_EQUAL.search(str(code))))
+        cells.kind[kinds == Kind.ABSENT.value] = Kind.ABSENT
+        for kind in sorted(CENSORED - {Kind.BETWEEN}):
+            self._mark(cells, kind, kinds == kind.value, f"{name} says so")
+
+    def _apply_flag(self, keyword: str, term: Node, cells: Cells, has_limit: bool) -> None:
+        name = term.column or term.text
         if keyword == "cens":
-            flag = flags.read_cens(name, column, self.findings)
+            flag = flags.read_cens(name, self.table[name], self.findings)
             sides = [(Kind.BELOW, -1, f"{name} is -1"), (Kind.ABOVE, 1, f"{name} is 1")]
         else:
-            flag, no = self._condition(term, keyword)
-            side = Kind.ABOVE if keyword.startswith("right") else Kind.BELOW
-            code, said = (1, "true") if keyword in ("left", "right") else (0, no)
-            sides = [(side, code, f"{term.text} is {said}")]
-            if code == 1 and (flag == 1).any() and not (flag == 0).any():
+            flag = read_condition(keyword, term, cells.name, self.table, self.findings)
+            side, censors = SENSES[keyword]
+            said = "says so" if term.column and "status" in keyword else f"is {censors}".lower()
+            sides = [(side, int(censors), f"{name} {said}")]
+            if censors and (flag == 1).any() and not (flag == 0).any():
                 # Many labs mark only the censored rows.
                 unmarked = np.isnan(flag) & cells.are(Kind.MEASURED)
                 self.findings.note(unmarked, f"not read as censored, since {name} is blank")
                 flag = np.where(unmarked, 0, flag)
+            picks_value = term.function == "==" and term.arguments[0].column == cells.name
+            if keyword == "left" and picks_value and has_limit:  # as with -88, it is only a code
+                cells.number = np.where((flag == 1) & ~cells.censored, np.nan, cells.number)
 
         for side, code, reason in sides:
-            denied = cells.are(side) & (flag != code) & ~np.isnan(flag)
-            self._contradiction(cells, denied, term.text)
+            on_side = cells.low if side is Kind.BELOW else cells.are(side)
+            self._contradiction(cells, on_side & (flag != code) & ~np.isnan(flag), name)
             self._mark(cells, side, flag == code, reason)
         unknown = np.isnan(flag) & cells.are(Kind.MEASURED)
         if self.drop_blanks:
             cells.kind[unknown] = Kind.BLANK
-        else:
-            remedy = 'Fill it in, or pass missing="drop" to leave such rows out.'
+        elif unknown.any():
+            remedy = 'Fill it in, or pass missing="drop" (--missing drop) to leave such rows out.'
             if len(np.unique(flag[~np.isnan(flag)])) < 2:  # dropping would lose one whole side
-                remedy = "Fill it in, with 0 where the blank means no."
-            self.findings.refuse(unknown, f"{name} is blank beside a value", remedy, cells.source)
+                remedy = "Fill it in, with the code for no where the blank means no."
+            blank = ", ".join(dict.fromkeys(node.column for node in term.walk() if node.column))
+            beside = "a time, which has no status," if "status" in keyword else "a value"
+            self.findings.refuse(unknown, f"{blank} is blank beside {beside}", remedy, cells.source)
 
-    def _condition(self, term: Term, keyword: str) -> tuple[Floats, str]:
-        """The term as 1, 0 or NaN a row, and what its 0 looked like."""
-        name, column, no = term.column, self.table[term.column], "false"
-        if term.relation:
-            flag = self._compare(term, column)
-        elif keyword.endswith("status") and not term.negated:
-            flag, no = flags.read_status(name, column, self.findings)
-        else:
-            is_left = keyword == "left" and not term.negated
-            flag = flags.read_flag(name, column, self.findings, is_left)
-        return 1 - flag if term.negated else flag, no
-
-    def _compare(self, term: Term, column: pd.Series) -> Floats:
-        if term.relation in _ORDERINGS:
-            if isinstance(term.operand, str):
-                raise DataError(f"In {term.text}, {term.relation} needs a number. Use == for text.")
-            numbers = read_numbers(term.column, column, self.findings).number
-            holds = _ORDERINGS[term.relation](numbers, term.operand)
-            return np.where(np.isnan(numbers), np.nan, holds)
-        places, cells = distinct(term.column, column.to_numpy())
-        words, wanted = [flags.word(cell) for cell in cells], flags.word(term.operand)
-        if wanted in ("true", "false"):
-            wanted = str(flags.YES_NO[wanted])
-            words = [str(flags.YES_NO.get(each, each)) for each in words]
-        holds = np.array([(each == wanted) == (term.relation == "==") for each in words], float)
-        if not isinstance(term.operand, str) or wanted in ("0", "1"):
-            holds[[each in BLANKS for each in words]] = np.nan  # but blank text is just other text
-        return holds[places]
-
-    def _mark(self, cells: Cells, side: Kind, rows: Mask, reason: str) -> None:
+    def _mark(self, cells: Cells, kind: Kind, rows: Mask, reason: str) -> None:
+        if not rows.any():
+            return
         rows = rows & ~cells.are(Kind.ABSENT)
-        self._contradiction(cells, rows & cells.censored & ~cells.are(side), f"a flag ({reason})")
-        cells.kind[rows] = side
-        self.findings.note(rows, f"read as {side.name.lower()} the limit because {reason}")
+        same = cells.low if kind in LOW else cells.are(kind)
+        self._contradiction(cells, rows & cells.censored & ~same, f"a flag ({reason})")
+        what = f"read as {'below' if kind in LOW else 'above'} the limit"
+        if self.spelling.function == "Surv":
+            rows &= ~cells.are(Kind.BLANK)
+            what = f"censored, with the event {'before' if kind in LOW else 'after'} the time,"
+        elif (garbled := rows & cells.are(Kind.UNREADABLE) & np.isnan(cells.number)).any():
+            # A flag explains a mere word or sign, but not a number that cannot be read.
+            rows[garbled] = [not re.search(r"\d", str(cell)) for cell in cells.source[garbled]]
+        cells.kind[rows & ~(same & (cells.kind > kind.value))] = kind
+        self.findings.note(rows, f"{what} because {reason}")
 
     def _contradiction(self, cells: Cells, rows: Mask, flag: str) -> None:
         remedy = "Correct the value or the flag, and check which way round the flag is meant."
         self.findings.refuse(rows, f"{cells.name} contradicts {flag}", remedy, cells.source)
 
-    def _settle_blanks(self, cells: Cells, flagged: bool) -> None:
-        """Decide whether blanks are non-detects or missing, and refuse where it could be either."""
-        blank, name = cells.are(Kind.BLANK), cells.name
-        drop = 'If they are missing, pass missing="drop" (--missing drop).'
-        if self.limits is not None and not flagged:
-            below = blank & ~np.isnan(self.limits) if self.drop_blanks else blank
-            self.findings.refuse(
-                lone_captions(self.table, below),
-                f"{name} is blank beside what looks like a subheading or footer",
-                f"Delete such rows, or write ND in {name} if they are non-detects.",
-            )
-            cells.kind[below] = Kind.BELOW
-            self.findings.note(below, f"read as below the limit because {name} is blank")
-        elif self.drop_blanks:
-            return
-        elif self.limits is not None:
-            what = f"{name} is blank, with a limit but not flagged,"
-            remedy = f"If they are non-detects, flag them. {drop}"
-            self.findings.refuse(blank & ~np.isnan(self.limits), what, remedy)
-        elif not flagged and not cells.censored.any():
-            remedy = f"If they are non-detects, write censored({quote_name(name)}, limit=...)."
-            self.findings.refuse(blank, f"{name} is blank", f"{remedy} {drop}")
+    def _apply_limits(
+        self, cells: Cells, limit: Limit, given: dict[str, Limit], flagged: Mask
+    ) -> None:
+        under = cells.are(Kind.MEASURED) & (cells.number < limit.values)
+        if self.spelling.step:
+            self.findings.note(under, f"read as below {limit.text}, the first dilution")
+            cells.kind[under], cells.number = Kind.BELOW, np.where(under, np.nan, cells.number)
+            self.limit = None
+        elif (cells.are(Kind.ABOVE) & np.isnan(cells.number)).any():
+            self.limit = None  # it is an upper limit
+        else:
+            self.findings.note(under, f"kept as measured although under the limit {limit.text}")
+        if "limit" in given:
+            limits.apply_limit(cells, limit, flagged, self.findings)
+        else:
+            lod, loq = given.get("lod"), given.get("loq")
+            limits.apply_two_limits(cells, lod, loq, flagged, self.findings)
 
-    def _apply_limits(self, cells: Cells, written: Mask, limits: Floats, limit: str) -> None:
-        below, number = cells.are(Kind.BELOW), cells.number
-        # A flagged zero or half-limit is a stand-in for the value, not a limit of its own.
-        stand_in = below & ~written & (limits > 0) & ((number == 0) | (number == limits / 2))
-        self.findings.note(stand_in, f"given the limit {limit} in place of 0 or half of it")
-        cells.number = np.where(stand_in, np.nan, number)
-        own = below & ((cells.number < limits) | (cells.number > limits))
-        self.findings.note(own, f"kept below the number in {cells.name}, not the limit {limit}")
-        cells.fill_limits(limits)
-        under = cells.are(Kind.MEASURED) & (number < limits)
-        self.findings.note(under, f"kept as measured although under the limit {limit}")
+    def _note_absent(self, absent: Mask) -> None:
+        """Give the reasons that `read_wqp` leaves in the column `excluded`, where there are any."""
+        if absent.any() and "excluded" in self.table and self.table["excluded"].dtype.kind == "O":
+            _, places, reasons = Distinct.of("excluded", self.table["excluded"])
+            for place, reason in enumerate(reasons[:-1]):
+                level = type(reason) if isinstance(reason, Note) else Note
+                self.findings.note(absent & (places == place), f"left out: {reason}", level)
+            absent = absent & (places < 0)
+        self.findings.note(absent, "left out as rejected or not reported")
+
+
+def _as_dilutions(name: str, column: pd.Series) -> pd.Series:
+    """1:40 as 40, and a negative test as a non-detect."""
+
+    def respell(cell: object) -> object:
+        if not isinstance(cell, str):
+            return cell
+        return "ND" if re.fullmatch(r"(?i)\s*neg(ative|\.)?\s*", cell) else _DILUTION.sub("", cell)
+
+    if column.dtype.kind != "O":
+        return column
+    return pd.Series(Distinct.of(name, column).each(respell, object), dtype=object)

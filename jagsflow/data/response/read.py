@@ -2,153 +2,118 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import DataError, ModelError, listing
+from jagsflow.core.errors import DataError, ModelError, listing, name_rows
+from jagsflow.core.notes import Note
 from jagsflow.data.censored import Censored, check_bounds
 from jagsflow.data.columns import aligned
 from jagsflow.data.findings import Findings, Mask
-from jagsflow.data.notation.units import heading_unit, one_unit
+from jagsflow.data.notation.cells import Distinct, read_numbers
+from jagsflow.data.notation.doubts import raise_doubts
+from jagsflow.data.related.contents import Contents
+from jagsflow.data.related.strata import find_strata
+from jagsflow.data.related.substitutes import Substitutes, find_substitutes
+from jagsflow.data.related.unit_columns import find_units, reported_units
 from jagsflow.data.response.bounds import BoundsReader
-from jagsflow.data.response.related_columns import strata, unit_columns
-from jagsflow.data.response.spelling import quote_name, read_spelling
-from jagsflow.data.response.unused_flags import refuse_unused_flags
+from jagsflow.data.response.response import Response
+from jagsflow.data.response.spelling import FLAGS, LIMITS, Spelling, read_spelling
+from jagsflow.data.response.support import as_counts, as_positive
+from jagsflow.data.response.unused_flags import check_predictor, check_response
 
 
-@dataclass(frozen=True, eq=False)
-class Response:
-    """A response with one row for each row of its table; unusable rows are marked missing."""
+class _Part(NamedTuple):
+    """A response, or one of those that a total adds up."""
 
-    values: Censored
-    name: str
-    unit: str | None
-    columns: tuple[str, ...]
-    findings: Findings = field(repr=False)
-    # The rest lets `take` judge a group of rows on its own.
-    row_units: tuple[NDArray[np.object_], ...] = field(default=(), repr=False)
-    on_limit: Mask | None = field(default=None, repr=False)
-    strata: Mapping[str, NDArray[Any]] = field(default_factory=dict, repr=False)
-    column_notes: tuple[str, ...] = field(default=(), repr=False)
-
-    @cached_property
-    def notes(self) -> tuple[str, ...]:
-        """Plain sentences on how these rows were read, and which were left out and why."""
-        notes = [note.as_note(self.findings.labels) for note in self.findings.notes]
-        for column, cells in self.strata.items():
-            if len(levels := pd.unique(cells[~self.values.missing])) > 1:
-                notes.append(
-                    f"The rows pool several kinds of {column}: {listing(levels)}. "
-                    "Fit each apart with by= (--by)."
-                )
-        return (*self.column_notes, *notes)
-
-    @cached_property
-    def problems(self) -> dict[int, str]:
-        """After a lenient reading, the message for each unusable row, by position."""
-        return self.findings.problem_by_position()
-
-    def take(self, positions: ArrayLike) -> Self:
-        """The response of some rows, with its own notes and unit. Their problems are raised."""
-        rows = np.asarray(positions)
-        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
-        return replace(
-            self,
-            values=self.values[rows],
-            findings=self.findings.take(rows),
-            row_units=tuple(units[rows] for units in self.row_units),
-            on_limit=None if self.on_limit is None else self.on_limit[rows],
-            strata={column: cells[rows] for column, cells in self.strata.items()},
-        )._judged()
-
-    def _judged(self) -> Self:
-        """Raise what stops these rows from being fitted together, and settle their unit."""
-        self._refuse_substituted()
-        self.findings.raise_problems()
-        unit = one_unit(self.name, self.row_units, self.findings.labels)
-        if self.values.missing.all():
-            raise DataError(" ".join([f"{self.name} has no rows with a value.", *self.notes]))
-        return replace(self, unit=unit)
-
-    def _refuse_substituted(self) -> None:
-        # Rounding puts a few honest values on the limit, so it takes several to count.
-        if self.on_limit is not None and self.on_limit.sum() >= max(3, len(self.on_limit) / 20):
-            name = quote_name(self.name)
-            self.findings.refuse(
-                self.on_limit,
-                f"{self.name} has no blank or ND, yet equals its limit, or half or 1/√2 of it,",
-                "These look like non-detects that someone has already substituted. Make them "
-                f"blank, or flag them and write censored({name}, left=flag, limit=...). "
-                f"If every value is measured, write censored({name}).",
-                self.values.upper,
-            )
+    lower: Floats
+    upper: Floats
+    units: list[Distinct]
+    substitutes: Substitutes | None
 
 
 def read_response(
     left_side: str,
-    table: pd.DataFrame,
+    table: Any,
     *,
     positive: bool,
     missing: str | None = None,
     predictors: Collection[str] = (),
+    used: Collection[str] = (),
+    pool: bool = False,
+    zeros: bool = False,
+    counts: bool = False,
+    delayed_entry: bool = False,
     lenient: bool = False,
 ) -> Response:
     """Read the left side of a formula.
 
-    `positive` says that the family lives on (0, inf), and `predictors` names the columns of the
-    right side. `missing="drop"` leaves out blanks that could otherwise be non-detects. With
-    `lenient`, problems of single rows or groups wait in the result until `take` meets them.
+    `positive` says that the family lives on (0, inf), and `zeros` that it gives exact zeros too.
+    With `counts`, values and bounds are whole numbers from 0, and the bounds are inclusive.
+    `predictors` names the columns of the right side, and `used` any others that the model reads.
+    `missing="drop"` leaves out blanks that could otherwise be non-detects, and `pool` lets several
+    analytes, fractions or media be fitted as one. With `lenient`, problems of single rows or
+    groups wait in the result until `take` meets them.
     """
     if missing not in (None, "drop"):
         raise ModelError(f'missing must be "drop" or None, not {missing!r}.')
     table = as_table(table)
     above = [text for text in table.attrs.get("above_header", ()) if text not in table]
-    spelling = read_spelling(left_side, list(table.columns), above)
-    columns, terms = spelling.columns, spelling.terms
-    name = terms["value"].column if "value" in terms else f"interval({', '.join(columns)})"
-    used = [*columns, *predictors]
-    raise_doubts(table, used)
+    spelling = read_spelling(left_side, table.columns.tolist(), above)
+    if "entry" in spelling.terms and not delayed_entry:
+        raise ModelError("Delayed entry, as in Surv(entry, exit, status), is not supported.")
+    contents = Contents(table, [*spelling.columns, *predictors, *used])
+    raise_doubts(contents.table, contents.used)
+    notes, findings = _file_notes(table, spelling, contents.used), Findings(table.index)
 
-    findings = Findings(table.index)
-    reader = BoundsReader(table, findings, drop_blanks=missing == "drop")
-    lower, upper = reader.read(spelling)
-    check_bounds(lower, upper, findings, name)
-    refuse_unused_flags(spelling, table, used, (lower, upper), findings)
-    if positive:
-        lower = _within_positive_support(name, lower, upper, findings)
-    refused = findings.refused
-    values = Censored(np.where(refused, -np.inf, lower), np.where(refused, np.inf, upper))
+    parts = []
+    for each in spelling.parts or [spelling]:
+        reader = BoundsReader(each, contents.table, findings, drop_blanks=missing == "drop")
+        parts.append(_read_part(reader, contents, counts))
+    lower, upper = parts[0][:2]
+    if spelling.parts:
+        lower, upper = _add_up(spelling, parts, positive or counts, findings)
+    if spelling.parts and counts:
+        closed = np.ones(len(lower), dtype=bool)
+        lower, upper = as_counts(spelling.name, lower, upper, (closed, closed), findings)
+    entry = None
+    if "entry" in spelling.terms:
+        entry, left_out = _read_entry(spelling, contents, lower, positive, findings)
+        lower, upper = np.where(left_out, -np.inf, lower), np.where(left_out, np.inf, upper)
+    if positive and not counts:
+        lower = as_positive(spelling, lower, upper, zeros, findings)
+    usable = np.isfinite(lower) | np.isfinite(upper)
+    for name in dict.fromkeys([*predictors, *used]):
+        check_predictor(name, contents, usable, findings)
+    if (refused := findings.refused).any():
+        lower, upper = np.where(refused, -np.inf, lower), np.where(refused, np.inf, upper)
+        usable &= ~refused
 
-    on_limit = None
-    if reader.limits is not None and len(terms) == 2:
-        on_limit = values.exact & _like_substitutes(values.upper, reader.limits)
-        findings.note(on_limit, "kept as measured although on the limit or a fraction of it")
-        if values.left.any():  # this table has another way of writing a non-detect
-            on_limit = None
-    row_units = reader.units + unit_columns(columns, table, used)
-    amounts = [terms[key].column for key in ("value", "limit", "lower", "upper") if key in terms]
-    if unit := heading_unit(amounts, table.attrs.get("units", {})):
-        row_units.append(np.full(len(table), unit, dtype=object))
+    def of_usable(columns: list[Distinct]) -> tuple[Distinct, ...]:
+        return tuple(columns if usable.all() else [each.only(usable) for each in columns])
+
     response = Response(
-        values,
-        name,
+        Censored.unchecked(lower, upper),
+        spelling.name,
         None,
-        columns,
+        spelling.columns,
         findings,
-        tuple(np.where(values.missing, "", units) for units in row_units),
-        on_limit,
-        strata(table, used),
-        _file_notes(table, used),
+        entry,
+        notes,
+        of_usable([each for part in parts for each in part.units]),
+        of_usable(reported_units(contents)),
+        of_usable(find_strata(contents, predictors)),
+        tuple(part.substitutes for part in parts if part.substitutes),
+        pool,
     )
     if not lenient:
-        return response._judged()
-    response._refuse_substituted()
+        return response.judged()
+    for substitutes in response.substitutes:  # a small group may hide what the table shows
+        substitutes.refuse(findings)
     return response
 
 
@@ -159,7 +124,9 @@ def as_table(data: Any) -> pd.DataFrame:
     if isinstance(data, Mapping):
         given = {str(name): _as_column(column) for name, column in data.items()}
         labels, columns = aligned(given)
-        data = pd.DataFrame(columns, index=labels)
+        # Left to infer a type for text, pandas may drop the doubts that its cells carry.
+        typed = {name: pd.Series(each, dtype=each.dtype) for name, each in columns.items()}
+        data = pd.DataFrame(typed).set_axis(labels)
     if not isinstance(data, pd.DataFrame):
         raise DataError(
             f"data must be a DataFrame or a mapping of columns, not {type(data).__name__}. "
@@ -167,7 +134,7 @@ def as_table(data: Any) -> pd.DataFrame:
         )
     if not len(data):
         raise DataError("The data have no rows. Check the source and any filter on it.")
-    if not all(isinstance(name, str) for name in data.columns):
+    if not all(isinstance(name, str) for name in data.columns.tolist()):
         data = data.set_axis([str(name) for name in data.columns], axis="columns")
     if not data.columns.is_unique:
         repeated = data.columns[data.columns.duplicated()].unique()
@@ -181,45 +148,71 @@ def _as_column(column: Any) -> Any:
     return column
 
 
-def raise_doubts(table: pd.DataFrame, used: Collection[str]) -> None:
-    """Raise what `read_table` could not settle in these columns."""
-    for column, doubt in table.attrs.get("doubts", {}).items():
-        # A column that the user has since converted is no longer in doubt.
-        if column in used and column in table and _is_text(table[column]):
-            raise DataError(doubt)
+def _read_part(reader: BoundsReader, contents: Contents, counts: bool) -> _Part:
+    spelling, findings, terms = reader.spelling, reader.findings, reader.spelling.terms
+    lower, upper = reader.read()
+    check_bounds(lower, upper, findings, spelling.name)
+    substitutes = None
+    insists = spelling.function == "censored" and len(terms) == 1
+    if "value" in terms and spelling.function != "Surv" and not insists:
+        is_value = (lower * spelling.step if spelling.step else lower) == upper
+        values = np.where(is_value, lower, np.nan)
+        check_response(spelling, contents, values, (lower, upper), counts, findings)
+        if not counts:
+            written = np.isfinite(upper) & ~is_value
+            is_flagged = bool((terms.keys() & FLAGS) - {"right"})
+            substitutes = find_substitutes(
+                spelling.name, values, written, reader.limit, is_flagged, contents, findings
+            )
+            substitutes = replace(substitutes, is_titre=bool(spelling.step))
+    if counts:
+        lower, upper = as_counts(spelling.name, lower, upper, reader.closed, findings)
+    amounts = [terms[key].column for key in ("value", "lower", "upper", "entry") if key in terms]
+    limits = [terms[key].column for key in LIMITS if key in terms and terms[key].column]
+    own, of_limits = find_units(contents, amounts, limits)
+    units = [*reader.units, *own, *(each.only(lower != upper) for each in of_limits)]
+    return _Part(lower, upper, units, substitutes)
 
 
-def _file_notes(table: pd.DataFrame, used: Collection[str]) -> tuple[str, ...]:
-    notes = [note for column, note in table.attrs.get("notes", {}).items() if column in used]
-    return (*table.attrs.get("skipped", ()), *notes)
+def _add_up(
+    total: Spelling, parts: list[_Part], from_zero: bool, findings: Findings
+) -> tuple[Floats, Floats]:
+    lower, upper = np.zeros((2, len(findings.labels)))
+    gaps = np.zeros(len(lower), dtype=bool)
+    for spelling, weight, part in zip(total.parts, total.weights, parts, strict=True):
+        if from_zero:
+            as_positive(spelling, part.lower, part.upper, True, findings)
+        gaps |= np.isinf(part.lower) & np.isinf(part.upper)
+        with np.errstate(invalid="ignore"):  # in a row that is refused
+            lower += weight * (np.maximum(part.lower, 0) if from_zero else part.lower)
+            upper += weight * part.upper
+    gaps |= np.isinf(lower) & np.isinf(upper)
+    findings.note(gaps, "left out of the total, since a part is missing or the sum has no bound")
+    return np.where(gaps, -np.inf, lower), np.where(gaps, np.inf, upper)
 
 
-def _is_text(column: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(column) in ("string", "mixed", "mixed-integer")
+def _read_entry(
+    spelling: Spelling, contents: Contents, exits: Floats, positive: bool, findings: Findings
+) -> tuple[Floats, Mask]:
+    """The times of entry, and the rows that were never at risk or whose entry is unknown."""
+    name = spelling.terms["entry"].column
+    entry = read_numbers(name, contents.table[name], findings).number
+    bad = np.isinf(entry) | (positive & (entry < 0))
+    findings.refuse(bad, f"{name} is a negative or infinite time", "Correct it.", entry)
+    blank, early = np.isnan(entry) & np.isfinite(exits), (exits <= entry) & np.isfinite(exits)
+    findings.note(blank, f"left out because {name} is blank")
+    findings.note(early, f"left out because the exit, {spelling.name}, is not after the entry")
+    return entry, blank | early
 
 
-def _within_positive_support(name: str, lower: Floats, upper: Floats, findings: Findings) -> Floats:
-    """Refuse what a positive family cannot produce, and open the lower bounds of 0."""
-    needs = "which this family cannot give,"
-    findings.refuse(
-        (upper <= 0) & (lower == upper),
-        f"{name} is zero or negative, {needs}",
-        'If these are non-detects, write them as <limit. Otherwise use family="normal".',
-        upper,
-    )
-    findings.refuse(
-        (upper <= 0) | ((lower < 0) & np.isfinite(lower)),
-        f"{name} has a limit or bound at or under zero, {needs}",
-        'Give a positive one, or use family="normal".',
-        np.where(upper <= 0, upper, lower),
-    )
-    uninformative = (lower == 0) & (upper == np.inf)
-    findings.note(uninformative, "left out because being above 0 says nothing in this family")
-    return np.where(lower == 0, -np.inf, lower)
-
-
-def _like_substitutes(values: Floats, limits: Floats) -> Mask:
-    with np.errstate(all="ignore"):
-        share = values / limits
-    # The limit over √2 is usually rounded, to three digits or so.
-    return (abs(share - 1) < 1e-6) | (abs(share - 0.5) < 1e-6) | (abs(share - 0.5**0.5) < 1e-3)
+def _file_notes(table: pd.DataFrame, spelling: Spelling, used: Collection[str]) -> tuple[Note, ...]:
+    attrs = table.attrs
+    for part in spelling.parts or [spelling]:
+        if rows := attrs.get("merged", {}).get(part.name):
+            raise DataError(
+                f"{part.name} has cells merged over several rows, from {name_rows(rows)}, so one "
+                "result would count more than once. Unmerge them, and keep a row for each result."
+            )
+    notes = [note for column, note in attrs.get("notes", {}).items() if column in used]
+    every = [*attrs.get("file", ()), *attrs.get("skipped", ()), *notes]
+    return tuple(note if isinstance(note, Note) else Note(note, "file") for note in every)

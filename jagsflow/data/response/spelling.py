@@ -1,55 +1,58 @@
-"""The left side of a formula, taken apart. Nothing in it is ever evaluated."""
+"""The ways to write a response, and which arguments go together."""
 
+import math
 import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 from jagsflow.core.errors import ModelError, listing, suggest
+from jagsflow.data import syntax
+from jagsflow.data.syntax import Node
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_PLAIN_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
-_ATOM = rf"""(?:{_NUMBER}|`[^`]+`|"[^"]*"|'[^']*'|{_PLAIN_NAME})"""
-_CALL = re.compile(r"(?:survival::)?(\w+)\s*\((.*)\)", re.DOTALL)
-_ARGUMENT = re.compile(
-    rf"\s*(?:(?P<keyword>\w+)\s*=(?!=)\s*)?(?:(?P<negation>!|not\s|1\s*-)\s*)?(?P<atom>{_ATOM})"
-    rf"\s*(?:(?P<relation>[=!<>]=|[<>])\s*(?P<operand>{_ATOM})\s*)?(?:,|\Z)"
-)
-
+LIMITS = ("limit", "lod", "loq")
+FLAGS = ("left", "right", "detected", "cens", "qualifier")
 # For each function: the arguments that may come by position, then those that need their name.
-_SIGNATURES = {
-    "censored": (["value"], ["limit", "left", "right", "detected", "cens", "qualifier"]),
+RESPONSES = {
+    "censored": (["value"], [*LIMITS, *FLAGS]),
+    "titre": (["value"], ["step", "limit", *FLAGS]),
     "interval": (["lower", "upper"], []),
-    "Surv": (["time", "event"], ["time2", "status", "type"]),
+    "Surv": (["time", "time2", "event"], ["status", "type"]),
+    "total": ([], ["weights"]),
 }
-_CONDITIONS = {"left", "right", "detected", "event", "status"}
+_CONDITIONS = {"left", "right", "detected", "left_status", "right_status"}
 _FORMS = "conc, censored(conc, limit=lod), interval(lower, upper) or Surv(time, status)"
 
 
-class Term(NamedTuple):
-    """One argument: a column, perhaps compared or negated, or else a number."""
-
-    text: str
-    column: str = ""
-    number: float | None = None
-    relation: str = ""
-    operand: float | str = ""
-    negated: bool = False
-
-
 class Spelling(NamedTuple):
-    """A response as written. `function` is "" for a bare column."""
+    """A response as written. `function` is "" for a bare column.
+
+    A total has `parts` and their `weights` in place of `terms`, and a titre has its `step`.
+    """
 
     function: str
-    terms: dict[str, Term]
+    terms: dict[str, Node]
+    parts: tuple["Spelling", ...] = ()
+    weights: tuple[float, ...] = ()
+    step: float = 0
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(term.column for term in self.terms.values() if term.column))
+        own = [node.column for term in self.terms.values() for node in term.walk()]
+        every = [*own, *(column for part in self.parts for column in part.columns)]
+        return tuple(dict.fromkeys(filter(None, every)))
+
+    @property
+    def name(self) -> str:
+        if self.parts:
+            return f"total({', '.join(part.name for part in self.parts)})"
+        if "value" in self.terms:
+            return self.terms["value"].column
+        return f"interval({', '.join(self.columns)})"
 
 
-def quote_name(column: str) -> str:
-    """A column's name as a formula needs it."""
-    return column if re.fullmatch(_PLAIN_NAME, column) else f"`{column}`"
+def is_survival(left_side: str) -> bool:
+    """Whether a formula's left side is a Surv(...), of any type."""
+    return re.match(r"\s*(?:survival::)?Surv\s*\(", left_side) is not None
 
 
 def read_spelling(
@@ -62,19 +65,14 @@ def read_spelling(
     text = left_side.strip()
     if not text:
         raise ModelError(f"The formula has no response. Before the ~, write {_FORMS}.")
-    call = _CALL.fullmatch(text)
-    if text in columns or re.fullmatch(rf"`[^`]+`|{_PLAIN_NAME}", text):
-        name = text if text in columns else text.strip("`")
-        spelling = Spelling("", {"value": Term(name, name)})
-    elif call and call[1] in _SIGNATURES:
-        spelling = _settle(call[1], _arguments(call[1], call[2].strip()))
-    elif call and call[1] in ("log", "log10", "log2", "ln"):
-        raise ModelError(f'Write {call[2]} in place of {text}, and use family="lognormal".')
-    else:
+    try:
+        tokens = [] if text in columns else syntax.tokenise(text.removeprefix("survival::"))
+        spelling = spelling_of(syntax.parse(tokens) if tokens else Node([text], column=text))
+    except syntax.Unparsable as error:
         raise ModelError(
-            f"Cannot read the response {text!r}. Write {_FORMS}, with backticks around a name "
-            f"that has spaces or signs. The columns are: {listing(columns, 20)}."
-        )
+            f"Cannot read the response {text!r}: {error}. Write {_FORMS}, with backticks around "
+            f"a name that has spaces or signs. The columns are: {listing(columns, 20)}."
+        ) from None
     for column in spelling.columns:
         if column in above:
             raise ModelError(
@@ -86,81 +84,113 @@ def read_spelling(
     return spelling
 
 
-def _arguments(function: str, text: str) -> dict[str, Term]:
-    positional, named = _SIGNATURES[function]
-    terms: dict[str, Term] = {}
-    position = 0
-    while position < len(text):
-        if not (match := _ARGUMENT.match(text, position)):
-            raise ModelError(
-                f"Cannot read {text[position:].strip()!r} in {function}(). An argument is a "
-                "column, a number or a comparison such as status == 2. Compute anything else "
-                "as a column first, and put backticks around a name that has spaces or signs."
-            )
-        position = match.end()
-        keyword = match["keyword"] or next((key for key in positional if key not in terms), None)
-        if keyword is None:
-            rest = f" Name the others: {listing([f'{key}=' for key in named])}." if named else ""
-            raise ModelError(f"{function}() takes only {listing(positional)} by position.{rest}")
+def spelling_of(node: Node) -> Spelling:
+    """The response that an expression writes, on whichever side of the formula it stands."""
+    if node.column:
+        return Spelling("", {"value": node})
+    if node.function in ("log", "log10", "log2", "ln") and node.arguments:
+        inner = node.arguments[0].text
+        raise ModelError(f'Write {inner} in place of {node.text}, and use family="lognormal".')
+    if node.function not in RESPONSES:
+        raise syntax.Unparsable(f"it must be a column, or one of {listing(RESPONSES)}")
+    function, terms = node.function, _arguments(node)
+    if function == "total":
+        return _total(node)
+    if function == "Surv":
+        spelling = _surv(terms)
+    elif absent := [key for key in RESPONSES[function][0] if key not in terms]:
+        raise ModelError(f"{function}() needs its {absent[0]} column. Write {_FORMS}.")
+    else:
+        step = _number(terms.pop("step")) if "step" in terms else 2.0 * (function == "titre")
+        if function == "titre" and not step > 1:
+            raise ModelError("The step of a titre is the ratio between dilutions, such as 2.")
+        _check_together(function, terms)
+        spelling = Spelling(function, terms, step=step)
+    return spelling._replace(terms={key: _term(key, term) for key, term in spelling.terms.items()})
+
+
+def _arguments(call: Node) -> dict[str, Node]:
+    function, (positional, named) = call.function, RESPONSES[call.function]
+    for keyword in call.keywords:
         if keyword not in positional + named:
             raise ModelError(f"{function}() has no argument {keyword}=. {suggest(keyword, named)}")
-        if keyword in terms:
-            raise ModelError(f"{function}() is given {keyword}= twice. Keep one.")
-        terms[keyword] = _term(keyword, match)
-    return terms
+    free = [key for key in positional if key not in call.keywords]
+    if len(call.arguments) > len(free) and positional:
+        rest = f" Name the others: {listing([f'{key}=' for key in named], 9)}." if named else ""
+        raise ModelError(f"{function}() takes only {listing(positional)} by position.{rest}")
+    terms = dict(zip(free, call.arguments, strict=False)) | dict(call.keywords)
+    return {key: terms[key] for key in positional + named if key in terms}
 
 
-def _term(keyword: str, match: re.Match[str]) -> Term:
-    atom, negated = _literal(match["atom"]), bool(match["negation"])
-    text = match.string[match.start("negation" if negated else "atom") : match.end()].strip(" ,")
-    if (negated or match["relation"]) and keyword not in _CONDITIONS:
-        raise ModelError(f"The {keyword} must be a column, not {text}. Compute it as one first.")
-    if isinstance(atom, float):
-        if keyword != "limit":
-            raise ModelError(f"The {keyword} must be a column. If {text} is one, write `{text}`.")
-        return Term(text, number=atom)
-    if not match["relation"]:
-        return Term(text if negated else atom, atom, negated=negated)
-    if not re.fullmatch(rf"{_NUMBER}|[\"'].*|TRUE|FALSE|True|False", match["operand"]):
-        raise ModelError(f"In {text}, compare with a number or with text in quotes.")
-    return Term(text, atom, None, match["relation"], _literal(match["operand"]), negated)
-
-
-def _literal(atom: str) -> float | str:
-    if re.fullmatch(_NUMBER, atom):
-        return float(atom)
-    if len(atom) == 2 and atom[0] in "\"'":
-        return " "  # blank, but not mistaken for "no column"
-    return atom[1:-1] if atom[0] in "`\"'" else atom
-
-
-def _settle(function: str, terms: dict[str, Term]) -> Spelling:
-    """Check which arguments go together, and give R's synonyms one name."""
-    if function == "Surv":
-        return _settle_surv(terms)
-    if absent := [key for key in _SIGNATURES[function][0] if key not in terms]:
-        raise ModelError(f"{function}() needs its {absent[0]} column. Write {_FORMS}.")
-    flags = terms.keys() - {"value", "limit"}
-    if function == "censored" and len(flags) > 1 and flags - {"right"} not in _WITH_RIGHT:
-        raise ModelError(f"censored() cannot take {' and '.join(sorted(flags))} at once. Keep one.")
-    return Spelling(function, terms)
-
-
-_WITH_RIGHT = ({"left"}, {"detected"})
-
-
-def _settle_surv(terms: dict[str, Term]) -> Spelling:
-    side = terms.pop("type").column if "type" in terms else "right"
-    time, others = terms.pop("time", None), list(terms.values())
-    if time and not others and side == "right":
-        return Spelling("censored", {"value": time})
-    if time and len(others) == 1:
-        (second,) = others
-        if side in ("right", "left"):
-            return Spelling("Surv", {"value": time, f"{side}_status": second})
-        if side == "interval2" and not (second.relation or second.negated):
-            return Spelling("interval", {"lower": time, "upper": second})
+def _term(keyword: str, term: Node) -> Node:
+    """A column; for a limit also a number, and for a flag also a condition on columns."""
+    for node in term.walk():
+        if syntax.NAME.fullmatch(node.function) and node.function != "c":
+            raise syntax.Unparsable(f"{node.text} must be computed as a column first")
+    if isinstance(term.constant, str) and term.constant:
+        return Node([syntax.quote_name(term.constant)], column=term.constant)
+    if term.column or (keyword in _CONDITIONS and any(node.column for node in term.walk())):
+        return term
+    if keyword in LIMITS and not math.isnan(number := _number(term)):
+        return Node(term.tokens, constant=number)
     raise ModelError(
-        'Write Surv(time, status), with type="left" if need be, or interval(lower, upper). '
-        "Delayed entry and other types are not supported."
+        f"The {keyword.rpartition('_')[2]} must be a column, not {term.text}. Compute it as one "
+        "first, or put backticks around a name that has spaces or signs."
+    )
+
+
+def _number(node: Node) -> float:
+    """The value of arithmetic on numbers alone, or else NaN."""
+
+    def call(node: Node, *given: float) -> float:
+        return syntax.ARITHMETIC[node.function](*given)
+
+    try:
+        value = syntax.evaluate(node, lambda _: math.nan, call)
+    except (ArithmeticError, KeyError, TypeError):
+        return math.nan
+    return value if isinstance(value, float) else math.nan
+
+
+def _check_together(function: str, terms: dict[str, Node]) -> None:
+    flags = terms.keys() & FLAGS
+    if len(flags) > 1 and flags - {"right"} not in ({"left"}, {"detected"}):
+        raise ModelError(
+            f"{function}() cannot take {' and '.join(sorted(flags))} at once. Keep one."
+        )
+    if "limit" in terms and terms.keys() & {"lod", "loq"}:
+        raise ModelError(f"{function}() takes limit=, or else lod= and loq=. Keep one way.")
+
+
+def _total(call: Node) -> Spelling:
+    parts = tuple(map(spelling_of, call.arguments))
+    if not parts or any(part.function in ("Surv", "total") for part in parts):
+        raise ModelError("total() adds up columns or censored(...), as in total(a, b, c).")
+    if len({part.name for part in parts}) < len(parts):
+        raise ModelError("total() names a column twice. Name it once, and give it a weight.")
+    weights = (1.0,) * len(parts)
+    if given := call.keywords.get("weights"):
+        weights = tuple(map(_number, given.arguments if given.function == "c" else [given]))
+    if len(weights) != len(parts) or not all(0 < weight < math.inf for weight in weights):
+        raise ModelError(
+            f"total() needs one positive weight for each of its {len(parts)} parts, as in "
+            "weights=[1, 0.1, 0.03]."
+        )
+    return Spelling("total", {}, parts, weights)
+
+
+def _surv(terms: dict[str, Node]) -> Spelling:
+    kind = str(given.constant or given.column) if (given := terms.pop("type", None)) else ""
+    match "time" in terms and list(terms.values()), kind:
+        case [time], "" | "right":
+            return Spelling("Surv", {"value": time})
+        case [time, status], "" | "right" | "left":
+            return Spelling("Surv", {"value": time, f"{kind or 'right'}_status": status})
+        case [lower, upper], "interval2":
+            return Spelling("Surv", {"lower": lower, "upper": upper})
+        case [entry, time, status], "" | "counting":
+            return Spelling("Surv", {"value": time, "right_status": status, "entry": entry})
+    raise ModelError(
+        'Write Surv(time, status), with type="left" if need be, Surv(entry, exit, status) or '
+        'Surv(lower, upper, type="interval2"). Other types are not supported.'
     )

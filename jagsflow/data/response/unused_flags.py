@@ -1,137 +1,139 @@
 """Flags that a formula leaves out, which would let limits be fitted as measurements."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from jagsflow.core.arrays import Floats
 from jagsflow.data.findings import Findings, Mask
-from jagsflow.data.notation import flags
-from jagsflow.data.notation.cells import distinct
-from jagsflow.data.notation.names import name_words
-from jagsflow.data.notation.numerals import BLANKS
-from jagsflow.data.notation.results import Kind
-from jagsflow.data.response.related_columns import describes_another, few_texts, is_named
-from jagsflow.data.response.spelling import Spelling, quote_name
-
-# Names are matched in lower case with only letters and digits, after any part that is the
-# response's own name: for TCEConc, both TCECen and Censored are "censored" names.
-_ROLES = {
-    "censored": r"(?:is)?(?:left|right)?cen(?:s|sor|sored|soring)?(?:flag|ind|indicator|code)?",
-    "below": r"(?:is)?(?:nd|nondetect(?:ed|s)?|bdl|blq|blo[dq]|below(?:lo[dq]|dl|limit)?)(?:flag)?",
-    "detected": r"(?:is)?(?:det|detect(?:ed|ion)?|above(?:lod|loq|dl))(?:flag|yn)?",
-    "qualifier": r"(?:lab|data|result|measure|interpreted|validator)?"
-    r"(?:q|dq|qual(?:ifier)?s?|flags?|remarks?|rmk|sign|operator|prefix)(?:code|cd)?\d?",
-    "status": r"status|event|dead|death|died|failed|failure|fustat|delta|observed",
-}
-_TIME = re.compile(r"time|day|week|month|year|hour|cycle|surv|duration|life|^t$")
+from jagsflow.data.notation.names import flag_role, name_words, names_limit, subject
+from jagsflow.data.related.contents import Contents
+from jagsflow.data.related.flag_columns import Flag, by_codes, by_copy, by_name, by_piles, by_words
+from jagsflow.data.response.spelling import FLAGS, LIMITS, Spelling
+from jagsflow.data.syntax import quote_name
 
 
-def refuse_unused_flags(
+def check_response(
     spelling: Spelling,
-    table: pd.DataFrame,
-    used: Collection[str],
+    contents: Contents,
+    values: Floats,
     bounds: tuple[Floats, Floats],
+    counts: bool,
     findings: Findings,
 ) -> None:
-    """Refuse the rows that an unused flag calls censored or rejected, if they are not read so."""
-    terms = spelling.terms
-    insists = spelling.function == "censored" and len(terms) == 1
-    # A reader that gives reasons has already applied the file's codes.
-    applied = "qualifier" in terms or table.attrs.get("reasons") in table
-    if insists or applied or spelling.function not in ("", "censored"):
-        return
-    lower, upper = bounds
-    measured, usable = lower == upper, np.isfinite(lower) | np.isfinite(upper)
-    censored, name = usable & ~measured, terms["value"].column
-    limit = ""
-    if given := terms.get("limit"):
-        limit = f", limit={quote_name(given.column) if given.column else given.text}"
-    has_flag = bool(terms.keys() - {"value", "limit"})
+    """Refuse the rows that an unused flag calls censored or rejected, if they are not read so.
 
-    for other in table.columns:
-        if other in used or not (role := _role(other, name, table[other])):
+    `values` holds the numbers that are read as measured, and NaN elsewhere.
+    """
+    name, terms, measured = spelling.name, spelling.terms, ~np.isnan(values)
+    usable = np.isfinite(bounds[0]) | np.isfinite(bounds[1])
+    censored, has_flag = usable & ~measured, bool(terms.keys() & FLAGS)
+    non_detects = int((censored & np.isinf(bounds[0])).sum())
+
+    def candidates() -> Iterator[Flag | None]:
+        labels = [each for other, each in contents.labels.items() if other not in contents.used]
+        yield from (by_codes(name, each, 0 if has_flag else non_detects) for each in labels)
+        if has_flag:
+            return
+        yield from (by_words(name, each, contents) for each in labels)
+        yield from (by_name(name, other, contents, non_detects) for other in contents.unused)
+        yield from by_copy(name, values, contents)
+        for high in () if counts else (False, True):
+            yield from by_piles(name, values, contents, contents.unused, high)
+
+    unsure = []
+    for flag in filter(None, candidates()):
+        rows = flag.marked & measured
+        if flag.rejected is not None:
+            rows |= flag.rejected & usable
+        elif censored.sum() and np.array_equal(flag.marked, measured):
+            # It agrees the other way round, if its name lets it.
+            rows &= flag_role(flag.name, name) not in ("qualifier", "event", "cens")
+        if flag.short > 1 or not rows.any():
             continue
-        places, cells = distinct(other, table[other].to_numpy())
-        words = [flags.word(cell) for cell in cells]
-        kinds = np.array([flags.qualifier_kind(each) for each in words])[places]
-        if role != "status" and np.isin(kinds, [Kind.BELOW, Kind.ABOVE, Kind.ABSENT]).any():
-            form = f"censored({quote_name(name)}, qualifier={quote_name(other)}{limit})"
-            rows = measured & np.isin(kinds, [Kind.BELOW, Kind.ABOVE])
-            rows |= usable & (kinds == Kind.ABSENT)
-        elif has_flag or (role == "status" and (limit or (censored & np.isinf(lower)).any())):
+        if contents.describes(flag.name, name, flag.marked) is False:
             continue
-        else:
-            form, marks = _form(role, name, other, set(words) - BLANKS, limit)
-            marked: Mask = np.array([each in marks for each in words])[places]
-            # A flag that marks exactly the measured rows agrees too, the other way round.
-            if censored.any() and np.array_equal(marked, measured):
-                continue
-            rows = marked & measured
-        if not rows.any() or describes_another(other, name, table):
+        fix = "Correct or delete those rows." if has_flag else _advice(spelling, flag)
+        is_time = flag.uses[0][0] == "status"
+        every = "event was seen" if is_time else "value is measured"
+        escape = f"If every {every}, write censored({quote_name(name)})."
+        if censored.any() or spelling.step:
+            escape = f"If {flag.name} means something else, remove that column."
+        if flag.short:
+            what = f"fitted as measured, though {flag.name} may be the censoring flag of {name}"
+            unsure.append((rows, what, f"{fix} {escape}"))
             continue
-        fix = "Correct or delete those rows." if has_flag else f"Write {form}."
-        escape = f"If every value is measured, write censored({quote_name(name)})."
-        if censored.any():
-            escape = f"If {other} means something else, remove that column."
+        harm = "limits or rejected values would be fitted as results"
         findings.refuse(
             rows,
-            f"{other} looks like the censoring flag of {name}, but the formula does not use it, "
-            "so limits or rejected values would be fitted as results",
+            f"{flag.name} looks like the censoring flag of {name}, but the formula does not use "
+            f"it, so {'censored times would be fitted as events' if is_time else harm}",
             f"{fix} {escape}",
-            table[other].to_numpy(),
+            contents.table[flag.name],
         )
         if not censored.any():  # then the formula is at fault, not a group's rows
             findings.raise_problems()
+    for caution in unsure[:1]:
+        findings.caution(*caution)
 
 
-def _role(other: str, name: str, column: pd.Series) -> str | None:
-    if name_words(other) == ["d", *name_words(name)]:  # as ProUCL names it
-        return "detected"
-    if other.startswith("<") and not re.search(r"\d", other):
-        return "below"
-    heading = re.sub(r"_\d+$", "", other)  # without the position that a repeated name is given
-    named = (role for role, pattern in _ROLES.items() if is_named(heading, name, pattern))
-    return next(named, None) or ("qualifier" if _holds_codes(column) else None)
+def check_predictor(name: str, contents: Contents, usable: Mask, findings: Findings) -> None:
+    """Refuse the rows in which a flag of its own says that a predictor is only a limit."""
+    if contents.kinds.get(name, "O") not in "iuf" or not contents.unused or names_limit(name):
+        return
+    values = contents.table[name].to_numpy(dtype=float, na_value=np.nan)
+    near, stem = contents.near(name), "".join(name_words(name)[:1])
+
+    def is_its_own(flag: Flag | None) -> bool:
+        """A flag that nothing ties to the predictor is the response's."""
+        if not flag or flag.short > 1 or not flag.marked.any():
+            return False
+        tie = contents.describes(flag.name, name, flag.marked)
+        is_named = flag_role(flag.name, name) and not flag_role(flag.name, "another column")
+        return bool(tie or (tie is None and is_named))
+
+    def candidates() -> Iterator[Flag | None]:
+        for other in contents.unused:
+            if other in near or subject(other) & subject(name) or stem in other.lower():
+                labels = contents.labels.get(other)
+                found = [labels and by_codes(name, labels, 0)]
+                if flag_role(other, name) not in ("event", "alive"):
+                    found.append(by_name(name, other, contents, 0))
+                yield from filter(is_its_own, found)
+        yield from by_copy(name, values, contents)
+        # Designs tie predictors, as all surface samples share a depth, so more must show.
+        for flag in by_piles(name, values, contents, [n for n in near if contents.kinds[n] != "O"]):
+            yield flag if contents.describes(flag.name, name) is not False else None
+
+    for flag in filter(None, candidates()):
+        rows = flag.marked & usable & ~np.isnan(values)
+        remedy = (
+            "A censored predictor is not supported: make it the response, or use a factor of its "
+            f"ranges. If {flag.name} means something else, remove that column."
+        )
+        if flag.short:
+            what = f"fitted with {name} as measured, though {flag.name} may be its censoring flag"
+            findings.caution(rows, what, remedy)
+        else:
+            what = f"{flag.name} looks like the censoring flag of the predictor {name}, whose "
+            what += "limits would be used as values"
+            findings.refuse(rows, what, remedy, contents.table[flag.name])
+        if rows.any():
+            return
 
 
-def _holds_codes(column: pd.Series) -> bool:
-    texts = few_texts(column)
-    kinds = {flags.qualifier_kind(text) for text in texts}
-    if Kind.UNREADABLE in kinds or not kinds & {Kind.BELOW, Kind.ABOVE}:
-        return False
-    # U and R with no blank may be urban and rural, and a column of ND an analyte never found.
-    if {"ND", "BDL", "N.D.", "<LOD", "<LOQ"} & {text.upper() for text in texts}:
-        return bool((column.isna() | column.eq("")).mean() >= 0.25)
-    return bool(texts & {"", "=", "<", ">"})
+def _advice(spelling: Spelling, flag: Flag) -> str:
+    value, function = quote_name(spelling.name), spelling.function or "censored"
+    limits = [f", {key}={term.text}" for key, term in spelling.terms.items() if key in LIMITS]
 
+    def response(keyword: str, argument: str) -> str:
+        if keyword == "status":
+            return f"Surv({value}, {argument})"
+        return (
+            f"{function}({value}, {keyword}={argument}{''.join(limits)})" if keyword else argument
+        )
 
-def _form(role: str, name: str, other: str, words: set[str], limit: str) -> tuple[str, set[str]]:
-    """The response to write, and the words that censor a row: none if they ill suit the role."""
-    value, flag = quote_name(name), quote_name(other)
-    codes = {flags.STATUS.get(each) for each in words}
-    yes, no = ({each for each in words if flags.STATUS.get(each) == code} for code in (1, 0))
-    is_time = _TIME.search(name.lower()) is not None
-
-    def call(keyword: str) -> str:
-        return f"censored({value}, {keyword}={flag}{limit})"
-
-    if role == "status":
-        # "Event" may number the sampling rounds, so 1 and 2 count only beside a time.
-        plain = codes <= {0, 1} and (is_time or flag.lower() == "status")
-        marks = no if plain else yes if is_time and codes == {1, 2} else set()
-        return f"Surv({value}, {flag})", marks
-    if words & {"-1", "left", "right"} and words <= flags.CENS.keys():
-        return call("cens"), {each for each in words if flags.CENS[each]}
-    if role == "detected":
-        return call("detected"), no
-    if 2 in codes or (role == "qualifier" and (None in codes or "x" in words)):
-        return "", set()
-    left, right = call("left"), call("right")
-    if role == "below":
-        return left, yes
-    if is_time or "right" in flag.lower():
-        return f"{right} if it marks values above a limit, or {left} if below", yes
-    return f"{left} if it marks non-detects, or {right} if values above a limit", yes
+    ways = [response(key, argument) + (when and f" if {when}") for key, argument, when in flag.uses]
+    is_low = flag.uses[0][0] in ("left", "detected", "qualifier") and not limits
+    filled = ", adding limit= if those numbers were filled in for the limit" * is_low
+    return f"Write {', or '.join(ways)}{filled}."

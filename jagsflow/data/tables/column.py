@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import listing
+from jagsflow.core.notes import Caution, Note
 from jagsflow.data.findings import Finding
 from jagsflow.data.notation import dates
 from jagsflow.data.notation.cells import DECIMAL_REMEDY
-from jagsflow.data.notation.names import name_words
+from jagsflow.data.notation.doubts import Doubtful
+from jagsflow.data.notation.names import like_labels, name_words
 from jagsflow.data.notation.numerals import (
     BLANKS,
     NUMERAL,
@@ -26,7 +28,7 @@ from jagsflow.data.notation.numerals import (
     trim,
 )
 from jagsflow.data.notation.results import Kind, read_notation
-from jagsflow.data.tables.grid import Cell
+from jagsflow.data.tables.grid import UNCALCULATED, Cell, Codes
 
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:inf|infinity)")
 _WHOLE = re.compile(r"[-+]?\d{1,15}")
@@ -38,16 +40,29 @@ _DAYFIRST_REMEDY = "Say which comes first with dayfirst= (--dayfirst or --monthf
 
 
 class FileColumn:
-    """Works on the distinct cells. What it cannot settle stays text, with a `doubt` saying why."""
+    """Works on the distinct cells. What it cannot settle stays text, in `Doubtful` cells.
 
-    def __init__(self, name: str, cells: NDArray[np.object_], rows: pd.Index, unit: str) -> None:
-        self.name, self.rows, self.unit = name, rows, unit
-        self.places, distinct = pd.factorize(cells)
-        self.written = distinct
+    `merged` has the first row of each cell that was merged over several.
+    """
+
+    def __init__(self, name: str, places: Codes, distinct: NDArray[Any], rows: pd.Index) -> None:
+        self.name, self.places, self.written, self.rows = name, places, distinct, rows
+        self.unit, self.merged = "", list[int]()
         self.cells: list[Cell] = [tidy(c) if isinstance(c, str) else c for c in distinct.tolist()]
         self.texts = [c for c in self.cells if isinstance(c, str) and c.lower() not in BLANKS]
-        self.doubt = ""
-        self.notes: list[str] = []
+        self._doubts: dict[int, tuple[str, str]] = {}
+        self._notes: list[Note] = []
+
+    @property
+    def is_doubtful(self) -> bool:
+        return bool(self._doubts)
+
+    @property
+    def note(self) -> Note:
+        """How the column was read, or ""."""
+        merged = f"Each merged cell of {self.name} was read for all of its rows."
+        level = Caution if any(isinstance(note, Caution) for note in self._notes) else Note
+        return level(" ".join([*self._notes, *[merged] * bool(self.merged)]), "file")
 
     @cached_property
     def numerals(self) -> dict[str, tuple[str, ...]]:
@@ -69,6 +84,13 @@ class FileColumn:
 
     def read(self, stated_mark: str | None, usual_mark: str | None, dayfirst: bool | None) -> Any:
         """The values. The column's own evidence of a decimal mark outranks `usual_mark`."""
+        if UNCALCULATED in self.texts:
+            what, remedy = (
+                "is a formula with no stored value",
+                "Open the workbook and save it again.",
+            )
+            self._doubt([cell == UNCALCULATED for cell in self.cells], what, remedy)
+            return self._text()
         if {text.lower() for text in self.texts} in ({"true"}, {"false"}, {"true", "false"}):
             truth = [{"true": True, "false": False}.get(str(c).lower()) for c in self.cells]
             if len(self.texts) + sum(str(c).lower() in BLANKS for c in self.cells) == len(truth):
@@ -78,11 +100,11 @@ class FileColumn:
         if 2 * sum(map(dates.is_date, sample)) > len(sample):
             return self._dates(dayfirst)
         self._use_decimal_points(stated_mark or proven_mark(self.votes) or usual_mark)
-        if self.doubt or (numbers := self._numbers()) is None:
+        if self._doubts or (numbers := self._numbers()) is None:
             return self._text()
         is_date = named_date and not np.isnan(numbers).all()
         if is_date and (dated := dates.from_numbers(numbers)):
-            self.notes.append(f"{self.name} was read as dates from {dated[1]}.")
+            self._notes.append(Note(f"{self.name} was read as dates from {dated[1]}."))
             return dated[0][self.places]
         is_whole = all(isinstance(cell, str) and _WHOLE.fullmatch(cell) for cell in self.cells)
         return numbers.astype(np.int64 if is_whole else float)[self.places]
@@ -129,7 +151,7 @@ class FileColumn:
         known = ~np.isnan(numbers)
         if not known.any() and not _MISSING_LABELS.issuperset(self.cells):
             return None
-        if name_words(self.name)[-1:] in ([word] for word in _LABEL_WORDS):
+        if _LABEL_WORDS.intersection(name_words(self.name)[-1:]):
             spellings = {cell for cell, kept in zip(self.cells, known, strict=True) if kept}
             if len(spellings) > len(np.unique(numbers[known])):  # wells 1.1 and 1.10
                 return None
@@ -146,6 +168,13 @@ class FileColumn:
             unsure = [bool(date and date.either and date.day != date.month) for date in written]
             self._doubt(unsure, "may have the day or the month first", _DAYFIRST_REMEDY)
             return self._text()
+        short = [date.year if date and date.short_year else 0 for date in written]
+        if (years := [year for year in short if year]) and max(years) - min(years) > 90:
+            what = "has years of two digits that may lie in either century"
+            ends = [year > 0 and not max(years) - 90 <= year <= min(years) + 90 for year in short]
+            self._doubt(ends, what, "Write the years in full.")
+            return self._text()
+        self._note([0 < year < 2000 for year in short], "read with two-digit years as 19xx")
         values = dates.to_datetimes(written, dayfirst)
         bad = np.isnat(values) & [str(cell).lower() not in BLANKS for cell in self.cells]
         if bad.any():
@@ -159,28 +188,25 @@ class FileColumn:
         texts = [trim(str(cell)) for cell in (self.cells if self.numerals else self.written)]
         if not self.numerals:
             self._note([text == "NA" for text in texts], "read as missing for being NA")
-            if twins := _twins(set(texts) - _MISSING_LABELS):
-                self.notes.append(f"{self.name} has like labels, kept apart: {listing(twins)}.")
-        # Among results, a spreadsheet's #N/A must not pass for a non-detect.
+            if twins := [
+                repr(t) for same in like_labels(set(texts) - _MISSING_LABELS) for t in same
+            ]:
+                said = f"{self.name} has like labels, kept apart: {listing(twins)}."
+                self._notes.append(Caution(said))
+        # Among results, neither #N/A nor n/a may pass for an empty cell, and so for a non-detect.
         has_labels = not self.numerals and any(text != "#N/A" for text in self.texts)
-        missing = _MISSING_LABELS | ({"#N/A"} if has_labels else set())
-        cells = [np.nan if text in missing else text for text in texts]
-        return np.array(cells, dtype=object)[self.places]
+        missing = _MISSING_LABELS | {"#N/A"} if has_labels or not self.texts else {""}
+        cells = np.array([np.nan if text in missing else text for text in texts], dtype=object)
+        for place, doubt in self._doubts.items():
+            cells[place] = Doubtful(texts[place], *doubt)
+        return (
+            pd.Series(cells[self.places], self.rows, object) if self._doubts else cells[self.places]
+        )
 
     def _doubt(self, cells: Sequence[bool], what: str, remedy: str) -> None:
-        rows, quoted = np.array(cells)[self.places], np.array(self.cells, object)[self.places]
-        self.doubt = Finding(rows, f"{self.name} {what}", remedy, quoted).as_problem(
-            self.rows, rows
-        )
+        self._doubts = dict.fromkeys(np.flatnonzero(cells).tolist(), (what, remedy))
 
     def _note(self, cells: Sequence[bool], what: str) -> None:
         if any(cells):
             rows = np.array(cells)[self.places]
-            self.notes.append(Finding(rows, f"of {self.name} {what}").as_note(self.rows))
-
-
-def _twins(labels: set[str]) -> list[str]:
-    """The labels that differ from another only in case or a final stop, as slips of typing do."""
-    keys = {label: tidy(label).casefold().rstrip(".") for label in labels}
-    times = Counter(keys.values())
-    return sorted(repr(label) for label, key in keys.items() if times[key] > 1)
+            self._notes.append(Finding(rows, f"of {self.name} {what}").as_note(self.rows))

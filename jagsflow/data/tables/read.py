@@ -1,19 +1,21 @@
-"""CSV, TSV and workbook files as people save them."""
+"""A file as a DataFrame."""
 
 import math
 import os
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from jagsflow.core import limits
-from jagsflow.core.errors import DataError
+from jagsflow.core.errors import DataError, count, name_rows
+from jagsflow.core.notes import Caution, Note
+from jagsflow.data.notation.doubts import doubt_in
 from jagsflow.data.notation.numerals import check_mark, proven_mark
 from jagsflow.data.tables.column import FileColumn
-from jagsflow.data.tables.grid import read_grid
-from jagsflow.data.tables.layout import Layout, find_layout
+from jagsflow.data.tables.files import read_grid
+from jagsflow.data.tables.layout import Layout
 
 
 def read_table(
@@ -22,64 +24,92 @@ def read_table(
     sheet: str | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV or workbook into a DataFrame indexed by the file's own row numbers.
+    """Read a CSV file, other delimited text or a workbook, as people save them.
 
-    Numbers, dates and TRUE/FALSE are converted. Identifiers such as 007 and lab results such as
-    `<5` stay text. `sheet` names a workbook's sheet. `decimal` ("." or ",") settles 1,234 and
-    `dayfirst` settles 01/02/2024, where nothing else in the file does.
+    Titles, totals and footnotes are skipped. Numbers, dates and TRUE/FALSE are converted, while
+    identifiers such as 007 and lab results such as `<5` stay text. A column that needs one of the
+    options stays text too, and stops only a fit that uses it. A row of units under the header
+    becomes columns: `Pb unit` holds the unit of `Pb`.
 
-    A column left unsettled stays text, and a fit that uses it raises the message kept in
-    `attrs["doubts"]`. `attrs["skipped"]` lists the rows that are not data, such as titles and
-    totals, and `attrs["notes"]` says how columns were read. A fit repeats both.
-    `attrs["units"]` holds what a row of units says of each column.
+    Args:
+        path: The file. Its content decides how it is read, not its extension.
+        sheet: A workbook's sheet, if it has several with numbers.
+        decimal: "." or ",", to settle 1,234 where nothing else in the file does.
+        dayfirst: Whether 01/02/2024 is in February, where no other date shows it.
+        encoding: That of a text file which is not UTF-8, UTF-16 or Windows-1252, as "cp1250".
+
+    Returns:
+        A DataFrame indexed by the file's own row numbers. `attrs["skipped"]` lists the rows that
+        are not data, and `attrs["notes"]` says how columns were read. A fit repeats both.
+
+    Example:
+        >>> table = jf.read_table("results.xlsx", sheet="Lead")
+        >>> fit = jf.fit("censored(conc, limit=lod) ~ 1", table)
     """
     check_mark(decimal)
     if dayfirst not in (None, True, False):
         raise DataError(f"dayfirst must be True or False, not {dayfirst!r}.")
-    grid = read_grid(path, None if sheet is None else str(sheet))
-    layout = find_layout(grid)
-    limits.check_rows(len(layout.body))
-    rows = pd.Index(list(layout.body), name="row")
-    columns = _columns(layout, rows)
+    grid = read_grid(path, None if sheet is None else str(sheet), encoding)
+    layout = Layout(grid)
+    limits.check_rows(int(layout.body.sum()))
+    rows = pd.Index(np.flatnonzero(layout.body), name="row", copy=False)
+    columns = list(_columns(layout, rows))
     usual_mark = _usual_mark(columns)
     values = {}
     for column in columns:
         # A bare 1.234 is a decimal everywhere but in the files of decimal-comma countries.
         plain = grid.separator != ";" and not (column.votes[","] or column.votes[",?"])
         values[column.name] = column.read(decimal, usual_mark or ("." if plain else None), dayfirst)
+    # As columns, the units outlive a merge or a concatenation, which attrs do not.
+    units = {column.name: column.unit for column in columns if column.unit}
+    for name, unit in units.items():
+        same = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), pd.Index([unit]))
+        values.setdefault(f"{name} unit", same)
     table = pd.DataFrame(values, index=rows)
     _refuse_unlabelled_total(grid.name, table)
     table.attrs = {
+        "file": [*grid.notes, *_hidden(grid.hidden, rows)],
         "skipped": layout.notes,
         "above_header": layout.above,
-        "units": {column.name: column.unit for column in columns if column.unit},
-        "doubts": {column.name: column.doubt for column in columns if column.doubt},
-        "notes": {column.name: " ".join(column.notes) for column in columns if column.notes},
+        "units": units,
+        "merged": {column.name: column.merged for column in columns if column.merged},
+        "doubts": {c.name: doubt_in(c.name, table[c.name]) for c in columns if c.is_doubtful},
+        "notes": {column.name: column.note for column in columns if column.note},
     }
     return table
 
 
-def _columns(layout: Layout, rows: pd.Index) -> list[FileColumn]:
+def _columns(layout: Layout, rows: pd.Index) -> Iterator[FileColumn]:
     """The columns that have a name or a value, each under a name of its own."""
-    columns: dict[str, FileColumn] = {}
-    times = Counter(layout.header)
-    for place, (heading, cells) in enumerate(zip(layout.header, _cells(layout).T, strict=True), 1):
-        name = heading or f"column_{place}"
+    grid, numbers, times, taken = layout.grid, rows.to_numpy(), Counter(layout.header), set()
+    for place, heading in enumerate(layout.header):
+        name = heading or f"column_{place + 1}"
         # Renaming all of a repeated name keeps a formula from picking one by chance.
-        while name in columns or times[name] > (name == heading):
-            name = f"{name}_{place}"
-        column = FileColumn(name, cells, rows, layout.units.get(place - 1, ""))
+        while name in taken or times[name] > (name == heading):
+            name = f"{name}_{place + 1}"
+        codes, merged = grid.column(place, numbers), []
+        for top, bottom, _ in (each for each in grid.merged if each[2] == place):
+            first, end = np.searchsorted(numbers, [top, bottom + 1])
+            if end - first > 1 and numbers[first] == top and codes[first]:
+                codes[first:end] = codes[first]
+                merged.append(top)
+        places, used = pd.factorize(codes)
+        column = FileColumn(name, places.astype(np.int32), grid.cells[used], rows)
+        column.unit, column.merged = layout.units.get(place, ""), merged
         if heading or any(column.cells):
-            columns[name] = column
-    return list(columns.values())
+            taken.add(name)
+            yield column
 
 
-def _cells(layout: Layout) -> NDArray[np.object_]:
-    width = len(layout.header)
-    padding = [""] * width
-    rows = [row if len(row) == width else (row + padding)[:width] for row in layout.body.values()]
-    return np.array(rows, dtype=object)
+def _hidden(hidden: list[int], rows: pd.Index) -> Iterator[Note]:
+    if read := [number for number in hidden if number in rows]:
+        yield Caution(
+            f"{count(len(read), 'row')} read although hidden in the sheet ({name_rows(read)}). "
+            "To leave rows out, delete them.",
+            "file",
+        )
 
 
 def _usual_mark(columns: list[FileColumn]) -> str | None:
@@ -94,9 +124,11 @@ def _refuse_unlabelled_total(name: str, table: pd.DataFrame) -> None:
     if len(table) < 4 or not (blank[-1] & ~blank[:-1].any(axis=0)).any():
         return
     for column, values in table.select_dtypes("number").items():
-        *others, last = values.fillna(0).tolist()
-        if np.count_nonzero(others) > 2 and math.isclose(sum(others), last, rel_tol=1e-6):
-            raise DataError(
-                f"Row {table.index[-1]} of {name} may be a total: its {column} is the sum of the "
-                "rows above. Delete it if it is, and fill its empty cells if it is a sample."
-            )
+        numbers = values.fillna(0).to_numpy(dtype=float)
+        others, last = numbers[:-1], numbers[-1]
+        with np.errstate(all="ignore"):
+            if np.count_nonzero(others) > 2 and math.isclose(others.sum(), last, rel_tol=1e-6):
+                raise DataError(
+                    f"Row {table.index[-1]} of {name} may be a total: its {column} is the sum of "
+                    "the rows above. Delete it if it is, or fill its empty cells if a sample."
+                )

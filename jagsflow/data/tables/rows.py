@@ -1,7 +1,6 @@
 """What the cells of one row of a file hold."""
 
 import re
-from collections.abc import Sequence
 
 from jagsflow.data.notation.dates import is_date
 from jagsflow.data.notation.numerals import tidy, trim
@@ -9,14 +8,15 @@ from jagsflow.data.notation.results import read_notation
 from jagsflow.data.tables.grid import Cell, Row
 
 # Narrower than lab notation, where U, K and R are results: here they may well be column names.
-_VALUE_WORD = re.compile(r"ND|n\.d\.|BDL|<.*|NA|(?i:true|false|n/a|nan)|#[A-Z/0]+[!?]|#N/A")
+_VALUE_WORD = re.compile(r"ND|n\.d\.|BDL|TNTC|<.*|NA|(?i:true|false|n/a|nan)|#[A-Z/0]+[!?]|#N/A")
+REMARK = re.compile(r"#(?: |#|$)|```|\*.* |sep=|(?:notes?|source)\b.*:", re.IGNORECASE)
 
 
-def texts(row: Sequence[Cell]) -> list[str]:
+def texts(row: Row) -> list[str]:
     return [trim(str(cell)) for cell in row]
 
 
-def filled_texts(row: Sequence[Cell]) -> list[str]:
+def filled_texts(row: Row) -> list[str]:
     return [text for text in texts(row) if text]
 
 

@@ -8,7 +8,9 @@ from functools import cache
 import pandas as pd
 
 from jagsflow.core.errors import DataError, count, listing, name_rows
-from jagsflow.data.notation.units import dimension, unit_key
+from jagsflow.data.notation.cells import DECIMAL_REMEDY
+from jagsflow.data.notation.doubts import raise_doubts
+from jagsflow.data.notation.units import dimension
 from jagsflow.data.tables.read import read_table
 from jagsflow.data.wqp.row import Reading, Reported, read_row
 
@@ -32,6 +34,9 @@ _SOURCES = {
         "DetectionLimit_MeasureUnitA",
     ],
     "limit_type": ["DetectionQuantitationLimitTypeName", "DetectionLimit_TypeA"],
+    "second_limit": ["DetectionLimit_MeasureB"],
+    "second_limit_unit": ["DetectionLimit_MeasureUnitB"],
+    "second_limit_type": ["DetectionLimit_TypeB"],
     "speciation": ["MethodSpeciationName", "MethodSpecificationName", "Result_MethodSpeciation"],
     "weight_basis": ["ResultWeightBasisText", "Result_WeightBasis"],
 }
@@ -45,17 +50,36 @@ def read_wqp(
     sheet: str | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Read a Water Quality Portal result file, ready for `result ~ 1`.
 
-    Every row of the file is kept, under its row number. `result` is lab notation (`0.3`, `<0.5`)
-    in `unit`, and `reading` says how it was reached. Where a row cannot be used, `result` is
-    "excluded" and the column `excluded` gives the reason. An analyte's units are converted to
-    the smallest that it has. Those that cannot be converted stay apart, and a fit refuses to
-    pool them: fit by `analyte`, `fraction` and `unit`. The options are those of `read_table`.
+    Every row of the file is kept, under its row number. Qualifiers, detection conditions, limit
+    types and activity types have the meanings that EPA's WQX domain tables give them. An
+    analyte's units are converted to the smallest among its usable rows. Those that cannot be
+    converted stay apart, and a fit refuses to pool them.
+
+    Args:
+        path: The export, in the WQX 2.2 or the WQX 3.0 profile.
+        sheet: As in `read_table`.
+        decimal: As in `read_table`.
+        dayfirst: As in `read_table`.
+        encoding: As in `read_table`.
+
+    Returns:
+        A DataFrame in which `result` is lab notation (`0.3`, `<0.5`) in `unit`, and `reading` says
+        how it was reached. Where a row cannot be used, `result` is "excluded" and the column
+        `excluded` gives the reason.
+
+    Example:
+        >>> table = jf.read_wqp("resultphyschem.csv")
+        >>> fits = jf.fit_each("result ~ 1", table, by=["analyte", "fraction", "unit"])
     """
-    source = read_table(path, sheet=sheet, decimal=decimal, dayfirst=dayfirst)
-    names = _source_names(source)
+    source = read_table(path, sheet=sheet, decimal=decimal, dayfirst=dayfirst, encoding=encoding)
+    names, attrs = _source_names(source), source.attrs
+    # A single odd cell only excludes its row, but an unsettled mark touches them all.
+    unsettled = [name for name, doubt in attrs["doubts"].items() if DECIMAL_REMEDY in doubt]
+    raise_doubts(source, [name for name in unsettled if name in names.values()])
 
     def texts(field: str) -> list[str]:
         if field not in names:
@@ -71,6 +95,11 @@ def read_wqp(
     for field in _LABELS:
         if field in names or field == "fraction":
             table[field] = [text or "not stated" for text in texts(field)]
+    if "medium" in table:  # providers write both Water and water
+        table["medium"] = [
+            text.capitalize() if text.islower() else text or "not stated"
+            for text in texts("medium")
+        ]
     if "date" in names:
         table["date"] = source[names["date"]]
     table["result"] = [each.notation for each in converted]
@@ -78,17 +107,11 @@ def read_wqp(
     table["reported_unit"] = [each.unit for each in readings]
     table["lab_codes"] = [text or None for text in texts("codes")]
     table["reading"] = [each.how if each.usable else "excluded" for each in readings]
-    table["excluded"] = [None if each.usable else each.how for each in readings]
+    reasons = [None if each.usable else each.how for each in readings]
+    table["excluded"] = pd.Series(reasons, source.index, object)
     carried = {"date": names.get("date"), "result": names["value"]}
-    notes, doubts = source.attrs["notes"], source.attrs["doubts"]
-    table.attrs = {
-        "skipped": source.attrs["skipped"],
-        "doubts": {"date": doubts[names["date"]]} if names.get("date") in doubts else {},
-        "notes": {new: notes[old] for new, old in carried.items() if old in notes},
-        "strata": ["analyte", "fraction", "medium", "activity"],
-        "unit_columns": ["unit"],
-        "reasons": "excluded",
-    }
+    notes = {new: attrs["notes"][old] for new, old in carried.items() if old in attrs["notes"]}
+    table.attrs = {"file": attrs["file"], "skipped": attrs["skipped"], "notes": notes}
     return table
 
 
@@ -102,7 +125,7 @@ def account(table: pd.DataFrame) -> list[str]:
     for reason, rows in table.groupby("excluded").groups.items():
         lines.append(f"{count(len(rows), 'row')} excluded: {reason} ({name_rows(rows)}).")
     for (old, new), n in Counter(zip(used["reported_unit"], used["unit"], strict=True)).items():
-        if unit_key(old) != unit_key(new):
+        if dimension(old) != dimension(new):
             lines.append(f"{count(n, 'row')} converted from {old} to {new}.")
     for analyte, units in used.groupby("analyte")["unit"]:
         if len(counts := Counter(units)) > 1:
@@ -137,17 +160,17 @@ def _text(cell: object) -> str:
 
 
 def _in_common_units(analytes: list[str], readings: list[Reading]) -> list[Reading]:
-    """Each reading in its analyte's smallest unit of the same dimension, as most rows spell it."""
-    pairs = Counter(zip(analytes, (each.unit for each in readings), strict=True))
+    """Each reading in its analyte's smallest usable unit of that dimension, as most spell it."""
+    rows = zip(analytes, readings, strict=True)
+    pairs = Counter((not each.usable, analyte, each.unit) for analyte, each in rows)
     targets: dict[tuple[str, str], str] = {}
-    for analyte, unit in sorted(pairs, key=lambda p: (dimension(p[1])[1], -pairs[p], p[1])):
+    for _, analyte, unit in sorted(
+        pairs, key=lambda p: (p[0], dimension(p[2])[1], -pairs[p], p[2])
+    ):
         targets.setdefault((analyte, dimension(unit)[0]), unit)
 
     @cache
     def convert(analyte: str, reading: Reading) -> Reading:
-        measures, power = dimension(reading.unit)
-        unit = targets[analyte, measures]
-        number = reading.number.scaleb(power - dimension(unit)[1])  # decimal, so limits stay equal
-        return reading._replace(number=number, unit=unit)
+        return reading.in_unit(targets[analyte, dimension(reading.unit)[0]])
 
     return list(map(convert, analytes, readings))

@@ -4,27 +4,22 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
+from jagsflow.core.notes import Caution, Note
 from jagsflow.data.findings import quote
 from jagsflow.data.notation.numerals import BLANKS, to_python
-from jagsflow.data.notation.results import Kind, read_codes, read_notation
-from jagsflow.data.notation.units import dimension, unit_key
+from jagsflow.data.notation.results import LOW, Kind, read_notation
+from jagsflow.data.notation.units import dimension
+from jagsflow.data.wqp import codes
+from jagsflow.data.wqp.codes import Bound, Says
 
 NO_UNIT = "(no unit)"
 
-# Detected, but under the quantitation limit: a number beside these is an estimate, not a limit.
-_TRACE = re.compile(r"present (?:below|<).*|detected not quantified|between inst.*|trace")
-_CONDITIONS = {
-    Kind.BLANK: re.compile(r"|value decensored"),
-    Kind.BELOW: re.compile(rf"not detected.*|non-?detect|not present|below .*|{_TRACE.pattern}"),
-    Kind.ABOVE: re.compile(r"present (?:above|>).*|above .*"),
-}
-_REPLICATE = re.compile(r"replicate|duplicate|split")
-_ARTIFICIAL = re.compile(r"blank|spike|lab control|reference|calibration")
-_NOT_A_LAB_LIMIT = re.compile(r"drinking water|standard|criteri")
+_DETECTED = {Says.NOT_QUANTIFIED, Says.ESTIMATED}
+_BELOW = {Says.NOT_DETECTED, Says.BELOW_REPORTING, Says.NOT_QUANTIFIED}
 
 
 class Reported(NamedTuple):
-    """A row's cells as text, "" where empty."""
+    """A row's cells as text, "" where empty. WQX 3.0 has room for a second limit."""
 
     value: str
     unit: str
@@ -33,6 +28,9 @@ class Reported(NamedTuple):
     limit: str
     limit_unit: str
     limit_type: str
+    second_limit: str
+    second_limit_unit: str
+    second_limit_type: str
     activity: str
     status: str
     speciation: str
@@ -40,12 +38,16 @@ class Reported(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """A result and how it was reached; for an unusable row, `how` is the reason."""
+    """A result and how it was reached; for an unusable row, `how` is the reason.
+
+    A range runs from `start` to `number`.
+    """
 
     kind: Kind
     number: Decimal
     unit: str
     how: str
+    start: Decimal = Decimal(0)
 
     @property
     def usable(self) -> bool:
@@ -53,84 +55,118 @@ class Reading(NamedTuple):
 
     @property
     def notation(self) -> str:
-        sign = {Kind.BELOW: "<", Kind.ABOVE: ">"}.get(self.kind, "")
-        return f"{sign}{float(self.number):.15g}" if self.usable else "excluded"
+        forms = {Kind.BELOW: "<{1}", Kind.ABOVE: ">{1}", Kind.BETWEEN: "[{0}-{1}]"}
+        numbers = (f"{float(each):.15g}" for each in (self.start, self.number))
+        return forms.get(self.kind, "{1}").format(*numbers) if self.usable else "excluded"
+
+    def in_unit(self, unit: str) -> "Reading":
+        """In another unit of its dimension, by decimal arithmetic, so that limits stay equal."""
+        shift = dimension(self.unit)[1] - dimension(unit)[1]
+        number, start = self.number.scaleb(shift), self.start.scaleb(shift)
+        return self._replace(number=number, start=start, unit=unit)
 
 
 class _Unusable(Exception):
-    """The row gives no result; the message is the reason."""
+    """The row gives no result. The reason is a `Caution` if leaving the row out may bias a fit."""
+
+    def __init__(self, reason: str, level: type[Note] = Note) -> None:
+        self.reason = level(reason, "excluded")
 
 
 def read_row(row: Reported) -> Reading:
-    """Settle a row from its value, condition, qualifiers and limit together."""
+    """Settle a row from its value, condition, qualifiers and limits together."""
     try:
-        _check_sample(row)
         return _read_result(row)
-    except _Unusable as reason:
-        return Reading(Kind.ABSENT, Decimal(0), _unit(row, row.unit, row.limit_unit), str(reason))
+    except _Unusable as error:
+        return Reading(Kind.ABSENT, Decimal(0), _unit(row, row.unit, row.limit_unit), error.reason)
 
 
-def _check_sample(row: Reported) -> None:
-    activity = row.activity.lower()
-    is_environmental = _REPLICATE.search(activity) and not _ARTIFICIAL.search(activity)
-    if activity.startswith("quality control") and not is_environmental:
+def _statements(row: Reported, written: Kind) -> set[Says]:
+    if codes.is_control(row.activity):
         raise _Unusable(f"not an environmental sample but a {row.activity}")
-    if row.status.lower() == "rejected" or Kind.ABSENT in _code_kinds(row):
+    by_code = {code: codes.qualifier_says(code) for code in re.split(r"[;, ]+", row.codes)}
+    if row.status.lower() == "rejected" or Says.REJECTED in by_code.values():
         raise _Unusable("rejected by the laboratory")
-
-
-def _read_result(row: Reported) -> Reading:
-    # Older records hold the condition in the value's place, as in *Non-detect.
-    starred = row.value.startswith("*")
-    condition = (row.value[1:] if starred else row.condition).lower()
-    written, number, own_unit = _number("" if starred else row.value)
+    for code, says in by_code.items():
+        if says is Says.NO_RESULT:
+            raise _Unusable(f"the qualifier {code} says that there is no result")
+        if says is None:
+            raise _Unusable(f"the qualifier {quote(code)} is not a known WQX code", Caution)
     if written is Kind.ABSENT:
         raise _Unusable(f"the value is {quote(row.value)}")
     if written in (Kind.UNREADABLE, Kind.BETWEEN):
         raise _Unusable("the value is not a number")
-    said = next((kind for kind, form in _CONDITIONS.items() if form.fullmatch(condition)), None)
-    if said is None:
-        raise _Unusable(f"the condition is {quote(row.value if starred else row.condition)}")
-    sides = {written, said, *_code_kinds(row)} & {Kind.BELOW, Kind.ABOVE}
-    if len(sides) > 1:
+    # Older records hold the condition in the value's place, as in *Non-detect.
+    condition = row.value if row.value.startswith("*") else row.condition
+    if (said := codes.condition_says(condition.removeprefix("*"))) is Says.NO_RESULT:
+        raise _Unusable(f"the condition is {quote(condition)}")
+    return {said, codes.kind_says(written), *filter(None, by_code.values())}
+
+
+def _read_result(row: Reported) -> Reading:
+    written, number, own_unit = _number("" if row.value.startswith("*") else row.value)
+    says = _statements(row, written)
+    is_above = Says.ABOVE in says or (
+        Says.ABOVE_RANGE in says and number is None and not says & _BELOW
+    )
+    is_below = bool(says & _BELOW) or (Says.ESTIMATED in says and not number)
+    if is_above and is_below:
         raise _Unusable("marked as both below and above a limit")
-    side = next(iter(sides), None)
+    side = Kind.ABOVE if is_above else Kind.BELOW if is_below else None
     unit = _unit(row, own_unit, row.unit, row.limit_unit)
-    is_trace = _TRACE.fullmatch(condition) is not None
-    limit = _limit(row, side or Kind.BELOW, is_trace)
+    limit = _limit(row, side or Kind.BELOW, says)
 
     if number is None or (number == 0 and (side or limit)):
-        if limit is None:
-            raise _Unusable("censored, with no usable limit" if side else "no value and no limit")
-        if side is None:
-            what = "blank" if number is None else "zero"
-            return limit._replace(how=f"read as below the limit for being {what}")
-        return limit
-    is_estimate = written is Kind.MEASURED and is_trace
-    if side is None or (is_estimate and condition.startswith("between")):
-        how = "measured, with a qualifier or condition" if row.codes or side else "measured"
-        return Reading(Kind.MEASURED, number, unit, how)
-    if written is Kind.MEASURED and side is Kind.BELOW and limit:
-        (measures, power), (same, limit_power) = dimension(unit), dimension(limit.unit)
-        share = number.scaleb(power - limit_power) / limit.number
-        # An estimate, half the limit or a negative reading is not a limit of its own.
-        if measures == same and (share <= 0 or share == 0.5 or (is_estimate and share < 1)):
+        if side and limit:
             return limit
-    return Reading(side, number, unit, f"{side.name.lower()} the number in the value column")
+        if side:
+            raise _Unusable("censored, with no usable limit", Caution)
+        if not limit:
+            raise _Unusable("no value and no limit")
+        if number is None:
+            what = "only a limit, with no value or condition to say whether it is a non-detect"
+            raise _Unusable(what, Caution)
+        return limit._replace(how="read as below the limit for being zero")
+    if side is None:
+        is_qualified = row.codes or row.condition
+        how = "measured, with a qualifier or condition" if is_qualified else "measured"
+        return Reading(Kind.MEASURED, number, unit, how)
+    own = Reading(side, number, unit, f"{side.name.lower()} the number in the value column")
+    if written is Kind.MEASURED and side is Kind.BELOW and limit and _converts(own, limit):
+        share = own.in_unit(limit.unit).number / limit.number
+        # An estimate, half the limit or a negative reading is not a limit of its own.
+        if share <= 0 or share == 0.5 or (says & _DETECTED and share <= 1):
+            return limit
+    return own
 
 
-def _limit(row: Reported, side: Kind, is_trace: bool) -> Reading | None:
-    """The row as censored at its limit, if that limit can bound it on this side."""
-    kind, number, own_unit = _number(row.limit)
-    name = row.limit_type.lower()
-    if number is None or number <= 0 or kind not in (Kind.MEASURED, side):
-        return None
-    if name and ("upper" in name) != (side is Kind.ABOVE) or _NOT_A_LAB_LIMIT.search(name):
-        return None
-    if is_trace and "detect" in name:  # it was detected, so it lies above this limit
-        return None
-    unit = _unit(row, own_unit, row.limit_unit, row.unit)
-    return Reading(side, number, unit, f"{side.name.lower()} the number in the limit column")
+def _limit(row: Reported, side: Kind, says: set[Says]) -> Reading | None:
+    """The row as censored at the limit that suits what it says, if it has one."""
+    found: dict[Bound, Reading] = {}
+    for text, unit, name in (row[4:7], row[7:10]):
+        kind, number, own_unit = _number(text)
+        if number is not None and number > 0 and kind in (Kind.MEASURED, side):
+            how = f"{side.name.lower()} the number in the limit column"
+            reading = Reading(side, number, _unit(row, own_unit, unit, row.unit), how)
+            found.setdefault(codes.limit_bounds(name), reading)
+    if side is Kind.ABOVE:
+        order = [Bound.UPPER, Bound.ANY]
+    elif says & _DETECTED:  # so it lies above any detection limit
+        order = [Bound.QUANTITATION, Bound.ANY]
+    elif Says.BELOW_REPORTING in says:
+        order = [Bound.QUANTITATION, Bound.ANY, Bound.DETECTION]
+    else:
+        order = [Bound.ANY, Bound.DETECTION, Bound.QUANTITATION]
+    limit, floor = next(filter(None, map(found.get, order)), None), found.get(Bound.DETECTION)
+    if side is Kind.BELOW and says & _DETECTED and limit and floor and _converts(floor, limit):
+        start = floor.in_unit(limit.unit).number
+        if start < limit.number:
+            return limit._replace(kind=Kind.BETWEEN, start=start, how="between the two limits")
+    return limit
+
+
+def _converts(one: Reading, other: Reading) -> bool:
+    return dimension(one.unit)[0] == dimension(other.unit)[0]
 
 
 def _number(text: str) -> tuple[Kind, Decimal | None, str]:
@@ -141,21 +177,14 @@ def _number(text: str) -> tuple[Kind, Decimal | None, str]:
     plain = None if "," in numerals[0] else to_python(numerals[0], ".")
     if plain is None or len(plain) > 40 or re.search(r"[eE][-+]?0*[1-9]\d\d", plain):
         return Kind.UNREADABLE, None, unit
-    return kind, Decimal(plain), unit
-
-
-def _code_kinds(row: Reported) -> set[Kind]:
-    """The portal has hundreds of qualifiers, and those not known here only comment on a value."""
-    return {read_codes(code) for code in re.split(r"[;, ]+", row.codes)}
+    return Kind.BELOW if kind in LOW - {Kind.TRACE} else kind, Decimal(plain), unit
 
 
 def _unit(row: Reported, *choices: str) -> str:
     """The first unit stated, with what it is a weight of: mg/L as N is not mg/L as NO3."""
     unit = next((each for each in choices if each.lower() not in BLANKS), NO_UNIT)
-    is_per_mass = dimension(unit)[0].startswith(("g/kg", "mol/kg"))
+    is_per_mass = dimension(unit)[0].startswith(("g/g", "mol/g"))
     for basis in (row.speciation, row.weight_basis.lower() * is_per_mass):
-        if basis.lower().startswith(("as ", "dry", "wet")) and unit_key(basis) not in unit_key(
-            unit
-        ):
+        if basis.lower().startswith(("as ", "dry", "wet")) and basis.lower() not in unit.lower():
             unit = f"{unit} {basis}"
     return unit

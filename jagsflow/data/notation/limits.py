@@ -1,0 +1,139 @@
+"""Limits given beside a column of results, and what they make of its blanks and codes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.notation.cells import Cells
+from jagsflow.data.notation.names import names_detection, names_quantitation
+from jagsflow.data.notation.results import Kind
+
+
+class Limit(NamedTuple):
+    """A limit for each row, NaN where there is none, and how the user wrote it."""
+
+    values: Floats
+    text: str
+
+
+def is_fraction(numbers: Floats, limits: Floats) -> Mask:
+    """Where a number is half of its limit or 1/√2 of it, in full or rounded as labs round."""
+    found = np.zeros(len(numbers), dtype=bool)
+    rows = np.flatnonzero((numbers < limits) & (numbers > 0.4 * limits))
+    number = numbers[rows]
+    for exact in (limits[rows] / 2, limits[rows] / 2**0.5):
+        first = 10 ** np.floor(np.log10(exact))
+        near = abs(number / exact - 1) < 2e-3
+        for step in (first, first / 10):
+            near |= abs(number - step * np.floor(exact / step + 0.5 + 1e-9)) < 1e-6 * number
+        # Beside a limit of 5, a 4 is more likely a limit of its own.
+        found[rows] |= near & (abs(number / exact - 1) < np.where(number % 1, 0.16, 0.02))
+    return found
+
+
+def blanks_as_non_detects(cells: Cells, limit: Floats, drop: bool, findings: Findings) -> Mask:
+    """Mark and return the blanks that are non-detects.
+
+    A column that writes its non-detects out may well mean something else by a blank.
+    """
+    blank, name = cells.are(Kind.BLANK), cells.name
+    if cells.low.any():
+        if drop:
+            return np.zeros_like(blank)
+        remedy = (
+            "Write ND if they are non-detects. If they are missing, write NS, or fit with "
+            'missing="drop" (--missing drop).'
+        )
+        what = f"{name} says that it has no value, in a column that writes its non-detects out,"
+        findings.refuse(cells.worded, what, remedy, cells.source)
+        what = f"read as below the limit because {name} is blank, though other rows say ND or <"
+        findings.caution(blank, what, remedy)
+    else:
+        blank = blank & ~np.isnan(limit) if drop else blank
+        findings.note(blank, f"read as below the limit because {name} is blank")
+    cells.kind[blank] = Kind.BELOW
+    return blank
+
+
+def apply_limit(cells: Cells, limit: Limit, flagged: Mask, findings: Findings) -> None:
+    """Give the one `limit` to each censored row that has none of its own."""
+    unstated, name = np.isnan(cells.number), cells.name
+    unquantified = cells.are(Kind.TRACE) | (cells.are(Kind.UNQUANTIFIED) & unstated)
+    if unquantified.any():
+        has_both = (cells.are(Kind.BELOW) & unstated).any()
+        if names_detection(limit.text) or (has_both and not names_quantitation(limit.text)):
+            findings.refuse(
+                unquantified,
+                f"{name} is under the limit of quantitation, which {limit.text} may not be,",
+                "Give lod= and loq= in place of limit=, or loq= alone.",
+                cells.source,
+            )
+        cells.number = np.where(unquantified, np.nan, cells.number)
+        cells.kind[unquantified] = Kind.BELOW
+    if (above := cells.are(Kind.ABOVE) & unstated).any():
+        lower = limit.values[cells.low & np.isnan(cells.number)]
+        measured = cells.number[cells.are(Kind.MEASURED)]
+        is_low = limit.values < (np.median(measured) if len(measured) else -np.inf)
+        findings.refuse(
+            above & (is_low | np.isin(limit.values, lower)),
+            f"{name} is above a limit, but {limit.text} seems to be a lower limit,",
+            "Write the upper limit in the cell, as in >300, or the lower one, as in <1.",
+            cells.source,
+        )
+        cells.number = np.where(above, limit.values, cells.number)
+    _fill(cells, cells.low & (np.isnan(cells.number) | ~above.any()), limit, flagged, findings)
+
+
+def apply_two_limits(
+    cells: Cells, lod: Limit | None, loq: Limit | None, flagged: Mask, findings: Findings
+) -> None:
+    """A non-detect lies under the LOD, and a value not quantified between that and the LOQ."""
+    if lod and loq:
+        findings.refuse(
+            cells.censored & (lod.values > loq.values),
+            f"The LOD, {lod.text}, is above the LOQ, {loq.text},",
+            "Correct them, or swap lod= and loq=.",
+        )
+    if lod:
+        _fill(cells, cells.are(Kind.BELOW), lod, flagged, findings)
+    if not loq:
+        return
+    rest = cells.are(Kind.BELOW) & np.isnan(cells.number) & ~np.isnan(loq.values)
+    findings.note(rest, f"read as below {loq.text}, since there is no LOD")
+    unquantified = cells.are(Kind.UNQUANTIFIED, Kind.TRACE)
+    cells.number = np.where(unquantified | rest, np.fmax(cells.number, loq.values), cells.number)
+    cells.kind[unquantified & ~np.isnan(loq.values)] = Kind.UNQUANTIFIED
+    if lod:
+        between = cells.are(Kind.UNQUANTIFIED) & (lod.values > 0) & (lod.values < cells.number)
+        findings.note(between, f"read as between {lod.text} and {loq.text}")
+        cells.kind[between] = Kind.BETWEEN
+        cells.end = np.where(between, cells.number, cells.end)
+        cells.number = np.where(between, lod.values, cells.number)
+        cells.closed = cells.closed & ~between
+
+
+def _fill(cells: Cells, rows: Mask, limit: Limit, flagged: Mask, findings: Findings) -> None:
+    number, limits = cells.number, limit.values
+    if (candidates := rows & flagged & (limits > 0) & (number < limits)).any():
+        # Beside a flag, these stand in for the value, and are no limit of its own.
+        stand_in = candidates & ((number <= 0) | is_fraction(number, limits))
+        findings.note(stand_in, f"given the limit {limit.text} in place of a filled-in number")
+        number = np.where(stand_in, np.nan, number)
+    own = rows & ((number < limits) | (number > limits))
+    findings.note(own, f"kept below the number in {cells.name}, not the limit {limit.text}")
+    filled = rows & np.isnan(number)
+    if filled.any():
+        _doubt_unit(cells, filled, limit, findings)
+    cells.number = np.where(filled, limits, number)
+
+
+def _doubt_unit(cells: Cells, filled: Mask, limit: Limit, findings: Findings) -> None:
+    """Where nothing states the units, a limit far from every measured value is the only sign."""
+    measured = cells.are(Kind.MEASURED) & (cells.number > 0) & (limit.values > 0)
+    ratios = cells.number[measured] / limit.values[measured]
+    if len(ratios) > 2 and (ratios.min() > 100 or (ratios < 0.1).mean() > 0.5):
+        side = "under" if ratios.min() > 100 else "above"
+        what = f"given the limit {limit.text}, which lies far {side} the measured values"
+        findings.caution(filled, what, f"Check that it is in the unit of {cells.name}.")

@@ -1,0 +1,106 @@
+"""A response that has been read, and any group of its rows."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError, listing
+from jagsflow.core.notes import Note
+from jagsflow.data.censored import Censored
+from jagsflow.data.findings import Findings
+from jagsflow.data.notation.cells import Distinct
+from jagsflow.data.notation.row_units import one_unit
+from jagsflow.data.notation.units import dimension
+from jagsflow.data.related.substitutes import Substitutes
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """A response with one row for each row of its table; unusable rows are marked missing.
+
+    `entry` holds each row's time of entry, for Surv(entry, exit, status).
+    """
+
+    values: Censored
+    name: str
+    unit: str | None
+    columns: tuple[str, ...]
+    findings: Findings = field(repr=False)
+    entry: Floats | None = field(default=None, repr=False)
+    column_notes: tuple[Note, ...] = field(default=(), repr=False)
+    # The rest lets `take` judge a group of rows on its own. They are empty in the missing rows.
+    row_units: tuple[Distinct, ...] = field(default=(), repr=False)
+    reported_units: tuple[Distinct, ...] = field(default=(), repr=False)
+    strata: tuple[Distinct, ...] = field(default=(), repr=False)
+    substitutes: tuple[Substitutes, ...] = field(default=(), repr=False)
+    pool: bool = field(default=False, repr=False)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Each a `Note` on how rows were read or left out, or a `Caution` if it casts doubt."""
+        labels = self.findings.labels
+        return (
+            *self.column_notes,
+            *(note.as_note(labels) for note in self.findings.notes),
+            *(Note(f"The rows pool {kinds}.", "pooled") for kinds in self._pooled()),
+            *(caution for each in self.substitutes for caution in each.cautions(labels)),
+        )
+
+    @cached_property
+    def converted_from(self) -> tuple[str, ...]:
+        """The other units that some of these rows were reported in, before their conversion.
+
+        If there are any, a bare number to compare with the values is ambiguous.
+        """
+        reported = {
+            dimension(unit): unit for each in self.reported_units for unit in each.present()
+        }
+        reported.pop(dimension(self.unit or ""), None)
+        return tuple(reported.values())
+
+    @cached_property
+    def problems(self) -> dict[int, str]:
+        """After a lenient reading, the message for each unusable row, by position."""
+        return self.findings.problem_by_position()
+
+    def take(self, positions: ArrayLike) -> Self:
+        """The response of some rows, with its own notes and unit. Their problems are raised."""
+        rows = np.asarray(positions)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
+        return replace(
+            self,
+            values=self.values[rows],
+            findings=self.findings.take(rows),
+            entry=None if self.entry is None else self.entry[rows],
+            row_units=tuple(each.take(rows) for each in self.row_units),
+            reported_units=tuple(each.take(rows) for each in self.reported_units),
+            strata=tuple(each.take(rows) for each in self.strata),
+            substitutes=tuple(each.take(rows) for each in self.substitutes),
+        ).judged()
+
+    def judged(self) -> Self:
+        """Raise what stops these rows from being fitted together, and settle their unit."""
+        for each in self.substitutes:
+            each.refuse(self.findings)
+        self.findings.raise_problems()
+        unit = one_unit(self.name, self.row_units, self.findings.labels)
+        if not self.pool and (pooled := self._pooled()):
+            raise DataError(
+                f"The rows pool {'; and '.join(pooled)}. Fit each apart with by= (--by), make "
+                "the column a predictor, or pass pool=True (--pool) if they belong together."
+            )
+        if self.values.missing.all():
+            raise DataError(" ".join([f"{self.name} has no rows with a value.", *self.notes]))
+        return replace(self, unit=unit)
+
+    def _pooled(self) -> list[str]:
+        kinds = {each.name: each.present() for each in self.strata}
+        return [
+            f"several kinds of {name}: {listing(levels)}"
+            for name, levels in kinds.items()
+            if len(levels) > 1
+        ]

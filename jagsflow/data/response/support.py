@@ -1,0 +1,81 @@
+"""Bounds within what a family can give: positive values, perhaps with zeros, or counts."""
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.response.spelling import Spelling
+from jagsflow.data.syntax import quote_name
+
+_NEVER = "which this family cannot give,"
+_ZEROS = "pass zeros=True (--zeros)"
+
+
+def as_positive(
+    spelling: Spelling, lower: Floats, upper: Floats, zeros: bool, findings: Findings
+) -> Floats:
+    """Refuse what a positive family cannot give. Returns `lower`, with bounds of 0 opened."""
+    name, is_time, exact = spelling.name, spelling.function == "Surv", lower == upper
+    if (upper <= 0).any() or ((lower < 0) & np.isfinite(lower)).any():
+        bound = np.where(upper <= 0, upper, lower)
+        bad = (upper <= 0) | ((lower < 0) & np.isfinite(lower))
+        bad &= ~(zeros & exact & (upper == 0))
+        for rows, what, remedy in (_bad_times if is_time else _bad_results)(name, exact, bound):
+            findings.refuse(bad & rows, what, remedy, bound)
+    is_open = (lower == 0) & ~exact
+    why = "being censored at time 0" if is_time else "being above 0"
+    findings.note(is_open & (upper == np.inf), f"left out because {why} bounds no value")
+    return np.where(is_open, -np.inf, lower)
+
+
+def _bad_times(name: str, exact: Mask, bound: Floats) -> list[tuple[Mask, str, str]]:
+    return [
+        (
+            bound == 0,
+            f"{name} has an event at time 0, {_NEVER}",
+            "If it fell within the first unit of time, give it half a unit, or write "
+            f"interval(lower, upper) with 0 and 1 for it. If it was at once, {_ZEROS}.",
+        ),
+        (bound < 0, f"{name} is a negative time", "Correct it, or remove the row."),
+    ]
+
+
+def _bad_results(name: str, exact: Mask, bound: Floats) -> list[tuple[Mask, str, str]]:
+    value = quote_name(name)
+    return [
+        (
+            exact & (bound == 0),
+            f"{name} is zero or negative, {_NEVER}",
+            f"If these are non-detects, write them as <limit. If they are true zeros, {_ZEROS}. "
+            'Otherwise use family="normal".',
+        ),
+        (
+            exact,
+            f"{name} is zero or negative, {_NEVER}",
+            f"If that is a code for a non-detect, write censored({value}, left={value} < 0, "
+            'limit=...). If it was measured, use family="normal".',
+        ),
+        (
+            ~exact,
+            f"{name} has a limit or bound at or under zero, {_NEVER}",
+            'Give a positive one, in the cell or with limit=, or use family="normal".',
+        ),
+    ]
+
+
+def as_counts(
+    name: str, lower: Floats, upper: Floats, closed: tuple[Mask, Mask], findings: Findings
+) -> tuple[Floats, Floats]:
+    """The least and the greatest whole number that each row allows."""
+    exact = lower == upper
+    low = np.where(closed[0] | exact, np.ceil(lower), np.floor(lower) + 1)
+    high = np.where(closed[1] | exact, np.floor(upper), np.ceil(upper) - 1)
+    findings.refuse(
+        (low > high) | (high < 0) | (np.isfinite(low) & (low < 0)),
+        f"{name} is not a count" if exact.all() else f"{name} is not a count, or allows none,",
+        "Counts are whole numbers from 0. For a rate, fit the count with offset(log(volume)).",
+        np.where(np.isfinite(lower), lower, upper),
+    )
+    is_open = (low == 0) & (high == np.inf)
+    findings.note(is_open, "left out because being at least 0 bounds no count")
+    return np.where(is_open, -np.inf, low), high

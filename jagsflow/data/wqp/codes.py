@@ -1,0 +1,116 @@
+"""What the codes of a portal export mean, by the descriptions in EPA's WQX domain tables."""
+
+import re
+from enum import Enum, auto
+
+from jagsflow.data.notation.flags import qualifier_kind
+from jagsflow.data.notation.results import Kind
+
+
+class Says(Enum):
+    """What a qualifier or a detection condition says of its result."""
+
+    NOTHING = auto()  # at most a remark on a measured value
+    NOT_DETECTED = auto()
+    BELOW_REPORTING = auto()  # under a reporting or quantitation limit, detected or not
+    NOT_QUANTIFIED = auto()  # detected, and under the quantitation limit
+    ESTIMATED = auto()  # the same, but a number beside it is the lab's measurement
+    ABOVE = auto()
+    ABOVE_RANGE = auto()  # a number beside it is the lab's measurement
+    NO_RESULT = auto()
+    REJECTED = auto()
+
+
+class Bound(Enum):
+    """What a type of limit bounds."""
+
+    DETECTION = auto()
+    QUANTITATION = auto()
+    UPPER = auto()
+    ANY = auto()  # no type is given
+    NONE = auto()
+
+
+# Result Measure Qualifier. Case matters: the USGS's remarks on measured values are lower case.
+_QUALIFIERS = {
+    Says.NOT_DETECTED: "<2B CUG DL IDL K KK LT RNON U CKB CKBJ CKG CKJ EMPC PK RMAX",
+    Says.BELOW_REPORTING: "BQL BRL",
+    Says.NOT_QUANTIFIED: "2-5B D>T",
+    Says.ESTIMATED: "J-R LTGTE",
+    Says.ABOVE: "GT LL",
+    Says.ABOVE_RANGE: "E EE",
+    Says.NO_RESULT: "A CAN CBC EER JCW LAC LBF NAI NRP NRR NSQ PNQ",
+    Says.REJECTED: "NLBL NLRO R",
+    Says.NOTHING: """
+        $ & ( ) * + = ^ AC AL ALK ALT AP AR B BAC BS BSR BT BVER C C25 CAJ CBG CBL CC CDI CG CLC CNT
+        CON CSR D DE DEC DI DOM DT ECI EFAI ESD EST EVA EVAD EVID F FDB FDC FDL FEQ FFB FFD FFS FFT
+        FH FIS FL FLA FLC FLD FLS FMD FMS FPC FPP FPR FQC FRS FSD FSL FSP FUB G GR4 GXB H H2 H3 HE
+        HH HIB HICC HIM HLBL HMSD HMSR HNRO HQ HTH HVER I ICA INT IQCOL IS ISAC ISP ISR ISR** ITNA
+        ITNM J J+ J- J-1 JCN KCF KCX L LCS LF LICC LIS LLBL LLS LMSD LMSR LNRO LO LOB LOPR LQ LR
+        LSSR LVER M6F MDL MI MSD MSR N NA NFNS NHS NN NPNF NRB NRO NRS NW O OA3 OS3 OTHER OUT P PB
+        PP PPD PQL PRE Q QC QCI RA RC REX RIN RLRS RNAF RP RPDX RPO RR RV RVB S2 SBB SCA SCF SCP SCX
+        SD%EL SDROL SLB SM SS SSR SSRV SUS T TMLF TOC TT UDL UDQ UNC V VS VVRR VVRR2 ZZ
+    """,
+}
+_BY_CODE = {code: says for says, codes in _QUALIFIERS.items() for code in codes.split()}
+_BY_KIND = {
+    Kind.BLANK: Says.NOTHING,
+    Kind.MEASURED: Says.NOTHING,
+    Kind.BELOW: Says.NOT_DETECTED,
+    Kind.UNQUANTIFIED: Says.BELOW_REPORTING,
+    Kind.TRACE: Says.NOT_QUANTIFIED,
+    Kind.ABOVE: Says.ABOVE,
+    Kind.ABSENT: Says.NO_RESULT,
+}
+
+# Result Detection Condition, with the spellings of older records. The first that fits counts.
+_CONDITIONS = {
+    Says.NOTHING: r"|value decensored",
+    Says.ESTIMATED: r"between inst.*",
+    Says.NOT_QUANTIFIED: r"present (?:below|<).*|detected not quantified|trace",
+    Says.BELOW_REPORTING: r"(?:below|not detected at) (?:reporting|quanti).*",
+    Says.NOT_DETECTED: r"not detected.*|non-?detect|not present|below .*",
+    Says.ABOVE: r"present (?:above|>).*|above .*",
+}
+
+# Detection/Quantitation Limit Type. The first that fits counts.
+_LIMITS = {
+    Bound.ANY: r"^$|^censoring level$",
+    Bound.NONE: r"holding time|uncertainty|confidence|drinking water|standard|criteri|taxonomic",
+    Bound.UPPER: r"^upper ",
+    Bound.QUANTITATION: r"quantitation|quantification|reporting",
+    Bound.DETECTION: r"detect|critical level",
+}
+
+# Activity Type: the controls, less those that measure an environmental sample again.
+_CONTROL = re.compile(r"^quality control|(?:positive|negative) control|depletion")
+_REPEAT = re.compile(r"replicate|duplicate|split|re-analysis|measurement sensitivity")
+_ARTIFICIAL = re.compile(r"blank|spike|lab control|surrogate|reference|calib|depletion")
+
+
+def qualifier_says(code: str) -> Says | None:
+    """None for a code that is neither WQX's nor one that labs commonly use."""
+    return _BY_CODE.get(code) or _BY_KIND.get(qualifier_kind(code))
+
+
+def kind_says(kind: Kind) -> Says:
+    """What the lab notation of a value says."""
+    return _BY_KIND[kind]
+
+
+def condition_says(condition: str) -> Says:
+    text = condition.lower()
+    return next((s for s, form in _CONDITIONS.items() if re.fullmatch(form, text)), Says.NO_RESULT)
+
+
+def limit_bounds(limit_type: str) -> Bound:
+    text = limit_type.lower()
+    return next((bound for bound, form in _LIMITS.items() if re.search(form, text)), Bound.NONE)
+
+
+def is_control(activity: str) -> bool:
+    """Whether the activity is a check on the lab, and no sample of the environment."""
+    text = activity.lower()
+    return bool(_CONTROL.search(text)) and not (
+        _REPEAT.search(text) and not _ARTIFICIAL.search(text)
+    )
