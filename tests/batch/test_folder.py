@@ -70,7 +70,7 @@ def test_an_edited_report_is_left_alone(fit_each, simulate, tmp_path, sampled):
 
 def test_any_key_is_safe_as_a_file_name_and_in_a_spreadsheet(fit_each, simulate, tmp_path):
     sites = ["../a", "NO3/NO2", "Pb", "pb", "=1+1", "铅" * 300]
-    fits = fit_each("conc ~ 1", simulate(sites), out=tmp_path / "out")
+    fits = fit_each("conc ~ 1", simulate(sites).astype({"site": "category"}), out=tmp_path / "out")
     saved = list(tmp_path.rglob("*.nc"))
     assert {path.parent for path in saved} == {tmp_path / "out" / "groups"}
     assert len({path.name.casefold() for path in saved}) == len(sites)

@@ -34,6 +34,8 @@ def test_is_survival():
         ("Surv(t, s == 'Dead')", {"t": [1, 2], "s": [None, "Dead"]}, "no status, in row 0"),
         ("Surv(t, s != 'Alive')", {"t": [1, 2], "s": ["", "Alive"]}, "no status, in row 0"),
         ("censored(t, right=s == 'Alive')", {"t": [1, 2, 3], "s": ["", "Alive", "Dead"]}, "row 0"),
+        ("Surv(t, s == 'Dead')", {"t": [1, 2], "s": ["Unknown", "Dead"]}, "no status, in row 0"),
+        ("Surv(y, os_cnsr)", {"y": [1, 2], "os_cnsr": [0, 1]}, "the opposite"),
         ("Surv(t, CNSR)", {"t": [1, 2], "CNSR": [0, 1]}, r"Surv\(t, CNSR == 0\)"),
         ("Surv(t, is_censored)", {"t": [1, 2], "is_censored": [True, False]}, "the opposite"),
         ("Surv(t, alive)", {"t": [1, 2], "alive": ["yes", "no"]}, "the opposite"),

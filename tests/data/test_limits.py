@@ -53,6 +53,7 @@ def test_a_missing_lod_leaves_the_loq():
         ("censored(x, limit=LOD)", ["<LOQ", "1"], "lod= and loq="),
         ("censored(x, limit=0.1)", ["<LOQ", "<LOD"], "lod= and loq="),
         ("censored(x, lod=LOD)", ["<LOQ", "1"], "loq="),
+        ("censored(x, limit=0.1)", ["0.3 DNQ", "1"], "lod= and loq="),
         ("x", ["0.3 DNQ", "1"], "loq="),
         ("censored(x, lod=LOQ, loq=LOD)", ["<LOQ", "1"], "swap"),
         ("censored(x, qualifier=q, lod=LOD, loq=LOQ)", ["40", "1"], "diluted"),

@@ -88,6 +88,8 @@ def test_a_flag_among_many_rows_and_columns(limits):
         ("relapse", marks("no", "yes")),
         ("os", marks(0, 1)),
         ("CNSR", marks(1, 0)),
+        ("pfs_cnsr", marks(2, 0)),
+        ("Status", marks("C", "D")),
         ("alive", marks(True, False)),
     ],
 )
@@ -150,6 +152,7 @@ def test_a_column_that_the_model_uses_is_no_unused_flag():
         {"sex": ["M", "F", "U", "M", "F", None, "M", "F"]},
         {"state": ["ND", "SD", "MN", "ND", "MT", "SD", "MN", "ND"]},
         {"grade": list("ABCDEUAB")},
+        {"Cd": marks("ND", None), "Pb": marks("ND", "1.5")},
         {"qc": marks("Fail", "Pass")},
         {"smoking_status": marks(1, 0), "below_poverty": marks(1, 0), "event": range(8)},
         {"Nd": MONTHS, "Q": MONTHS},
@@ -269,6 +272,16 @@ def test_a_limits_own_unit(name):
     assert f"mg/l in the column {name}" in complaint(spelling, columns | {name: "mg/l"})
     assert read(spelling, columns | {name: "µg/L"}).unit == "ug/l"
     assert read("result", columns | {name: "mg/l"}, missing="drop").unit == "ug/l"
+
+
+def test_a_limits_unit_by_its_place():
+    columns = {"y": ["ND", 2], "Units_2": "ug/L", "rl": 0.001, "Units_4": "mg/L"}
+    assert "mg/L in the column Units_4" in complaint("censored(y, limit=rl)", columns)
+
+
+def test_units_in_words():
+    assert read("y", {"y": SPREAD, "x": marks("ug/L", "Micrograms per liter")}).unit == "ug/L"
+    assert "mixes" in complaint("y", {"y": SPREAD, "x": marks("Parts per million", "ppb")})
 
 
 def test_a_row_of_units_outlives_pandas(tmp_path):

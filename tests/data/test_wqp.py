@@ -185,6 +185,13 @@ def test_every_qualifier(read, result, codes):
     assert results(read, "codes", codes.split(), value="2") == dict.fromkeys(codes.split(), result)
 
 
+def test_a_fit_takes_every_usable_row_whatever_its_code(read):
+    codes = " ".join(QUALIFIERS.values()).split()
+    table = read(*[{"value": str(n + 1), "codes": code} for n, code in enumerate(codes)])
+    response = read_response("result", table, positive=True)
+    assert response.values.missing.tolist() == table["excluded"].notna().tolist()
+
+
 def test_a_row_never_analysed_is_no_non_detect(read):
     found = results(read, "codes", QUALIFIERS["excluded"].split(), limit="1", condition=ND)
     assert set(found.values()) == {"excluded"}

@@ -31,7 +31,9 @@ NO_EVENT = re.compile(
     r"(?:\d ?[:=-] ?)?(?:alive|living|survived|(?:right.)?censored|no (?:event|failure|relapse)"
     r"|running|suspen(?:ded|sion)|lost to follow.?up)"
 )
-_UNCENSORED = {"uncensored", "not censored", "observed", "measured", "exact"}
+UNKNOWN = BLANKS | {"unknown", "not known", "missing", "?"}
+_UNCENSORED = {"uncensored", "not censored", "observed", "measured", "quantified", "exact"}
+_IS_ABSENT = {"negative": True, "absent": True, "positive": False, "present": False}
 
 # Remarks on a detected value, by the EPA's Contract Laboratory Program and the USGS. They count
 # only in a column of qualifiers: inside a cell, B12 is a name and 5 d is five days.
@@ -56,6 +58,8 @@ def says_censored(text: str, side: Kind) -> bool | None:
         return text == "censored"
     if side is Kind.ABOVE and (EVENT.fullmatch(text) or NO_EVENT.fullmatch(text)):
         return not EVENT.fullmatch(text)
+    if side is Kind.BELOW and text in _IS_ABSENT:
+        return _IS_ABSENT[text]
     kind = read_codes(text)
     if kind is Kind.MEASURED:
         return False
@@ -153,7 +157,7 @@ def _decode(
         return column.to_numpy(dtype=float)
     distinct = Distinct.of(name, column)
     words = [word(cell) for cell in distinct.cells]
-    codes = [np.nan if each in BLANKS and code(each) is None else code(each) for each in words]
+    codes = [np.nan if each in UNKNOWN and code(each) is None else code(each) for each in words]
     if odd := [cell for cell, each in zip(distinct.cells, codes, strict=True) if each is None]:
         events = [cell for cell in distinct.cells if EVENT.match(word(cell))]
         remedy = remedy.format(equals(name, [*events, *odd][0]))

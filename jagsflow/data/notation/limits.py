@@ -63,13 +63,13 @@ def apply_limit(cells: Cells, limit: Limit, flagged: Mask, findings: Findings) -
     unquantified = cells.are(Kind.TRACE) | (cells.are(Kind.UNQUANTIFIED) & unstated)
     if unquantified.any():
         has_both = (cells.are(Kind.BELOW) & unstated).any()
-        if names_detection(limit.text) or (has_both and not names_quantitation(limit.text)):
-            findings.refuse(
-                unquantified,
-                f"{name} is under the limit of quantitation, which {limit.text} may not be,",
-                "Give lod= and loq= in place of limit=, or loq= alone.",
-                cells.source,
-            )
+        is_lod = names_detection(limit.text) or (has_both and not names_quantitation(limit.text))
+        findings.refuse(
+            unquantified & (is_lod | (cells.number > limit.values)),
+            f"{name} is under the limit of quantitation, which {limit.text} may not be,",
+            "Give lod= and loq= in place of limit=, or loq= alone.",
+            cells.source,
+        )
         cells.number = np.where(unquantified, np.nan, cells.number)
         cells.kind[unquantified] = Kind.BELOW
     if (above := cells.are(Kind.ABOVE) & unstated).any():
@@ -132,7 +132,8 @@ def _fill(cells: Cells, rows: Mask, limit: Limit, flagged: Mask, findings: Findi
 def _doubt_unit(cells: Cells, filled: Mask, limit: Limit, findings: Findings) -> None:
     """Where nothing states the units, a limit far from every measured value is the only sign."""
     measured = cells.are(Kind.MEASURED) & (cells.number > 0) & (limit.values > 0)
-    ratios = cells.number[measured] / limit.values[measured]
+    with np.errstate(all="ignore"):
+        ratios = cells.number[measured] / limit.values[measured]
     if len(ratios) > 2 and (ratios.min() > 100 or (ratios < 0.1).mean() > 0.5):
         side = "under" if ratios.min() > 100 else "above"
         what = f"given the limit {limit.text}, which lies far {side} the measured values"

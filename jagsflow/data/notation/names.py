@@ -74,17 +74,17 @@ def names_time(name: str) -> bool:
     return words not in ("year", "month") and _TIME.search(words) is not None
 
 
-_FILLER = "(?:is|was|true|flag|fl|ind|indicator|code|cd|yn|lab|data|result|sample|value)*"
+_FILLER = "(?:is|was|true|flag|fl|ind|indicator|code|cd|yn|lab|data|result|sample|value|text)*"
 _ROLES = {
     "censored": r"(?:left|right)?(?:censored|cnsr)",
     "cens": r"(?:left|right)?cen(?:s|sor|soring)?(?:status)?",  # often 1 for an event
     "below": r"nd|no[nt]detect(?:ed|s)?|bdl|blq|bql|blo[dq]"
     r"|(?:below|under|lessthan|lt)(?:l?lo[dq]|[m]?dl|rl|detection|limit)*",
-    "detected": r"det|detect(?:ed|ion|s)?|above(?:lod|loq|dl)",
+    "detected": r"det|detect(?:ed|ion|s)?(?:condition)?|above(?:lod|loq|dl)",
     "alive": r"alive|living|survived",
     "event": r"(?:status|event|dead|death|died|deceased|mortality|fail(?:ed|ure)?|relapsed?"
     r"|recur(?:red|rence)?|progress(?:ed|ion)|outcome|churn(?:ed)?|stat|delta|observed"
-    r"|vital|overall|survival|patient|fu|os|[pdre]fs|any|occurred)+",
+    r"|vital|overall|survival|patient|fu|os|[pdre]fs|any|occurred|state)+|e",
     "qualifier": r"(?:measure|interpreted|validator)?"
     r"(?:q|dq|qual(?:ifier)?s?|flags?|remarks?|rmk|sign|operator|prefix)\d?",
 }
@@ -112,5 +112,14 @@ def flag_role(flag: str, name: str) -> str:
     for rest in dict.fromkeys(rests):
         if len(rest) < 40 and (found := _ROLE.fullmatch(rest)):
             return str(found.lastgroup)
-    is_endpoint = {"death", "died", "dead"} & {*words} or {*words} < {*own} and not names_time(flag)
-    return "event" if is_endpoint and words and names_time(name) else ""
+    if not names_time(name) or not words:
+        return ""
+    # Beside a time, one word is enough, and so is the time's own: os for os_months.
+    if said := [role for word in words for role in ("censored", "cens") if _is(role, word)]:
+        return said[0]
+    is_own = {*words} < {*own} and not names_time(flag)
+    return "event" if is_own or {"death", "died", "dead"} & {*words} else ""
+
+
+def _is(role: str, word: str) -> bool:
+    return re.fullmatch(_ROLES[role], word) is not None

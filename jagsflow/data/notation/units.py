@@ -20,21 +20,27 @@ _ALONE = (
 _UNIT = re.compile(rf"(?i:(?:{_AMOUNT}|{_COUNTED})(?: ?[a-z]+\d?)? ?/ ?\w.*|{_ALONE})|[gmshd]")
 _CONCENTRATION = re.compile(
     rf"(?![1sml]\b|1)(?:{_AMOUNT}|{_COUNTED})(?: [a-z]+\d?|(?-i:[NPC]\w*))? ?/ ?"
-    r"(?:\d* ?[uµμmdk]?[lg]|lit(?:er|re)|cm|m\^?[23³]|cc)(?![a-z]).*|pp[mbtq]v?",
+    r"(?:\d* ?[uµμmdk]?[lg]|cm|m\^?[23³]|cc)(?![a-z]).*|pp[mbtq]v?",
     re.IGNORECASE,
 )
 # As in "Pb (mg/L)", "Pb [%]" and "Pb, mg/kg", but not "Result(s)".
 _HEADING = re.compile(r"[(\[](?!s\))([^()\[\]]+)[)\]]| \((s)\)|[ ,_]([^\s,_()\[\]]+/\w+)$")
 
-_SYNONYMS = {
-    r"³|\^3": "3",
-    "mcg": "ug",
-    "μ": "u",
-    r"mhos?": "s",
-    r"lit(?:er|re)s?": "l",
+_WORDS = {
+    "parts per million": "ppm",
+    "parts per billion": "ppb",
+    " per ": "/",
+    "nanograms?": "ng",
+    "micrograms?": "ug",
+    "milligrams?": "mg",
+    "kilograms?": "kg",
+    "lit(?:er|re)s?": "l",
+    "cubic met(?:er|re)": "m3",
     "percent": "%",
-    r"(?<=\w\w\w)s$": "",
+    "deg(?:rees)? ?": "°",
 }
+_WORD = re.compile("|".join(f"({words})" for words in _WORDS), re.IGNORECASE)
+_SYNONYMS = {r"³|\^3": "3", "mcg": "ug", "μ": "u", "mhos?": "s", r"(?<=\w\w\w)s$": ""}
 _PREFIXES = {"p": -12, "n": -9, "u": -6, "m": -3, "c": -2, "d": -1, "": 0, "k": 3}
 _PARTS_PER = {"m": -6, "b": -9, "t": -12}
 # A cubic metre is air, so it is kept apart from litres of water.
@@ -50,7 +56,7 @@ def is_unit(text: str) -> bool:
 
 def is_concentration(text: str) -> bool:
     """Whether it is a unit that nothing else resembles: mg/L or ppb, but not M/F, m or days."""
-    return _CONCENTRATION.fullmatch(text) is not None
+    return _CONCENTRATION.fullmatch(_abbreviated(text)) is not None
 
 
 def heading_unit(name: str) -> str:
@@ -77,8 +83,12 @@ def unit_key(unit: str) -> tuple[str, int]:
     return dimension(unit)
 
 
+def _abbreviated(text: str) -> str:
+    return _WORD.sub(lambda found: list(_WORDS.values())[(found.lastindex or 0) - 1], text)
+
+
 def _spelling(unit: str) -> str:
-    key = unit.casefold().replace(" ", "")
+    key = _abbreviated(unit).casefold().replace(" ", "")
     for old, new in _SYNONYMS.items():
         key = re.sub(old, new, key)
     return key

@@ -68,7 +68,7 @@ class Contents:
             column = self.table[name]
             top = column.iloc[:_TOP].dropna().to_numpy()
             if self.kinds[name] in "iuf":
-                is_serial = len(top) > 1 and (np.diff(top) == 1).all()
+                is_serial = len(top) > 3 and (top[1:] == top[:-1] + 1).all()
                 holds = not is_serial and not np.isin(top, (0, 1)).all()
             else:
                 holds = self.kinds[name] == "O" and _numbers_in(top) > 0
@@ -84,6 +84,11 @@ class Contents:
     def has_times(self) -> bool:
         """Whether some column is a duration, which a status would then belong to."""
         return any(names_time(name) and self.holds_results(name) for name in self.names)
+
+    @cached_property
+    def lab_results(self) -> list[str]:
+        """The unused columns of results that are text, as `ND` or `<` in them makes them."""
+        return [n for n in self.unused if self.kinds[n] == "O" and self.holds_results(n)]
 
     def describes(self, other: str, name: str, marked: Mask | None = None) -> bool | None:
         """Whether a flag or unit column goes with the results in `name`, or with other results.

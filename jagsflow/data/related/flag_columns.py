@@ -1,10 +1,9 @@
-"""Columns that mark censored rows: by their codes, their words, their name or the rows they mark.
+"""Columns that mark censored rows: by their codes, or by the rows that they mark.
 
 Where a sign rests on counting rows, it says how many rows short of sure it is. One short is a
 caution and not a refusal, so that one more row never turns a refusal into a silent fit.
 """
 
-import re
 from collections.abc import Iterator
 from itertools import compress
 from math import ceil
@@ -18,28 +17,33 @@ from jagsflow.data.notation import flags
 from jagsflow.data.notation.cells import Distinct, read_cells
 from jagsflow.data.notation.limits import is_fraction
 from jagsflow.data.notation.names import flag_role, names_time, subject
-from jagsflow.data.notation.numerals import BLANKS
 from jagsflow.data.notation.results import CENSORED, LOW, Kind, mentions_non_detect, read_codes
 from jagsflow.data.related.contents import Contents, is_result
 from jagsflow.data.related.piles import Piles
 from jagsflow.data.syntax import quote_name
 
-_DEATH = re.compile(r"(?:\d ?[:=-] ?)?(?:dead|died|death|deceased)\b")
 _SURE = {"<", ">", "<=", ">=", "≤", "≥", "detected", "detect"}  # never results or labels
-_ALIVE = re.compile(r"(?:\d ?[:=-] ?)?(?:alive\b|living$)")
+
+
+class Use(NamedTuple):
+    """A way to give a flag to a response, and when it is the right one."""
+
+    keyword: str
+    argument: str
+    when: str = ""
 
 
 class Flag(NamedTuple):
-    """A column, the rows that it censors, and the ways to use it as (keyword, argument, if)."""
+    """A column, the rows that it censors or rejects, and how many rows `short` of sure that is."""
 
     name: str
     marked: Mask
-    uses: list[tuple[str, str, str]]
+    uses: list[Use]
     short: int = 0
     rejected: Mask | None = None
 
 
-def by_codes(name: str, column: Distinct, non_detects: int) -> Flag | None:
+def by_codes(name: str, column: Distinct, contents: Contents, non_detects: int) -> Flag | None:
     """A column that holds `<`, `U` or `Not Detected`, whatever else it holds.
 
     `non_detects` counts those that the column `name` writes in its own cells.
@@ -52,17 +56,17 @@ def by_codes(name: str, column: Distinct, non_detects: int) -> Flag | None:
     if not said and not is_named:
         return None
     is_sure = is_named or _SURE.intersection(map(str.lower, column.cells))
-    short = 0 if is_sure else _short_of_a_flag(column, set(said), non_detects)
-    uses = [("qualifier", quote_name(column.name), "")]
+    short = 0 if is_sure else _short_of_a_flag(column, set(said), contents, non_detects)
+    uses = [Use("qualifier", quote_name(column.name))]
     if said and any(flags.qualifier_kind(text) is Kind.UNREADABLE for text in column.cells):
         side = "left" if _kind(said[0]) in LOW else "right"
-        uses = [(side, flags.equals(column.name, said[0]), "")]
+        uses = [Use(side, flags.equals(column.name, said[0]))]
     marked = np.array([kind in CENSORED for kind in kinds])[column.places]
     rejected = np.array([kind is Kind.ABSENT for kind in kinds])[column.places]
     return Flag(column.name, marked, uses, short, rejected)
 
 
-def _short_of_a_flag(column: Distinct, said: set[str], non_detects: int) -> int:
+def _short_of_a_flag(column: Distinct, said: set[str], contents: Contents, non_detects: int) -> int:
     """U may be urban, and ND an analyte never found, so the other rows must be blank or plain."""
     counts = np.bincount(column.places % len(column.cells), minlength=len(column.cells))
     plain = odd = words = numbers = 0
@@ -72,79 +76,20 @@ def _short_of_a_flag(column: Distinct, said: set[str], non_detects: int) -> int:
         odd += count * (kind is Kind.UNREADABLE and text not in said)
         words += count * (text in said and text.upper() not in ("U", "UJ", "K", "LT", "GT"))
         numbers += count * is_result(text)
+    if words and numbers < 2 and set(contents.lab_results) - {column.name}:
+        non_detects = max(non_detects, 2)  # this table writes such words among its results
     if any(map(mentions_non_detect, said)):  # among comments, any other text is plain
-        plain, odd, non_detects = plain + odd - numbers, 0, 0
-    rivals = non_detects if words else 0
-    return max(odd - plain, ceil(words / 3) - plain, numbers - 1, rivals, 0) if plain else 2
+        plain += odd - numbers
+        is_sure = plain and (3 * plain >= words or not non_detects)
+        return max(numbers, 0 if is_sure else 1 + non_detects)
+    if not plain:
+        return 2
+    return max(odd - plain, ceil(words / 3) - plain, *((numbers, non_detects) if words else (0,)))
 
 
 def _kind(text: str) -> Kind:
     kind = flags.qualifier_kind(text)
     return Kind.BELOW if kind is Kind.UNREADABLE and mentions_non_detect(text) else kind
-
-
-def by_words(name: str, column: Distinct, contents: Contents) -> Flag | None:
-    """A column that holds `Dead`, `Alive` or `Censored`."""
-    words = [text.lower() for text in column.cells]
-    if "censored" in words and not names_time(name):
-        uses = _either_side(flags.equals(column.name, column.cells[words.index("censored")]), name)
-        return Flag(column.name, column.each(lambda text: text.lower() == "censored"), uses)
-    is_event = [bool(flags.EVENT.fullmatch(text) or _DEATH.match(text)) for text in words]
-    is_none = [bool(flags.NO_EVENT.fullmatch(text) or _ALIVE.match(text)) for text in words]
-    is_plain = any(_DEATH.match(text) or _ALIVE.match(text) or text == "censored" for text in words)
-    if not is_plain and not (any(is_event) and any(is_none)):
-        return None
-    if not names_time(name) and contents.has_times:
-        return None
-    events = [text for text, holds in zip(column.cells, is_event, strict=True) if holds]
-    if len(events) == 1:
-        status, marks = flags.equals(column.name, events[0]), ~np.array(is_event)
-    else:
-        marks = np.array(is_none)
-        none = [*(text for text, holds in zip(column.cells, is_none, strict=True) if holds), ""]
-        status = flags.equals(column.name, none[0]).replace(" == ", " != ")
-    return Flag(column.name, marks[column.places], [("status", status, "")])
-
-
-def by_name(name: str, other: str, contents: Contents, non_detects: int) -> Flag | None:
-    """A column of yes and no, or of 0 and 1, whose name says which is which."""
-    if not (role := flag_role(other, name)):
-        return None
-    column, flag, is_time = contents.distinct(other), quote_name(other), names_time(name)
-    if len(column.cells) > 20:
-        return None
-    words = {flags.word(cell) for cell in column.cells} - BLANKS
-    yes, no = ({each for each in words if flags.YES_NO.get(each) == code} for code in (1, 0))
-    short = len(words - yes - no) - (1 if role == "qualifier" else 2)
-    if words & {"-1", "left", "right"} and words <= flags.CENS.keys():
-        marks, uses = {each for each in words if flags.CENS[each]}, [("cens", flag, "")]
-    elif role in ("event", "alive") and not is_time:
-        # "Event" may number the sampling rounds, and a lab's "status" may be anything.
-        if other.lower() != "status" or contents.has_times:
-            return None
-        marks, uses, short = no, [("status", flag, "")], max(short + 1, non_detects)
-    elif role == "event":
-        marks, uses = no or (yes if "2" in words else set()), [("status", flag, "")]
-    elif role == "alive" or (role == "censored" and is_time):
-        marks, uses = yes, [("status", flags.equals(other, 0), "")]
-    elif role in ("detected", "below"):
-        keyword = "detected" if role == "detected" else "left"
-        marks, uses = no if role == "detected" else yes, [(keyword, flag, "")]
-    elif role == "cens" and is_time:
-        marks = yes or no
-        uses = [("status", flag, "1 marks the event"), ("right", flag, "1 marks a censored time")]
-    else:
-        is_letter = role == "qualifier" and not yes & {"1", "true", "yes", "y"}
-        marks, uses = set() if is_letter else yes, _either_side(flag, other)
-    return Flag(other, column.each(lambda cell: flags.word(cell) in marks), uses, max(short, 0))
-
-
-def _either_side(flag: str, name: str) -> list[tuple[str, str, str]]:
-    uses = [
-        ("left", flag, "it marks non-detects"),
-        ("right", flag, "it marks values above a limit"),
-    ]
-    return uses[::-1] if "right" in name.lower() else uses
 
 
 def by_copy(name: str, values: Floats, contents: Contents) -> Iterator[Flag]:
@@ -157,7 +102,7 @@ def by_copy(name: str, values: Floats, contents: Contents) -> Iterator[Flag]:
             both = cells.are(Kind.MEASURED) & ~np.isnan(values)
             is_copy = both.any() or subject(name) <= subject(other)
             if marked.any() and is_copy and same[both].sum() >= 0.75 * both.sum():
-                yield Flag(other, marked, [("", quote_name(other), "")])
+                yield Flag(other, marked, [Use("", quote_name(other))])
 
 
 def by_piles(
@@ -184,9 +129,9 @@ def by_piles(
         short += max(int(rest.sum() - 2 * rest.max()), 0)
         if short <= 1 and rest.sum():
             test = flags.equals(other, column.cells[mark])
-            use = ("right" if high else "left", test, "")
+            use = Use("right" if high else "left", test)
             if high and names_time(name):
-                use = ("status", test.replace(" == ", " != "), "")
+                use = Use("status", test.replace(" == ", " != "))
             found.append((short, against, len(column.cells), Flag(other, marked, [use], short)))
     yield from (each[3] for each in sorted(found, key=lambda each: each[:3]))
 

@@ -17,8 +17,8 @@ class Piles:
     def __init__(self, values: Floats) -> None:
         self.values = values
         ordered = np.sort(values)
-        self.size = int(np.searchsorted(ordered, np.inf))
-        ordered = ordered[: self.size]
+        ordered = ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
+        self.size = len(ordered)
         self.has_ties = bool((ordered[2:] == ordered[:-2]).any()) and ordered[0] < ordered[-1]
         self.levels, self.counts = np.unique(
             ordered[: self.size * self.has_ties], return_counts=True
@@ -31,7 +31,7 @@ class Piles:
     @property
     def is_grades(self) -> bool:
         """Whether they are scores or small counts, in which any tie is ordinary."""
-        return self.is_whole and abs(self.levels).max() <= 12
+        return self.is_whole and bool(abs(self.levels).max() <= 12)
 
     def lowest(self) -> tuple[float, int] | None:
         """A value at the bottom that far too many rows share, and their number."""
@@ -63,7 +63,7 @@ class Piles:
     def mismatch(self, marked: Mask) -> tuple[int, int]:
         """By how many rows `marked` fails to pick out the piles, and how many rows disagree."""
         assert self.anchor
-        theirs = self.values[marked & ~np.isnan(self.values)]
+        theirs = self.values[marked & np.isfinite(self.values)]
         mine = np.bincount(np.searchsorted(self.levels, theirs), minlength=len(self.levels))
         is_anchor = self.levels == self.anchor[0]
         piled = (mine > 1) & (2 * mine > self.counts) & (self._stands_out(0.05, 1) | is_anchor)

@@ -40,7 +40,7 @@ class Substitutes:
 
     def refuse(self, findings: Findings) -> None:
         # Rounding puts a few honest values on the limit, so it takes several to count.
-        if self.suspect is not None and self.limit_is_used and self._outnumber(1 / 20, 2):
+        if self.suspect is not None and self.limit_is_used and self._are_many(1 / 20, 2.1):
             what = f"{self.name} equals its limit, or half or 1/√2 of it,"
             remedy = (
                 f"These look like non-detects that someone has already substituted. {self._fix}"
@@ -49,9 +49,9 @@ class Substitutes:
 
     def cautions(self, labels: pd.Index) -> Iterator[Caution]:
         # Wider than the refusal, so that one more row cannot silence both.
-        if self.suspect is not None and self._outnumber(1 / 25, 1):
+        if self.suspect is not None and self._are_many(1 / 25, 1):
             rows, what = self.suspect, f"the limit {self.limit}, or half or 1/√2 of it"
-        elif (pile := Piles(self.values).lowest()) and pile[1] > self.honest.sum():
+        elif (pile := Piles(self.values).lowest()) and pile[1] > 2 * self.honest.sum():
             which = "the minimum" if pile[0] == np.nanmin(self.values) else "one low value"
             rows, what = self.values == pile[0], f"{which}, {pile[0]:.10g}"
         else:
@@ -63,10 +63,13 @@ class Substitutes:
             "substituted",
         )
 
-    def _outnumber(self, share: float, times: int) -> bool:
-        suspects = 0 if self.suspect is None else int(self.suspect.sum())
-        enough = suspects >= max(3, share * len(self.values))
-        return enough and suspects + (times == 1) > times * int(self.honest.sum())
+    @property
+    def suspects(self) -> int:
+        return 0 if self.suspect is None else int(self.suspect.sum())
+
+    def _are_many(self, share: float, honest_weight: float) -> bool:
+        least = max(3, share * len(self.values), honest_weight * int(self.honest.sum()))
+        return self.suspects >= least
 
     @property
     def _fix(self) -> str:
@@ -111,4 +114,4 @@ def find_substitutes(
         and contents.describes(other, name) is not False
     ]
     plain = Substitutes(name, values, non_detects)
-    return max([plain, *ignored], key=lambda each: np.sum(each.suspect if each.limit else 0))
+    return max([plain, *ignored], key=lambda each: each.suspects)

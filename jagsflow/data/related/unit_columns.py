@@ -64,9 +64,9 @@ def _units(column: Distinct, is_converted: bool) -> Distinct | None:
     """
     texts = [text for text in column.cells if text.lower() not in BLANKS]
     is_named = any(map(_UNIT_WORD.fullmatch, name_words(column.name)))
-    if not (is_named or any(is_concentration(t) for t in texts if "/" in t or "pp" in t.lower())):
+    if not (is_named or any(map(is_concentration, texts))):
         return None
-    units = set(filter(is_unit, texts))
+    units = {text for text in texts if is_unit(text) or is_concentration(text)}
     if not units and not is_converted:
         return None
     # Among units, a text that is none is one that is not known here.
@@ -80,7 +80,8 @@ def _columns_for(name: str, is_limit: bool, units: list[str], contents: Contents
     for other in units:
         is_own, of_limit = contents.describes(other, name), names_limit(other)
         if is_limit:  # it shares the unit of the results, unless a column speaks of its own
-            suits = is_own is not False if of_limit else is_own and not names_limit(name)
+            follows = contents.names.index(other) == contents.names.index(name) + 1
+            suits = is_own is not False and (is_own or of_limit or follows)
         else:
             suits = of_limit == names_limit(name) and is_own is not False
         # `Flow unit` with L/s is some other quantity's, but `Units` or mg/L may be anyone's.

@@ -45,7 +45,7 @@ def settle_blanks(
     elif not flagged and not drop:
         # Blanks are missing if the column has another way to write a non-detect. One cell
         # does not show that it has.
-        written, blanks = cells.low.sum(), blank.sum()
+        written, blanks = int(cells.low.sum()), int(blank.sum())
         call = f"{spelling.function or 'censored'}({quote_name(name)}, limit=...)"
         remedy = f"If they are non-detects, write {call}. {_DROP}"
         if written < min(2, blanks):

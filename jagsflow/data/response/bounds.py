@@ -40,15 +40,15 @@ class BoundsReader:
     def read(self) -> tuple[Floats, Floats]:
         terms = self.spelling.terms
         if "lower" in terms:
-            lower = self._numbers(terms["lower"], Kind.ABOVE)
-            return self._interval(lower, self._numbers(terms["upper"], Kind.BELOW))
+            low = self._numbers(terms["lower"], Kind.ABOVE)
+            return self._interval(low, self._numbers(terms["upper"], Kind.BELOW))
         name = terms["value"].column
         column = self.table[name]
         if isinstance(column.dtype, pd.IntervalDtype) and len(terms) == 1:
             ends = pd.IntervalIndex(column)
-            lower, upper = (self._cells(name, pd.Series(end)) for end in (ends.left, ends.right))
-            lower.closed[:], upper.closed[:] = ends.closed_left, ends.closed_right
-            return self._interval(lower, upper, exact_ends=False)
+            low, high = (self._cells(name, pd.Series(end)) for end in (ends.left, ends.right))
+            low.closed[:], high.closed[:] = ends.closed_left, ends.closed_right
+            return self._interval(low, high, exact_ends=False)
 
         step, is_time = self.spelling.step, self.spelling.function == "Surv"
         cells = self._cells(name, _as_dilutions(name, column) if step else column)
@@ -139,7 +139,9 @@ class BoundsReader:
                 flag = np.where(unmarked, 0, flag)
             picks_value = term.function == "==" and term.arguments[0].column == cells.name
             if keyword == "left" and picks_value and has_limit:  # as with -88, it is only a code
-                cells.number = np.where((flag == 1) & ~cells.censored, np.nan, cells.number)
+                cells.number = np.where(
+                    (flag == 1) & cells.are(Kind.MEASURED), np.nan, cells.number
+                )
 
         for side, code, reason in sides:
             on_side = cells.low if side is Kind.BELOW else cells.are(side)

@@ -48,7 +48,7 @@ def _check_sense(
 ) -> None:
     """Stop a column of 0 and 1 whose name says the opposite of its place in the formula."""
     name, (side, censors) = str(column.name), SENSES[keyword]
-    role = flag_role(name, value)
+    role = flag_role(name, value) or flag_role(name, "time" if "status" in keyword else value)
     says = False if role == "event" and side is Kind.ABOVE else _NAMES_CENSORED.get(role)
     is_unsure = role == "cens" and keyword.endswith("status")
     if not (is_unsure or says is (not censors)) or not (known := ~np.isnan(truth)).any():
@@ -137,7 +137,7 @@ class _Condition:
             words = [str(flags.YES_NO.get(each, each)) for each in words]
         holds = np.array([each == wanted for each in words], float)
         if self._blank_is_unknown(operand, wanted, set(words) - BLANKS):
-            holds[[each in BLANKS for each in words]] = np.nan
+            holds[[each in flags.UNKNOWN and each != wanted for each in words]] = np.nan
         return holds[cells.places]
 
     def _blank_is_unknown(self, operand: Any, wanted: str, words: set[str]) -> bool:
@@ -147,4 +147,5 @@ class _Condition:
         if self.is_status:
             return wanted[:1].isalnum()
         is_answer = flags.EVENT.match(wanted) or flags.NO_EVENT.match(wanted)
-        return len(words) > 1 and bool(is_answer or words <= flags.YES_NO.keys())
+        is_pair = words & {"detected", "detect"} or words <= flags.YES_NO.keys()
+        return len(words) > 1 and bool(is_answer or is_pair)

@@ -4,6 +4,7 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.notation.names import names_time
 from jagsflow.data.response.spelling import Spelling
 from jagsflow.data.syntax import quote_name
 
@@ -15,7 +16,8 @@ def as_positive(
     spelling: Spelling, lower: Floats, upper: Floats, zeros: bool, findings: Findings
 ) -> Floats:
     """Refuse what a positive family cannot give. Returns `lower`, with bounds of 0 opened."""
-    name, is_time, exact = spelling.name, spelling.function == "Surv", lower == upper
+    name, exact = spelling.name, lower == upper
+    is_time = spelling.function == "Surv" or (names_time(name) and "right" in spelling.terms)
     if (upper <= 0).any() or ((lower < 0) & np.isfinite(lower)).any():
         bound = np.where(upper <= 0, upper, lower)
         bad = (upper <= 0) | ((lower < 0) & np.isfinite(lower))

@@ -8,7 +8,8 @@ from jagsflow.core.arrays import Floats
 from jagsflow.data.findings import Findings, Mask
 from jagsflow.data.notation.names import flag_role, name_words, names_limit, subject
 from jagsflow.data.related.contents import Contents
-from jagsflow.data.related.flag_columns import Flag, by_codes, by_copy, by_name, by_piles, by_words
+from jagsflow.data.related.flag_columns import Flag, by_codes, by_copy, by_piles
+from jagsflow.data.related.worded_flags import by_name, by_words
 from jagsflow.data.response.spelling import FLAGS, LIMITS, Spelling
 from jagsflow.data.syntax import quote_name
 
@@ -32,7 +33,9 @@ def check_response(
 
     def candidates() -> Iterator[Flag | None]:
         labels = [each for other, each in contents.labels.items() if other not in contents.used]
-        yield from (by_codes(name, each, 0 if has_flag else non_detects) for each in labels)
+        yield from (
+            by_codes(name, each, contents, 0 if has_flag else non_detects) for each in labels
+        )
         if has_flag:
             return
         yield from (by_words(name, each, contents) for each in labels)
@@ -54,7 +57,7 @@ def check_response(
         if contents.describes(flag.name, name, flag.marked) is False:
             continue
         fix = "Correct or delete those rows." if has_flag else _advice(spelling, flag)
-        is_time = flag.uses[0][0] == "status"
+        is_time = flag.uses[0].keyword == "status"
         every = "event was seen" if is_time else "value is measured"
         escape = f"If every {every}, write censored({quote_name(name)})."
         if censored.any() or spelling.step:
@@ -96,7 +99,7 @@ def check_predictor(name: str, contents: Contents, usable: Mask, findings: Findi
         for other in contents.unused:
             if other in near or subject(other) & subject(name) or stem in other.lower():
                 labels = contents.labels.get(other)
-                found = [labels and by_codes(name, labels, 0)]
+                found = [labels and by_codes(name, labels, contents, 0)]
                 if flag_role(other, name) not in ("event", "alive"):
                     found.append(by_name(name, other, contents, 0))
                 yield from filter(is_its_own, found)
@@ -134,6 +137,6 @@ def _advice(spelling: Spelling, flag: Flag) -> str:
         )
 
     ways = [response(key, argument) + (when and f" if {when}") for key, argument, when in flag.uses]
-    is_low = flag.uses[0][0] in ("left", "detected", "qualifier") and not limits
+    is_low = flag.uses[0].keyword in ("left", "detected", "qualifier") and not limits
     filled = ", adding limit= if those numbers were filled in for the limit" * is_low
     return f"Write {', or '.join(ways)}{filled}."

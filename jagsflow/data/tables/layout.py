@@ -60,7 +60,7 @@ class Layout:
             for what, numbers in self._skipped.items()
         ]
 
-    def _skip(self, numbers: Iterable[int], what: str) -> None:
+    def _skip(self, numbers: Iterable[int | np.integer], what: str) -> None:
         for number in numbers:
             self.body[number] = False
             self._skipped[what].append(int(number))
@@ -85,7 +85,7 @@ class Layout:
     def _skip_footnotes(self) -> None:
         """Text in the first cell alone could be a sample with a blank result, so more must show."""
         tail = []
-        for number in np.flatnonzero(self.body)[::-1]:
+        for number in map(int, np.flatnonzero(self.body)[::-1]):
             cells = filled_texts(self.grid.row(number))
             if is_value(cells[0]) or not (len(cells) == 1 or REMARK.match(cells[0])):
                 break
@@ -104,7 +104,9 @@ class Layout:
         grid, names = self.grid, filled_texts(self.header)
         alike = (grid.firsts == grid.firsts[start]) | grid.labelled(names[0].lower().__eq__)
         repeats = (
-            n for n in np.flatnonzero(alike & self.body) if filled_texts(grid.row(n)) == names
+            n
+            for n in np.flatnonzero(alike & self.body).tolist()
+            if filled_texts(grid.row(n)) == names
         )
         self._skip(repeats, "a repeat of the header")
 
@@ -124,14 +126,14 @@ class Layout:
 
     def _refuse_long_rows(self) -> None:
         grid, width = self.grid, len(self.header)
-        usual = max(width, grid.lengths[self.body].min())
+        usual = max(width, int(grid.lengths[self.body].min()))
 
         def spills(row: Row) -> bool:
             # An unquoted 1,5 pushes the later cells along, even if the last is empty.
             split = len(row) > usual and re.search(r"\d,\d", grid.separator.join(map(str, row)))
             return bool(first_text(row[width:]) or (split and grid.separator == ","))
 
-        longer = np.flatnonzero(self.body & (grid.lengths > width))
+        longer = np.flatnonzero(self.body & (grid.lengths > width)).tolist()
         if long := [number for number in longer if spills(grid.row(number))]:
             raise DataError(
                 f"{grid.name} has more cells than its header's {width} in {name_rows(long)}. Name "

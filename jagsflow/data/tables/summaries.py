@@ -63,7 +63,7 @@ def find_summaries(grid: Grid, body: Mask) -> list[int]:
         is_named = _LAST_SUMMARY.fullmatch(label) or _MINOR_SUMMARY.fullmatch(label)
         return number in summaries or bool(is_named and times[label] == 1 and not is_fraction)
 
-    closing = list(takewhile(may_close, np.flatnonzero(body)[::-1]))
+    closing = list(takewhile(may_close, map(int, np.flatnonzero(body)[::-1])))
     if not all(_MINOR_SUMMARY.fullmatch(labels[number]) for number in closing):
         summaries.update(closing)
     _refuse_if_like_samples(grid, body, summaries, "a summary of other rows")
@@ -78,7 +78,9 @@ def _labels(grid: Grid, body: Mask, form: re.Pattern[str]) -> dict[int, str]:
 def _refuse_if_like_samples(grid: Grid, body: Mask, numbers: set[int], what: str) -> None:
     if not numbers:
         return
-    others = (grid.row(number) for number in np.flatnonzero(body) if number not in numbers)
+    others = (
+        grid.row(number) for number in map(int, np.flatnonzero(body)) if number not in numbers
+    )
     sample = next((row for row in others if any(map(is_value, row))), [])
     for number in sorted(numbers):
         row = grid.row(number)
