@@ -1,6 +1,7 @@
 """What a table's columns hold, and which column of results another one describes."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
@@ -30,6 +31,7 @@ class Contents:
         self.names: list[str] = table.columns.tolist()
         self.kinds = dict(zip(self.names, (dtype.kind for dtype in table.dtypes), strict=True))
         self.unused = [name for name in self.names if name not in self.used]
+        self._places = {name: place for place, name in enumerate(self.names)}
         self._distinct: dict[str, Distinct] = {}
         self._holds_results: dict[str, bool] = {}
 
@@ -55,12 +57,16 @@ class Contents:
         return found
 
     def _is_elsewhere(self, name: str) -> bool:
-        """Whether its name alone ties it to results that the model has nothing to do with."""
+        """Whether its name or place ties it to results that the model has nothing to do with."""
         if name.endswith(" unit") and (owner := name.removesuffix(" unit")) in self.kinds:
             return owner not in self.used
         family = self._by_subject[words] if (words := subject(name)) else []
+        if len(alike := self._alike[_stem(name)]) > 2:
+            at = bisect_left(alike, self._places[name])
+            before, after = alike[at - 1] if at else 0, [*alike[at + 1 : at + 2], None][0]
+            family = [*family, *self.names[before:after]]
         has_results = any(self.kinds[n] == "f" and not names_identifier(n) for n in family)
-        return has_results and not self.used.keys() & family
+        return has_results and self.used.keys().isdisjoint(family)
 
     def holds_results(self, name: str) -> bool:
         """Whether it holds numbers or lab results, and not serial numbers or a 0/1 flag."""
@@ -77,7 +83,7 @@ class Contents:
 
     def near(self, name: str) -> list[str]:
         """The unused columns within two places of one."""
-        place = self.names.index(name)
+        place = self._places[name]
         return [n for n in self.names[max(place - 2, 0) : place + 3] if n not in self.used]
 
     @cached_property
@@ -128,7 +134,7 @@ class Contents:
         self, other: str, alike: list[int], name: str, marked: Mask | None
     ) -> bool | None:
         """Pb, Q, Zn, Q or Q, Pb, Q, Zn: like-named columns each go with one side's results."""
-        place, own = self.names.index(other), self.names.index(name)
+        place, own = self._places[other], self._places[name]
         edges = [-1, *alike, len(self.names)]
         at = edges.index(place)
 
