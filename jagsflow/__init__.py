@@ -10,16 +10,15 @@ from jagsflow.core.errors import (
     JagsflowWarning,
     ModelError,
 )
-
-__version__ = "0.1.0"
+from jagsflow.core.version import __version__ as __version__
 
 # Imported on first use, so that `jagsflow --help` loads no numerical library.
 _HOMES = {
     "Censored": "data.censored",
-    "Fit": "results.fit",
+    "Fit": "fitted",
     "Program": "bugs.program",
     "build": "api",
-    "compare": "results.comparison",
+    "compare": "api",
     "fit": "api",
     "fit_each": "batch",
     "load": "api",

@@ -1,67 +1,165 @@
 """What users call."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import pandas as pd
 
 from jagsflow.bugs.program import Program
-from jagsflow.codegen.forms import write_program
-from jagsflow.core.errors import warn
+from jagsflow.checks.loo import Scores, check_same_rows
+from jagsflow.codegen.forms import Form, write_program
+from jagsflow.core.checks import known_options
+from jagsflow.core.errors import ConvergenceWarning, ModelError, warn
+from jagsflow.core.notes import Caution
+from jagsflow.families.catalogue import FamilyName
+from jagsflow.fitted import Fit
+from jagsflow.fitting import fit_program, fit_request
 from jagsflow.laplace.mle import MLE, maximise
+from jagsflow.model.request import Limit, Request
 from jagsflow.model.specification import specify
-from jagsflow.results.fit import Fit, checked
-from jagsflow.sampling.runner import run
-from jagsflow.sampling.settings import Settings
+from jagsflow.posterior.summary import prior_cautions
+from jagsflow.sampling.settings import MAX_ITERATIONS, Settings
+
+type Data = pd.DataFrame | Mapping[str, Any]
 
 
+@known_options(by="Use fit_each.", threshold="Give it to the fit's estimates or report.")
 def fit(
     formula: str,
-    data: Any,
-    family: str = "lognormal",
+    data: Data,
+    family: FamilyName | Literal["auto"] | None = None,
     priors: Mapping[str, str] | None = None,
-    form: str = "auto",
-    missing: str | None = None,
-    **options: Any,
+    form: Form = "auto",
+    missing: Literal["drop"] | None = None,
+    *,
+    spread: str = "auto",
+    zeros: bool | str = False,
+    weights: str | None = None,
+    truncated: tuple[Limit, Limit] | None = None,
+    pool: bool = False,
+    seed: int | None = None,
+    chains: int = 4,
+    draws: int | None = None,
+    burnin: int | None = None,
+    adapt: int | None = None,
+    thin: int = 1,
+    max_iterations: int = MAX_ITERATIONS,
+    cores: int | None = None,
+    progress: bool | None = None,
 ) -> Fit:
-    """Fit `formula` to `data`, a DataFrame or a mapping of columns: `build`, then `sample`."""
-    Settings.of(**options)  # a misspelt option is refused before any work
-    return sample(build(formula, data, family, priors, form, missing), **options)
+    """Fit a formula to censored data, and sample until it has converged.
+
+    Row i has a value from the family, with the linear predictor eta = x[i] @ beta plus its
+    groups' normal effects. A measured row contributes its density, and a censored one the
+    probability of its bounds. No value is substituted.
+
+    Args:
+        formula: As in R, such as `"censored(conc, left=nd) ~ depth + (1 | well)"`.
+        data: A DataFrame or a mapping of columns.
+        family: By default the lognormal, or for `Surv()` the Weibull. "auto" averages over the
+            positive families, by how well each predicts.
+        priors: BUGS text by parameter, such as `{"sigma": "dlnorm(0, 1)"}`. The defaults follow
+            the data's scale.
+        form: How the BUGS is written: "marginal" for speed, or "dinterval" as by hand.
+        missing: "drop" leaves out rows whose response is blank.
+        spread: Predictors of the log spread, such as "~ zone". With "auto", a factor gets its own
+            spreads where the data clearly show that they differ.
+        zeros: Whether a share of the values are true zeros, or its predictors, as in "~ zone".
+        weights: A column that says how many rows each stands for.
+        truncated: The limits outside which a value could not have been in the data. Each is a
+            number, a column or None.
+        pool: Whether several analytes, fractions or media are meant to be in one fit.
+        seed: Repeats a run exactly. By default one is drawn, and printed with the fit.
+        chains: The number of chains.
+        draws: For each chain. By default, until R-hat is at most 1.01, every ESS is at least
+            1,000, and the upper limits are precise.
+        burnin: Iterations to discard.
+        adapt: Iterations that tune JAGS's samplers.
+        thin: Keep every nth iteration.
+        max_iterations: When to give up on convergence, for each chain.
+        cores: By default all, up to one for each chain.
+        progress: Whether to show a bar. By default, on a terminal.
+
+    Example:
+        ```python
+        fit = jf.fit("conc ~ 1", {"conc": ["<1", "2.4", "5.1", "<1", "1.7", "12"]})
+        fit.estimates(threshold=10)
+        ```
+    """
+    settings, request = Settings.of(locals()), Request.of(locals())
+    return _announced(fit_request(request, partial(specify, data=data), form, settings))
 
 
+@known_options()
 def build(
     formula: str,
-    data: Any,
-    family: str = "lognormal",
+    data: Data,
+    family: FamilyName | None = None,
     priors: Mapping[str, str] | None = None,
-    form: str = "dinterval",
-    missing: str | None = None,
+    form: Form = "dinterval",
+    missing: Literal["drop"] | None = None,
+    *,
+    spread: str = "auto",
+    zeros: bool | str = False,
+    weights: str | None = None,
+    truncated: tuple[Limit, Limit] | None = None,
+    pool: bool = False,
 ) -> Program:
     """Write the BUGS code, data and initial values for a formula, without sampling.
 
-    `family` is lognormal, normal, exponential, weibull, loglogistic or gamma. `priors` maps
-    parameter names to BUGS text. `form` is "dinterval" (to read and edit), "marginal" (for
-    speed) or "auto" (the faster). `missing="drop"` leaves out rows whose response is blank.
+    The arguments are those of `fit`. The default form is the one to read and edit.
+
+    Example:
+        ```python
+        program = jf.build("conc ~ zone", data)
+        print(program.code)
+        program.write("for-rjags")
+        ```
     """
-    return write_program(specify(formula, data, family, priors, missing), form)
+    request = Request.of(locals())
+    return write_program(specify(request.of_one_family(), data), form, request)
 
 
+@known_options()
 def sample(
     model: Program | str | PathLike[str],
-    data: Any = None,
+    data: Data | None = None,
     inits: Any = None,
     monitor: str | Sequence[str] | None = None,
     *,
     check: bool = True,
-    **options: Any,
+    seed: int | None = None,
+    chains: int = 4,
+    draws: int | None = None,
+    burnin: int | None = None,
+    adapt: int | None = None,
+    thin: int = 1,
+    max_iterations: int = MAX_ITERATIONS,
+    cores: int | None = None,
+    progress: bool | None = None,
 ) -> Fit:
     """Run a `Program`, BUGS text or a model file in JAGS.
 
-    The options are `chains=4`, `draws`, `burnin`, `adapt`, `thin=1`, `seed`, `cores`, `progress`
-    and `max_iterations=100_000`. Without `draws`, sampling goes on until R-hat is at most 1.01
-    and every ESS at least 1,000. `check=False` skips the checks on a hand-written model.
+    `seed` and the options after it are those of `fit`.
+
+    Args:
+        model: A `Program` from `build`, or your own model as text or a path.
+        data: The model's arrays by name, with NaN or None for NA.
+        inits: A mapping, one for each chain, or a function that gives one. By default they are
+            found.
+        monitor: The nodes to keep, such as `["mu", "b[2:3]"]`. By default, the parameters.
+        check: Whether to check a hand-written model's censoring before sampling.
+
+    Example:
+        ```python
+        fit = jf.sample("model.bug", jf.read_data("data.R"), monitor=["mu", "sigma"])
+        ```
     """
-    settings = Settings.of(**options)
+    settings = Settings.of(locals())
     if isinstance(model, Program) and data is None and inits is None and monitor is None:
         program = model
     else:
@@ -75,19 +173,78 @@ def sample(
         program = prepare(
             model, data, inits, monitor, chains=settings.chains, seed=settings.seed, check=check
         )
-    result = checked(Fit(program, run(program, settings)))
-    for caution in result.cautions:
-        warn(caution)
-    return result
+    return _announced(fit_program(program, settings))
 
 
-def mle(formula: str, data: Any, family: str = "lognormal", missing: str | None = None) -> MLE:
-    """The maximum-likelihood fit of fixed effects, with `.loglik` and `.summary()`."""
-    return maximise(specify(formula, data, family, None, missing))
+@known_options()
+def mle(
+    formula: str,
+    data: Data,
+    family: FamilyName | None = None,
+    missing: Literal["drop"] | None = None,
+    *,
+    spread: str = "~ 1",
+    zeros: bool | str = False,
+    weights: str | None = None,
+    truncated: tuple[Limit, Limit] | None = None,
+    pool: bool = False,
+) -> MLE:
+    """The maximum-likelihood fit of fixed effects, with `.loglik` and `.summary()`.
+
+    It needs no prior and no sampler, so it serves as a check. The arguments are those of `fit`.
+
+    Example:
+        ```python
+        jf.mle("Surv(time, status) ~ age + sex", lung).summary()  # as survreg
+        ```
+    """
+    request = Request.of(locals())
+    if spread == "auto":
+        raise ModelError(
+            "mle does not choose the spread's terms. Name them, as in spread='~ zone'."
+        )
+    return maximise(specify(request.of_one_family(), data))
+
+
+def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
+    """Rank fits of the same rows by how well they predict a row left out: ArviZ's LOO table.
+
+    A higher `elpd` is better. An `elpd_diff` under 4, or under twice its `dse`, settles little.
+
+    Example:
+        ```python
+        jf.compare({name: jf.fit("conc ~ 1", data, name) for name in ["lognormal", "gamma"]})
+        ```
+    """
+    import arviz as az
+
+    if not isinstance(fits, Mapping) or not all(isinstance(f, Fit) for f in fits.values()):
+        raise ModelError("compare takes names and fits, as in {'gamma': fit1, 'weibull': fit2}.")
+    if len(fits) < 2:
+        raise ModelError("compare needs at least two fits. For one, use its loo().")
+    scores = {name: Scores.of(each) for name, each in fits.items()}
+    check_same_rows(fits, scores)
+    for name, each in fits.items():
+        each._warn_of(scores[name])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # stacking a hopeless model underflows
+        results = {name: each.for_arviz(range(len(each.elpd))) for name, each in scores.items()}
+        return az.compare(results, round_to="none")
 
 
 def load(path: str | PathLike[str]) -> Fit:
-    """Open a fit written by `Fit.save`."""
-    from jagsflow.results.storage import load as load_fit
+    """Open a fit written by `Fit.save`, in this release or any earlier one."""
+    return Fit._loaded(Path(path))
 
-    return load_fit(Path(path))
+
+def _announced(result: Fit) -> Fit:
+    """Warn of what is known without working out the estimates."""
+    if result.run.failure:
+        warn(result.run.failure, ConvergenceWarning)
+    for note in [
+        *result.program.notes,
+        *(prior_cautions(result.draws) if result.program.spec else []),
+    ]:
+        if isinstance(note, Caution):
+            warn(note)
+    return result

@@ -20,10 +20,32 @@ LAWS = {
     "loglogistic": lambda shape, scale: stats.burr12(shape, 1, scale=scale),  # fisk loses its tail
     "gamma": lambda shape, rate: stats.gamma(shape, scale=1 / rate),
 }
+FURTHER_LAWS = {
+    "student": lambda mu, sigma, nu: stats.t(nu, mu, sigma),
+    "poisson": lambda mean: stats.poisson(mean),
+    "negbinomial": lambda mu, size: stats.nbinom(size, size / (size + mu)),
+}
 
 
 def reference(name):
     return json.loads((ROOT / "tests" / "reference" / f"{name}.json").read_text())
+
+
+def prior_law(prior):
+    """A default or normal prior, without any truncation, in SciPy."""
+    first, second, *third = prior.arguments
+    if prior.distribution == "dgen.gamma":
+        return stats.gengamma(first, *third, scale=1 / second)
+    return LAWS["lognormal" if prior.distribution == "dlnorm" else "normal"](first, second**-0.5)
+
+
+def log_prior(priors, name, values):
+    """The density of the parameter `name`, whose prior may be stated on a power of it."""
+    for stated, power in {name: 1, f"1 / {name}": -1, f"1 / sqrt({name})": -0.5}.items():
+        if stated in priors:
+            slope = (power - 1) * np.log(values) if power != 1 else 0
+            return prior_law(priors[stated]).logpdf(values**power) + slope
+    raise KeyError(name)
 
 
 def bounds_table(lower, upper):

@@ -9,11 +9,12 @@ import pandas as pd
 
 from jagsflow.batch.groups import Labels
 from jagsflow.batch.outcome import COUNTS, FAILED, NOT_CONVERGED, OK, Outcome
-from jagsflow.batch.tables import EFFECTS, overall
+from jagsflow.batch.tables import overall
 from jagsflow.core.errors import count, listing
-from jagsflow.results.display import notebook_block, paragraph
-from jagsflow.results.effects import CHANGE, TREND
-from jagsflow.results.wording import effects_table, given, number
+from jagsflow.report.tables import effect_cells
+from jagsflow.report.text import notebook_block, paragraph
+from jagsflow.report.wording import given, number
+from jagsflow.results.effects import CHANGE, EFFECTS, TREND
 
 if TYPE_CHECKING:
     from jagsflow.batch.fits import Fits
@@ -53,7 +54,10 @@ def name(labels: Labels) -> str:
 
 
 def title(fits: "Fits") -> str:
-    return f"{fits.recipe.formula} ({fits.recipe.family.name}), by {listing(fits.by)}"
+    request = fits.recipe.request
+    return (
+        f"{request.formula} ({request.family or request.distribution.name}), by {listing(fits.by)}"
+    )
 
 
 def totals(fits: "Fits") -> list[str]:
@@ -74,11 +78,8 @@ def totals(fits: "Fits") -> list[str]:
 def legend(fits: "Fits") -> str:
     text = "Estimates are posterior medians, and a ucl is a one-sided 95% upper limit."
     threshold = fits.recipe.threshold
-    return (
-        text
-        if threshold is None
-        else f"{text} Exceedance is the share above {given(threshold)}, in each group's own unit."
-    )
+    shown = threshold if isinstance(threshold, str | None) else given(threshold)
+    return text if threshold is None else f"{text} Exceedance is the share above {shown}."
 
 
 def brief(fits: "Fits") -> pd.DataFrame:
@@ -108,7 +109,9 @@ def trends(fits: "Fits") -> pd.DataFrame:
         if label[1] in {TREND, CHANGE}
     ]
     table = pd.DataFrame(rows, columns=["group", "term", "measure", *EFFECTS])
-    return table[["group", "term"]].join(effects_table(table))
+    return table[["group", "term"]].join(
+        pd.DataFrame([effect_cells("95%")(None, row) for row in table.to_dict("records")])
+    )
 
 
 def remarks(fits: "Fits", most: int | None) -> dict[str, list[str]]:

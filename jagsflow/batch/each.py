@@ -19,6 +19,7 @@ from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome
 from jagsflow.batch.task import Recipe
 from jagsflow.codegen.forms import check_form
 from jagsflow.core import limits
+from jagsflow.core.checks import known_options
 from jagsflow.core.errors import (
     ConvergenceWarning,
     DataError,
@@ -28,34 +29,49 @@ from jagsflow.core.errors import (
     listing,
     warn,
 )
-from jagsflow.data.notation.units import unit_key
+from jagsflow.data.notation.units import read_threshold, unit_key
 from jagsflow.data.response import as_table
-from jagsflow.families.catalogue import get_family
 from jagsflow.jags.versions import versions
+from jagsflow.model.request import Limit, Request
 from jagsflow.results.estimates import check_threshold
-from jagsflow.results.tables import write_csv
 from jagsflow.sampling.parallel import usable_cores
 from jagsflow.sampling.progress import is_shown
-from jagsflow.sampling.settings import Settings
+from jagsflow.sampling.settings import MAX_ITERATIONS, Settings
+from jagsflow.storage.csv import write_csv
 
+_MODEL_OPTIONS = "missing", "spread", "zeros", "weights", "truncated", "pool"
 _USUAL_DRAWS = 400  # for each chain
 
 
+@known_options()
 def fit_each(
     formula: str,
     data: Any,
     by: str | Sequence[str],
-    family: str = "lognormal",
+    family: str | None = None,
     priors: Mapping[str, str] | None = None,
     form: str = "auto",
     missing: str | None = None,
     *,
-    threshold: float | None = None,
+    spread: str = "auto",
+    zeros: bool | str = False,
+    weights: str | None = None,
+    truncated: tuple[Limit, Limit] | None = None,
+    pool: bool = False,
+    threshold: float | str | None = None,
     executor: Any = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     keep_draws: bool = True,
-    **options: Any,
+    seed: int | None = None,
+    chains: int = 4,
+    draws: int | None = None,
+    burnin: int | None = None,
+    adapt: int | None = None,
+    thin: int = 1,
+    max_iterations: int = MAX_ITERATIONS,
+    cores: int | None = None,
+    progress: bool | None = None,
 ) -> Fits:
     """Fit `formula` apart to each group of rows that agree in the columns `by`.
 
@@ -66,28 +82,25 @@ def fit_each(
     the fits stay in memory, or with `keep_draws=False` only their tables. `threshold` is as for
     `Fit.estimates`, and the other arguments as for `fit`.
     """
-    settings, table = Settings.of(**options), as_table(data)
-    if family == "auto":
-        raise ModelError(
-            "Groups are fitted with one family, so that their estimates compare. Name it, as in "
-            "family='lognormal' (--family lognormal). To choose, fit a large group with 'auto'."
-        )
+    arguments = dict(locals())
+    settings, request, table = Settings.of(arguments), Request.of(arguments), as_table(data)
     check_form(form)
-    chosen = get_family(family)
-    check_threshold(threshold, chosen.positive)
-    groups = Groups(formula, table, by, chosen.positive, missing)
+    check_threshold(threshold, request.distribution)
+    groups = Groups(request, table, by)
     pack: Literal["file", "pickle", None] = "file" if out else "pickle" if keep_draws else None
-    threshold = None if threshold is None else float(threshold)
-    recipe = Recipe(formula, chosen, priors, form, threshold, settings, pack)
+    recipe = Recipe(request, form, threshold, settings, pack)
     _check_model(recipe, groups)
+    _check_units(threshold, groups)
 
     folder = Folder(Path(out).absolute()) if out else None
-    if folder and folder.seed is not None and options.get("seed") is None:
+    if folder and folder.seed is not None and seed is None:
         recipe = replace(recipe, settings=replace(settings, seed=folder.seed))
-    with closing(open_pool(executor, min(settings.cores or usable_cores(), len(groups)))) as pool:
+    with closing(
+        open_pool(executor, min(settings.cores or usable_cores(), len(groups)))
+    ) as workers:
         if folder:
-            folder.begin(_identity(recipe, table, groups.by, missing), overwrite)
-        outcomes = _gather(pool, recipe, groups, folder)
+            folder.begin(_identity(recipe, table, groups.by), overwrite)
+        outcomes = _gather(workers, recipe, groups, folder)
     paths = [folder.fit_path(labels) for labels in groups.labels] if folder else None
     fits = Fits(recipe, groups, outcomes, paths)
     if folder:
@@ -106,7 +119,7 @@ def _check_model(recipe: Recipe, groups: Groups) -> None:
     fault = None
     for number in range(len(groups)):
         try:
-            spec = recipe.specify(groups.take(number))
+            spec = recipe.specify(recipe.request, groups.take(number))
         except DataError:
             continue
         except ModelError as error:
@@ -123,20 +136,29 @@ def _check_model(recipe: Recipe, groups: Groups) -> None:
         raise fault
 
 
-def _identity(
-    recipe: Recipe, table: pd.DataFrame, by: list[str], missing: str | None
-) -> dict[str, Any]:
+def _check_units(threshold: float | str | None, groups: Groups) -> None:
+    """One bare number cannot serve groups in several units."""
+    if threshold is not None and (given := read_threshold(threshold)).unit is None:
+        units = {unit_key(unit): unit for unit in groups.units}
+        if len(units) > 1:
+            raise ModelError(
+                f"The groups differ in unit ({listing(units.values())}), so a threshold of {given} "
+                f'could be in any of them. Give its unit, as in "{given} {groups.units[0]}".'
+            )
+
+
+def _identity(recipe: Recipe, table: pd.DataFrame, by: list[str]) -> dict[str, Any]:
     """All that a saved result depends on."""
     settings = asdict(recipe.settings)
     del settings["cores"], settings["progress"]
     return {
         "data": table_digest(table),
-        "formula": recipe.formula,
+        "formula": recipe.request.formula,
         "by": by,
-        "family": recipe.family.name,
-        "priors": dict(recipe.priors or {}),
+        "family": recipe.request.family or recipe.request.distribution.name,
+        "priors": dict(recipe.request.priors or {}),
         "form": recipe.form,
-        "missing": missing,
+        **{name: getattr(recipe.request, name) for name in _MODEL_OPTIONS},
         "threshold": recipe.threshold,
         **settings,
         "versions": versions(),
@@ -166,12 +188,6 @@ def _gather(pool: Pool, recipe: Recipe, groups: Groups, folder: Folder | None) -
 
 
 def _warn(fits: Fits) -> None:
-    units = {unit_key(each.unit): each.unit for each in fits.outcomes if each.unit}
-    if fits.recipe.threshold is not None and len(units) > 1:
-        warn(
-            f"The groups differ in unit ({listing(units.values())}), and the one threshold is read "
-            "in each group's own. If that is not meant, fit the rows of one unit at a time."
-        )
     for what, category, chosen in [
         ("did not converge", ConvergenceWarning, lambda each: each.status == NOT_CONVERGED),
         ("could not be fitted", JagsflowWarning, lambda each: each.status == FAILED),

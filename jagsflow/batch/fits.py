@@ -15,10 +15,10 @@ from jagsflow.batch.outcome import NOT_CONVERGED, OK, Block, Outcome
 from jagsflow.batch.task import Recipe
 from jagsflow.core.errors import JagsflowError
 from jagsflow.core.files import refuse_existing, write_text
-from jagsflow.model.specification import split_formula
-from jagsflow.results.estimates import check_threshold, estimate_columns
-from jagsflow.results.fit import Fit
-from jagsflow.results.summary import SUMMARY
+from jagsflow.fitted import Fit
+from jagsflow.posterior.summary import SUMMARY
+from jagsflow.results.effects import EFFECTS
+from jagsflow.results.estimates import check_threshold, estimates
 
 
 class Fits(Mapping[Hashable, Fit]):
@@ -47,23 +47,25 @@ class Fits(Mapping[Hashable, Fit]):
         blocks = [each.summary for each in self.outcomes]
         return tables.stack(self._index, self.outcomes, blocks, ["parameter"], SUMMARY)
 
-    def estimates(self, threshold: float | None = None) -> pd.DataFrame:
+    def estimates(self, threshold: float | str | None = None) -> pd.DataFrame:
         """Each group's `Fit.estimates()`, one under another, with the `reason` for a failure.
 
         The run's own `threshold` is the default. Another has to open every fit again.
         """
-        check_threshold(threshold, self.recipe.family.positive)
+        check_threshold(threshold, self.recipe.request.distribution)
         if threshold in (None, self.recipe.threshold):
             threshold, blocks = self.recipe.threshold, [each.estimates for each in self.outcomes]
         else:
             blocks = [
-                Block.of(self[key].estimates(threshold)) if key in self else None
+                Block.of(estimates(self[key], threshold), self.recipe.is_regression)
+                if key in self
+                else None
                 for key in self._all
             ]
-        nested = split_formula(self.recipe.formula)[1] != "1"
+        nested = self.recipe.is_regression
         nested = next((isinstance(block.labels[0], tuple) for block in blocks if block), nested)
         levels = ["where", "quantity"] if nested else ["quantity"]
-        columns = estimate_columns(threshold)
+        columns = tables.estimate_columns(threshold)
         return tables.stack(self._index, self.outcomes, blocks, levels, columns)
 
     def effects(self) -> pd.DataFrame:
@@ -73,7 +75,7 @@ class Fits(Mapping[Hashable, Fit]):
         """
         blocks = [each.effects for each in self.outcomes]
         levels = ["term", "measure"]
-        table = tables.stack(self._index, self.outcomes, blocks, levels, tables.EFFECTS)
+        table = tables.stack(self._index, self.outcomes, blocks, levels, EFFECTS)
         return table.reset_index(level=-1)[: None if any(blocks) else 0]
 
     def report(self, path: str | PathLike[str], overwrite: bool = False) -> Path:

@@ -1,7 +1,7 @@
 """A table, read once and split into groups."""
 
 import json
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -14,10 +14,9 @@ from jagsflow.core.errors import DataError, ModelError, listing, name_rows, sugg
 from jagsflow.data.censored import Censored
 from jagsflow.data.notation.names import like_labels
 from jagsflow.data.notation.units import dimension, is_concentration
-from jagsflow.data.response import Response, raise_doubts, read_response
-from jagsflow.formula.predictors import as_factor, select
-from jagsflow.formula.right_side import columns_of, label_columns
-from jagsflow.model.specification import split_formula
+from jagsflow.data.response import Response
+from jagsflow.formula.predictors import as_factor
+from jagsflow.model.request import Request
 
 type Labels = tuple[str | None, ...]
 
@@ -35,46 +34,20 @@ class Group:
 
 
 class Groups:
-    """The groups in sorted order. `keys` are the table's own values, and `labels` their text.
+    """The groups in sorted order. `keys` are the table's own values, and `labels` their text."""
 
-    The keywords are those of `read_response`.
-    """
-
-    def __init__(
-        self,
-        formula: str,
-        table: pd.DataFrame,
-        by: str | Sequence[str],
-        positive: bool,
-        missing: str | None,
-        *,
-        pool: bool = False,
-        zeros: bool = False,
-        counts: bool = False,
-        used: Collection[str] = (),
-        delayed_entry: bool = False,
-    ) -> None:
+    def __init__(self, request: Request, table: pd.DataFrame, by: str | Sequence[str]) -> None:
         self.by = _column_names(by, table)
-        left, right = split_formula(formula)
-        raise_doubts(table, columns_of(right))
-        self._predictors = select(table, columns_of(right), label_columns(right))
-        self._response = read_response(
-            left,
-            table,
-            positive=positive,
-            missing=missing,
-            predictors=list(self._predictors),
-            used=used,
-            pool=pool,
-            zeros=zeros,
-            counts=counts,
-            delayed_entry=delayed_entry,
-            lenient=True,
-        )
+        self._response, self._predictors = request.read(table, lenient=True)
         self.keys, self.labels, self._rows = _split(table, self.by)
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @property
+    def units(self) -> list[str]:
+        """Those that the rows are in."""
+        return [*dict.fromkeys(u for each in self._response.row_units for u in each.present())]
 
     def take(self, number: int) -> Group:
         rows, labels = self._rows[number], self.labels[number]

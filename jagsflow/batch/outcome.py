@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from jagsflow.batch.groups import Group
 from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
+from jagsflow.posterior.subsets import OVERALL
+from jagsflow.posterior.table import Table
 
 OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"
 COUNTS = "rows", "measured", "below", "above", "interval", "left_out"
@@ -21,8 +22,10 @@ class Block(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> Self:
-        return cls(table.index.tolist(), table.to_numpy())
+    def of(cls, table: Table, nested: bool = False) -> Self:
+        """A group with nothing measured has no levels, even where the others are `nested`."""
+        alone = [(OVERALL, *key) if nested else key[0] for key in table.keys]
+        return cls(table.keys if len(table.names) > 1 else alone, table.values)
 
 
 @dataclass(slots=True, eq=False)

@@ -8,7 +8,7 @@ from jagsflow.batch import display
 from jagsflow.batch.outcome import COUNTS
 from jagsflow.batch.tables import diagnostics
 from jagsflow.jags.versions import versions
-from jagsflow.results.report.html import templates
+from jagsflow.report.html.templates import templates
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
 if TYPE_CHECKING:

@@ -8,10 +8,14 @@ import pandas as pd
 
 from jagsflow.batch.outcome import COUNTS, Block, Outcome
 from jagsflow.core.arrays import Floats
-from jagsflow.results.estimates import UNITLESS, estimate_columns
-from jagsflow.results.summary import SUMMARY
+from jagsflow.posterior.summary import SUMMARY
+from jagsflow.posterior.table import COLUMNS
 
-EFFECTS = "estimate", "lower", "upper", "prob_increase"
+_UNITLESS = "gsd", "exceedance"
+
+
+def estimate_columns(threshold: float | str | None) -> Sequence[str]:
+    return COLUMNS[: -1 if threshold is None else None]
 
 
 def key_index(keys: Sequence[Any], by: Sequence[str]) -> pd.Index:
@@ -30,7 +34,10 @@ def key_index(keys: Sequence[Any], by: Sequence[str]) -> pd.Index:
 
 
 def group_table(
-    index: pd.Index, outcomes: Sequence[Outcome], seeds: Sequence[int], threshold: float | None
+    index: pd.Index,
+    outcomes: Sequence[Outcome],
+    seeds: Sequence[int],
+    threshold: float | str | None,
 ) -> pd.DataFrame:
     """A row for each group."""
     columns: dict[str, Any] = {"status": [each.status for each in outcomes]}
@@ -74,11 +81,11 @@ def stack(
     )
     values = np.vstack([block.values for block in filled])
     table = pd.DataFrame(values, rows, [_apart(name, index) for name in columns])
-    table[_apart("reason", index)] = [outcomes[owner].reason for owner in owners]
+    table[_apart("reason", index)] = [outcomes[owner].reason for owner in owners.tolist()]
     return table
 
 
-def overall(outcomes: Sequence[Outcome], threshold: float | None) -> dict[str, Any]:
+def overall(outcomes: Sequence[Outcome], threshold: float | str | None) -> dict[str, Any]:
     """The estimates for all of a group's rows, side by side: mean, mean_lower, ..."""
     blocks, columns = [each.estimates for each in outcomes], estimate_columns(threshold)
     first = next(filter(None, blocks), None)
@@ -92,7 +99,7 @@ def overall(outcomes: Sequence[Outcome], threshold: float | None) -> dict[str, A
         f"{name}_{column}".removesuffix("_estimate"): values[:, row, place]
         for row, name in enumerate(names)
         for place, column in enumerate(columns)
-        if not (column == "prob_above" and name in UNITLESS)
+        if not (column == "prob_above" and name in _UNITLESS)
     }
 
 

@@ -4,19 +4,22 @@ import pickle
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import pandas as pd
 
 from jagsflow.batch.groups import Group, Labels, digest
 from jagsflow.batch.outcome import NOT_CONVERGED, OK, Block, Outcome
-from jagsflow.codegen.forms import write_program
 from jagsflow.core.errors import DataError, JagsflowError
-from jagsflow.families.catalogue import Family
+from jagsflow.fitted import Fit
+from jagsflow.fitting import fit_request
+from jagsflow.model.request import Request
 from jagsflow.model.specification import Specification, specify_rows
-from jagsflow.results.answer import Answer
-from jagsflow.results.fit import Fit
-from jagsflow.sampling.runner import run
+from jagsflow.posterior.summary import parameter_summary
+from jagsflow.report.answer import Answer
+from jagsflow.report.question import Question
+from jagsflow.report.text import plain_notes
 from jagsflow.sampling.settings import Settings
 
 
@@ -24,27 +27,29 @@ from jagsflow.sampling.settings import Settings
 class Recipe:
     """What every group shares. `pack` is the form in which a fit comes back, if at all."""
 
-    formula: str
-    family: Family
-    priors: Mapping[str, str] | None
+    request: Request
     form: str
-    threshold: float | None
+    threshold: float | str | None
     settings: Settings
     pack: Literal["pickle", "file", None]
+
+    @property
+    def is_regression(self) -> bool:
+        return self.request.sides != {"eta": "1"}
 
     def seed_for(self, labels: Labels) -> int:
         """48 bits: enough that no two groups share a seed, and few enough for a spreadsheet."""
         return int(digest(self.settings.seed, labels)[:12], 16)
 
-    def specify(self, group: Group) -> Specification:
+    def specify(self, request: Request, group: Group) -> Specification:
         if group.response is None:
             raise DataError(group.problem)
         response, table = group.response, group.predictors
         if table is None:
             table = pd.DataFrame(index=response.findings.labels)
-            return specify_rows(self.formula, response, table, self.family, self.priors)
+            return specify_rows(request, response, table)
         levels = {name: c.cat.categories for name, c in table.items() if c.dtype == "category"}
-        spec = specify_rows(self.formula, response, table, self.family, self.priors)
+        spec = specify_rows(request, response, table)
         return replace(spec, notes=(*spec.notes, *_other_baselines(spec, levels)))
 
 
@@ -57,10 +62,10 @@ def fit_chunk(recipe: Recipe, groups: list[Group]) -> tuple[list[Outcome], float
 def _fit_group(recipe: Recipe, group: Group) -> Outcome:
     settings = replace(recipe.settings, seed=recipe.seed_for(group.labels), cores=1, progress=False)
     try:
-        spec = recipe.specify(group)
-        program = write_program(spec, recipe.form)
-        fit = Fit(program, run(program, settings))
-        outcome = _describe(group, spec, fit, recipe.threshold)
+        fit = fit_request(
+            recipe.request, partial(recipe.specify, group=group), recipe.form, settings
+        )
+        outcome = _describe(group, fit, recipe)
     except JagsflowError as error:
         return Outcome.failed(group, str(error))
     except Exception as error:  # such as MemoryError: no one group may end the run
@@ -68,24 +73,29 @@ def _fit_group(recipe: Recipe, group: Group) -> Outcome:
     if recipe.pack == "pickle":
         outcome.fit = pickle.dumps(fit)
     elif recipe.pack == "file":
-        from jagsflow.results.storage import to_bytes  # loads xarray
+        from jagsflow.storage.idata import stored_groups  # loads xarray
+        from jagsflow.storage.netcdf import to_bytes
 
-        outcome.fit = to_bytes(fit)
+        outcome.fit = to_bytes(fit, stored_groups(fit))
     return outcome
 
 
-def _describe(group: Group, spec: Specification, fit: Fit, threshold: float | None) -> Outcome:
-    found: dict[str, Any] = {"notes": spec.notes, "cautions": fit.cautions}
-    found |= {"summary": Block.of(fit.summary()), "draws": fit.run.settings.draws}
+def _describe(group: Group, fit: Fit, recipe: Recipe) -> Outcome:
+    spec, found = fit.draws.spec, dict[str, Any](notes=tuple(plain_notes(fit)))
+    found |= {"summary": Block.of(parameter_summary(fit.run)), "draws": fit.run.length}
     if failure := fit.run.failure:
         return Outcome.of(group, NOT_CONVERGED, spec.response, reason=failure, **found)
-    answer = Answer.of(fit, threshold)
-    found["cautions"] = cautions = (*answer.cautions(), *found["cautions"])
-    found["notes"] += tuple(n for n in answer.estimates.attrs["notes"] if n not in cautions)
-    if spec.design.has_predictors and len(answer.effects):
-        found["effects"] = Block.of(answer.effects.set_index("measure", append=True))
-        found["notes"] += answer.effects.attrs["notes"]
-    return Outcome.of(group, OK, spec.response, estimates=Block.of(answer.estimates), **found)
+    answer = Answer.of(fit, Question(recipe.threshold))
+    found["cautions"] = answer.cautions
+    found["notes"] += tuple(note for note in answer.estimates.notes if note not in answer.cautions)
+    if spec.layout.is_regression and (effects := answer.effects):
+        labels = [
+            (*key, each) for key, each in zip(effects.keys, effects.text["measure"], strict=True)
+        ]
+        found["effects"] = Block(labels, effects.values)
+        found["notes"] += tuple(effects.notes)
+    estimates = Block.of(answer.estimates, recipe.is_regression)
+    return Outcome.of(group, OK, spec.response, estimates=estimates, **found)
 
 
 def _other_baselines(spec: Specification, levels: Mapping[Any, pd.Index]) -> list[str]:

@@ -35,6 +35,11 @@ class Builder:
         self.data[name] = value
         return name
 
+    def define(self, name: str, value: str) -> str:
+        """Add a deterministic node, and return its name."""
+        self.add(f"{name} <- {value}")
+        return name
+
     @property
     def code(self) -> str:
         return "\n".join(["model {", *self._lines, "}", ""])

@@ -29,6 +29,9 @@ class Pointwise(NamedTuple):
 class Source:
     """The model that a program was written from: a formula's, or a user's own. It must pickle."""
 
+    fewest_chains = 1  # that can show whether it has converged
+    size: int | None = None  # the numbers in one draw, if that is known before sampling
+
     @property
     def nodes(self) -> Sequence[str]:
         """The variables for JAGS to monitor."""
@@ -50,11 +53,12 @@ class Source:
         """A context in which JAGS's errors gain their cause and remedy."""
         return nullcontext()
 
-    def retuned(self, pilot: Posterior, efficiency: float) -> "Program | None":
-        """A faster program for the same posterior, if the pilot's draws suggest one.
+    def may_retune(self, efficiency: float) -> bool:
+        """Whether to try `retuned`, given a pilot's effective draws for each draw."""
+        return False
 
-        `efficiency` is the pilot's smallest effective sample size for each iteration.
-        """
+    def retuned(self, pilot: Posterior) -> "Program | None":
+        """Another program for the same posterior, which the pilot's draws suggest is faster."""
         return None
 
 

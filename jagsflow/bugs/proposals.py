@@ -8,7 +8,7 @@ independent proposal for the block, at the cost of one likelihood. A block of on
 is quantile slice sampling (Heiner et al. 2024, arXiv:2407.12608). Adaptation must stay off.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -17,26 +17,32 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, quantiles
 
 type LogDensity = Callable[[Floats], Floats]  # (point, coordinate) -> (point,)
 
 RANGE = 0.001
 WINDINGS = 2**27  # to twice that; a double then has 25 bits left for the fractional part
 
-_AXIS = np.array([-9, -5, -3.3, -2.3, -1.5, -0.75, 0, 0.75, 1.5, 2.3, 3.3, 5, 9])
+AXIS = np.array([-9, -5, -3.3, -2.3, -1.5, -0.75, 0, 0.75, 1.5, 2.3, 3.3, 5, 9])
+
 _FINE = np.linspace(-9, 9, 145)
-_INTERPOLATION = np.array([np.interp(_FINE, _AXIS, row) for row in np.eye(len(_AXIS))])
+_LINEAR = np.array([np.interp(_FINE, AXIS, row) for row in np.eye(len(AXIS))])
+# What straight lines between the points miss of a normal's curve.
+_BULGE = np.where(abs(_FINE) < 3.3, (AXIS**2 @ _LINEAR - _FINE**2) / 2, 0)
 _SCORES = np.array([-2.5, -1.0, 0.0, 1.0, 2.5])
-_SHAPE_FIT = np.linalg.pinv(np.vander(_SCORES[[0, 1, 3, 4]], 3, increasing=True))
-_LEAST_TAIL, _MOST_TAIL = 0.008, 0.2
-_TRIAL_POINTS = 64
+_SIDES = [0, 1, 3, 4]
+_SHAPE_FIT = np.linalg.pinv(np.vander(_SCORES[_SIDES], 3, increasing=True))
+_REACH = 1e-4  # hardly felt in the bulk, it takes the most extreme proposals out to 50 or more
+_LEAST_TAIL, _MOST_TAIL = 0.002, 0.2
+_VARIANCE_A_BLOCK = 0.8  # of the log weights
+_TRIAL_POINTS = 48
 _START_TRIES = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Proposals:
-    """For a normal score w, z is `shift + scale * w * exp(skew * w + tail * w^2)`.
+    """For a normal score w, z is `shift + scale * w * exp(skew * w + tail * w^2 + reach * w^6)`.
 
     `sizes` splits the coordinates, in order, into blocks.
     """
@@ -59,17 +65,56 @@ class Proposals:
         Blocks are as large as the importance weights allow.
         """
         if draws is None:
-            quantiles = _axis_quantiles(log_density, size)
+            points = np.eye(size)[:, None, :] * AXIS[:, None]
+            whole = cls.from_heights(log_density(points.reshape(-1, size)).reshape(size, -1))
         else:
-            quantiles = np.quantile(draws, ndtr(_SCORES), axis=0)
-        shift, sides = quantiles[2], [0, 1, 3, 4]
-        slopes = np.maximum((quantiles - shift)[sides] / _SCORES[sides, None], 1e-3)
+            whole = cls._from_quantiles(np.quantile(draws, ndtr(_SCORES), axis=0))
+        return whole.split_for(log_density) if size > 2 else whole
+
+    @classmethod
+    def from_heights(cls, heights: Floats) -> Self:
+        """One block, from each coordinate's log density at the points of `AXIS`."""
+        heights = np.fmax(heights - heights.max(axis=1, keepdims=True), -60)
+        mass = np.exp(heights @ _LINEAR + _BULGE)
+        below = (mass.cumsum(axis=1) - mass / 2) / mass.sum(axis=1, keepdims=True)
+        return cls._from_quantiles(
+            np.array([np.interp(_SCORES, w, _FINE) for w in ndtri(below.clip(1e-15, 1 - 1e-15))]).T
+        )
+
+    @classmethod
+    def _from_quantiles(cls, points: Floats) -> Self:
+        slopes = np.maximum((points - points[2])[_SIDES] / _SCORES[_SIDES, None], 1e-3)
         log_scale, skew, tail = _SHAPE_FIT @ np.log(slopes)
-        skew = np.clip(skew, -0.4, 0.4)
-        # The map must rise everywhere, and reach far enough on the short side too.
-        tail = np.minimum(np.maximum(tail, abs(skew) / 6) + _LEAST_TAIL, _MOST_TAIL)
-        whole = cls(np.array([size]), shift, np.exp(log_scale), skew, tail)
-        return whole.split(whole._best_count(log_density) if size > 2 else 1)
+        skew = skew.clip(-0.4, 0.4)
+        # The map must rise everywhere.
+        tail = np.minimum(np.maximum(tail, skew**2 / 4) + _LEAST_TAIL, _MOST_TAIL)
+        return cls(np.array([len(skew)]), points[2], np.exp(log_scale), skew, tail)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Proposals"]) -> Self:
+        """All of their coordinates in one block."""
+        shapes = np.hstack([[each.shift, each.scale, each.skew, each.tail] for each in parts])
+        return cls(np.array([shapes.shape[1]]), *shapes)
+
+    def trials(self, seed: int = 0) -> tuple[Floats, Floats]:
+        """Some proposals of every coordinate at once, and their log densities up to a constant."""
+        scores = np.random.default_rng(seed).standard_normal((_TRIAL_POINTS, len(self.shift)))
+        z, densities = self.from_scores(scores)
+        return z, densities.sum(axis=1)
+
+    def mismatch(self, log_density: LogDensity) -> float:
+        """The variance of the log importance weights, judged by their middle two thirds."""
+        z, proposed = self.trials()
+        low, high = quantiles(np.fmax(log_density(z) - proposed, -1e100), [0.16, 0.84])
+        return float((high - low) / 2) ** 2 if low > -1e100 else 1e6
+
+    def split_for(self, log_density: LogDensity) -> Self:
+        """With k blocks, an effective draw costs about k exp(variance of the log weights / k)."""
+        return self.split(
+            int(
+                np.clip(np.ceil(self.mismatch(log_density) / _VARIANCE_A_BLOCK), 1, len(self.shift))
+            )
+        )
 
     def split(self, blocks: int) -> Self:
         parts = np.array_split(self.shift, min(blocks, len(self.shift)))
@@ -92,18 +137,22 @@ class Proposals:
         if self.sizes.max() > 1:
             wound = f"({wound[1:-1]} + {given('phase', self._phase)}{span})"
             wound = f"{wound} - trunc{wound}"
-        bend = f"{tail} * ({w} * {w})"
-        power = f"({given('skew', self.skew)}{span} * {w} + {bend})" if self.skew.any() else bend
+        square, power = f"{name}_square{span}", f"{name}_power{span}"
+        bend, far = f"{tail} * {square}", f"{square} * {square} * {square}"
+        skew = f"{given('skew', self.skew)}{span} * {w} + " if self.skew.any() else ""
         value = f"{w} * pow(exp(1), {power})"
         if self.shift.any() or (self.scale != 1).any():
             value = (
                 f"{given('shift', self.shift)}{span} + {given('scale', self.scale)}{span} * {value}"
             )
-        jacobian = f"sum({w} * {w} / 2 + {power}) + log(prod(1 + {power} + {bend}))"
+        slope = f"{power} + {bend} + {far} * {5 * _REACH:g} + 1"
+        jacobian = f"sum({square}) / 2 + sum({power}) + log(prod({slope}))"
         with bugs.loop("b", blocks, needed=blocks > 1):
             bugs.add(
                 f"{u} ~ dunif(0, {RANGE})",
                 f"{w} <- qnorm({wound}, 0, 1)",
+                f"{square} <- {w} * {w}",
+                f"{power} <- {skew}{bend} + {far} * {_REACH:g}",
                 f"{name}{cells} <- {value}",
                 f"{given('zero', np.zeros(blocks))}{each}"
                 f" ~ dpois({100 * (self.sizes.max() + 1)} - ({jacobian}))",
@@ -130,9 +179,10 @@ class Proposals:
 
     def from_scores(self, w: Floats) -> tuple[Floats, Floats]:
         """z, and each coordinate's log proposal density up to a constant."""
-        bend = self.tail * w * w
-        power = self.skew * w + bend
-        density = -(w * w / 2 + power + np.log1p(power + bend))
+        square = w * w
+        bend, far = self.tail * square, square * square * square * _REACH
+        power = self.skew * w + bend + far
+        density = -(square / 2 + power + np.log1p(power + bend + 5 * far))
         return self.shift + self.scale * w * np.exp(power), density
 
     @cached_property
@@ -144,21 +194,3 @@ class Proposals:
     def _phase(self) -> Floats:
         wound = np.repeat(self.sizes, self.sizes) > 1
         return np.where(wound, (0.5 - RANGE / 2 * self._multiplier) % 1, 0)
-
-    def _best_count(self, log_density: LogDensity) -> int:
-        """With k blocks, an effective draw costs about k exp(variance of the log weights / k)."""
-        scores = np.random.default_rng(0).standard_normal((_TRIAL_POINTS, len(self.shift)))
-        z, proposed = self.from_scores(scores)
-        logs = np.maximum(log_density(z) - proposed.sum(axis=1), -1e300)
-        low, high = np.quantile(logs, [0.16, 0.84])
-        return int(np.clip(np.ceil(min((high - low) / 2, 1e3) ** 2 / 1.5), 1, len(self.shift)))
-
-
-def _axis_quantiles(log_density: LogDensity, size: int) -> Floats:
-    """The quantiles at `_SCORES` of the density along each axis: (score, axis)."""
-    points = np.eye(size)[:, None, :] * _AXIS[:, None]
-    heights = log_density(points.reshape(-1, size)).reshape(size, -1)
-    heights = np.maximum(heights - heights.max(axis=1, keepdims=True), -60)
-    mass = np.exp(heights @ _INTERPOLATION)
-    below = (mass.cumsum(axis=1) - mass / 2) / mass.sum(axis=1, keepdims=True)
-    return np.array([np.interp(ndtr(_SCORES), each, _FINE) for each in below]).T

@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from jagsflow import __version__
 from jagsflow.cli.code import code
 from jagsflow.cli.doctor import doctor
 from jagsflow.cli.fit import fit
 from jagsflow.cli.run import run
 from jagsflow.core.errors import JagsflowError
+from jagsflow.core.version import __version__
 
 BAD_INPUT = 2
 

@@ -4,13 +4,14 @@ from typing import Any
 
 import click
 
-from jagsflow.cli.options import output_options, read_file, table_options
+from jagsflow.cli.options import MODEL, model_options, output_options, read_file, table_options
 from jagsflow.cli.output import print_result
 
 
 @click.command()
 @table_options
-@click.option("--family", default="lognormal", show_default=True, help="As for jagsflow fit.")
+@model_options
+@click.option("--family", help="As for jagsflow fit.")
 @click.option("--form", default="dinterval", show_default=True, help="Or marginal, for speed.")
 @click.option("--seed", type=click.IntRange(0), help="For the initial values.")
 @output_options
@@ -18,9 +19,9 @@ def code(**options: Any) -> None:
     """Print the BUGS model for FORMULA. With --out, also write its data and an rjags script."""
     import jagsflow as jf
     from jagsflow.core.files import check_writable, refuse_inputs
-    from jagsflow.results.report.folder import result_files
+    from jagsflow.report.folder import result_files
 
-    model = {name: options[name] for name in ("family", "priors", "form", "missing")}
+    model = {name: options[name] for name in MODEL}
     program = jf.build(options["formula"], read_file(options), **model)
     if out := options["out"]:
         check_writable(out)

@@ -8,8 +8,8 @@ from importlib.metadata import version
 
 import click
 
-from jagsflow import __version__
 from jagsflow.core.errors import JagsflowError
+from jagsflow.core.version import __version__
 
 LIBRARIES = ("NumPy", "SciPy", "pandas", "Matplotlib", "h5netcdf", "ArviZ")
 REINSTALL = "Install jagsflow into a new virtual environment, or use its Docker image."

@@ -12,11 +12,11 @@ from jagsflow.batch import Fits, fit_each
 from jagsflow.batch.display import as_text
 from jagsflow.batch.executors import connected
 from jagsflow.batch.folder import Folder
-from jagsflow.cli.options import read_file, sampling
+from jagsflow.cli.options import MODEL, read_file, sampling
 from jagsflow.cli.output import NOT_CONVERGED, print_result
 from jagsflow.core.files import refuse_inputs
 
-_PASSED_ON = "family", "priors", "form", "missing", "threshold", "out", "overwrite"
+_PASSED_ON = *MODEL, "threshold", "out", "overwrite"
 
 
 def fit_groups(options: dict[str, Any]) -> None:

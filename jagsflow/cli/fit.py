@@ -1,13 +1,14 @@
 """jagsflow fit"""
 
 import re
-from functools import partial
 from typing import Any
 
 import click
 
 from jagsflow.cli.options import (
+    MODEL,
     json_option,
+    model_options,
     output_options,
     read_file,
     sampling,
@@ -23,13 +24,15 @@ _WEBEXPO_MODEL = re.compile(
 
 @click.command()
 @table_options
+@model_options
 @click.option(
     "--family",
-    default="lognormal",
-    show_default=True,
-    help="Or normal, exponential, weibull, loglogistic, gamma; auto compares the positive ones.",
+    help="lognormal (the default), weibull (that for Surv), normal, exponential, loglogistic, "
+    "gamma, student, poisson or negbinomial. auto averages over the positive ones.",
 )
-@click.option("--threshold", type=float, help="A limit to compare with, in the data's units.")
+@click.option(
+    "--threshold", help="A limit to compare with: a number in the data's units, or as in '15 ug/L'."
+)
 @click.option(
     "--webexpo",
     type=float,
@@ -62,30 +65,19 @@ def fit(**options: Any) -> None:
 
 def _fit_one(options: dict[str, Any]) -> None:
     import jagsflow as jf
-    from jagsflow.results.answer import Answer
+    from jagsflow.model.request import Request
+    from jagsflow.report.answer import Answer
+    from jagsflow.report.question import Question
     from jagsflow.results.estimates import check_threshold
     from jagsflow.sampling.settings import Settings
 
-    family, comparison = options["family"], None
-    if family == "auto" and not all(name.startswith(("beta", "sd_")) for name in options["priors"]):
-        raise click.UsageError(
-            "Families name their parameters differently, so --family auto takes priors only for "
-            "beta and sd_ parameters. Name the family."
-        )
-    check_threshold(options["threshold"], positive=family != "normal")
-    given = {name: options[name] for name in ("priors", "form", "missing")} | sampling(options)
-    given["seed"] = Settings.of(**sampling(options)).seed  # one seed repeats every family's run
+    check_threshold(options["threshold"], Request.of(options).distribution)
+    Settings.of(options)
+    given = {name: options[name] for name in MODEL}
     prepare_folder(options, options["file"])
     with held_warnings() as held:
-        fit_with = partial(jf.fit, options["formula"], read_file(options), **given)
-        if family == "auto":
-            from jagsflow.results.choice import choose_family
-
-            result, comparison = choose_family(fit_with)
-            held += filter(None, [result.run.failure])
-        else:
-            result = fit_with(family)
-    finish(result, options, held, Answer.of(result, options["threshold"], comparison))
+        result = jf.fit(options["formula"], read_file(options), **given | sampling(options))
+    finish(result, options, held, Answer.of(result, Question(options["threshold"])))
 
 
 def _with_webexpo(options: dict[str, Any]) -> dict[str, Any]:
@@ -93,7 +85,7 @@ def _with_webexpo(options: dict[str, Any]) -> dict[str, Any]:
     import jagsflow as jf
 
     model = _WEBEXPO_MODEL.fullmatch(options["formula"])
-    if not model or options["family"] != "lognormal":
+    if not model:
         raise click.UsageError(
             "--webexpo is a prior for the lognormal models 'x ~ 1' and 'x ~ 1 + (1 | worker)'. "
             "For another model, state the priors with --prior."

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(path_type=Path)
+MODEL = "family", "priors", "form", "missing", "spread", "zeros", "weights", "truncated", "pool"
 SAMPLING = ("seed", "chains", "draws", "burnin", "adapt", "thin", "cores", "max_iterations")
 
 
@@ -51,6 +52,51 @@ table_options = _together(
         callback=_read_priors,
         metavar="'NAME ~ BUGS'",
         help="A prior, such as 'mu ~ dnorm(0, 0.01)'. May be repeated.",
+    ),
+)
+
+
+def _read_zeros(_: click.Context, __: click.Parameter, text: str | None) -> bool | str:
+    return text or False
+
+
+def _read_truncation(_: click.Context, __: click.Parameter, text: str | None) -> tuple | None:
+    if text is None:
+        return None
+    if len(ends := [end.strip() for end in text.split(",")]) != 2:
+        raise click.BadParameter("write LOWER,UPPER, and leave out an open side, as in '0.5,'.")
+    return tuple(map(_number_or_column, ends))
+
+
+def _number_or_column(text: str) -> float | str | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None if text in ("", "None") else text
+
+
+model_options = _together(
+    click.option(
+        "--spread",
+        default="auto",
+        show_default=True,
+        metavar="'~ TERMS'",
+        help="Predictors of the log spread.",
+    ),
+    click.option(
+        "--zeros",
+        is_flag=False,
+        flag_value="~ 1",
+        callback=_read_zeros,
+        metavar="['~ TERMS']",
+        help="Allow for a share of true zeros, with these predictors.",
+    ),
+    click.option("--weights", metavar="COLUMN", help="How many rows each stands for."),
+    click.option(
+        "--truncated",
+        callback=_read_truncation,
+        metavar="LOWER,UPPER",
+        help="Numbers or columns outside which no value could be in the data.",
     ),
 )
 

@@ -15,8 +15,8 @@ from jagsflow.core.errors import JagsflowError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from jagsflow.results.answer import Answer
-    from jagsflow.results.fit import Fit
+    from jagsflow.fitted import Fit
+    from jagsflow.report.answer import Answer
 
 NOT_CONVERGED = 3
 
@@ -24,7 +24,7 @@ NOT_CONVERGED = 3
 def prepare_folder(options: dict[str, Any], *inputs: Path | None) -> None:
     """Refuse an unusable --out before any sampling."""
     if options["out"]:
-        from jagsflow.results.report.folder import check_folder
+        from jagsflow.report.folder import check_folder
 
         check_folder(options["out"], options["overwrite"], filter(None, inputs))
 
@@ -49,17 +49,23 @@ def finish(
     answer: "Answer | None" = None,
 ) -> None:
     """Print the results before writing them, so that a full disk loses no answer."""
-    from jagsflow.results.display import as_text
+    from jagsflow.report.text import as_text, cautions_of
 
-    text = _as_json(fit, answer) if options["as_json"] else as_text(fit, answer)
-    cautions = [*(held or []), *fit.cautions, *(answer.cautions() if answer else [])]
-    _warn([message for message in cautions if options["as_json"] or message not in text])
+    cautions = cautions_of(fit, answer)
+    text = _as_json(fit, answer) if options["as_json"] else as_text(fit, cautions, answer)
+    _warn(
+        [
+            message
+            for message in [*(held or []), *cautions]
+            if options["as_json"] or message not in text
+        ]
+    )
     print_result(text)
     if options["out"]:
-        from jagsflow.results.report.folder import write_folder
+        from jagsflow.report.folder import write_folder
 
         source = options["file"].name if "file" in options else None
-        page = write_folder(fit, answer, options["out"], options["overwrite"], source)
+        page = write_folder(fit, fit.save, answer, options["out"], options["overwrite"], source)
         click.echo(f"The report is {page}", err=True)
     if not fit.converged:
         click.echo("Exit status 3: the chains did not converge.", err=True)
@@ -85,13 +91,21 @@ def _warn(messages: list[str]) -> None:
 
 
 def _as_json(fit: "Fit", answer: "Answer | None") -> str:
+    from jagsflow.report.sentences import sentences
+    from jagsflow.report.text import cautions_of, plain_notes
+
     result: dict[str, Any] = {"converged": fit.converged}
     if answer:
         spec = answer.spec
-        result |= {"answer": answer.sentences(), "cautions": answer.cautions()}
-        result |= {"family": spec.family.name, "unit": spec.unit, "threshold": answer.threshold}
-        result |= {name: _as_mapping(table) for name, table in answer.tables().items()}
-    notes = [*fit.notes, *([*answer.scope(), *answer.effects.attrs["notes"]] if answer else [])]
+        result |= {"answer": sentences(answer), "cautions": answer.cautions}
+        result |= {
+            "family": spec.family.name,
+            "unit": spec.unit,
+            "threshold": answer.threshold,
+        }
+        result |= {name: _as_mapping(table.frame()) for name, table in answer.tables().items()}
+    notes = [*plain_notes(fit), *cautions_of(fit, answer)]
+    notes += [*answer.scope(), *answer.effects.notes] if answer else []
     result |= {"summary": _as_mapping(fit.summary()), "notes": notes}
     return json.dumps(result | {"seed": fit.run.settings.seed}, allow_nan=False)
 

@@ -33,6 +33,7 @@ def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any)
             starts[0] if len(starts) == 1 else starts or None,
             names or None,
             check=options["check"],
-            **({"chains": len(starts)} if len(starts) > 1 else {}) | sampling(options),
+            **dict[str, Any]({"chains": len(starts)} if len(starts) > 1 else {})
+            | sampling(options),
         )
     finish(result, options, held)

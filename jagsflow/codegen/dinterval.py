@@ -1,92 +1,148 @@
 """The dinterval form: the model a JAGS user would write by hand."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from jagsflow.bugs.builder import Builder, remark
-from jagsflow.codegen.source import group_stems
+from jagsflow.bugs.program import State
+from jagsflow.codegen.dinterval_priors import PriorNodes
+from jagsflow.codegen.nodes import group_stems, write_precision_root
 from jagsflow.core import limits
-from jagsflow.core.errors import ModelError
+from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
-from jagsflow.data.dinterval import Dinterval
-from jagsflow.laplace.approximation import Sketch
-from jagsflow.model.parameters import CENTRED_INTERCEPT
+from jagsflow.families.base import Distribution, Values
+from jagsflow.laplace.approximation import Approximation
 from jagsflow.model.specification import Specification
 
 _FAR_TAIL = np.log(1e-6)
+_BELOW_ALL = "-1e300"  # the log of a true zero
+
+
+def unsupported(modes: list[Approximation]) -> str | None:
+    spec, values = modes[0].density.spec, modes[0].central_values
+    if (abs(values["eta"]) / values.get("spread", 1)).max() > _distribution(spec).most_eta:
+        return (
+            f"At this shape, JAGS's {spec.family.name} overflows. Use form='marginal', or units "
+            "that put the values near 1."
+        )
+    return None
+
+
+def write_dinterval(modes: list[Approximation]) -> tuple[Builder, "DintervalStart"]:
+    spec, bugs = modes[0].density.spec, Builder()
+    limits.check_row_nodes(len(spec.response))
+    family, on_logs = spec.family, _distribution(spec).on_logs
+    scale = "the log of each value" if on_logs else "each value"
+    bugs.section(f"{family.name.capitalize()} model. x holds {scale}, or NA if it is censored.")
+    with bugs.loop("i", bugs.given("N", len(spec.response))):
+        latent = _write_response(bugs, spec, modes[0])
+        _write_predictors(bugs, spec)
+    priors = PriorNodes(spec)
+    for k, (group, stems) in enumerate(
+        zip(spec.layout.groups, group_stems(spec.layout), strict=True)
+    ):
+        bugs.section("Group effects")
+        root = write_precision_root(bugs, group, stems, priors.partials(k)) if group.pairs else {}
+        with bugs.loop("j", len(group.levels)):
+            for a, (stem, term) in enumerate(zip(stems, group.terms, strict=True)):
+                given = " + ".join(
+                    f"{root[a, b]} * {stems[b]}_effect[j]" for b in range(a) if (a, b) in root
+                )
+                law = (
+                    f"-({given}) / {root[a, a]}, pow({root[a, a]}, 2)"
+                    if given
+                    else f"0, pow(sd_{stem}, -2)"
+                )
+                bugs.add(f"{stem}_effect[j] ~ dnorm({law}){remark(term) * (term != stem)}")
+    priors.write(bugs)
+    return bugs, DintervalStart(modes, priors, latent)
 
 
 @dataclass(frozen=True, eq=False)
-class _Start:
-    spec: Specification
-    sketch: Sketch
-    censored: Dinterval
+class LatentValues:
+    """The ranges that the unmeasured `x` start in, and the rows that may be true zeros."""
 
-    def __call__(self, chain: int, rng: np.random.Generator) -> dict[str, Any]:
-        spec, surface = self.spec, self.sketch.surface
-        theta, effects = self.sketch.dispersed(rng)
-        values = [
-            float(np.exp(value) if unknown.positive else value)
-            for unknown, value in zip(spec.unknowns, surface.weights @ theta, strict=True)
-        ]
-        inits: dict[str, Any] = dict(zip([u.name for u in spec.unknowns], values, strict=True))
-        if spec.design.has_predictors:
-            beta = np.array([inits.pop(u.name) for u in spec.unknowns[: surface.width]])
-            if spec.unknowns[0].name == CENTRED_INTERCEPT:
-                inits["alpha"], beta[0] = beta[0], np.nan
-            inits["beta"] = beta
-        for stem, group, prior in zip(
-            group_stems(spec), self.sketch.groups, spec.group_priors, strict=True
-        ):
-            inits[f"sd_{stem}"] = group.dispersed_sd(prior, rng)
-            inits[f"{stem}_effect"] = effects[group.span]
-        return inits | (self.censored.start(rng) if not spec.response.exact.all() else {})
+    low: Floats
+    high: Floats
+    discrete: bool
+    maybe_zero: np.ndarray | None
+
+    def start(self, rng: np.random.Generator) -> State:
+        share = rng.uniform(0.1, 0.9, len(self.low))
+        x = np.minimum(self.low * (1 - share) + self.high * share, np.nextafter(self.high, -np.inf))
+        x = np.maximum(x, np.nextafter(self.low, np.inf))
+        inits = {"x": np.clip(np.ceil(x), 0, np.floor(self.high)) if self.discrete else x}
+        if self.maybe_zero is not None:
+            inits["present"] = np.where(self.maybe_zero, 1, np.nan)
+        return {name: cells for name, cells in inits.items() if not np.isnan(cells).all()}
 
 
-def write_dinterval(spec: Specification, sketch: Sketch) -> tuple[Builder, _Start]:
-    limits.check_row_nodes(len(spec.response))
-    family, response, regression = spec.family, spec.response, spec.design.has_predictors
-    distribution = family.regression if regression else family.alone
-    # JAGS has no loglogistic, and samples regressions faster as a normal than as a lognormal.
-    on_logs = family.positive and distribution.startswith(("dnorm", "dlogis"))
-    if on_logs:
-        response = Censored(family.to_working(response.lower), family.to_working(response.upper))
-    if distribution.startswith("dweib") and abs(sketch.eta).max() / sketch.spread > 300:
-        raise ModelError(
-            "At this shape, JAGS's dweib overflows. Use form='marginal', or units that put the "
-            "values near 1."
-        )
+@dataclass(frozen=True, eq=False)
+class DintervalStart:
+    modes: list[Approximation]
+    priors: PriorNodes
+    latent: LatentValues
+
+    def __call__(self, chain: int, rng: np.random.Generator) -> State:
+        mode = self.modes[chain % len(self.modes)]
+        density, (theta, effects) = mode.density, mode.dispersed(rng)
+        inits = self.priors.values(density.basis @ theta)
+        for stems, own in zip(group_stems(density.layout), density.split(effects), strict=True):
+            inits |= {f"{stem}_effect": column for stem, column in zip(stems, own.T, strict=True)}
+        return inits | self.latent.start(rng)
+
+
+def _distribution(spec: Specification) -> Distribution:
+    return spec.family.regression if spec.layout.is_regression else spec.family.alone
+
+
+def _write_response(bugs: Builder, spec: Specification, mode: Approximation) -> LatentValues:
+    family, distribution, seen = spec.family, _distribution(spec), spec.observations
+    support, has_zeros = family.support, family.base is not family
+
+    def on_scale(working: Floats) -> Floats:
+        scaled = working if distribution.on_logs else support.from_working(working)
+        return np.where(np.isinf(working), working, scaled)
+
+    zero = has_zeros & (spec.response.upper == 0)
+    lower, upper = (spec.response.lower, spec.response.upper)
+    if distribution.on_logs or support.discrete:
+        lower, upper = seen.lower, seen.upper
+    # A count of 0 may or may not be a true zero, so it is a value below 1. Another 0 is missing.
+    response = Censored(
+        np.where(zero, -np.inf, lower), np.where(zero & support.on_logs, np.inf, upper)
+    )
+    floor = -np.inf if distribution.on_logs else support.floor - support.discrete
     indicator, limit, legend = _names(response)
-    support = (0 if family.positive and not on_logs else -np.inf, np.inf)
-    censored = response.dinterval("x", indicator, limit, support)
+    censored = response.dinterval("x", indicator, limit, (floor, np.inf))
+    value, maybe_zero = "x[i]", None
+    if has_zeros:
+        maybe_zero, share = response.left, _row_value(spec, "zero")
+        present = np.where(maybe_zero, np.nan, ~zero)
+        bugs.add(f"{bugs.given('present', present)}[i] ~ dbern(1 - {share})  # 0 for a true zero")
+        value = f"ifelse(present[i], x[i], {_BELOW_ALL if distribution.on_logs else 0})"
+    if not (response.exact | response.missing).all():
+        bugs.data |= censored.data
+        cuts = f"{limit}[i, ]" if np.ndim(censored.data[limit]) == 2 else f"{limit}[i]"
+        if len(response) == 1:
+            cuts = limit  # JAGS drops the dimensions of a one-row matrix
+        bugs.add(f"{indicator}[i] ~ dinterval({value}, {cuts})  # {legend}")
 
-    bugs = Builder()
-    scale = "the log of each value" if on_logs else "each value"
-    bugs.section(f"{family.name.capitalize()} model. x holds {scale}, or NA if it is censored.")
-    with bugs.loop("i", bugs.given("N", len(response))):
-        if not response.exact.all():
-            bugs.data |= censored.data
-            cuts = f"{limit}[i, ]" if np.ndim(censored.data[limit]) == 2 else f"{limit}[i]"
-            if len(response) == 1:
-                cuts = limit  # JAGS drops the dimensions of a one-row matrix
-            bugs.add(f"{indicator}[i] ~ dinterval(x[i], {cuts})  # {legend}")
-        bugs.given("x", censored.data["x"])
-        if support[0] == 0 and _has_far_upper_tail(sketch):
-            distribution += " T(0, )  # T() brings a sampler that can reach far into the tail"
-        bugs.add(f"x[i] ~ {distribution}")
-        if regression:
-            bugs.add(f"eta[i] <- {_linear_predictor(bugs, spec)}")
-    for k, (stem, group) in enumerate(
-        zip(group_stems(spec), spec.design.matrices.groups, strict=True)
-    ):
-        bugs.section("Group effects")
-        with bugs.loop("j", len(group.levels)):
-            bugs.add(f"{stem}_effect[j] ~ dnorm(0, pow(sd_{stem}, -2))")
-        bugs.add(f"sd_{stem} ~ {spec.group_priors[k]}{remark(group.name)}")
-    _write_priors(bugs, spec)
-    return bugs, _Start(spec, sketch, censored)
+    names = {each.name: _row_value(spec, each.role) for each in family.parameters[1:]}
+    law = distribution.text.format(eta="eta[i]", **names)
+    if spec.window is not None and seen.window:
+        ends = [on_scale(seen.window.lower) + support.discrete, on_scale(seen.window.upper)]
+        ends[0] = np.maximum(ends[0], floor + support.discrete)
+        least, most = (
+            f"{bugs.given(name, end)}[i]" if np.isfinite(end).any() else ""
+            for name, end in zip(["least", "most"], ends, strict=True)
+        )
+        law += f" T({least}, {most})"
+    elif floor == 0 and _has_far_upper_tail(mode):
+        law += " T(0, )  # T() brings a sampler that can reach far into the tail"
+    bugs.add(f"{bugs.given('x', censored.data['x'])}[i] ~ {law}")
+    return LatentValues(*censored.window, support.discrete, maybe_zero)
 
 
 def _names(response: Censored) -> tuple[str, str, str]:
@@ -97,43 +153,47 @@ def _names(response: Censored) -> tuple[str, str, str]:
     return "isAboveLOD", "LOD", "0 at or below the limit, 1 above it"
 
 
-def _has_far_upper_tail(sketch: Sketch) -> bool:
+def _has_far_upper_tail(mode: Approximation) -> bool:
     """JAGS draws a censored value by inverting the CDF, which rounds to 1 far out."""
-    rows = sketch.rows
-    bounded = np.isfinite(rows.lower) & (rows.lower < rows.upper)
-    return bool(
-        (rows.residual.logsf((rows.lower - sketch.eta)[bounded], sketch.spread) < _FAR_TAIL).any()
-    )
+    seen = mode.density.rows.seen
+    values: Values = mode.central_values
+    with np.errstate(all="ignore"):
+        above = seen.family.base.logsf(seen.lower, values)
+    return bool(((above < _FAR_TAIL) & (seen.lower < seen.upper)).any())
 
 
-def _linear_predictor(bugs: Builder, spec: Specification) -> str:
-    matrices = spec.design.matrices
-    x = matrices.x
-    if spec.unknowns[0].name == CENTRED_INTERCEPT:
+def _row_value(spec: Specification, role: str) -> str:
+    name = next(each.name for each in spec.family.parameters if each.role == role)
+    return f"row_{name}[i]" if role in spec.layout.designs else name
+
+
+def _write_predictors(bugs: Builder, spec: Specification) -> None:
+    layout, rows = spec.layout, spec.layout.rows
+    for parameter in spec.family.parameters[1:]:
+        if (x := rows.others.get(role := parameter.role)) is None:
+            continue
+        own = parameter.name in {each.name for each in layout.reported}
+        terms = f"inprod({bugs.given(f'X_{role}', x[:, 1:] if own else x)}[i, ], beta_{role})"
+        value = parameter.link.bugs_inverse.format(terms)
+        if own:
+            value = value if parameter.power == 1 else f"pow({value}, {parameter.power})"
+            value = f"{parameter.name} * {value}"
+        bugs.add(f"{_row_value(spec, role)} <- {value}")
+    if not layout.is_regression:
+        return
+    x = rows.location.x
+    if PriorNodes(spec).is_centred("eta"):
         bugs.given("X", x[:, 1:])
-        bugs.given("means", x[:, 1:].mean(axis=0))
         parts = [f"alpha + inprod(X[i, ] - means, beta[2:{x.shape[1]}])"]
     elif (x == 1).all():
         parts = ["beta[1]"]
     else:
         parts = [f"inprod({bugs.given('X', x)}[i, ], beta)"]
-    if matrices.offset.any():
-        parts.append(f"{bugs.given('offset', matrices.offset)}[i]")
-    for stem, group in zip(group_stems(spec), matrices.groups, strict=True):
-        effect = f"{stem}_effect[{bugs.given(f'{stem}_level', group.codes + 1)}[i]]"
-        slope = "" if group.slope is None else f" * {bugs.given(f'{stem}_x', group.values)}[i]"
-        parts.append(effect + slope)
-    return " + ".join(parts)
-
-
-def _write_priors(bugs: Builder, spec: Specification) -> None:
-    bugs.section("Priors. dnorm and dlnorm take a precision, 1 / sd^2.")
-    terms = spec.design.terms if spec.design.has_predictors else []
-    for k, unknown in enumerate(spec.unknowns):
-        if unknown.name == CENTRED_INTERCEPT:
-            bugs.add(f"alpha ~ {unknown.prior}  # the intercept at the predictors' means")
-            bugs.add(f"beta[1] <- alpha - inprod(means, beta[2:{len(terms)}]){remark(terms[0])}")
-        elif k < len(terms):
-            bugs.add(f"beta[{k + 1}] ~ {unknown.prior}{remark(terms[k])}")
-        else:
-            bugs.add(f"{unknown.name} ~ {unknown.prior}")
+    if rows.location.offset.any():
+        parts.append(f"{bugs.given('offset', rows.location.offset)}[i]")
+    for stems, group in zip(group_stems(layout), layout.groups, strict=True):
+        level = bugs.given(f"{stems[0]}_level", group.codes + 1)
+        for stem, slope, values in zip(stems, group.slopes, group.values.T, strict=True):
+            factor = "" if slope is None else f" * {bugs.given(f'{stem}_x', values)}[i]"
+            parts.append(f"{stem}_effect[{level}[i]]{factor}")
+    bugs.add(f"eta[i] <- {' + '.join(parts)}")

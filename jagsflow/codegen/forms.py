@@ -1,29 +1,88 @@
 """From a specification to a program, in the form asked for."""
 
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
 from jagsflow.bugs.program import Program
-from jagsflow.codegen.dinterval import write_dinterval
-from jagsflow.codegen.marginal import write_marginal
+from jagsflow.codegen import dinterval
+from jagsflow.codegen.marginal import MarginalForm
 from jagsflow.codegen.source import FormulaSource
+from jagsflow.core.chains import Posterior
 from jagsflow.core.errors import ModelError, suggest
-from jagsflow.laplace.approximation import sketch
+from jagsflow.laplace.approximation import Approximation
+from jagsflow.laplace.modes import find_modes
+from jagsflow.laplace.spreads import choose_spreads
+from jagsflow.model.draws import Draws
+from jagsflow.model.request import AUTO, Request
 from jagsflow.model.specification import Specification, check_identified
 
-FORMS = ("auto", "dinterval", "marginal")
+type Form = Literal["auto", "dinterval", "marginal"]
+
+_BURNIN = 25  # the marginal form's chains start near the mode, and are nearly independent
+# Under these effective draws for each draw: whiten again from a pilot, twice, then change form.
+_POOR = 0.25, 0.1, 0.01
 
 
 def check_form(form: str) -> None:
-    if form not in FORMS:
-        raise ModelError(f"There is no form {form!r}. {suggest(str(form), FORMS)}")
+    if form not in (forms := get_args(Form.__value__)):
+        raise ModelError(f"There is no form {form!r}. {suggest(str(form), forms)}")
 
 
-def write_program(spec: Specification, form: str) -> Program:
+def write_program(spec: Specification, form: str, request: Request | None = None) -> Program:
+    """With its `request`, a specification may gain the spreads that spread="auto" finds."""
     check_form(form)
-    notes = (*spec.notes, *check_identified(spec))
-    form = "marginal" if form == "auto" else form
-    bugs, start = (write_marginal if form == "marginal" else write_dinterval)(spec, sketch(spec))
-    linear = spec.design.has_predictors and spec.family.regression.startswith("dnorm")
-    modules = ("glm",) if linear and form == "dinterval" else ()
-    source, warm_up = FormulaSource(spec), (0, 25) if form == "marginal" else (500, 500)
-    return Program(
-        bugs.code, bugs.data, source.nodes, start, source, notes, modules, form, *warm_up
+    cautions, modes = check_identified(spec), find_modes(spec)
+    if request and request.spread == AUTO:
+        spec, modes = choose_spreads(spec, modes, request.priors)
+    writer = _Writer(spec, modes.each, (*spec.notes, *cautions, *modes.cautions), form == "auto")
+    return (
+        writer.dinterval() if form == "dinterval" else writer.marginal(MarginalForm.of(modes.each))
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _Writer:
+    spec: Specification
+    modes: list[Approximation]
+    notes: tuple[str, ...]
+    any_form: bool
+
+    def marginal(self, form: MarginalForm, attempts: int = 0) -> Program:
+        (bugs, start), source = form.write(), _MarginalSource(self, form, attempts)
+        described = start, source, self.notes, (), "marginal"
+        return Program(bugs.code, bugs.data, source.nodes, *described, adapt=0, burnin=_BURNIN)
+
+    def dinterval(self) -> Program:
+        if reason := dinterval.unsupported(self.modes):
+            raise ModelError(reason)
+        (bugs, start), source = dinterval.write_dinterval(self.modes), FormulaSource(self.spec)
+        source.modes, source.fewest_chains = self.modes, len(self.modes)
+        modules = self.spec.family.regression.modules if self.spec.layout.is_regression else ()
+        described = start, source, self.notes, modules, "dinterval"
+        return Program(bugs.code, bugs.data, source.nodes, *described)
+
+
+class _MarginalSource(FormulaSource):
+    def __init__(self, writer: _Writer, form: MarginalForm, attempts: int) -> None:
+        super().__init__(writer.spec)
+        self.modes, self.writer, self.form, self.attempts = writer.modes, writer, form, attempts
+
+    def may_retune(self, efficiency: float) -> bool:
+        return len(self.modes) == 1 and efficiency < _POOR[self.attempts]
+
+    def retuned(self, pilot: Posterior) -> Program | None:
+        (mode,) = self.form.modes
+        if self.attempts + 1 < len(_POOR):
+            theta = np.linalg.solve(mode.density.basis, Draws.of(self.spec, pilot).theta.T).T
+            # Chains that have not moved give a singular covariance.
+            with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+                if np.isfinite(
+                    (mode := mode.refitted(theta)).log_density(np.zeros((1, mode.size)))
+                ):
+                    return self.writer.marginal(MarginalForm.of([mode], theta), self.attempts + 1)
+        with suppress(ModelError):
+            return self.writer.dinterval() if self.writer.any_form else None
+        return None

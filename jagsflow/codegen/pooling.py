@@ -1,154 +1,208 @@
 """The rows of the marginal form: sorted by kind, and pooled into sufficient statistics."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
-from jagsflow.laplace.approximation import Sketch
-from jagsflow.laplace.rows import Rows
-from jagsflow.model.likelihood import NARROW_INTERVAL
+from jagsflow.core.arrays import Floats, distinct_rows
+from jagsflow.families.base import Family, Values
+from jagsflow.laplace.approximation import Approximation
+from jagsflow.model.likelihood import NARROW_INTERVAL, Observations
 
 _LOWEST_LOG_PROBABILITY = -200  # JAGS's probabilities underflow at exp(-708)
+_MOST_POOLED_PROFILES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows of one kind. `residual` is the bound that they are compared with, less the fit.
+
+    Rows of one `profile` share every parameter but eta. `slopes` has each grouping's terms in turn.
+    """
+
+    residual: Floats
+    lower: Floats
+    upper: Floats
+    x: Floats
+    codes: np.ndarray  # (row, grouping)
+    slopes: Floats
+    profile: np.ndarray
+    count: Floats
+    log_probability: Floats
+
+    def __len__(self) -> int:
+        return len(self.count)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Rows of one `kind`: exact, left, right or interval. Bounds are less the peak's x @ theta.
+    """A table in batches, which begin at `firsts`. With `divides`, it is the truncation's.
 
-    The rows fall into batches, which begin at `firsts`. A batch lies in one cell of groups, and
-    the product of its probabilities is far from underflow.
+    A batch depends on one block of each grouping's levels, and the product of its probabilities is
+    far from underflow.
     """
 
     name: str
     kind: str
-    rows: Rows
+    rows: Table
     firsts: np.ndarray
-
-    @classmethod
-    def by_cell(cls, name: str, rows: Rows) -> "Block":
-        return cls(name, "exact", rows, _firsts(rows.cell))
-
-    @property
-    def bound(self) -> Floats:
-        return self.rows.upper if self.kind == "left" else self.rows.lower
+    divides: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Latent:
-    """Rows whose value is `bound + step * excess`, with the excess between 0 and `room`."""
+    """Rows whose residual is greater by `step * excess`, with the excess between 0 and `room`."""
 
-    rows: Rows
-    bound: Floats
+    rows: Table
     step: Floats
     room: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
-    """`densities` counts the rows that enter by their density.
+class Arrangement:
+    """`profiles` is one distinct row of each. The last three have a number for each profile.
 
-    `gap` is their mean of log(arithmetic mean / geometric mean), which pooling by sums leaves out.
+    `densities` counts the rows that enter by their density, and `zeros` the true zeros. `gap` is
+    the former's mean log(arithmetic mean / geometric mean), which pooling by sums leaves out.
     """
 
     blocks: list[Block]
     latent: Latent | None
-    densities: float
-    gap: float
+    profiles: np.ndarray
+    densities: Floats
+    zeros: Floats
+    gap: Floats
 
 
-def arrange(sketch: Sketch) -> Blocks:
-    rows, costs = sketch.rows, sketch.rows.residual.costs
-    exact = rows.lower == rows.upper
-    log_probability = rows.log_likelihood(sketch.eta, sketch.spread)
-    beyond = ~exact & _beyond_jags(sketch, log_probability)
-    fitted = rows.x @ sketch.peak.theta[: rows.x.shape[1]]
-    latent = None
-    if beyond.any():
-        latent = _latent(rows[beyond], sketch.eta[beyond], fitted[beyond], sketch.spread)
-    rows = replace(rows, lower=rows.lower - fitted, upper=rows.upper - fitted)
-    densities = rows.count[exact | beyond].sum()
+def arrange(modes: list[Approximation], block_sizes: list[int]) -> Arrangement:
+    density = modes[0].density
+    rows, family, location = density.rows, density.spec.family, density.rows.encoded.location
+    seen, empty = rows.seen, np.empty((len(rows), 0))
+    values = [mode.central_values for mode in modes]
+    profiles, profile = distinct_rows(np.hstack([empty, *rows.encoded.others.values()]))
+    fitted = location.x @ modes[0].centre[: density.layout.width] + location.offset
+    codes = np.column_stack([empty, *(group.codes for group in location.groups)]).astype(int)
+    slopes = np.hstack([empty, *(group.values for group in location.groups)])
 
-    blocks, gap = [Block.by_cell("exact", rows[exact])], 0.0
-    if exact.any() and costs.pooling == "squares":
-        blocks = _pool_squares(rows[exact])
-    elif exact.any() and costs.pooling == "sums":
-        pooled = _pool_sums(rows[exact])
-        gap = (pooled.count @ pooled.lower - rows.count[exact] @ rows.lower[exact]) / densities
-        blocks = [Block.by_cell("exact", pooled)]
-    left, right = rows.lower == -np.inf, rows.upper == np.inf
-    for kind, chosen in [("left", left), ("right", right), ("interval", ~(exact | left | right))]:
-        if (chosen := chosen & ~beyond).any():
-            blocks.append(_censored(kind, rows[chosen], log_probability[chosen]))
-    return Blocks([block for block in blocks if len(block.rows)], latent, densities, gap)
+    def table(bounds: Observations) -> Table:
+        bound = np.where(bounds.lower == -np.inf, bounds.upper, bounds.lower)
+        residual = -fitted if family.support.discrete else bound - fitted
+        logs = np.min([bounds.log_probability(each) for each in values], axis=0)
+        columns = bounds.lower, bounds.upper, location.x, codes, slopes, profile, rows.count
+        return Table(residual, *columns, logs)
 
-
-def _censored(kind: str, rows: Rows, log_probability: Floats) -> Block:
-    # In order of probability, the branches inside JAGS's CDFs are predictable: a tenth faster.
-    order = np.lexsort((log_probability, rows.cell))
-    rows, batch = rows[order], log_probability[order].cumsum() // _LOWEST_LOG_PROBABILITY
-    return Block(kind, kind, rows, np.union1d(_firsts(rows.cell), _firsts(batch)))
-
-
-def _firsts(labels: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.diff(labels, prepend=np.nan) != 0)
-
-
-def _beyond_jags(sketch: Sketch, log_probability: Floats) -> np.ndarray:
-    rows, eta, spread = sketch.rows, sketch.eta, sketch.spread
-    with np.errstate(all="ignore"):
-        above = rows.residual.logsf(rows.lower - eta, spread)
-    return (
-        (log_probability < _LOWEST_LOG_PROBABILITY)
-        | (above < rows.residual.costs.upper_tail_floor)
-        | (rows.upper - rows.lower < NARROW_INTERVAL * spread)
+    if family.base is not family and family.support.discrete:  # a count of 0 is one below 1
+        seen = replace(seen, lower=np.where(seen.upper == 0, -np.inf, seen.lower))
+    every, zero, exact = table(seen), seen.upper == -np.inf, seen.lower == seen.upper
+    beyond = ~exact & _beyond_jags(family, every, values)
+    densities, zeros = (
+        np.bincount(profile, rows.count * chosen) for chosen in ((exact & ~zero) | beyond, zero)
     )
+    pooled, gap = _pooled(family, every[exact & ~zero], len(profiles))
+    tables = [(name, "exact", each, False) for name, each in pooled.items()]
+    for kind, chosen in seen.kinds.items():
+        if kind != "exact":
+            tables.append((kind, kind, every[chosen[~beyond[chosen]]], False))
+    if seen.window:
+        windows = table(seen.window)
+        for kind, chosen in seen.window.kinds.items():
+            tables.append((f"{kind}_window", kind, _merged(windows[chosen]), True))
+    blocks = [
+        _in_batches(*each, np.array(block_sizes, dtype=int)) for each in tables if len(each[2])
+    ]
+    latent = _latent(family, every, np.flatnonzero(beyond), values[0]) if beyond.any() else None
+    return Arrangement(blocks, latent, profiles, densities, zeros, gap / np.maximum(densities, 1))
 
 
-def _latent(rows: Rows, eta: Floats, fitted: Floats, spread: float) -> Latent:
-    each = np.repeat(np.arange(len(rows)), rows.count.astype(int))
-    rows, eta = replace(rows[each], count=np.ones(len(each))), eta[each]
-    downward = (rows.lower == -np.inf) | (rows.upper < eta)
+def _in_batches(name: str, kind: str, rows: Table, divides: bool, sizes: np.ndarray) -> Block:
+    cell = distinct_rows(rows.codes // sizes[: rows.codes.shape[1]])[1]
+    logs = np.zeros(len(rows)) if kind == "exact" else rows.log_probability
+    # In order of probability, the branches inside JAGS's CDFs are predictable: a tenth faster.
+    order = np.lexsort((logs, cell))
+    batch = (np.nan_to_num(logs[order]) / _LOWEST_LOG_PROBABILITY).cumsum() // 1
+    changes = (np.diff(cell[order]) != 0) | (np.diff(batch) != 0)
+    return Block(name, kind, rows[order], np.flatnonzero(np.append(True, changes)), divides)
+
+
+def _beyond_jags(family: Family, rows: Table, values: list[Values]) -> np.ndarray:
+    """The censored rows whose probability JAGS cannot compute."""
+    if family.support.discrete:
+        return np.zeros(len(rows), dtype=bool)
+    beyond, floor = rows.log_probability < _LOWEST_LOG_PROBABILITY, family.marginal.upper_tail_floor
+    with np.errstate(all="ignore"):
+        for each in values:
+            beyond |= rows.upper - rows.lower < NARROW_INTERVAL * family.unit(each)
+            if floor > -np.inf:
+                beyond |= family.base.logsf(rows.lower, each) < floor
+    return beyond
+
+
+def _latent(family: Family, every: Table, places: np.ndarray, values: Values) -> Latent:
+    places = np.repeat(places, every.count[places].astype(int))
+    rows = replace(every[places], count=np.ones(len(places)))
+    p = {role: np.broadcast_to(value, len(every))[places] for role, value in values.items()}
+    downward, unit = (rows.lower == -np.inf) | (rows.upper < p["eta"]), family.unit(p)
     bound, width = np.where(downward, rows.upper, rows.lower), rows.upper - rows.lower
-    decay = replace(rows, lower=bound, upper=bound).differentiate(eta, spread).e
-    step = np.minimum(2 / np.hypot(decay, 1 / spread), width)
-    room = np.minimum(width / step, 1e6)
-    return Latent(rows, bound - fitted[each], np.where(downward, -step, step), room)
+    decay = (family.logpdf(bound + unit / 1e3, p) - family.logpdf(bound - unit / 1e3, p)) * 500
+    step = np.minimum(2 * unit / np.hypot(decay, 1), width)
+    residual = rows.residual + np.where(downward & np.isfinite(width), width, 0)
+    signed = np.where(downward, -step, step)
+    return Latent(replace(rows, residual=residual), signed, np.minimum(width / step, 1e6))
 
 
-def _pool_squares(rows: Rows) -> list[Block]:
+def _pooled(family: Family, rows: Table, profiles: int) -> tuple[dict[str, Table], Floats]:
+    """The measured rows' tables by name, and each profile's total gap."""
+    gap, pooling = np.zeros(profiles), family.marginal.pooling
+    if len(rows) and pooling == "squares" and profiles <= _MOST_POOLED_PROFILES:
+        return _pool_squares(rows), gap
+    if len(rows) and pooling == "sums":
+        first, kind = distinct_rows(
+            np.column_stack([rows.codes, rows.profile, rows.x, rows.slopes])
+        )
+        count, top = np.bincount(kind, rows.count), np.full(len(first), -np.inf)
+        np.maximum.at(top, kind, rows.residual)
+        below = rows.residual - top[kind]
+        lift = np.log1p(np.bincount(kind, rows.count * np.expm1(below)) / count)
+        gap = np.bincount(rows.profile, rows.count * (lift[kind] - below), profiles)
+        rows = replace(rows[first], residual=top + lift, count=count)
+    return {"exact": rows}, gap
+
+
+def _pool_squares(rows: Table) -> dict[str, Table]:
     """A sum of squared residuals is that of the few rows of the QR decomposition's R."""
     terms = rows.slopes.shape[1]
-    table = np.column_stack([rows.slopes, rows.x, rows.lower]) * np.sqrt(rows.count)[:, None]
-    firsts = _firsts(rows.cell)
-    triangles = [np.linalg.qr(cell, mode="r") for cell in np.split(table, firsts[1:])]
+    cells = np.column_stack([rows.slopes, rows.x, rows.residual]) * np.sqrt(rows.count)[:, None]
 
-    def block(name: str, table: Floats, like: Rows) -> Block:
-        slopes, x, values = table[:, : like.slopes.shape[1]], table[:, terms:-1], table[:, -1]
-        count = np.ones(len(table))
-        return Block.by_cell(
-            name,
-            replace(like, lower=values, upper=values, x=x, slopes=slopes, count=count),
-        )
+    def triangles(cells: Floats, keys: np.ndarray) -> tuple[Floats, np.ndarray, np.ndarray]:
+        """Each key's, end to end, with every row's place in its own and a row it came from."""
+        first, kind = distinct_rows(keys)
+        parts = np.split(cells[np.argsort(kind, kind="stable")], np.bincount(kind).cumsum()[:-1])
+        parts = [np.linalg.qr(part, mode="r") if len(part) > 1 else part for part in parts]
+        sizes = [len(part) for part in parts]
+        return np.vstack(parts), np.concatenate(list(map(np.arange, sizes))), first.repeat(sizes)
 
-    # Only a triangle's first rows involve its cell's effects. The rest pool across cells.
-    own = [triangle[:terms] for triangle in triangles]
-    rest = np.vstack([triangle[terms:] for triangle in triangles])
-    rest = np.pad(np.linalg.qr(rest[:, terms:], mode="r"), [(0, 0), (terms, 0)])
-    ungrouped = rows[np.zeros(len(rest), dtype=int)]
-    ungrouped = replace(ungrouped, codes=ungrouped.codes[:, :0], slopes=ungrouped.slopes[:, :0])
-    return [
-        block("exact", rest, ungrouped),
-        block("between", np.vstack(own), rows[np.repeat(firsts, [len(part) for part in own])]),
-    ]
+    def table(cells: Floats, like: Table, terms: int) -> Table:
+        columns = {"slopes": cells[:, :terms], "x": cells[:, terms:-1], "residual": cells[:, -1]}
+        codes = like.codes if terms else like.codes[:, :0]
+        return replace(like, count=np.ones(len(cells)), codes=codes, **columns)
+
+    cells, place, source = triangles(cells, np.column_stack([rows.codes, rows.profile]))
+    if not terms:
+        return {"exact": table(cells, rows[source], 0)}
+    # Only a triangle's first rows involve its groups' effects. The rest pool across groups.
+    own = place < terms
+    tables = {"between": table(cells[own], rows[source[own]], terms)}
+    if not own.all():
+        rest, _, first = triangles(cells[~own, terms:], rows.profile[source[~own], None])
+        tables["exact"] = table(rest, rows[source[~own][first]], 0)
+    return tables
 
 
-def _pool_sums(rows: Rows) -> Rows:
-    """Rows with the same predictors become one, at the log of their mean."""
-    keys = np.column_stack([rows.cell, rows.x, rows.slopes])
-    order = np.lexsort(keys.T[::-1])
-    rows, keys = rows[order], keys[order]
-    firsts = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]).any(axis=1)))
-    count = np.add.reduceat(rows.count, firsts)
-    values = np.logaddexp.reduceat(rows.lower + np.log(rows.count), firsts) - np.log(count)
-    return replace(rows[firsts], lower=values, upper=values, count=count)
+def _merged(rows: Table) -> Table:
+    columns = [rows.lower, rows.upper, rows.residual, rows.profile, rows.x, rows.codes, rows.slopes]
+    first, kind = distinct_rows(np.column_stack(columns))
+    return replace(rows[first], count=np.bincount(kind, rows.count))

@@ -1,50 +1,63 @@
-"""The nodes of a program built from a formula, under the user's names."""
+"""A formula's model as the source of a program: its nodes under the user's names."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-from jagsflow.bugs.program import Source
+from jagsflow.bugs.program import Pointwise, Source, State
+from jagsflow.codegen.nodes import monitored_nodes
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior, Variable
+from jagsflow.laplace.approximation import Approximation
+from jagsflow.laplace.modes import find_modes
+from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 
 
 class FormulaSource(Source):
     def __init__(self, spec: Specification) -> None:
-        self.spec = spec
-        groups = spec.design.matrices.groups
-        fixed = self.nodes[: len(self.nodes) - 2 * len(groups)]
-        self._names = [*fixed, *(f"sd_{g.name}" for g in groups)]
-        self._names += [f"{g.name}_effect" for g in groups]
-        self._coords: dict[str, Any] = {"beta": {"term": spec.design.terms}}
-        for group in groups:
-            dimension = group.grouping.replace("/", "_")
-            if dimension in {"chain", "draw", "term", *self._names}:
-                dimension += "_level"
-            self._coords[f"{group.name}_effect"] = {dimension: group.levels}
+        self.spec, self._nodes = spec, monitored_nodes(spec.layout)
+        effects = sum(len(group.levels) * len(group.slopes) for group in spec.layout.groups)
+        self.size = spec.layout.size + effects
 
     @property
     def nodes(self) -> tuple[str, ...]:
-        return monitored_nodes(self.spec)
+        return tuple(self._nodes.values())
 
     def collect(self, traces: Mapping[str, Floats]) -> Posterior:
         posterior = {}
-        for node, name in zip(self.nodes, self._names, strict=True):
+        for name, node in self._nodes.items():
             values, coords = traces[node].T, self._coords.get(name, {})
             posterior[name] = Variable(values if coords else values[..., 0], coords)
         return posterior
 
+    def log_likelihood(self, posterior: Posterior, states: Sequence[State]) -> Pointwise:
+        labels = self.spec.index[self.spec.kept]
+        return Pointwise(labels, *Draws.of(self.spec, posterior).log_likelihood())
 
-def group_stems(spec: Specification) -> list[str]:
-    """For each group term, the stem of its node names: its own name if that is plain."""
-    names = [group.name for group in spec.design.matrices.groups]
-    plain = re.compile(r"(?!group\d|sd$|sd_)[A-Za-z][A-Za-z0-9_]{0,30}")
-    return [name if plain.fullmatch(name) else f"group{k}" for k, name in enumerate(names, 1)]
+    def log_prior(self, posterior: Posterior, states: Sequence[State]) -> dict[str, Floats]:
+        terms = Draws.of(self.spec, posterior).log_priors()
+        return {name: values.reshape(len(states), -1) for name, values in terms.items()}
 
+    @cached_property
+    def modes(self) -> list[Approximation]:
+        """The same for a loaded fit as for a new one."""
+        return find_modes(self.spec).each
 
-def monitored_nodes(spec: Specification) -> tuple[str, ...]:
-    if not spec.design.has_predictors:
-        return tuple(parameter.name for parameter in spec.family.parameters)
-    spread, stems = [spec.family.spread.name] if spec.family.spread else [], group_stems(spec)
-    return ("beta", *spread, *(f"sd_{s}" for s in stems), *(f"{s}_effect" for s in stems))
+    @cached_property
+    def _coords(self) -> dict[str, Any]:
+        layout = self.spec.layout
+        coords = {
+            each.name: {each.dimension: each.labels} for each in layout.reported if each.labels
+        }
+        taken = {
+            "chain",
+            "draw",
+            "term",
+            *self._nodes,
+            *(each.dimension for each in layout.reported),
+        }
+        for group in layout.groups:
+            dimension = f"{group.name}_level" if group.name in taken else group.name
+            coords |= {f"{term}_effect": {dimension: group.levels} for term in group.terms}
+        return coords

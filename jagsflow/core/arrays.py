@@ -1,5 +1,6 @@
 """Float arrays, with NaN for NA: users' values as JAGS takes them, and quantiles of draws."""
 
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -29,12 +30,41 @@ def to_floats(name: str, value: Any) -> Floats:
     return np.array([_to_float(name, cell) for cell in cells.flat]).reshape(cells.shape)
 
 
-def quantiles(values: Floats, probabilities: Any) -> Floats:
+def quantiles(values: Floats, probabilities: Any, weights: Floats | None = None) -> Floats:
     """`np.quantile` along the last axis, but faster, and right where values are infinite."""
-    ordered, place = np.sort(values), np.asarray(probabilities) * (values.shape[-1] - 1)
-    low, high = ordered[..., np.floor(place).astype(int)], ordered[..., np.ceil(place).astype(int)]
+    if weights is None:
+        ordered, place = np.sort(values), np.asarray(probabilities) * (values.shape[-1] - 1)
+        low, high = (ordered[..., end(place).astype(int)] for end in (np.floor, np.ceil))
+    else:
+        order = np.argsort(values)
+        below, ranks = weights[order].cumsum(axis=-1) - weights[order] / 2, np.arange(len(weights))
+        place = np.apply_along_axis(partial(np.interp, probabilities, fp=ranks), -1, below)
+        ends = (
+            np.take_along_axis(order, end(place).astype(int), -1) for end in (np.floor, np.ceil)
+        )
+        low, high = (np.take_along_axis(values, each, -1) for each in ends)
     with np.errstate(invalid="ignore"):
-        return np.where(np.isinf(high), high, low + (high - low) * (place % 1))
+        return np.where(
+            np.isinf(high), high, np.where(np.isinf(low), low, low + (high - low) * (place % 1))
+        )
+
+
+def distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The position of one row of each kind, in sorted order, and every row's kind."""
+    codes = np.zeros(len(table), dtype=np.int64)
+    for column in table.T:
+        if len(column) and (column != column[0]).any():
+            values, places = np.unique(column, return_inverse=True)
+            codes = (
+                np.unique(codes * len(values) + places, return_inverse=True)[1]
+                if codes.any()
+                else places
+            )
+            if codes.max() + 1 == len(table):
+                break
+    first = np.empty(codes.max(initial=-1) + 1, dtype=np.int64)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return first, codes
 
 
 def _to_float(name: str, cell: object) -> float:

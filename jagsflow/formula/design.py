@@ -1,94 +1,146 @@
 """The right side of a formula as matrices."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, combinations
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.core.errors import DataError, ModelError, listing, name_rows, suggest
+from jagsflow.core.notes import Note
+from jagsflow.formula.columns import INTERCEPT, Column, term_columns
+from jagsflow.formula.expressions import Expression
 from jagsflow.formula.predictors import YEAR, as_factor, select
-from jagsflow.formula.right_side import label_columns, read_right_side
-
-INTERCEPT = "Intercept"
+from jagsflow.formula.right_side import columns_of, from_format_1, label_columns, read_right_side
 
 
 @dataclass(frozen=True, eq=False)
-class GroupTerm:
-    """One varying intercept or slope: row i gains `values[i] * effect[codes[i]]`."""
+class Grouping:
+    """The terms that vary by one grouping: row i gains `values[i] @ effects[codes[i]]`.
 
-    grouping: str
-    slope: str | None
+    A slope of None is the intercept. The terms in each of `pairs` are correlated.
+    """
+
+    columns: tuple[str, ...]
+    slopes: list[str | None]
+    pairs: list[tuple[int, int]]
     levels: list[str]
     codes: np.ndarray
-    values: Floats
+    values: Floats  # (row, term)
+
+    @property
+    def label(self) -> str:
+        return ":".join(self.columns)
 
     @property
     def name(self) -> str:
-        name = self.grouping if self.slope is None else f"{self.grouping}_{self.slope}"
-        return name.replace("/", "_")  # NetCDF names cannot hold a slash
+        return _term_name(self.columns, INTERCEPT)
+
+    @property
+    def terms(self) -> list[str]:
+        return [_term_name(self.columns, slope or INTERCEPT) for slope in self.slopes]
 
 
 @dataclass(frozen=True, eq=False)
 class Matrices:
-    """The linear predictor is `x @ beta + offset`, plus the group terms."""
+    """The linear predictor is `x @ beta + offset`, plus the groups' effects."""
 
     x: Floats
     offset: Floats
-    groups: list[GroupTerm]
+    groups: list[Grouping]
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        groups = [replace(g, codes=g.codes[rows], values=g.values[rows]) for g in self.groups]
+        return replace(self, x=self.x[rows], offset=self.offset[rows], groups=groups)
 
 
 class Design:
-    """A right side fitted to complete rows, ready to encode new rows the same way."""
+    """A right side fitted to complete rows, ready to encode new rows the same way.
 
-    def __init__(self, right_side: str, table: pd.DataFrame) -> None:
-        self.right_side, self.table = right_side, table
-        self.origins = {name: c.min() for name, c in table.items() if c.dtype.kind == "M"}
-        self._side = side = read_right_side(right_side)
+    A fit saved in `format_1` keeps its model: (x | g) is (x || g), and %% binds as * does.
+    """
+
+    def __init__(self, right_side: str, table: pd.DataFrame, format_1: bool = False) -> None:
+        self.right_side, self.table, self.format_1 = right_side, table, format_1
+        self._side = side = read_right_side(from_format_1(right_side) if format_1 else right_side)
+        self._labels = {
+            key: each.label for key, each in read_right_side(right_side).variables.items()
+        }
+        self.names = columns_of(right_side)
+        self.origins = {name: table[name].min() for name in self.names if _are_dates(table[name])}
         self._memory: dict[str, dict] = {key: {} for key in side.variables}
         self._levels: dict[str, list[str]] = {}
-        self.terms, self.matrices = self._encode(table)
-        self.factors = [  # the columns behind each fixed term
-            tuple(
-                sorted({name for key in side.keys_in(term) for name in side.variables[key].columns})
-            )
-            for term in side.fixed
-        ]
+        self._cells: dict[tuple[str, ...], dict[tuple[str, ...], np.ndarray]] = {}
+        self.columns, self.matrices = self._encode(table)
+        self.terms = [column.label for column in self.columns]
 
     @property
-    def has_predictors(self) -> bool:
-        return self.terms != [INTERCEPT] or bool(self._side.offsets or self._side.varying)
+    def is_constant(self) -> bool:
+        return self.terms == [INTERCEPT] and not (self._side.offsets or self._side.varying)
 
     @property
     def groupings(self) -> list[str]:
-        """The columns that label groups."""
-        return list(dict.fromkeys(name for _, names, _ in self._side.varying for name in names))
+        """The table's columns that label groups."""
+        return list(dict.fromkeys(name for g in self.matrices.groups for name in g.columns))
 
     @property
-    def notes(self) -> list[str]:
-        dates = self.origins.keys() - label_columns(self.right_side)
-        notes = [
-            f"{name} is in years since {self.origins[name]:%Y-%m-%d}." for name in sorted(dates)
-        ]
-        if any(group.slope for group in self.matrices.groups):
-            notes.append("A group's intercept and slopes vary independently of each other.")
-        return notes
+    def fixed(self) -> list[tuple[Expression, ...]]:
+        """The variables of each fixed term but the intercept."""
+        terms = (self._side.keys_in(term) for term in self._side.fixed)
+        return [tuple(self._side.variables[key] for key in keys) for keys in terms if keys]
+
+    @property
+    def factors(self) -> list[tuple[str, ...]]:
+        """The table's columns behind each of those terms."""
+        return [tuple(sorted({c for each in term for c in each.columns})) for term in self.fixed]
+
+    @property
+    def baselines(self) -> dict[str, str]:
+        """For each factor that is a term of its own, the level that has no coefficient."""
+        found = {}
+        for key, levels in self._levels.items():
+            variable = self._side.variables[key]
+            own = [column for column in self.columns if column.variables == (variable,)]
+            if len(own) == len(levels) - 1 and (variable.only_labels or not variable.function):
+                found[variable.columns[0]] = levels[0]
+        return found
+
+    @property
+    def notes(self) -> list[Note]:
+        dates = sorted(self.origins.keys() - label_columns(self.right_side))
+        return [Note(f"{name} is in years since {self.origins[name]:%Y-%m-%d}.") for name in dates]
+
+    @property
+    def level_columns(self) -> list[str]:
+        """The fixed predictors that sort the rows into levels."""
+        return list(filter(self.has_levels, dict.fromkeys(chain(*self.factors))))
 
     def has_levels(self, name: str) -> bool:
         """Whether a column sorts the rows into levels, as a two-valued number does too."""
         column = self.table[name]
-        is_factor = name in label_columns(self.right_side) or column.dtype == "category"
-        return is_factor or column.nunique() == 2
+        if name in label_columns(self.right_side) or column.dtype == "category":
+            return True
+        values = column.to_numpy()
+        others = values[values != values[0]]
+        return len(others) > 0 and bool((others == others[0]).all())
+
+    def cells(self, names: tuple[str, ...]) -> dict[tuple[str, ...], np.ndarray]:
+        """The positions of the fitted rows at each combination of these columns' levels."""
+        if names not in self._cells:
+            levels, codes = _cells(self.table, names)
+            rows = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+            self._cells[names] = dict(zip(levels, rows, strict=True))
+        return self._cells[names]
 
     def encode(self, table: pd.DataFrame) -> Matrices:
-        """Encode new rows. Group terms carry the new rows' own levels, seen or not."""
-        table = select(table, list(self.table.columns), label_columns(self.right_side))
-        for name, seen in self.table.items():
-            column = table[name]
+        """Encode new rows. Groupings carry the new rows' own levels, seen or not."""
+        table = select(table, self.names, label_columns(self.right_side))
+        for name in self.names:
+            seen, column = self.table[name], table[name]
             if column.isna().any():
                 rows = name_rows(table.index[column.isna()])
                 raise DataError(f"{name} is missing in {rows} of the new data. Fill it in.")
@@ -99,23 +151,30 @@ class Design:
                 raise DataError(f"{name} must hold {kind}, as it did in the fitted data.")
         return self._encode(table)[1]
 
-    def _encode(self, table: pd.DataFrame) -> tuple[list[str], Matrices]:
+    def _encode(self, table: pd.DataFrame) -> tuple[list[Column], Matrices]:
         side, rows = self._side, len(table)
         data = self._in_years(table) if self.origins else table
         values = {key: self._evaluate(key, data) for key in side.variables}
-        labels, x = self._matrix(side.fixed, values, rows)
-        groups = {}
-        for terms, names, _ in side.varying:
-            levels, codes = _groups(table, names)
-            slopes, matrix = self._matrix(terms, values, rows)
-            for label, column in zip(slopes, matrix.T, strict=True):
-                slope = None if label == INTERCEPT else label
-                groups[names, slope] = GroupTerm(":".join(names), slope, levels, codes, column)
-        offset = sum((values[key][0] for key in side.offsets), np.zeros(rows))
-        return labels, Matrices(x, offset, list(groups.values()))
+        columns, x = self._matrix(side.fixed, values, rows)
+        slopes: dict[tuple[str, ...], dict[str, Floats]] = {}
+        pairs: dict[tuple[str, ...], list[tuple[str, str]]] = {}
+        written: dict[str, None] = {}
+        for terms, names, correlated in side.varying:
+            varying, matrix = self._matrix(terms, values, rows)
+            labels, known = [column.label for column in varying], slopes.setdefault(names, {})
+            new = [label for label in labels if label not in known]
+            written |= dict.fromkeys(_term_name(names, label) for label in labels)
+            known |= dict(zip(labels, matrix.T, strict=True))
+            pairs.setdefault(names, []).extend(
+                combinations(new * (correlated and not self.format_1), 2)
+            )
+        groups = [_grouping(table, names, slopes[names], pairs[names]) for names in slopes]
+        self.group_terms_as_written = list(written)
+        offset = sum((values[key][:, 0] for key in side.offsets), np.zeros(rows))
+        return columns, Matrices(x, offset, groups)
 
-    def _evaluate(self, key: str, data: pd.DataFrame) -> pd.Categorical | dict[int, Floats]:
-        """A factor's codes, or numeric columns by their position."""
+    def _evaluate(self, key: str, data: pd.DataFrame) -> np.ndarray:
+        """A factor's codes, or a matrix of numbers."""
         variable = self._side.variables[key]
         values = variable.evaluate(data, self.origins, self._memory[key])
         if np.shape(values)[:1] != (len(data),) or values.dtype == object:
@@ -128,9 +187,9 @@ class Design:
                 f"{variable.label} is infinite or undefined in {name_rows(data.index[bad])}. "
                 "Correct those rows, or use a transform that suits them."
             )
-        return dict(enumerate(values.T))
+        return values
 
-    def _codes(self, key: str, factor: pd.Series) -> pd.Categorical:
+    def _codes(self, key: str, factor: pd.Series) -> np.ndarray:
         label = self._side.variables[key].label
         levels = self._levels.setdefault(key, list(factor.cat.categories))
         if len(levels) < 2:
@@ -141,31 +200,30 @@ class Design:
                 f"{label} is {unseen.iloc[0]!r} in {name_rows(unseen.index)}, a level that was "
                 f"not fitted. {suggest(str(unseen.iloc[0]), levels)}"
             )
-        return pd.Categorical.from_codes(codes, range(len(levels)))
+        return codes.to_numpy()
 
-    def _matrix(self, terms: list, values: dict[str, Any], rows: int) -> tuple[list[str], Floats]:
+    def _matrix(
+        self, terms: list, values: dict[str, Any], rows: int
+    ) -> tuple[list[Column], Floats]:
         keys = [self._side.keys_in(term) for term in terms]
         if not any(keys):
-            return [INTERCEPT], np.ones((rows, 1))
-        from formulaic import Formula
-
-        sizes = {key: len(self._levels.get(key, value)) for key, value in values.items()}
+            return [Column(INTERCEPT, ())], np.ones((rows, 1))
+        sizes = {key: len(self._levels.get(key) or value.T) for key, value in values.items()}
         limits.check_design(rows, sum(prod(sizes[key] for key in each) for each in keys))
-        matrix = Formula(terms).get_model_matrix(
-            pd.DataFrame(index=range(rows)), context=values, na_action="ignore"
-        )
-
-        def label(found: re.Match[str]) -> str:
-            key, place = found[1], int(found[2])
-            name = self._side.variables[key].label
-            if key in self._levels:
-                return f"{name}[{self._levels[key][place]}]"
-            return f"{name}[{place + 1}]" if sizes[key] > 1 else name
-
-        labels = [re.sub(r"(v\d+)\[(?:T\.)?(\d+)\]", label, name) for name in matrix.columns]
-        if len(set(labels)) < len(labels):
+        found = term_columns(tuple(terms), tuple(sizes.items()), frozenset(self._levels))
+        columns, x = [], np.ones((rows, len(found)), order="F")
+        for parts, cells in zip(found, x.T, strict=True):
+            labels = []
+            for key, place in parts:
+                levels, label = self._levels.get(key), self._labels[key]
+                cells *= values[key] == place if levels else values[key][:, place]
+                suffix = f"[{levels[place] if levels else place + 1}]"
+                labels.append(label + suffix * (sizes[key] > 1))
+            variables = tuple(self._side.variables[key] for key, _ in parts)
+            columns.append(Column(":".join(labels) or INTERCEPT, variables))
+        if len(set(labels := [column.label for column in columns])) < len(labels):
             raise ModelError(f"Two of the terms {listing(labels)} read alike. Rename a column.")
-        return labels, matrix.to_numpy(dtype=float)
+        return columns, x
 
     def _in_years(self, table: pd.DataFrame) -> pd.DataFrame:
         years = {name: (table[name] - origin) / YEAR for name, origin in self.origins.items()}
@@ -175,14 +233,42 @@ class Design:
         return table.assign(**(years | dates))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Design, (self.right_side, self.table)
+        return Design, (self.right_side, self.table, self.format_1)
 
 
-def _groups(table: pd.DataFrame, names: tuple[str, ...]) -> tuple[list[str], np.ndarray]:
-    factors = [as_factor(table[name]).cat for name in names]
-    cells, codes = np.unique([f.codes for f in factors], axis=1, return_inverse=True)
-    parts = [factor.categories[cell] for factor, cell in zip(factors, cells, strict=True)]
-    levels = [":".join(cell) for cell in zip(*parts, strict=True)]
+def _term_name(grouping: tuple[str, ...], slope: str) -> str:
+    name = ":".join(grouping) + f"_{slope}" * (slope != INTERCEPT)
+    return name.replace("/", "_")  # NetCDF names cannot hold a slash
+
+
+def _are_dates(column: pd.Series) -> bool:
+    return column.dtype.kind == "M"
+
+
+def _cells(table: pd.DataFrame, names: tuple[str, ...]) -> tuple[list[tuple[str, ...]], np.ndarray]:
+    """The combinations of levels that occur, and each row's place among them."""
+    factors = [as_factor(table[name]).array for name in names]
+    first, codes = distinct_rows(np.column_stack([factor.codes for factor in factors]))
+    parts = [factor.categories[factor.codes[first]].tolist() for factor in factors]
+    return list(zip(*parts, strict=True)), codes
+
+
+def _grouping(
+    table: pd.DataFrame,
+    names: tuple[str, ...],
+    slopes: dict[str, Floats],
+    pairs: list[tuple[str, str]],
+) -> Grouping:
+    cells, codes = _cells(table, names)
+    levels = [":".join(cell) for cell in cells]
     if len(set(levels)) < len(levels):
         raise DataError(f"Colons in {listing(names)} make two groups read alike. Rename them.")
-    return levels, codes.ravel()
+    labels = list(slopes)
+    return Grouping(
+        columns=names,
+        slopes=[None if label == INTERCEPT else label for label in labels],
+        pairs=[(labels.index(one), labels.index(other)) for one, other in pairs],
+        levels=levels,
+        codes=codes,
+        values=np.column_stack(list(slopes.values())),
+    )

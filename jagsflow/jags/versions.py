@@ -4,7 +4,7 @@ import platform
 from functools import cache
 from importlib.metadata import version
 
-from jagsflow import __version__
+from jagsflow.core.version import __version__
 from jagsflow.jags.library import jags_version
 
 

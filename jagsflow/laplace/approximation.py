@@ -1,188 +1,237 @@
-"""A Gaussian sketch of the posterior.
+"""The posterior around one mode, as a map from independent standard normals `z` to the parameters.
 
-It only places initial values and chooses the coordinates that JAGS samples in. A poor sketch
-slows the chains and leaves the posterior as it is.
+It only places initial values and chooses the coordinates that JAGS samples in. A poor one slows
+the chains and leaves the posterior as it is.
+
+`z` is the location's coefficients, the hyperparameters, then the effects that all rows depend on,
+which are those of rotated groupings.
+The hyperparameters are linear in theirs. The coefficients' mean is linear in the spread and the
+sds, and their variance in the squares of those.
 """
 
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError
-from jagsflow.laplace.mode import Peak, Surface, solve_sparse
-from jagsflow.laplace.rows import Rows
-from jagsflow.model.priors import Prior
-from jagsflow.model.specification import Specification
+from jagsflow.families.base import Values
+from jagsflow.laplace.conditional import EffectsSolver
+from jagsflow.laplace.density import LogPosterior
+from jagsflow.laplace.effects import (
+    ConditionalEffects,
+    conditional_effects,
+    variance_shares,
+)
+from jagsflow.laplace.elimination import fine_to_coarse
+from jagsflow.laplace.marginal import WIDEST_STENCIL, Stencil, marginal_mode
+from jagsflow.laplace.mode import NO_EFFECTS, find_mode
+from jagsflow.model.parameters import Layout
 
-_TOLERANCE = 1e-2
-_SD_ROUNDS = 12
-
-
-@dataclass(frozen=True, eq=False)
-class Link:
-    """Each level's effect moves by `weight` times that of the `level` of `term` it lies within."""
-
-    term: int
-    level: np.ndarray
-    weight: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class GroupSketch:
-    """One group term. `information` is the precision that each level's own rows supply."""
-
-    span: slice  # of the peak's effects
-    sd: float
-    log_sd_width: float
-    information: Floats
-    links: list[Link]
-
-    def dispersed_sd(self, prior: Prior, rng: np.random.Generator) -> float:
-        jump = self.log_sd_width * rng.uniform(-2, 2)
-        while not prior.support[0] < self.sd * np.exp(jump) < prior.support[1]:
-            jump /= 2
-        return float(self.sd * np.exp(jump))
+_TOLERANCE = 0.05
+_HALVINGS = 30
+_WIDEST_HYPERPARAMETER = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Sketch:
-    """`drifts` has a column for each joint move of crossed effects."""
-
-    surface: Surface
-    peak: Peak
-    groups: list[GroupSketch]
-    drifts: Floats
-
-    @property
-    def rows(self) -> Rows:
-        return self.surface.rows
+class Approximation:
+    density: LogPosterior
+    centre: Floats
+    hyper_root: Floats  # of the hyperparameters' covariance
+    regression: Floats  # of the coefficients on the hyperparameters' moves
+    root: Floats  # of the covariance that is left
+    shares: Floats  # of each of its axes' variance: (axis, 1 + scale)
+    log_mass: float
+    groups: list[ConditionalEffects] = field(default_factory=list)
 
     @property
-    def spread(self) -> float:
-        return self.surface.spread(self.peak.theta)
+    def size(self) -> int:
+        """Of z."""
+        rotated = (places.size for k, places in enumerate(self.places) if k not in self.local)
+        return len(self.centre) + sum(rotated)
+
+    @cached_property
+    def local(self) -> list[int]:
+        """The groupings whose levels can each move without touching other levels' rows."""
+        return [k for k, group in enumerate(self.groups) if group.site.rotation is None]
+
+    @cached_property
+    def places(self) -> list[np.ndarray]:
+        """Of each grouping's standardised effects, (level, term): in z, or if local after it."""
+        start, found = len(self.centre), {}
+        for k in sorted(range(len(self.groups)), key=lambda k: k in self.local):
+            shape = self.groups[k].score.shape[:2]
+            found[k] = start + np.arange(shape[0] * shape[1]).reshape(shape)
+            start += found[k].size
+        return [found[k] for k in sorted(found)]
 
     @property
-    def eta(self) -> Floats:
-        return self.surface.eta(self.peak.theta, self.peak.effects)
+    def covariance(self) -> Floats:
+        """Of theta, near the centre."""
+        hyper = np.hstack([np.zeros_like(self.regression.T), self.hyper_root])
+        root = np.vstack([np.hstack([self.root, self.regression @ self.hyper_root]), hyper])
+        return root @ root.T
+
+    def parameters(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        """Theta, the effects and the log Jacobian, for a row of z each.
+
+        The local groupings' standardised effects may follow z in the row, and are otherwise 0.
+        """
+        density, width, size = self.density, len(self.root), len(self.centre)
+        change = z[:, width:size] @ self.hyper_root.T
+        moves, squares, stretch = self._given(change)
+        shift = (z[:, :width] * stretch) @ self.root.T + moves @ self.regression.T
+        theta, jacobian = self.centre + np.hstack([shift, change]), np.log(stretch).sum(axis=1)
+        if not self.groups:
+            return theta, z[:, :0], jacobian
+        moves = np.hstack([squares[:, :1], shift, moves])
+        z = np.pad(z, [(0, 0), (0, size + density.edges[-1] - z.shape[1])])
+        effects: dict[int, Floats] = {}
+        for k in reversed(fine_to_coarse(density.groups)):
+            root = density.precision_root(theta, k)
+            effects[k], gain = self.groups[k].at(
+                z[:, self.places[k]], moves, squares, root, effects
+            )
+            jacobian = jacobian + gain
+        return theta, np.hstack([effects[k].reshape(len(z), -1) for k in sorted(effects)]), jacobian
+
+    def log_density(self, z: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            theta, effects, jacobian = self.parameters(z)
+            return np.fmax(self.density(theta, effects) + jacobian, -np.inf)
+
+    def is_safe(self, z: Floats) -> bool:
+        """Whether a chain can start at this z, far from where a probability would underflow."""
+        return bool(self.log_density(z[None])[0] > self._central_density - 20 - 5 * len(z))
 
     def dispersed(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Theta and the effects after a random jump from the peak, shortened until it is safe."""
-        peak, surface = self.peak, self.surface
-        jump = np.linalg.cholesky(peak.covariance) @ rng.uniform(-2.5, 2.5, len(peak.theta))
-        floor = peak.height - 20 - 5 * len(jump)
-        while surface.height(peak.theta + jump, peak.effects + peak.response @ jump) < floor:
-            jump = jump / 2
-        return peak.theta + jump, peak.effects + peak.response @ jump
+        """Theta and the effects after a random jump from the centre, shortened until it is safe."""
+        z = rng.uniform(-2.5, 2.5, self.size)
+        jumps = (z / 2**halving for halving in range(_HALVINGS))
+        theta, effects, _ = self.parameters(next(filter(self.is_safe, jumps), 0 * z)[None])
+        return theta[0], effects[0]
+
+    @cached_property
+    def central_values(self) -> Values:
+        """The family's parameters at the centre, for each distinct row."""
+        effects = self.parameters(np.zeros((1, self.size)))[1][0] if self.groups else NO_EFFECTS
+        return self.density.rows.values(self.density.predictors(self.centre, effects))
+
+    @cached_property
+    def _central_density(self) -> float:
+        return float(self.log_density(np.zeros((1, self.size)))[0])
+
+    def coordinates(self, theta: Floats) -> Floats:
+        """z for each row of theta, without any effects."""
+        shift, change = np.hsplit(theta - self.centre, [len(self.root)])
+        moves, _, stretch = self._given(change)
+        own = np.linalg.solve(self.root, (shift - moves @ self.regression.T).T).T / stretch
+        return np.hstack([own, np.linalg.solve(self.hyper_root, change.T).T])
+
+    def refitted(self, theta: Floats) -> Self:
+        """With the means and covariances of these draws."""
+        density, width = self.density, len(self.root)
+        centre = np.concatenate([self.centre[:width], np.median(theta[:, width:], axis=0)])
+        shift, change = np.hsplit(theta - centre, [width])
+        hyper_root = np.linalg.cholesky(change.T @ change / len(theta))
+        moves, _, stretch = self._given(change)
+        weights = 1 / stretch.mean(axis=1, keepdims=True)
+        x = np.hstack([np.ones_like(weights), moves])
+        solved = np.linalg.lstsq(weights * x, weights * shift)[0]
+        centre[:width] += solved[0]
+        left = weights * (shift - x @ solved)
+        root = _axes(left.T @ left / len(theta))
+        blend = np.linalg.solve(self.root, root).T ** 2
+        shares = blend @ self.shares / blend.sum(axis=1, keepdims=True)
+        fitted = replace(self, centre=centre, hyper_root=hyper_root, regression=solved[1:].T)
+        if not self.groups:
+            return replace(fitted, root=root, shares=shares)
+        solver = EffectsSolver(density)
+        mode = solver.mode(centre, self.parameters(np.zeros((1, self.size)))[1][0])
+        steps = np.minimum(change.std(axis=0), WIDEST_STENCIL)
+        stencil = Stencil.around(solver, mode, steps, None)
+        groups = conditional_effects(density, stencil, centre, partial(_moves, density.layout))
+        return replace(fitted, root=root, shares=_shares(density, stencil, root), groups=groups)
+
+    def _given(self, change: Floats) -> tuple[Floats, Floats, Floats]:
+        """The moves, 1 and the scales' squared ratios, and the factor on each axis's length."""
+        layout = self.density.layout
+        squares = np.ones((len(change), 1 + len(layout.scales)))
+        squares[:, 1:] = np.exp(2 * change[:, layout.hyper_scales])
+        return _moves(layout, change), squares, np.sqrt(squares @ self.shares.T)
 
 
-def sketch(spec: Specification) -> Sketch:
-    surface = Surface(spec, posterior=True)
-    theta, effects = surface.rough_theta(), np.zeros(surface.edges[-1])
-    if not spec.group_priors:
-        return Sketch(surface, _climb(surface, theta, effects), [], np.zeros((0, 0)))
+def approximate(density: LogPosterior, start: Floats) -> Approximation | None:
+    """Around the mode that is uphill from `start`, if there is one."""
+    with np.errstate(all="ignore"):
+        found = (_with_groups if density.groups else _without_groups)(density, start)
+    return found if found and np.isfinite([found.log_mass, *found.covariance.flat]).all() else None
 
-    terms, spread = spec.design.matrices.groups, surface.spread(theta)
-    grids = [
-        _sd_grid(prior, spread / np.sqrt(np.mean(term.values**2)))
-        for term, prior in zip(terms, spec.group_priors, strict=True)
+
+def _without_groups(density: LogPosterior, start: Floats) -> Approximation | None:
+    layout = density.layout
+    width, discrete = layout.width, layout.family.support.discrete
+    mode = find_mode(density, start, _TOLERANCE, 0 if discrete else width)
+    if not np.isfinite([mode.log_density, *mode.covariance.flat]).all():
+        return None
+    hyper, across = mode.covariance[width:, width:], mode.covariance[:width, width:]
+    regression = np.linalg.solve(hyper, across.T).T
+    root = _axes(mode.covariance[:width, :width] - regression @ across.T)
+    # What the prior supplies does not follow the spread, nor does a count's own variance.
+    prior = (root * (mode.prior_bend[:width, :width] @ root)).sum(axis=0)
+    constant = np.clip(prior, 0.5 * discrete, 1) if layout.scales else np.ones(width)
+    constant[constant < 0.02] = 0  # which makes for shorter BUGS
+    shares = np.column_stack([constant, 1 - constant])[:, : 1 + len(layout.scales)]
+    log_mass = mode.log_density + np.linalg.slogdet(mode.covariance)[1] / 2
+    return Approximation(
+        density, mode.theta, _bounded_root(hyper), regression, root, shares, log_mass
+    )
+
+
+def _with_groups(density: LogPosterior, start: Floats) -> Approximation | None:
+    if not (found := marginal_mode(EffectsSolver(density), start)):
+        return None
+    (stencil, hyper), layout = found, density.layout
+    mode, moves = stencil.centre, partial(_moves, layout)
+    root = _axes(mode.covariance)
+    scaling = 2 * stencil.steps / (moves(stencil.steps) - moves(-stencil.steps))
+    volume = np.linalg.slogdet(hyper)[1] / 2
+    return Approximation(
+        density=density,
+        centre=mode.theta,
+        hyper_root=_bounded_root(hyper),
+        regression=stencil.slopes[: layout.width] * scaling,
+        root=root,
+        shares=_shares(density, stencil, root),
+        log_mass=mode.log_mass - density.barrier(mode.theta) + volume,
+        groups=conditional_effects(density, stencil, mode.theta, moves),
+    )
+
+
+def _shares(density: LogPosterior, stencil: Stencil, root: Floats) -> Floats:
+    inverse, scales = np.linalg.inv(root), density.layout.hyper_scales
+    variances = [
+        [(inverse @ side[k].covariance * inverse).sum(axis=1) for k in scales]
+        for side in (stencil.ahead, stencil.behind)
     ]
-    within = _nesting(surface)
-    sds = np.array([grid[-len(grid) // 3] for grid in grids])
-    for _ in range(_SD_ROUNDS):
-        surface.precision = np.repeat(sds**-2, np.diff(surface.edges))
-        peak = _climb(surface, theta, effects)
-        theta, effects = peak.theta, peak.effects
-        groups = _sketch_groups(surface, peak, within, sds, grids, spec.group_priors)
-        information = np.concatenate([group.information for group in groups])
-        fitted = (information / (information + surface.precision)).sum()
-        surface.fitted = min(fitted + surface.width - 1, surface.rows.count.sum() - 1)
-        sds, before = np.array([group.sd for group in groups]), sds
-        if abs(np.log(sds / before)).max() < 0.02:
-            break
-    return Sketch(surface, peak, groups, _drifts(surface, peak, within))
+    return variance_shares(np.array(variances), stencil.steps[scales])
 
 
-def _climb(surface: Surface, theta: Floats, effects: Floats) -> Peak:
-    peak = surface.climb(theta, effects, _TOLERANCE)
-    if not np.isfinite(peak.covariance).all() or not 1e-100 < surface.spread(peak.theta) < 1e100:
-        raise ModelError(
-            "The posterior has no peak: the priors rule out these data, or are too vague to make "
-            "up for them. Check the priors' units, and that dnorm and dlnorm are given a precision."
-        )
-    return peak
+def _moves(layout: Layout, change: Floats) -> Floats:
+    """A scale's ratio to its centre, less 1, and any other hyperparameter's change."""
+    moves = change.copy()
+    moves[..., layout.hyper_scales] = np.expm1(change[..., layout.hyper_scales])
+    return moves
 
 
-def _sd_grid(prior: Prior, guess: float) -> Floats:
-    low, high = prior.support
-    guess = np.clip(guess, low, high)
-    return np.geomspace(max(low, guess / 3000), min(high, guess * 50), 400)[1:-1]
+def _axes(covariance: Floats) -> Floats:
+    """Eigenvectors, so that a skewed, poorly known direction is a coordinate of its own."""
+    sizes, axes = np.linalg.eigh(covariance)
+    return axes * np.sqrt(np.maximum(sizes, 1e-14 * sizes[-1]))
 
 
-def _nesting(surface: Surface) -> dict[int, dict[int, np.ndarray]]:
-    """For each term, finest first, the level of each coarser term that its levels lie within."""
-    codes, sizes = surface.rows.codes, np.diff(surface.edges)
-    order = sorted(range(len(sizes)), key=lambda term: (-sizes[term], -term))
-    within: dict[int, dict[int, np.ndarray]] = {term: {} for term in order}
-    for fine, coarse in combinations(order, 2):
-        level = np.zeros(sizes[fine], dtype=int)
-        level[codes[:, fine]] = codes[:, coarse]
-        if (level[codes[:, fine]] == codes[:, coarse]).all():
-            within[fine][coarse] = level
-    return within
-
-
-def _sketch_groups(
-    surface: Surface,
-    peak: Peak,
-    within: dict[int, dict[int, np.ndarray]],
-    sds: Floats,
-    grids: list[Floats],
-    priors: list[Prior],
-) -> list[GroupSketch]:
-    """Eliminate terms from fine to coarse, as a Cholesky factorisation would."""
-    from scipy.sparse import csr_array, diags_array
-
-    stiffness, edges, groups = peak.stiffness.tocsr(), surface.edges, {}
-    for term, parents in within.items():
-        own = np.arange(edges[term], edges[term + 1])
-        precision = np.maximum(stiffness.diagonal()[own], sds[term] ** -2)
-        coupling = csr_array((len(own), edges[-1]))
-        links = []
-        for parent, level in parents.items():
-            ties = stiffness[own, edges[parent] + level]
-            links.append(Link(parent, level, -ties / precision))
-            cells = np.arange(len(own)), edges[parent] + level
-            coupling += csr_array((ties, cells), shape=coupling.shape)
-        stiffness = stiffness - coupling.T @ diags_array(1 / precision) @ coupling
-        information = precision - sds[term] ** -2
-        score = precision * peak.effects[own]
-        sd, width = _sd_posterior(grids[term], priors[term], information, score)
-        groups[term] = GroupSketch(slice(*edges[term : term + 2]), sd, width, information, links)
-    return [groups[term] for term in sorted(groups)]
-
-
-def _sd_posterior(
-    grid: Floats, prior: Prior, information: Floats, score: Floats
-) -> tuple[float, float]:
-    """The geometric mean of a group sd and the sd of its log, with the effects integrated out."""
-    logs, variance = np.log(grid), grid[:, None] ** 2
-    inflation = 1 + information * variance
-    heights = (score**2 * variance / inflation - np.log(inflation)).sum(axis=1) / 2
-    heights += prior.log_kernel(grid) + logs
-    weights = np.exp(heights - heights.max())
-    mean = np.average(logs, weights=weights)
-    width = np.sqrt(np.average((logs - mean) ** 2, weights=weights))
-    return float(np.exp(mean)), float(max(width, (logs[1] - logs[0]) / 2))
-
-
-def _drifts(surface: Surface, peak: Peak, within: dict[int, dict[int, np.ndarray]]) -> Floats:
-    """Crossed terms can trade a constant with each other without the likelihood noticing."""
-    crossed = [fine for fine, coarse in combinations(within, 2) if coarse not in within[fine]]
-    if not crossed:
-        return np.zeros((len(peak.effects), 0))
-    term = np.repeat(np.arange(len(within)), np.diff(surface.edges))
-    members = (term[:, None] == np.unique(crossed)).astype(float)
-    moves = solve_sparse(peak.stiffness, members)
-    return moves / np.sqrt((moves * members).sum(axis=0))
+def _bounded_root(covariance: Floats) -> Floats:
+    """A flat stretch of the density would otherwise pass for a vast variance."""
+    shrink = np.minimum(1, _WIDEST_HYPERPARAMETER / np.sqrt(covariance.diagonal()))
+    return shrink[:, None] * np.linalg.cholesky(covariance)

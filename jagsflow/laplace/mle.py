@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError
-from jagsflow.laplace.mode import Surface
-from jagsflow.model.likelihood import log_likelihood
+from jagsflow.laplace.density import LogPosterior
+from jagsflow.laplace.mode import find_mode
 from jagsflow.model.specification import Specification
 
 
@@ -22,7 +21,7 @@ class MLE:
     _table: pd.DataFrame
 
     def summary(self) -> pd.DataFrame:
-        """Estimates, standard errors and 95% Wald intervals, cut at 0 if positive."""
+        """Estimates, standard errors and 95% Wald intervals, cut to the possible values."""
         return self._table.copy()
 
     def __repr__(self) -> str:
@@ -34,42 +33,31 @@ class MLE:
 
 
 def maximise(spec: Specification) -> MLE:
-    if spec.group_priors:
+    layout = spec.layout
+    if layout.groups:
         raise ModelError(
             "mle fits fixed effects only. Take out the (... | group) terms, or use fit."
         )
-    for problem in [*spec.problems.values(), *map(str, spec.one_sided)]:
+    for problem in filter(None, [*map(str, spec.one_sided), spec.spread_problem]):
         raise DataError(f"The likelihood has no maximum. {problem.rstrip('.')}.")
-    surface = Surface(spec, posterior=False)
-    peak = surface.climb(surface.rough_theta(), np.zeros(0), tolerance=1e-13)
-    width, spread = surface.width, surface.spread(peak.theta)
-    errors = np.sqrt(np.diag(peak.covariance))
-    errors[:width] /= spread
-    if not peak.found or not errors.max() < 1e3:
+    density = LogPosterior(spec, [])
+    mode = find_mode(density, density.rough_theta(), tolerance=1e-13)
+    errors = np.sqrt(mode.covariance.diagonal())
+    errors[: layout.width] /= np.exp(mode.theta[layout.scales].sum())
+    if not (mode.promise < 1e-2 and errors.max() < 1e3):
+        others = [each.name for each in spec.family.parameters[1:]]
+        edge = f", or {' or '.join(others)} runs to the end of its range" if others else ""
         raise DataError(
             "The likelihood has no maximum: some combination of the terms separates the censored "
-            "rows from the others. Use fewer terms, or use fit."
+            f"rows from the others{edge}. Use fewer terms, or use fit."
         )
 
-    names, positive, weights = _parameters(spec, surface)
-    centre = weights @ peak.theta
-    se = np.sqrt((weights @ peak.covariance * weights).sum(axis=1))
-    estimate = np.exp(centre, out=centre, where=positive)
-    se *= np.where(positive, estimate, 1)
-    lower = np.maximum(estimate - ndtri(0.975) * se, np.where(positive, 0, -np.inf))
-    columns = {"estimate": estimate, "se": se, "lower": lower}
-    table = pd.DataFrame(columns | {"upper": estimate + ndtri(0.975) * se}, index=names)
-    if not spec.design.has_predictors:
-        table = table.loc[[parameter.name for parameter in spec.family.parameters]]
-
-    matrices = spec.design.matrices
-    eta = matrices.x @ (surface.rows.basis @ peak.theta[:width]) + matrices.offset
-    return MLE(spec, float(log_likelihood(spec.family, spec.response, eta, spread).sum()), table)
-
-
-def _parameters(spec: Specification, surface: Surface) -> tuple[list[str], list[bool], Floats]:
-    names, weights = [unknown.name for unknown in spec.unknowns], surface.weights.copy()
-    if spec.design.has_predictors:  # the first unknown may be the intercept at the means
-        names[0] = f"beta[{spec.design.terms[0]}]"
-        weights[0, : surface.width] = surface.rows.basis[0]
-    return names, [unknown.positive for unknown in spec.unknowns], weights
+    tables = []
+    for variable in layout.reported:
+        weights, link = variable.weights @ density.basis, variable.link
+        linked, variances = weights @ mode.theta, (weights @ mode.covariance * weights).sum(axis=1)
+        estimate, se = link.inverse(linked), np.sqrt(variances) * np.exp(link.log_slope(linked))
+        lower, upper = np.clip(estimate + np.outer([-1, 1], ndtri(0.975) * se), *link.range)
+        columns = {"estimate": estimate, "se": se, "lower": lower, "upper": upper}
+        tables.append(pd.DataFrame(columns, index=variable.elements))
+    return MLE(spec, mode.log_density + spec.observations.log_jacobian.sum(), pd.concat(tables))

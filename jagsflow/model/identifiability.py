@@ -7,31 +7,35 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, count, listing
-from jagsflow.data.censored import Censored
-from jagsflow.families.catalogue import Family
 from jagsflow.formula.design import Design
-from jagsflow.formula.predictors import as_factor
+from jagsflow.model.likelihood import Observations
+from jagsflow.model.parameters import Layout
 
 
 @dataclass(frozen=True, eq=False)
 class OneSided:
-    """A factor level, or cell of levels, whose rows are all censored on the same side."""
+    """Rows that are all censored on the same side: a factor's level, a cell of levels, or all."""
 
     level: dict[str, str]
     rows: np.ndarray  # positions among the fitted rows
     below: bool  # every row is below its limit, so the level is bounded above only
 
     def __str__(self) -> str:
-        level = ", ".join(f"{name} = {value}" for name, value in self.level.items())
         side, bound = ("below", "above") if self.below else ("above", "below")
+        rows = count(len(self.rows), "row")
+        if not self.level:
+            return f"Every value ({rows}) is {side} its limit, so the data give only a bound."
+        level = ", ".join(f"{name} = {value}" for name, value in self.level.items())
         return (
-            f"Every row with {level} ({count(len(self.rows), 'row')}) is {side} its limit, so that "
-            f"level is bounded {bound} only: the data set no limit on its other side."
+            f"Every row with {level} ({rows}) is {side} its limit, so that level is bounded "
+            f"{bound} only: the data set no limit on its other side."
         )
 
 
 def check_terms(design: Design) -> None:
     """Refuse collinear terms, and group terms with nothing to vary over."""
+    if design.is_constant:
+        return
     x = design.matrices.x
     norms = np.linalg.norm(x, axis=0)
     r = np.linalg.qr(x / np.where(norms > 0, norms, 1), mode="r")
@@ -45,26 +49,25 @@ def check_terms(design: Design) -> None:
             others = [design.terms[j] for j in np.flatnonzero(abs(shares) > 1e-7)]
             cause = f"is collinear with {listing(others)}" if others else "is 0 in every row"
             raise ModelError(f"The term {term} {cause}. Take one such term out of the formula.")
-    names = [group.name for group in design.matrices.groups]
+    names = [name for group in design.matrices.groups for name in group.terms]
     for group in design.matrices.groups:
-        if names.count(group.name) > 1:
-            raise ModelError(f"Two group terms are both named {group.name}. Rename a column.")
-        if len(group.levels) < 2 or not group.values.any():
-            raise DataError(f"{group.name} has nothing to vary over. Take it out of the formula.")
+        for name, values in zip(group.terms, group.values.T, strict=True):
+            if names.count(name) > 1:
+                raise ModelError(f"Two group terms are both named {name}. Rename a column.")
+            if len(group.levels) < 2 or not values.any():
+                raise DataError(f"{name} has nothing to vary over. Take it out of the formula.")
 
 
-def location_problem(response: Censored) -> str | None:
-    for side, rows in [("below", response.left), ("above", response.right)]:
-        if rows.all():
-            return f"Every value is {side} its limit ({response}), so the data give only a bound"
-    return None
-
-
-def spread_problem(family: Family, design: Design, lower: Floats, upper: Floats) -> str | None:
-    """Why the likelihood has no peak in the spread. The bounds are on the working scale."""
-    if family.spread is None:
+def spread_problem(layout: Layout, seen: Observations) -> str | None:
+    """Why the likelihood has no mode in the spread."""
+    if layout.family.spread is None or layout.family.support.discrete:
         return None
-    x = design.matrices.x
+    rows, kept = layout.rows.location, seen.upper > -np.inf  # true zeros say nothing about it
+    x, lower, upper = (
+        rows.x[kept],
+        (seen.lower - rows.offset)[kept],
+        (seen.upper - rows.offset)[kept],
+    )
     if lower.max() <= upper.min() or (x.shape[1] > 1 and _fits_exactly(x, lower, upper)):
         if x.shape[1] > 1:
             cause = "The terms fit every row exactly"
@@ -78,10 +81,52 @@ def spread_problem(family: Family, design: Design, lower: Floats, upper: Floats)
     left, right = lower == -np.inf, upper == np.inf
     if (left | right).all() and x.shape[1] == 1 and upper[left].mean() <= lower[right].mean():
         return "Every value is beyond a limit and none lies between, so the spread has no bound"
-    for group in design.matrices.groups:
-        if group.slope is None and len(group.levels) == len(x):
-            return f"Each {group.grouping} has one row, so its sd cannot be told from the spread"
+    for group in layout.groups:
+        if None in group.slopes and len(group.levels) == len(rows.x):
+            return f"Each {group.label} has one row, so its sd cannot be told from the spread"
+        if None in group.slopes and _equal_within(group.codes[kept], lower, upper):
+            return f"The values of each {group.label} are equal, so the data show no spread"
     return None
+
+
+def rules_out_no_spread(layout: Layout, seen: Observations) -> bool:
+    """Whether the likelihood surely vanishes with the spread, given that it has a mode."""
+    family = layout.family
+    if layout.groups or family.support.discrete:
+        return False
+    if layout.width == 1 and family.base is family:
+        return True
+    measured = seen.upper[(seen.lower == seen.upper) & np.isfinite(seen.upper)]
+    return len(np.unique(measured)) > layout.width
+
+
+def one_sided_levels(design: Design, seen: Observations) -> Iterator[OneSided]:
+    """A count of 0 and a true zero are as low as a value can be, so they too are below."""
+    table, x = design.table, design.matrices.x
+    below = (seen.lower == -np.inf) | ((seen.upper == 0) & seen.family.support.discrete)
+    above = seen.upper == np.inf
+    if below.all() or above.all():
+        yield OneSided({}, np.arange(len(x)), bool(below.all()))
+        return
+    reported = np.zeros(len(table), dtype=bool)
+    for columns in sorted(set(design.factors), key=lambda c: (len(c), c)):
+        if not all(map(design.has_levels, columns)):
+            continue
+        for key, rows in design.cells(columns).items():
+            if (below[rows].all() or above[rows].all()) and not reported[rows].all():
+                member = np.isin(np.arange(len(x)), rows)
+                if np.allclose(x @ np.linalg.lstsq(x, member)[0], member):  # free to move alone
+                    reported[rows] = True
+                    level = dict(zip(columns, key, strict=True))
+                    yield OneSided(level, rows, bool(below[rows].all()))
+
+
+def _equal_within(codes: np.ndarray, lower: Floats, upper: Floats) -> bool:
+    """Whether one value fits all of a group's rows, in every group, and some rows repeat it."""
+    highest, lowest = np.full((2, codes.max() + 1), [[-np.inf], [np.inf]])
+    np.maximum.at(highest, codes, lower)
+    np.minimum.at(lowest, codes, upper)
+    return bool((highest <= lowest).all() and np.bincount(codes, lower == upper).max() > 1)
 
 
 def _fits_exactly(x: Floats, lower: Floats, upper: Floats) -> bool:
@@ -91,20 +136,3 @@ def _fits_exactly(x: Floats, lower: Floats, upper: Floats) -> bool:
     fitted = x @ np.linalg.lstsq(x[exact], upper[exact])[0]
     slack = 1e-10 * abs(upper[exact]).max()
     return bool(((lower - slack <= fitted) & (fitted <= upper + slack)).all())
-
-
-def one_sided_levels(design: Design, response: Censored) -> Iterator[OneSided]:
-    table, x = design.table, design.matrices.x
-    reported = np.zeros(len(table), dtype=bool)
-    for columns in sorted(filter(None, set(design.factors)), key=lambda c: (len(c), c)):
-        if not all(map(design.has_levels, columns)):
-            continue
-        cells = table[list(columns)].apply(as_factor).groupby(list(columns), observed=True)
-        for key, rows in cells.indices.items():
-            below = response.left[rows].all()
-            if (below or response.right[rows].all()) and not reported[rows].all():
-                member = np.isin(np.arange(len(x)), rows)
-                if np.allclose(x @ np.linalg.lstsq(x, member)[0], member):  # free to move alone
-                    reported[rows] = True
-                    values = key if isinstance(key, tuple) else (key,)
-                    yield OneSided(dict(zip(columns, values, strict=True)), rows, bool(below))

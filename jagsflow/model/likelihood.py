@@ -1,54 +1,95 @@
-"""The one log-likelihood of censored rows, behind the MLE, initial values and LOO."""
+"""The one log-likelihood, behind the MLE, the approximation and LOO.
 
-from typing import Any
+Censoring and truncation wrap any family here. A row of weight n is n rows before it arrives.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
-from jagsflow.families.catalogue import Family, Residual
+from jagsflow.families.base import Family, Values
 from jagsflow.families.tails import log_difference
 
 # In spreads. A difference of two probabilities loses the digits of an interval narrower than this.
 NARROW_INTERVAL = 1e-4
 
 
-def log_likelihood(family: Family, response: Censored, eta: Any, spread: Any) -> Floats:
-    """Each row's term on the original scale. Rows are the last axis of `eta` and `spread`."""
-    lower, upper = family.to_working(response.lower), family.to_working(response.upper)
-    terms = working_log_likelihood(family.residual, lower, upper, eta, spread)
-    return terms - np.where(response.exact, upper, 0) if family.positive else terms
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Each row's bounds on the working scale, and the `window` outside which none was seen."""
+
+    family: Family
+    lower: Floats
+    upper: Floats
+    window: "Observations | None" = None
+
+    @classmethod
+    def of(cls, family: Family, response: Censored, window: Censored | None = None) -> Self:
+        bounds = family.support.bounds(response.lower, response.upper)
+        return cls(family, *bounds, None if window is None else cls.of(family, window))
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        window = self.window and self.window[rows]
+        return replace(self, lower=self.lower[rows], upper=self.upper[rows], window=window)
+
+    @cached_property
+    def kinds(self) -> dict[str, np.ndarray]:
+        """The rows of each kind that occurs: exact, left, right or interval."""
+        exact, no_floor = self.lower == self.upper, self.lower == -np.inf
+        no_ceiling = self.upper == np.inf
+        kinds = {
+            "exact": exact,
+            "left": no_floor & ~no_ceiling & ~exact,
+            "right": no_ceiling & ~no_floor,
+            "interval": ~(exact | no_floor | no_ceiling),
+        }
+        return {kind: np.flatnonzero(rows) for kind, rows in kinds.items() if rows.any()}
+
+    def log_likelihood(self, p: Values) -> Floats:
+        """Each row's term, with densities on the working scale. Rows are the last axis of `p`."""
+        terms = self.log_probability(p)
+        return terms - self.window.log_probability(p) if self.window else terms
+
+    def log_probability(self, p: Values) -> Floats:
+        """The same without truncation."""
+        shape = np.broadcast(self.lower, *p.values()).shape
+        terms = np.zeros(shape)
+        with np.errstate(all="ignore"):
+            for kind, positions in self.kinds.items():
+                rows = _as_slice(positions)
+                own = {k: v if v.shape[-1:] in [(), (1,)] else v[..., rows] for k, v in p.items()}
+                terms[..., rows] = self._term(kind, self.lower[rows], self.upper[rows], own)
+        return terms
+
+    @property
+    def log_jacobian(self) -> Floats:
+        """Added to the terms, it puts the densities on the original scale."""
+        measured = (self.lower == self.upper) & np.isfinite(self.upper)
+        return np.where(measured & self.family.support.on_logs, -self.upper, 0)
+
+    def _term(self, kind: str, lower: Floats, upper: Floats, p: Values) -> Floats:
+        family = self.family
+        if kind != "interval":
+            curve = {"exact": family.logpdf, "left": family.logcdf, "right": family.logsf}[kind]
+            return curve(lower if kind == "right" else upper, p)
+        below, above = family.logcdf(upper, p), family.logsf(lower, p)
+        # The difference keeps its precision in whichever tail is the smaller.
+        terms = np.where(
+            below < above,
+            log_difference(below, family.logcdf(lower, p)),
+            log_difference(above, family.logsf(upper, p)),
+        )
+        if (narrow := upper - lower < NARROW_INTERVAL * family.unit(p)).any():
+            by_density = family.logpdf((lower + upper) / 2, p) + np.log(upper - lower)
+            return np.where(narrow, by_density, terms)
+        return terms
 
 
-def working_log_likelihood(
-    residual: Residual, lower: Floats, upper: Floats, eta: Any, spread: Any
-) -> Floats:
-    """Each row's term on the working scale. `spread` is the same for all rows."""
-    low, high = lower - eta, upper - eta
-    exact, left, right = lower == upper, lower == -np.inf, upper == np.inf
-    terms = np.zeros(np.broadcast_shapes(low.shape, np.shape(spread)))
-    with np.errstate(all="ignore"):
-        for rows, curve, bound in [
-            (exact, residual.logpdf, high),
-            (left, residual.logcdf, high),
-            (right, residual.logsf, low),
-        ]:
-            if rows.any():
-                terms[..., rows] = curve(bound[..., rows], spread)
-        if (rows := ~(exact | left | right)).any():
-            low, high, width = low[..., rows], high[..., rows], (upper - lower)[rows]
-            terms[..., rows] = _between(residual, low, high, spread)
-            if (narrow := width < NARROW_INTERVAL * spread).any():
-                by_density = residual.logpdf((low + high) / 2, spread) + np.log(width)
-                terms[..., rows] = np.where(narrow, by_density, terms[..., rows])
-    return terms
-
-
-def _between(residual: Residual, low: Floats, high: Floats, spread: Any) -> Floats:
-    below, above = residual.logcdf(high, spread), residual.logsf(low, spread)
-    # The difference keeps its precision in whichever tail is the smaller.
-    return np.where(
-        below < above,
-        log_difference(below, residual.logcdf(low, spread)),
-        log_difference(above, residual.logsf(high, spread)),
-    )
+def _as_slice(positions: np.ndarray) -> np.ndarray | slice:
+    """Rows in one run need no copy."""
+    first, last = positions[0], positions[-1]
+    return slice(first, last + 1) if last - first + 1 == len(positions) else positions

@@ -1,143 +1,168 @@
-"""A model's parameters, each with its prior: the user's, or one that follows the data's scale."""
+"""A model's parameters as one unconstrained vector, theta, and under the names that users see.
+
+Theta is the coefficients of each of the family's parameters in turn, the location's first, then
+each group term's log sd, then the groupings' partial correlations on the scale of atanh.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, suggest
-from jagsflow.families.catalogue import Family, Parameter
-from jagsflow.formula.design import INTERCEPT, Design, GroupTerm
-from jagsflow.model.priors import Prior, read_prior
+from jagsflow.families.base import Family, Parameter
+from jagsflow.families.links import ATANH, IDENTITY, LOG, Link
+from jagsflow.formula.design import Design, Grouping, Matrices
 
-CENTRED_INTERCEPT = "Intercept at the mean of the predictors"
-# Standard deviations of the default priors, in units of the response's own scatter.
-_LOCATION_WIDTH = 10
-_SLOPE_WIDTH = 5
+_CENTRED = {"spread"}  # so that sigma or shape stays, as the typical row's
 
 
 @dataclass(frozen=True, eq=False)
-class Unknown:
-    """What a prior is stated on: `weights @ (beta, log spread)`, or if positive its exp."""
+class Encoded:
+    """Rows as the predictors see them: the location's matrices, and the others' by role."""
+
+    location: Matrices
+    others: dict[str, Floats]
+
+    def __len__(self) -> int:
+        return len(self.location.x)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Encoded":
+        return Encoded(self.location[rows], {role: x[rows] for role, x in self.others.items()})
+
+    @property
+    def table(self) -> Floats:
+        """Every number, so that equal rows can be found. The groups' codes come first."""
+        groups, location = self.location.groups, self.location
+        columns = [*(g.codes for g in groups), *self.others.values(), location.x, location.offset]
+        return np.column_stack([*columns, *(g.values for g in groups)])
+
+
+@dataclass(frozen=True, eq=False)
+class Reported:
+    """A variable of the posterior, whose `link` is `weights @ theta`. A vector has `labels`."""
 
     name: str
-    prior: Prior
-    positive: bool
-    weights: Floats
+    link: Link
+    weights: Floats  # (element, theta)
+    labels: list[str] = field(default_factory=list)
+    dimension: str = ""
+
+    @property
+    def elements(self) -> list[str]:
+        return [f"{self.name}[{label}]" for label in self.labels] or [self.name]
 
 
-def choose_priors(
-    family: Family, design: Design, lower: Floats, upper: Floats, given: Mapping[str, str]
-) -> tuple[list[Unknown], list[Prior]]:
-    """The fixed unknowns, coefficients first, and the prior of each group term's sd.
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """`designs` has the location's, as "eta", and that of any other parameter with predictors."""
 
-    The rows' bounds are on the working scale, less any offset.
-    """
-    x, groups = design.matrices.x, design.matrices.groups
-    typical = typical_values(lower, upper)
-    unit, noise = _scales(family, x, typical)
-    noise = min(noise, _spread_ceiling(design, lower, upper))
-    centre = float(typical.mean())
-    axes = np.eye(x.shape[1] + bool(family.spread))
+    family: Family
+    designs: dict[str, Design]
 
-    def named(parameter: Parameter, sd: float) -> Unknown:
-        weights = parameter.on_eta * axes[0] + parameter.on_spread * axes[-1]
-        mean = parameter.on_eta * centre + parameter.on_spread * np.log(noise)
-        return Unknown(
-            parameter.name, _normal(mean, sd, parameter.positive), parameter.positive, weights
-        )
+    @classmethod
+    def of(
+        cls, family: Family, sides: Mapping[str, str], table: pd.DataFrame, format_1: bool = False
+    ) -> Self:
+        """`sides` are the formulas' right sides, by role."""
+        designs = {role: Design(side, table, format_1) for role, side in sides.items()}
+        return cls(family, {k: d for k, d in designs.items() if k == "eta" or not d.is_constant})
 
-    if design.has_predictors:
-        unknowns = _coefficients(design, axes, centre, unit, given)
-    else:
-        unknowns = [named(family.location, _LOCATION_WIDTH * unit)]
-    if family.spread:
-        unknowns.append(named(family.spread, abs(family.spread.on_spread)))
+    @property
+    def groups(self) -> list[Grouping]:
+        return self.designs["eta"].matrices.groups
 
-    known = [f"beta[{term}]" for term in design.terms] + ["beta"] if design.has_predictors else []
-    known += [u.name for u in unknowns if u.name != CENTRED_INTERCEPT and u.name not in known]
-    known += [f"sd_{term.name}" for term in groups]
-    for name in given:
-        if name not in known:
-            raise ModelError(f"The model has no parameter {name!r}. {suggest(str(name), known)}")
+    @property
+    def is_regression(self) -> bool:
+        """Otherwise all rows have one distribution, and the location has the family's name."""
+        return len(self.designs) > 1 or not self.designs["eta"].is_constant
 
-    def prior(name: str, default: Prior, positive: bool) -> Prior:
-        key = "beta" if name.startswith("beta[") and name not in given else name
-        return read_prior(name, given[key], positive) if key in given else default
+    @cached_property
+    def rows(self) -> Encoded:
+        """The fitted rows."""
+        return self._encoded({role: design.matrices for role, design in self.designs.items()})
 
-    return (
-        [replace(u, prior=prior(u.name, u.prior, u.positive)) for u in unknowns],
-        [prior(f"sd_{term.name}", _group_sd(term, unit), True) for term in groups],
-    )
+    def encode(self, table: pd.DataFrame) -> Encoded:
+        return self._encoded({role: design.encode(table) for role, design in self.designs.items()})
 
+    @cached_property
+    def coefficients(self) -> dict[str, slice]:
+        """Each role's place in theta."""
+        return dict(zip([each.role for each in self.family.parameters], self._spans, strict=False))
 
-def typical_values(lower: Floats, upper: Floats) -> Floats:
-    """A rough value for each row: its finite bound, or the middle of two."""
-    return (np.where(np.isinf(lower), upper, lower) + np.where(np.isinf(upper), lower, upper)) / 2
+    @property
+    def sds(self) -> list[slice]:
+        """Each grouping's."""
+        return self._spans[len(self.family.parameters) :][: len(self.groups)]
 
+    @property
+    def correlations(self) -> list[slice]:
+        return self._spans[len(self.family.parameters) + len(self.groups) :]
 
-def _spread_ceiling(design: Design, lower: Floats, upper: Floats) -> float:
-    """A spread that the measured rows rule out. A prior centred higher would swamp tight data."""
-    rows = np.isfinite(lower) & np.isfinite(upper)
-    table = np.column_stack([(lower[rows] + upper[rows]) / 2, design.matrices.x[rows]])
-    freedom = len(table)
-    if intercepts := [group for group in design.matrices.groups if group.slope is None]:
-        codes = max(intercepts, key=lambda group: len(group.levels)).codes[rows]
-        table = table - pd.DataFrame(table).groupby(codes).transform("mean").to_numpy()
-        freedom -= len(np.unique(codes))
-    slopes, _, rank, _ = np.linalg.lstsq(table[:, 1:], table[:, 0])
-    squares = ((table[:, 0] - table[:, 1:] @ slopes) ** 2 + (upper - lower)[rows] ** 2).sum()
-    if (freedom := freedom - rank) < 1 or squares < 1e-20 * (upper[rows] ** 2).sum() + 1e-300:
-        return np.inf
-    # Ten times their scatter, or with very few rows its 99.99% confidence limit.
-    return float(np.sqrt(squares / min(freedom / 100, chdtri(freedom, 0.9999))))
+    @property
+    def size(self) -> int:
+        return self._spans[-1].stop
 
+    @property
+    def width(self) -> int:
+        """The number of the location's coefficients."""
+        return self._spans[0].stop
 
-def _scales(family: Family, x: Floats, typical: Floats) -> tuple[float, float]:
-    """A generous size for the response's scatter, and a guess at the residual spread."""
-    # Distinct values, because a pile of rows on one limit says little about scatter.
-    scatter = float(np.unique(typical).std())
-    if family.positive:
-        return max(1.0, scatter), 1.0
-    if not scatter:
-        size = float(abs(typical[0])) or 1.0
-        return size, size
-    centred = typical - typical.mean()
-    unexplained = (centred - x @ np.linalg.lstsq(x, centred)[0]).std() / centred.std()
-    return 3 * scatter, scatter * (unexplained if unexplained > 1e-9 else 1)
+    @cached_property
+    def scales(self) -> list[int]:
+        """The places of the typical log spread and the log sds."""
+        spread = [self.coefficients["spread"].start] if self.family.spread else []
+        return [*spread, *(place for span in self.sds for place in range(span.start, span.stop))]
 
+    @cached_property
+    def hyper_scales(self) -> list[int]:
+        """Their places among the hyperparameters: all of theta after the location's."""
+        return [place - self.width for place in self.scales]
 
-def _coefficients(
-    design: Design, axes: Floats, centre: float, unit: float, given: Mapping[str, str]
-) -> list[Unknown]:
-    x = design.matrices.x
-    # Each column's scatter given the others: correlated terms can need large coefficients.
-    scatter = 1 / np.linalg.norm(np.linalg.inv(np.linalg.qr(x, mode="r")), axis=1) / np.sqrt(len(x))
-    if design.terms[0] == INTERCEPT:
-        means, width = centre * axes[0], _SLOPE_WIDTH
-    else:
-        means, width = np.linalg.lstsq(x, np.full(len(x), centre))[0], _LOCATION_WIDTH
-    unknowns = [
-        Unknown(f"beta[{term}]", _normal(means[k], width * unit / scatter[k]), False, axes[k])
-        for k, term in enumerate(design.terms)
-    ]
-    if design.terms[0] == INTERCEPT:
-        unknowns[0] = replace(unknowns[0], prior=_normal(centre, _LOCATION_WIDTH * unit))
-        if len(design.terms) > 1 and not given.keys() & {"beta", unknowns[0].name}:
-            at_means = x.mean(axis=0) @ axes[: x.shape[1]]
-            unknowns[0] = replace(unknowns[0], name=CENTRED_INTERCEPT, weights=at_means)
-    return unknowns
+    @cached_property
+    def reported(self) -> list[Reported]:
+        """Their weights together are a square, invertible matrix."""
+        axes = np.eye(self.size)
+        found = [self._variables(parameter, axes) for parameter in self.family.parameters]
+        if not (self.is_regression or self.family.location_first):
+            found[:2] = found[1::-1]
+        for group, span in zip(self.groups, self.sds, strict=True):
+            terms = zip(group.terms, axes[span], strict=True)
+            found.append([Reported(f"sd_{term}", LOG, axis[None]) for term, axis in terms])
+        for group, span in zip(self.groups, self.correlations, strict=True):
+            names = [slope or "Intercept" for slope in group.slopes]
+            labels = [f"{names[a]}, {names[b]}" for a, b in group.pairs if len(group.pairs) > 1]
+            cor = Reported(f"cor_{group.name}", ATANH, axes[span], labels, f"{group.name}_pair")
+            found.append([cor] if group.pairs else [])
+        return [variable for variables in found for variable in variables]
 
+    def _variables(self, parameter: Parameter, axes: Floats) -> list[Reported]:
+        role, own = parameter.role, axes[self.coefficients[parameter.role]]
+        weights = parameter.power * own[:1]
+        if parameter.on_spread:
+            weights = weights + parameter.on_spread * axes[self.coefficients["spread"].start]
+        alone = Reported(parameter.name, parameter.link, weights)
+        if role not in self.designs or not self.is_regression:
+            return [alone]
+        suffix, terms = "" if role == "eta" else f"_{role}", self.designs[role].terms
+        if role in _CENTRED:
+            return [alone, Reported(f"beta{suffix}", IDENTITY, own[1:], terms[1:], f"term{suffix}")]
+        return [Reported(f"beta{suffix}", IDENTITY, own, terms, f"term{suffix}")]
 
-def _group_sd(term: GroupTerm, unit: float) -> Prior:
-    scatter = term.values.std() or abs(term.values[0])
-    return replace(_normal(0, unit / scatter), lower=0)
+    @cached_property
+    def _spans(self) -> list[slice]:
+        roles = [parameter.role for parameter in self.family.parameters]
+        sizes = [len(self.designs[role].terms) if role in self.designs else 1 for role in roles]
+        sizes += [len(g.slopes) for g in self.groups] + [len(g.pairs) for g in self.groups]
+        return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
-
-def _normal(mean: float, sd: float, on_logs: bool = False) -> Prior:
-    """Rounded for reading, by far less than its own width."""
-    mean = round(float(mean), 3 - int(np.floor(np.log10(sd))))
-    return Prior("dlnorm" if on_logs else "dnorm", (mean, float(f"{sd**-2.0:.4g}")), default=True)
+    def _encoded(self, matrices: dict[str, Matrices]) -> Encoded:
+        others = {role: each.x for role, each in matrices.items() if role != "eta"}
+        for role in others.keys() & _CENTRED:
+            means = self.designs[role].matrices.x.mean(axis=0)
+            others[role] = others[role] - np.append(0, means[1:])
+        return Encoded(matrices["eta"], others)

@@ -6,54 +6,18 @@ import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest
+from jagsflow.families.links import Link
+from jagsflow.model.distributions import DISTRIBUTIONS
 
-
-@dataclass(frozen=True)
-class _Distribution:
-    arguments: str  # those marked + must be positive
-    kernel: Callable[..., Any]  # roughly the log density: see Prior.log_kernel
-    support: Callable[..., tuple[float, float]] = lambda *_: (-math.inf, math.inf)
-
-
-def _positive(*_: float) -> tuple[float, float]:
-    return 0, math.inf
-
-
-_DISTRIBUTIONS = {
-    "dnorm": _Distribution("mean, +precision", lambda x, m, t: -t / 2 * (x - m) ** 2),
-    "dt": _Distribution(
-        "mean, +precision, +df", lambda x, m, t, k: -(k + 1) / 2 * np.log1p(t * (x - m) ** 2 / k)
-    ),
-    "dlogis": _Distribution(
-        "mean, +rate", lambda x, m, t: t * (x - m) - 2 * np.logaddexp(0, t * (x - m))
-    ),
-    "ddexp": _Distribution("mean, +rate", lambda x, m, t: -np.hypot(1, t * (x - m))),
-    "dunif": _Distribution("lower, upper", lambda x, a, b: 0 * x, lambda a, b: (a, b)),
-    "dlnorm": _Distribution(
-        "meanlog, +precision", lambda x, m, t: -t / 2 * (np.log(x) - m) ** 2 - np.log(x), _positive
-    ),
-    "dgamma": _Distribution(
-        "+shape, +rate", lambda x, a, b: (a - 1) * np.log(x) - b * x, _positive
-    ),
-    "dexp": _Distribution("+rate", lambda x, b: -b * x, _positive),
-    "dchisqr": _Distribution("+df", lambda x, k: (k / 2 - 1) * np.log(x) - x / 2, _positive),
-    "dweib": _Distribution(
-        "+shape, +lambda", lambda x, v, b: (v - 1) * np.log(x) - b * x**v, _positive
-    ),
-    "dpar": _Distribution(
-        "+alpha, +minimum", lambda x, a, c: -(a + 1) * np.log(x), lambda a, c: (c, math.inf)
-    ),
-    "dbeta": _Distribution(
-        "+a, +b", lambda x, a, b: (a - 1) * np.log(x) + (b - 1) * np.log1p(-x), lambda *_: (0, 1)
-    ),
-}
-_FORM = re.compile(r"\s*(\w+)\s*\((.*?)\)\s*(?:[TI]\s*\((.*)\))?\s*", re.DOTALL)
+_NORMAL_ON_LINK = ("dnorm", "identity"), ("dlnorm", "log")
+_FORM = re.compile(r"\s*([\w.]+)\s*\((.*?)\)\s*(?:[TI]\s*\((.*)\))?\s*", re.DOTALL)
 _OPERATORS: dict[type, Callable[..., float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -83,12 +47,17 @@ class Prior:
 
     @property
     def support(self) -> tuple[float, float]:
-        lower, upper = _DISTRIBUTIONS[self.distribution].support(*self.arguments)
+        lower, upper = DISTRIBUTIONS[self.distribution].support(*self.arguments)
         return max(lower, self.lower), min(upper, self.upper)
 
     def log_kernel(self, values: Any) -> Floats:
-        """The log density up to a constant, for finding the peak. ddexp's corner is rounded."""
-        return _DISTRIBUTIONS[self.distribution].kernel(values, *self.arguments)
+        """The log density up to a constant, within the support."""
+        return DISTRIBUTIONS[self.distribution].kernel(values, *self.arguments)
+
+    @property
+    def centre(self) -> float:
+        """A value where it has much of its mass."""
+        return DISTRIBUTIONS[self.distribution].centre(*self.arguments)
 
     def __str__(self) -> str:
         text = f"{self.distribution}({', '.join(map(number, self.arguments))})"
@@ -96,13 +65,51 @@ class Prior:
         return f"{text} T({cuts[0]}, {cuts[1]})" if any(cuts) else text
 
 
+@dataclass(frozen=True, eq=False)
+class StatedPrior:
+    """A prior on the quantity `name`, whose `link` is `weights @ theta`."""
+
+    name: str
+    prior: Prior
+    link: Link
+    weights: Floats
+
+    @cached_property
+    def walls(self) -> tuple[float, float]:
+        """The ends of the support, on the scale of the link."""
+        with np.errstate(divide="ignore"):
+            low, high = self.link.apply(np.array(self.prior.support, dtype=float))
+        return float(low), float(high)
+
+    @cached_property
+    def as_normal(self) -> tuple[float, ...] | None:
+        """The mean and precision, if it is a whole normal on the scale of the link."""
+        kinds = self.prior.distribution, self.link.name
+        whole = self.walls == (-math.inf, math.inf)
+        return self.prior.arguments if whole and kinds in _NORMAL_ON_LINK else None
+
+    def log_density(self, linked: Floats) -> Floats:
+        """Up to a constant, on the scale of the link."""
+        if self.as_normal:
+            return -self.as_normal[1] / 2 * (linked - self.as_normal[0]) ** 2
+        density = self.prior.log_kernel(self.link.inverse(linked)) + self.link.log_slope(linked)
+        low, high = self.walls
+        if (low, high) == (-math.inf, math.inf):
+            return density
+        return np.where((low < linked) & (linked < high), density, -np.inf)
+
+
+class LognormalPrior(str):
+    """BUGS text that is meant for the logs of lognormal values, and for no other family."""
+
+
 def number(value: float) -> str:
     """A float as BUGS reads it, to the last bit."""
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
-def read_prior(name: str, text: str, positive: bool) -> Prior:
-    """Read a user's prior. That of a positive parameter is cut at 0."""
+def read_prior(name: str, text: str, link: Link) -> Prior:
+    """Read a user's prior, and cut it to the values that the parameter can take."""
     context = f"The prior for {name}, {text!r},"
     unreadable = ModelError(
         f"{context} must be one BUGS distribution with numbers as its arguments, "
@@ -111,8 +118,8 @@ def read_prior(name: str, text: str, positive: bool) -> Prior:
     if not isinstance(text, str) or not (match := _FORM.fullmatch(text)):
         raise unreadable
     kind, inside, truncation = match.groups()
-    if kind not in _DISTRIBUTIONS:
-        raise ModelError(f"{context} has an unknown distribution. {suggest(kind, _DISTRIBUTIONS)}")
+    if kind not in DISTRIBUTIONS:
+        raise ModelError(f"{context} has an unknown distribution. {suggest(kind, DISTRIBUTIONS)}")
     try:
         arguments = _constants(inside)
         cuts = re.sub(r",\s*$", ", 1e999", re.sub(r"^\s*,", "-1e999,", truncation or ","))
@@ -120,7 +127,7 @@ def read_prior(name: str, text: str, positive: bool) -> Prior:
     except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError):
         raise unreadable from None
 
-    wanted = _DISTRIBUTIONS[kind].arguments.split(", ")
+    wanted = DISTRIBUTIONS[kind].arguments.split(", ")
     if len(arguments) != len(wanted) or not all(
         math.isfinite(value) and (value > 0 or role[0] != "+")
         for role, value in zip(wanted, arguments, strict=True)
@@ -129,8 +136,8 @@ def read_prior(name: str, text: str, positive: bool) -> Prior:
             f"{context} must be {kind}({', '.join(wanted).replace('+', 'positive ')})."
         )
     prior = Prior(kind, arguments, lower, upper)
-    if positive and prior.support[0] < 0:
-        prior = Prior(kind, arguments, 0, upper)
+    (least, most), (low, high) = link.range, prior.support
+    prior = Prior(kind, arguments, least if low < least else lower, most if high > most else upper)
     if not prior.support[0] < prior.support[1]:
         raise ModelError(f"{context} leaves {name} no possible value. Widen or reorder its bounds.")
     # JAGS cannot truncate a uniform, and has no need to.
@@ -166,10 +173,8 @@ def webexpo(oel: float, worker: str | None = None) -> dict[str, str]:
     if not 0 < oel < math.inf:
         raise ModelError(f"The exposure limit must be a positive number, not {oel!r}.")
     location = str(Prior("dunif", (math.log(oel) - 20, math.log(oel) + 20)))
-    if worker is None:
-        return {"mu": location, "sigma": "dlnorm(-0.1744, 2.5523)"}
-    return {
-        "beta[Intercept]": location,
-        "sigma": "dlnorm(-0.4106, 1.9002)",
-        f"sd_{worker}": "dlnorm(-0.8786, 1.634)",
-    }
+    priors = {"mu": location, "sigma": "dlnorm(-0.1744, 2.5523)"}
+    if worker is not None:
+        priors = {"beta[Intercept]": location, "sigma": "dlnorm(-0.4106, 1.9002)"}
+        priors[f"sd_{worker}"] = "dlnorm(-0.8786, 1.634)"
+    return {name: LognormalPrior(text) for name, text in priors.items()}

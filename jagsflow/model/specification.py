@@ -1,153 +1,151 @@
 """A formula, its data and its priors, settled and checked."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import DataError, ModelError, count, listing, name_rows
+from jagsflow.core.errors import DataError
+from jagsflow.core.notes import Caution, Note
 from jagsflow.data.censored import Censored
-from jagsflow.data.response import Response, as_table, raise_doubts, read_response
-from jagsflow.families.catalogue import Family, get_family
+from jagsflow.data.response import Response, as_table, is_survival
+from jagsflow.families.base import Family
 from jagsflow.formula.design import Design
-from jagsflow.formula.predictors import select, without_unused_levels
-from jagsflow.formula.right_side import columns_of, label_columns
+from jagsflow.formula.predictors import without_unused_levels
 from jagsflow.model import identifiability
-from jagsflow.model.parameters import CENTRED_INTERCEPT, Unknown, choose_priors
-from jagsflow.model.priors import Prior
-
-_FORMULA = re.compile(r"((?:`[^`]*`|[^~`])+)~((?:`[^`]*`|[^~`])+)")
+from jagsflow.model.default_priors import choose_priors
+from jagsflow.model.identifiability import OneSided
+from jagsflow.model.likelihood import Observations
+from jagsflow.model.parameters import Layout
+from jagsflow.model.priors import Prior, StatedPrior
+from jagsflow.model.request import Request, split_formula
+from jagsflow.model.rows import fitted_rows, truncate
 
 
 @dataclass(frozen=True, eq=False)
 class Specification:
-    """`response` and `design` hold the fitted rows: those at positions `kept` of `index`."""
+    """`response` and `layout` hold the fitted rows: those at positions `kept` of `index`.
+
+    Values outside a row's `window` could not have been in the data.
+    """
 
     formula: str
-    family: Family
+    layout: Layout
     response: Censored
-    design: Design
-    unknowns: list[Unknown]
-    group_priors: list[Prior]
+    window: Censored | None
+    stated: list[StatedPrior]  # in the order of theta
     name: str
     unit: str | None
+    converted_from: tuple[str, ...]  # the other units that values were given in
     index: pd.Index
     kept: np.ndarray
     notes: tuple[str, ...]
 
     @property
+    def family(self) -> Family:
+        return self.layout.family
+
+    @property
+    def design(self) -> Design:
+        """The location's. Its table has the columns of all."""
+        return self.layout.designs["eta"]
+
+    @property
     def priors(self) -> dict[str, Prior]:
-        groups = zip(self.design.matrices.groups, self.group_priors, strict=True)
-        return {u.name: u.prior for u in self.unknowns} | {f"sd_{g.name}": p for g, p in groups}
+        return {each.name: each.prior for each in self.stated}
 
     @cached_property
-    def one_sided(self) -> list[identifiability.OneSided]:
-        return list(identifiability.one_sided_levels(self.design, self.response))
+    def is_survival(self) -> bool:
+        return is_survival(split_formula(self.formula)[0])
 
     @cached_property
-    def bounds(self) -> tuple[Floats, Floats]:
-        """The response on the working scale, less any offset."""
-        return _bounds(self.family, self.response, self.design)
+    def observations(self) -> Observations:
+        return Observations.of(self.family, self.response, self.window)
 
     @cached_property
-    def problems(self) -> dict[str, str]:
-        """For each unknown that the data cannot identify, the reason."""
-        location = identifiability.location_problem(self.response)
-        spread = identifiability.spread_problem(self.family, self.design, *self.bounds)
-        found = [(self.unknowns[0], location), (self.unknowns[-1], spread)]
-        return {unknown.name: problem for unknown, problem in found if problem}
+    def level_places(self) -> list[dict[str, int]]:
+        return [{level: k for k, level in enumerate(g.levels)} for g in self.layout.groups]
+
+    @cached_property
+    def one_sided(self) -> list[OneSided]:
+        """The rows that are reported as a bound. A user's prior stands in for all-censored data."""
+        return [] if self.all_censored and not self.stated[0].prior.default else self._one_sided
+
+    @property
+    def all_censored(self) -> bool:
+        """Whether every row is beyond a limit on the same side."""
+        return any(not each.level for each in self._one_sided)
+
+    @cached_property
+    def spread_problem(self) -> str | None:
+        if self.all_censored:
+            return "Nothing is measured, so the data show no spread" if self.family.spread else None
+        return identifiability.spread_problem(self.layout, self.observations)
+
+    def with_priors(self, given: Mapping[str, str]) -> Self:
+        """The same model with these priors, and the defaults for the rest."""
+        seen = self.observations
+        shown = not self.spread_problem and identifiability.rules_out_no_spread(self.layout, seen)
+        chosen = replace(self, stated=choose_priors(self.layout, seen, given, shown))
+        chosen.__dict__.update({name: getattr(self, name) for name in _SAME_FOR_ANY_PRIORS})
+        return chosen
+
+    @cached_property
+    def _one_sided(self) -> list[OneSided]:
+        return list(identifiability.one_sided_levels(self.design, self.observations))
 
 
-def split_formula(formula: str) -> tuple[str, str]:
-    match = _FORMULA.fullmatch(formula) if isinstance(formula, str) else None
-    if not match or not all(side.strip() for side in match.groups()):
-        raise ModelError(
-            f"A formula is a response, one ~ and predictors, as in 'conc ~ 1', not {formula!r}."
-        )
-    return match[1].strip(), match[2].strip()
+_SAME_FOR_ANY_PRIORS = "observations", "_one_sided", "spread_problem"
 
 
-def specify(
-    formula: str,
-    data: Any,
-    family: str,
-    priors: Mapping[str, str] | None = None,
-    missing: str | None = None,
-) -> Specification:
-    left, right = split_formula(formula)
-    table, chosen = as_table(data), get_family(family)
+def specify(request: Request, data: Any) -> Specification:
+    table = as_table(data)
     limits.check_rows(len(table))
-    raise_doubts(table, columns_of(right))
-    predictors = select(table, columns_of(right), label_columns(right))
-    response = read_response(
-        left, table, positive=chosen.positive, missing=missing, predictors=list(predictors)
-    )
-    return specify_rows(formula, response, predictors, chosen, priors)
+    return specify_rows(request, *request.read(table))
 
 
-def specify_rows(
-    formula: str,
-    response: Response,
-    predictors: pd.DataFrame,
-    family: Family,
-    priors: Mapping[str, str] | None,
-) -> Specification:
-    """Specify from columns already read: the predictors as `select` returns them."""
-    if not isinstance(priors, Mapping | None):
-        raise ModelError("priors maps names to BUGS text, such as {'mu': 'dnorm(0, 0.01)'}.")
-    usable, notes = ~response.values.missing, list(response.notes)
-    if len(predictors.columns) and (gaps := predictors.isna()[usable]).any(axis=None):
-        dropped = gaps.index[gaps.any(axis=1)]
-        notes.append(
-            f"{count(len(dropped), 'row')} dropped for a missing predictor "
-            f"({listing(gaps.columns[gaps.any()])}): {name_rows(dropped)}."
-        )
-        usable = usable & predictors.notna().all(axis=1).to_numpy()
-    if not usable.any():
-        raise DataError(f"No row is left to fit. {' '.join(notes)}")
-
-    kept = np.flatnonzero(usable)
-    table = without_unused_levels(predictors.take(kept))
-    values, design = response.values[kept], Design(split_formula(formula)[1], table)
-    limits.check_group_effects(sum(len(group.levels) for group in design.matrices.groups))
-    identifiability.check_terms(design)
-    notes += design.notes
-    lower, upper = _bounds(family, values, design)
-    unknowns, group_priors = choose_priors(family, design, lower, upper, priors or {})
-    return Specification(
-        formula=formula,
-        family=family,
-        response=values,
-        design=design,
-        unknowns=unknowns,
-        group_priors=group_priors,
-        name=response.name,
-        unit=response.unit,
-        index=predictors.index,
-        kept=kept,
-        notes=tuple(notes),
-    )
+def specify_rows(request: Request, response: Response, columns: pd.DataFrame) -> Specification:
+    """Specify from what `Request.read` gave."""
+    kept, notes = fitted_rows(request, response, columns)
+    values, window = truncate(request, response, columns, kept)
+    family, table = request.distribution, pd.DataFrame(index=columns.index[kept])
+    if names := request.predictors:
+        table = without_unused_levels(columns[names].take(kept))
+    if family.support.on_logs and not values.upper.any():
+        raise DataError(f"Every {response.name} is 0, so there are no other values to describe.")
+    layout = Layout.of(family, request.sides, table)
+    limits.check_group_effects(sum(len(g.levels) * len(g.slopes) for g in layout.groups))
+    for design in layout.designs.values():
+        identifiability.check_terms(design)
+    described = response.name, response.unit, response.converted_from, columns.index, kept
+    notes += dict.fromkeys(note for design in layout.designs.values() for note in design.notes)
+    spec = Specification(request.formula, layout, values, window, [], *described, tuple(notes))
+    spec = spec.with_priors({} if request.priors is None else request.priors)
+    if spec.all_censored and spec.one_sided and (layout.is_regression or family.base is not family):
+        note = Note("With nothing measured, the model's other terms are left out.")
+        layout = Layout.of(family.base, {"eta": "1"}, table)
+        return replace(spec, layout=layout, notes=(*spec.notes, note)).with_priors({})
+    return spec
 
 
-def check_identified(spec: Specification) -> list[str]:
+def check_identified(spec: Specification) -> list[Caution]:
     """Refuse what only a default prior would answer; return cautions about the rest."""
-    if defaults := [name for name in spec.problems if spec.priors[name].default]:
-        names = [name.replace(CENTRED_INTERCEPT, "beta[Intercept]") for name in defaults]
-        raise DataError(
-            f"{spec.problems[defaults[0]]}, and a fit would only repeat the default prior. Report "
-            f"the values and limits as they are, or state what you know about {listing(names)} "
-            "with priors=."
-        )
-    cautions = [f"{why}: {name} rests on your prior." for name, why in spec.problems.items()]
-    return cautions + [str(level) for level in spec.one_sided]
-
-
-def _bounds(family: Family, response: Censored, design: Design) -> tuple[Floats, Floats]:
-    offset = design.matrices.offset
-    return family.to_working(response.lower) - offset, family.to_working(response.upper) - offset
+    cautions = [Caution(str(level), "one-sided") for level in spec.one_sided]
+    if spec.all_censored and spec.one_sided:
+        return cautions
+    if spec.all_censored:
+        text = f"Every value is beyond its limit ({spec.response}), so the data give only a bound"
+        cautions.append(Caution(f"{text}: {spec.stated[0].name} rests on your prior.", "prior"))
+    if (problem := spec.spread_problem) and (spread := spec.family.spread):
+        if spec.stated[spec.layout.scales[0]].prior.default:
+            raise DataError(
+                f"{problem}, and a fit would only repeat the default prior. Report the values and "
+                f"limits as they are, or state what you know about {spread.name} "
+                "with priors=."
+            )
+        cautions.append(Caution(f"{problem}: {spread.name} rests on your prior.", "prior"))
+    return cautions

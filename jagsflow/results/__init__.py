@@ -1,1 +1,1 @@
-"""What a fit gives back: tables, checks, plots and files."""
+"""The figures that people report, each as a table."""

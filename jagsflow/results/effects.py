@@ -1,99 +1,133 @@
 """Coefficients as people quote them: ratios, differences and percent a year."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
-from jagsflow.core.arrays import quantiles
-from jagsflow.formula.design import INTERCEPT
-from jagsflow.formula.predictors import as_factor
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError, suggest
+from jagsflow.core.notes import Note
+from jagsflow.families.links import LOG
+from jagsflow.formula.columns import INTERCEPT, Column
+from jagsflow.formula.design import Design
+from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
-from jagsflow.results.draws import Draws
-from jagsflow.results.estimates import least_decisive
-from jagsflow.results.one_sided import at_the_edge, drift
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.one_sided import direction
+from jagsflow.posterior.table import LEVEL, PROBABILITY, Table, check_level, summarise, widen
 
-RATIO, TREND, CHANGE = "ratio", "percent a year", "change a year"
+EFFECTS = "estimate", "lower", "upper", "prob_increase"
+TREND, CHANGE, HAZARD = "percent a year", "change a year", "hazard"
+FLOORS = {"ratio": 0, "time ratio": 0, "hazard ratio": 0, TREND: -100}
+_CALENDAR = re.compile(r"year|yr|time|date", re.IGNORECASE)
 
 
-def effects(draws: Draws) -> pd.DataFrame:
+def effects(fit: Inference, measure: str | None = None, level: float = LEVEL) -> Table:
     """The table of `Fit.effects`, which is empty if the formula has only an intercept."""
-    spec, terms = draws.spec, draws.spec.design.terms
-    values = quantiles(draws.beta.T, [0.5, 0.025, 0.975])
-    no_floor, no_ceiling = _open_ends(spec)
-    chance = (draws.beta > 0).mean(axis=0)
-    if spec.one_sided:
-        edge = at_the_edge(draws).beta
-        ends = quantiles(edge.T, [0.025, 0.975])
-        values[no_floor, 2], values[no_ceiling, 1] = ends[no_floor, 1], ends[no_ceiling, 0]
-        chance = np.where(no_floor | no_ceiling, (edge > 0).mean(axis=0), chance)
-    values[no_floor, :2] = np.nan, -np.inf
-    values[no_ceiling, ::2] = np.nan, np.inf
-    table = pd.DataFrame(
-        spec.family.from_working(values),
-        pd.Index(terms, name="term"),
-        ["estimate", "lower", "upper"],
+    spec, level = fit.specification("effects"), check_level(level)
+    design, link = spec.design, spec.family.support.link
+    if measure not in (None, HAZARD):
+        raise ModelError(f"There is no measure {measure!r}. {suggest(str(measure), [HAZARD])}")
+
+    def rows(draws: Draws) -> Floats:
+        values = _log_hazard_ratios(draws) if measure else draws.beta
+        return summarise(values.T, None, level, np.zeros(len(design.terms)))
+
+    values = rows(fit.draws)
+    if spec.one_sided and spec.layout.is_regression:
+        ends = _open_ends(spec)[:: -1 if measure else 1]
+        for row, edge, *own in zip(values, rows(fit.edges[-1].parts[0]), *ends, strict=True):
+            if any(own):
+                widen(row, edge[None], (own[0], own[1]), (-np.inf, np.inf))
+    with np.errstate(over="ignore"):
+        values = np.column_stack([link.inverse(values[:, :3]), values[:, PROBABILITY]])
+
+    entangled = _entangled(design)
+    trends = np.array(
+        [_time(design, column) not in [None, *entangled] for column in design.columns]
     )
-    times = [term for term in terms if term in spec.design.origins or term.lower() == "year"]
-    entangled = _entangled(spec)
-    trends = [term in times and term not in entangled for term in terms]
-    if spec.family.positive:
-        table.loc[trends] = 100 * (table.loc[trends] - 1)
-    table["prob_increase"] = least_decisive(chance * ~no_floor, np.maximum(chance, no_ceiling))
-    measures = (TREND, RATIO) if spec.family.positive else (CHANGE, "difference")
-    table["measure"] = np.where(trends, *measures)
+    plain = "hazard ratio" if measure else "time ratio" if spec.is_survival else "ratio"
+    names = (plain if measure else TREND, plain) if link == LOG else (CHANGE, "difference")
+    measures = np.where(trends, *names).astype(object)
+    values[measures == TREND, :3] = 100 * (values[measures == TREND, :3] - 1)
     # Without an intercept, a factor's first columns are its levels' own values, not contrasts.
-    if INTERCEPT not in terms:
-        table.loc[_levels(spec), ["prob_increase", "measure"]] = np.nan, "level"
-    table = table.drop(index=INTERCEPT, errors="ignore")
-    table.attrs["notes"] = (
-        *_references(spec),
-        *(
-            f"{name} is in several terms, as in a curve or an interaction, so no one row is its "
-            f"{'trend' if name in times else 'effect'}. Compare estimates(at=) at chosen values."
-            for name in entangled
-        ),
-    )
-    return table
+    if INTERCEPT not in design.terms:
+        levels = _levels(design)
+        values[levels, 3], measures[levels] = np.nan, "hazard at time 1" if measure else "level"
+    kept = [k for k, term in enumerate(design.terms) if term != INTERCEPT]
+    keys, text = [(design.terms[k],) for k in kept], {"measure": list(measures[kept])}
+    return Table(("term",), keys, EFFECTS, values[kept], text, _notes(spec, entangled, measure))
 
 
-def _entangled(spec: Specification) -> list[str]:
-    """The columns that are in more than one term."""
-    names = [name for columns in spec.design.factors for name in columns]
-    return [name for name in dict.fromkeys(names) if names.count(name) > 1]
+def _log_hazard_ratios(draws: Draws) -> Floats:
+    spec = draws.spec
+    found = None
+    if len(spec.layout.designs) == 1:
+        found = spec.family.log_hazard_ratio(draws.beta, draws.others(spec.layout.rows))
+    if found is None:
+        raise ModelError(
+            "Hazards are not proportional in this model, so no one ratio holds at all times. Use "
+            "the weibull or exponential family with one shape (spread='~ 1'), or report the time "
+            "ratios of effects()."
+        )
+    return found
 
 
-def _references(spec: Specification) -> Iterator[str]:
-    """For each factor, name the one level that has no term."""
-    for name, column in spec.design.table.items():
-        quoted = f"`?{re.escape(str(name))}`?"
-        pattern = rf"(?:{quoted}|(?:C|relevel|(?:as\.)?factor)\({quoted}(?:,.*)?\))\[(.*)\]"
-        if named := {m[1] for term in spec.design.terms if (m := re.fullmatch(pattern, term))}:
-            for level in set(as_factor(column).cat.categories) - named:
-                yield f"Each level of {name} is compared with {name} = {level}."
+def _time(design: Design, column: Column) -> str | None:
+    """The table's column of time that this coefficient multiplies as it is, or shifted."""
+    if len(column.variables) != 1 or not (name := column.variables[0].shifted):
+        return None
+    values = design.table[name]
+    if values.dtype.kind != "f" or name.lower() == "year":
+        return name if values.dtype.kind in "fM" else None
+    return name if _CALENDAR.search(name) and values.between(1800, 2200).all() else None
 
 
-def _levels(spec: Specification) -> np.ndarray:
+def _entangled(design: Design) -> list[str]:
+    """The table's columns that are in more than one term. A season's waves leave a trend whole."""
+    names = [
+        name
+        for term in design.fixed
+        for name in {name for each in term if not each.periodic for name in each.columns}
+    ]
+    return sorted({name for name in names if names.count(name) > 1})
+
+
+def _notes(spec: Specification, entangled: list[str], measure: str | None) -> list[str]:
+    design = spec.design
+    times = {_time(design, column) for column in design.columns}
+    texts = [f"Each level of {k} is compared with {k} = {v}." for k, v in design.baselines.items()]
+    texts += [
+        f"{name} is in several terms, as in a curve or an interaction, so no one row is its "
+        f"{'trend' if name in times else 'effect'}. Compare estimates(at=) at chosen values."
+        for name in entangled
+    ]
+    if len(spec.layout.designs) > 1 and len(design.terms) > 1:
+        texts.append(
+            "The spread or the share of zeros varies too, so these effects are on the location "
+            "alone. contrasts() compares means or percentiles."
+        )
+    if measure and design.groupings:
+        texts.append("Each hazard ratio compares rows of the same group.")
+    return [Note(text) for text in texts]
+
+
+def _levels(design: Design) -> np.ndarray:
     """The columns that add up to an intercept."""
-    x = spec.design.matrices.x
+    x = design.matrices.x
     weights = np.linalg.lstsq(x, np.ones(len(x)))[0]
     return np.isclose(weights, 1) & np.allclose(x @ weights, 1)
 
 
 def _open_ends(spec: Specification) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients that can fall, and rise, without end as a wholly censored level drifts."""
-    x = spec.design.matrices.x
-    falls, rises = np.zeros((2, x.shape[1]), dtype=bool)
-    for level in spec.one_sided:
-        direction = drift(spec, level) * abs(x).max(axis=0)
-        falls, rises = falls | (direction < -1e-6), rises | (direction > 1e-6)
-    if spec.one_sided:
-        from scipy.linalg import null_space
+    """The coefficients that can fall, and rise, without end as a wholly censored level moves."""
+    from scipy.linalg import null_space
 
-        # With an interaction, such a level has slopes of its own, which nothing bounds.
-        others = np.delete(x / abs(x).max(axis=0), np.hstack([s.rows for s in spec.one_sided]), 0)
-        free = null_space(np.linalg.qr(others, mode="r"), rcond=1e-10)
-        if free.shape[1] > len(spec.one_sided):
-            falls = rises = abs(free).max(axis=1) > 1e-6
-    return falls, rises
+    x = spec.design.matrices.x
+    moves = np.array([direction(spec, level) for level in spec.one_sided]) * abs(x).max(axis=0)
+    # With an interaction, such a level has slopes of its own, which nothing bounds.
+    others = np.delete(x / abs(x).max(axis=0), np.hstack([s.rows for s in spec.one_sided]), 0)
+    free = null_space(np.linalg.qr(others, mode="r"), rcond=1e-10)
+    if free.shape[1] > len(spec.one_sided):
+        return (abs(free).max(axis=1) > 1e-6,) * 2
+    return (moves < -1e-6).any(axis=0), (moves > 1e-6).any(axis=0)

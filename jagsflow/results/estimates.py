@@ -1,167 +1,158 @@
-"""The answers in the data's units: the mean, the 95th percentile, the share over a threshold."""
+"""The answers in the data's units: the mean, percentiles, and the share over a threshold."""
 
-from functools import partial
-from numbers import Real
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from jagsflow.checks import upper_tail
+from jagsflow.checks.nonparametric import Curve
 from jagsflow.core import limits
-from jagsflow.core.arrays import Floats, quantiles
 from jagsflow.core.errors import ModelError, listing
+from jagsflow.core.notes import Caution, Note
+from jagsflow.data.notation.units import read_threshold
+from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification
-from jagsflow.results.draws import Draws
-from jagsflow.results.one_sided import at_the_edge
-from jagsflow.results.subsets import (
-    Subset,
-    fitted_subsets,
-    given_rows,
-    given_subsets,
-    unnamed_groupings,
-)
+from jagsflow.posterior import quantities
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.quantities import Quantity, numbers
+from jagsflow.posterior.subsets import OVERALL, Subsets, subsets
+from jagsflow.posterior.table import LCL, LEVEL, LOWER, UCL, UPPER, Table, check_level
 
-COLUMNS = {"estimate": 0.5, "lower": 0.025, "upper": 0.975, "ucl": 0.95}
-INFINITE_MEAN = "The mean is infinite"
-UNITLESS = "gsd", "exceedance"
+PERCENTILES = (95,)
+MODEL, BINOMIAL = "model", "binomial"
 
 
-def estimates(draws: Draws, threshold: float | None = None, at: Any = None) -> pd.DataFrame:
-    """The table of `Fit.estimates`. `attrs["notes"]` says how to read it."""
-    spec = draws.spec
-    check_threshold(threshold, spec.family.positive)
-    if at is not None:
-        at = given_rows(at)
-        limits.check_stored(len(at) * len(draws), "Give at= fewer rows at a time.")
-    keys, blocks, infinite = [], [], 0.0
-    subsets = fitted_subsets if at is None else partial(given_subsets, at=at)
-    edges = subsets(at_the_edge(draws)) if spec.design.has_predictors and spec.one_sided else None
-    for subset in subsets(draws):
-        values = _quantities(subset, threshold)
-        keys += [(subset.label, name) for name in values]
-        blocks.append(_summarise(values, threshold))
-        if edges and ((edge := next(edges)).below or edge.above):
-            _widen(blocks[-1], edge, threshold)
-        infinite = max(infinite, np.isinf(values["mean"]).mean())
+def estimates(
+    fit: Inference,
+    threshold: float | str | None = None,
+    at: Any = None,
+    percentiles: Any = PERCENTILES,
+    level: float = LEVEL,
+) -> Table:
+    """The table of `Fit.estimates`."""
+    spec = fit.specification("estimates")
+    where, threshold = subsets(spec, at), in_data_units(threshold, spec)
+    return safeguarded(
+        fit, where, by_model(fit, where, threshold, percentiles, level), threshold, level
+    )
 
-    index = quantity_index(keys, spec.design.has_predictors or at is not None)
-    table = pd.DataFrame(np.vstack(blocks), index, estimate_columns(threshold))
-    averaged = spec.design.groupings if at is None else unnamed_groupings(spec, at)
-    if averaged:
-        table.columns.name = f"averaged over {listing(averaged)}"
-    table.attrs["notes"] = (*_scope(spec, at, averaged), *_infinite_mean(spec, infinite))
+
+def by_model(
+    fit: Inference, where: Subsets, threshold: float | None, percentiles: Any, level: float
+) -> Table:
+    """The estimates as the family gives them."""
+    spec = fit.draws.spec
+    limits.check_stored(len(where.each) * len(fit.draws), "Give at= fewer rows at a time.")
+    table = fit.table(where, wanted(spec, threshold, percentiles), check_level(level), threshold)
+    means = table.values[[key[-1] == "mean" for key in table.keys]]
+    if not spec.one_sided and np.isposinf(means[:, UPPER]).any():
+        table.notes.append(_infinite_mean(fit))
+    if fit.rivals:
+        names = [spec.family.name, *(rival.draws.spec.family.name for _, rival in fit.rivals)]
+        shares = [f"{n} {share:.0%}" for n, share in zip(names, fit.sample.shares, strict=True)]
+        table.notes.append(Note(f"Estimates are averaged over the families: {listing(shares)}."))
     return table
 
 
-def estimate_columns(threshold: float | None) -> list[str]:
-    return [*COLUMNS, *([] if threshold is None else ["prob_above"])]
+def wanted(spec: Specification, threshold: float | None, percentiles: Any) -> list[Quantity]:
+    family = spec.family
+    found = [quantities.mean(family), quantities.median(family)][:: -1 if spec.is_survival else 1]
+    found += quantities.geometric(family)
+    found += [quantities.percentile(family, each) for each in numbers("percentiles", percentiles)]
+    return found if threshold is None else [*found, quantities.share_above(family, threshold)]
 
 
-def quantity_index(keys: list[tuple[Any, str]], nested: bool) -> pd.Index:
-    """The index for (where, quantity) pairs."""
-    where, names = zip(*keys, strict=True)
-    if not nested:
-        return pd.Index(names, name="quantity")
-    # Levels in the order given let pandas look rows up without a warning about sorting.
-    codes, levels = zip(pd.Series(where).factorize(), pd.Series(names).factorize(), strict=True)
-    return pd.MultiIndex(levels, codes, names=["where", "quantity"])
+def safeguarded(
+    fit: Inference, where: Subsets, table: Table, threshold: float | None, level: float
+) -> Table:
+    """With limits that assume no family where the family cannot be trusted, and their `method`."""
+    spec, size = fit.draws.spec, len(table) // len(where.each)
+    values, methods = table.values.copy(), [MODEL] * len(table)
+    if spec.all_censored and spec.one_sided and threshold is not None:
+        for place in range(size - 1, len(table), size):
+            methods[place] = _bound_share(values[place], spec, threshold, level)
+    chances, raised = upper_tail.tail_chances(fit.draws), list[Any]()
+    for k, subset in enumerate(where.each if chances is not None else []):
+        rows = np.arange(len(spec.kept)) if subset.fitted is None else subset.fitted
+        if chances is None or not upper_tail.contradicted(chances[rows]):
+            continue
+        if subset.fitted is None:
+            raised.append(None)
+            continue
+        curve = Curve.of(spec.response[rows], spec.family.support.floor)
+        for place in range(k * size, (k + 1) * size):
+            name, row = table.keys[place][-1], values[place]
+            if name == "mean" and upper_tail.raise_mean(row, curve, len(rows), level, threshold):
+                methods[place] = upper_tail.CHEBYSHEV
+            share = float(name[1:]) / 100 if name[0] == "p" else 0
+            if share > 0.5 and upper_tail.raise_percentile(
+                row, curve, len(rows), share, level, threshold
+            ):
+                methods[place] = upper_tail.ORDER_STATISTIC
+        raised += [subset.label] * (set(methods[k * size : (k + 1) * size]) != {MODEL})
+    notes = [*table.notes, *([_tail_caution(spec, raised)] if raised else [])]
+    if BINOMIAL in methods:
+        notes.append(Note("The share over the threshold is a binomial bound, with no family."))
+    text = {} if set(methods) == {MODEL} else {"method": methods}
+    return replace(table, values=values, text=text, notes=notes)
 
 
-def check_threshold(threshold: Any, positive: bool) -> None:
+def check_threshold(threshold: Any, family: Family) -> None:
+    """All that can be known of it before the data are read."""
     if threshold is None:
         return
-    if isinstance(threshold, bool) or not isinstance(threshold, Real) or not np.isfinite(threshold):
-        raise ModelError(f"The threshold must be a number in the data's units, not {threshold!r}.")
-    if positive and threshold <= 0:
+    value = read_threshold(threshold).value
+    if family.support.on_logs and value <= 0 and (value < 0 or family.base is family):
         raise ModelError(
-            f"The threshold is {threshold:g}, but this family's values are all above 0. "
+            f"The threshold is {value:g}, but this family's values are all above 0. "
             "Give it in the data's units, not as a logarithm."
         )
 
 
-def _quantities(subset: Subset, threshold: float | None) -> dict[str, Floats]:
-    population, family = subset.population, subset.population.family
-    values = {"mean": population.mean(), "median": family.from_working(population.quantile(0.5))}
-    if family.positive:
-        values["gm"], values["gsd"] = map(family.from_working, population.moments())
-    values["p95"] = family.from_working(population.quantile(0.95))
-    if threshold is not None:
-        values["exceedance"] = population.probability(float(family.to_working(threshold)), True)
-    return values
-
-
-def _summarise(values: dict[str, Floats], threshold: float | None) -> Floats:
-    stacked = np.array(list(values.values()))
-    table = quantiles(stacked, list(COLUMNS.values()))
+def in_data_units(threshold: Any, spec: Specification) -> float | None:
+    """A number, or a text such as "15 ug/L", as a number in the unit of the fitted values."""
+    check_threshold(threshold, spec.family)
     if threshold is None:
-        return table
-    unitless = [name in UNITLESS for name in values]
-    return np.column_stack([table, np.where(unitless, np.nan, (stacked > threshold).mean(axis=1))])
-
-
-def _widen(table: Floats, edge: Subset, threshold: float | None) -> None:
-    """Stretch rows that cover a wholly censored level to all that the data allow it."""
-    values, positive = _quantities(edge, threshold), edge.population.family.positive
-    for name, row, other in zip(values, table, _summarise(values, threshold), strict=True):
-        row[1], row[2:4] = min(row[1], other[1]), np.maximum(row[2:4], other[2:4])
-        least, most = np.sort([row[4:], other[4:]], axis=0)  # prob_above, if there is one
-        no_floor, no_ceiling = _open_ends(name, edge.below, edge.above, positive)
-        if no_floor:
-            row[:2], least = (np.nan, 0 if positive or name == "exceedance" else -np.inf), 0 * least
-        if no_ceiling:
-            row[0], row[2:4], most = np.nan, 1 if name == "exceedance" else np.inf, 0 * most + 1
-        row[4:] = least_decisive(least, most)
-
-
-def least_decisive(least: Floats, most: Floats) -> Floats:
-    """Of a range of probabilities, the end nearer to even odds, or NaN if it spans them."""
-    return np.where(most < 0.5, most, np.where(least >= 0.5, least, np.nan))
-
-
-def _open_ends(name: str, below: float, above: float, positive: bool) -> tuple[bool, bool]:
-    """Whether only the prior bounds a quantity from below, and from above.
-
-    That is so if it follows a wholly censored level all the way down, or up.
-    """
-    return {
-        "mean": (below == 1 if positive else below > 0, above > 0),
-        "median": (below >= 0.5, above >= 0.5),
-        "gm": (below > 0, above > 0),
-        "gsd": (False, 0 < below < 1 or 0 < above < 1),
-        "p95": (below >= 0.95, above >= 0.05),
-        "exceedance": (below == 1, above == 1),
-    }[name]
-
-
-def _scope(spec: Specification, at: pd.DataFrame | None, averaged: list[str]) -> list[str]:
-    notes = []
-    if at is None and len(spec.design.terms) > 1:
-        notes.append("Each estimate covers its own rows, with the mix of predictors they have.")
-    if spec.design.has_predictors and spec.one_sided:
-        notes.append(
-            "A wholly censored level has no estimate. Its bound is the point at which seeing "
-            "every row censored becomes unlikely, so it does not rest on the level's prior."
+        return None
+    if (given := read_threshold(threshold)).unit is None and spec.converted_from:
+        raise ModelError(
+            f"The values came in {listing([*spec.converted_from, spec.unit])}, so a threshold of "
+            f'{given} could be in either. Give its unit, as in "{given} {spec.unit}".'
         )
-    if averaged:
-        notes.append(
-            f"Estimates are averaged over {listing(averaged)}: they describe the population that "
-            "the sampled groups came from, and include the variation between groups."
-        )
-    if named := [name for name in spec.design.groupings if name not in averaged]:
-        notes.append(
-            f"Estimates are for the {listing(named)} that each row names. "
-            "A group that was not fitted is averaged over."
-        )
-    return notes
+    return given.in_unit(spec.unit)
 
 
-def _infinite_mean(spec: Specification, share: float) -> list[str]:
-    if share < COLUMNS["lower"]:
-        return []
+def _bound_share(row: Any, spec: Specification, threshold: float, level: float) -> str:
+    """None of the rows whose limit is on this side of the threshold was on the other."""
+    response, below = spec.response, spec.one_sided[0].below
+    rows = (response.upper <= threshold if below else response.lower >= threshold).sum()
+    shares = np.array([1 - level, (1 - level) / 2]) ** (1 / rows) if rows else np.zeros(2)
+    row[[UCL, UPPER] if below else [LCL, LOWER]] = 1 - shares if below else shares
+    return BINOMIAL
+
+
+def _tail_caution(spec: Specification, labels: list[Any]) -> Caution:
+    text = f"The largest values are too large for the {spec.family.name} family"
+    if None in labels:
+        text += ", so these limits on a mean or a high percentile are likely too low."
+    else:
+        text += "" if labels == [OVERALL] else f" ({listing(labels, 5)})"
+        text += (
+            ". Where the method is not 'model', the estimate and the upper limits therefore assume "
+            "no family: Chebyshev's limit for a mean, and an order statistic for a percentile."
+        )
+    return Caution(f"{text} Find out whether they are errors or hot spots.", "upper tail")
+
+
+def _infinite_mean(fit: Inference) -> Caution:
+    family, values = fit.draws.spec.family, subsets(fit.draws.spec).each[0].distribution(fit.draws)
     reason = "the spread is too wide for a number to hold it"
-    if np.isinf(spec.family.residual.log_mean_exp(np.ones(1))).any():
-        reason = f"a {spec.family.name} with a shape of 1 or less has no finite mean"
-    return [
-        f"{INFINITE_MEAN} with probability {share:.0%}, because {reason}. "
-        "Use the median or the 95th percentile, or another family."
-    ]
+    with np.errstate(all="ignore"):
+        if np.isinf(family.mean({role: np.ones(1) for role in ["eta", *values.others]})).any():
+            reason = f"a {family.name} with a shape of 1 or less has no finite mean"
+    return Caution(
+        f"The mean is infinite with probability {max(np.isinf(values.mean()).mean(), 0.025):.0%}, "
+        f"because {reason}. Use the median or a percentile, or another family.",
+        "infinite mean",
+    )

@@ -6,46 +6,115 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.arrays import Floats
-from jagsflow.formula.design import Matrices
-from jagsflow.results.draws import Draws
-from jagsflow.results.subsets import given_rows
-from jagsflow.results.unseen import encode_new
+from jagsflow.core.arrays import Floats, distinct_rows, quantiles
+from jagsflow.core.notes import Caution
+from jagsflow.families.base import Family, Values
+from jagsflow.model.draws import Draws
+from jagsflow.model.parameters import Encoded
+from jagsflow.posterior.distribution import mixture_quantile
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.subsets import NewRows, fitted_sides
+
+_COLUMNS = ["median", "median_lower", "median_upper", "lower", "upper"]
+_SLIGHT_DOUBT = 0.12  # in spreads
+_MOST_DRAWS = 8000
 
 
-def predict(draws: Draws, data: Any, seed: int, summary: bool) -> pd.DataFrame:
-    table = draws.spec.design.table if data is None else given_rows(data)
-    limits.check_stored(len(table) * len(draws), "Predict fewer rows at a time.")
-    rows, notes = encode_new(draws.spec, table)
-    found = _new_values(draws, rows, seed, summary).set_axis(table.index)
+def predict(fit: Inference, data: Any, seed: int, summary: bool, level: float) -> pd.DataFrame:
+    spec, notes = fit.specification("predict"), list[str]()
+    if data is None:
+        once = np.unique(spec.kept, return_index=True)[1]  # a weighted row is there many times
+        rows, sides, index = (
+            spec.layout.rows[once],
+            fitted_sides(spec)[once],
+            spec.index[spec.kept[once]],
+        )
+    else:
+        new = NewRows.of(spec, data)
+        rows, sides, index, notes = new.rows, new.sides, new.table.index, [*new.cautions]
+    (bounded,) = np.nonzero(sides.any(axis=1))
+    if not summary:
+        limits.check_stored(len(rows) * len(fit.draws), "Predict fewer rows at a time.")
+        values = _new_values(fit.draws, rows, seed)
+        values[bounded] = np.nan
+        found = pd.DataFrame(values, index, copy=False).rename_axis(columns="draw")
+    else:
+        values = _intervals(fit.draws.thinned(_MOST_DRAWS), rows, seed, level)
+        if len(bounded):
+            edges = np.array(
+                [_intervals(e.parts[0], rows[bounded], seed, level) for e in fit.edges]
+            )
+            below, above = sides[bounded].T[..., None]
+            values[bounded, 0] = np.nan
+            values[bounded, 1::2] = np.where(
+                below, spec.family.support.floor, edges.min(0)[:, 1::2]
+            )
+            values[bounded, 2::2] = np.where(above, np.inf, edges.max(0)[:, 2::2])
+        found = pd.DataFrame(values, index, _COLUMNS)
+    if len(bounded):
+        what = (
+            "only a bound, as in estimates()" if summary else "no values: they would be the prior's"
+        )
+        notes.append(Caution(f"Rows like those that were all censored get {what}.", "one-sided"))
     found.attrs["notes"] = tuple(notes)
     return found
 
 
-def _new_values(draws: Draws, rows: Matrices, seed: int, summary: bool) -> pd.DataFrame:
+def _new_values(draws: Draws, rows: Encoded, seed: int) -> Floats:
     family, rng = draws.spec.family, np.random.default_rng(seed)
-    eta = draws.eta(rows, rng)
-    if not summary:
-        values = eta + family.residual.quantile(rng.random(eta.shape), draws.spread)
-        return pd.DataFrame(family.from_working(values.T)).rename_axis(columns="draw")
-    medians = np.quantile(eta + family.residual.quantile(0.5, draws.spread), [0.5, 0.025, 0.975], 0)
-    values = np.vstack([medians, *(_mixture_quantile(draws, eta, p) for p in (0.025, 0.975))])
-    columns = ["median", "median_lower", "median_upper", "lower", "upper"]
-    return pd.DataFrame(family.from_working(values.T), columns=columns)
+    values = np.empty((len(rows), len(draws)))
+    for block in draws.blocks(np.arange(len(rows))):
+        values[block] = family.simulate(draws.values(rows[block], seed), rng).T
+    return family.support.from_working(values)
 
 
-def _mixture_quantile(draws: Draws, eta: Floats, probability: float) -> Floats:
-    """Where each row's CDF, averaged over draws, reaches `probability`. Simulating is noisier."""
-    from scipy.optimize.elementwise import find_root
+def _intervals(draws: Draws, rows: Encoded, seed: int, level: float) -> Floats:
+    family, ends = draws.spec.family, [(1 - level) / 2, (1 + level) / 2]
+    first, kinds = distinct_rows(rows.table)
+    values = np.empty((len(first), len(_COLUMNS)))
+    weights = np.full(len(draws), 1 / len(draws)) if draws.weights is None else draws.weights
+    slight: list[tuple[np.ndarray, Values]] = []
+    with np.errstate(all="ignore"):
+        for block in draws.blocks(np.arange(len(first))):
+            p = {
+                role: value.T
+                for role, value in draws.values(rows[first[block]], seed, jointly=False).items()
+            }
+            medians = np.ascontiguousarray(family.quantile(0.5, p))
+            values[block, :3] = quantiles(medians, [0.5, *ends], draws.weights)
+            if draws.weights is None and (points := _sigma_points(family, p)):
+                slight.append((block, points))
+                continue
+            p = {role: np.broadcast_to(value, medians.shape) for role, value in p.items()}
+            # Where each row's CDF, averaged over draws, reaches a share. Simulating is noisier.
+            values[block, 3:] = np.transpose(
+                [mixture_quantile(s, family, p, weights) for s in ends]
+            )
+        if slight:
+            block = np.concatenate([rows for rows, _ in slight])
+            p = {role: np.vstack([points[role] for _, points in slight]) for role in slight[0][1]}
+            even = np.full(4, 0.25)
+            values[block, 3:] = np.transpose([mixture_quantile(s, family, p, even) for s in ends])
+    return family.support.from_working(values[kinds])
 
-    residual = draws.spec.family.residual
 
-    def shortfall(value: Floats, row: np.ndarray) -> Floats:
-        with np.errstate(over="ignore"):
-            below = np.exp(residual.logcdf(value - eta[:, row], draws.spread))
-        return below.mean(axis=0) - probability
+def _sigma_points(family: Family, p: Values) -> Values | None:
+    """Four points with the draws' means and covariance, if the doubt is slight enough for that.
 
-    each, margin = eta + residual.quantile(probability, draws.spread), draws.spread.min()
-    bracket = each.min(axis=0) - margin, each.max(axis=0) + margin
-    rows = np.arange(eta.shape[1])
-    return find_root(shortfall, bracket, args=(rows,), tolerances={"fatol": 1e-6}).x
+    Their error is then of the third order in the doubt, and under the draws' own.
+    """
+    if family.support.discrete or p.keys() - {"eta", "spread"}:
+        return None
+    eta, logs = p["eta"], np.log(p.get("spread", np.ones((1, p["eta"].shape[1]))))
+    centre, log_spread = eta.mean(axis=1, keepdims=True), logs.mean(axis=1, keepdims=True)
+    gaps, log_gaps, sd = eta - centre, logs - log_spread, logs.std(axis=1, keepdims=True)
+    variance = np.vecdot(gaps, gaps)[:, None] / eta.shape[1]
+    unit = family.unit({"spread": np.exp(log_spread)})
+    if (np.maximum(np.sqrt(variance) / unit, 2 * sd) > _SLIGHT_DOUBT).any():
+        return None
+    along = np.vecdot(gaps, log_gaps)[:, None] / eta.shape[1] / np.maximum(sd, 1e-300)
+    across = np.sqrt(np.maximum(variance - along**2, 0))
+    first, second = np.array([1, 1, -1, -1]), np.array([1, -1, 1, -1])
+    points = {"eta": centre + along * first + across * second}
+    spread = np.broadcast_to(np.exp(log_spread + sd * first), points["eta"].shape)
+    return points | ({"spread": spread} if "spread" in p else {})

@@ -1,87 +1,103 @@
-"""Warm a program up, then sample until it has converged."""
+"""Warm a program up, retune it if it mixes poorly, then sample until it has converged."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from math import ceil
-from typing import Any
 
 import numpy as np
 
-from jagsflow.bugs.program import Program
+from jagsflow.bugs.program import Program, State
 from jagsflow.core import limits
-from jagsflow.core.chains import Posterior, elements, join
-from jagsflow.core.errors import listing
-from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose
+from jagsflow.core.chains import join
+from jagsflow.core.errors import ModelError
+from jagsflow.jags.library import JagsError
+from jagsflow.sampling.diagnostics import MIN_ESS
 from jagsflow.sampling.parallel import ParallelChains
 from jagsflow.sampling.progress import Bar
+from jagsflow.sampling.run import Run
 from jagsflow.sampling.settings import Settings
 
+type DrawsWanted = Callable[[Run], int]
+
 _ADAPTATION_ROUNDS = 10
-_FIRST_DRAWS = 1600
+_PILOT_DRAWS = 1600  # over all chains
+_RETUNINGS = 3
+_FEWEST_TO_TUNE_BY = 40  # effective draws
+_CLEARLY_BETTER = 1.2
 _UNSETTLED_R_HAT = 1.1
 _STORE_LESS = "Ask for fewer draws, with thin= if the chains are slow, or monitor fewer nodes."
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    """Draws, the `settings` that repeat them, and each chain's last state."""
-
-    posterior: Posterior
-    settings: Settings
-    states: list[dict[str, Any]]
-
-    @cached_property
-    def diagnostics(self) -> Diagnostics:
-        return diagnose(elements(self.posterior)[1])
-
-    @cached_property
-    def failure(self) -> str | None:
-        """Why the draws cannot be trusted yet, if so."""
-        found = self.diagnostics
-        if not found.failing.any():
-            return None
-        names = np.array(elements(self.posterior)[0])[found.failing]
-        return (
-            f"NOT CONVERGED after {self.settings.draws:,} draws a chain: {listing(names, 5)} "
-            f"(R-hat up to {np.fmax.reduce(found.r_hat):.3f}, effective draws down to "
-            f"{found.ess.min():,.0f}; needed are {MAX_R_HAT} and {MIN_ESS:,}). Do not rely on "
-            "these numbers. Sample on with extend(), more draws or a higher max_iterations, or use "
-            "fewer terms or firmer priors."
+def run(
+    program: Program, settings: Settings, wanted: DrawsWanted | None = None
+) -> tuple[Program, Run]:
+    """The program that ran, and its draws. A converged run goes on to as many as are `wanted`."""
+    if settings.chains < (fewest := program.source.fewest_chains):
+        raise ModelError(
+            f"This posterior has separate modes, so it needs at least {fewest} chains."
         )
-
-
-def run(program: Program, settings: Settings) -> Run:
-    inits = program.seeded_inits(settings.chains, settings.seed)
-    with _Sampler.started(program, inits, settings) as sampler:
-        sampler.warm_up()
-        if settings.draws is None:
-            return sampler.until_converged()
-        return sampler.add(None, settings.draws)
+    most = settings.draws or max(1, settings.max_iterations // settings.thin)
+    length = max(200, _PILOT_DRAWS // settings.chains)
+    with program.source.explained(), Bar(settings) as bar:
+        sampler = _Sampler.warmed_up(program, settings, bar)
+        result = sampler.add(None, min(length, most), planned=settings.draws)
+        if result.length == length:
+            sampler, result = _retuned(sampler, result, settings)
+        if result.length > most:
+            sampler = _Sampler.warmed_up(sampler.program, settings, bar)
+            result = sampler.add(None, length)
+        if not settings.draws:
+            result = sampler.until_converged(result, most, wanted)
+        elif result.length < most:
+            result = sampler.add(result, most - result.length)
+        return sampler.program, result
 
 
 def resume(program: Program, earlier: Run, draws: int) -> Run:
     """Go on from each chain's last state. Samplers that tune themselves do so again first."""
-    with _Sampler.started(program, earlier.states, earlier.settings) as sampler:
+    with program.source.explained(), Bar(earlier.settings) as bar:
+        sampler = _Sampler(program, earlier.states, earlier.settings, bar)
         sampler.adapt()
         return sampler.add(earlier, draws)
 
 
+def _retuned(sampler: "_Sampler", pilot: Run, settings: Settings) -> tuple["_Sampler", Run]:
+    """Try the programs that the source offers, each on a pilot run, and keep the best."""
+    source, length = sampler.program.source, pilot.length
+    for _ in range(_RETUNINGS):
+        if not source.may_retune(pilot.efficiency):
+            break
+        if pilot.diagnostics.ess.min() < _FEWEST_TO_TUNE_BY:
+            pilot = sampler.add(pilot, 3 * length)
+        if not (program := source.retuned(pilot.posterior)):
+            break
+        source = program.source
+        with suppress(JagsError):  # the program in hand still runs
+            rival = _Sampler.warmed_up(program, settings, sampler.bar)
+            if (trial := rival.add(None, length)).efficiency > _CLEARLY_BETTER * pilot.efficiency:
+                sampler, pilot = rival, trial
+    return sampler, pilot
+
+
 class _Sampler:
-    def __init__(self, program: Program, inits: list, settings: Settings, bar: Bar) -> None:
+    def __init__(self, program: Program, inits: list[State], settings: Settings, bar: Bar) -> None:
         self.program, self.settings, self.bar = program, settings, bar
         self.chains = ParallelChains(program, inits, settings.cores, bar.advance)
 
     @classmethod
-    @contextmanager
-    def started(cls, program: Program, inits: list, settings: Settings) -> Iterator["_Sampler"]:
-        with program.source.explained(), Bar(settings) as bar:
-            yield cls(program, inits, settings, bar)
+    def warmed_up(cls, program: Program, settings: Settings, bar: Bar) -> "_Sampler":
+        sampler = cls(program, program.seeded_inits(settings.chains, settings.seed), settings, bar)
+        sampler.adapt()
+        burnin = program.burnin if settings.burnin is None else settings.burnin
+        bar.expect("Burning in", burnin)
+        sampler.chains.update(burnin)
+        sampler.settings = replace(sampler.settings, burnin=burnin)
+        return sampler
 
     def adapt(self) -> None:
         asked, done = self.settings.adapt, 0
-        iterations = asked if asked is not None else self.program.adapt
+        iterations = self.program.adapt if asked is None else asked
         for _ in range(_ADAPTATION_ROUNDS if asked is None else 1):
             if iterations and self.chains.adapting and not (done and self.chains.is_adapted()):
                 self.bar.expect("Adapting", iterations)
@@ -90,61 +106,35 @@ class _Sampler:
         self.chains.stop_adapting()
         self.settings = replace(self.settings, adapt=done)
 
-    def warm_up(self) -> None:
-        self.adapt()
-        burnin = self.settings.burnin
-        if burnin is None:
-            burnin = self.program.burnin
-        self.bar.expect("Burning in", burnin)
-        self.chains.update(burnin)
-        self.settings = replace(self.settings, burnin=burnin)
-
-    def add(self, earlier: Run | None, draws: int) -> Run:
-        small = self.program.spec and draws * self.settings.chains <= _FIRST_DRAWS
-        if earlier is None and draws > 1 and not small:  # one draw first, to learn their size
-            return self.add(self.add(None, 1), draws - 1)
-        thin, total = self.settings.thin, draws + (_length(earlier) if earlier else 0)
-        if earlier:
-            limits.check_stored(_values_a_draw(earlier) * total, _STORE_LESS)
+    def add(self, earlier: Run | None, draws: int, planned: int | None = None) -> Run:
+        """Too many draws, now or `planned`, are refused as soon as their size is known."""
+        source, thin = self.program.source, self.settings.thin
+        if earlier is None and draws > 1 and source.size is None:  # one draw shows their size
+            return self.add(self.add(None, 1), draws - 1, planned)
+        total = draws + (earlier.length if earlier else 0)
+        size = earlier.values_a_draw if earlier else (source.size or 0) * self.settings.chains
+        limits.check_stored(size * max(total, planned or 0), _STORE_LESS)
         self.bar.expect("Sampling", draws * thin)
-        posterior = self.program.source.collect(
-            self.chains.sample(self.program.source.nodes, draws, thin)
-        )
+        posterior = source.collect(self.chains.sample(source.nodes, draws, thin))
         posterior = join(earlier.posterior, posterior) if earlier else posterior
         return Run(posterior, replace(self.settings, draws=total), self.chains.states())
 
-    def until_converged(self) -> Run:
-        thin = self.settings.thin
-        left = max(1, self.settings.max_iterations // thin)
-        step = min(left, max(200, _first_draws(self.program) // self.settings.chains))
-        result = self.add(None, step)
-        room = limits.MAX_STORED_VALUES // _values_a_draw(result)
-        while (left := left - step) and result.diagnostics.failing.any():
-            length, found = _length(result), result.diagnostics
+    def until_converged(self, result: Run, most: int, wanted: DrawsWanted | None) -> Run:
+        left, room = most - result.length, limits.MAX_STORED_VALUES // result.values_a_draw
+        while left:
+            length, found = result.length, result.diagnostics
             if (found.r_hat > _UNSETTLED_R_HAT).any() and left >= 4 * length:
-                burnin = (self.settings.burnin or 0) + length * thin
+                burnin = (self.settings.burnin or 0) + length * self.settings.thin
                 self.settings = replace(self.settings, burnin=burnin)
                 result = self.add(None, step := min(2 * length, room))
-                continue
-            growth = np.clip(1.15 * MIN_ESS / np.nan_to_num(found.ess.min(), nan=1), 1.25, 4)
-            if not (step := min(ceil(length * (growth - 1)), left, room - length)):
-                break
-            result = self.add(result, step)
+            else:
+                growth = np.clip(1.15 * MIN_ESS / np.nan_to_num(found.ess.min(), nan=1), 1.25, 4)
+                step = ceil(length * (growth - 1))
+                if not found.failing.any():
+                    step = wanted(result) - length if wanted else 0
+                    step *= step > length // 10
+                if not (step := min(step, left, room - length)):
+                    break
+                result = self.add(result, step)
+            left -= step
         return result
-
-
-def _first_draws(program: Program) -> int:
-    """Over all chains. A few values give an upper limit far out in a tail, and cheap draws."""
-    if program.spec and program.form == "marginal" and not program.spec.design.has_predictors:
-        response = program.spec.response
-        if len(response) <= 100 and (response.exact | response.interval).sum() < 15:
-            return 10 * _FIRST_DRAWS
-    return _FIRST_DRAWS
-
-
-def _length(result: Run) -> int:
-    return next(iter(result.posterior.values())).values.shape[1]
-
-
-def _values_a_draw(result: Run) -> int:
-    return sum(variable.values[:, 0].size for variable in result.posterior.values())

@@ -1,15 +1,16 @@
 """The sampling options, checked."""
 
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 from jagsflow.core.checks import whole_number
-from jagsflow.core.errors import ModelError, suggest
+from jagsflow.core.errors import ModelError
 
 MAX_CHAINS = 256
+MAX_ITERATIONS = 100_000
 _LEAST = {"burnin": 0, "adapt": 0, "seed": 0}
-_ELSEWHERE = {"by": "Use fit_each.", "threshold": "Give it to the fit's estimates or report."}
 
 
 @dataclass(frozen=True)
@@ -22,17 +23,14 @@ class Settings:
     burnin: int | None = None
     adapt: int | None = None
     thin: int = 1
-    max_iterations: int = 100_000
+    max_iterations: int = MAX_ITERATIONS
     cores: int | None = None
     progress: bool | None = None
 
     @classmethod
-    def of(cls, **options: Any) -> "Settings":
-        """Without a seed, one is drawn and recorded, so that every run can be repeated."""
-        known = [field.name for field in fields(cls)]
-        for name in options.keys() - known:
-            remedy = _ELSEWHERE.get(name) or suggest(name, known)
-            raise ModelError(f"There is no option {name!r}. {remedy}")
+    def of(cls, arguments: Mapping[str, Any]) -> "Settings":
+        """From those of a call's arguments that are fields. A missing seed is drawn."""
+        options = {field.name: arguments.get(field.name) for field in fields(cls)}
         given = {
             name: bool(value)
             if name == "progress"

@@ -36,11 +36,11 @@ def test_a_failed_group_exits_3_with_the_whole_table(command, simulate):
     data = simulate(2).assign(analyte="Pb")
     options = "conc ~ 1", "--by", "analyte, site", "--seed", "1", "--threshold", "3", "--json"
     assert command(data, *options).exit_code == 0
-    data.loc[:19, "conc"] = "<1"
+    data.loc[:19, "conc"] = ["<1"] * 19 + ["0.5"]
     done = command(data, *options)
     assert done.exit_code == 3 and "1 of 2 groups could not be fitted" in done.stderr
     failed, fitted = json.loads(done.stdout)["groups"]
-    assert (failed["site"], failed["limits"], failed["mean"]) == ("s00", "<1 (20)", None)
+    assert (failed["site"], failed["limits"], failed["mean"]) == ("s00", "<1 (19)", None)
     assert fitted["analyte"] == "Pb" and 0.2 < fitted["exceedance"] < 0.7
 
 
@@ -115,7 +115,7 @@ def test_each_group_gets_its_trend(command, tmp_path):
     years, out = np.tile(np.arange(20), 3), tmp_path / "out"
     conc = np.repeat([0.9, 1.2, 1], 20) ** years * np.random.default_rng(1).lognormal(0, 0.1, 60)
     data = pd.DataFrame({"well": np.repeat(list("abc"), 20), "year": 2000 + years})
-    data["conc"] = [*conc[:40].round(4), *["<1"] * 20]
+    data["conc"] = [*conc[:40].round(4), *conc[40:59].round(4), "1..5"]
     options = "--by", "well", "--seed", "1", "--out", str(out)
     text = command(data, "conc ~ year", *options).stdout
     table = pd.read_csv(out / "effects.csv", index_col="well")

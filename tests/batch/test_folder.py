@@ -5,14 +5,14 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import jagsflow as jf
-from jagsflow.batch import task
+from jagsflow import fitting
 
 
 @pytest.fixture
 def sampled(monkeypatch):
     """The seeds of the fits that really ran."""
-    seeds, run = [], task.run
-    monkeypatch.setattr(task, "run", lambda p, s: seeds.append(s.seed) or run(p, s))
+    seeds, run = [], fitting.run
+    monkeypatch.setattr(fitting, "run", lambda p, s, w: seeds.append(s.seed) or run(p, s, w))
     return seeds
 
 
@@ -91,7 +91,7 @@ def test_a_passing_fault_is_tried_again_on_resuming(fit_each, simulate, tmp_path
         raise MemoryError("no room")
 
     with monkeypatch.context() as patch, pytest.warns(jf.JagsflowWarning):
-        patch.setattr(task, "run", run_out)
+        patch.setattr(fitting, "run", run_out)
         assert "no room" in fit_each("conc ~ 1", simulate(1), out=tmp_path).failures["s00"]
     assert not fit_each("conc ~ 1", simulate(1), out=tmp_path).failures
     assert "no room" not in (tmp_path / "groups.csv").read_text()

@@ -42,20 +42,20 @@ def test_a_result_depends_on_the_seed_and_key_but_not_on_other_groups(fit_each, 
 
 
 def test_failed_groups_are_in_every_table_and_the_rest_finish(fit_each, simulate):
-    data = with_rows(simulate(1), "clean", "<1", "<1", "<0.5")
+    data = with_rows(simulate(1), "flat", "<1", "0.3", "<0.5")
     data = with_rows(data, "typo", "1", "2", "1..5")
-    with pytest.warns(jf.JagsflowWarning, match="2 of 3 groups could not be fitted: clean, typo"):
+    with pytest.warns(jf.JagsflowWarning, match="2 of 3 groups could not be fitted: flat, typo"):
         fits = fit_each("conc ~ 1", data)
     assert list(fits) == ["s00"] and len(fits) == 1 and "typo" not in fits
     assert "row 25: '1..5'" in fits.failures["typo"]
-    clean = fits.table().loc["clean"]
-    assert (clean["status"], clean["rows"], clean["below"]) == ("failed", 3, 3)
-    assert clean["limits"] == "<0.5 (1), <1 (2)" and np.isnan(clean["mean"])
+    flat = fits.table().loc["flat"]
+    assert (flat["status"], flat["rows"], flat["below"]) == ("failed", 3, 2)
+    assert flat["limits"] == "<0.5 (1), <1 (1)" and np.isnan(flat["mean"])
     for table in (fits.summary().xs("mu", level=1), fits.estimates().xs("mean", level=1)):
         assert table["reason"].to_dict() == fits.failures | {"s00": ""}
-    assert "<0.5 (1), <1 (2)" in repr(fits)
-    with pytest.raises(KeyError, match="below its limit"):
-        fits["clean"]
+    assert "<0.5 (1), <1 (1)" in repr(fits)
+    with pytest.raises(KeyError, match="no spread"):
+        fits["flat"]
 
 
 def test_unconverged_groups_fail_aloud_and_give_no_estimates(fit_each, simulate):
@@ -96,14 +96,16 @@ def test_codes_are_settled_for_the_whole_table(fit_each):
     with pytest.warns(jf.JagsflowWarning):
         fits = fit_each("Surv(time, status) ~ 1", data)
     assert fits.table()["above"].tolist() == [3, 2]
-    assert "above its limit" in fits.failures["a"]
+    assert "above its limit" in fits.table().loc["a", "cautions"]
 
 
 def test_groups_may_differ_in_unit_but_none_may_mix_them(fit_each, simulate):
     data = simulate().assign(unit=["mg/L"] * 20 + ["ug/L"] * 39 + ["mg/L"])
-    with pytest.warns(jf.JagsflowWarning) as said:
-        fits = fit_each("conc ~ 1", data, threshold=2)
-    assert "differ in unit (mg/L, ug/L), and the one threshold" in str(said[0].message)
+    with pytest.raises(jf.ModelError, match=r"differ in unit \(mg/L, ug/L\)"):
+        fit_each("conc ~ 1", data, threshold=2)
+    with pytest.warns(jf.JagsflowWarning):
+        fits = fit_each("conc ~ 1", data, threshold="2 mg/L")
+    assert fits.table()["exceedance"]["s00"] > 0.01 > fits.table()["exceedance"]["s01"]
     assert fits.table()["unit"].tolist() == ["mg/L", "ug/L", ""]
     assert "mixes 2 units" in fits.failures["s02"]
 
@@ -153,7 +155,6 @@ def test_tables_alone_can_be_kept(fit_each, simulate):
         ({"by": "Site"}, "Did you mean 'site'"),
         ({"by": []}, "one column or a list"),
         ({"by": ["site", "site"]}, "twice"),
-        ({"family": "auto"}, "one family"),
         ({"form": "fast"}, "no form 'fast'"),
         ({"priors": {"sigm": "dexp(1)"}}, "no parameter 'sigm'"),
         ({"threshold": -1}, "above 0"),

@@ -14,7 +14,7 @@ from scipy import stats
 
 import jagsflow as jf
 from jagsflow.cli import main
-from jagsflow.results.report import page
+from jagsflow.report.html import page
 
 WELLS = ROOT / "models" / "wells" / "results.csv"
 RANKS = (np.arange(60) + 0.5) / 60
@@ -55,10 +55,17 @@ def test_the_text_answers_first(tmp_path, threshold, words):
 
 
 def test_a_disagreement_qualifies_the_verdict(tmp_path):
-    file = saved(tmp_path, y=[*stats.lognorm(1, scale=4).ppf(RANKS), 60_000])
+    file = saved(tmp_path, y=stats.gamma(0.4).ppf(RANKS))  # whose tail is far lighter
     text = call("fit", file, "y ~ 1", "--threshold", 500).stdout
     assert "If the fit holds, the mean is below" in text
-    assert "disagrees with the model on the mean (990 against" in text
+    assert f"on the mean ({stats.gamma(0.4).ppf(RANKS).mean():.3f} against" in text
+
+
+def test_a_hot_spot_changes_the_limit_and_the_verdict(tmp_path):
+    file = saved(tmp_path, y=[*stats.lognorm(1, scale=4).ppf(RANKS), 60_000])
+    text = call("fit", file, "y ~ 1", "--threshold", 500).stdout
+    assert "is about 990 " in text and "(95% upper limit, by Chebyshev)" in text
+    assert "The data do not settle whether the mean is above" in text
 
 
 def test_json_is_strict_and_nested_by_level(tmp_path):
@@ -82,7 +89,7 @@ def test_auto_finds_the_family_and_shows_the_comparison(tmp_path):
     assert found["family"] == "weibull"
     assert len(found["comparison"]) == 5
     assert found["comparison"]["exponential"]["verdict"] == "worse"
-    fit = jf.fit("y ~ 1", jf.read_table(file), "weibull", seed=1)
+    fit = jf.fit("y ~ 1", jf.read_table(file), "auto", seed=1)
     assert found["estimates"] == fit.estimates().to_dict(orient="index")
 
 
@@ -131,7 +138,7 @@ def test_the_folder_stands_alone_and_keeps_labels_as_text(tmp_path):
     assert "&lt;script&gt;x" in html
     assert not re.search("<script|<i>|<link|href=|url\\(", html)
     assert re.findall('src="(.{10})', html) == ["data:image"] * 4
-    for part in ["Seed 1;", "JAGS 4.", "sigma ~ dlnorm(0, 1)", "data.csv"]:
+    for part in ["Seed 1;", "JAGS 4.", "sigma ~ dgen.gamma(", "data.csv"]:
         assert part in html
     assert (out / "model.bug").read_text() == fit.program.code
 

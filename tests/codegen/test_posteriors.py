@@ -11,6 +11,7 @@ from oracle import (
     bounds_table,
     draws_of,
     log_likelihood,
+    log_prior,
     quadrature,
     reference,
 )
@@ -25,13 +26,6 @@ CLASSIC_MODEL = {"family": "exponential", "priors": {"lambda": "dgamma(0.001, 0.
 both_forms = pytest.mark.parametrize("form", ["dinterval", "marginal"])
 
 
-def log_prior(prior, values):
-    mean, sd = prior.arguments[0], prior.arguments[1] ** -0.5
-    return LAWS["lognormal" if prior.distribution == "dlnorm" else "normal"](mean, sd).logpdf(
-        values
-    )
-
-
 def assert_matches_quadrature(fit, family, table):
     """The grid spans three times the range of the draws."""
     names, priors = list(fit.summary().index), fit.program.spec.priors
@@ -42,7 +36,7 @@ def assert_matches_quadrature(fit, family, table):
         ranges.append(wider @ ends if name == "mu" else np.exp(wider @ np.log(ends)))
 
     def log_density(*values):
-        prior = sum(log_prior(priors[n], v) for n, v in zip(names, values, strict=True))
+        prior = sum(log_prior(priors, n, v) for n, v in zip(names, values, strict=True))
         return prior + log_likelihood(LAWS[family](*values), table)
 
     assert_posterior(fit, names, *quadrature(log_density, ranges))
@@ -172,7 +166,10 @@ def grouped_fit(case, form, **options):
     spread = {"lognormal": ["sigma"], "exponential": []}.get(rjags["family"], ["shape"])
     priors = dict.fromkeys(spread, "dlnorm(0, 1)") | {"beta": "dnorm(0, 0.25)"}
     priors |= {"sd_well": "dlnorm(-1, 2)", f"sd_{second}": "dnorm(0, 4) T(0.05, )"}
-    formula, table = f"interval(lower, upper) ~ {rjags['side']}", pd.DataFrame(REGRESSION["data"])
+    formula, table = (
+        f"interval(lower, upper) ~ {rjags['side'].replace('|', '||')}",
+        pd.DataFrame(REGRESSION["data"]),
+    )
     fit = jf.fit(formula, table, rjags["family"], priors, form, seed=1, **options)
     names = ["beta[Intercept]", "beta[log(dose)]", *spread, "sd_well", f"sd_{second}"]
     names += ["well_effect[1]", f"{second}_effect[{level}]"]

@@ -62,7 +62,11 @@ def test_initial_values_are_inside_their_bounds_and_jags_accepts_them(rows, fami
             jf.build("interval(lower, upper) ~ 1", table, family, form=form)
             for form in ("dinterval", "marginal")
         ]
-    except jf.JagsflowError:
+    except jf.JagsflowError as error:
+        # The only right refusals: one value fits every row, or none lies between the limits.
+        beyond = set(kinds) == {"l", "r"}
+        overflows = family == "weibull" and "overflows" in str(error)
+        assert lower.max() <= upper.min() or beyond or overflows
         assume(False)
     for program in programs:
         engine = Engine(program.code, program.data, 3)

@@ -8,6 +8,7 @@ import jagsflow as jf
 from jagsflow.batch.groups import Groups
 from jagsflow.core.notes import Caution
 from jagsflow.data.response import is_survival, read_response
+from jagsflow.model.request import Request
 
 
 def read(spelling, columns, positive=True, **options):
@@ -72,12 +73,12 @@ ENTRY = pd.DataFrame({"a": [0, 2, 5, nan, 7], "b": [4, 6, 5, 8, 3], "s": [1, 0, 
 
 @pytest.mark.parametrize("spelling", ["Surv(a, b, s)", "Surv(event=s, time2=b, time=a)"])
 def test_delayed_entry(spelling):
-    response = read(spelling, ENTRY, delayed_entry=True)
+    response = read(spelling, ENTRY)
     assert response.values[:2] == jf.Censored([4, 6], [4, None])
     assert response.values.missing.tolist() == [False, False, True, True, True]
     assert "is not after the entry (rows 2, 4)" in " ".join(response.notes)
     assert response.take([1, 0]).entry.tolist() == [2, 0]
-    group = Groups(f"{spelling} ~ 1", ENTRY, "g", True, None, delayed_entry=True).take(0)
+    group = Groups(Request(f"{spelling} ~ 1"), ENTRY, "g").take(0)
     assert group.response.entry[1] == 2
     assert read("Surv(b, s)", ENTRY).entry is None
 
@@ -120,7 +121,7 @@ def test_true_zeros():
         read("y", {"y": [0, 1]})
     assert pairs("y", {"y": [0, "<1", 2]}, zeros=True) == [(0, 0), (-inf, 1), (2, 2)]
     assert (
-        Groups("y ~ 1", pd.DataFrame({"y": [0, 1], "g": 1}), "g", True, None, zeros=True)
+        Groups(Request("y ~ 1", zeros=True), pd.DataFrame({"y": [0, 1], "g": 1}), "g")
         .take(0)
         .response
     )
@@ -159,6 +160,6 @@ def test_counts_have_inclusive_whole_bounds(spelling, columns, bounds, positive)
 )
 def test_bad_counts(cell, message):
     table = pd.DataFrame({"y": [cell, 3], "g": [1, 2]})
-    groups = Groups("y ~ 1", table, "g", True, None, counts=True)
+    groups = Groups(Request("y ~ 1", family="poisson"), table, "g")
     assert message in groups.take(0).problem
     assert groups.take(1).response

@@ -147,8 +147,6 @@ def test_bad_models(options, words):
 @pytest.mark.parametrize(
     ("values", "words"),
     [
-        (["<1"] * 9, "Every value is below"),
-        ([">1", ">4"], "Every value is above"),
         (["2"] * 9, "All values are equal"),
         (["2", "<5", "<5"], "same value fits every row"),
         (["<1", "<1", ">3"], "spread has no bound"),

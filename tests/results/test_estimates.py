@@ -9,7 +9,6 @@ from oracle import LAWS, Z
 from scipy import integrate, optimize, special, stats
 
 import jagsflow as jf
-from jagsflow.results.estimates import estimates
 
 RNG = np.random.default_rng(1)
 TABLE = pd.DataFrame({"zone": ["a", "b", "b"] * 30, "well": np.arange(90) % 10})
@@ -18,7 +17,7 @@ TABLE["y"] = np.exp(
     0.6 * TABLE.depth + (TABLE.zone == "b") + RNG.normal(0, 0.6, 10)[TABLE.well]
 ) * RNG.lognormal(0, 0.5, 90)
 SMALL = {"y": ["<2", "<2", "2.4", "3.1", "3.3", "4.0", "4.9", "5.2", "6.8", "9.5", "2.9", "3.7"]}
-POINTS = {"estimate": 0.5, "lower": 0.025, "upper": 0.975, "ucl": 0.95}
+POINTS = {"estimate": 0.5, "lower": 0.025, "upper": 0.975, "ucl": 0.95, "lcl": 0.05}
 
 
 @pytest.fixture(scope="module")
@@ -27,14 +26,19 @@ def grouped():
 
 
 def one_draw(fit, at=None, threshold=5):
-    """The first draw, and the estimates if it were the whole posterior but for tiny doubts."""
-    draws = fit.draws_for("test")[np.zeros(3, dtype=int)]
-    return draws[:1], estimates(draws, threshold, at)["estimate"]
+    """The first draw, and the estimates if it were the whole posterior."""
+    posterior = {
+        name: replace(variable, values=variable.values[:1, [0, 0, 0]])
+        for name, variable in fit.run.posterior.items()
+    }
+    alone = replace(fit, run=replace(fit.run, posterior=posterior), lattice=False)
+    return alone.draws[:1], alone.estimates(threshold, at)["estimate"]
 
 
 @pytest.mark.parametrize("family", LAWS)
+@pytest.mark.filterwarnings("ignore:The mean is infinite")
 def test_each_family_against_scipy(family):
-    fit = jf.fit("y ~ 1", SMALL, family=family, seed=1)
+    fit = replace(jf.fit("y ~ 1", SMALL, family=family, seed=1), lattice=False)
     parameters = [variable.values.ravel() for variable in fit.idata.posterior.values()]
     law, table = LAWS[family](*parameters), fit.estimates(threshold=6)
     expected = {"mean": law.mean(), "median": law.median(), "p95": law.ppf(0.95)}
@@ -69,11 +73,9 @@ def test_the_webexpo_prior_against_quadrature():
 
 
 @pytest.mark.parametrize("family", ["lognormal", "weibull"])
-def test_rows_and_groups_are_averaged_over_as_integration_gives(family, grouped):
-    draws = grouped.draws_for("test")[np.zeros(3, dtype=int)]
-    draws = replace(draws, spec=jf.build(draws.spec.formula, TABLE, family).spec)
-    found = estimates(draws, threshold=5)["estimate"]
-    (intercept, zone, depth), spread, sd = draws.beta[0], draws.spread[0, 0], draws.sds[0][0, 0]
+def test_rows_and_groups_are_averaged_over_as_integration_gives(family):
+    draw, found = one_draw(jf.fit("y ~ zone + depth + (1 | well)", TABLE, family, seed=1))
+    (intercept, zone, depth), (spread, sd) = draw.beta[0], np.exp(draw.theta[0, 3:])
     z = np.linspace(-8, 8, 401)
     for where, rows in {"overall": TABLE, "zone = b": TABLE[TABLE.zone == "b"]}.items():
         eta = (intercept + zone * (rows.zone == "b") + depth * rows.depth).to_numpy()
@@ -89,16 +91,19 @@ def test_rows_and_groups_are_averaged_over_as_integration_gives(family, grouped)
         assert found[where][["mean", "p95", "exceedance"]].tolist() == pytest.approx(expected, 1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:No fitted well")
 def test_given_rows_use_a_named_group_and_average_over_the_rest(grouped):
     draw, found = one_draw(grouped, {"zone": "b", "depth": 2, "well": [3, 99]})
-    eta, variance = draw.beta[0] @ [1, 1, 2], draw.spread.item() ** 2
-    total = variance + draw.sds[0].item() ** 2
-    assert found[0, "mean"] == pytest.approx(np.exp(eta + draw.effects[0][0, 3] + variance / 2))
-    assert found[1, "mean"] == pytest.approx(np.exp(eta + total / 2))
-    assert found[1, "gsd"] == pytest.approx(np.exp(np.sqrt(total)))
+    eta, (variance, between) = draw.beta[0] @ [1, 1, 2], np.exp(2 * draw.theta[0, 3:])
+    total, (seen, new) = variance + between, [f"zone = b, depth = 2, well = {k}" for k in (3, 99)]
+    assert found[seen, "mean"] == pytest.approx(
+        np.exp(eta + draw.effects[0][0, 3, 0] + variance / 2)
+    )
+    assert found[new, "mean"] == pytest.approx(np.exp(eta + total / 2))
+    assert found[new, "gsd"] == pytest.approx(np.exp(np.sqrt(total)))
 
     at = pd.DataFrame({"zone": ["b"], "depth": [2]}, index=["deep"])
-    assert one_draw(grouped, at)[1]["deep"].equals(found[1])
+    assert one_draw(grouped, at)[1]["deep"].equals(found[new])
     assert "averaged over well" in repr(grouped.estimates(at=at))
     assert "averaged over" not in repr(grouped.estimates(at=at.assign(well=3)))
 
@@ -139,7 +144,9 @@ def test_a_level_of_non_detects_gets_the_classical_upper_bound():
     assert stats.expon(scale=mean["ucl"]).cdf(1) ** 6 == pytest.approx(0.05, abs=0.001)
     assert mean["prob_above"] == pytest.approx(stats.expon(scale=2).cdf(1) ** 6, abs=0.001)
     assert np.isnan(fit.estimates(threshold=0.01).loc[("zone = clean", "mean"), "prob_above"])
-    assert fit.estimates(2, at={"zone": "clean"}).loc[0, "mean"].equals(mean)
+    assert (
+        fit.estimates(2, at={"zone": "clean"}).loc[("zone = clean", "mean"), "ucl"] == mean["ucl"]
+    )
     assert found.loc["zone = a", "estimate"].notna().all()
 
     ratio = fit.effects().loc["zone[clean]"]
@@ -154,7 +161,7 @@ def test_a_level_of_non_detects_gets_the_classical_upper_bound():
 @pytest.mark.filterwarnings("ignore:Every row with", "ignore:The data say little")
 def test_a_level_above_its_limits_leaves_the_overall_mean_without_an_upper_limit():
     table = {"zone": ["a"] * 20 + ["hot"] * 4, "y": [*map(str, TABLE.y[:20]), *[">50"] * 4]}
-    overall = jf.fit("y ~ zone", table, seed=1).estimates().loc["overall"]
+    overall = jf.fit("y ~ zone", table, seed=1).estimates().loc["overall", list(POINTS)]
     assert np.isposinf(overall.loc[["mean", "p95"], "ucl"]).all()
     assert np.isfinite(overall.loc["median"]).all()
 
@@ -171,7 +178,7 @@ def test_a_slope_within_a_level_of_non_detects_has_no_bound():
     ("arguments", "words"),
     [
         ({"threshold": 0}, "all above 0"),
-        ({"threshold": "5"}, "must be a number"),
+        ({"threshold": "five"}, "must be a number"),
         ({"threshold": np.nan}, "must be a number"),
         ({"at": {"zone": "a"}}, "no column 'depth'"),
         ({"at": {"zone": "c", "depth": 1}}, "level"),

@@ -45,7 +45,7 @@ def test_arviz_plots_and_saves_it(fit, tmp_path):
 def test_the_display_has_counts_and_priors_and_keeps_labels_as_text(fit):
     for text in repr(fit), fit._repr_html_():
         assert f"{TABLE.lower.isna().sum()} below 2 limits" in text
-        assert "sigma ~ dlnorm(0, 1) (default)" in text
+        assert "sigma ~ dgen.gamma(0.25, 0.2564, 4) (default)" in text
     assert "<b>west" not in fit._repr_html_()
 
 

@@ -1,7 +1,5 @@
 """Imputations of simulated data, against SciPy's truncated distributions."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,9 @@ from oracle import LAWS
 from scipy import stats
 
 import jagsflow as jf
-from jagsflow.results.imputation import impute
+from jagsflow.families.catalogue import FAMILIES
+from jagsflow.model.likelihood import Observations
+from jagsflow.model.simulation import draw_between
 
 MEASURED = ["2.4", "3.1", "3.3", "4.0", "4.9", "5.2", "6.8", "9.5"]
 HIDDEN = {"<3": (-np.inf, 3), ">6": (6, np.inf), "[2-5]": (2, 5)}
@@ -28,11 +28,12 @@ def test_values_follow_the_posterior_predictive_between_their_bounds(family):
         assert stats.kstest(ranks.mean(axis=0), "uniform").pvalue > RARE
 
 
-@pytest.mark.parametrize(("text", "low", "high"), [("<-50", -np.inf, -50), (">12", 12, np.inf)])
-def test_far_tails(text, low, high):
-    fit = jf.fit("y ~ 1", {"y": [text] * 300 + MEASURED}, family="normal", seed=1)
-    standard = replace(fit.draws_for("test"), beta=np.zeros((1, 1)), spread=np.ones((1, 1)))
-    values = impute(standard, 1, seed=1)[1][:300]
+@pytest.mark.parametrize(("low", "high"), [(-np.inf, -50), (12, np.inf)])
+def test_far_tails(low, high):
+    bounds = Observations(FAMILIES["normal"], np.full(300, low * 1.0), np.full(300, high * 1.0))
+    values = draw_between(
+        bounds, {"eta": np.zeros(1), "spread": np.ones(1)}, np.random.default_rng(1)
+    )
     assert stats.kstest(values, stats.truncnorm(low, high).cdf).pvalue > RARE
 
 

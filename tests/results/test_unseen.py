@@ -21,8 +21,8 @@ def fit():
 def test_a_misspelt_group_is_not_passed_off_as_fitted(fit):
     with pytest.warns(jf.JagsflowWarning, match="No fitted well is called 'MW-8'.*'MW-08'"):
         found = fit.estimates(at=ROW | {"well": "MW-8"})
-    assert found.equals(fit.estimates(at=ROW))
-    assert not found.equals(fit.estimates(at=ROW | {"well": "MW-08"}))
+    assert (found.to_numpy() == fit.estimates(at=ROW).to_numpy()).all()
+    assert (found.to_numpy() != fit.estimates(at=ROW | {"well": "MW-08"}).to_numpy()).all()
 
 
 def test_predict_notes_new_groups_and_needs_no_grouping(fit):

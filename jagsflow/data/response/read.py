@@ -47,7 +47,6 @@ def read_response(
     pool: bool = False,
     zeros: bool = False,
     counts: bool = False,
-    delayed_entry: bool = False,
     lenient: bool = False,
 ) -> Response:
     """Read the left side of a formula.
@@ -64,8 +63,6 @@ def read_response(
     table = as_table(table)
     above = [text for text in table.attrs.get("above_header", ()) if text not in table]
     spelling = read_spelling(left_side, table.columns.tolist(), above)
-    if "entry" in spelling.terms and not delayed_entry:
-        raise ModelError("Delayed entry, as in Surv(entry, exit, status), is not supported.")
     contents = Contents(table, [*spelling.columns, *predictors, *used])
     raise_doubts(contents.table, contents.used)
     notes, findings = _file_notes(table, spelling, contents.used), Findings(table.index)

@@ -1,0 +1,1 @@
+"""Does the model fit? Estimates that assume no family, cross-validation and the prior's weight."""

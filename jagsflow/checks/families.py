@@ -1,0 +1,85 @@
+"""family="auto": an average over the positive families, by how well each predicts left-out rows.
+
+Choosing one would ignore the doubt about the family, which is most of the doubt about a mean.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+
+from jagsflow.checks.loo import Scores
+from jagsflow.core.errors import JagsflowError, listing
+from jagsflow.core.notes import Caution
+from jagsflow.posterior import quantities
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.subsets import subsets
+from jagsflow.posterior.table import ESTIMATE, LEVEL, UCL, Table
+
+# The weights before the data. The exponential is a Weibull and a gamma, and so counts for little.
+PRIOR_WEIGHTS = {"lognormal": 6, "weibull": 1, "gamma": 1, "loglogistic": 1, "exponential": 0.1}
+COLUMNS = "rank", "elpd", "elpd_diff", "dse", "weight", "mean", "mean_ucl"
+_CLOSE = 4  # in elpd: the usual mark below which a difference means little
+_LEAST_WEIGHT = 0.005
+_NO_FINITE_MEAN = 0.995  # a family whose mean is infinite at this quantile answers nothing
+
+
+def average_families[T: Inference](fit_with: Callable[[str], T], default: str) -> T:
+    """The weightiest family's fit, with the others as its rivals, and the comparison."""
+    fits, cautions = {default: fit_with(default)}, list[str]()
+    spec = fits[default].draws.spec
+    if spec.all_censored:
+        return fits[default]
+    for name in [name for name in PRIOR_WEIGHTS if name != default]:
+        try:
+            fits[name] = fit_with(name)
+        except JagsflowError as error:
+            cautions.append(f"The {name} family is not compared: {error}")
+    scores = {name: Scores.of(fit) for name, fit in fits.items()}
+    names = sorted(fits, key=lambda name: -scores[name].elpd.sum())
+    pointwise = np.array([scores[name].elpd for name in names])
+    gaps = pointwise - pointwise[0]
+    behind, dse = gaps.sum(axis=1), np.sqrt(gaps.shape[1] * gaps.var(axis=1))
+    overall, mean = subsets(spec).each[0], [quantities.mean(spec.family)]
+    means = np.vstack([fits[name].summarise(overall, mean, LEVEL) for name in names])
+
+    converged = np.array([fits[name].converged for name in names])
+    close = -behind < np.maximum(_CLOSE, 2 * dse)
+    infinite = [np.isinf(overall.distribution(fits[name].draws).mean()).mean() for name in names]
+    finite = (np.array(infinite) < 1 - _NO_FINITE_MEAN) | spec.is_survival
+    usable = converged & finite if (converged & finite & close).any() else converged
+    usable |= not usable.any()
+    priors = [
+        1 if spec.is_survival and name != "exponential" else PRIOR_WEIGHTS[name] for name in names
+    ]
+    weights = softmax(np.where(usable, behind + np.log(priors), -np.inf))
+    weights *= weights >= _LEAST_WEIGHT
+    weights /= weights.sum()
+
+    verdicts = np.where(close, "not clearly worse", "worse").astype(object)
+    verdicts[~usable], verdicts[~converged] = "no finite mean", "NOT CONVERGED"
+    verdicts[best := int(weights.argmax())] = "chosen" if converged.any() else "NOT CONVERGED"
+    if converged[0] and not usable[0]:
+        cautions.append(
+            f"The {names[0]} scores best but is passed over, because its tail may be too heavy to "
+            "have a finite mean."
+        )
+    if shaky := [
+        n for n, weight in zip(names, weights, strict=True) if weight and scores[n].cautions(n)
+    ]:
+        cautions.append(
+            f"The scores of {listing(shaky)} hang on a few extreme rows (high Pareto k), so they "
+            "are rough and likely too good."
+        )
+    numbers = [range(len(names)), pointwise.sum(axis=1), behind, dse, weights]
+    table = Table(
+        ("family",),
+        [(name,) for name in names],
+        COLUMNS,
+        np.column_stack([*numbers, means[:, [ESTIMATE, UCL]]]),
+        {"verdict": list(verdicts)},
+        [Caution(text, "family") for text in cautions],
+    )
+    rivals = [(float(w), fits[names[k]]) for k, w in enumerate(weights) if w and k != best]
+    return replace(fits[names[best]], rivals=tuple(rivals), comparison=table)

@@ -1,0 +1,59 @@
+"""Data sets that the model could have given, censored and truncated as the real one was."""
+
+import numpy as np
+
+from jagsflow.checks.nonparametric import Curve
+from jagsflow.core.arrays import Floats
+from jagsflow.data.censored import Censored
+from jagsflow.model.draws import Draws
+from jagsflow.model.simulation import draw_between
+
+
+def as_reported(values: Censored) -> Floats:
+    """A measured value, a limit, or the middle of an interval."""
+    lower, upper = values.lower, values.upper
+    return (np.where(values.left, upper, lower) + np.where(values.right, lower, upper)) / 2
+
+
+def replicates(draws: Draws, seed: int) -> Floats:
+    """`as_reported` for each draw: (draw, row)."""
+    spec, response, rng = draws.spec, draws.spec.response, np.random.default_rng(seed)
+    window = spec.observations.window
+    floor = -_limits(-as_reported(response), response.left, rng)
+    ceiling = _limits(as_reported(response), response.right, rng)
+    found = np.empty((len(draws), len(response)))
+    for rows in draws.blocks(np.arange(len(response))):
+        p = draws.values(spec.layout.rows[rows])
+        drawn = draw_between(window[rows], p, rng) if window else spec.family.simulate(p, rng)
+        found[:, rows] = np.clip(
+            spec.family.support.from_working(drawn), floor[rows], ceiling[rows]
+        )
+    if response.interval.any():
+        # A value inside one of the data's intervals is reported as that. Its own comes first.
+        (rows,), middle = np.nonzero(response.interval), as_reported(response)
+        order = rows[np.argsort(response.upper[rows])]
+        near = order[np.searchsorted(response.upper[order], found[:, rows]).clip(0, len(rows) - 1)]
+        for each in (near, rows):
+            inside = (response.lower[each] <= found[:, rows]) & (
+                found[:, rows] <= response.upper[each]
+            )
+            found[:, rows] = np.where(inside, middle[each], found[:, rows])
+    return found
+
+
+def _limits(values: Floats, censored: np.ndarray, rng: np.random.Generator) -> Floats:
+    """Each row's upper limit. The data show only that a measured row's lay above its value.
+
+    So that is drawn from the Kaplan-Meier estimate of the limits, given as much.
+    """
+    if not censored.any():
+        return np.full(len(values), np.inf)
+    curve = Curve.of(
+        Censored(
+            np.where(censored, values, np.nextafter(values, -np.inf)),
+            np.where(censored, values, np.inf),
+        )
+    )
+    shares = curve.before + rng.random(len(values)) * (curve.through - curve.before)
+    places = np.searchsorted(curve.mass.cumsum(), shares).clip(0, len(curve.mass) - 1)
+    return np.where(censored, values, curve.upper[places])

@@ -1,0 +1,81 @@
+"""How far each reported figure moves with the prior, by power scaling (Kallioinen et al. 2024)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import softmax
+
+from jagsflow.core.errors import listing
+from jagsflow.core.notes import Caution, Note
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.quantities import Quantity
+from jagsflow.posterior.subsets import OVERALL, Subsets
+from jagsflow.posterior.table import ESTIMATE, UCL, Table, summarise
+
+COLUMNS = "prior", "estimate_change", "ucl", "ucl_weaker", "ucl_stronger", "ucl_change"
+POWERS = 0.8, 1.25  # ArviZ's
+_MATTERS = 0.1
+_MOST_DRAWS = 4000
+
+
+def sensitivity(
+    fit: Inference, where: Subsets, quantities: Sequence[Quantity], level: float
+) -> Table:
+    """The table of `Fit.sensitivity`."""
+    from arviz_stats.base import array_stats
+
+    sample, draws = fit.sample, fit.draws.thinned(_MOST_DRAWS)
+    base = [np.ones(len(p)) / len(p) if p.weights is None else p.weights for p in sample.parts]
+    logs = [np.sum([*part.log_priors().values()], axis=0) for part in sample.parts]
+    scaled = [
+        np.concatenate(
+            [
+                share * softmax(np.log(weights) + (power - 1) * log_prior)
+                for share, weights, log_prior in zip(sample.shares, base, logs, strict=True)
+            ]
+        )
+        for power in (1, *POWERS)
+    ]
+    log_prior = np.sum([*draws.log_priors().values()], axis=0)
+    lower, upper = (softmax((power - 1) * log_prior)[None] for power in POWERS)
+    keys, rows = [], []
+    for subset in where.each:
+        values, distribution = sample.evaluate(subset, quantities), subset.distribution(draws)
+        own, weaker, stronger = (summarise(values, each, level) for each in scaled)
+        with np.errstate(all="ignore"):
+            size = np.maximum(
+                abs(own), (own[:, [UCL]] - own[:, [ESTIMATE]]) * (quantities[0].range[0] < 0)
+            )
+            change = np.maximum(abs(weaker - own), abs(stronger - own)) / size
+            index = [
+                array_stats.power_scale_sense(each.of(distribution)[None], lower, upper, *POWERS)
+                for each in quantities
+            ]
+        limits = [each[:, UCL] for each in (own, weaker, stronger, change)]
+        block = np.column_stack([index, change[:, ESTIMATE], *limits])
+        # A bound does not come from the posterior, so it has no such figures.
+        block[[any(each.open_ends(subset.below, subset.above)) for each in quantities]] = np.nan
+        rows.append(block * (np.nan if fit.draws.spec.all_censored and fit.edges else 1))
+        keys += [(subset.label, each.name)[not where.nested :] for each in quantities]
+    values = np.vstack(rows)
+    rests = (values[:, -1] > _MATTERS).tolist()
+    note = Note(
+        f"The priors are raised to the powers {POWERS[0]} (weaker) and {POWERS[1]} (stronger). A "
+        "change is the larger of the two, as a share. ArviZ flags a `prior` figure over 0.05."
+    )
+    limits_of = [key for key, rest in zip(keys, rests, strict=True) if rest and key[-1] != "gsd"]
+    names = ("where", "quantity")[not where.nested :]
+    notes: list[str] = [
+        note,
+        *([_caution(limits_of, np.nanmax(values[:, -1]))] if limits_of else []),
+    ]
+    return Table(names, keys, COLUMNS, values, {"rests_on_prior": rests}, notes)
+
+
+def _caution(keys: list[tuple], most: float) -> Caution:
+    names = [key[-1] if key[0] in (OVERALL, key[-1]) else f"{key[-1]} for {key[0]}" for key in keys]
+    return Caution(
+        f"The upper limit of the {listing(names, 5)} rests on the prior: a slightly weaker or "
+        f"stronger one moves it by up to {most:.0%}. More measured values would settle it.",
+        "prior",
+    )

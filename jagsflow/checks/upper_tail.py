@@ -1,0 +1,83 @@
+"""Limits that hold where the data contradict the family's upper tail, as a hot spot does.
+
+A mean is mostly its tail, so the family's limit on it is then far too low. Chebyshev's inequality,
+as ProUCL applies it to the Kaplan-Meier mean, assumes no family. It is used only to raise a limit.
+"""
+
+import numpy as np
+from scipy import special
+
+from jagsflow.checks.nonparametric import Curve
+from jagsflow.core.arrays import Floats
+from jagsflow.model.draws import Draws
+from jagsflow.posterior.table import ESTIMATE, PROBABILITY, UCL, UPPER
+
+CHEBYSHEV, ORDER_STATISTIC = "Chebyshev", "order statistic"
+_FEWEST_ROWS = 8
+_UNLIKELY = 0.04
+_TOP = np.arange(1, 4)  # the largest values that are tested, one by one
+
+
+def tail_chances(draws: Draws) -> Floats | None:
+    """For each fitted row, the probability of a value above its lower bound, at a central draw.
+
+    None where no bound on a mean follows from the data: with a value above its limit, say.
+    """
+    spec, seen = draws.spec, draws.spec.observations
+    if len(spec.kept) < _FEWEST_ROWS or spec.is_survival or seen.window or spec.all_censored:
+        return None
+    some = draws.thinned(200)
+    effects = [each.mean(axis=0, keepdims=True) for each in some.effects]
+    centre = Draws(spec, np.median(some.theta, axis=0, keepdims=True), effects)
+    with np.errstate(all="ignore"):
+        lower = seen.lower - (seen.lower == seen.upper) * spec.family.support.discrete
+        return np.fmin(np.exp(spec.family.logsf(lower, centre.values(spec.layout.rows)))[0], 1)
+
+
+def contradicted(chances: Floats) -> bool:
+    """Whether the largest few values are too large for their number."""
+    if len(chances) < _FEWEST_ROWS:
+        return False
+    smallest = np.sort(chances)[: len(_TOP)]
+    p_values = special.betainc(_TOP, len(chances) + 1 - _TOP, smallest)
+    return bool((p_values * _TOP**2).min() < _UNLIKELY)
+
+
+def raise_mean(row: Floats, curve: Curve, rows: int, level: float, threshold: float | None) -> bool:
+    """Change a row of estimates, if Chebyshev's limit is the higher. Non-detects count in full."""
+    mean = curve.upper @ curve.mass
+    if not np.isfinite(mean):
+        return False
+    error = np.sqrt((curve.upper - mean) ** 2 @ curve.mass / (rows - 1))
+    shares = np.array([level, (1 + level) / 2])
+    limits = mean + error * np.sqrt(shares / (1 - shares))
+    if not limits[0] > row[UCL]:
+        return False
+    row[ESTIMATE], row[[UCL, UPPER]] = (
+        max(mean, row[ESTIMATE]),
+        np.maximum(limits, row[[UCL, UPPER]]),
+    )
+    if threshold is not None:
+        bound = error**2 / (error**2 + max(threshold - mean, 0) ** 2)
+        row[PROBABILITY] = max(row[PROBABILITY], min(bound, 0.5))
+    return True
+
+
+def raise_percentile(
+    row: Floats, curve: Curve, rows: int, share: float, level: float, threshold: float | None
+) -> bool:
+    """The same by the binomial bound, if the data's own percentile is over the family's limit."""
+    if not curve.quantile(share)[0] > row[UCL]:
+        return False
+    ranks = np.arange(1, rows + 1)
+    confidence = special.bdtr(ranks - 1, rows, share)  # that a rank's value is over the percentile
+    for column, wanted in [(UCL, level), (UPPER, (1 + level) / 2)]:
+        enough = ranks[confidence >= wanted]
+        row[column] = max(
+            row[column], curve.quantile(enough[0] / rows)[1] if len(enough) else np.inf
+        )
+    row[ESTIMATE] = curve.quantile(share)[1]
+    if threshold is not None:
+        over = round(rows * curve.exceedance(threshold)[1])
+        row[PROBABILITY] = max(row[PROBABILITY], min(special.bdtr(over, rows, 1 - share), 0.5))
+    return True

@@ -1,0 +1,104 @@
+"""Which coordinates of the marginal form move together, and the shape of their proposals.
+
+A larger block spares JAGS likelihoods and small nodes, but fewer of its proposals are accepted.
+The choice rests on importance weights and counted work, never on a clock, so a seed repeats.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jagsflow.bugs.proposals import AXIS, Proposals
+from jagsflow.core.arrays import Floats
+from jagsflow.formula.design import Grouping
+from jagsflow.laplace.approximation import Approximation
+
+_TAIL_BETWEEN_MODES = 0.1
+# In units of one row's term.
+_BLOCK_WORK, _EFFECT_WORK = 60, 4
+_LOSS = 3  # a block's efficiency is about exp(-this * the variance of its log weights)
+_ALL_AT_ONCE = 0.7  # the variance of the log weights up to which one block beats two passes
+
+
+@dataclass(frozen=True)
+class LevelBlocks:
+    """A grouping's levels, `size` to a block. Without `proposals` they are part of z."""
+
+    group: Grouping
+    size: int
+    proposals: Proposals | None
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.arange(0, len(self.group.levels), self.size)
+
+    @property
+    def stops(self) -> np.ndarray:
+        return np.append(self.starts[1:], len(self.group.levels))
+
+
+def choose_blocks(
+    modes: list[Approximation], pilot: Floats | None
+) -> tuple[Proposals, list[LevelBlocks]]:
+    mode, groups = modes[0], modes[0].density.groups
+    levels = [LevelBlocks(group, len(group.levels), None) for group in groups]
+    if len(modes) > 1:
+        for k in mode.local:
+            sizes = np.full(len(groups[k].levels), len(groups[k].slopes))
+            levels[k] = LevelBlocks(groups[k], 1, Proposals.symmetric(sizes, _TAIL_BETWEEN_MODES))
+        return Proposals.symmetric(np.ones(mode.size, dtype=int), _TAIL_BETWEEN_MODES), levels
+    draws = None
+    if pilot is not None:
+        rotated = np.random.default_rng(0).standard_normal((len(pilot), mode.size - pilot.shape[1]))
+        draws = np.hstack([mode.coordinates(pilot), rotated])
+    shared = Proposals.fitted(mode.log_density, mode.size, draws)
+    if not groups:
+        return shared, []
+    shapes = [_effect_proposals(mode, k) for k in mode.local]
+    together = Proposals.joined([shared, *shapes])
+    if pilot is None and together.mismatch(mode.log_density) < _ALL_AT_ONCE:
+        return together, levels
+    for k, shape in zip(mode.local, shapes, strict=True):
+        levels[k] = _level_blocks(mode, shared, shape, k)
+    # With the effects away from their means, where a poor approximation binds theta to them.
+    effects = Proposals.joined(shapes).trials()[0]
+
+    def given_effects(z: Floats) -> Floats:
+        return mode.log_density(np.hstack([z, np.broadcast_to(effects[0], effects.shape)]))
+
+    return shared.split_for(given_effects), levels
+
+
+def _effect_proposals(mode: Approximation, grouping: int) -> Proposals:
+    """Given theta the levels are independent, so one pass serves them all."""
+    density, heights = mode.density, []
+    for places in mode.places[grouping].T:
+        z = np.zeros((len(AXIS), places.max() + 1))
+        z[:, places] = AXIS[:, None]
+        thetas, effects, _ = mode.parameters(z)
+        heights.append(
+            [density.by_level(*at, grouping) for at in zip(thetas, effects, strict=True)]
+        )
+    return Proposals.from_heights(np.transpose(heights, (2, 0, 1)).reshape(-1, len(AXIS)))
+
+
+def _level_blocks(mode: Approximation, shared: Proposals, shape: Proposals, k: int) -> LevelBlocks:
+    density, group, places = mode.density, mode.density.groups[k], mode.places[k]
+    levels, terms = places.shape
+
+    def log_weights(seed: int) -> Floats:
+        z = np.pad(shared.trials()[0], [(0, 0), (0, places.max() + 1 - mode.size)])
+        z[:, places.ravel()], proposed = shape.trials(seed)
+        return np.fmax(mode.log_density(z), -1e100) - proposed
+
+    # At the same theta, so that only the effects' own mismatch is left.
+    variance = np.quantile((log_weights(1) - log_weights(2)) ** 2, 0.75) / 2.65 / levels
+    work = len(density.rows) / levels + _EFFECT_WORK * terms
+    sizes = np.arange(1, levels + 1)
+    size = int(sizes[np.argmin(np.log(_BLOCK_WORK / sizes + work) + _LOSS * sizes * variance)])
+    size = -(-levels // -(-levels // size))  # the same number of blocks, made even
+    blocks = LevelBlocks(group, size, None)
+    # Away from the centre the shapes fit less well, which heavier tails allow for.
+    tail = shape.tail + min(variance / 4, 0.05)
+    proposals = replace(shape, sizes=(blocks.stops - blocks.starts) * terms, tail=tail)
+    return replace(blocks, proposals=proposals)

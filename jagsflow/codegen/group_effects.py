@@ -1,0 +1,135 @@
+"""The group effects in the marginal form, each measured from its mean given theta, in its sds."""
+
+from functools import partial
+
+import numpy as np
+
+from jagsflow.bugs.builder import Builder
+from jagsflow.codegen.blocking import LevelBlocks
+from jagsflow.codegen.nodes import Triangle, group_stems, total, write_precision_root
+from jagsflow.codegen.whitening import ModeData
+from jagsflow.core.arrays import Floats
+from jagsflow.laplace.approximation import Approximation
+
+
+def write_group_effects(given: ModeData, blocks: list[LevelBlocks]) -> list[str]:
+    """Return the terms of the log density that no block pays for itself."""
+    given.bugs.add("all_moves <- c(1, shift, moves)")
+    return [_write_grouping(given, k, each) for k, each in enumerate(blocks)]
+
+
+def _write_grouping(given: ModeData, k: int, blocks: LevelBlocks) -> str:
+    bugs, layout, group, n = given.bugs, given.modes[0].density.layout, blocks.group, k + 1
+    stems, terms, places = group_stems(layout)[k], range(len(group.slopes)), layout.correlations[k]
+    bugs.section(f"Group effects: {', '.join(stems)}")
+    partials = [f"tanh(theta[{place + 1}])" for place in range(places.start, places.stop)]
+    prior = write_precision_root(bugs, group, stems, partials)
+    shares = given(f"shares{n}", lambda m: m.groups[k].shares)
+    variance = bugs.define(f"variance{n}", f"{shares} %*% squares")
+    solver = _Cholesky(bugs, _precision(given, k, prior, variance), f"{n}")
+
+    span = (
+        f"[{bugs.given(f'from{n}', blocks.starts + 1)}[b]:{bugs.given(f'to{n}', blocks.stops)}[b]]"
+    )
+    effects = [
+        mean + span for mean in solver.solve(f"mean{n}", [_score(given, k, a) for a in terms])
+    ]
+    for b, places_in_z in enumerate(given.modes[0].places[k].T + 1):
+        name, first = (f"z{n}", given.modes[0].places[k].min()) if blocks.proposals else ("z", 0)
+        z = f"{name}[{bugs.given(f'place{n}_{b + 1}', places_in_z - first)}{span}]"
+        widths = solver.backward(f"width{n}_{b + 1}", ["0"] * b + [f"sqrt({variance})"])
+        for a, width in enumerate(widths):
+            effects[a] += f" + {width}{span} * {z}"
+    for other, (parents, _) in given.modes[0].groups[k].site.nested.items():
+        within = bugs.given(f"within{n}_{other + 1}", parents + 1)
+        for c, parent in enumerate(group_stems(layout)[other]):
+            name = f"{n}_{other + 1}_{c + 1}"
+            ties = [
+                given(f"tie{name}_{a + 1}", partial(_nested_tie, k=k, other=other, cell=(a, c)))
+                for a in terms
+            ]
+            for a, slope in enumerate(solver.solve(f"slope{name}", ties)):
+                effects[a] += f" - {slope}{span} * {parent}_effect[{within}{span}]"
+
+    own = [f"{stem}_effect" for stem in stems]
+    if given.modes[0].groups[k].site.rotation is not None and len(stems) == 1:
+        rotation, own = given(f"rotation{n}", lambda m: m.groups[k].site.rotation), [f"rotated{n}"]
+        bugs.add(f"{stems[0]}_effect[1:{len(group.levels)}] <- {rotation} %*% {own[0]}")
+    if blocks.proposals:
+        blocks.proposals.write(bugs, f"z{n}")
+    standard = [
+        " + ".join(f"{prior[a, b]} * {own[b]}{span}" for b in terms if (a, b) in prior)
+        for a in terms
+    ]
+    zero = bugs.given(f"prior_zero{n}", np.zeros(len(blocks.starts)))
+    with bugs.loop("b", len(blocks.starts)):
+        bugs.add(*(f"{node}{span} <- {text}" for node, text in zip(own, effects, strict=True)))
+        cost = " + ".join(f"inprod({each}, {each})" for each in standard)
+        bugs.add(f"{zero}[b] ~ dpois(({cost}) / 2)  # the effects' prior")
+    ratios = [f"width{n}_{a + 1}_{a + 1} * {prior[a, a]}" for a in terms]
+    return f"sum(log({' * '.join(ratios)}))"
+
+
+def _score(given: ModeData, k: int, a: int) -> str:
+    """The precision times the mean of term `a`, before the ties to the levels it is nested in."""
+    first, name = given.modes[0], f"{k + 1}_{a + 1}"
+    less = []
+    for other in first.groups[k].site.crossed:
+        stems = group_stems(first.density.layout)[other]
+        for c, stem in enumerate(stems):
+            cells = partial(_crossed_tie, k=k, other=other, cell=(a, slice(c, None, len(stems))))
+            less.append(f"{given(f'cross{name}_{other + 1}_{c + 1}', cells)} %*% {stem}_effect")
+    return total(
+        f"({given(f'score{name}', lambda m: m.groups[k].score[:, a])} %*% all_moves)", less
+    )
+
+
+def _nested_tie(mode: Approximation, k: int, other: int, cell: tuple[int, int]) -> Floats:
+    return mode.groups[k].site.nested[other][1][:, *cell]
+
+
+def _crossed_tie(mode: Approximation, k: int, other: int, cell: tuple[int, slice]) -> Floats:
+    return mode.groups[k].site.crossed[other][:, *cell]
+
+
+def _precision(given: ModeData, k: int, prior: Triangle, variance: str) -> Triangle:
+    """The effects' precision, times the variance of their rows."""
+    size, cells = len(given.modes[0].density.groups[k].slopes), {}
+    for a, b in [(row, column) for row in range(size) for column in range(row + 1)]:
+        name = f"information{k + 1}_{a + 1}_{b + 1}"
+        cells[a, b] = given(name, lambda m, a=a, b=b: m.groups[k].site.information[:, a, b])  # type: ignore[misc]
+        if shared := [
+            f"{prior[c, a]} * {prior[c, b]}" for c in range(size) if {(c, a), (c, b)} <= {*prior}
+        ]:
+            cells[a, b] += f" + {variance} * ({' + '.join(shared)})"
+    return cells
+
+
+class _Cholesky:
+    """Linear algebra on one small matrix for each level, written cell by cell as vectors."""
+
+    def __init__(self, bugs: Builder, matrix: Triangle, suffix: str) -> None:
+        self._bugs = bugs
+        self._root: Triangle = {}
+        for (a, b), cell in matrix.items():
+            rest = total(
+                f"({cell})", (f"{self._root[a, c]} * {self._root[b, c]}" for c in range(b))
+            )
+            value = f"sqrt{rest}" if a == b else f"{rest} / {self._root[b, b]}"
+            self._root[a, b] = bugs.define(f"cholesky{suffix}_{a + 1}_{b + 1}", value)
+
+    def solve(self, name: str, right: list[str]) -> list[str]:
+        half: list[str] = []
+        for a, cell in enumerate(right):
+            known = (f"{self._root[a, b]} * {half[b]}" for b in range(a))
+            half.append(f"({total(cell, known)} / {self._root[a, a]})")
+        return self.backward(name, half)
+
+    def backward(self, name: str, right: list[str]) -> list[str]:
+        """Solve by the transposed root. Cells past the end of `right` are 0."""
+        found: dict[int, str] = {}
+        for a in reversed(range(len(right))):
+            known = (f"{self._root[b, a]} * {node}" for b, node in found.items())
+            value = f"{total(right[a], known)} / {self._root[a, a]}"
+            found[a] = self._bugs.define(f"{name}_{a + 1}", value)
+        return [found[a] for a in range(len(right))]

@@ -1,0 +1,81 @@
+"""The names of a formula's nodes, and the BUGS that both forms write alike."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from jagsflow.bugs.builder import Builder
+from jagsflow.core.arrays import Floats
+from jagsflow.formula.design import Grouping
+from jagsflow.model.parameters import Layout
+from jagsflow.model.priors import number
+
+_PLAIN = re.compile(r"(?!group\d|sd$|sd_)[A-Za-z][A-Za-z0-9_]{0,30}")
+
+type Triangle = dict[tuple[int, int], str]  # the lower cells that are not 0
+
+
+def group_stems(layout: Layout) -> list[list[str]]:
+    """For each grouping's terms, the stem of their node names: their own if that is plain."""
+    stems: list[list[str]] = []
+    for group in layout.groups:
+        numbered = enumerate(group.terms, start=1 + sum(map(len, stems)))
+        stems.append([term if _PLAIN.fullmatch(term) else f"group{k}" for k, term in numbered])
+    return stems
+
+
+def monitored_nodes(layout: Layout) -> dict[str, str]:
+    """The node of each variable of the posterior."""
+    nodes = {variable.name: variable.name for variable in layout.reported}
+    for group, stems in zip(layout.groups, group_stems(layout), strict=True):
+        for term, stem in zip(group.terms, stems, strict=True):
+            nodes |= {f"sd_{term}": f"sd_{stem}", f"{term}_effect": f"{stem}_effect"}
+        if group.pairs:
+            nodes[f"cor_{group.name}"] = f"cor_{stems[0]}"
+    return nodes
+
+
+def linear(weights: Floats, name: str) -> str:
+    """A short sum of the elements of the vector `name`."""
+    terms = [
+        {1: "", -1: "-"}.get(weights[k], f"{number(weights[k])} * ") + f"{name}[{k + 1}]"
+        for k in np.flatnonzero(weights)
+    ]
+    return " + ".join(terms).replace("+ -", "- ")
+
+
+def total(first: str, less: Iterable[str]) -> str:
+    return f"({' - '.join([first, *terms])})" if (terms := list(less)) else first
+
+
+def write_precision_root(
+    bugs: Builder, group: Grouping, stems: list[str], partials: list[str]
+) -> Triangle:
+    """The triangle that turns a level's effects into independent standard normals.
+
+    With several pairs, this also defines their correlations from the `partials`.
+    """
+    left = [f"sd_{stem}" for stem in stems]
+    root: Triangle = {}
+    for place, ((first, second), partial) in enumerate(zip(group.pairs, partials, strict=True)):
+        root[second, first] = f"{left[second]} * {partial}"
+        left[second] += f" * sqrt(1 - pow({partial}, 2))"
+        if len(partials) > 1:
+            shared = [
+                f"{root[first, k]} * {root[second, k]}" for k in range(first) if (first, k) in root
+            ]
+            covariance = " + ".join([*shared, f"{left[first]} * {root[second, first]}"])
+            scale = f"sd_{stems[first]} * sd_{stems[second]}"
+            bugs.add(f"cor_{stems[0]}[{place + 1}] <- ({covariance}) / ({scale})")
+    inverse: Triangle = {}
+    for a, stem in enumerate(stems):
+        inverse[a, a] = bugs.define(f"{stem}_precision_root{a + 1}", f"1 / ({left[a]})")
+        for b in (b for b in range(a) if (a, b) in root):
+            known = " + ".join(
+                f"{root[a, k]} * {inverse[k, b]}" for k in range(b, a) if (a, k) in root
+            )
+            inverse[a, b] = bugs.define(
+                f"{stem}_precision_root{b + 1}", f"-({known}) * {inverse[a, a]}"
+            )
+    return inverse

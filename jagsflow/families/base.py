@@ -1,0 +1,141 @@
+"""What a family declares: its parameters, its support, its NumPy functions and its BUGS text."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.families.links import IDENTITY, LOG, Link, Support
+
+type Values = dict[str, Floats]  # by role: the linear predictor "eta", then "spread" and others
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """The family's functions know it by its `role`, and users by its `name`.
+
+    Under its name, `link(value)` is `power` times its linear predictor, plus `on_spread` times
+    the spread's. `prior` is the default's BUGS text, unless that follows the data's scale.
+    """
+
+    role: str
+    name: str
+    link: Link = LOG
+    power: float = 1
+    on_spread: float = 0
+    prior: str | None = None
+
+    def value(self, predictor: Floats) -> Floats:
+        """What the family's functions take."""
+        return predictor if self.role == "eta" else self.link.inverse(predictor)
+
+
+MU = Parameter("eta", "mu", IDENTITY)
+SIGMA = Parameter("spread", "sigma")
+SCALE = Parameter("eta", "scale")
+SHAPE = Parameter("spread", "shape", power=-1)
+
+
+class Term(NamedTuple):
+    """A row's part in the likelihood, in BUGS: a probability, or else minus its log.
+
+    The text takes each parameter's role in braces. `{t}` is the row's bound less eta, over the
+    spread if the family is `scaled`, and an interval runs from `{t}` to `{upper}`. For counts they
+    are the bounds themselves. JAGS's `exp` takes no vectors, so write `pow(e, ...)`.
+    """
+
+    text: str
+    is_probability: bool = True
+
+    @property
+    def probability(self) -> str:
+        return self.text if self.is_probability else f"pow(e, -({self.text}))"
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """The family in the marginal form. No cost, which is minus a log, may be negative.
+
+    A measured row costs `exact` plus `normaliser`. `pooling` names the sufficient statistics.
+    """
+
+    exact: str
+    left: Term
+    right: Term
+    interval: Term
+    normaliser: str = "log({spread})"
+    pooling: Literal["squares", "sums", None] = None
+    # JAGS loses a row whose log-probability of lying above its lower bound is under this.
+    upper_tail_floor: float = -np.inf
+
+
+class Distribution(NamedTuple):
+    """The family in the dinterval form. The text takes `{eta}` and the parameters' names."""
+
+    text: str
+    on_logs: bool = False
+    modules: tuple[str, ...] = ()
+    most_eta: float = np.inf  # in spreads, past which JAGS overflows
+
+
+class Family(ABC):
+    """A distribution of the response. Values are on the support's working scale throughout."""
+
+    name: str
+    support: Support
+    parameters: tuple[Parameter, ...]  # the location first
+    marginal: Marginal
+    regression: Distribution
+    alone: Distribution  # without predictors
+    location_first = True  # in the summary
+    scaled = True  # a value is eta plus the spread times a residual
+    normal = False  # on the working scale, so that normal group effects add to the spread
+    widest_spread = 2.0  # at which the sd of a log value is 2
+
+    @abstractmethod
+    def logpdf(self, y: Floats, p: Values) -> Floats: ...
+
+    @abstractmethod
+    def logcdf(self, y: Floats, p: Values) -> Floats: ...
+
+    @abstractmethod
+    def logsf(self, y: Floats, p: Values) -> Floats: ...
+
+    @abstractmethod
+    def quantile(self, share: Floats | float, p: Values) -> Floats: ...
+
+    def mean(self, p: Values) -> Floats:
+        """In the data's units."""
+        return self.support.link.inverse(p["eta"])
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        """A random value for each eta. A family whose quantiles are slow has its own way."""
+        return self.quantile(rng.random(p["eta"].shape), p)
+
+    def log_hazard_ratio(self, change: Floats, p: Values) -> Floats | None:
+        """What a change in eta does to the hazard, if that is the same at all times."""
+        return None
+
+    @property
+    def location(self) -> Parameter:
+        return self.parameters[0]
+
+    @property
+    def spread(self) -> Parameter | None:
+        return next((each for each in self.parameters if each.role == "spread"), None)
+
+    @property
+    def base(self) -> "Family":
+        """The family of the values that are not true zeros."""
+        return self
+
+    def unit(self, p: Values) -> Floats:
+        """A change in eta that matters to one row."""
+        spread = p.get("spread", np.ones(()))
+        return spread if self.scaled else np.minimum(spread, 1)
+
+
+def residual(y: Floats, p: Values) -> Floats:
+    return (y - p["eta"]) / p["spread"]

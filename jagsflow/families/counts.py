@@ -1,0 +1,137 @@
+"""The Poisson and the negative binomial. Eta is the log mean, and the spread 1 / sqrt(size)."""
+
+import numpy as np
+from scipy import special
+
+from jagsflow.core.arrays import Floats
+from jagsflow.families.base import Distribution, Family, Marginal, Parameter, Term, Values
+from jagsflow.families.links import COUNTS
+
+_MEAN = "pow(e, {eta})"
+_SIZE = "(1 / ({spread} * {spread} + 1e-10))"  # past 1e10, JAGS loses the mean to rounding
+_DOUBLINGS = 64
+_STEPS = np.sinh(np.linspace(-2.6, 2.8, 65))  # cell middles and edges in turn, in widths
+
+
+def _marginal(exact: str, below: str, above: str) -> Marginal:
+    """`below` and `above` are P(Y <= {t}) and P(Y > {t}), each precise when it is small."""
+    below_upper, above_upper = (text.replace("{t}", "{upper}") for text in (below, above))
+    between = f"abs(ifelse({_MEAN} > {{t}}, {below_upper} - {below}, {above} - {above_upper}))"
+    return Marginal(exact, Term(below), Term(above), Term(between), normaliser="")
+
+
+class _Counts(Family):
+    support, scaled = COUNTS, False
+
+    def quantile(self, share: Floats | float, p: Values) -> Floats:
+        """By bisection: SciPy's inverses are slow, and continuous."""
+        shape = np.broadcast_shapes(np.shape(share), *(value.shape for value in p.values()))
+        low, high = np.full(shape, -1.0), np.ceil(np.broadcast_to(self.mean(p), shape))
+        with np.errstate(all="ignore"):
+            wanted = np.log(share)
+            for _ in range(_DOUBLINGS):
+                if not (short := self.logcdf(high, p) < wanted).any():
+                    break
+                low, high = np.where(short, high, low), np.where(short, 2 * high + 1, high)
+            for _ in range(_DOUBLINGS):
+                if not (high - low > 1).any():
+                    break
+                middle = np.ceil((low + high) / 2)
+                short = self.logcdf(middle, p) < wanted
+                low, high = np.where(short, middle, low), np.where(short, high, middle)
+        return high
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        mean = np.exp(p["eta"])
+        if "spread" in p:
+            mean = rng.gamma(p["spread"] ** -2.0, mean * p["spread"] ** 2)
+        return np.where(mean < 1e15, rng.poisson(np.minimum(mean, 1e15)), mean)
+
+    def unit(self, p: Values) -> Floats:
+        return np.ones(())
+
+
+class Poisson(_Counts):
+    name, parameters = "poisson", (Parameter("eta", "lambda"),)
+    alone = Distribution("dpois(lambda)")
+    regression = Distribution("dpois(exp({eta}))")
+    marginal = _marginal(
+        exact=f"{_MEAN} - {{t}} * {{eta}} + logfact({{t}})",
+        below=f"ppois({{t}}, {_MEAN})",
+        above=f"pgamma({_MEAN}, {{t}} + 1, 1)",
+    )
+
+    def logpdf(self, y: Floats, p: Values) -> Floats:
+        return y * p["eta"] - np.exp(p["eta"]) - special.gammaln(y + 1)
+
+    def logcdf(self, y: Floats, p: Values) -> Floats:
+        return np.log(special.gammaincc(_next(y), np.exp(p["eta"])))
+
+    def logsf(self, y: Floats, p: Values) -> Floats:
+        return np.log(special.gammainc(_next(y), np.exp(p["eta"])))
+
+
+class NegativeBinomial(_Counts):
+    name = "negbinomial"
+    parameters = Parameter("eta", "mu"), Parameter("spread", "size", power=-2)
+    alone = Distribution("dnegbin(size / (size + mu), size)")
+    regression = Distribution("dnegbin({size} / ({size} + exp({eta})), {size})")
+    marginal = _marginal(
+        exact=f"-logdensity.negbin({{t}}, {_SIZE} / ({_SIZE} + {_MEAN}), {_SIZE})",
+        below=f"pbeta({_SIZE} / ({_SIZE} + {_MEAN}), {_SIZE}, {{t}} + 1)",
+        above=f"pbeta({_MEAN} / ({_SIZE} + {_MEAN}), {{t}} + 1, {_SIZE})",
+    )
+
+    def logpdf(self, y: Floats, p: Values) -> Floats:
+        size, odds = _size_and_log_odds(p)
+        ways = -special.betaln(size, y + 1) - np.log(size + y)
+        return ways + y * special.log_expit(odds) + size * special.log_expit(-odds)
+
+    def logcdf(self, y: Floats, p: Values) -> Floats:
+        size, odds = _size_and_log_odds(p)
+        return np.log(special.betainc(size, _next(y), special.expit(-odds)))
+
+    def logsf(self, y: Floats, p: Values) -> Floats:
+        size, odds = _size_and_log_odds(p)
+        return np.log(special.betainc(_next(y), size, special.expit(odds)))
+
+
+class WithScatter(_Counts):
+    """Counts whose eta has normal scatter of sd `scatter`, wider than the counts' own."""
+
+    def __init__(self, family: Family) -> None:
+        self._family, self.name, self.parameters = family, family.name, family.parameters
+        self.marginal, self.alone, self.regression = (
+            family.marginal,
+            family.alone,
+            family.regression,
+        )
+
+    def logpdf(self, y: Floats, p: Values) -> Floats:
+        return np.log(self._share(y, p, 1) - self._share(y - 1, p, 1))
+
+    def logcdf(self, y: Floats, p: Values) -> Floats:
+        return np.log(self._share(y, p, 1))
+
+    def logsf(self, y: Floats, p: Values) -> Floats:
+        return np.log(self._share(y, p, -1))
+
+    def _share(self, y: Floats, p: Values, sign: int) -> Floats:
+        """The CDF at y falls with eta like a survival function: integrate by parts along that."""
+        own = {role: value[..., None] for role, value in p.items()}
+        count = np.maximum(np.floor(y), 0)[..., None]
+        width = np.sqrt(1 / (count + 1) + own.get("spread", 0) ** 2)
+        steps = np.log(count + 1) + width * _STEPS
+        below = np.exp(self._family.logcdf(count, own | {"eta": steps[..., 1::2]}))
+        scores = (steps[..., ::2] - own["eta"]) / own["scatter"]
+        share = (-np.diff(below, prepend=1, append=0) * special.ndtr(sign * scores)).sum(axis=-1)
+        return np.where(y < 0, sign < 0, share)
+
+
+def _next(y: Floats) -> Floats:
+    """The least count above `y`, kept just above 0 for the special functions."""
+    return np.maximum(np.floor(y) + 1, 1e-300)
+
+
+def _size_and_log_odds(p: Values) -> tuple[Floats, Floats]:
+    return p["spread"] ** -2.0, p["eta"] + 2 * np.log(p["spread"])

@@ -1,0 +1,60 @@
+"""The gamma, whose eta is the log mean and whose spread is 1 / sqrt(shape)."""
+
+import numpy as np
+from scipy import special
+
+from jagsflow.core.arrays import Floats
+from jagsflow.families import tails
+from jagsflow.families.base import Distribution, Family, Marginal, Parameter, Term, Values
+from jagsflow.families.links import POSITIVE
+
+_SHAPE = "pow({spread}, -2)"
+
+
+class Gamma(Family):
+    name, support = "gamma", POSITIVE
+    parameters = (
+        Parameter("eta", "rate", power=-1, on_spread=-2),
+        Parameter("spread", "shape", power=-2),
+    )
+    location_first, scaled, widest_spread = False, False, 1.35
+    alone = Distribution("dgamma(shape, rate)")
+    regression = Distribution("dgamma({shape}, {shape} / exp({eta}))")
+    marginal = Marginal(
+        exact=f"{_SHAPE} * (pow(e, {{t}}) - {{t}} - 1)",
+        # Not by loggam, which loses digits at a large shape and prints a warning at a huge one.
+        normaliser=f"{_SHAPE} * {{gap}} - logdensity.gamma(1, {_SHAPE}, {_SHAPE})",
+        left=Term(f"pgamma(pow(e, {{t}}), {_SHAPE}, {_SHAPE})"),
+        right=Term(f"1 - pgamma(pow(e, {{t}}), {_SHAPE}, {_SHAPE})"),
+        interval=Term(
+            f"abs(pgamma(pow(e, {{upper}}), {_SHAPE}, {_SHAPE})"
+            f" - pgamma(pow(e, {{t}}), {_SHAPE}, {_SHAPE}))"
+        ),
+        pooling="sums",
+        upper_tail_floor=np.log(1e-3),
+    )
+
+    def logpdf(self, y: Floats, p: Values) -> Floats:
+        shape, r = p["spread"] ** -2.0, y - p["eta"]
+        stirling = np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape)
+        direct = shape * (np.log(shape) - 1) - special.gammaln(shape)
+        return shape * (r - np.expm1(r)) + np.where(shape > 1e3, stirling, direct)
+
+    def logcdf(self, y: Floats, p: Values) -> Floats:
+        return tails.gamma_logcdf(p["spread"] ** -2.0, y - p["eta"] - 2 * np.log(p["spread"]))
+
+    def logsf(self, y: Floats, p: Values) -> Floats:
+        return tails.gamma_logsf(p["spread"] ** -2.0, y - p["eta"] - 2 * np.log(p["spread"]))
+
+    def quantile(self, share: Floats | float, p: Values) -> Floats:
+        at_rate_one = tails.gamma_log_quantile(p["spread"] ** -2.0, share)
+        return p["eta"] + (at_rate_one + 2 * np.log(p["spread"]))
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        shape, size = p["spread"] ** -2.0, p["eta"].shape
+        # By way of shape + 1, so that a small shape does not underflow.
+        return (
+            p["eta"]
+            + np.log(rng.gamma(shape + 1, 1 / shape, size))
+            - rng.exponential(1 / shape, size)
+        )

@@ -1,0 +1,53 @@
+"""Student's t, for values with outliers."""
+
+import numpy as np
+from scipy import special
+
+from jagsflow.core.arrays import Floats
+from jagsflow.families.base import (
+    MU,
+    SIGMA,
+    Distribution,
+    Family,
+    Marginal,
+    Parameter,
+    Term,
+    Values,
+    residual,
+)
+from jagsflow.families.links import REAL
+
+
+class Student(Family):
+    name, support = "student", REAL
+    # Juárez and Steel's (2010) prior, cut where the mean ceases to exist.
+    parameters = MU, SIGMA, Parameter("nu", "nu", prior="dgamma(2, 0.1) T(1, )")
+    alone = Distribution("dt(mu, pow(sigma, -2), nu)")
+    regression = Distribution("dt({eta}, pow({sigma}, -2), {nu})")
+    marginal = Marginal(
+        exact="log(1 + {t} * {t} / {nu}) * (({nu} + 1) / 2)",
+        normaliser="log({spread}) - logdensity.t(0, 0, 1, {nu})",
+        left=Term("pt({t}, 0, 1, {nu})"),
+        right=Term("pt(0, {t}, 1, {nu})"),
+        interval=Term(
+            "abs(pt({upper} - {t}, abs({t} + {upper}), 0.25, {nu})"
+            " - pt({t} - {upper}, abs({t} + {upper}), 0.25, {nu}))"
+        ),
+    )
+
+    def logpdf(self, y: Floats, p: Values) -> Floats:
+        nu = p["nu"]
+        constant = special.betaln(0.5, nu / 2) + np.log(p["spread"] * np.sqrt(nu))
+        return -(nu + 1) / 2 * np.log1p(residual(y, p) ** 2 / nu) - constant
+
+    def logcdf(self, y: Floats, p: Values) -> Floats:
+        return np.log(special.stdtr(p["nu"], residual(y, p)))
+
+    def logsf(self, y: Floats, p: Values) -> Floats:
+        return np.log(special.stdtr(p["nu"], -residual(y, p)))
+
+    def quantile(self, share: Floats | float, p: Values) -> Floats:
+        return p["eta"] + p["spread"] * special.stdtrit(p["nu"], share)
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        return p["eta"] + p["spread"] * rng.standard_t(p["nu"], p["eta"].shape)

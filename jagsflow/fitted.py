@@ -1,0 +1,334 @@
+"""`Fit`: the result of sampling, and everything that can be asked of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import pandas as pd
+
+from jagsflow.checks import loo as scoring
+from jagsflow.checks.sensitivity import sensitivity
+from jagsflow.core.checks import whole_number
+from jagsflow.core.errors import ConvergenceWarning, warn
+from jagsflow.core.files import refuse_existing, write_text
+from jagsflow.core.notes import Caution
+from jagsflow.jags.versions import versions
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.subsets import subsets
+from jagsflow.posterior.summary import parameter_summary
+from jagsflow.posterior.table import LEVEL, Table, check_level
+from jagsflow.report import text
+from jagsflow.report.answer import Answer
+from jagsflow.report.question import Question
+from jagsflow.results import contrasts, effects, exposure, imputation, prediction, survival
+from jagsflow.results.estimates import PERCENTILES, estimates, in_data_units, wanted
+from jagsflow.results.prediction_limit import prediction_limit
+from jagsflow.sampling.runner import resume
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from arviz_stats.utils import ELPDDataLOO
+    from matplotlib.figure import Figure
+
+    from jagsflow.rjags.coda.mcmc import McmcList
+
+type Rows = pd.DataFrame | Mapping[str, Any]
+
+# Methods import what they need when called: xarray, ArviZ and matplotlib take longer to load
+# than most models take to fit.
+
+
+class Fit(Inference):
+    """Posterior draws, with the `program` that gave them. Print it for an overview.
+
+    Tables are DataFrames whose `attrs["notes"]` say how to read them. Their `estimate` is the
+    posterior median, and `lower` and `upper` the equal-tailed interval at `level`. `at` gives
+    rows of predictors, as a DataFrame or a mapping such as `{"depth": [5, 10]}`. A grouping that
+    it leaves out is averaged over.
+    """
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """ArviZ data: the posterior, and the observed and constant data.
+
+        A formula's fit also has the log prior and, up to 4 million rows times draws, the
+        log-likelihood and replicates. `to_arviz` gives those at any size.
+        """
+        from jagsflow.storage.idata import with_derived_groups
+
+        return with_derived_groups(self, self._stored, always=False)
+
+    def to_arviz(self) -> "xr.DataTree":
+        """`idata` with all that `az.loo`, `az.psense_summary` and predictive checks need."""
+        from jagsflow.storage.idata import with_derived_groups
+
+        return with_derived_groups(self, self._stored, always=True)
+
+    def to_coda(self) -> "McmcList":
+        """The draws as coda's `mcmc.list`, for the functions of `jagsflow.rjags`."""
+        from jagsflow.rjags.coda import from_posterior
+
+        settings = self.run.settings
+        start = (settings.adapt or 0) + (settings.burnin or 0) + settings.thin
+        return from_posterior(self.run.posterior, start, settings.thin)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the data were read and the rows left out, then the `cautions`."""
+        return *text.plain_notes(self), *self.cautions
+
+    @cached_property
+    def cautions(self) -> tuple[Caution, ...]:
+        """Reasons to doubt the answer, as the command line and batches give them."""
+        return text.cautions_of(self)
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each parameter: its mean, sd, quantiles and diagnostics, unrounded."""
+        table = parameter_summary(self.run)
+        return pd.DataFrame(table.values, [name for (name,) in table.keys], list(table.columns))
+
+    def estimates(
+        self,
+        threshold: float | str | None = None,
+        at: Rows | None = None,
+        percentiles: float | Sequence[float] = PERCENTILES,
+        level: float = LEVEL,
+    ) -> pd.DataFrame:
+        """The `mean`, `median`, `gm`, `gsd` and percentiles of the values, in the data's units.
+
+        `ucl` and `lcl` are the one-sided limits. The mean's `ucl` is the "UCL95", and a
+        percentile's the tolerance limit, "UTL". With predictors there is a block for all rows,
+        "overall", and one for each factor level, or else one for each row of `at`.
+
+        Args:
+            threshold: A number in the data's units, or text such as "15 ug/L". It adds the row
+                `exceedance`, the share of values above it, and the column `prob_above`, the
+                probability that a quantity is.
+            at: Rows of predictors.
+            percentiles: Each gives a row, such as `p10` or `p97.5`.
+            level: Of the interval and of each limit.
+
+        Example:
+            ```python
+            fit.estimates(threshold=10, percentiles=[90, 99]).loc["mean", "ucl"]
+            ```
+        """
+        return self._frame(estimates(self, threshold, at, percentiles, level))
+
+    def effects(
+        self, measure: Literal["hazard"] | None = None, level: float = LEVEL
+    ) -> pd.DataFrame:
+        """Each term's effect as a ratio, or for a date as percent a year, with its interval.
+
+        A normal model gives differences. `prob_increase` is the probability of an upward effect.
+        `measure="hazard"` gives hazard ratios, where hazards are proportional.
+        """
+        return self._frame(effects.effects(self, measure, level))
+
+    def contrasts(
+        self, factor: str, quantity: str = "median", level: float = LEVEL
+    ) -> pd.DataFrame:
+        """Every pair of a factor's levels: a quantity's ratio, or for the normal its difference.
+
+        `quantity` is "mean", "median" or a percentile such as "p95". Each level is given the same
+        mix of the other predictors.
+        """
+        return self._frame(contrasts.contrasts(self, factor, quantity, level))
+
+    def prediction_limit(
+        self,
+        future: int = 1,
+        retest: str | None = None,
+        level: float = LEVEL,
+        at: Rows | None = None,
+    ) -> "float | pd.Series":
+        """The upper prediction limit, "UPL", that all of `future` occasions stay under.
+
+        With `retest="1-of-3"`, an occasion passes if one of three values does. The result is a
+        number, or with `at` a Series.
+        """
+        table = self._frame(prediction_limit(self, self._extended, future, retest, level, at))
+        if self.run.failure:
+            warn(self.run.failure, ConvergenceWarning)
+        return float(table["limit"].iloc[0]) if at is None else table["limit"]
+
+    def exposure(
+        self, oel: float | str, at: Rows | None = None, level: float = LEVEL
+    ) -> pd.DataFrame:
+        """AIHA's exposure categories for the limit `oel`, each with its probability as `estimate`.
+
+        With a grouping, such as the worker, there are also `rho`, the correlation within a worker,
+        and `individual_overexposure`, the share of workers whose own 95th percentile is over `oel`.
+        """
+        return self._frame(exposure.exposure(self, oel, at, level))
+
+    def survival(
+        self, times: float | Sequence[float], at: Rows | None = None, level: float = LEVEL
+    ) -> pd.DataFrame:
+        """The share that survives past each of `times`, in blocks as for `estimates`."""
+        return self._frame(survival.survival(self, times, at, level))
+
+    def restricted_mean(
+        self, horizon: float, at: Rows | None = None, level: float = LEVEL
+    ) -> pd.DataFrame:
+        """The mean time survived up to `horizon`: overall and by level, or for each of `at`."""
+        return self._frame(survival.restricted_mean(self, horizon, at, level))
+
+    def kaplan_meier(self, threshold: float | str | None = None) -> pd.DataFrame:
+        """The mean, median and `p95` with no family assumed, beside the `model`'s estimates.
+
+        They are Kaplan-Meier's, or Turnbull's for intervals or both kinds of limit. Censoring can
+        leave one anywhere from `least` to `most`. `disagrees` marks a gap that deserves a look.
+        """
+        return self._frame(Answer.of(self, Question(threshold)).kaplan_meier)
+
+    def sensitivity(
+        self,
+        threshold: float | str | None = None,
+        at: Rows | None = None,
+        percentiles: float | Sequence[float] = PERCENTILES,
+        level: float = LEVEL,
+    ) -> pd.DataFrame:
+        """How far each row of `estimates` moves when the priors are made weaker or stronger.
+
+        `rests_on_prior` marks an upper limit that moves by over 10%.
+        """
+        spec = self.specification("sensitivity")
+        quantities = wanted(spec, in_data_units(threshold, spec), percentiles)
+        return self._frame(sensitivity(self, subsets(spec, at), quantities, check_level(level)))
+
+    def predict(
+        self,
+        data: Rows | None = None,
+        summary: bool = True,
+        seed: int | None = None,
+        level: float = LEVEL,
+    ) -> pd.DataFrame:
+        """Predict new rows, or by default the fitted ones, in the data's units and uncensored.
+
+        The columns are the row's `median` with its interval, and `lower` and `upper`, which hold
+        that share of new values. `summary=False` gives new values, a column for each draw. An
+        unseen group, which `attrs["notes"]` names, gets its effects from the fitted spread of
+        groups. Rows without a grouping's column are in one new group.
+        """
+        return _warned(
+            prediction.predict(self, data, self._seed(seed), summary, check_level(level)), "unseen"
+        )
+
+    def impute(self, n: int = 20, seed: int | None = None) -> pd.DataFrame:
+        """`n` completed copies of the response, a column each, aligned with the input's index.
+
+        A censored row gets values inside its bounds. A row left out of the fit stays blank.
+        """
+        return _warned(imputation.impute(self, whole_number("n", n), self._seed(seed)))
+
+    def loo(self) -> "ELPDDataLOO":
+        """ArviZ's leave-one-out estimate, from the censored likelihood on the original scale."""
+        scores, spec = scoring.Scores.of(self), self.program.spec
+        self._warn_of(scores)
+        return scores.for_arviz(spec.kept if spec else list(scores.labels))
+
+    def dic(self) -> pd.Series:
+        """The mean `deviance`, censored rows included, the penalty `pd`, and their sum `dic`."""
+        return scoring.dic(self)
+
+    def plot(self, kind: str | None = None, threshold: float | str | None = None) -> "Figure":
+        """A matplotlib figure: 'cdf' (with any `threshold`), 'qq', 'coefficients' or 'trace'.
+
+        A hand-written model has only the last two. The default is 'cdf', or for it 'trace'.
+        """
+        from jagsflow.report.plots import plot
+
+        return plot(self, kind, threshold)
+
+    def report(
+        self,
+        path: str | PathLike[str],
+        threshold: float | str | None = None,
+        overwrite: bool = False,
+    ) -> Path:
+        """Write one self-contained HTML page, answer first, and return its path.
+
+        A `path` that ends in .html gets the page alone. Any other is a folder, which also gets
+        the tables as CSV, the saved fit and the runnable model.
+        """
+        from jagsflow.report.folder import write_folder
+        from jagsflow.report.html.page import page
+
+        path, has_answer = Path(path), self.program.spec or threshold is not None
+        answer = Answer.of(self, Question(threshold)) if has_answer else None
+        if path.suffix.lower() not in {".html", ".htm"}:
+            return write_folder(self, self.save, answer, path, overwrite)
+        refuse_existing([] if overwrite else [path])
+        write_text(path, page(self, answer))
+        return path
+
+    def extend(self, draws: int) -> Self:
+        """A new fit with `draws` more draws in each chain. This one stays as it is."""
+        longer = self._extended(whole_number("draws", draws))
+        if longer.run.failure:
+            warn(longer.run.failure, ConvergenceWarning)
+        return longer
+
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> Path:
+        """Write one NetCDF file, whole or not at all, that `jagsflow.load` and ArviZ open.
+
+        It replaces an earlier fit at `path`, but any other file only with `overwrite`.
+        """
+        from jagsflow.storage.netcdf import save
+
+        save(self, vars(self).get("idata", self._stored), Path(path), overwrite)
+        return Path(path)
+
+    @classmethod
+    def _loaded(cls, path: Path) -> Self:
+        from jagsflow.storage.netcdf import load
+
+        fields, stored = load(path)
+        fit = cls(**fields)
+        vars(fit)["_stored"] = stored
+        return fit
+
+    @cached_property
+    def _stored(self) -> "xr.DataTree":
+        from jagsflow.storage.idata import stored_groups
+
+        return stored_groups(self)
+
+    def _extended(self, draws: int) -> Self:
+        rivals = [(w, replace(r, run=resume(r.program, r.run, draws))) for w, r in self.rivals]
+        run = resume(self.program, self.run, draws)
+        return replace(self, run=run, rivals=tuple(rivals), versions=dict(versions()))
+
+    def _warn_of(self, scores: scoring.Scores) -> None:
+        if self.run.failure:
+            warn(self.run.failure, ConvergenceWarning)
+        for caution in scores.cautions(
+            spec.family.name if (spec := self.program.spec) else "model's"
+        ):
+            warn(caution)
+
+    def _frame(self, table: Table) -> pd.DataFrame:
+        """An unconverged fit's tables say so in their top left corner."""
+        if failure := self.run.failure:
+            table = replace(table, corner="NOT CONVERGED", notes=[failure, *table.notes])
+        return _warned(table.frame())
+
+    def _seed(self, seed: int | None) -> int:
+        return self.run.settings.seed if seed is None else whole_number("seed", seed, 0)
+
+    def __repr__(self) -> str:
+        return text.as_text(self, self.cautions)
+
+    def _repr_html_(self) -> str:
+        return text.as_html(self, self.cautions)
+
+
+def _warned(table: pd.DataFrame, *quiet: str) -> pd.DataFrame:
+    for note in table.attrs["notes"]:
+        if isinstance(note, Caution) and note.kind not in quiet:
+            warn(note)
+    return table

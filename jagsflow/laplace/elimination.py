@@ -1,0 +1,103 @@
+"""What the rows say about each grouping's effects, once the finer groupings are integrated out.
+
+Groupings go from fine to coarse, as in a Cholesky factorisation. A level is tied to the one level
+that it is nested in, and to every level of a grouping that it is crossed with. That leaves the
+latter's levels dependent, so they are rotated to be independent again.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.formula.design import Grouping
+from jagsflow.laplace.conditional import ConditionalMode
+from jagsflow.laplace.density import LogPosterior
+
+# Past these, crossed groupings are taken to be independent, which only slows the chains.
+_MOST_CROSSED_EFFECTS = 300
+_MOST_TIES = 300_000
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """With a `rotation`, the levels here are its columns: combinations of the real ones."""
+
+    information: Floats  # (level, term, term)
+    rotation: Floats | None
+    # By coarser grouping: each level's parent with (level, term, its term), or all its effects.
+    nested: dict[int, tuple[np.ndarray, Floats]] = field(default_factory=dict)
+    crossed: dict[int, Floats] = field(default_factory=dict)  # (level, term, effect)
+
+    def tied(self, effects: dict[int, Floats]) -> Floats:
+        """What the coarser effects, (point, level, term), take from the score."""
+        total = np.zeros((1, *self.information.shape[:2]))
+        for k, (parent, ties) in self.nested.items():
+            total = total + (ties * effects[k][:, parent, None]).sum(axis=-1)
+        for k, ties in self.crossed.items():
+            total = total + np.moveaxis(ties @ effects[k].reshape(len(effects[k]), -1).T, -1, 0)
+        return total
+
+
+def fine_to_coarse(groups: list[Grouping]) -> list[int]:
+    return sorted(range(len(groups)), key=lambda k: (-len(groups[k].levels), -k))
+
+
+def eliminate(
+    density: LogPosterior, mode: ConditionalMode, like: list[Site] | None = None
+) -> list[Site]:
+    """A site for each grouping, with the rotations of `like` if that is given."""
+    from scipy.sparse import bsr_array, csr_array
+
+    groups, edges, sites, rotated = density.groups, density.edges, {}, set[int]()
+    matrix, order = mode.information(), fine_to_coarse(groups)
+    places = density.split(np.arange(edges[-1]))
+    for k in order:
+        (levels, terms), rotation = places[k].shape, None
+        rows = matrix[edges[k] : edges[k + 1]]
+        own = rows[:, edges[k] : edges[k + 1]]
+        if k in rotated:
+            rotation = np.linalg.eigh(own.toarray())[1] if terms == 1 else np.eye(levels)
+            rotation = like[k].rotation if like else rotation
+            if terms == 1 and rotation is not None:
+                rows, own = csr_array(rotation.T @ rows), csr_array(rotation.T @ (own @ rotation))
+        local = places[k] - edges[k]
+        site = sites[k] = Site(_positive(_cells(own, local, local)), rotation)
+        kept = np.zeros(edges[-1])
+        for other in order[order.index(k) + 1 :]:
+            parent, size = _parents(groups[k], groups[other]), places[other].size
+            if parent is not None and rotation is None:
+                site.nested[other] = parent, _cells(rows, local, places[other][parent])
+            elif size <= _MOST_CROSSED_EFFECTS and size * local.size <= _MOST_TIES:
+                ties = rows[:, edges[other] : edges[other + 1]].toarray()
+                site.crossed[other] = ties.reshape(levels, terms, size)
+                rotated.add(other)
+            else:
+                continue
+            kept[places[other]] = 1
+        if kept.any():
+            root = density.precision_root(mode.theta, k)
+            blocks = np.linalg.inv(site.information + root.T @ root)
+            ties = csr_array(rows * kept)
+            matrix = matrix - ties.T @ bsr_array((blocks, range(levels), range(levels + 1))) @ ties
+    return [sites[k] for k in sorted(sites)]
+
+
+def _parents(fine: Grouping, coarse: Grouping) -> np.ndarray | None:
+    """The coarse level that each fine one lies within, if there is just one."""
+    parent = np.zeros(len(fine.levels), dtype=int)
+    parent[fine.codes] = coarse.codes
+    return parent if (parent[fine.codes] == coarse.codes).all() else None
+
+
+def _cells(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> Floats:
+    """For each level, the block of a sparse matrix at its `rows` and `columns`."""
+    at = np.broadcast_arrays(rows[:, :, None], columns[:, None, :])
+    return matrix[at[0].ravel(), at[1].ravel()].reshape(at[0].shape)
+
+
+def _positive(information: Floats) -> Floats:
+    """Rounding can leave a singular matrix slightly negative, which has no Cholesky factor."""
+    sizes, axes = np.linalg.eigh(np.nan_to_num(information))
+    return axes * np.maximum(sizes, 1e-10 * abs(sizes[:, -1:]))[:, None] @ axes.swapaxes(1, 2)

@@ -1,0 +1,166 @@
+"""Each parameter's prior: the user's, or a default that follows the data's scale."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError, suggest
+from jagsflow.families.base import Parameter
+from jagsflow.families.links import ATANH, IDENTITY, LOG
+from jagsflow.formula.columns import INTERCEPT
+from jagsflow.model.likelihood import Observations
+from jagsflow.model.parameters import Layout, Reported
+from jagsflow.model.priors import LognormalPrior, Prior, StatedPrior, read_prior
+
+CENTRED_INTERCEPT = "Intercept at the mean of the predictors"
+# Standard deviations of the default priors, in units of the response's own scatter.
+_LOCATION_WIDTH = 10
+_SLOPE_WIDTH = 5
+_OTHER_WIDTHS = {"spread": 1.0}  # for a level's log ratio; log odds get the default below
+_ODDS_WIDTH = 2.5
+
+
+@dataclass(frozen=True)
+class _Scales:
+    """Of the data, on the scale of eta."""
+
+    centre: float
+    unit: float  # a generous size for their scatter
+    noise: float  # a guess at the spread
+    ceiling: float  # of the spread
+
+    @classmethod
+    def of(cls, layout: Layout, seen: Observations) -> Self:
+        family, rows = layout.family, layout.rows.location
+        typical = typical_values(seen) - rows.offset
+        x, typical = rows.x[np.isfinite(typical)], typical[np.isfinite(typical)]
+        # Distinct values, because a pile of rows on one limit says little about scatter.
+        centre, scatter = float(typical.mean()), float(np.unique(typical).std())
+        noise = scatter
+        if scatter and x.shape[1] > 1:
+            noise *= (typical - x @ np.linalg.lstsq(x, typical)[0]).std() / typical.std()
+        if family.support.link == LOG:
+            ceiling = family.widest_spread * max(1.95, noise)
+            return cls(centre, max(1.0, scatter), min(noise or 1, 1), ceiling)
+        scatter = scatter or abs(centre) or 1.0
+        return cls(centre, 3 * scatter, noise or scatter, 10 * scatter)
+
+
+def choose_priors(
+    layout: Layout, seen: Observations, given: Mapping[str, str], spread_shown: bool
+) -> list[StatedPrior]:
+    """One for each element of theta, in its order. `spread_shown` says that it cannot be 0."""
+    if not isinstance(given, Mapping):
+        raise ModelError("priors maps names to BUGS text, such as {'mu': 'dnorm(0, 0.01)'}.")
+    if layout.family.name != "lognormal" and any(
+        isinstance(text, LognormalPrior) for text in given.values()
+    ):
+        raise ModelError(
+            f"WebExpo's prior is for the lognormal family, and not for the {layout.family.name}. "
+            "Use the lognormal, or state priors in your data's units."
+        )
+    defaults = _Defaults(layout, _Scales.of(layout, seen), spread_shown)
+    chosen, known = {}, list[str]()
+    for variable in layout.reported:
+        known += dict.fromkeys([*variable.elements, variable.name])
+        for name, weights, default in zip(
+            variable.elements, variable.weights, defaults.of(variable), strict=True
+        ):
+            if (text := given.get(name, given.get(variable.name))) is not None:
+                prior = read_prior(name, text, variable.link)
+                default = StatedPrior(name, prior, variable.link, weights)
+            chosen[int(np.flatnonzero(weights)[0])] = default
+    for name in given:
+        if name not in known:
+            raise ModelError(f"The model has no parameter {name!r}. {suggest(str(name), known)}")
+    return [chosen[place] for place in sorted(chosen)]
+
+
+def typical_values(seen: Observations) -> Floats:
+    """A rough eta for each row: its finite bound, or the middle of two. A true zero has none."""
+    lower, upper = seen.lower, seen.upper
+    middle = (np.where(np.isinf(lower), upper, lower) + np.where(np.isinf(upper), lower, upper)) / 2
+    return seen.family.support.to_predictor(middle)
+
+
+@dataclass(frozen=True)
+class _Defaults:
+    layout: Layout
+    scales: _Scales
+    spread_shown: bool
+
+    def of(self, variable: Reported) -> Iterator[StatedPrior]:
+        """One for each element."""
+        place = int(np.flatnonzero(variable.weights[0])[0])
+        for parameter in self.layout.family.parameters:
+            if (span := self.layout.coefficients[parameter.role]).start <= place < span.stop:
+                if variable.labels:
+                    return self._coefficients(parameter.role, variable)
+                return iter([self._alone(parameter, variable)])
+        return self._of_groups(variable, place)
+
+    def _alone(self, parameter: Parameter, variable: Reported) -> StatedPrior:
+        name, weights, scales = parameter.name, variable.weights[0], self.scales
+        if parameter.prior:
+            prior = replace(read_prior(name, parameter.prior, parameter.link), default=True)
+        elif parameter.role == "eta":
+            mean = parameter.power * scales.centre + parameter.on_spread * np.log(scales.noise)
+            prior = _normal(mean, _LOCATION_WIDTH * scales.unit, parameter.link == LOG)
+        else:
+            # Nearly flat in the log, so that a few tight values give the classical limits, and
+            # falling fast past the ceiling, so that a few scattered ones give a usable mean.
+            shape = 1 / 32 if self.spread_shown else 1 / 4
+            prior = Prior("dgen.gamma", (shape, _rounded(1 / scales.ceiling), 4), default=True)
+            name = {1: "{}", -1: "1 / {}", -2: "1 / sqrt({})"}[int(parameter.power)].format(name)
+            weights = weights / parameter.power
+        return StatedPrior(name, prior, parameter.link, weights)
+
+    def _coefficients(self, role: str, variable: Reported) -> Iterator[StatedPrior]:
+        design, scales = self.layout.designs[role], self.scales
+        x, names, weights = design.matrices.x, variable.elements, variable.weights.copy()
+        if role == "eta":
+            # Each column's scatter given the others: correlated terms can need large coefficients.
+            inverse = np.linalg.inv(np.linalg.qr(x, mode="r"))
+            sds = scales.unit * np.linalg.norm(inverse, axis=1) * np.sqrt(len(x))
+            means, sds = np.zeros(len(sds)), sds * _SLOPE_WIDTH
+            if design.terms[0] == INTERCEPT:
+                means[0], sds[0] = scales.centre, _LOCATION_WIDTH * scales.unit
+            else:
+                means = np.linalg.lstsq(x, np.full(len(x), scales.centre))[0]
+                sds *= _LOCATION_WIDTH / _SLOPE_WIDTH
+        else:
+            two_valued = ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)
+            steps = np.where(two_valued, np.ptp(x, axis=0), 2 * x.std(axis=0))
+            sds = _OTHER_WIDTHS.get(role, _ODDS_WIDTH) / np.append(1, steps[1:])[-len(names) :]
+            means = np.zeros(len(names))
+        if variable.labels[0] == INTERCEPT and len(names) > 1:
+            names[0] = (
+                CENTRED_INTERCEPT if role == "eta" else f"{names[0]} at the predictors' means"
+            )
+            weights[0] = x.mean(axis=0) @ weights
+        for name, mean, sd, each in zip(names, means, sds, weights, strict=True):
+            yield StatedPrior(name, _normal(mean, sd), IDENTITY, each)
+
+    def _of_groups(self, variable: Reported, place: int) -> Iterator[StatedPrior]:
+        prior = Prior("dunif", (-1, 1), default=True)
+        if variable.link != ATANH:
+            columns = [column for group in self.layout.groups for column in group.values.T]
+            values = columns[place - self.layout.sds[0].start]
+            prior = replace(
+                _normal(0, self.scales.unit / (values.std() or abs(values[0]))), lower=0
+            )
+        for name, weights in zip(variable.elements, variable.weights, strict=True):
+            yield StatedPrior(name, prior, variable.link, weights)
+
+
+def _normal(mean: float, sd: float, on_logs: bool = False) -> Prior:
+    """Rounded for reading, by far less than its own width."""
+    mean = round(float(mean), 3 - int(np.floor(np.log10(sd))))
+    return Prior("dlnorm" if on_logs else "dnorm", (mean, _rounded(sd**-2.0)), default=True)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")

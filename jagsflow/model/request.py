@@ -1,0 +1,151 @@
+"""What a user asks for: a formula and the options of its model, checked before any data."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from numbers import Real
+from typing import Any, Self
+
+import pandas as pd
+
+from jagsflow.core.errors import ModelError
+from jagsflow.data.response import Response, is_survival, raise_doubts, read_response
+from jagsflow.families.base import Family
+from jagsflow.families.catalogue import get_family
+from jagsflow.formula.predictors import select
+from jagsflow.formula.right_side import columns_of, label_columns, read_right_side
+
+AUTO = "auto"
+_FORMULA = re.compile(r"((?:`[^`]*`|[^~`])+)~((?:`[^`]*`|[^~`])+)")
+
+type Limit = float | str | None
+
+
+@dataclass(frozen=True)
+class Request:
+    """The fields are the arguments of `jagsflow.fit`."""
+
+    formula: str
+    family: str | None = None
+    priors: Mapping[str, str] | None = None
+    missing: str | None = None
+    spread: str = AUTO
+    zeros: bool | str = False
+    weights: str | None = None
+    truncated: tuple[Limit, Limit] | None = None
+    pool: bool = False
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """From those of a call's arguments that are fields."""
+        return cls(
+            **{each.name: arguments[each.name] for each in fields(cls) if each.name in arguments}
+        )
+
+    def of_one_family(self) -> Self:
+        if self.family == AUTO:
+            raise ModelError(
+                "family='auto' averages several fits, so only fit and fit_each take it."
+            )
+        return self
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.weights, str | None):
+            raise ModelError("weights names a column of the data, as in weights='n'.")
+        ends = (None, None) if self.truncated is None else self.truncated
+        if not isinstance(ends, tuple | list) or len(ends) != 2 or not all(map(_is_limit, ends)):
+            raise ModelError(
+                "truncated is (lower, upper), each a number, a column's name or None, as in "
+                f"truncated=(0.5, None), not {self.truncated!r}."
+            )
+        if self.zeros and (self.truncated or self.is_survival):
+            raise ModelError(
+                "zeros= cannot be combined with truncated= or Surv(): a true zero would never have "
+                "been in the data. Leave one of them out."
+            )
+        roles = {parameter.role for parameter in self.distribution.parameters}
+        if "spread" in self.sides.keys() - roles:
+            raise ModelError(
+                f"The {self.distribution.name} has no spread of its own, so spread= cannot vary "
+                "it. Use the weibull or gamma for positive values, or negbinomial for counts."
+            )
+
+    @property
+    def is_survival(self) -> bool:
+        return is_survival(split_formula(self.formula)[0])
+
+    @cached_property
+    def distribution(self) -> Family:
+        """With 'auto', the default family, since all that it tries read the data alike."""
+        default = "weibull" if self.is_survival else "lognormal"
+        name = default if self.family in (None, AUTO) else self.family
+        return get_family(str(name), bool(self.zeros))
+
+    @cached_property
+    def sides(self) -> dict[str, str]:
+        """The right side for each of the family's parameters that has one, by role."""
+        sides = {"eta": split_formula(self.formula)[1]}
+        if self.spread != AUTO:
+            sides["spread"] = _other_side("spread", self.spread)
+        if not isinstance(self.zeros, bool):
+            sides["zero"] = _other_side("zeros", self.zeros)
+        return {role: side for role, side in sides.items() if role == "eta" or side != "1"}
+
+    @property
+    def predictors(self) -> list[str]:
+        return sorted({name for side in self.sides.values() for name in columns_of(side)})
+
+    @property
+    def other_columns(self) -> list[str]:
+        return [name for name in [self.weights, *(self.truncated or ())] if isinstance(name, str)]
+
+    def read(self, table: pd.DataFrame, lenient: bool = False) -> tuple[Response, pd.DataFrame]:
+        """The response, and the other columns that the model uses, typed."""
+        names, sides = (
+            [*dict.fromkeys([*self.predictors, *self.other_columns])],
+            self.sides.values(),
+        )
+        valued = {n for side in sides for n in columns_of(side) if n not in label_columns(side)}
+        labels = [name for name in self.predictors if name not in {*valued, *self.other_columns}]
+        raise_doubts(table, names)
+        columns = select(table, names, labels)
+        response = read_response(
+            split_formula(self.formula)[0],
+            table,
+            positive=self.distribution.support.on_logs,
+            missing=self.missing,
+            predictors=self.predictors,
+            used=self.other_columns,
+            pool=self.pool,
+            zeros=bool(self.zeros),
+            counts=self.distribution.support.discrete,
+            lenient=lenient,
+        )
+        return response, columns
+
+
+def split_formula(formula: str) -> tuple[str, str]:
+    match = _FORMULA.fullmatch(formula) if isinstance(formula, str) else None
+    if not match or not all(side.strip() for side in match.groups()):
+        raise ModelError(
+            f"A formula is a response, one ~ and predictors, as in 'conc ~ 1', not {formula!r}."
+        )
+    return match[1].strip(), match[2].strip()
+
+
+def _other_side(option: str, text: Any) -> str:
+    if not isinstance(text, str) or not (side := text.strip().removeprefix("~").strip()):
+        raise ModelError(f"{option} takes a right side, as in {option}='~ zone', not {text!r}.")
+    terms = read_right_side(side)
+    if terms.varying or terms.offsets or all(map(terms.keys_in, terms.fixed)) and side != "1":
+        raise ModelError(
+            f"{option}= takes an intercept and fixed terms, as in '~ zone + depth', and no "
+            "(... | group), offset() or 0. Write a grouping as a factor."
+        )
+    return side
+
+
+def _is_limit(value: Any) -> bool:
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and value == value
+    return is_number or isinstance(value, str | None)

@@ -1,0 +1,50 @@
+"""Random values of a family between bounds, however far out in a tail those lie."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.families.base import Values
+from jagsflow.model.likelihood import Observations
+
+_NEAR_ZERO, _NEAR_ONE = 1e-300, 1 - 1e-9
+
+type LogTail = Callable[[Floats, Values], Floats]
+
+
+def draw_between(bounds: Observations, p: Values, rng: np.random.Generator) -> Floats:
+    """By inversion, in logs where a tail is too thin for that: (draw, row)."""
+    family, low, high = bounds.family, bounds.lower, bounds.upper
+    shape = np.broadcast(low, *p.values()).shape
+    share = rng.uniform(np.finfo(float).tiny, 1, shape)
+
+    def target(curve: LogTail, at_minus_infinity: float, at_infinity: float) -> Floats:
+        start = np.where(np.isinf(low), at_minus_infinity, curve(low, p))
+        end = np.where(np.isinf(high), at_infinity, curve(high, p))
+        return np.logaddexp(start + np.log1p(-share), end + np.log(share))
+
+    with np.errstate(all="ignore"):
+        below, above = target(family.logcdf, -np.inf, 0), target(family.logsf, 0, -np.inf)
+        probability = np.exp(below)
+        values = family.quantile(np.clip(probability, _NEAR_ZERO, _NEAR_ONE), p)
+        values = np.clip(values, low + family.support.discrete, high)
+        for far, curve, logs in [
+            (probability < _NEAR_ZERO, family.logcdf, below),
+            (probability > _NEAR_ONE, family.logsf, above),
+        ]:
+            if far.any() and not family.support.discrete:
+                own = {role: np.broadcast_to(value, shape)[far] for role, value in p.items()}
+                values[far] = _invert(curve, logs[far], values[far], own, family.unit(own))
+    return values
+
+
+def _invert(curve: LogTail, logs: Floats, start: Floats, p: Values, unit: Floats) -> Floats:
+    from scipy.optimize.elementwise import bracket_root, find_root
+
+    def gap(value: Floats, place: np.ndarray) -> Floats:
+        return curve(value, {role: each[place] for role, each in p.items()}) - logs[place]
+
+    places = (np.arange(len(logs)),)
+    bracket = bracket_root(gap, start - unit, start + unit, args=places).bracket
+    return find_root(gap, bracket, args=places).x

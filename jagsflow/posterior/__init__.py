@@ -1,0 +1,1 @@
+"""From draws to the distribution of values, and from any quantity of that to a table."""

@@ -1,0 +1,158 @@
+"""A program with its run, and the draws in each shape that results are worked out from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jagsflow.bugs.program import Program
+from jagsflow.codegen.source import FormulaSource
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError
+from jagsflow.jags.versions import versions as current_versions
+from jagsflow.model.draws import Draws
+from jagsflow.model.specification import Specification
+from jagsflow.posterior import one_sided, precision
+from jagsflow.posterior.quantities import Quantity
+from jagsflow.posterior.subsets import Subset, Subsets
+from jagsflow.posterior.table import COLUMNS, Table, summarise, widen
+from jagsflow.sampling.run import Run
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The draws of one family, or of several with their `shares`."""
+
+    parts: list[Draws]
+    shares: Sequence[float] = (1.0,)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """Of all parts' draws end to end, or None if they are equal."""
+        if len(self.parts) == 1:
+            return self.parts[0].weights
+        each = [np.full(len(p), 1 / len(p)) if p.weights is None else p.weights for p in self.parts]
+        return np.concatenate([share * own for share, own in zip(self.shares, each, strict=True)])
+
+    def evaluate(self, subset: Subset, quantities: Sequence[Quantity]) -> Floats:
+        """(quantity, draw)."""
+        distributions = [subset.distribution(part) for part in self.parts]
+        return np.array([np.concatenate([q.of(d) for d in distributions]) for q in quantities])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inference:
+    """`rivals` are the other families that estimates are averaged over, with their shares.
+
+    Without `lattice`, estimates are quantiles of the draws as they are.
+    """
+
+    program: Program
+    run: Run
+    versions: dict[str, str] = field(default_factory=lambda: dict(current_versions()))
+    rivals: tuple[tuple[float, "Inference"], ...] = ()
+    comparison: Table | None = None
+    lattice: bool = True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, each.name) for each in fields(self))
+
+    @property
+    def converged(self) -> bool:
+        """Whether every R-hat is at most 1.01, and every bulk and tail ESS at least 1,000."""
+        return self.run.failure is None
+
+    def specification(self, purpose: str) -> Specification:
+        if self.program.spec is None:
+            raise ModelError(
+                f"{purpose} needs a fit from a formula, because a hand-written model does not say "
+                "which nodes are its response and family. Use jagsflow.fit, or work from idata."
+            )
+        return self.program.spec
+
+    @cached_property
+    def draws(self) -> Draws:
+        """As JAGS gave them."""
+        return Draws.of(self.specification("That"), self.run.posterior)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """What estimates are taken from."""
+        return self.sample_for(0)
+
+    def sample_for(self, error: float) -> Sample:
+        """The same, for a figure whose simulation error would be at least `error`."""
+        shares = [share for share, _ in self.rivals]
+        fits = [self, *(rival for _, rival in self.rivals)]
+        return Sample([each._refined(error) for each in fits], [1 - sum(shares), *shares])
+
+    @cached_property
+    def edges(self) -> list[Sample]:
+        """For the bounds of rows that are all censored on one side."""
+        return [Sample([each]) for each in one_sided.edges(self.draws)]
+
+    @cached_property
+    def simulation_error(self) -> float:
+        """Of the upper limits, if they were taken from the draws."""
+        effective = precision.effective_draws(self.draws.spec, self.run)
+        return precision.simulation_error(self.draws, effective)
+
+    def summarise(
+        self,
+        subset: Subset,
+        quantities: Sequence[Quantity],
+        level: float,
+        threshold: float = np.nan,
+    ) -> Floats:
+        """A row of `COLUMNS` for each quantity."""
+        marks = np.array([threshold if each.in_units else np.nan for each in quantities])
+
+        def rows(sample: Sample) -> Floats:
+            return summarise(sample.evaluate(subset, quantities), sample.weights, level, marks)
+
+        found = rows(self.sample)
+        if subset.below or subset.above:
+            edges = np.stack([rows(each) for each in self.edges], axis=1)
+            for row, own, each in zip(found, edges, quantities, strict=True):
+                ends = each.open_ends(subset.below, subset.above)
+                unknown = self.draws.spec.all_censored and not any(ends)
+                widen(row, own, (True, True) if unknown else ends, each.range)
+        return found
+
+    def table(
+        self,
+        where: Subsets,
+        quantities: Sequence[Quantity],
+        level: float,
+        threshold: float | None = None,
+        name: str = "quantity",
+    ) -> Table:
+        """Each quantity for each subset."""
+        mark, width = (np.nan, -1) if threshold is None else (threshold, None)
+        values = np.vstack([self.summarise(each, quantities, level, mark) for each in where.each])
+        keys = [(each.label, q.name)[not where.nested :] for each in where.each for q in quantities]
+        return Table(
+            ("where", name)[not where.nested :],
+            keys,
+            COLUMNS[:width],
+            values[:, :width],
+            notes=[*one_sided.explanation(self.draws.spec), *where.notes],
+            corner=f"averaged over {', '.join(where.averaged)}" if where.averaged else None,
+        )
+
+    def _refined(self, error: float) -> Draws:
+        source = self.program.source
+        if (
+            self.lattice
+            and isinstance(source, FormulaSource)
+            and precision.has_lattice(source.spec)
+        ):
+            error = 0 if source.spec.one_sided else max(error, self.simulation_error)
+            if error > precision.TARGET:
+                points = precision.on_lattice(
+                    self.draws, source.modes, error, self.run.settings.seed
+                )
+                return points or self.draws
+        return self.draws

@@ -1,0 +1,78 @@
+"""Rows as a `Distribution`. Those that are alike share a part, so memory is not rows x draws."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats, distinct_rows
+from jagsflow.model.draws import Draws
+from jagsflow.model.parameters import Encoded
+from jagsflow.posterior.distribution import Distribution
+
+_MOST_DISTINCT = 12
+_MOST_PARTS = 64
+_PART_WIDTH = 0.25  # of the spread within a row
+_OTHER_WIDTH = 0.1  # of a log spread or log odds
+
+
+def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> Distribution:
+    """`known` gives the fitted level of some groupings. The others are averaged over."""
+    location, family = rows.location, draws.spec.family
+    if not draws.spec.layout.is_regression:
+        return Distribution(family, draws.beta, 0 * draws.beta, draws.others(rows), np.ones(1))
+    own = [(draws.effects[k][:, level], location.groups[k].values) for k, level in known.items()]
+    coefficients = np.column_stack([draws.beta, np.ones(len(draws)), *(e for e, _ in own)])
+    x = np.column_stack([location.x, location.offset, *(values for _, values in own)])
+    covariances, loadings = [np.empty((len(draws), 0))], [np.empty((len(x), 0))]
+    for k, group in enumerate(location.groups):
+        if k not in known:
+            covariances.append(draws.covariances[k].reshape(len(draws), -1))
+            loadings.append((group.values[:, :, None] * group.values[:, None]).reshape(len(x), -1))
+    covariance, loading = np.hstack(covariances), np.hstack(loadings)
+
+    first, labels = distinct_rows(np.column_stack([x, loading, *rows.others.values()]))
+    if len(first) <= _MOST_DISTINCT:
+        centre, scatter = coefficients @ x[first].T, np.maximum(covariance @ loading[first].T, 0)
+        return Distribution(family, centre, scatter, draws.others(rows[first]), _shares(labels))
+
+    some = slice(None, None, max(1, len(draws) // 200))
+    scatter = np.sqrt(np.maximum(loading @ covariance[some].mean(axis=0), 0))
+    labels = _alike(draws[some], rows, coefficients[some], x, scatter)
+    members = (labels == np.arange(labels.max() + 1)[:, None]) / np.bincount(labels)[:, None]
+    means, scatter = members @ x, np.maximum(covariance @ (members @ loading).T, 0)
+    for part, mean in enumerate(means):
+        if len(gaps := x[labels == part] - mean) > 1:
+            root = np.linalg.qr(gaps, mode="r") / np.sqrt(len(gaps))
+            scatter[:, part] += np.einsum("dc,dc->d", *[coefficients @ root.T] * 2)
+    others = draws.others(Encoded(location, {role: members @ x for role, x in rows.others.items()}))
+    return Distribution(family, coefficients @ means.T, scatter, others, _shares(labels))
+
+
+def _alike(
+    draws: Draws, rows: Encoded, coefficients: Floats, x: Floats, scatter: Floats
+) -> np.ndarray:
+    """Number the cells of rows that the fit finds alike."""
+    mean, family = coefficients.mean(axis=0), draws.spec.family
+    root = np.linalg.qr(coefficients - mean, mode="r") / np.sqrt(len(coefficients))
+    typical = Draws(draws.spec, np.median(draws.theta, axis=0, keepdims=True), [])
+    unit = (
+        family.unit(typical.others(rows)).min()
+        if family.support.floor or family.support.on_logs
+        else 0.5
+    )
+    keys = np.column_stack([x @ mean, np.linalg.norm(x @ root.T, axis=1), scatter])
+    keys = keys / (_PART_WIDTH * np.hypot(unit, scatter.min()))
+    spans = draws.spec.layout.coefficients
+    others = [
+        own @ typical.theta[0, spans[role]] / _OTHER_WIDTH for role, own in rows.others.items()
+    ]
+    keys = np.column_stack([keys, *others])
+    keys -= keys.min(axis=0)
+    for width in 1.5 ** np.arange(1000):
+        if (labels := distinct_rows(keys // width)[1]).max() < _MOST_PARTS:
+            break
+    return labels
+
+
+def _shares(labels: np.ndarray) -> Floats:
+    return np.bincount(labels) / len(labels)

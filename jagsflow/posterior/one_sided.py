@@ -1,0 +1,144 @@
+"""Bounds for rows that are all censored on the same side: a factor's level, or all the data.
+
+Their likelihood is flat as they move away from their limits, so the posterior spreads over all
+that the prior allows. Even its 95% point then moves with the prior's width, and flatters them. The
+bound here is the classical one instead: the point at which seeing every row censored has
+probability 5%.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.notes import Note
+from jagsflow.model.draws import Draws
+from jagsflow.model.identifiability import OneSided
+from jagsflow.model.specification import Specification
+
+_BLOCK_VALUES = 2_000_000
+_GOLDEN = (np.sqrt(5) - 1) / 2
+_SPREADS = np.array([1e-3, 0.25, 0.5, 1])  # of the widest
+_FARTHEST = 40  # in spreads
+
+
+def direction(spec: Specification, level: OneSided) -> Floats:
+    """The change of coefficients that takes this level alone one unit away from its limits."""
+    x = spec.design.matrices.x
+    return np.linalg.lstsq(x, np.isin(np.arange(len(x)), level.rows) * _away(level))[0]
+
+
+def edges(draws: Draws) -> list[Draws]:
+    """Draws in which such rows are moved to where their likelihood equals a uniform number.
+
+    Their quantiles are therefore confidence bounds, with the other parameters' doubt included.
+    Where nothing is known of the spread there is a set for each of several, the widest last.
+    """
+    spec = draws.spec
+    if not spec.one_sided:
+        return []
+    if spec.all_censored:
+        return [_all_censored(draws, spreads) for spreads in _spreads(draws)]
+    most = np.clip(_BLOCK_VALUES // max(len(level.rows) for level in spec.one_sided), 200, 4000)
+    draws = draws.thinned(int(most))
+    # In order of the spread, an evenly spread sequence of chances leaves little simulation error.
+    draws = draws[np.argsort(draws.theta[:, spec.layout.scales or [0]][:, 0])]
+    for k, level in enumerate(spec.one_sided):
+        chance = (np.arange(len(draws)) * _GOLDEN * (k + 1) + 0.5 / len(draws)) % 1
+        theta = draws.theta.copy()
+        theta[:, : spec.layout.width] += np.outer(
+            _steps(draws, level, chance), direction(spec, level)
+        )
+        draws = replace(draws, theta=theta)
+    return [draws]
+
+
+def explanation(spec: Specification) -> list[Note]:
+    if not spec.one_sided:
+        return []
+    subject = (
+        "With nothing measured there is" if spec.all_censored else "A wholly censored level has"
+    )
+    text = (
+        f"{subject} no estimate. Its bound is the point at which seeing every row censored becomes "
+        "unlikely, so it does not rest on the location's prior."
+    )
+    if spec.all_censored and _spread_unknown(spec):
+        widest = f"an sd of {_widest(spec):g}, the largest limit"
+        if spec.family.support.floor == 0:
+            widest = "a size of 0.25" if spec.family.support.discrete else "a geometric SD of 7.4"
+        text += f" It holds for any spread up to {widest}."
+    return [Note(text, "bound")]
+
+
+def _spread_unknown(spec: Specification) -> bool:
+    return bool(spec.layout.scales) and spec.stated[spec.layout.scales[0]].prior.default
+
+
+def _widest(spec: Specification) -> float:
+    if spec.family.support.floor == 0:
+        return spec.family.widest_spread
+    bounds = np.abs([spec.response.lower, spec.response.upper])
+    return float(bounds[np.isfinite(bounds)].max()) or 1.0
+
+
+def _spreads(draws: Draws) -> list[Floats]:
+    """Sets of log spreads. A user's prior gives one to average over."""
+    spec = draws.spec
+    if _spread_unknown(spec):
+        return list(np.log(_widest(spec) * _SPREADS[:, None]))
+    if not spec.layout.scales:
+        return [np.zeros(1)]
+    return [np.quantile(draws.theta[:, spec.layout.scales[0]], (np.arange(40) + 0.5) / 40)]
+
+
+def _all_censored(draws: Draws, log_spreads: Floats) -> Draws:
+    """A grid of eta for each spread, weighted by the change in the likelihood along it."""
+    spec, (level,) = draws.spec, draws.spec.one_sided
+    seen, family, points = spec.observations, spec.family, 1200 // int(np.sqrt(len(log_spreads)))
+    limits, first, count = np.unique(
+        seen.upper if level.below else seen.lower, True, return_counts=True
+    )
+    limit, rows = limits[0 if level.below else -1], spec.layout.rows[:1]
+    theta = np.tile(np.median(draws.theta, axis=0), (len(log_spreads), points, 1))
+    theta[..., spec.layout.scales] = log_spreads[:, None, None]
+    grid = Draws(spec, theta.reshape(-1, theta.shape[-1]), [])
+    odds = np.tile(np.linspace(-11, 11 + np.log(count.sum()), points), len(log_spreads))[:, None]
+    p = grid.others(rows) | {"eta": np.zeros_like(odds)}
+    if family.support.discrete:
+        p["eta"] = np.log(limit + 1) + _away(level) * odds * 1.5
+    else:
+        p["eta"] = limit - family.quantile(expit(-_away(level) * odds), p)
+    grid.theta[:, :1] = p["eta"]
+    chance = np.exp(np.fmax(seen[first].log_likelihood(p), -1e100) @ count).reshape(
+        len(log_spreads), -1
+    )
+    weights = np.maximum(np.gradient(chance, axis=1), 0)
+    weights[:, 0], weights[:, -1] = chance[:, 0], np.maximum(1 - chance[:, -1], 0)
+    return replace(grid, weights=weights.ravel() / weights.sum())
+
+
+def _steps(draws: Draws, level: OneSided, chance: Floats) -> Floats:
+    from scipy.optimize.elementwise import find_root
+
+    spec, seen = draws.spec, draws.spec.observations[level.rows]
+    p = draws.values(spec.layout.rows[level.rows])
+    limits = spec.family.support.to_predictor(seen.upper if level.below else seen.lower)
+
+    def surplus(steps: Floats, draw: np.ndarray) -> Floats:
+        own = {role: value[draw] for role, value in p.items()}
+        own["eta"] = own["eta"] + _away(level) * steps[:, None]
+        return np.nan_to_num(np.exp(seen.log_likelihood(own).sum(axis=1))) - chance[draw]
+
+    gaps = np.nan_to_num(_away(level) * (limits - p["eta"]), posinf=0, neginf=0)
+    reach = _FARTHEST * np.broadcast_to(p.get("spread", 1), gaps.shape).max(axis=1)
+    reach = np.maximum(reach, _FARTHEST * (not spec.family.scaled))
+    bracket, each = (gaps.min(axis=1) - reach, gaps.max(axis=1) + reach), np.arange(len(draws))
+    found = find_root(surplus, bracket, args=(each,), tolerances={"fatol": 1e-7})
+    # True zeros can explain such rows at any height, and then there is no root.
+    return np.where(found.success, found.x, np.where(found.f_bracket[0] > 0, *bracket))
+
+
+def _away(level: OneSided) -> float:
+    return -1.0 if level.below else 1.0

@@ -1,0 +1,89 @@
+"""The simulation error of the upper limits, and the two ways to bring it under 2%.
+
+With up to three parameters, the posterior that JAGS sampled is integrated on a lattice, which takes
+milliseconds and stores nothing. With more, the chains run on, within a bound.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from jagsflow.bugs.proposals import Proposals
+from jagsflow.core.arrays import quantiles
+from jagsflow.laplace.approximation import Approximation
+from jagsflow.model.draws import Draws
+from jagsflow.model.specification import Specification
+from jagsflow.posterior.subsets import subsets
+from jagsflow.posterior.table import LEVEL
+from jagsflow.sampling.run import Run
+
+TARGET = 0.016  # under 2% by enough to allow for the error of this error
+MOST_DRAWS = 64_000
+MOST_STORED = 500_000  # numbers
+MOST_WORK = 20_000_000  # draws times the terms of the likelihood
+
+_MOST_PARAMETERS = 3
+_FEWEST_POINTS, _MOST_POINTS = 1597, 46_368
+_WIDENING = 1.3  # so that the lattice is fine in the tails too
+_IRRATIONALS = {1: [], 2: [0.6180339887498949], 3: [0.7548776662466927, 0.5698402909980532]}
+
+
+def simulation_error(draws: Draws, effective_draws: float) -> float:
+    """The largest relative sd, from seed to seed, of a mean's or a 95th percentile's limit."""
+    draws, support, figures = draws.thinned(8000), draws.spec.family.support, []
+    for subset in subsets(draws.spec).each:
+        if not (subset.below or subset.above):
+            values = subset.distribution(draws)
+            figures.append(values.mean())
+            if not support.discrete:  # near enough to the percentile for this purpose
+                figures.append(support.from_working(values.moments[0] + 1.645 * values.moments[1]))
+    if not figures:
+        return 0
+    low, middle, high = quantiles(np.array(figures), [LEVEL - 0.025, 0.5, LEVEL + 0.025]).T
+    with np.errstate(all="ignore"):
+        size = np.maximum(abs(high), 2 * (high - middle))  # a limit near 0 is no less precise
+        step = np.log(high / low) if support.floor == 0 else (high - low) / size
+    error = step[np.isfinite(step)].max(initial=0) / 0.05
+    return float(error * np.sqrt(LEVEL * (1 - LEVEL) / effective_draws))
+
+
+def effective_draws(spec: Specification, run: Run) -> float:
+    """Of the parameters but the groups' effects, which come last."""
+    return float(np.nan_to_num(run.diagnostics.ess[: spec.layout.size].min(), nan=1))
+
+
+def draws_wanted(spec: Specification, run: Run) -> int:
+    """For each chain."""
+    total = run.settings.chains * (run.settings.draws or 0)
+    effects = sum(len(group.levels) * len(group.slopes) for group in spec.layout.groups)
+    terms = run.settings.thin * (len(spec.kept) + 10 * effects + 100)
+    most = min(MOST_DRAWS, MOST_STORED // (spec.layout.size + effects), MOST_WORK // terms)
+    if has_lattice(spec) or most <= total:
+        return 0
+    error = simulation_error(Draws.of(spec, run.posterior), effective_draws(spec, run))
+    return int(min(most, total * (error / TARGET) ** 2)) // run.settings.chains
+
+
+def has_lattice(spec: Specification) -> bool:
+    return not spec.layout.is_regression and spec.layout.size <= _MOST_PARAMETERS
+
+
+def on_lattice(draws: Draws, modes: list[Approximation], error: float, seed: int) -> Draws | None:
+    """Weighted points in place of `draws`, the more the larger their `error`, if they fit."""
+    size = draws.spec.layout.size
+    count = int(np.clip(error / TARGET * 1000 * 3 ** (size - 2), _FEWEST_POINTS, _MOST_POINTS))
+    if len(modes) > 1 or count * len(modes[0].density.rows) > MOST_WORK:
+        return None
+    # A random shift keeps the integral unbiased, and lets another seed show its error.
+    (mode,), steps = modes, np.arange(count) + np.random.default_rng(seed).uniform(0.01, 0.99)
+    scores = _WIDENING * ndtri(
+        np.column_stack([np.outer(steps, _IRRATIONALS[size]) % 1, steps / count])
+    )
+    z, proposed = Proposals.fitted(mode.log_density, size).from_scores(scores)
+    with np.errstate(all="ignore"):
+        theta, effects, jacobian = mode.parameters(z)
+        logs = mode.density(theta, effects) + jacobian - proposed.sum(axis=1)
+    logs = np.fmax(logs - (scores**2).sum(axis=1) * (1 - _WIDENING**-2) / 2, -np.inf)
+    weights = np.exp(logs - logs.max())
+    kept = weights > 1e-10
+    points = Draws(draws.spec, theta[kept], [], weights[kept] / weights[kept].sum())
+    return points if weights.sum() ** 2 / (weights @ weights) > count / 20 else None

@@ -1,0 +1,109 @@
+"""A quantity takes each draw's distribution of values to a number."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError, suggest
+from jagsflow.families.base import Family
+from jagsflow.posterior.distribution import Distribution
+
+type OpenEnds = Callable[[float, float], tuple[bool, bool]]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """`open_ends` says whether only the prior bounds it from below, and from above.
+
+    That is so if it follows wholly censored levels all the way down or up, given the shares of the
+    rows in such levels. One `in_units` of the data can be compared with a threshold.
+    """
+
+    name: Any
+    of: Callable[[Distribution], Floats]
+    open_ends: OpenEnds
+    range: tuple[float, float]
+    in_units: bool = True
+
+
+def mean(family: Family) -> Quantity:
+    floor = family.support.floor
+
+    def open_ends(below: float, above: float) -> tuple[bool, bool]:
+        return below == 1 if floor == 0 else below > 0, above > 0
+
+    return Quantity("mean", Distribution.mean, open_ends, (floor, np.inf))
+
+
+def percentile(family: Family, percent: float) -> Quantity:
+    if isinstance(percent, bool) or not isinstance(percent, Real) or not 0 < float(percent) < 100:
+        raise ModelError(
+            f"A percentile is a number between 0 and 100, such as 95, not {percent!r}."
+        )
+    share, support = percent / 100, family.support
+    return Quantity(
+        f"p{percent:.10g}",
+        lambda values: support.from_working(values.quantile(share)),
+        lambda below, above: (below >= share, above >= 1 - share - 1e-12),
+        (support.floor, np.inf),
+    )
+
+
+def median(family: Family) -> Quantity:
+    half = percentile(family, 50)
+    return Quantity("median", half.of, half.open_ends, half.range)
+
+
+def geometric(family: Family) -> list[Quantity]:
+    """The geometric mean and sd, of the values that are not true zeros."""
+    if not family.support.on_logs:
+        return []
+
+    def moment(which: int) -> Callable[[Distribution], Floats]:
+        return lambda values: family.support.from_working(values.moments[which])
+
+    return [
+        Quantity("gm", moment(0), lambda below, above: (below > 0, above > 0), (0, np.inf)),
+        Quantity("gsd", moment(1), _widening, (1, np.inf), in_units=False),
+    ]
+
+
+def share_above(family: Family, value: float, name: Any = "exceedance") -> Quantity:
+    working = float(family.support.to_working(value))
+    return Quantity(
+        name,
+        lambda values: values.probability(working, above=True),
+        lambda below, above: (below == 1, above == 1),
+        (0, 1),
+        in_units=False,
+    )
+
+
+def by_name(family: Family, name: str) -> Quantity:
+    """'mean', 'median', 'gm', 'gsd', or a percentile such as 'p95'."""
+    known = {each.name: each for each in [mean(family), median(family), *geometric(family)]}
+    if isinstance(name, str) and name[:1] == "p" and name[1:].replace(".", "", 1).isdecimal():
+        return percentile(family, float(name[1:]))
+    if name not in known:
+        raise ModelError(f"There is no quantity {name!r}. {suggest(str(name), [*known, 'p95'])}")
+    return known[name]
+
+
+def numbers(name: str, values: Any) -> list[float]:
+    """One number or several, without repeats."""
+    cells = (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+    if not all(
+        isinstance(v, Real) and not isinstance(v, bool) and np.isfinite(float(v)) for v in cells
+    ):
+        raise ModelError(f"{name} must be a number or a list of numbers, not {values!r}.")
+    return list(dict.fromkeys(map(float, cells)))
+
+
+def _widening(below: float, above: float) -> tuple[bool, bool]:
+    return False, 0 < below < 1 or 0 < above < 1

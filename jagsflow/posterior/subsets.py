@@ -1,0 +1,188 @@
+"""The sets of rows that results are given for: all, each factor level, or each given row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jagsflow.core.errors import DataError, listing, suggest
+from jagsflow.core.notes import Caution, Note
+from jagsflow.data.response import as_table
+from jagsflow.formula.predictors import as_factor, level_name, select
+from jagsflow.formula.right_side import label_columns
+from jagsflow.model.draws import Draws
+from jagsflow.model.parameters import Encoded
+from jagsflow.model.specification import Specification
+from jagsflow.posterior.distribution import Distribution
+from jagsflow.posterior.mixing import distribution_over
+
+OVERALL = "overall"
+_MOST_SUGGESTIONS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """`below` and `above` are the shares of its rows in levels wholly censored on that side.
+
+    `fitted` holds the positions of the fitted rows that it describes, if any. `known` has the
+    fitted level of each grouping that it names.
+    """
+
+    label: Any
+    rows: Encoded
+    fitted: np.ndarray | None = None
+    below: float = 0
+    above: float = 0
+    known: Mapping[int, int] = field(default_factory=dict)
+
+    def distribution(self, draws: Draws) -> Distribution:
+        return distribution_over(draws, self.rows, self.known)
+
+
+@dataclass(frozen=True, eq=False)
+class Subsets:
+    """With what a reader must know of them. A table of `nested` ones has a level for `where`."""
+
+    each: list[Subset]
+    nested: bool
+    averaged: list[str]
+    notes: list[Note]
+
+
+def subsets(spec: Specification, at: Any = None) -> Subsets:
+    """Those of `at`, or else the fitted ones."""
+    groupings, notes = spec.design.groupings, []
+    if at is None:
+        each, averaged = _fitted_subsets(spec), groupings
+        if len(spec.design.terms) > 1:
+            notes = [
+                Note("Each estimate covers its own rows, with the mix of predictors they have.")
+            ]
+    else:
+        new = NewRows.of(spec, at)
+        each, averaged, notes = _given_subsets(spec, new), new.unnamed, list(new.cautions)
+    if averaged:
+        notes.append(
+            Note(
+                f"Estimates are averaged over {listing(averaged)}: they describe the population "
+                "that the sampled groups came from, and include the variation between groups."
+            )
+        )
+    if named := [name for name in groupings if name not in averaged]:
+        text = f"Estimates are for the {listing(named)} that each row names."
+        notes.append(Note(f"{text} A group that was not fitted is averaged over."))
+    if spec.window is not None:
+        notes.append(Note("Estimates describe all values, with those that truncation left out."))
+    return Subsets(each, spec.layout.is_regression or at is not None, averaged, notes)
+
+
+def level_rows(spec: Specification) -> dict[str, np.ndarray]:
+    """The positions of all fitted rows, then of those at each level of each factor."""
+    rows = {OVERALL: np.arange(len(spec.response))}
+    for design in spec.layout.designs.values():
+        for name in design.level_columns:
+            rows |= {f"{name} = {level}": at for (level,), at in design.cells((name,)).items()}
+    return rows
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """`unnamed` are the groupings that the `table` leaves out, and `cautions` name unseen groups.
+
+    `sides` says whether each row's level is wholly below its limits, and whether wholly above.
+    """
+
+    table: pd.DataFrame
+    rows: Encoded
+    sides: np.ndarray
+    unnamed: list[str]
+    cautions: list[Caution]
+
+    @classmethod
+    def of(cls, spec: Specification, data: Any) -> "NewRows":
+        """A grouping that is left out is one new group."""
+        design, table = spec.design, _given_table(data)
+        fixed = {n for each in spec.layout.designs.values() for term in each.factors for n in term}
+        unnamed = [name for name in design.groupings if name not in {*table.columns, *fixed}]
+        filled = table.assign(**{name: design.table[name].iloc[0] for name in unnamed})
+        rows, groups, cautions = spec.layout.encode(filled), [], []
+        for group, fitted in zip(rows.location.groups, spec.layout.groups, strict=True):
+            if set(unnamed) & set(group.columns):
+                group = replace(group, levels=[""] * len(group.levels))  # no label is blank
+            elif unseen := sorted(set(group.levels) - set(fitted.levels)):
+                nearest = (suggest(label, fitted.levels) for label in unseen[:_MOST_SUGGESTIONS])
+                text = (
+                    f"No fitted {group.label} is called {listing([*map(repr, unseen)])}, "
+                    "so those rows describe a new group from the population, and use no data of "
+                    f"their own. {' '.join(dict.fromkeys(nearest))}"
+                )
+                cautions.append(Caution(text, "unseen"))
+            groups.append(group)
+        sides = np.zeros((len(table), 2), dtype=bool)
+        for found in spec.one_sided:
+            typed = select(filled, [*found.level], label_columns(design.right_side))
+            matches = [as_factor(typed[name]) == level for name, level in found.level.items()]
+            sides[np.all([np.ones(len(table)), *matches], axis=0), int(not found.below)] = True
+        rows = Encoded(replace(rows.location, groups=groups), rows.others)
+        return cls(table, rows, sides, unnamed, cautions)
+
+    def known(self, spec: Specification, row: int) -> dict[int, int]:
+        """The fitted level of each grouping that this row names."""
+        levels = [group.levels[group.codes[row]] for group in self.rows.location.groups]
+        places = zip(levels, spec.level_places, strict=True)
+        return {k: fitted[level] for k, (level, fitted) in enumerate(places) if level in fitted}
+
+
+def fitted_sides(spec: Specification) -> np.ndarray:
+    """As `NewRows.sides`, for the fitted rows."""
+    sides = np.zeros((len(spec.response), 2), dtype=bool)
+    for found in spec.one_sided:
+        sides[found.rows, int(not found.below)] = True
+    return sides
+
+
+def _fitted_subsets(spec: Specification) -> list[Subset]:
+    """Each keeps its own rows' other predictors, and is averaged over the population of groups."""
+    sides, rows = fitted_sides(spec), spec.layout.rows
+    return [
+        Subset(label, rows if label == OVERALL else rows[at], at, *sides[at].mean(axis=0))
+        for label, at in level_rows(spec).items()
+    ]
+
+
+def _given_subsets(spec: Specification, new: NewRows) -> list[Subset]:
+    """A row gets the effects of a fitted group that it names. Other groups are averaged over."""
+    table, fitted, found = new.table, spec.layout.rows.location.x, []
+    labels = list(table.index.to_flat_index())
+    if table.index.equals(pd.RangeIndex(len(table))) and table.index.name is None:
+        used = table[[name for name in table if name in spec.design.table] or list(table)]
+        cells = zip(
+            *([f"{name} = {_shown(v)}" for v in c] for name, c in used.items()), strict=True
+        )
+        labels = [", ".join(row) for row in cells] or labels
+    only_levels = all(
+        map(spec.design.has_levels, {n for term in spec.design.factors for n in term})
+    )
+    for row, label in enumerate(labels):
+        rows, known, same = new.rows[row : row + 1], new.known(spec, row), None
+        if only_levels and not known and not spec.layout.rows.location.offset.any():
+            same = np.flatnonzero((fitted == rows.location.x).all(axis=1))
+        below, above = new.sides[row].astype(float)
+        found.append(Subset(label, rows, same, below, above, known))
+    return found
+
+
+def _given_table(at: Any) -> pd.DataFrame:
+    """In a mapping, a single value stands for every row."""
+    if isinstance(at, dict):
+        size = max((len(cells) for cells in at.values() if np.ndim(cells)), default=1)
+        at = {name: cells if np.ndim(cells) else [cells] * size for name, cells in at.items()}
+    if not len(table := as_table(at)):
+        raise DataError("There are no rows. Give the predictors' values, as in {'depth': [5, 10]}.")
+    return table
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else level_name(value)

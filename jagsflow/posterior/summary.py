@@ -1,0 +1,38 @@
+"""The table of parameters, and the cautions that go with it."""
+
+import numpy as np
+
+from jagsflow.core.arrays import quantiles
+from jagsflow.core.chains import elements
+from jagsflow.core.errors import listing
+from jagsflow.core.notes import Caution
+from jagsflow.model.draws import Draws
+from jagsflow.posterior.table import Table
+from jagsflow.sampling.diagnostics import mcse_mean
+from jagsflow.sampling.run import Run
+
+SUMMARY = "mean", "sd", "q2.5", "q50", "q97.5", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"
+_PRIOR_SHARE = 0.25
+
+
+def parameter_summary(run: Run) -> Table:
+    (names, draws), found = elements(run.posterior), run.diagnostics
+    pooled = draws.reshape(len(names), -1)
+    with np.errstate(all="ignore"):
+        moments = pooled.mean(axis=1), pooled.std(axis=1, ddof=min(1, pooled.shape[1] - 1))
+    checks = mcse_mean(draws), found.ess_bulk, found.ess_tail, found.r_hat
+    values = np.column_stack([*moments, quantiles(pooled, [0.025, 0.5, 0.975]), *checks])
+    return Table(("parameter",), [(name,) for name in names], SUMMARY, values)
+
+
+def prior_cautions(draws: Draws) -> list[Caution]:
+    """Name the coefficients that the data have hardly narrowed from their wide default prior."""
+    spec = draws.spec
+    vague = [
+        each.name
+        for each in spec.stated[: 0 if spec.all_censored else spec.layout.width]
+        if each.prior.default
+        and (draws.theta @ each.weights).std() * np.sqrt(each.prior.arguments[1]) > _PRIOR_SHARE
+    ]
+    text = f"The data say little about {listing(vague)}: the default prior shapes the answer."
+    return [Caution(text, "prior")] if vague else []

@@ -1,0 +1,93 @@
+"""The one summariser: from the draws of any quantities to a table of estimates and limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jagsflow.core.arrays import Floats, quantiles
+from jagsflow.core.errors import ModelError
+
+LEVEL = 0.95
+ESTIMATE, LOWER, UPPER, UCL, LCL, PROBABILITY = range(6)
+COLUMNS = "estimate", "lower", "upper", "ucl", "lcl", "prob_above"
+
+
+@dataclass(eq=False)
+class Table:
+    """Rows by key, of numbers and then of text. A DataFrame for each would slow many small fits.
+
+    `notes` say how to read it, and `corner` stands over its index.
+    """
+
+    names: tuple[str, ...]
+    keys: list[tuple[Any, ...]]
+    columns: Sequence[str]
+    values: Floats
+    text: dict[str, list[Any]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    corner: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def row(self, *key: Any) -> dict[str, Any]:
+        """A table without `where` ignores that part of the key."""
+        return self._row(self.keys.index(key[-len(self.names) :]))
+
+    def _row(self, place: int) -> dict[str, Any]:
+        cells = dict(zip(self.columns, self.values[place].tolist(), strict=True))
+        return cells | {name: column[place] for name, column in self.text.items()}
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [self._row(place) for place in range(len(self))]
+
+    def frame(self) -> pd.DataFrame:
+        parts = [list(part) for part in zip(*self.keys, strict=True)] or [[]] * len(self.names)
+        index = pd.Index(parts[0], name=self.names[0], tupleize_cols=False)
+        if len(parts) > 1:
+            # Levels in the order given let pandas look rows up without a warning about sorting.
+            codes, levels = zip(*(pd.Series(part).factorize() for part in parts), strict=True)
+            index = pd.MultiIndex(levels, codes, names=self.names)
+        table = pd.DataFrame(self.values, index, list(self.columns), copy=True).assign(**self.text)
+        table.columns.name, table.attrs["notes"] = self.corner, tuple(self.notes)
+        return table
+
+
+def check_level(level: Any) -> float:
+    if isinstance(level, bool) or not isinstance(level, Real) or not 0.5 <= float(level) < 1:
+        raise ModelError(
+            f"level is a probability from 0.5 to under 1, such as 0.95, not {level!r}."
+        )
+    return float(level)
+
+
+def summarise(values: Floats, weights: Floats | None, level: float, mark: Any = np.nan) -> Floats:
+    """`COLUMNS` for each row of draws. The last is the probability of lying above `mark`."""
+    shares = [0.5, (1 - level) / 2, (1 + level) / 2, level, 1 - level]
+    above = values > np.reshape(mark, (-1, 1))
+    chance = above.mean(axis=1) if weights is None else np.minimum(above @ weights, 1)
+    return np.column_stack(
+        [quantiles(values, shares, weights), np.where(np.isnan(mark), np.nan, chance)]
+    )
+
+
+def widen(row: Floats, edges: Floats, ends: tuple[bool, bool], bounds: tuple[float, float]) -> None:
+    """Stretch a summary to all that the data allow: its `edges`, and open `ends` to `bounds`."""
+    both, (no_floor, no_ceiling) = np.vstack([row, edges]), ends
+    if no_floor or no_ceiling:
+        both = edges  # the posterior there is the prior's
+    row[[LOWER, LCL]], row[[UPPER, UCL]] = (
+        both[:, [LOWER, LCL]].min(0),
+        both[:, [UPPER, UCL]].max(0),
+    )
+    least, most = both[:, PROBABILITY].min(), both[:, PROBABILITY].max()
+    if no_floor:
+        row[[ESTIMATE, LOWER, LCL]], least = (np.nan, bounds[0], bounds[0]), 0 * least
+    if no_ceiling:
+        row[[ESTIMATE, UPPER, UCL]], most = (np.nan, bounds[1], bounds[1]), 0 * most + 1
+    # Of that range of probabilities, the end nearer to even odds, or NaN if it spans them.
+    row[PROBABILITY] = most if most < 0.5 else least if least >= 0.5 else np.nan

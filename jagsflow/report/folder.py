@@ -1,0 +1,66 @@
+"""A folder of results: the page, the tables, the saved fit and the runnable model."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from jagsflow.core.errors import JagsflowError, listing
+from jagsflow.core.files import check_writable, refuse_existing, refuse_inputs, write_text
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.summary import parameter_summary
+from jagsflow.report.answer import Answer
+from jagsflow.storage.csv import write_csv
+
+PAGE = "report.html"
+_TABLES = "estimates", "effects", "kaplan_meier", "comparison", "summary"
+_NAMES = PAGE, "fit.nc", "model.bug", "data.R", "run.R", *(f"{name}.csv" for name in _TABLES)
+
+
+def check_folder(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a folder that cannot be written, or that holds inputs or results to be kept."""
+    check_writable(folder)
+    earlier = result_files(folder)
+    refuse_inputs(inputs, earlier)
+    refuse_existing([] if overwrite else earlier)
+    if folders := [path for path in earlier if path.is_dir()]:
+        raise JagsflowError(f"A folder is in the way: {listing(folders)}. Choose another place.")
+
+
+def write_folder(
+    fit: Inference,
+    save: Callable[[Path], object],
+    answer: Answer | None,
+    folder: Path,
+    overwrite: bool,
+    source: str | None = None,
+) -> Path:
+    """Everything is written aside first, so that a failure never mixes two runs' results."""
+    from jagsflow.report.html.page import page
+
+    check_folder(folder, overwrite)
+    with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+        aside, settings = Path(scratch), fit.run.settings
+        write_text(aside / PAGE, page(fit, answer, source))
+        for name, table in {
+            **(answer.tables() if answer else {}),
+            "summary": parameter_summary(fit.run),
+        }.items():
+            frame = table.frame()
+            if not fit.converged:
+                frame.insert(0, "warning", "NOT CONVERGED")
+            write_csv(frame, aside / f"{name}.csv")
+        save(aside / "fit.nc")
+        fit.program.write(aside, settings.chains, settings.seed)
+
+        stale = [path for path in result_files(folder) if not (aside / path.name).exists()]
+        for path in list(aside.iterdir()):
+            path.replace(folder / path.name)
+        for path in stale:
+            path.unlink()
+    return folder / PAGE
+
+
+def result_files(folder: Path) -> list[Path]:
+    """The files here that new results would replace or remove."""
+    inits = [path for path in sorted(folder.glob("inits*.R")) if path.stem[5:].isdigit()]
+    return [folder / name for name in _NAMES if (folder / name).exists()] + inits

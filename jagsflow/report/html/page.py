@@ -1,0 +1,127 @@
+"""The report's page."""
+
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jagsflow.codegen.forms import write_program
+from jagsflow.core.errors import JagsflowError, listing
+from jagsflow.model.specification import Specification
+from jagsflow.posterior.inference import Inference
+from jagsflow.report import text, wording
+from jagsflow.report.answer import Answer, verdict
+from jagsflow.report.html.templates import picture, templates
+from jagsflow.report.plots import KINDS, plot
+from jagsflow.report.sentences import sentences
+from jagsflow.report.tables import parameter_table, worded_tables
+from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
+
+_MOST_ROWS = 120
+_HEADINGS = {"q2.5": "2.5%", "q50": "median", "q97.5": "97.5%", "r_hat": "R-hat"}
+_HEADINGS |= {"ess_bulk": "bulk ESS", "ess_tail": "tail ESS"}
+
+
+def page(fit: Inference, answer: Answer | None, source: str | None = None) -> str:
+    """`answer` is None for a hand-written model. `source` names the data's file."""
+    spec, threshold = fit.program.spec, answer.threshold if answer else None
+    kinds = list(KINDS if spec else ["coefficients", "trace"])
+    if spec and len(spec.design.terms) == 1 and not spec.design.groupings:
+        kinds.remove("coefficients")
+    tables = worded_tables(answer) if answer else {}
+    parameters, footnotes = parameter_table(fit)
+    context = {
+        "fit": fit,
+        "spec": spec,
+        "answer": answer,
+        "sentences": sentences(answer) if answer else [],
+        "cautions": text.cautions_of(fit, answer),
+        "notes": text.plain_notes(fit),
+        "subject": wording.subject(spec) if spec else None,
+        "source": source,
+        "today": date.today(),
+        "threshold": answer.amount(wording.given(threshold))
+        if answer and threshold is not None
+        else None,
+        "cards": _cards(answer) if answer else [],
+        "tables": {name: table[:_MOST_ROWS] for name, table in tables.items()},
+        "cut": {name: len(table) - _MOST_ROWS for name, table in tables.items()},
+        "parameters": parameters.drop(columns="mcse_mean").rename(columns=_HEADINGS),
+        "footnotes": footnotes,
+        "pictures": {
+            kind: picture(plot(fit, kind, answer.question.threshold if answer else None))
+            for kind in kinds
+        },
+        "data": _counts(spec) if spec else _supplied(fit.program.data),
+        "textbook": _textbook(fit),
+        "run": text.run_lines(fit)[0],
+        "needed": f"R-hat at most {MAX_R_HAT} and at least {MIN_ESS:,} effective draws (ESS)",
+    }
+    return templates().get_template("report.html").render(context)
+
+
+def _cards(answer: Answer) -> list[dict[str, str]]:
+    cards = []
+    for name in answer.headlines:
+        row, label = answer.overall(name), wording.name(name)
+        show = wording.shown(name, row)
+        card = {
+            "label": label[0].upper() + label[1:],
+            "value": show(row["estimate"]) or "unknown",
+            "unit": (answer.spec.unit or "") if np.isfinite(row["estimate"]) else "",
+            "limit": answer.amount(show(row["ucl"])) if np.isfinite(row["ucl"]) else "none",
+            "verdict": ""
+            if answer.threshold is None
+            else verdict(row["prob_above"], answer.question.level),
+            "doubted": "doubted" if answer.doubted(name) else "",
+        }
+        cards.append(card)
+    return cards
+
+
+def _counts(spec: Specification) -> pd.DataFrame:
+    values = spec.response
+
+    def limits(numbers: np.ndarray) -> str:
+        distinct, counts = np.unique(numbers, return_counts=True)
+        return listing([f"{a:.6g} ({n:,})" for a, n in zip(distinct, counts, strict=True)], 12)
+
+    def extent(rows: np.ndarray) -> str:
+        return f"{values.lower[rows].min():.6g} to {values.upper[rows].max():.6g}"
+
+    kinds = {
+        "measured": (values.exact, extent),
+        "below a limit": (values.left, lambda rows: limits(values.upper[rows])),
+        "above a limit": (values.right, lambda rows: limits(values.lower[rows])),
+        "in an interval": (values.interval, extent),
+    }
+    found = {kind: (rows.sum(), show(rows)) for kind, (rows, show) in kinds.items() if rows.any()}
+    found |= {
+        "left out": (len(spec.index) - len(np.unique(spec.kept)), ""),
+        "all": (len(spec.index), ""),
+    }
+    cells = {kind: (f"{rows:,}", shown) for kind, (rows, shown) in found.items()}
+    return pd.DataFrame.from_dict(
+        cells, "index", columns=["rows", "range, or each limit (and its rows)"]
+    )
+
+
+def _supplied(data: dict[str, Any]) -> pd.DataFrame:
+    def cells(value: Any) -> list[str]:
+        array = np.asarray(value, dtype=float)
+        known = array[~np.isnan(array)]
+        extent = wording.span(known.min(), known.max(), "{:.6g}".format) if known.size else ""
+        return [" x ".join(map(str, array.shape)) or "1", f"{array.size - known.size:,}", extent]
+
+    rows = [cells(value) for value in data.values()]
+    return pd.DataFrame(rows, list(data), ["size", "missing (NA)", "range"])
+
+
+def _textbook(fit: Inference) -> str | None:
+    """The readable form of a model that ran in the fast one, unless it is too large to write."""
+    if fit.program.spec and fit.program.form == "marginal":
+        with suppress(JagsflowError):
+            return write_program(fit.program.spec, "dinterval").code
+    return None

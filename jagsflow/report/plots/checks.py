@@ -1,0 +1,125 @@
+"""The model against the data, with the censored rows kept in."""
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jagsflow.checks.nonparametric import Curve
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import count
+from jagsflow.data.censored import Censored
+from jagsflow.model.draws import Draws
+from jagsflow.model.specification import Specification
+from jagsflow.posterior.distribution import Distribution
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.subsets import level_rows
+from jagsflow.report.plots import style
+from jagsflow.report.plots.style import ALERT, CENSORED, DATA, MODEL, literal, spaced
+from jagsflow.report.wording import subject
+
+_MOST_PANELS = 9
+_MOST_DRAWS = 400
+_MOST_ROWS = 3000
+_MOST_MARKS = 600
+_PARTS = 60
+
+
+def cdf(fit: Inference, threshold: float | None) -> Figure:
+    """The model's band over the Kaplan-Meier or Turnbull curve, overall and for each level."""
+    spec, draws = fit.draws.spec, fit.draws[spaced(len(fit.draws), _MOST_DRAWS)]
+    every, grid = level_rows(spec), _grid(spec, threshold)
+    subsets = dict(list(every.items())[:_MOST_PANELS])
+    columns = 2 if len(subsets) == 4 else min(len(subsets), 3)
+    rows = -(-len(subsets) // columns)
+    height = 4 if len(subsets) == 1 else 1 + 2.3 * rows
+    figure, panels = style.panels(rows, columns, height, sharey=True)
+    for axes, (label, positions) in zip(panels.flat, subsets.items(), strict=False):
+        window = None if spec.window is None else spec.window[positions]
+        if not (spec.all_censored and spec.one_sided):  # the band would be the prior's
+            _draw_model(axes, _as_fitted(draws, positions), grid, window)
+        _draw_data(axes, Curve.of(spec.response[positions], window=window), grid)
+        if threshold is not None:
+            axes.axvline(threshold, color=ALERT, linestyle="--", linewidth=1.2, label="threshold")
+        axes.set(xlim=grid[[0, -1]], ylim=(-0.02, 1.02))
+        axes.set_xlabel(value_label(spec))
+        axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+        if spec.family.support.on_logs:
+            axes.set_xscale("log")
+            style.plain_log_ticks(axes.xaxis, 10 if columns == 1 else 6)
+        if len(subsets) > 1:
+            axes.set_title(f"{literal(label)}\n{count(len(positions), 'row')}", fontsize=9.5)
+    for axes in panels[:, 0]:
+        axes.set_ylabel("share at or below")
+    for axes in panels.flat[len(subsets) :]:
+        axes.remove()
+    left_out = len(every) - len(subsets)
+    legend(figure, f"Not drawn: {count(left_out, 'more level')}" if left_out else None)
+    return figure
+
+
+def _grid(spec: Specification, threshold: float | None) -> Floats:
+    bounds = spec.family.support.to_working(
+        np.concatenate(
+            [spec.response.lower, spec.response.upper, [np.nan if threshold is None else threshold]]
+        )
+    )
+    low, high = (end(bounds[np.isfinite(bounds)]) for end in (np.min, np.max))
+    margin = 0.1 * (high - low) or 1
+    return spec.family.support.from_working(np.linspace(low - margin, high + margin, 80))
+
+
+def _as_fitted(draws: Draws, rows: np.ndarray) -> Distribution:
+    """The values at `rows` in their own groups, since those are what the data show."""
+    sample = np.random.default_rng(0).choice(rows, min(len(rows), _MOST_ROWS), replace=False)
+    p = draws.values(draws.spec.layout.rows[sample])
+    eta = p.pop("eta")
+    # Evenly spaced in rank, a few rows stand for all.
+    parts = min(len(sample), _PARTS if draws.spec.layout.is_regression else 1)
+    chosen = np.argsort(eta)[:, ((np.arange(parts) + 0.5) * len(sample) / parts).astype(int)]
+    others = {k: np.take_along_axis(v, chosen, 1) if v.shape[1] > 1 else v for k, v in p.items()}
+    centre = np.take_along_axis(eta, chosen, 1)
+    return Distribution(draws.spec.family, centre, 0 * centre, others, np.full(parts, 1 / parts))
+
+
+def _draw_model(axes: Axes, values: Distribution, grid: Floats, window: Censored | None) -> None:
+    support = values.family.support
+    shares = np.array([values.probability(value) for value in support.to_working(grid)])
+    if window is not None:  # the data show only the values that some row could have had
+        ends = support.bounds(window.lower.min(keepdims=True), window.upper.max(keepdims=True))
+        least, most = (values.probability(e) if np.isfinite(e) else e > 0 for e in np.ravel(ends))
+        shares = np.clip((shares - least) / np.maximum(most * 1.0 - least, 1e-300), 0, 1)
+    middle, low, high = np.quantile(shares, [0.5, 0.025, 0.975], axis=1)
+    axes.plot(grid, middle, color=MODEL, label=f"{values.family.name} model")
+    axes.fill_between(grid, low, high, color=MODEL, alpha=0.18, linewidth=0, label="95% band")
+
+
+def _draw_data(axes: Axes, curve: Curve, grid: Floats) -> None:
+    """Steps where the data fix the curve, and boxes where they only bound it."""
+    kept = spaced(len(curve.mass), _MOST_MARKS)
+    top = curve.mass.cumsum()[kept]
+    bottom = np.append(0, top[:-1])
+    left, right = np.clip([curve.lower[kept], curve.upper[kept]], grid[0], grid[-1])
+    gap = np.where(left < right, np.nan, left)
+    x = [grid[0], *np.column_stack([left, gap, right]).ravel(), grid[-1]]
+    y = [0, *np.column_stack([bottom, top, top]).ravel(), 1]
+    axes.plot(x, y, color=DATA, linewidth=1.3, label=f"data ({curve.method})")
+    if (box := left < right).any():
+        sizes = left[box], (top - bottom)[box], (right - left)[box], bottom[box]
+        axes.bar(*sizes, align="edge", color=CENSORED, alpha=0.2, label="hidden by censoring")
+
+
+def value_label(spec: Specification) -> str:
+    name = subject(spec)
+    return literal(f"{name} ({spec.unit})" if spec.unit and spec.unit not in name else name)
+
+
+def legend(figure: Figure, title: str | None = None) -> None:
+    entries: dict[str, Artist] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    columns = len(entries) if len(entries) <= 5 else 3
+    look = {"frameon": False, "fontsize": 9, "ncols": columns, "columnspacing": 1.4}
+    figure.legend(entries.values(), entries, loc="outside lower center", title=title, **look)

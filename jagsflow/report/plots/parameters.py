@@ -1,0 +1,106 @@
+"""The parameters' intervals, and the chains behind them."""
+
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jagsflow.core.chains import elements
+from jagsflow.families.links import LOG
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.summary import parameter_summary
+from jagsflow.report.plots import style
+from jagsflow.report.plots.style import CHAINS, DATA, MODEL, literal, spaced
+from jagsflow.report.wording import shown, span
+from jagsflow.results.effects import TREND, effects
+
+_MOST_INTERVALS = 40
+_MOST_TRACES = 8
+_MOST_POINTS = 400
+
+
+def coefficients(fit: Inference) -> Figure:
+    """A regression's effects and group effects, or else the parameters as they are."""
+    spec, forests = fit.program.spec, {}
+    summary = (
+        parameter_summary(fit.run)
+        .frame()[["q50", "q2.5", "q97.5"]]
+        .set_axis(["estimate", "lower", "upper"], axis="columns")
+    )
+    ratios = bool(spec and spec.family.support.link == LOG)
+    measure = "ratio" if ratios else "difference"
+    if spec and len(found := effects(fit).frame()):
+        table, trends = found[summary.columns].copy(), found["measure"] == TREND
+        table[trends] = 1 + table[trends] / 100
+        table = table.rename({term: f"{term}, a year" for term in table.index[trends]})
+        forests[f"Effects, each as a {measure}"] = table
+    for group, term in [(g, t) for g in spec.layout.groups for t in g.terms] if spec else []:
+        table = summary.loc[[f"{term}_effect[{level}]" for level in group.levels]]
+        table = table.set_axis(group.levels).sort_values("estimate", ascending=False)
+        title = f"{literal(term)}: each group's {measure} to the typical group"
+        forests[title] = np.exp(table) if ratios else table
+    neutral = float(ratios) if forests else None
+    forests = forests or {"Parameters": summary}
+
+    heights = [1 + 0.22 * min(len(table), _MOST_INTERVALS) for table in forests.values()]
+    figure, panels = style.panels(len(forests), 1, sum(heights), height_ratios=heights)
+    for axes, (title, table) in zip(panels.flat, forests.items(), strict=True):
+        kept = spaced(len(table), _MOST_INTERVALS)
+        some = f" ({len(kept)} of {len(table):,})" if len(kept) < len(table) else ""
+        axes.set_title(f"{title}{some}", loc="left", fontsize=10)
+        _forest(axes, table.iloc[kept], neutral)
+    panels[-1, 0].set_xlabel("median and 95% interval")
+    return figure
+
+
+def trace(fit: Inference) -> Figure:
+    """Each chain's path and histogram. Parameters that have not converged come first."""
+    (names, draws), found = elements(fit.run.posterior), fit.run.diagnostics
+    constant = np.ptp(draws, axis=(1, 2)) == 0
+    chosen = np.lexsort((constant, ~found.failing))[:_MOST_TRACES]
+    height = 0.6 + 1.05 * len(chosen)
+    figure, panels = style.panels(len(chosen), 2, height, width_ratios=[5, 1], sharey="row")
+    points = spaced(draws.shape[2], _MOST_POINTS)
+    for (path, histogram), k in zip(panels, chosen, strict=True):
+        bins = np.histogram_bin_edges(draws[k][np.isfinite(draws[k])], 30)
+        for chain, colour in zip(draws[k], cycle(CHAINS)):
+            path.plot(points + 1, chain[points], color=colour, linewidth=0.5, alpha=0.8)
+            counts = np.histogram(chain, bins)[0]
+            histogram.stairs(counts, bins, orientation="horizontal", color=colour)
+        path.set_title(literal(names[k]), loc="left", fontsize=9.5)
+        path.margins(x=0)
+        path.tick_params(labelbottom=k == chosen[-1])
+        histogram.set_title("" if constant[k] else f"R-hat {found.r_hat[k]:.3f}", fontsize=9)
+        histogram.set_axis_off()
+    some = f" ({len(chosen)} of {len(names):,} parameters)" if len(chosen) < len(names) else ""
+    panels[-1, 0].set_xlabel(f"draw, one colour a chain{some}")
+    return figure
+
+
+def _forest(axes: Axes, table: pd.DataFrame, neutral: float | None) -> None:
+    """`neutral` is the value of no effect. An end that the data do not bound gets an arrow."""
+    places, floor = np.arange(len(table)), 0 if neutral == 1 else -np.inf
+    ends = table[["lower", "upper"]].to_numpy()
+    bounded = np.isfinite(ends) & (ends > floor)
+    if neutral == 1:
+        axes.set_xscale("log")
+    if neutral is not None:
+        axes.axvline(neutral, color=DATA, linewidth=0.8)
+    axes.plot(ends[bounded], np.column_stack([places, places])[bounded], "|", color=MODEL)
+    axes.plot(table["estimate"], places, "o", color=MODEL, markersize=5)
+    axes.margins(x=0.05 if bounded.all() else 0.4)
+    edges = axes.get_xlim()
+    axes.hlines(places, *np.where(bounded, ends, edges).T, color=MODEL)
+    for edge, arrow, is_open in zip(edges, "<>", ~bounded.T, strict=True):
+        if is_open.any():
+            axes.plot([edge] * is_open.sum(), places[is_open], arrow, color=MODEL, clip_on=False)
+    axes.set(xlim=edges, ylim=(len(table) - 0.4, -0.6))
+    axes.set_yticks(places, [literal(label) for label in table.index])
+    if neutral == 1:
+        style.plain_log_ticks(axes.xaxis)
+    for place, (_, row) in enumerate(table.iterrows()):
+        show = shown("effect", row)
+        text = f"{show(row['estimate'])} ({span(row['lower'], row['upper'], show, floor)})"
+        axes.text(1.02, place, text, transform=axes.get_yaxis_transform(), va="center", fontsize=9)

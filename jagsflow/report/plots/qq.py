@@ -1,0 +1,123 @@
+"""Each row against what the model expects at its rank, with the censored rows kept in."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.special import betaincinv, ndtri
+
+from jagsflow.checks.nonparametric import Curve
+from jagsflow.checks.replicates import as_reported
+from jagsflow.core.arrays import Floats
+from jagsflow.data.censored import Censored
+from jagsflow.families.base import Values
+from jagsflow.model.draws import Draws
+from jagsflow.model.likelihood import Observations
+from jagsflow.posterior.inference import Inference
+from jagsflow.report.plots import style
+from jagsflow.report.plots.checks import legend, value_label
+from jagsflow.report.plots.style import CENSORED, DATA, MODEL, literal, spaced
+from jagsflow.report.wording import subject
+
+_MOST_MARKS = 600
+
+
+def qq(fit: Inference) -> Figure:
+    """With predictors, rows are compared as residuals: ratios to, or differences from, the fit.
+
+    Where rows differ in shape too, or are counts, they are compared as normal scores.
+    """
+    spec = fit.specification("The qq plot")
+    family, seen = spec.family, spec.observations
+    # Left where the prior puts it, a wholly censored level would stretch the axis by decades.
+    p = _typical_fit(fit.edges[-1].parts[0] if fit.edges and not spec.all_censored else fit.draws)
+    scored = len(spec.layout.designs) > 1 or family.support.discrete or family.base is not family
+    scored = scored or seen.window is not None
+    on_logs, label = family.support.on_logs and not scored, value_label(spec)
+    centre = family.quantile(0.5, p) if spec.layout.is_regression else 0 * p["eta"]
+    lower, upper = _scores(seen, p) if scored else (seen.lower - centre, seen.upper - centre)
+    values, first = Censored(lower, upper), {role: value[:1] for role, value in p.items()}
+    if scored or spec.layout.is_regression:
+        relation = "as a normal score" if scored else f"{'/' if on_logs else '-'} its fitted median"
+        label = f"{literal(subject(spec))} {relation}"
+
+    def shown(working: Floats) -> Floats:
+        return np.exp(working) if on_logs else working
+
+    def expected(rank: Floats) -> Floats:
+        return ndtri(rank) if scored else shown(family.quantile(rank, first) - centre[0])
+
+    figure, ((axes,),) = style.panels(1, 1, 4.4)
+    size = len(values)
+    order = _with_tails(size) + 1
+    line = expected((order - 0.5) / size)
+    band = [expected(betaincinv(order, size + 1 - order, p)) for p in (0.025, 0.975)]
+    axes.fill_between(line, *band, color=MODEL, alpha=0.15, linewidth=0, label="95% range")
+    axes.plot(line, line, color=MODEL, label=f"{family.name} model")
+
+    x, low, high = expected(_ranks(values)), shown(lower), shown(upper)
+    open_mark = {"color": CENSORED, "markerfacecolor": "none"}
+    for rows, y, look, label in [
+        (values.left, high, open_mark | {"marker": "v"}, "below this limit"),
+        (values.right, low, open_mark | {"marker": "^"}, "above this limit"),
+        (values.exact, low, {"color": DATA, "marker": "o"}, "measured"),
+    ]:
+        if len(marks := _some(x, rows)):
+            axes.plot(x[marks], y[marks], linestyle="", markersize=4.5, label=label, **look)
+    if len(marks := _some(x, values.interval)):
+        axes.vlines(x[marks], low[marks], high[marks], CENSORED, alpha=0.6, label="in this range")
+
+    if on_logs:
+        axes.set(xscale="log", yscale="log")
+        style.plain_log_ticks(axes.xaxis, 10)
+        style.plain_log_ticks(axes.yaxis, 10)
+    axes.set_ylabel(label)
+    axes.set_xlabel("what the model expects at that rank")
+    legend(figure)
+    return figure
+
+
+def _typical_fit(draws: Draws) -> Values:
+    """Groups need one whole draw: their average effects fit too closely."""
+    layout = draws.spec.layout
+    middle = Draws(draws.spec, np.median(draws.theta, axis=0, keepdims=True), [])
+    if layout.groups:
+        middle = draws[np.argsort(draws.theta[:, layout.scales[0]])[[len(draws) // 2]]]
+    return {role: value[0] for role, value in middle.values(layout.rows).items()}
+
+
+def _scores(seen: Observations, p: Values) -> tuple[Floats, Floats]:
+    """The bounds as the normal quantiles of their probabilities. A count spans a step."""
+    family, step = seen.family, seen.family.support.discrete & (seen.lower == seen.upper)
+
+    def below(bounds: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.where(bounds == np.inf, 1, np.nan_to_num(np.exp(family.logcdf(bounds, p))))
+
+    open_below = seen.lower - step < (0 if family.support.discrete else -1e300)
+    lower, upper = np.where(open_below, 0, below(seen.lower - step)), below(seen.upper)
+    least, most = (below(seen.window.lower), below(seen.window.upper)) if seen.window else (0, 1)
+    ends = [
+        ndtri(np.clip((end - least) / (most - least), 1e-15, 1 - 1e-15)) for end in (lower, upper)
+    ]
+    return np.where(open_below, -np.inf, ends[0]), np.where(seen.upper == np.inf, np.inf, ends[1])
+
+
+def _ranks(values: Censored) -> Floats:
+    """Plotting positions: rows that share a range of ranks are spread evenly over it."""
+    curve = Curve.of(values)
+    rows = pd.DataFrame({"before": curve.before, "through": curve.through})
+    rows["value"] = as_reported(values)
+    alike = rows.groupby(["before", "through"])["value"]
+    within = ((alike.rank(method="first") - 0.5) / alike.transform("size")).to_numpy()
+    edge = 0.5 / len(values)
+    return np.clip(curve.before + within * (curve.through - curve.before), edge, 1 - edge)
+
+
+def _with_tails(size: int) -> np.ndarray:
+    """Positions thinned in the middle only, since outliers are what the plot is for."""
+    tail = np.arange(min(size, 50))
+    return np.unique(np.concatenate([tail, spaced(size, _MOST_MARKS), size - 1 - tail]))
+
+
+def _some(x: Floats, rows: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(rows)[np.argsort(x[rows])][_with_tails(rows.sum())]

@@ -1,0 +1,80 @@
+"""Numbers and names as people read them."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from jagsflow.model.specification import Specification
+
+VERDICTS = "above", "undecided", "below"
+_NAMES = {"gm": "geometric mean", "gsd": "geometric SD", "exceedance": "share over threshold"}
+
+type Row = Any  # a mapping or a Series, by column
+
+
+def is_percentile(quantity: str) -> bool:
+    return bool(re.fullmatch(r"p[\d.e-]+", quantity))
+
+
+def name(quantity: str) -> str:
+    """'95th percentile' for 'p95'."""
+    if not is_percentile(quantity):
+        return _NAMES.get(quantity, quantity)
+    teen = quantity[-2] == "1"
+    ending = "th" if teen else {"1": "st", "2": "nd", "3": "rd"}.get(quantity[-1], "th")
+    return f"{quantity[1:]}{ending} percentile"
+
+
+def level(probability: float) -> str:
+    return f"{100 * probability:.10g}%"
+
+
+def subject(spec: Specification) -> str:
+    """What to call the response, which as two columns of bounds has no name."""
+    return "the value" if spec.name.startswith("interval(") else spec.name
+
+
+def number(value: float, digits: int = 3) -> str:
+    """To `digits` significant digits, with an exponent only if very large or small."""
+    if not np.isfinite(value):
+        return "" if np.isnan(value) else "infinite" if value > 0 else "-infinite"
+    if value == 0:
+        return "0"
+    text = f"{value:.{digits - 1}e}"
+    exponent = int(text.partition("e")[2])
+    return f"{float(text):,.{max(0, digits - 1 - exponent)}f}" if -6 < exponent < 9 else text
+
+
+def given(value: float) -> str:
+    """A number that the user gave, with no digit lost."""
+    return f"{value:,.12g}"
+
+
+def digits_for(row: Row) -> int:
+    """Three, or as many as it takes to tell the interval's ends apart."""
+    size, width = max(abs(row["lower"]), abs(row["upper"])), row["upper"] - row["lower"]
+    return int(np.clip(np.log10(size / width) + 2.5, 3, 12)) if 0 < width < np.inf else 3
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100%, which no sample can show."""
+    if np.isnan(share):
+        return ""
+    if not 0.001 <= share <= 0.999:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.0%}" if 0.1 <= share <= 0.9 else f"{share:.1%}"
+
+
+def span(low: float, high: float, show: Any = number, floor: float = -np.inf) -> str:
+    """'2 to 5', or 'at most 5' if `low` is the `floor`, or '5' if the ends read alike."""
+    if show(low) == show(high):
+        return show(low)
+    if low <= floor:
+        return "no bound" if np.isinf(high) else f"at most {show(high)}"
+    return f"at least {show(low)}" if np.isinf(high) else f"{show(low)} to {show(high)}"
+
+
+def shown(quantity: str, row: Row) -> Any:
+    """The function that writes the numbers of a row of estimates."""
+    return percent if quantity == "exceedance" else lambda value: number(value, digits_for(row))

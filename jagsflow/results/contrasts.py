@@ -1,0 +1,83 @@
+"""Every pair of a factor's levels, compared in a mean, a median or a percentile."""
+
+from itertools import combinations
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError, suggest
+from jagsflow.core.notes import Note
+from jagsflow.families.links import LOG
+from jagsflow.model.specification import Specification
+from jagsflow.posterior import quantities
+from jagsflow.posterior.inference import Inference, Sample
+from jagsflow.posterior.subsets import NewRows, Subset
+from jagsflow.posterior.table import LEVEL, PROBABILITY, Table, check_level, summarise, widen
+from jagsflow.results.effects import EFFECTS
+
+MAX_LEVELS = 100
+
+
+def contrasts(fit: Inference, factor: str, quantity: str = "median", level: float = LEVEL) -> Table:
+    """The table of `Fit.contrasts`."""
+    spec, level = fit.specification("contrasts"), check_level(level)
+    wanted, link = quantities.by_name(spec.family, quantity), spec.family.support.link
+    levels = _at_each_level(spec, factor)
+    pairs = [(later, earlier) for earlier, later in combinations(range(len(levels)), 2)]
+
+    def rows(sample: Sample) -> Floats:
+        values = [sample.evaluate(each, [wanted])[0] for each in levels]
+        found = []
+        with np.errstate(all="ignore"):
+            for a, b in pairs:
+                # Two zeros, or two infinite means, do not differ.
+                gap = np.where(
+                    values[a] == values[b], 0, link.apply(values[a]) - link.apply(values[b])
+                )
+                found.append(summarise(gap[None], sample.weights, level, 0.0))
+        return np.vstack(found)
+
+    values = rows(fit.sample)
+    if fit.edges:
+        ends = [wanted.open_ends(each.below, each.above) for each in levels]
+        for row, edge, (a, b) in zip(values, rows(fit.edges[-1]), pairs, strict=True):
+            if levels[a].below + levels[a].above + levels[b].below + levels[b].above:
+                own = ends[a][0] or ends[b][1], ends[a][1] or ends[b][0]
+                widen(row, edge[None], own, (-np.inf, np.inf))
+    sign, measure = ("/", "ratio") if link == LOG else ("-", "difference")
+    keys = [(f"{levels[a].label} {sign} {levels[b].label}",) for a, b in pairs]
+    with np.errstate(over="ignore"):
+        values = np.column_stack([link.inverse(values[:, :3]), values[:, PROBABILITY]])
+    note = Note(
+        f"Each row is a {measure} of {wanted.name}s, with every level of {factor} given the same "
+        "mix of the other predictors. Each interval holds for its own pair."
+    )
+    return Table((factor,), keys, EFFECTS, values, {"measure": [measure] * len(keys)}, [note])
+
+
+def _at_each_level(spec: Specification, factor: str) -> list[Subset]:
+    """All fitted rows, as if at each level in turn."""
+    design = spec.design
+    known = [name for each in spec.layout.designs.values() for name in each.level_columns]
+    if factor not in (known := list(dict.fromkeys([*known, *design.groupings]))):
+        advice = suggest(str(factor), known) if known else "Add one, as in 'conc ~ zone'."
+        raise ModelError(f"The model has no factor {factor!r} to compare the levels of. {advice}")
+    if len(cells := design.cells((factor,))) > MAX_LEVELS:
+        raise ModelError(
+            f"{factor} has {len(cells):,} levels, and the limit for all pairs is {MAX_LEVELS}. "
+            "Use estimates(at=) for the levels that matter."
+        )
+    others = [
+        name for name in design.groupings if name != factor and name not in design.level_columns
+    ]
+    table, found = design.table.drop(columns=others), []
+    for (label,), rows in cells.items():
+        new = NewRows.of(spec, table.assign(**{factor: table[factor].iloc[rows[0]]}))
+        own = {
+            k: v
+            for k, v in new.known(spec, 0).items()
+            if spec.layout.groups[k].columns == (factor,)
+        }
+        below, above = new.sides.mean(axis=0)
+        found.append(Subset(label, new.rows, None, below, above, own))
+    return found

@@ -1,0 +1,78 @@
+"""Workplace exposure against a limit: AIHA's categories, and the variation between workers."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError
+from jagsflow.core.notes import Note
+from jagsflow.posterior import quantities
+from jagsflow.posterior.distribution import Distribution
+from jagsflow.posterior.inference import Inference, Sample
+from jagsflow.posterior.one_sided import explanation
+from jagsflow.posterior.quantities import Quantity
+from jagsflow.posterior.subsets import Subset, subsets
+from jagsflow.posterior.table import COLUMNS, LEVEL, Table, check_level, summarise
+from jagsflow.results.estimates import in_data_units
+
+CATEGORIES = [f"category {k}" for k in range(5)]
+EDGES = np.array([0.01, 0.1, 0.5, 1])  # of the 95th percentile, as shares of the limit
+
+
+def exposure(fit: Inference, oel: float | str, at: Any = None, level: float = LEVEL) -> Table:
+    """The table of `Fit.exposure`."""
+    spec, level = fit.specification("exposure"), check_level(level)
+    if not spec.family.support.on_logs or oel is None:
+        raise ModelError(
+            "Exposure categories are shares of a limit, so they need that limit and a positive "
+            "family, such as the lognormal. For decibels, use estimates(threshold=)."
+        )
+    limit = in_data_units(oel, spec) or 0
+    where, p95 = subsets(spec, at), quantities.percentile(spec.family, 95)
+    keys, blocks = [], []
+    for subset in where.each[: 1 if at is None else None]:
+        # Where only a bound is known, the case that is worst for the workers.
+        samples = fit.edges if subset.below and not subset.above else [fit.sample]
+        below = np.min(
+            [_shares_below(each, subset, p95, limit * EDGES) for each in samples], axis=0
+        )
+        block = np.full((len(CATEGORIES), 3), np.nan)
+        block[:, 0], names = np.diff(below * (subset.above < 0.05), prepend=0, append=1), CATEGORIES
+        if len(subset.known) < len(spec.layout.groups):
+            between = _between_workers(samples[-1], subset, float(np.log(limit)))
+            block = np.vstack([block, summarise(between, samples[-1].weights, level)[:, :3]])
+            names = [*names, "rho", "individual_overexposure"]
+        keys += [(subset.label, name)[at is None :] for name in names]
+        blocks.append(block)
+    note = Note(
+        "A category's estimate is the probability that the 95th percentile lies in its range: "
+        "under 1% of the limit, up to 10%, up to 50%, up to the limit, and over it."
+    )
+    notes: list[str] = [note, *explanation(spec), *where.notes]
+    return Table(
+        ("where", "quantity")[at is None :], keys, COLUMNS[:3], np.vstack(blocks), notes=notes
+    )
+
+
+def _shares_below(sample: Sample, subset: Subset, quantity: Quantity, marks: Floats) -> Floats:
+    return np.average(sample.evaluate(subset, [quantity]) < marks[:, None], 1, sample.weights)
+
+
+def _between_workers(sample: Sample, subset: Subset, log_limit: float) -> Floats:
+    """The correlation within a worker, and the share of workers whose own P95 is over the limit."""
+    found = []
+    for draws in sample.parts:
+        whole = subset.distribution(draws)
+        effects = [np.zeros_like(each[:, :1]) for each in draws.effects]
+        averaged = [k for k in range(len(effects)) if k not in subset.known]
+        fixed = [effects[k] if k in averaged else own for k, own in enumerate(draws.effects)]
+        typical = replace(subset, known=dict.fromkeys(averaged, 0) | dict(subset.known))
+        own: Distribution = typical.distribution(replace(draws, effects=fixed))
+        between = np.maximum(whole.moments[1] ** 2 - own.moments[1] ** 2, 1e-300)
+        within = own.residual_moments[1] ** 2 * np.ones(len(own.share)) @ own.share
+        over = ndtr((own.quantile(0.95) - log_limit) / np.sqrt(between))
+        found.append([between / (between + within), over])
+    return np.hstack(found)

@@ -1,1 +1,0 @@
-"""One HTML page that stands alone, and the files that go beside it."""

@@ -1,0 +1,69 @@
+"""Survival curves, and the mean time survived up to a horizon."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jagsflow.core import limits
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError
+from jagsflow.core.notes import Note
+from jagsflow.posterior.distribution import Distribution
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.quantities import Quantity, numbers, share_above
+from jagsflow.posterior.subsets import subsets
+from jagsflow.posterior.table import LEVEL, Table, check_level
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
+
+
+def survival(fit: Inference, times: Any, at: Any = None, level: float = LEVEL) -> Table:
+    """The table of `Fit.survival`."""
+    spec, times = fit.specification("survival"), numbers("times", times)
+    if not times or min(times) < spec.family.support.floor:
+        raise ModelError(f"times must hold at least one time, and none below 0, not {times!r}.")
+    where = subsets(spec, at)
+    limits.check_stored(len(times) * len(fit.draws), "Ask for fewer times at once.")
+    shares = [share_above(spec.family, time, time) for time in times]
+    return _intervals(fit.table(where, shares, check_level(level), name="time"))
+
+
+def restricted_mean(fit: Inference, horizon: float, at: Any = None, level: float = LEVEL) -> Table:
+    """The table of `Fit.restricted_mean`."""
+    spec, (horizon, *more) = (
+        fit.specification("restricted_mean"),
+        numbers("horizon", horizon) or [0],
+    )
+    if more or horizon <= 0 or not spec.family.support.on_logs:
+        raise ModelError("A restricted mean needs one horizon above 0, and a family of times.")
+    area = Quantity(
+        "restricted_mean",
+        lambda values: _area(values, horizon),
+        lambda below, above: (below == 1, above == 1),
+        (0, horizon),
+    )
+    where = replace(subsets(spec, at), nested=True)
+    table = _intervals(fit.table(where, [area], check_level(level)))
+    note = Note(f"The restricted mean is the mean time survived up to {horizon:.10g}.")
+    keys = [key[:1] for key in table.keys]
+    return replace(table, names=("where",), keys=keys, notes=[note, *table.notes])
+
+
+def _intervals(table: Table) -> Table:
+    return replace(table, columns=table.columns[:3], values=table.values[:, :3])
+
+
+def _area(values: Distribution, horizon: float) -> Floats:
+    """Under the curve, on the log of time, over the stretch where the curve moves."""
+    some, end = values[:: max(1, len(values) // 100)], np.log(horizon)
+    high = min(end, some.quantile(1 - 1e-7).max())
+    low = np.clip(some.quantile(1e-5).min(), high - 12, high)
+    # The curve falls fastest near the median, so that gets a break of its own.
+    middle = np.clip(np.median(some.quantile(0.5)), low, high)
+    area = np.exp(low) * values.probability(low, above=True)
+    for start, stop in [(low, middle), (middle, high)]:
+        half = (stop - start) / 2
+        for node, weight in zip(start + half * (_NODES + 1), _WEIGHTS, strict=True) if half else []:
+            area += half * weight * np.exp(node) * values.probability(node, above=True)
+    return area + (horizon - np.exp(high)) * values.probability(end, above=True)

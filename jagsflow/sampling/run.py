@@ -1,0 +1,55 @@
+"""A program's draws, and whether they can be trusted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jagsflow.bugs.program import State
+from jagsflow.core.chains import Posterior, elements
+from jagsflow.core.errors import listing
+from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose
+from jagsflow.sampling.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Draws, the `settings` that repeat them, and each chain's last state."""
+
+    posterior: Posterior
+    settings: Settings
+    states: list[State]
+
+    @property
+    def length(self) -> int:
+        """The draws in each chain."""
+        return next(iter(self.posterior.values())).values.shape[1]
+
+    @property
+    def values_a_draw(self) -> int:
+        """Over all chains."""
+        return sum(variable.values[:, 0].size for variable in self.posterior.values())
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return diagnose(elements(self.posterior)[1])
+
+    @property
+    def efficiency(self) -> float:
+        """The smallest effective sample size, for each draw."""
+        return float(np.nan_to_num(self.diagnostics.ess.min())) / self.length / len(self.states)
+
+    @cached_property
+    def failure(self) -> str | None:
+        """Why the draws cannot be trusted yet, if so."""
+        found = self.diagnostics
+        if not found.failing.any():
+            return None
+        names = np.array(elements(self.posterior)[0])[found.failing]
+        return (
+            f"NOT CONVERGED after {self.length:,} draws a chain: {listing(names, 5)} "
+            f"(R-hat up to {np.fmax.reduce(found.r_hat):.3f}, effective draws down to "
+            f"{found.ess.min():,.0f}; needed are {MAX_R_HAT} and {MIN_ESS:,}). Do not rely on "
+            "these numbers. Sample on with extend(), more draws or a higher max_iterations, or use "
+            "fewer terms or firmer priors."
+        )

@@ -1,0 +1,1 @@
+"""Fits as ArviZ data and as files."""

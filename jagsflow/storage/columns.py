@@ -1,0 +1,34 @@
+"""A table's column or index as plain values and arrays, and back."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def record_column(column: Any) -> dict[str, Any]:
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = record_column(dtype.categories)
+        return {"codes": column.array.codes, "levels": levels, "ordered": dtype.ordered}
+    if dtype.kind == "M":
+        zone = getattr(dtype, "tz", None)
+        ticks = np.asarray(column.array.tz_convert(None) if zone else column)
+        return {
+            "ticks": ticks.view(np.int64),
+            "dtype": str(ticks.dtype),
+            "zone": zone and str(zone),
+        }
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+        return {"values": column.to_numpy()}
+    return {"values": column.tolist()}
+
+
+def restore_column(saved: dict[str, Any]) -> Any:
+    if "codes" in saved:
+        levels = restore_column(saved["levels"])
+        return pd.Categorical.from_codes(saved["codes"], levels, ordered=saved["ordered"])
+    if "ticks" in saved:
+        dates = pd.DatetimeIndex(saved["ticks"].view(saved["dtype"]))
+        return dates.tz_localize("UTC").tz_convert(saved["zone"]) if saved["zone"] else dates
+    return saved["values"]

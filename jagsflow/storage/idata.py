@@ -1,0 +1,99 @@
+"""A fit as ArviZ data."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from jagsflow.checks.replicates import as_reported, replicates
+from jagsflow.core import limits
+from jagsflow.core.arrays import Floats
+from jagsflow.core.chains import to_datatree
+from jagsflow.model.specification import Specification
+from jagsflow.posterior.inference import Inference
+
+DERIVED = "log_prior", "log_likelihood", "posterior_predictive"
+MODEST = 4_000_000  # rows times draws
+REPORTED = "reported"
+
+
+def stored_groups(fit: Inference) -> xr.DataTree:
+    """The posterior, with settings and versions, and the observed and constant data."""
+    tree, spec, source = to_datatree(fit.run.posterior), fit.program.spec, fit.program.source
+    groups = _formula_data(spec) if spec else map(_model_data, source.observed())  # type: ignore[attr-defined]
+    tree["observed_data"], tree["constant_data"] = groups
+    # As JSON text, because NetCDF holds no dict, None or bool.
+    record = {"settings": asdict(fit.run.settings), "versions": fit.versions}
+    tree["posterior"].attrs |= {name: json.dumps(value) for name, value in record.items()}
+    return tree
+
+
+def with_derived_groups(fit: Inference, stored: xr.DataTree, always: bool) -> xr.DataTree:
+    """Those of `DERIVED` that the model has. Unless `always`, only if they are of modest size."""
+    tree, run, spec = stored.copy(), fit.run, fit.program.spec
+    coords = {name: np.asarray(tree["posterior"][name]) for name in ("chain", "draw")}
+    shape = tuple(map(len, coords.values()))
+    if spec is None and not always:  # its likelihood may need nodes that were not monitored
+        return tree
+
+    def group(arrays: dict[str, Floats], **more: Any) -> xr.Dataset:
+        dims = [*coords, *more]
+        cells = {
+            name: (dims, a.reshape(*shape, *map(len, more.values()))) for name, a in arrays.items()
+        }
+        return xr.Dataset(cells, coords | more, {"sample_dims": [*coords]})
+
+    tree["log_prior"] = group(fit.program.source.log_prior(run.posterior, run.states))
+    if spec and len(spec.kept) * np.prod(shape) > MODEST and not always:
+        return tree
+    labels, distinct, blocks = fit.program.source.log_likelihood(run.posterior, run.states)
+    limits.check_stored(len(labels) * int(np.prod(shape)), "Use fit.loo(), which works in blocks.")
+    rows = spec.kept if spec else list(labels)
+    tree["log_likelihood"] = group({REPORTED: np.vstack(list(blocks))[distinct].T}, row=rows)
+    if spec:
+        # ArviZ's plots want replicates of every observed variable, so the rest are coordinates.
+        observed = tree["observed_data"].to_dataset().set_coords(["value", "lower", "upper"])
+        tree["observed_data"] = observed.assign({REPORTED: ("row", as_reported(spec.response))})
+        tree["constant_data"][REPORTED] = xr.DataArray(
+            spec.response.exact.astype(np.int8), dims="row"
+        )
+        simulated = replicates(fit.draws, run.settings.seed)
+        tree["posterior_predictive"] = group({REPORTED: simulated}, row=rows)
+    return tree
+
+
+def without_derived_groups(tree: xr.DataTree) -> xr.DataTree:
+    """Whatever else a user has added stays."""
+    return tree.drop_nodes(DERIVED, errors="ignore")
+
+
+def _formula_data(spec: Specification) -> tuple[xr.Dataset, xr.Dataset]:
+    response, matrices = spec.response, spec.design.matrices
+    value = np.where(response.exact, response.lower, np.nan)
+    observed = {"value": value, "lower": response.lower, "upper": response.upper}
+    codes = response.right + 2 * response.interval - response.left
+    legend = {"codes": "-1 below a limit, 0 measured, 1 above a limit, 2 in an interval"}
+    constant: dict[str, Any] = {"censoring": ("row", codes.astype(np.int8), legend)}
+    coords: dict[str, Any] = {"row": spec.kept}
+    if spec.layout.is_regression:
+        constant |= {"X": (("row", "term"), matrices.x), "offset": ("row", matrices.offset)}
+        constant |= {f"{t}_index": ("row", g.codes) for g in matrices.groups for t in g.terms}
+        coords["term"] = spec.design.terms
+    if spec.window is not None:
+        constant |= {
+            f"truncated_{end}": ("row", getattr(spec.window, end)) for end in ("lower", "upper")
+        }
+    return (
+        xr.Dataset({name: ("row", cells) for name, cells in observed.items()}, {"row": spec.kept}),
+        xr.Dataset(constant, coords),
+    )
+
+
+def _model_data(data: dict[str, Floats]) -> xr.Dataset:
+    found = xr.Dataset()
+    for name, value in data.items():
+        coords = {f"{name}_dim_{k}": np.arange(size) + 1 for k, size in enumerate(np.shape(value))}
+        found[name] = xr.DataArray(value, coords, list(coords))
+    return found

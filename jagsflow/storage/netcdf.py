@@ -1,0 +1,98 @@
+"""A fit as one NetCDF file: its ArviZ data, and a group with the rest as JSON and arrays."""
+
+import json
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import xarray as xr
+
+from jagsflow.core.errors import DataError
+from jagsflow.core.files import refuse_existing, replacing
+from jagsflow.posterior.inference import Inference
+from jagsflow.storage.idata import without_derived_groups
+from jagsflow.storage.record import FORMAT, record, restore
+
+_GROUP = "jagsflow"
+_ARRAY = "$array"
+
+
+def save(fit: Inference, idata: xr.DataTree, path: Path, overwrite: bool) -> None:
+    if not overwrite and not _holds_a_fit(path):
+        refuse_existing([path])
+    content = to_bytes(fit, idata)  # built in memory, because HDF5 meets a full disk with a crash
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def to_bytes(fit: Inference, idata: xr.DataTree) -> bytes:
+    # One variable holds all the arrays, because each costs milliseconds to write.
+    packed = bytearray()
+
+    def set_aside(value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value.item() if isinstance(value, np.generic) else str(value)
+        place = {_ARRAY: len(packed), "dtype": value.dtype.str, "shape": value.shape}
+        packed.extend(value.tobytes())
+        return place
+
+    text = json.dumps(record(fit), default=set_aside)
+    tree, arrays = without_derived_groups(idata), ("byte", np.frombuffer(packed, np.uint8))
+    tree[_GROUP] = xr.Dataset({"arrays": arrays}, attrs={"format": FORMAT, "record": text})
+    return bytes(tree.to_netcdf(engine="h5netcdf"))  # a view left in a traceback crashes Python
+
+
+def load(path: Path) -> tuple[dict[str, Any], xr.DataTree]:
+    """The fields of an `Inference`, and its ArviZ data."""
+    _check_readable(path)
+    unreadable = DataError(
+        f"{path} is not a whole jagsflow fit: it is cut short, damaged or of another kind. "
+        "Copy it again from where Fit.save wrote it, or repeat the fit."
+    )
+    try:
+        with h5py.File(path) as probe:  # h5netcdf prints a traceback if it cannot read these
+            probe.attrs.get("_nc3_strict")
+        with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as opened:
+            kept, version = opened[_GROUP], int(opened[_GROUP].attrs["format"])
+            if version <= FORMAT:
+                return _read(opened.load(), kept, version)
+    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+        raise unreadable from error
+    raise DataError(f"{path} was saved by a later jagsflow (format {version}). Upgrade jagsflow.")
+
+
+def _check_readable(path: Path) -> None:
+    try:
+        if (path / "fit.nc").is_file():
+            raise DataError(f"{path} is a folder of results. Load its fit: {path / 'fit.nc'}.")
+        if not path.is_file():
+            raise DataError(f"There is no file {path}. Give the path of a fit written by Fit.save.")
+        path.open("rb").close()
+    except OSError as error:
+        raise DataError(
+            f"Cannot read {path}: {error.strerror}. Check the path, and that you may read the file "
+            "and its folders."
+        ) from error
+
+
+def _holds_a_fit(path: Path) -> bool:
+    try:
+        with h5py.File(path) as file:
+            return "format" in file[_GROUP].attrs
+    except (OSError, LookupError):
+        return False
+
+
+def _read(tree: xr.DataTree, kept: Any, version: int) -> tuple[dict[str, Any], xr.DataTree]:
+    packed = kept["arrays"].values
+
+    def fetch(value: dict[str, Any]) -> Any:
+        if value.keys() != {_ARRAY, "dtype", "shape"}:
+            return value
+        cells = np.frombuffer(packed, value["dtype"], prod(value["shape"]), value[_ARRAY])
+        return cells.reshape(value["shape"]).copy()
+
+    saved = json.loads(kept.attrs["record"], object_hook=fetch)
+    return restore(saved, version, tree["posterior"]), tree.drop_nodes(_GROUP)

@@ -1,0 +1,98 @@
+"""Default fits end, converged, and the approximation keeps them efficient. Data are simulated."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from designs import random_design
+from oracle import Z
+
+import jagsflow as jf
+
+pytestmark = pytest.mark.filterwarnings("ignore:Every row with", "ignore:The data say little")
+
+
+def censored(table, y, share):
+    limit = np.quantile(y, share)
+    return pd.DataFrame(table).assign(y=np.exp(np.maximum(y, limit)), nd=y < limit)
+
+
+def wells(groups, rows, share, seed=1):
+    rng, g = np.random.default_rng(seed), np.repeat(np.arange(groups), rows)
+    table = {
+        "g": g,
+        "x": rng.normal(size=len(g)),
+        "site": g // 4,
+        "lab": rng.integers(4, size=len(g)),
+    }
+    y = rng.normal(size=groups)[g] + rng.normal(0, 0.5, groups)[g] * table["x"] / 2
+    y += rng.normal(0, 0.7, groups)[table["site"]] + rng.normal(0, 0.7, 4)[table["lab"]]
+    return censored(table, y + rng.normal(0, 0.5, len(g)), share)
+
+
+@pytest.mark.parametrize("further", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seed", range(16))
+def test_a_sample_of_the_sweep_converges(seed, further):
+    design = random_design(seed, further, most_groups=12)
+    try:
+        fit = jf.fit(design.formula, design.table, seed=1, cores=1, **design.options)
+    except jf.DataError as error:
+        assert "would only repeat the default prior" in str(error)
+    else:
+        assert fit.converged
+
+
+# Each floor is about half of what the design gives, and over what it gives without the part of the
+# approximation that it is there for. The first program runs, as a retuned one would hide a fault.
+@pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("side", "table", "floor"),
+    [
+        ("x", wells(40, 5, 0.85), 0.5),
+        ("1 + (1 | g)", wells(50, 2, 0.7), 0.1),
+        ("1 + (1 | g)", wells(3, 8, 0.3), 0.25),
+        ("x + (1 | g) + (1 | site)", wells(32, 4, 0.3), 0.25),
+        ("x + (1 | g) + (1 | lab)", wells(30, 6, 0.3), 0.25),
+        ("x + (x | g)", wells(20, 10, 0.3), 0.2),
+    ],
+)
+def test_effective_draws_for_each_iteration(side, table, floor):
+    formula = f"censored(y, left=nd) ~ {side}"
+    fit = jf.fit(formula, table, seed=1, chains=8, draws=199)
+    assert fit.summary()["ess_bulk"].min() > floor * 8 * 199
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_small_mostly_censored_groups(seed):
+    assert jf.fit("censored(y, left=nd) ~ 1 + (1 | g)", wells(50, 2, 0.8, seed), seed=1).converged
+
+
+def test_slopes_with_few_measured_rows_agree_with_the_textbook_form():
+    table, formula = wells(5, 4, 0.65), "censored(y, left=nd) ~ x + (x || g)"
+    fast = jf.fit(formula, table, seed=1).summary()
+    slow = jf.fit(formula, table, form="dinterval", seed=1).summary()
+    assert (abs(fast["mean"] - slow["mean"]) < Z * np.hypot(fast.mcse_mean, slow.mcse_mean)).all()
+
+
+def test_a_poor_approximation_is_replaced_unasked():
+    from dataclasses import replace
+
+    from jagsflow.bugs.proposals import Proposals
+    from jagsflow.codegen.marginal import MarginalForm
+
+    good = jf.build("censored(y, left=nd) ~ x", wells(10, 5, 0.3), form="marginal")
+    (mode,) = good.source.modes
+    # Five sds off, and far too narrow across the diagonal.
+    poor = replace(mode, root=mode.root @ [[1, 0.98], [1, 1.02]] * 5, centre=mode.centre + 0.5)
+    program = good.source.writer.marginal(
+        MarginalForm([poor], Proposals.symmetric(np.ones(3, int), 0.1), [])
+    )
+    fit, right = jf.sample(program, seed=1, draws=2000), jf.sample(good, seed=1).summary()
+    with pytest.warns(jf.ConvergenceWarning):
+        untuned = jf.sample(program, seed=1, chains=8, draws=199)  # too short for a pilot
+    assert fit.run.efficiency > 3 * untuned.run.efficiency
+    assert (abs(fit.summary()["mean"] - right["mean"]) < Z * 1.5 * right.mcse_mean).all()
+
+
+def test_groups_whose_rows_repeat_one_value_are_refused():
+    with pytest.raises(jf.DataError, match="values of each g are equal"):
+        jf.fit("y ~ 1 + (1 | g)", {"y": [1, 1, 3, 3, 2, 2], "g": [*"aabbcc"]})

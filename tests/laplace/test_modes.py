@@ -1,0 +1,79 @@
+"""A prior that conflicts with tight data, against quadrature. The values are made up."""
+
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from oracle import Z, draws_of, prior_law
+from scipy import stats
+
+import jagsflow as jf
+
+WIDE = "dlnorm(0, 0.1)"
+CASES = [
+    ([7, 7.01, 7.02, 6.99, 7.005], "normal", {"mu": "dnorm(0, 1)", "sigma": WIDE}),
+    ([7, 7.1, 7.2, 6.9, 7.05], "normal", {"mu": "dnorm(0, 0.6)", "sigma": WIDE}),
+    ([251, 248, 255, 246, 250, 253], "normal", {"mu": "dnorm(0, 0.001)", "sigma": WIDE}),
+    ([251, 248, 255, 246, 250, 253], "normal", {"mu": "dnorm(0, 0.001)"}),
+    (
+        [1100, 950, 1250, 1020, 880, 1190, 1000, 1050, 990, 1130],
+        "lognormal",
+        {"mu": "dnorm(-2, 1)"},
+    ),
+    ([1100, 950, 1250, 1020, 880], "lognormal", {"mu": "dnorm(1, 1)"}),
+]
+
+
+@pytest.mark.parametrize(("y", "family", "priors"), CASES)
+def test_the_posterior_is_right_and_the_conflict_is_named(y, family, priors):
+    with pytest.warns(jf.JagsflowWarning) as said:
+        fit = jf.fit("y ~ 1", {"y": y}, family, priors, seed=1)
+    assert said[0].message.args[0] in fit.cautions
+    assert said[0].message.args[0].startswith(f"The prior for mu, {priors['mu']}, conflicts")
+    w = np.log(y) if family == "lognormal" else np.array(y)
+    mu = w.mean() + w.std() * 0.05 * np.sinh(np.linspace(-11, 11, 3001))[:, None]
+    sigma, laws = np.exp(np.linspace(-9, 9, 601)), fit.program.spec.priors
+    heights = -len(w) * (np.log(sigma) + (w.var() + (w.mean() - mu) ** 2) / (2 * sigma**2))
+    heights += prior_law(laws["mu"]).logpdf(mu) + prior_law(laws["sigma"]).logpdf(sigma)
+    mass = (np.exp(heights - heights.max()) * sigma * np.gradient(mu, axis=0)).sum(axis=1)
+    below = (mass.cumsum() - mass / 2) / mass.sum()
+    for share in 0.025, 0.25, 0.5, 0.75, 0.975:
+        under = (draws_of(fit, "mu") < np.interp(share, below, mu[:, 0])).astype(float)
+        error = np.sqrt(share * (1 - share) / array_stats.ess(under, method="mean"))
+        assert under.mean() == pytest.approx(share, abs=Z * error)
+
+
+@pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
+def test_the_textbook_form_starts_in_both_modes_and_so_does_not_pass_for_converged():
+    y, priors = [7, 7.01, 7.02, 6.99, 7.005], {"mu": "dnorm(0, 1.1)", "sigma": WIDE}
+    assert len(jf.build("y ~ 1", {"y": y}, "normal", priors).source.modes) == 2
+    assert not jf.fit(
+        "y ~ 1", {"y": y}, "normal", priors, "dinterval", seed=1, draws=2000
+    ).converged
+    with pytest.raises(jf.ModelError, match="separate modes"):
+        jf.fit("y ~ 1", {"y": y}, "normal", priors, "dinterval", chains=1)
+
+
+@pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
+def test_a_groups_sd_can_take_up_the_conflict():
+    """Balanced normal groups, whose effects integrate out in closed form."""
+    rng, g = np.random.default_rng(1), np.repeat(np.arange(5), 4)
+    y = 7 + rng.normal(0, 0.2, 5)[g] + rng.normal(0, 0.1, 20)
+    priors = {"beta": "dnorm(0, 0.6)", "sigma": "dlnorm(-2.3, 1e6)", "sd_g": WIDE}
+    fit = jf.fit("y ~ 1 + (1 | g)", {"y": y, "g": g}, "normal", priors, seed=1)
+    sd, means = np.exp(np.linspace(-12, 8, 4000)), y.reshape(5, 4).mean(axis=1)
+    within = sd**2 + np.exp(-4.6) / 4
+    heights = (
+        -2 * np.log(within)
+        - 5 * means.var() / (2 * within)
+        + stats.norm(0, 0.1**-0.5).logpdf(np.log(sd))
+    )
+    heights += stats.norm(0, np.sqrt(within / 5 + 1 / 0.6)).logpdf(means.mean())
+    share = np.average(sd > 1.5, weights=np.exp(heights - heights.max()))
+    wide = (draws_of(fit, "sd_g") > 1.5).astype(float)
+    assert 0.05 < share < 0.95
+    assert wide.mean() == pytest.approx(share, abs=Z * array_stats.mcse(wide))
+
+
+def test_an_agreeable_prior_draws_no_caution():
+    y = np.random.default_rng(1).lognormal(1, 0.5, 20)
+    assert jf.fit("y ~ 1", {"y": y}, priors={"mu": "dnorm(0, 1)"}, seed=1).cautions == ()

@@ -1,0 +1,149 @@
+"""Upper limits that a person can use. All data are simulated or made up."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracle import prior_law
+from scipy import optimize, stats
+
+import jagsflow as jf
+
+RANKS = (np.arange(60) + 0.5) / 60
+quietly = pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
+
+
+def exact_limits(fit, measured, hidden=0, limit=1):
+    """The lognormal mean's and P95's 95% limits, by quadrature."""
+    logs, priors = np.log(measured), fit.program.spec.priors
+    sigma = np.exp(np.linspace(-6, 2.5, 700))
+    mu = logs.mean() + sigma * np.linspace(-9, 6, 700)[:, None]
+    law = stats.norm(mu, sigma)
+    heights = hidden * law.logcdf(np.log(limit)) + sum(map(law.logpdf, logs)) + 2 * np.log(sigma)
+    heights += prior_law(priors["mu"]).logpdf(mu) + prior_law(priors["sigma"]).logpdf(sigma)
+    weights = np.exp(heights - heights.max()).ravel()
+    figures = (mu + sigma**2 / 2).ravel(), law.ppf(0.95).ravel()
+    return [np.exp(np.quantile(f, 0.95, weights=weights, method="inverted_cdf")) for f in figures]
+
+
+def test_one_detect_among_non_detects_gives_a_usable_mean_whatever_the_seed():
+    fits = [jf.fit("y ~ 1", {"y": ["<0.5"] * 7 + ["1.2"]}, seed=seed) for seed in range(8)]
+    found = np.array([fit.estimates().loc[["mean", "p95"], "ucl"] for fit in fits])
+    assert found[:, 0].max() < 30
+    assert (
+        np.sqrt(((found / exact_limits(fits[0], [1.2], 7, 0.5) - 1) ** 2).mean(axis=0)).max() < 0.02
+    )
+    assert all(fit.run.settings.draws < 1000 for fit in fits)  # so that it stays light
+
+
+@pytest.mark.parametrize("y", [[23.1, 21.5, 27.2, 25.9], [7.01, 7.02, 7.0, 7.04, 7.01]])
+def test_a_few_tight_values_give_nearly_the_classical_tolerance_limit(y):
+    n, logs = len(y), np.log(y)
+    factor = stats.nct.ppf(0.95, n - 1, stats.norm.ppf(0.95) * np.sqrt(n)) / np.sqrt(n)
+    found = np.log(jf.fit("y ~ 1", {"y": y}, seed=1).estimates().loc["p95", "ucl"])
+    assert (found - logs.mean()) / logs.std(ddof=1) == pytest.approx(factor, rel=0.1)
+
+
+def test_a_regression_samples_on_until_its_limits_are_steady():
+    table = {"y": np.random.default_rng(1).lognormal(0, 1, 24), "zone": [*"ab"] * 12}
+    found = [
+        jf.fit("y ~ zone", table, seed=s).estimates()["ucl"].drop("gsd", level=1) for s in range(8)
+    ]
+    # The sd of eight is over 1.8 times the true one with probability 0.002.
+    assert np.log(found).std(axis=0, ddof=1).mean() < 0.02
+    assert np.log(found).std(axis=0, ddof=1).max() < 0.02 * 1.8
+
+
+@quietly
+@pytest.mark.parametrize("family", ["lognormal", "normal", "gamma", "weibull", "exponential"])
+def test_nothing_but_non_detects_gives_bounds_and_a_verdict(family):
+    fit = jf.fit("y ~ 1", {"y": ["<0.5"] * 4 + ["<2"] * 8 + ["<50"] * 3}, family, seed=1)
+    table = fit.estimates(threshold=10)
+    assert fit.converged and table["estimate"].isna().all()
+    assert table.loc["exceedance", "ucl"] == pytest.approx(1 - 0.05 ** (1 / 12))
+    assert table.loc["exceedance", "method"] == "binomial"
+    assert "only a bound" in fit.cautions[0]
+    assert fit.impute(2).isna().all(axis=None) and fit.predict()["median"].isna().all()
+    if family != "normal":
+        assert table.loc["mean", "ucl"] < 10 and table.loc["mean", "prob_above"] < 0.05
+
+
+@quietly
+def test_that_bound_is_the_classical_one_at_the_widest_spread():
+    table = jf.fit("y ~ 1", {"y": ["<2"] * 8}, seed=1).estimates()
+    mu = optimize.brentq(lambda m: stats.norm(m, 2).cdf(np.log(2)) ** 8 - 0.05, -9, 9)
+    assert table.loc["mean", "ucl"] == pytest.approx(np.exp(mu + 2), rel=2e-3)
+    alive = jf.fit("Surv(t, dead) ~ 1", {"t": [5, 7, 8], "dead": [0] * 3}, "exponential", seed=1)
+    assert alive.estimates().loc["mean", "lcl"] == pytest.approx(20 / -np.log(0.05), rel=2e-3)
+    none = jf.fit("y ~ 1", {"y": [0] * 10}, "poisson", seed=1)
+    assert none.estimates().loc["mean", "ucl"] == pytest.approx(-np.log(0.05) / 10, rel=2e-3)
+
+
+@quietly
+def test_a_clean_well_is_ok_in_a_batch_with_or_without_a_trend():
+    y = ["<1"] * 6 + ["2", "3.5", "1.4", "<1", "7", "2.2"]
+    table = pd.DataFrame({"y": y, "well": [*"aaaaaabbbbbb"], "year": [*range(2010, 2016)] * 2})
+    for formula in "y ~ 1", "y ~ year":
+        rows = jf.fit_each(formula, table, "well", threshold=20, seed=1, cores=1).table()
+        assert (rows["status"] == "ok").all() and rows.loc["a", "mean_prob_above"] < 0.05
+
+
+@pytest.mark.parametrize("family", ["lognormal", "normal"])
+def test_prediction_and_imputation_do_not_repeat_the_prior_for_a_clean_level(family):
+    data = {"z": [*"aaaaaabbbbbb"], "y": ["<1"] * 6 + ["2.1", "3.4", "1.6", "5.2", "2.8", "4.0"]}
+    with pytest.warns(jf.JagsflowWarning):
+        fit = jf.fit("y ~ z", data, family, seed=1)
+        predicted, copies = fit.predict({"z": ["a", "b"]}), fit.impute(100)
+    bound = fit.estimates(at={"z": "a"}).loc[("z = a", "median"), "upper"]
+    assert np.isnan(predicted["median"]).tolist() == [True, False]
+    assert predicted["median_upper"][0] == pytest.approx(bound)
+    assert copies[:6].median(axis=None) > (0.1 if family == "lognormal" else -3)
+    assert "as near their limits" in copies.attrs["notes"][0]
+
+
+def test_a_hot_spot_gets_chebyshevs_limit():
+    y = np.append(stats.lognorm(0.7).ppf(RANKS), [40, 150])
+    with pytest.warns(jf.JagsflowWarning, match="too large for the lognormal"):
+        mean = jf.fit("y ~ 1", {"y": y}, seed=1).estimates(threshold=5).loc["mean"]
+    assert mean["method"] == "Chebyshev" and 0.05 < mean["prob_above"] <= 0.5
+    assert [mean["estimate"], mean["ucl"]] == pytest.approx(
+        [y.mean(), y.mean() + 19**0.5 * stats.sem(y)]
+    )
+
+
+@quietly
+def test_that_limit_covers_in_resamples_and_is_rare_on_lognormal_data():
+    rng, site = np.random.default_rng(1), np.append(stats.lognorm(0.9).ppf(RANKS), [25, 70, 200])
+
+    def mean(y):
+        return jf.fit("y ~ 1", {"y": y}, seed=1, cores=1).estimates().loc["mean"]
+
+    covered = sum(mean(rng.choice(site, len(site)))["ucl"] > site.mean() for _ in range(60))
+    changed = sum("method" in mean(rng.lognormal(0, 1, 40)) for _ in range(60))
+    assert stats.binomtest(int(covered), 60, 0.8, "less").pvalue > 1e-3
+    assert stats.binomtest(changed, 60, 0.05, "greater").pvalue > 1e-3
+
+
+@quietly
+def test_auto_averages_over_the_families(tmp_path):
+    y = stats.gamma(0.5).ppf(RANKS[1::3])
+    fit, lognormal = jf.fit("y ~ 1", {"y": y}, "auto", seed=1), jf.fit("y ~ 1", {"y": y}, seed=1)
+    ucl = fit.estimates().loc["mean", "ucl"]
+    assert ucl < lognormal.estimates().loc["mean", "ucl"] / 3
+    shares = fit.comparison.frame()["weight"]
+    parts = [jf.fit("y ~ 1", {"y": y}, name, seed=1).estimates(ucl) for name in shares.index]
+    chance = sum(w * part.loc["mean", "prob_above"] for w, part in zip(shares, parts, strict=True))
+    assert (shares > 0).sum() > 2 and chance == pytest.approx(0.05, abs=0.002)
+    assert jf.load(fit.save(tmp_path / "fit.nc")).estimates().equals(fit.estimates())
+
+
+def test_python_has_the_cautions_of_the_command_line():
+    fit = jf.fit("y ~ 1", {"y": ["<1"] * 27 + ["1.5", "2", "4"]}, seed=1)
+    assert [caution.kind for caution in fit.cautions] == ["mostly censored"]
+    assert fit.cautions[0] in repr(fit) and fit.cautions[0] in fit.notes
+
+
+def test_a_threshold_is_converted_to_the_datas_unit():
+    fit = jf.fit(
+        "y ~ 1", {"y": [f"{v:.3f} mg/L" for v in stats.lognorm(1, 0, 0.01).ppf(RANKS[9:])]}, seed=1
+    )
+    assert fit.estimates("15 ug/L").equals(fit.estimates(0.015))
