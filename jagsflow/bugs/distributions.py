@@ -1,143 +1,176 @@
-"""JAGS's distributions in SciPy's terms."""
+"""JAGS's distributions: their parameters, support, densities and tails."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from jagsflow.bugs.densities import FORMULAS, Formulas
 from jagsflow.core.arrays import Floats
 from jagsflow.families.tails import log_difference
 
-_REAL, _POSITIVE, _UNIT = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
+type Range = tuple[float, float]
+
+# The least and the greatest value, of a node or of a parameter.
+REAL, UNIT, NONNEGATIVE = (-np.inf, np.inf), (0.0, 1.0), (0.0, np.inf)
+POSITIVE = (float(np.finfo(float).smallest_subnormal), np.inf)
 
 
 @dataclass(frozen=True)
 class JagsDistribution:
-    """Each parameter has a row a node. `ranks` gives the number of further axes on each.
+    """Each parameter has a row a node, and its range in `domains`. Invalid ones give NaN.
 
-    A `joint` distribution is stood in for by independent elements, which is good enough to start
-    from but gives no CDF.
+    `name` is as in `pnorm` and `logdensity.norm`. `to_scipy` gives the arguments of the SciPy
+    distribution, and `ranks` the number of further axes on each parameter. A `joint` distribution
+    is stood in for by independent normal elements, which is good enough to start from.
     """
 
+    name: str
+    domains: tuple[Range, ...]
     scipy_name: str
-    ranks: tuple[int, ...]
     to_scipy: Callable[..., tuple[Any, ...]]
-    bounds: tuple[float, float] | Callable[..., tuple[Any, Any]] = _REAL
+    bounds: Range | Callable[..., tuple[Any, Any]] = REAL
     discrete: bool = False
-    joint: bool = False
-    name: str = ""  # as in pnorm and logdensity.norm
+    axes: tuple[int, ...] = ()
+
+    @property
+    def ranks(self) -> tuple[int, ...]:
+        return self.axes or (0,) * len(self.domains)
+
+    @property
+    def joint(self) -> bool:
+        return 2 in self.axes
 
     def support(self, parameters: Sequence[Floats]) -> tuple[Any, Any]:
         return self.bounds(*parameters) if callable(self.bounds) else self.bounds
 
     def log_density(self, x: Floats, *parameters: Floats) -> Floats:
-        return self.call("logpmf" if self.discrete else "logpdf", parameters, x)
+        least, most = self.support(parameters)
+        impossible = (x < least) | (x > most)
+        if self.discrete:
+            impossible = impossible | (np.abs(x - np.round(x)) > 1e-7)
+        density = self._formulas.log_density(x, *parameters)
+        return self._if_valid(_replaced(density, impossible, -np.inf), parameters)
+
+    def log_cdf(self, x: Floats, *parameters: Floats) -> Floats:
+        return self._tail(self._formulas.log_cdf, x, parameters, -np.inf, 0)
+
+    def log_sf(self, x: Floats, *parameters: Floats) -> Floats:
+        return self._tail(self._formulas.log_sf, x, parameters, 0, -np.inf)
 
     def log_mass(self, lower: Floats, upper: Floats, *parameters: Floats) -> Floats:
         """log P(lower < x <= upper), from whichever tail keeps precision."""
-        ends = np.floor([*np.broadcast_arrays(lower, upper)]) if self.discrete else (lower, upper)
-        below, up_to = (self.call("logcdf", parameters, end) for end in ends)
-        above, beyond = (self.call("logsf", parameters, end) for end in ends)
-        return np.where(up_to < above, log_difference(up_to, below), log_difference(above, beyond))
+        if (lower == -np.inf).all():
+            return self.log_cdf(upper, *parameters) + np.zeros_like(lower)
+        if (upper == np.inf).all():
+            return self.log_sf(lower, *parameters) + np.zeros_like(upper)
+        below, up_to = self.log_cdf(lower, *parameters), self.log_cdf(upper, *parameters)
+        mass = log_difference(up_to, below)
+        if (high := below > -0.01).any():
+            above, beyond = self.log_sf(lower, *parameters), self.log_sf(upper, *parameters)
+            mass = np.where(high, log_difference(above, beyond), mass)
+        return mass
 
-    def call(self, method: str, parameters: Sequence[Floats], *x: Any) -> Floats:
-        """A method of the SciPy distribution. Invalid parameters give NaN."""
+    def quantile(self, p: Floats, *parameters: Floats) -> Floats:
+        return self._scipy("ppf", p, *parameters)
+
+    def moments(self, *parameters: Floats) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation, or stand-ins where it may have none."""
+        return self._formulas.moments(*parameters)
+
+    @cached_property
+    def _formulas(self) -> Formulas:
+        if self.joint:
+            return Formulas(
+                lambda x, *own: FORMULAS["norm"].log_density(x, *self.to_scipy(*own)),
+                NotImplemented,
+                NotImplemented,
+                lambda *own: FORMULAS["norm"].moments(*self.to_scipy(*own)),
+            )
+        return FORMULAS.get(self.name) or Formulas(
+            partial(self._scipy, "logpmf" if self.discrete else "logpdf"),
+            partial(self._scipy, "logcdf"),
+            partial(self._scipy, "logsf"),
+            self._median_and_spread,
+        )
+
+    def _median_and_spread(self, *parameters: Floats) -> tuple[Floats, Floats]:
+        low, median, high = (self._scipy("ppf", p, *parameters) for p in (0.16, 0.5, 0.84))
+        return median, (high - low) / 2
+
+    def _scipy(self, method: str, x: Any, *parameters: Floats) -> Floats:
         from scipy import stats
 
-        law = _Categorical if self.scipy_name == "categorical" else getattr(stats, self.scipy_name)
-        return getattr(law, method)(*x, *self.to_scipy(*parameters))
+        return getattr(getattr(stats, self.scipy_name), method)(x, *self.to_scipy(*parameters))
+
+    def _tail(
+        self, formula: Callable, x: Floats, parameters: Sequence[Floats], first: float, last: float
+    ) -> Floats:
+        least, most = self.support(parameters)
+        x = np.floor(x) if self.discrete else x
+        below, above = x < least if self.discrete else x <= least, x >= most
+        tail = formula(_replaced(x, below | above, np.nan), *parameters)
+        return self._if_valid(_replaced(_replaced(tail, below, first), above, last), parameters)
+
+    def _if_valid(self, values: Floats, parameters: Sequence[Floats]) -> Floats:
+        for given, domain, rank in zip(parameters, self.domains, self.ranks, strict=True):
+            if domain != REAL:
+                invalid = (given < domain[0]) | (given > domain[1])
+                values = _replaced(values, invalid.any(axis=-1) if rank else invalid, np.nan)
+        return values
 
 
-class _Categorical:
-    """`dcat`, with the methods of a SciPy distribution."""
-
-    @staticmethod
-    def logpmf(x: Floats, p: Floats) -> Floats:
-        return _Categorical._log_share(x[:, None] == _levels(p), p)
-
-    @staticmethod
-    def logcdf(x: Floats, p: Floats) -> Floats:
-        return _Categorical._log_share(x[:, None] >= _levels(p), p)
-
-    @staticmethod
-    def logsf(x: Floats, p: Floats) -> Floats:
-        return _Categorical._log_share(x[:, None] < _levels(p), p)
-
-    @staticmethod
-    def mean(p: Floats) -> Floats:
-        return (p * _levels(p)).sum(axis=1)
-
-    @staticmethod
-    def std(p: Floats) -> Floats:
-        return np.sqrt((p * (_levels(p) - _Categorical.mean(p)[:, None]) ** 2).sum(axis=1))
-
-    median = mean
-
-    @staticmethod
-    def _log_share(chosen: Any, p: Floats) -> Floats:
-        return np.where((p < 0).any(axis=1), np.nan, np.log((p * chosen).sum(axis=1)))
+def _replaced(values: Floats, where: Any, by: float) -> Floats:
+    return np.where(where, by, values) if where.any() else values
 
 
-def _levels(p: Floats) -> Floats:
-    return np.arange(1.0, p.shape[1] + 1)
+def _normal_vector(name: str, power: int, axes: tuple[int, ...]) -> JagsDistribution:
+    def elements(mu: Floats, matrix: Floats, *_: Floats) -> tuple[Floats, Floats]:
+        return mu, np.diagonal(matrix, axis1=1, axis2=2) ** power
+
+    return JagsDistribution(name, (REAL,) * len(axes), "", elements, axes=axes)
 
 
-def _diagonal(matrices: Floats) -> Floats:
-    return np.diagonal(matrices, axis1=1, axis2=2)
-
-
-def _scalar(
-    name: str, to_scipy: Any, bounds: Any = _REAL, discrete: bool = False
-) -> JagsDistribution:
-    return JagsDistribution(name, (0,) * to_scipy.__code__.co_argcount, to_scipy, bounds, discrete)
-
-
-def _normal_vector(ranks: tuple[int, ...], power: float) -> JagsDistribution:
-    return JagsDistribution(
-        "norm", ranks, lambda mu, m, *_: (mu, _diagonal(m) ** power), joint=True
-    )
-
-
-DISTRIBUTIONS = {
-    "dnorm": _scalar("norm", lambda mu, tau: (mu, tau**-0.5)),
-    "dt": _scalar("t", lambda mu, tau, k: (k, mu, tau**-0.5)),
-    "dnt": _scalar("nct", lambda mu, tau, k: (k, mu * tau**0.5, 0, tau**-0.5)),
-    "dlogis": _scalar("logistic", lambda mu, tau: (mu, 1 / tau)),
-    "ddexp": _scalar("laplace", lambda mu, tau: (mu, 1 / tau)),
-    "dlnorm": _scalar("lognorm", lambda mu, tau: (tau**-0.5, 0, np.exp(mu)), _POSITIVE),
-    "dexp": _scalar("expon", lambda rate: (0, 1 / rate), _POSITIVE),
-    "dgamma": _scalar("gamma", lambda r, rate: (r, 0, 1 / rate), _POSITIVE),
-    "dgen.gamma": _scalar("gengamma", lambda r, rate, b: (r, b, 0, 1 / rate), _POSITIVE),
-    "dweib": _scalar("weibull_min", lambda v, rate: (v, 0, rate ** (-1 / v)), _POSITIVE),
-    "dchisqr": _scalar("chi2", lambda k: (k,), _POSITIVE),
-    "dnchisqr": _scalar("ncx2", lambda k, delta: (k, delta), _POSITIVE),
-    "df": _scalar("f", lambda n, m: (n, m), _POSITIVE),
-    "dbeta": _scalar("beta", lambda a, b: (a, b), _UNIT),
-    "dunif": _scalar("uniform", lambda a, b: (a, b - a), lambda a, b: (a, b)),
-    "dpar": _scalar("pareto", lambda alpha, c: (alpha, 0, c), lambda alpha, c: (c, np.inf)),
-    "dbern": _scalar("bernoulli", lambda p: (p,), _UNIT, discrete=True),
-    "dbin": _scalar("binom", lambda p, n: (n, p), lambda p, n: (0.0, n), discrete=True),
-    "dpois": _scalar("poisson", lambda mean: (mean,), _POSITIVE, discrete=True),
-    "dnegbin": _scalar("nbinom", lambda p, r: (r, p), _POSITIVE, discrete=True),
-    "dhyper": _scalar(
+_LOCATED, _ONE, _TWO, _THREE = (REAL, POSITIVE), (POSITIVE,), (POSITIVE,) * 2, (POSITIVE,) * 3
+_real = JagsDistribution
+_positive = partial(JagsDistribution, bounds=NONNEGATIVE)
+_count = partial(JagsDistribution, bounds=NONNEGATIVE, discrete=True)
+_TABLE = [
+    _real("norm", _LOCATED, "norm", lambda mu, tau: (mu, tau**-0.5)),
+    _real("t", _LOCATED + _ONE, "t", lambda mu, tau, k: (k, mu, tau**-0.5)),
+    _real("nt", _LOCATED + _ONE, "nct", lambda mu, tau, k: (k, mu * tau**0.5, 0, tau**-0.5)),
+    _real("logis", _LOCATED, "logistic", lambda mu, tau: (mu, 1 / tau)),
+    _real("dexp", _LOCATED, "laplace", lambda mu, tau: (mu, 1 / tau)),
+    _real("unif", (REAL, REAL), "uniform", lambda a, b: (a, b - a), lambda a, b: (a, b)),
+    _real("par", _TWO, "pareto", lambda alpha, c: (alpha, 0, c), lambda alpha, c: (c, np.inf)),
+    _real("beta", _TWO, "beta", lambda a, b: (a, b), UNIT),
+    _positive("lnorm", _LOCATED, "lognorm", lambda mu, tau: (tau**-0.5, 0, np.exp(mu))),
+    _positive("exp", _ONE, "expon", lambda rate: (0, 1 / rate)),
+    _positive("gamma", _TWO, "gamma", lambda r, rate: (r, 0, 1 / rate)),
+    _positive("gen.gamma", _THREE, "gengamma", lambda r, rate, b: (r, b, 0, 1 / rate)),
+    _positive("weib", _TWO, "weibull_min", lambda v, rate: (v, 0, rate ** (-1 / v))),
+    _positive("chisqr", _ONE, "chi2", lambda k: (k,)),
+    _positive("nchisqr", (POSITIVE, NONNEGATIVE), "ncx2", lambda k, delta: (k, delta)),
+    _positive("f", _TWO, "f", lambda n, m: (n, m)),
+    _count("bern", (UNIT,), "bernoulli", lambda p: (p,), bounds=UNIT),
+    _count("bin", (UNIT, NONNEGATIVE), "binom", lambda p, n: (n, p), bounds=lambda p, n: (0.0, n)),
+    _count("pois", (NONNEGATIVE,), "poisson", lambda mean: (mean,)),
+    _count("negbin", (UNIT, NONNEGATIVE), "nbinom", lambda p, r: (r, p)),
+    _count("cat", (NONNEGATIVE,), "", lambda p: (p,), bounds=lambda p: (1, p.shape[-1]), axes=(1,)),
+    _count(
+        "hyper",
+        (NONNEGATIVE,) * 3 + _ONE,
         "nchypergeom_fisher",
         lambda n1, n2, m1, psi: (n1 + n2, n1, m1, psi),
-        lambda n1, n2, m1, psi: (np.maximum(0, m1 - n2), np.minimum(n1, m1)),
-        discrete=True,
+        bounds=lambda n1, n2, m1, psi: (np.maximum(0, m1 - n2), np.minimum(n1, m1)),
     ),
-    "dcat": JagsDistribution(
-        "categorical",
-        (1,),
-        lambda p: (p / p.sum(axis=1, keepdims=True),),
-        lambda p: (1.0, float(p.shape[1])),
-        discrete=True,
-    ),
-    "dmnorm": _normal_vector((1, 2), -0.5),
-    "dmnorm.vcov": _normal_vector((1, 2), 0.5),
-    "dmt": _normal_vector((1, 2, 0), -0.5),
-}
-DISTRIBUTIONS = {name: replace(law, name=name[1:]) for name, law in DISTRIBUTIONS.items()}
+    _normal_vector("mnorm", 1, (1, 2)),
+    _normal_vector("mnorm.vcov", -1, (1, 2)),
+    _normal_vector("mt", 1, (1, 2, 0)),
+]
+DISTRIBUTIONS = {f"d{law.name}": law for law in _TABLE}
 _ALIASES = {
     "dbinom": "dbin",
     "dchisq": "dchisqr",

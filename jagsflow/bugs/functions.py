@@ -75,8 +75,8 @@ def _of_distribution(name: str, law: JagsDistribution) -> dict[str, Function]:
     return {
         name: lambda x, *parameters: np.exp(law.log_density(x, *parameters)),
         f"logdensity.{name[1:]}": law.log_density,
-        f"p{name[1:]}": lambda x, *parameters: law.call("cdf", parameters, x),
-        f"q{name[1:]}": lambda p, *parameters: law.call("ppf", parameters, p),
+        f"p{name[1:]}": lambda x, *parameters: np.exp(law.log_cdf(x, *parameters)),
+        f"q{name[1:]}": law.quantile,
     }
 
 

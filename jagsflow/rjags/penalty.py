@@ -93,10 +93,10 @@ def _measured_terms(
     below, mass = np.zeros_like(least), np.ones_like(least)
     if plate.relation.is_truncated:
         least = np.fmax(np.ceil(least) - 1 if law.discrete else least, -np.inf)
-        below = law.call("cdf", parameters, least)
-        mass = law.call("cdf", parameters, np.fmin(most, np.inf)) - below
+        below = np.exp(law.log_cdf(least, *parameters))
+        mass = np.exp(law.log_cdf(np.fmin(most, np.inf), *parameters)) - below
     quantiles = rng.random((len(least), 1, len(y)))
-    replicates = law.call("ppf", parameters, below + quantiles * mass)[:, :, None]
+    replicates = law.quantile(below + quantiles * mass, *parameters)[:, :, None]
     crossed = law.log_density(replicates, *(p[:, None] for p in parameters)) - np.log(mass[:, None])
     crossed[(replicates < least[:, None]) | (replicates > most[:, None])] = -np.inf
     own = np.einsum("daar->dar", crossed)[:, :, None]

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from jagsflow.bugs.distributions import DISTRIBUTIONS
+from jagsflow.bugs.multivariate import JOINT_DENSITIES
 from jagsflow.bugs.printer import to_bugs
 from jagsflow.bugs.syntax import parse
 from jagsflow.core.errors import ModelError
@@ -63,6 +65,31 @@ def test_a_distribution_has_the_density_that_jags_gives_it(name):
     x = 1 if law.discrete else 0.7
     Engine(f"model {{ y ~ {name}({parameters}) }}", {})
     assert_agrees(f"model {{ a <- logdensity.{main[1:]}({x}, {parameters}) }}")
+    values = [np.array([float(each)]) for each in parameters.split(",")]
+    points = np.array([-np.inf, -1.5, 0, 0.7, 1, 2, 3.5, 5, 30, np.inf])
+    reference = getattr(stats, law.scipy_name)(*law.to_scipy(*values))
+    with np.errstate(all="ignore"):
+        steps = np.floor(points) if law.discrete else points
+        np.testing.assert_allclose(np.exp(law.log_cdf(points, *values)), reference.cdf(steps))
+        np.testing.assert_allclose(np.exp(law.log_sf(points, *values)), reference.sf(steps))
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("mnorm", "v[1:2], v[2:3], M"),
+        ("mnorm.vcov", "v[1:2], v[2:3], M"),
+        ("mt", "v[1:2], v[2:3], M, 4"),
+        ("wish", "M %*% M, M, 4"),
+        ("dirch", "v / 6, sort(v)"),
+        ("multi", "v, sort(v), 6"),
+    ],
+)
+def test_a_joint_distribution_has_the_density_that_jags_gives_it(name, arguments):
+    graphs = (OwnModel(f"model {{ a <- {each} }}", DATA).graph for each in arguments.split(", "))
+    values = [graph.values[graph.cells["a"]].squeeze()[None] for graph in graphs]
+    expected = in_jags(f"model {{ a <- logdensity.{name}({arguments}) }}", DATA, "a")
+    np.testing.assert_allclose(JOINT_DENSITIES[name](*values), expected)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from jagsflow.bugs.distributions import CONSTRAINTS
+from jagsflow.bugs.multivariate import JOINT_DENSITIES
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import Intervals, LatentLimits, find_intervals, latent_bounds
@@ -92,7 +92,11 @@ class Factors:
             raise Unresolved(
                 f"line {relation.line} is not followed: {self.graph.skipped[relation]}"
             )
-        if relation.distribution in CONSTRAINTS or not plate.law or plate.law.joint:
+        if (name := str(relation.distribution)[1:]) in JOINT_DENSITIES:
+            arguments = x, *map(self.graph.folded, plate.arguments)
+            term = apply(f"logdensity.{name}", *arguments, function=JOINT_DENSITIES[name])
+            return Factor(plate, term)
+        if not plate.law:
             raise Unresolved(f"{relation.target.name} has the distribution {relation.distribution}")
         term = self._of_law(plate, "logdensity", x)
         if relation.is_truncated:

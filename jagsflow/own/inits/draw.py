@@ -174,12 +174,7 @@ def given_cells(graph: Graph, given: Mapping[str, Floats]) -> dict[str, Floats]:
 def _centre_and_spread(plate: Plate, state: Floats, least: Floats, most: Floats) -> tuple[Any, Any]:
     """The mean and standard deviation; under a vague prior, a modest value and 1."""
     assert plate.law
-    parameters = plate.values(state)
-    centre, spread = plate.law.call("mean", parameters), plate.law.call("std", parameters)
-    if not np.isfinite(centre).all():
-        centre = np.where(np.isfinite(centre), centre, plate.law.call("median", parameters))
-    if plate.law.scipy_name == "t":  # few degrees of freedom leave it no variance
-        spread = parameters[1] ** -0.5
+    centre, spread = plate.law.moments(*plate.values(state))
     modest = np.clip(0.0, least + 1, np.maximum(most - 1, least + 1))
     known = np.isfinite(centre) & np.isfinite(spread)
     vague = (spread > _VAGUE) & (np.abs(centre - modest) <= 2 * spread) & (not plate.law.discrete)

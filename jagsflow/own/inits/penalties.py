@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from jagsflow.bugs.multivariate import least_eigenvalue
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.intervals import Intervals
 from jagsflow.own.graph.plates import Plate
@@ -40,6 +41,9 @@ def _density_penalties(plate: Plate, state: Floats) -> tuple[Floats, Floats]:
     x, (low, high) = state[plate.target], plate.support_at(state)
     density = plate.law.log_density(x, *plate.values(state))
     distance = np.maximum(low - x, x - high)
+    if plate.law.joint:  # the stand-in's elements cannot see that their matrix is invalid
+        least = least_eigenvalue(plate.values(state)[1])[:, None]
+        density, distance = np.where(least > 0, density, np.nan), np.maximum(distance, -least)
     possible = np.isfinite(density) & (distance <= 0)
     hard = np.where(possible, 0, _miss(distance) + _INVALID_PARAMETERS * np.isnan(density))
     return hard, np.where(possible, np.minimum(-density, 1e290), 0)
