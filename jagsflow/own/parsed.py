@@ -61,15 +61,19 @@ class OwnModel:
         return Graph(self.syntax, self.data | self._data_block(seed=0)) if self.syntax else None
 
     @cached_property
-    def factors(self) -> Factors:
-        if not self.graph:
+    def factors(self) -> Factors | None:
+        return Factors(self.graph) if self.graph else None
+
+    def known_factors(self) -> Factors:
+        """`factors`, for a likelihood of the very data that JAGS has."""
+        if not self.factors:
             raise ModelError("Censored rows cannot be counted: the model could not be analysed.")
         if self.has_random_data:
             raise ModelError(
                 "Censored rows cannot be counted while a random data block draws them. "
                 "Simulate the data first, and pass them as data."
             )
-        return Factors(self.graph)
+        return self.factors
 
     @property
     def has_random_data(self) -> bool:

@@ -68,7 +68,7 @@ class OwnSource(Source):
 
     def log_likelihood(self, posterior: Posterior, states: Sequence[State]) -> Pointwise:
         """A row is an observed node, or a censored one. Random effects are conditioned on."""
-        rows = likelihood(self.model.factors)
+        rows = likelihood(self.model.known_factors())
         if not rows.terms:
             raise ModelError("The model observes nothing, so it has no likelihood. Give it data.")
         traces = self._traces(rows.replay.nodes, posterior, states)
@@ -76,7 +76,7 @@ class OwnSource(Source):
 
     def log_prior(self, posterior: Posterior, states: Sequence[State]) -> dict[str, Floats]:
         """A variable's cells are added up. Those whose prior has parameters are left out."""
-        priors = top_level_priors(self.model.factors)
+        priors = top_level_priors(self.model.known_factors())
         nodes = sorted({name for prior in priors.values() for name in prior.replay.nodes})
         traces = self._traces(nodes, posterior, states)
         return {
@@ -97,13 +97,13 @@ class OwnSource(Source):
     @cached_property
     def _deviance(self) -> Deviance | None:
         wanted = "deviance" in self.monitors and "deviance" not in self.model.variables
-        return Deviance(self.model.factors) if wanted else None
+        return Deviance(self.model.known_factors()) if wanted else None
 
     def _traces(
         self, nodes: Sequence[str], posterior: Posterior, states: Sequence[State]
     ) -> dict[str, Floats]:
         """From the posterior if it holds them whole, and otherwise by sampling on."""
-        graph = self.model.factors.graph
+        graph = self.model.known_factors().graph
         whole = {name for name, each in self.monitors.items() if not all(m.indices for m in each)}
         if whole >= {*nodes}:
             return {

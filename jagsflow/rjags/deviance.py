@@ -46,5 +46,5 @@ def completed_deviance(model: JagsModel) -> Deviance | None:
     load_module("dic", quiet=True)
     if not re.search(rf"~\s*({'|'.join(CONSTRAINTS)})\b", model.model()):
         return None
-    deviance = Deviance(model._own.factors)
+    deviance = Deviance(model._own.known_factors())
     return deviance if deviance.differs_from_jags else None

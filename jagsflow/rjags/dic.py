@@ -59,7 +59,7 @@ def dic_samples(
         raise ModelError("dic_samples needs at least two chains. Set n_chains in jags_model.")
     n_iter, thin = whole_number("n_iter", n_iter), whole_number("thin", thin)
     if completed_deviance(model):
-        penalty = CensoredPenalty(model._own.factors)
+        penalty = CensoredPenalty(model._own.known_factors())
         traces = model._record({"trace": penalty.nodes}, n_iter, thin, progress_bar)["trace"]
         deviance, penalties = penalty.means(traces, type)
         return Dic(deviance, penalties, type)

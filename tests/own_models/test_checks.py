@@ -25,8 +25,48 @@ COUNTS = CODE.replace("dlnorm(m, 1)", "dpois(exp(m))")
 LEFT = {"y": [NA, 3, 4, NA, 9], "cut": [2] * 5, "code": [0, 1, 1, 0, 1]}
 SURVIVAL = {"y": [NA, 3, 4, NA, 9], "cut": [7, 3, 4, 5, 9], "code": [1, 0, 0, 1, 0]}
 BINNED = {"y": [NA] * 3, "cut": [[1, 2], [2, 4], [1, 5]], "code": [0, 1, 2]}
+NEAR, APART = (np.geomspace(least, 9, 20).round(2).tolist() for least in (2.1, 5))
+FAR = {"y": [NA, *APART[1:]], "cut": [0.1] * 20, "code": [NA] + [1] * 19}
+NO_CODES = CODE.replace("length(code)", "length(y)")
+NORMAL = CODE.replace("dlnorm", "dnorm")
+BOUNDED = "model { for (i in 1:length(y)) { y[i] ~ dnorm(m, 1) T(lower[i], ) }  m ~ dnorm(0, 1) }"
+SEPARATE = """model { for (i in 1:20) { y[i] ~ dnorm(m, 1) }  m ~ dnorm(0, 1)
+  for (j in 1:6) { low[j] ~ dnorm(m, 1) T(, 2) } }"""
 
 MISTAKES = {
+    "codes that are NA": (
+        CODE,
+        LEFT | {"code": [NA, 1, 1, NA, 1]},
+        "both NA in rows 1, 4.*stop at",
+    ),
+    "survivors' codes that are NA": (
+        CODE,
+        SURVIVAL | {"code": [NA, 0, 0, NA, 0]},
+        "both NA.*stop at",
+    ),
+    "no codes": (NO_CODES, {"y": [NA] * 5 + NEAR, "cut": [2] * 25}, "no code.*check=False"),
+    "non-detects as 0": (NORMAL, LEFT | {"y": [0, 3, 4, 0, 9]}, "equals 0 in rows 1, 4.*NA"),
+    "non-detects as 0, beside rows over a second limit": (
+        NORMAL.replace("cut[i]", "cut"),
+        {"y": [0, 3, 4, 0, NA], "cut": [2, 8], "code": [0, 1, 1, 0, 2]},
+        "equals 0 in rows 1, 4",
+    ),
+    "non-detects as a code": (
+        NORMAL,
+        LEFT | {"y": [-9, 3, -9, -9, 9], "code": [0, 1, 0, 0, 1]},
+        "equals -9 in rows 1, 3, 4",
+    ),
+    "survivors truncated": (
+        BOUNDED,
+        {"y": SURVIVAL["y"], "lower": [7, 0, 0, 5, 0]},
+        "rows 1, 4.*truncate",
+    ),
+    "all rows truncated at the limit": (
+        BOUNDED,
+        {"y": LEFT["y"], "lower": [2] * 5},
+        "rows 1, 4.*truncate",
+    ),
+    "non-detects truncated in a loop of their own": (SEPARATE, {"y": NEAR}, "low is NA.*truncate"),
     "flipped": (CODE, LEFT | {"code": [1, 0, 0, 1, 0]}, r"rows 2, 3, 5.*flipped.*1 - code"),
     "event flag as the code": (
         CODE,
@@ -95,6 +135,29 @@ def test_a_mistake_in_the_data_is_named(name):
 
 
 CORRECT = {
+    "a missing row, and all far above the limit": (CODE, FAR, "19 measured, 1 missing"),
+    "a class that is only predicted": (NO_CODES, {"y": FAR["y"], "cut": [7] * 20}, "19 of y"),
+    "a missing row of a positive normal": (BOUNDED, {"y": LEFT["y"], "lower": [0] * 5}, "3 of y"),
+    "imputation beside the censored rows' probability": (
+        SEPARATE.replace("m ~", "six ~ dbin(pnorm(2, m, 1), 6)  m ~"),
+        {"y": NEAR, "six": 6},
+        "21 observed nodes",
+    ),
+    "imputation beside dinterval": (
+        CODE.replace("m ~", "for (j in 1:2) { low[j] ~ dlnorm(m, 1) T(, 2) }  m ~"),
+        LEFT,
+        "8 observed nodes",
+    ),
+    "bins of which the lowest is measured": (
+        CODE.replace("cut[i]", "cut"),
+        {"y": [1.2, NA, 0.4, 5, NA], "cut": [2, 4, 8], "code": [0, 1, 0, 2, 3]},
+        "1 row of y between 2 and 4",
+    ),
+    "counts of zero under a limit below one": (
+        COUNTS,
+        LEFT | {"y": [0, 3, 4, 0, 9], "cut": [0.5] * 5},
+        "5 measured",
+    ),
     "left": (CODE, LEFT, "2 rows of y at or below 2, 3 measured."),
     "limit equals time": (CODE, SURVIVAL, "2 rows of y above their limits (5 to 7), 3 measured."),
     "every event seen": (
@@ -150,15 +213,19 @@ def test_a_correct_model_passes_in_silence_and_is_said_back(name):
         (CODE, LEFT | {"cut": [2, 3, 4, 2, 9]}, None, "rows 2, 3, 5.*If it was measured"),
         (CODE, LEFT | {"y": [5, 2, 4, 3, 9], "code": [1] * 5}, None, "row 2.*If it is censored"),
         (CODE, LEFT | {"y": [NA, 2, 2, NA, 9]}, None, "rows 2, 3.*If it was measured"),
-        (CODE, LEFT | {"code": [NA, 1, 1, NA, 1]}, None, "both NA in rows 1, 4.*missing at random"),
+        (
+            CODE,
+            FAR | {"y": [NA] * 9 + FAR["y"][9:], "code": [NA] * 9 + [1] * 11},
+            None,
+            "both NA.*If they are censored",
+        ),
         (CODE, LEFT | {"y": [0.3, 3, 4, 1.9, 9]}, None, "rows 1, 4.*If they are non-detects"),
         (CODE, LEFT, {"y": [5, NA, NA, 1, NA]}, "outside the censoring interval in row 1"),
-        (CODE.replace("length(code)", "5"), {"y": LEFT["y"], "cut": [2] * 5}, None, "no code"),
         (
-            "model { for (i in 1:5) { y[i] ~ dnorm(m, 1) T(2, ) }  m ~ dnorm(0, 1) }",
-            {"y": LEFT["y"]},
+            BOUNDED,
+            {"y": [NA, *NEAR[1:]], "lower": [2] * 20},
             None,
-            "rows 1, 4.*truncate and do not censor",
+            "row 1.*truncate and do not censor",
         ),
     ],
 )

@@ -376,3 +376,41 @@ def test_rng_seeds_alone_fix_every_initial_value():
         for seed in (1, 2)
     )
     np.testing.assert_equal(first, second)
+
+
+def test_a_class_that_is_not_observed_is_started_where_its_children_need_it():
+    code = model(
+        "u[i] ~ dnorm(m, 1)  present[i] ~ dinterval(u[i], 0)  y[i] ~ dbin(present[i] * p, 3)",
+        "m ~ dnorm(0, 1)  p ~ dunif(0, 1)",
+    )
+    program = prepare(code, {"N": N, "y": grades}, chains=8, seed=1)
+    inits = program.seeded_inits(8, seed=1)
+    assert all((values["u"][grades > 0] > 0).all() for values in inits)
+    run(program.code, program.data, inits)
+
+
+def test_a_covariance_matrix_built_from_its_elements_starts_positive_definite():
+    code = model(
+        "z[i, 1:3] ~ dmnorm.vcov(c(0, 0, 0), S)  c[i] ~ dinterval(z[i, 1], 0)",
+        """for (j in 1:3) { S[j, j] <- 1  r[j] ~ dunif(-1, 1) }
+        for (j in 1:2) { for (k in (j + 1):3) { S[j, k] <- r[j + k - 2]  S[k, j] <- S[j, k] } }""",
+    )
+    for values in prepare(code, {"N": N, "c": x > 0}, chains=1, seed=1).inits(40, seed=1):
+        a, b, c = values["r"]
+        assert np.linalg.eigvalsh([[1, a, b], [a, 1, c], [b, c, 1]]).min() > 0
+
+
+@pytest.mark.parametrize(
+    "curve",
+    ["exp(top) / (1 + exp(2 - exp(k[g[i]]) * t[i]))", "exp(top - 2 * exp(-exp(k[g[i]]) * t[i]))"],
+)
+def test_no_chain_starts_where_a_growth_curve_is_level(curve):
+    code = model(
+        f"y[i] ~ dnorm({curve}, tau)",
+        f"for (j in 1:3) {{ k[j] ~ dnorm(mu, 4) }}  top ~ dnorm(0, 1.0E-4)  {VAGUE}",
+    )
+    t = np.linspace(150, 1500, N)
+    data = {"N": N, "t": t, "g": group, "y": 200 / (1 + np.exp(2 - t / 300)) + 5 * x}
+    inits = prepare(code, data, chains=1, seed=1).inits(6, seed=1)
+    rates = np.array([values["k"].mean() for values in inits])
+    assert (abs(rates - np.log(1 / 300)) < 1).all() and len(set(rates)) == 6

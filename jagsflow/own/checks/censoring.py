@@ -1,7 +1,5 @@
 """Mistakes in `dinterval` data, most of which JAGS turns into a plausible wrong posterior."""
 
-from collections.abc import Mapping
-from difflib import SequenceMatcher
 from typing import NoReturn
 
 import numpy as np
@@ -9,7 +7,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, count, listing, warn
 from jagsflow.own.graph.intervals import Intervals, find_intervals, latent_bounds
-from jagsflow.own.graph.terms import Mask
+from jagsflow.own.graph.terms import Mask, Selection
 
 _SUBSTITUTES = {"the limit": 1.0, "half the limit": 0.5, "the limit over root 2": 0.5**0.5}
 
@@ -21,32 +19,6 @@ def check_intervals(intervals: Intervals) -> None:
     _check_ties(intervals)
     _check_substitutes(intervals)
     _check_support(intervals)
-    _check_uncoded(intervals)
-
-
-def check_unobserved(intervals: Intervals, unused: Mapping[str, Floats]) -> None:
-    """A dinterval with no codes predicts a class, or else its codes went astray."""
-    graph, name = intervals.graph, intervals.indicator
-    codes = graph.cells[name]
-    partly_measured = 0 < np.isnan(intervals.values).sum() < len(intervals.values)
-    effect = (
-        f"The data have no {name}, so dinterval on line {intervals.plate.relation.line} censors "
-        f"nothing, and the rows where {intervals.subject} is NA count as missing at random."
-    )
-    candidates = [
-        (SequenceMatcher(None, _letters(name), _letters(other)).ratio(), other)
-        for other, values in unused.items()
-        if values.size == codes.size and not (values % 1 > 0).any()
-    ]
-    likeness, other = max(candidates, default=(0, None))
-    if np.isnan(intervals.values).any() and likeness >= (0.5 if partly_measured else 0.9):
-        raise DataError(f"{effect} The unused {other} looks like a misspelling: rename it {name}.")
-    if partly_measured:
-        warn(f"{effect} If they are censored, pass their codes as {name}.")
-
-
-def _letters(name: str) -> str:
-    return name.lower().replace(".", "").replace("_", "")
 
 
 def _check_limits(intervals: Intervals) -> None:
@@ -182,26 +154,45 @@ def _check_substitutes(intervals: Intervals) -> None:
     """Non-detects filled in with a number. Events at their limit have no measured row above."""
     subject, values, limit = intervals.subject, intervals.values, intervals.cuts[:, 0]
     lowest = intervals.codes == 0
-    blank = intervals.censored & (lowest | (intervals.cuts.shape[1] == 1))
-    if blank.any() or not (~lowest & intervals.measured & (values > limit)).any():
+    if not (intervals.measured & ~lowest & (values > limit)).any():
         return
-    for substitute, share in _SUBSTITUTES.items():
-        filled = lowest & np.isclose(
-            values, share * limit, rtol=1e-9 if share == 1 else 5e-3, atol=0
-        )
-        enough = max(1, lowest.sum() / 2) if share == 1 else max(2, lowest.sum())
-        if filled.sum() >= enough:
+    below = lowest & intervals.measured
+    plain = not (intervals.censored & (lowest | (intervals.cuts.shape[1] == 1))).any()
+    alone = not intervals.censored.any()
+    inexact = ~_is_exact_class(intervals)
+    fills = {"0": (values == 0) & (limit > 0) & inexact}
+    for substitute, share in _SUBSTITUTES.items() if plain else []:
+        tolerance = 1e-9 if share == 1 else 5e-3
+        fills[substitute] = np.isclose(values, share * limit, rtol=tolerance, atol=0) & inexact
+    if plain and below.sum() > 2 and not fills["0"].any() and not _is_discrete(intervals):
+        fills[f"{values[below][0]:g}"] = values == values[below][0]
+    for substitute, filled in fills.items():
+        enough = below.sum() / 2 if substitute == "the limit" else below.sum()
+        single = alone and substitute in ("the limit", "0")
+        if (filled := filled & below).sum() >= max(enough, 1 if single else 2):
             raise DataError(
-                f"{subject} equals {substitute} in {intervals.name_rows(filled)}, and none of its "
-                "rows under the limit is NA. These look like non-detects filled in with a number, "
-                f"which JAGS would fit as exact values. Set {subject} to NA there."
+                f"{subject} equals {substitute} in {intervals.name_rows(filled)}, at or below its "
+                "limit. These look like non-detects filled in with a number, which JAGS would fit "
+                f"as exact values. Set {subject} to NA there. If they were measured, pass "
+                "check=False (--no-check)."
             )
-    if lowest.any():
+    if alone and inexact[below].any():
         warn(
             f"{intervals.indicator} puts {subject} at or below its limit in "
-            f"{intervals.name_rows(lowest)}, but {subject} has values there, which are fitted as "
+            f"{intervals.name_rows(below)}, but {subject} has values there, which are fitted as "
             "exact. If they are non-detects, set them to NA."
         )
+
+
+def _is_discrete(intervals: Intervals) -> bool:
+    graph, value = intervals.graph, intervals.plate.arguments[0]
+    discrete = graph.mask(plate for plate in graph.random if plate.law and plate.law.discrete)
+    return isinstance(value, Selection) and bool(discrete[value.cells].all())
+
+
+def _is_exact_class(intervals: Intervals) -> Mask:
+    """A count under a limit below 1 can only be 0, so nothing is lost by saying so."""
+    return (intervals.cuts[:, 0] < 1) & _is_discrete(intervals)
 
 
 def _check_support(intervals: Intervals) -> None:
@@ -227,17 +218,6 @@ def _check_support(intervals: Intervals) -> None:
                 f"{intervals.argument_name(1)} may be on the log scale, or a placeholder. Pass "
                 f"it on the scale of {intervals.subject}."
             )
-
-
-def _check_uncoded(intervals: Intervals) -> None:
-    """Codes computed from the values, and so NA wherever those are."""
-    name, subject, blank = intervals.indicator, intervals.subject, np.isnan(intervals.values)
-    if blank.any() and intervals.measured.any() and not intervals.censored.any():
-        warn(
-            f"{subject} and {name} are both NA in {intervals.name_rows(blank)}, so no row is "
-            f"censored and these count as missing at random. In R, comparing NA with a limit gives "
-            f"NA. If they are censored, set {name} there: 0 at or below the limit, 1 above it."
-        )
 
 
 def _close(a: Floats, b: Floats) -> Mask:

@@ -8,10 +8,12 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, name_rows, warn
 from jagsflow.core.notes import Note
-from jagsflow.own.checks.censoring import check_intervals, check_unobserved
+from jagsflow.own.checks.censoring import check_intervals
 from jagsflow.own.checks.describe import describe
+from jagsflow.own.checks.omitted import check_codes_present, check_truncation
+from jagsflow.own.density.factors import Factors
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.intervals import Intervals, find_intervals, latent_bounds
+from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Mask
 from jagsflow.own.inits.draw import given_cells
@@ -24,23 +26,25 @@ def check_model(model: OwnModel, inits: Sequence[Mapping[str, Any]] = ()) -> lis
     """Raise at the first mistake. Otherwise say what was read, and what was not checked."""
     if model.has_random_data:
         return [Note("All checks skipped: the data block is random, so JAGS draws it afresh.")]
-    if not (graph := model.graph):
+    if not (factors := model.factors):
         return [Note("All checks skipped: the model's text could not be parsed.")]
-    intervals = [each for each in find_intervals(graph) if not each.rounded]
+    graph = factors.graph
+    intervals = [each for each in factors.intervals if not each.rounded]
     coded = [each for each in intervals if graph.observed[graph.cells[each.indicator]].any()]
     for each in coded:
         check_intervals(each)
-    censored = graph.sources(each.plate.arguments[0] for each in coded)
+    censored = graph.sources(
+        each.plate.arguments[0].take(each.censored) for each in coded if each.censored.any()
+    )
     unused = {name: graph.data[name] for name in graph.data.keys() - graph.syntax.variables}
     for each in intervals:
-        if each not in coded and not (graph.sources(each.plate.arguments[:1]) & censored).any():
-            check_unobserved(each, unused)
-    for plate in graph.random:
-        if plate.law and graph.observed[plate.target].any():
+        check_codes_present(each, censored, unused)
+    for plate in (plate for plate in graph.random if plate.law):
+        if graph.observed[plate.target].any():
             _check_observations(graph, plate)
-            _check_truncation(graph, plate, censored)
-    for given in inits:
-        _check_inits(graph, coded, node_values(given))
+        check_truncation(graph, plate, censored)
+    for given in filter(None, inits):
+        _check_inits(factors, node_values(given))
     return [Note(text) for text in describe(graph, coded)]
 
 
@@ -83,17 +87,8 @@ def _rows(graph: Graph, plate: Plate, rows: Mask) -> str:
     return name_rows(graph.positions(plate.target[rows]))
 
 
-def _check_truncation(graph: Graph, plate: Plate, censored: Mask) -> None:
-    blank = graph.free[plate.target] & ~censored[plate.target] & ~graph.informative[plate.target]
-    if plate.relation.is_truncated and blank.any() and not censored[plate.target].any():
-        warn(
-            f"{plate.relation.target.name} is NA in {_rows(graph, plate, blank)} and has bounds on "
-            f"line {plate.relation.line}. In JAGS these truncate and do not censor, so those rows "
-            "say nothing about the parameters. If they are censored, use dinterval."
-        )
-
-
-def _check_inits(graph: Graph, coded: list[Intervals], given: Mapping[str, Floats]) -> None:
+def _check_inits(factors: Factors, given: Mapping[str, Floats]) -> None:
+    graph = factors.graph
     usable, state = given_cells(graph, given), np.full(len(graph.values), np.nan)
     for name in sorted((given.keys() & graph.cells.keys()) - usable.keys()):
         if given[name].size:
@@ -123,8 +118,8 @@ def _check_inits(graph: Graph, coded: list[Intervals], given: Mapping[str, Float
                 f"The initial value {graph.label(cell)} = {state[cell]:g} is impossible: "
                 f"{_describe_support(graph, plate, wrong)}. Change it, or leave it out."
             )
-            _complain(problem, fatal=_needs_valid_start(graph, coded, plate, wrong))
-    lower, upper = latent_bounds(graph, coded)
+            _complain(problem, fatal=_needs_valid_start(factors, plate, wrong))
+    lower, upper = latent_bounds(graph, factors.intervals)
     for plate in graph.random:
         cells = plate.target
         if (wrong := (state[cells] <= lower[cells]) | (state[cells] > upper[cells])).any():
@@ -135,20 +130,15 @@ def _check_inits(graph: Graph, coded: list[Intervals], given: Mapping[str, Float
                 f"but its code puts it in ({lower[cell]:g}, {upper[cell]:g}]. Start it inside, or "
                 "leave it NA."
             )
-            _complain(problem, fatal=_needs_valid_start(graph, coded, plate, wrong))
+            _complain(problem, fatal=_needs_valid_start(factors, plate, wrong))
 
 
-def _needs_valid_start(graph: Graph, coded: list[Intervals], plate: Plate, rows: Mask) -> bool:
+def _needs_valid_start(factors: Factors, plate: Plate, rows: Mask) -> bool:
     """JAGS redraws a plainly censored node, so scripts with a bad start for one do run."""
-    plain = graph.marking(
-        *(each.cells for i in coded for each in i.latents if not each.transformed)
-    )
-    others = [other for other in graph.random if other.relation.distribution != "dinterval"]
-    plain &= ~graph.parents(graph.informative, others)
-    simple = plate.law and not (
-        plate.law.discrete or plate.law.joint or plate.relation.is_truncated
-    )
-    return not (simple and plain[plate.target[rows]].all())
+    latents = (latent for each in factors.intervals for latent in each.latents)
+    plain = factors.graph.marking(*(each.cells for each in latents if not each.transformed))
+    simple = plate.law and not (plate.law.discrete or plate.relation.is_truncated)
+    return not (simple and (plain & factors.integrated)[plate.target[rows]].all())
 
 
 def _complain(problem: str, fatal: bool) -> None:

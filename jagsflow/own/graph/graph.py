@@ -70,8 +70,8 @@ class Graph:
             if not plate.law and not (plate.arguments and plate.relation.distribution in started)
         ]
         opaque = [step for step in self.steps if not step.arguments]
-        left = (self.mask(strange + opaque) | self._behind_continuous_sums()) & ~self.fixed
-        return self.downstream(self.undefined | left)
+        left = (self.mask(strange) & self.free) | self.mask(opaque) | self._behind_continuous_sums()
+        return self.downstream(self.undefined | (left & ~self.fixed))
 
     def _behind_continuous_sums(self) -> Mask:
         """JAGS shifts such terms equally to fit their sum, which scattered terms may not allow."""

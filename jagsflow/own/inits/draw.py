@@ -1,16 +1,19 @@
 """Valid, dispersed initial values for any model: draw them near the priors, then repair them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from jagsflow.bugs.distributions import DIRICHLET
 from jagsflow.core.arrays import Floats
+from jagsflow.own.density.factors import Factors
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.intervals import find_intervals, latent_bounds
+from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Mask, by_row
+from jagsflow.own.graph.terms import Mask, Unresolved, by_row
+from jagsflow.own.inits.plateaus import Plateaus
 from jagsflow.own.inits.search import Search
 from jagsflow.own.inits.tempering import temper
 
@@ -24,9 +27,11 @@ class Starts:
     """Initial values for the free cells that the data inform. JAGS draws the others itself."""
 
     @np.errstate(all="ignore")
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self.intervals = find_intervals(graph)
+    def __init__(self, factors: Factors) -> None:
+        self.graph = graph = factors.graph
+        self.intervals, self.plateaus = factors.intervals, None
+        with suppress(Unresolved):
+            self.plateaus = Plateaus(factors)
         self.latent = graph.marking(*(each.cells for i in self.intervals for each in i.latents))
         self.bounds = latent_bounds(graph, self.intervals)
         self.centre, self.spread = self._where_the_data_lie()
@@ -54,7 +59,12 @@ class Starts:
             attempts.append((faults, search.misfit(state), state))
             if (not faults and search.is_plausible(state, earlier)) or search.exhausted:
                 break
-        state = min(attempts, key=lambda attempt: attempt[:2])[2]
+        faults, _, state = min(attempts, key=lambda attempt: attempt[:2])
+        with suppress(Unresolved):
+            moved, parameters = state.copy(), missing & ~self.latent
+            if self.plateaus and not faults and self.plateaus.leave(moved, parameters, rng):
+                self._confine(moved, missing, rng)
+                state = state if search.suspects(moved).any() else moved
         # A node whose parents only JAGS can start is left to JAGS too, unless it is censored.
         filled = missing & np.isfinite(state) & (self.latent | ~graph.children(graph.unknown))
         return dict(given) | {

@@ -40,7 +40,7 @@ class OwnStart:
 
     @cached_property
     def _starts(self) -> Starts | None:
-        return Starts(self.model.graph) if self.model.graph else None
+        return Starts(self.model.factors) if self.model.factors else None
 
 
 def inits_by_chain(inits: Any, chains: int) -> list[dict[str, Any]]:

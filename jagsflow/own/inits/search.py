@@ -157,7 +157,7 @@ class Search:
             until[lowest[goal] > 0] = trial + goal * _SETTLING + 1
             if not (active := (trial < until) & ~done).any():
                 break
-            moved = _shifted(best, stride, low, high, plate.law.discrete)
+            moved = shifted(best, stride, low, high, plate.law.discrete)
             state[movers] = np.where(active & np.isfinite(moved), moved, best)
             found = totals()
             hard, _, soft = found - lowest
@@ -179,7 +179,7 @@ class Search:
         return np.where(self.scored, found, 0)
 
 
-def _shifted(x: Floats, stride: Floats, low: Floats, high: Floats, discrete: bool) -> Floats:
+def shifted(x: Floats, stride: Floats, low: Floats, high: Floats, discrete: bool = False) -> Floats:
     """A step on the scale that maps the support to the whole line."""
     if discrete:
         return np.clip(x + np.sign(stride) * np.ceil(np.abs(stride)), np.ceil(low), np.floor(high))

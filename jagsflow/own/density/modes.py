@@ -1,0 +1,98 @@
+"""The modes of a log density, by Newton's method from several starts at once.
+
+Derivatives are finite differences along the axes of the last curvature found, so the scale and
+the correlations of the coordinates do not matter.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+
+type LogDensity = Callable[[Floats], Floats]  # (point, coordinate) -> (point,)
+
+_ITERATIONS = 60
+_LEAST_CURVATURE = 0.01  # so an axis grows at most tenfold in an iteration
+# Each trial step has a length, and a damping as in Levenberg and Marquardt's method.
+_LENGTHS = np.array([1, 1.6, 4, 16, 0.5, 0.2, 0.05, 0.005, 1e-4, 1, 1, 1, 1, 1])[:, None]
+_DAMPINGS = np.array([0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 10, 100, 1e3, 1e5])[:, None]
+
+
+class Mode(NamedTuple):
+    """`root @ root.T` is Laplace's covariance. Unless `smooth`, the climb stopped at an edge."""
+
+    point: Floats
+    height: float
+    root: Floats
+    smooth: bool
+
+    @property
+    def log_mass(self) -> float:
+        return self.height + np.linalg.slogdet(self.root).logabsdet
+
+
+@np.errstate(all="ignore")
+def find_modes(log_density: LogDensity, starts: Floats, root: Floats | None = None) -> list[Mode]:
+    """The distinct ends of the climbs, the highest first. `root` is a guess at the scale."""
+    points, heights = starts.copy(), log_density(starts)
+    count, size = starts.shape
+    roots = np.tile(np.eye(size) / 10 if root is None else root, (count, 1, 1))
+    kept = np.isfinite(heights)
+    active, smooth = kept.copy(), np.zeros(count, bool)
+    for _ in range(_ITERATIONS):
+        if not len(rows := np.flatnonzero(active)):
+            break
+        slope, curvature = _derivatives(log_density, points[rows], heights[rows], roots[rows])
+        valid = np.isfinite(curvature).all(axis=(1, 2))
+        values, axes = np.linalg.eigh(np.where(valid[:, None, None], curvature, np.eye(size)))
+        along = np.where(valid[:, None], (slope[:, None] @ axes)[:, 0], 0)
+        sizes, axes = np.maximum(np.abs(values), _LEAST_CURVATURE), roots[rows] @ axes
+        steps = _LENGTHS * along[:, None] / (sizes[:, None] + _DAMPINGS)
+        trials = points[rows, None] + steps @ axes.mT
+        found = log_density(trials.reshape(-1, size)).reshape(len(rows), -1)
+        best = np.arange(len(rows)), np.where(np.isfinite(found), found, -np.inf).argmax(axis=1)
+        gain = found[best] - heights[rows]
+        points[rows[gain > 0]], heights[rows[gain > 0]] = (
+            trials[best][gain > 0],
+            found[best][gain > 0],
+        )
+        roots[rows] = axes / np.sqrt(sizes)[:, None]
+        near = valid & ((along**2 / sizes).sum(axis=1) < 0.1)
+        smooth[rows] = near & (values[:, 0] > _LEAST_CURVATURE)
+        active[rows] = (gain > 0.01) | (
+            valid & (sizes.min(axis=1) <= _LEAST_CURVATURE) & (gain > 0)
+        )
+        for row in np.argsort(-heights):
+            if smooth[row] and kept[row]:
+                same = _is_on_slope_of(points[row], heights[row], roots[row], points, heights)
+                same[row] = False
+                kept, active = kept & ~same, active & ~same
+    order = [row for row in np.argsort(-heights) if kept[row]]
+    return [Mode(points[row], heights[row], roots[row], smooth[row]) for row in order]
+
+
+def _derivatives(
+    log_density: LogDensity, points: Floats, heights: Floats, roots: Floats
+) -> tuple[Floats, Floats]:
+    """The gradient and minus the Hessian, in units of each root's columns."""
+    count, size = points.shape
+    axes, (first, second) = np.eye(size), np.triu_indices(size, 1)
+    stencil = np.concatenate([axes, -axes, axes[first] + axes[second]])
+    step = np.maximum(1e-3, 1e-6 * np.sqrt(np.abs(heights)))[:, None]  # well above rounding
+    nearby = points[:, None] + step[..., None] * (stencil @ roots.mT)
+    rises = log_density(nearby.reshape(-1, size)).reshape(count, -1) - heights[:, None]
+    ahead, behind, across = np.split(rises, [size, 2 * size], axis=1)
+    curvature = (ahead + behind)[..., None] * axes
+    curvature[:, first, second] = across - ahead[:, first] - ahead[:, second]
+    curvature[:, second, first] = curvature[:, first, second]
+    return (ahead - behind) / (2 * step), -curvature / step[..., None] ** 2
+
+
+def _is_on_slope_of(
+    mode: Floats, height: float, root: Floats, points: Floats, heights: Floats
+) -> np.ndarray:
+    """Near the mode, and about as far below it as its curvature says."""
+    expected = (np.linalg.solve(root, (points - mode).T) ** 2).sum(axis=0) / 2
+    return (expected < 2) & (np.abs(height - heights - expected) < 0.1 + expected / 3)

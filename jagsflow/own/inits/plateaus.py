@@ -1,0 +1,121 @@
+"""Starts off the plateaus of the likelihood, such as where a growth curve is already level.
+
+A chain that starts there finds no slope to follow, and its error variance swells to fit.
+"""
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.own.density.factors import Factors
+from jagsflow.own.density.modes import find_modes
+from jagsflow.own.density.pointwise import LogDensities
+from jagsflow.own.graph.plates import Plate
+from jagsflow.own.graph.terms import Ints, Mask, by_row, distinct_rows
+from jagsflow.own.inits.search import shifted
+
+_PROBES = np.array([0.0, 3, 6, 12, -3, -6, -12])
+_WITHIN_REACH = 10.0  # of log density
+_RIVAL = 2.0
+_CLIMBS = 40
+_MOST_GROUPS = 40
+
+type Group = tuple[Ints, Floats]  # cells that move together, and the two ends of their support
+
+
+class Plateaus:
+    """Raises Unresolved if the model's density cannot be evaluated."""
+
+    def __init__(self, factors: Factors) -> None:
+        self.graph = graph = factors.graph
+        self._factors = factors
+        self._data = LogDensities(graph, factors.measured + factors.censored)
+        self._parameters = graph.free & graph.informative & ~factors.integrated
+        self._dependent = graph.children(graph.free) & ~factors.integrated
+
+    def leave(self, state: Floats, movable: Mask, rng: np.random.Generator) -> bool:
+        """If a plateau is within reach, move to near a mode. If not, the state is spoilt."""
+        graph, direct = self.graph, self.graph.marking(self._data.replay.cells)
+        groups = self._groups(state, movable & direct)
+        for cells, _ in groups:  # scattered effects would blur the fit
+            state[cells] += 0.9 * (np.median(state[cells]) - state[cells])
+        level = np.array([self._reaches_plateau(state, group) for group in groups])
+        if not level.any():
+            return False
+        # Effects move as one, free of their prior, and then its location follows them.
+        top = LogDensities(graph, self._factors.densities(self._parameters & ~self._dependent))
+        strides = rng.uniform(-1, 1, (_CLIMBS, len(groups))) * np.where(level, _PROBES.max(), 2)
+        _climb(state, groups, [self._data, top], strides, rng)
+        if groups := self._groups(state, movable & ~direct, unbounded=True):
+            priors = LogDensities(graph, self._factors.densities(self._parameters))
+            _climb(state, groups, [priors], np.zeros((1, len(groups))), rng)
+        graph.evaluate(state)
+        return True
+
+    def _groups(self, state: Floats, movable: Mask, unbounded: bool = False) -> list[Group]:
+        groups, ends = [], np.empty((2, len(state)))
+        for plate in self.graph.random:
+            if plate.law and not plate.law.discrete and movable[plate.target].any():
+                ends[:, plate.target] = plate.support_at(state)
+                for cells in self._alike(plate):
+                    cells = cells[movable[cells]]
+                    if len(cells) and not (unbounded and np.isfinite(ends[:, cells]).any()):
+                        groups.append((cells, ends[:, cells]))
+        return groups[:_MOST_GROUPS]
+
+    def _alike(self, plate: Plate) -> list[Ints]:
+        """Each cell alone, or together the effects that share a prior."""
+        rows = len(plate.target)
+        if rows <= _MOST_GROUPS and not self._dependent[plate.target].any():
+            return list(plate.target.reshape(-1, 1))
+        first, kinds = distinct_rows(plate.arguments, rows, self.graph.twins)
+        kinds *= 2 * len(first) <= rows
+        return [cells for kind in set(kinds) for cells in by_row(plate.target)[kinds == kind].T]
+
+    def _reaches_plateau(self, state: Floats, group: Group) -> bool:
+        heights = _heights(state, [group], [self._data], _PROBES[:, None])[0]
+        sides, relief = (
+            heights[1:].reshape(2, -1),
+            np.fmin(np.fmax.reduce(np.abs(heights - heights[0])), 100),
+        )
+        level = np.ptp(sides, axis=1) < 1e-4 * relief
+        return bool((level & (sides[:, 0] > heights[0] - _WITHIN_REACH)).any())
+
+
+def _climb(
+    state: Floats,
+    groups: list[Group],
+    densities: list[LogDensities],
+    starts: Floats,
+    rng: np.random.Generator,
+) -> None:
+    """To a random point about any of the highest modes, so that the chains stay apart."""
+
+    def log_density(strides: Floats) -> Floats:
+        return np.add(*_heights(state, groups, densities, strides))
+
+    if modes := find_modes(log_density, starts):
+        modes = [mode for mode in modes if mode.height > modes[0].height - _RIVAL]
+        mode = modes[rng.integers(len(modes))]
+        scatter = np.clip(2 * mode.root @ rng.standard_normal(len(groups)), -1, 1)
+        trials = mode.point + np.outer([1, 0.5, 0.2, 0], scatter)
+        chosen = trials[np.argmax(log_density(trials) > mode.height - _WITHIN_REACH)]
+        for (cells, ends), stride in zip(groups, chosen, strict=True):
+            state[cells] = shifted(state[cells], stride, ends[0], ends[1])
+
+
+def _heights(
+    state: Floats, groups: list[Group], densities: list[LogDensities], strides: Floats
+) -> tuple[Floats, Floats]:
+    """The log density after each row of strides, and the log Jacobian of the single cells."""
+    cells, ends = (np.concatenate(part, axis=-1) for part in zip(*groups, strict=True))
+    sizes = np.array([len(members) for members, _ in groups])
+    values = shifted(state[cells], strides.repeat(sizes, axis=1), ends[0], ends[1])
+    gaps = np.log(np.abs(values[:, None] - ends))
+    jacobian = np.where(np.isfinite(ends) & (sizes == 1).repeat(sizes), gaps, 0).sum(axis=(1, 2))
+    heights = np.zeros(len(strides))
+    for density in densities:
+        draws = np.tile(state[density.replay.cells], (len(strides), 1))
+        _, there, here = np.intersect1d(density.replay.cells, cells, return_indices=True)
+        draws[:, there] = values[:, here]
+        heights += density.total(draws)
+    return np.where(np.isfinite(heights), heights, np.nan), jacobian
