@@ -13,10 +13,10 @@ from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Ints, Mask, by_row, distinct_rows
 from jagsflow.own.inits.search import shifted
 
-_PROBES = np.array([0.0, 3, 6, 12, -3, -6, -12])
-_WITHIN_REACH = 10.0  # of log density
+_PROBES = np.array([0.0, 5, 8, 12, -5, -8, -12])
+_SCATTER = 10.0  # of log density
 _RIVAL = 2.0
-_CLIMBS = 40
+_CLIMBS = 24
 _MOST_GROUPS = 40
 
 type Group = tuple[Ints, Floats]  # cells that move together, and the two ends of their support
@@ -33,12 +33,14 @@ class Plateaus:
         self._dependent = graph.children(graph.free) & ~factors.integrated
 
     def leave(self, state: Floats, movable: Mask, rng: np.random.Generator) -> bool:
-        """If a plateau is within reach, move to near a mode. If not, the state is spoilt."""
+        """If the likelihood has a plateau, move to near a mode. If not, the state is spoilt."""
         graph, direct = self.graph, self.graph.marking(self._data.replay.cells)
         groups = self._groups(state, movable & direct)
         for cells, _ in groups:  # scattered effects would blur the fit
-            state[cells] += 0.9 * (np.median(state[cells]) - state[cells])
-        level = np.array([self._reaches_plateau(state, group) for group in groups])
+            middle = np.median(state[cells])
+            spread = np.quantile(np.abs(state[cells] - middle), 0.4)
+            state[cells] = middle + 0.1 * np.clip(state[cells] - middle, -spread, spread)
+        level = np.array([self._has_plateau(state, group) for group in groups])
         if not level.any():
             return False
         # Effects move as one, free of their prior, and then its location follows them.
@@ -71,14 +73,13 @@ class Plateaus:
         kinds *= 2 * len(first) <= rows
         return [cells for kind in set(kinds) for cells in by_row(plate.target)[kinds == kind].T]
 
-    def _reaches_plateau(self, state: Floats, group: Group) -> bool:
+    def _has_plateau(self, state: Floats, group: Group) -> bool:
         heights = _heights(state, [group], [self._data], _PROBES[:, None])[0]
         sides, relief = (
             heights[1:].reshape(2, -1),
             np.fmin(np.fmax.reduce(np.abs(heights - heights[0])), 100),
         )
-        level = np.ptp(sides, axis=1) < 1e-4 * relief
-        return bool((level & (sides[:, 0] > heights[0] - _WITHIN_REACH)).any())
+        return bool((np.ptp(sides, axis=1) < 1e-4 * relief).any())
 
 
 def _climb(
@@ -98,7 +99,7 @@ def _climb(
         mode = modes[rng.integers(len(modes))]
         scatter = np.clip(2 * mode.root @ rng.standard_normal(len(groups)), -1, 1)
         trials = mode.point + np.outer([1, 0.5, 0.2, 0], scatter)
-        chosen = trials[np.argmax(log_density(trials) > mode.height - _WITHIN_REACH)]
+        chosen = trials[np.argmax(log_density(trials) > mode.height - _SCATTER)]
         for (cells, ends), stride in zip(groups, chosen, strict=True):
             state[cells] = shifted(state[cells], stride, ends[0], ends[1])
 
