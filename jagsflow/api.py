@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -131,6 +132,8 @@ def sample(
     inits: Any = None,
     monitor: str | Sequence[str] | None = None,
     *,
+    form: Literal["auto", "written"] = "auto",
+    modules: str | Sequence[str] | None = None,
     check: bool = True,
     seed: int | None = None,
     chains: int = 4,
@@ -152,6 +155,10 @@ def sample(
         inits: A mapping, one for each chain, or a function that gives one. By default they are
             found.
         monitor: The nodes to keep, such as `["mu", "b[2:3]"]`. By default, the parameters.
+        form: "auto" runs the fastest equivalent of your own model: as written, with JAGS's glm
+            module, or rewritten with its censored values integrated out. "written" runs the text
+            as given.
+        modules: The JAGS modules to load, such as `["glm"]`.
         check: Whether to check a hand-written model's censoring before sampling.
 
     Example:
@@ -160,19 +167,26 @@ def sample(
         ```
     """
     settings = Settings.of(locals())
-    if isinstance(model, Program) and data is None and inits is None and monitor is None:
+    unchanged = all(each is None for each in (data, inits, monitor, modules))
+    if isinstance(model, Program) and unchanged and (model.spec or form == "auto"):
         program = model
     else:
         from jagsflow.own.model import prepare
 
-        if isinstance(model, Program):
-            inits = model.inits(settings.chains, settings.seed) if inits is data is None else inits
-            data = model.data if data is None else {**model.data, **data}
-            monitor = model.monitor if monitor is None else monitor
-            model = model.code
         program = prepare(
-            model, data, inits, monitor, chains=settings.chains, seed=settings.seed, check=check
+            model,
+            data,
+            inits,
+            monitor,
+            chains=settings.chains,
+            seed=settings.seed,
+            check=check,
+            form=form,
+            modules=modules,
+            iterations=(settings.draws or 0) * settings.thin,
         )
+    if program.form == "rewritten":  # adaptation would spoil its block update
+        settings = replace(settings, adapt=0)
     return _announced(fit_program(program, settings))
 
 

@@ -69,7 +69,7 @@ def _binomial_density(x: Floats, p: Floats, n: Floats) -> Floats:
 
 
 def _negative_binomial_density(x: Floats, p: Floats, r: Floats) -> Floats:
-    return xlogy(r, p) + xlog1py(x, -p) + gammaln(x + r) - gammaln(r) - gammaln(x + 1)
+    return xlogy(r, p) + xlog1py(x, -p) - betaln(x + 1, r) - np.log(x + r)
 
 
 def _log_share(chosen: Callable[[Floats, Floats], Any]) -> Formula:

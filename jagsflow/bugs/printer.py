@@ -1,16 +1,20 @@
 """Parsed BUGS as text again, with one relation a line and without its comments."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from jagsflow.bugs.syntax import Relation, Syntax, show
+from jagsflow.bugs.syntax import Reference, Relation, Syntax, show
 
 
 def to_bugs(syntax: Syntax) -> str:
-    lines = [f"var {', '.join(map(str, syntax.declared))};"] if syntax.declared else []
+    lines = []
     for keyword, section in ("data", syntax.data), ("model", syntax.model):
         lines += _braced(keyword, statements(section.relations)) if section else []
-    return "\n".join([*lines, ""])
+    return declaration(syntax.declared) + "\n".join([*lines, ""])
+
+
+def declaration(variables: Sequence[Reference]) -> str:
+    return f"var {', '.join(map(str, variables))};\n" if variables else ""
 
 
 def statements(relations: Iterable[Relation], depth: int = 0) -> Iterator[str]:

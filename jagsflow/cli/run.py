@@ -1,6 +1,5 @@
 """jagsflow run"""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +15,24 @@ from jagsflow.cli.output import finish, held_warnings, prepare_folder
 @click.option("--inits", type=FILE, multiple=True, help="One file, or one for each chain.")
 @click.option("--monitor", multiple=True, metavar="NAMES", help="Such as mu,b[2:3].")
 @click.option("--check/--no-check", default=True, help="Check the censoring before sampling.")
+@click.option(
+    "--form",
+    type=click.Choice(["auto", "written"]),
+    default="auto",
+    help="The fastest equivalent program (the default), or the text as given.",
+)
+@click.option("--module", multiple=True, metavar="NAME", help="A JAGS module, such as glm.")
 @sampling_options
 @output_options
 @json_option
 def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any) -> None:
     """Run your own BUGS model."""
     import jagsflow as jf
+    from jagsflow.own.text import split_names
 
     prepare_folder(options, model, data, *inits)
     starts = [jf.read_data(path) for path in inits]
-    names = re.findall(r"(?:[^,\s\[]|\[[^\]]*\]?)+", ",".join(options["monitor"]))
+    names = split_names(",".join(options["monitor"]))
     with held_warnings() as held:
         result = jf.sample(
             model,
@@ -33,6 +40,8 @@ def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any)
             starts[0] if len(starts) == 1 else starts or None,
             names or None,
             check=options["check"],
+            form=options["form"],
+            modules=split_names(",".join(options["module"])) or None,
             **dict[str, Any]({"chains": len(starts)} if len(starts) > 1 else {})
             | sampling(options),
         )

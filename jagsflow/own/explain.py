@@ -59,7 +59,8 @@ _MEANINGS = {
         "as in dnorm(mean, precision) and pnorm(x, mean, precision)."
     ),
     r"BUGS I\(,\) notation": (
-        "JAGS does not censor with I(,). Use dinterval for censoring, or T(,) for truncation."
+        "JAGS does not censor with I(,). Use dinterval for censoring, or T(,) for truncation. "
+        "jagsflow.sample reads it as WinBUGS does, if the node is a single number."
     ),
     rf"(?P<node>{_NAME}\S*) is a logical node and cannot be observed": (
         "{node} is computed with <-, so it cannot be in the data too. Remove it from the data, or "

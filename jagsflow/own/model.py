@@ -1,23 +1,28 @@
 """A user's own BUGS model as a program: read, checked and made ready to run."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from os import PathLike
 from typing import Any
 
 from jagsflow.bugs.program import Program, Source
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, listing, warn
+from jagsflow.core.errors import ModelError, listing, suggest, warn
 from jagsflow.core.notes import Note
 from jagsflow.own.checks.data import check_model
+from jagsflow.own.choice import fastest
 from jagsflow.own.graph.parameters import parameter_names
 from jagsflow.own.inits.given import GENERATOR_KEYS, OwnStart, inits_by_chain
+from jagsflow.own.modules import chosen_modules
 from jagsflow.own.parsed import OwnModel
 from jagsflow.own.source import OwnSource
-from jagsflow.own.text import read_code
+from jagsflow.own.text import read_code, tagged_monitors
+from jagsflow.own.winbugs import with_censoring
+
+FORMS = ("auto", "written")
 
 
 def prepare(
-    model: str | PathLike[str],
+    model: Program | str | PathLike[str],
     data: Any = None,
     inits: Any = None,
     monitor: str | Iterable[str] | None = None,
@@ -25,33 +30,88 @@ def prepare(
     chains: int,
     seed: int | None,
     check: bool = True,
+    form: str = "written",
+    modules: str | Iterable[str] | None = None,
+    iterations: int = 0,
 ) -> Program:
-    """Settle a hand-written model's text, data, initial values and monitors for the runner."""
-    written = OwnModel(read_code(model), data)
-    given, settable = inits_by_chain(inits, chains), {*written.variables, *GENERATOR_KEYS}
-    own = written.with_data_drawn(seed)
-    notes = check_model(own, given) if check else [Note("All checks skipped, as asked.")]
-    _warn_unused("data", [] if data is None else data.keys(), written.variables)
+    """Settle a user's model, data, initial values and monitors for the runner.
+
+    With `form="auto"` it is the fastest equivalent program for so many `iterations` a chain, or
+    for converging. `modules=None` leaves them to the model's tags and to `rjags.load_module`, and
+    lets that form try glm.
+    """
+    if form not in FORMS:
+        raise ModelError(f"A BUGS model has no form {form!r}. {suggest(str(form), FORMS)}")
+    if isinstance(earlier := model, Program):  # to run again, with some of its parts replaced
+        monitor = earlier.monitor if monitor is None else monitor
+        modules = (earlier.modules or None) if modules is None else modules
+        own = earlier.source.model if isinstance(earlier.source, OwnSource) else None
+        if inits is data is None:
+            inits = _given(earlier, chains) if own else earlier.inits(chains, seed)
+        model, form = (own.code, form) if own else (earlier.code, "written")
+        data = {**(own.used_data if own else earlier.data), **({} if data is None else data)}
+    assert not isinstance(model, Program)
+    code = read_code(model)
+    chosen = chosen_modules(code, modules)
+    written = OwnModel(code, data)
+    given = inits_by_chain(inits, chains)
+    drawn = written.with_data_drawn(seed)
+    own, notes = with_censoring(drawn)
+    variables = {*own.variables, *(written.syntax.variables if written.syntax else ())}
+    notes += check_model(own, given) if check else [Note("All checks skipped, as asked.")]
+    settable = {*variables, *GENERATOR_KEYS}
+    _warn_unused("data", [] if data is None else data.keys(), variables)
     _warn_unused("initial values", [name for one in given for name in one], settable)
-    given = [{name: one[name] for name in one if name in settable} for one in given]
-    if monitor is None:
-        monitor = parameter_names(own.graph) if own.graph else []
-    if not (names := (monitor,) if isinstance(monitor, str) else tuple(dict.fromkeys(monitor))):
-        raise ModelError("There is no parameter to monitor. Name the nodes to keep with monitor=.")
-    source = OwnSource(written.code, own, names)
+    start = OwnStart(own, [{name: one[name] for name in one if name in settable} for one in given])
+    names = _monitors(own, tagged_monitors(code), monitor)
+    source = OwnSource(code, own, names, chosen, tuple(sorted(own.data.keys() - drawn.data.keys())))
     _ = source.nodes  # refuses a bad name now, not after the warm-up
-    return Program(own.code, own.used_data, names, OwnStart(own, given), source, tuple(notes))
+    program = Program(
+        own.code, own.used_data, names, start, source, tuple(notes), chosen, "written"
+    )
+    if form == "written":
+        return program
+    return fastest(
+        program,
+        start.pilot_seed(seed),
+        chains * iterations,
+        modules is None and "glm" not in chosen,
+    )
 
 
 def record(source: Source) -> dict[str, Any]:
     """What a saved fit needs of its source besides the program, as plain values and arrays."""
     assert isinstance(source, OwnSource)
-    return {"written": source.written}
+    saved: dict[str, Any] = {"written": source.written}
+    saved |= {"modules": list(source.modules), "added": list(source.added)}
+    if source.rewritten:
+        saved["model"] = {"code": source.model.code, "data": source.model.used_data}
+    return saved
 
 
 def restore(code: str, data: dict[str, Floats], monitor: tuple[str, ...], saved: dict) -> Source:
     """The source of a saved program. `saved` is its `record`, which format 1 leaves empty."""
-    return OwnSource(saved.get("written", code), OwnModel(code, data), monitor)
+    model = OwnModel(**saved["model"]) if "model" in saved else OwnModel(code, data)
+    modules, added = (tuple(saved.get(name, ())) for name in ("modules", "added"))
+    rewritten = (code, data) if "model" in saved else None
+    return OwnSource(saved.get("written", code), model, monitor, modules, added, rewritten)
+
+
+def _given(program: Program, chains: int) -> list[Mapping[str, Any]] | None:
+    """The initial values that its user gave, which a saved program no longer has."""
+    given = program.start.given if isinstance(program.start, OwnStart) else ()
+    return [given[chain % len(given)] for chain in range(chains)] if given else None
+
+
+def _monitors(
+    model: OwnModel, tagged: list[str], asked: str | Iterable[str] | None
+) -> tuple[str, ...]:
+    """Tags add to those asked for, as in runjags."""
+    if asked is None:
+        asked = parameter_names(model.graph) if model.graph and not tagged else []
+    if not (names := [*([asked] if isinstance(asked, str) else asked), *tagged]):
+        raise ModelError("There is no parameter to monitor. Name the nodes to keep with monitor=.")
+    return tuple(dict.fromkeys(names))
 
 
 def _warn_unused(kind: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -11,9 +11,10 @@ import pandas as pd
 
 from jagsflow.bugs.syntax import parse
 from jagsflow.core.arrays import Floats, to_floats
-from jagsflow.core.errors import DataError, ModelError
+from jagsflow.core.errors import DataError
 from jagsflow.jags.engine import Engine
 from jagsflow.own.density.factors import Factors
+from jagsflow.own.density.likelihood import NoLikelihood
 from jagsflow.own.explain import explained
 from jagsflow.own.graph.graph import Graph
 
@@ -67,9 +68,9 @@ class OwnModel:
     def known_factors(self) -> Factors:
         """`factors`, for a likelihood of the very data that JAGS has."""
         if not self.factors:
-            raise ModelError("Censored rows cannot be counted: the model could not be analysed.")
+            raise NoLikelihood("Censored rows cannot be counted: the model could not be analysed.")
         if self.has_random_data:
-            raise ModelError(
+            raise NoLikelihood(
                 "Censored rows cannot be counted while a random data block draws them. "
                 "Simulate the data first, and pass them as data."
             )

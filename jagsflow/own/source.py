@@ -14,8 +14,9 @@ from jagsflow.core.chains import Posterior
 from jagsflow.core.errors import ModelError, suggest
 from jagsflow.core.limits import check_stored
 from jagsflow.jags.engine import Engine
-from jagsflow.jags.library import load_module
 from jagsflow.own.density.likelihood import Deviance, likelihood, top_level_priors
+from jagsflow.own.explain import explained
+from jagsflow.own.modules import make_known
 from jagsflow.own.monitors import Monitor, monitored
 from jagsflow.own.parsed import OwnModel
 
@@ -24,11 +25,17 @@ ADAPTATION = 500
 
 @dataclass(frozen=True, eq=False)
 class OwnSource(Source):
-    """`written` is the text as the user gave it, and `model` that text made ready for JAGS."""
+    """`written` is the text as the user gave it, and `model` that text made ready for JAGS.
+
+    `added` names any data made for that. `rewritten` is the code and data that run in its place.
+    """
 
     written: str
     model: OwnModel
     monitor: tuple[str, ...]
+    modules: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    rewritten: tuple[str, dict[str, Any]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OwnSource, tuple(getattr(self, field.name) for field in fields(self))
@@ -53,7 +60,7 @@ class OwnSource(Source):
         if not self._deviance:
             return list(self.monitors)
         if "deviance" in self._deviance.nodes:
-            load_module("dic")
+            make_known(["dic"])
         others = [name for name in self.monitors if name != "deviance"]
         return list(dict.fromkeys(others + self._deviance.nodes))
 
@@ -86,18 +93,20 @@ class OwnSource(Source):
 
     def observed(self) -> tuple[dict[str, Floats], dict[str, Floats]]:
         """The user's data: the arrays that have a distribution, and the constants."""
-        syntax, data = self.model.syntax, self.model.used_data
+        syntax = self.model.syntax
+        data = {k: values for k, values in self.model.used_data.items() if k not in self.added}
         random = {r.target.name for r in syntax.model.relations if r.distribution} if syntax else ()
         observed = {name: values for name, values in data.items() if name in random}
         return observed, {name: values for name, values in data.items() if name not in random}
 
     def explained(self) -> AbstractContextManager[None]:
-        return self.model.explained()
+        make_known(self.modules)
+        return explained(*self.rewritten) if self.rewritten else self.model.explained()
 
     @cached_property
     def _deviance(self) -> Deviance | None:
         wanted = "deviance" in self.monitors and "deviance" not in self.model.variables
-        return Deviance(self.model.known_factors()) if wanted else None
+        return Deviance(self.model.known_factors(), by_jags=not self.rewritten) if wanted else None
 
     def _traces(
         self, nodes: Sequence[str], posterior: Posterior, states: Sequence[State]
@@ -113,9 +122,10 @@ class OwnSource(Source):
         chains, length = next(iter(posterior.values())).values.shape[:2]
         cells = sum(graph.cells[name].size for name in nodes)
         check_stored(cells * chains * length, "Fit again with fewer draws, thinned.")
+        code, data = self.rewritten or (self.model.code, self.model.data)
         with self.explained():
-            engine = Engine(self.model.code, self.model.data, chains, ())
+            engine = Engine(code, data, chains, self.modules)
             engine.initialize(states)
-            engine.update(ADAPTATION if engine.adapting else 0)
+            engine.update(ADAPTATION if engine.adapting and not self.rewritten else 0)
             engine.stop_adapting()
             return engine.sample(nodes, length)

@@ -8,6 +8,7 @@ from jagsflow.core.errors import ModelError
 from jagsflow.core.text import decode
 
 MAX_MODEL_BYTES = 1_000_000
+_DIC = {"dic", "ped", "pd", "popt", "full.pd"}
 
 
 def read_code(model: str | PathLike[str]) -> str:
@@ -19,6 +20,25 @@ def read_code(model: str | PathLike[str]) -> str:
     )
     _check_length(text)
     return re.sub(r"[^\S\n\t]", " ", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
+
+
+def split_names(text: str) -> list[str]:
+    """'mu, B[1, 2] s' as three names."""
+    return re.findall(r"(?:[^,;\s\[]|\[[^\]]*\]?)+", text)
+
+
+def tagged(code: str, tag: str) -> list[str]:
+    """The names after each of runjags's tags of one kind, such as `#monitor# mu, sigma`."""
+    return split_names(",".join(re.findall(rf"#{tag}s?#([^#\n]*)", code, re.IGNORECASE)))
+
+
+def tagged_monitors(code: str) -> list[str]:
+    """runjags's names for the DIC and its parts all come down to the deviance here."""
+    names = tagged(code, "monitor")
+    defined = {
+        name for name in names if re.search(rf"(?<![\w.]){re.escape(name)}\)?\s*[\[~<=]", code)
+    }
+    return ["deviance" if name.lower() in _DIC and name not in defined else name for name in names]
 
 
 def _read(path: Path) -> str:

@@ -6,36 +6,34 @@ import pandas as pd
 
 from jagsflow.core.errors import ModelError, suggest, warn
 from jagsflow.jags import library
+from jagsflow.own.modules import loaded_by_user
 from jagsflow.rjags.arguments import whole_number
-
-# `jagsflow.fit` also loads modules, and leaves their samplers off. Those are not listed here.
-_loaded = list(library.BASE_MODULES)
 
 
 def load_module(name: str, quiet: bool = False) -> None:
     """Load a module. Models compiled from now on prefer its samplers."""
-    if name in _loaded:
+    if name in loaded_by_user:
         return
     library.reload_module(name)
-    _loaded.append(name)
+    loaded_by_user.append(name)
     if not quiet:
         print(f"module {name} loaded")
 
 
 def unload_module(name: str, quiet: bool = False) -> None:
     """Unload a module. Models that are already compiled keep working."""
-    if name not in _loaded:
+    if name not in loaded_by_user:
         warn(f"Module {name} is not loaded.")
         return
     library.unload_module(name)
-    _loaded.remove(name)
+    loaded_by_user.remove(name)
     if not quiet:
         print(f"Module {name} unloaded")
 
 
 def list_modules() -> list[str]:
     """The modules in use, in the order they were loaded."""
-    return list(_loaded)
+    return list(loaded_by_user)
 
 
 def list_factories(type: str) -> pd.DataFrame:
@@ -59,7 +57,7 @@ def _factories(kind: str) -> dict[str, bool]:
     return {
         name: active
         for name, active in library.factories(kind).items()
-        if name.partition("::")[0] in ("base", *_loaded)
+        if name.partition("::")[0] in ("base", *loaded_by_user)
     }
 
 

@@ -51,7 +51,7 @@ def test_code_writes_a_model_that_run_runs(tmp_path):
     assert written.stdout == (tmp_path / "model.bug").read_text()
     inits = [part for chain in "1234" for part in ("--inits", tmp_path / f"inits{chain}.R")]
     files = [tmp_path / "model.bug", "--data", tmp_path / "data.R", *inits]
-    result = call("run", *files, "--monitor", "mu, sigma", "--json")
+    result = call("run", *files, "--monitor", "mu, sigma", "--form", "written", "--json")
     fit = jf.fit("conc ~ 1", jf.read_table(WELLS), form="dinterval", seed=1)
     assert json.loads(result.stdout)["summary"] == fit.summary().to_dict(orient="index")
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from jagsflow.core.chains import Variable
 from jagsflow.core.errors import ModelError
@@ -113,3 +114,28 @@ def test_nothing_is_added_where_no_row_is_censored(code, data):
 def test_a_deviance_that_cannot_be_corrected_is_refused(code, data, reason):
     with pytest.raises(ModelError, match=reason):
         prepare(code, data, monitor="deviance", chains=1, seed=1, check=False)
+
+
+def test_a_rounded_value_counts_by_the_probability_of_its_last_digit():
+    code = (
+        "model { for (i in 1:3) { r[i] ~ dround(y[i], 1)  y[i] ~ dnorm(m, 1) }  m ~ dnorm(0, 1) }"
+    )
+    r = np.array([0.3, 1.2, 0.3])
+    draws = trace(prepare(code, {"r": r}, monitor=["deviance", "m"], chains=2, seed=1))
+    law = stats.norm(draws["m"][..., None])
+    expected = -2 * np.log(law.cdf(r + 0.05) - law.cdf(r - 0.05)).sum(axis=-1)
+    np.testing.assert_allclose(draws["deviance"], expected)
+
+
+def test_an_event_with_a_limit_of_zero_leaves_the_deviance_finite():
+    code = """model { for (i in 1:3) { c[i] ~ dinterval(t[i], end[i])  t[i] ~ dexp(r) }
+      r ~ dexp(1) }"""
+    data = {"t": [1, NA, 2], "end": [0, 4, 0], "c": [0, 1, 0]}
+    draws = trace(prepare(code, data, monitor=["deviance", "r"], chains=2, seed=1))
+    np.testing.assert_allclose(draws["deviance"], 14 * draws["r"] - 4 * np.log(draws["r"]))
+
+
+def test_an_observed_sum_is_not_given_a_deviance_of_zero():
+    code = "model { s ~ dsum(a, b)  a ~ dpois(m)  b ~ dpois(m)  m ~ dexp(1) }"
+    with pytest.raises(ModelError, match="dsum on line 1 has no CDF"):
+        prepare(code, {"s": 4}, monitor="deviance", chains=1, seed=1)

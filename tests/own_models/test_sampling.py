@@ -109,8 +109,6 @@ Y = {"y": [1, 2, 3]}
     [
         ("a ~ dnorm(0 1)", {}, "syntax error at or just before '1'"),
         ("a ~ dnorm(−1, 1)", {}, "cannot read the character '−'"),
-        ("a ~ dnorm(0, 1) C(1, )", {}, "Use dinterval"),
-        ("a ~ dnorm(m, 1) I(1, )", {}, "does not censor with I"),
         ("a ~ dnorm(centre, 1)", {"Centre": 1}, "centre is used.*Did you mean 'Centre'"),
         ("n <- 2  for (i in 1:n) { a[i] <- i }", {}, "n must be known before"),
         (LOOP.format("a[i] ~ dnorm(y[i], 1)"), {"y": [1, NA, 3]}, r"y\[2\] is used, but is NA"),

@@ -43,7 +43,7 @@ def check_codes_present(intervals: Intervals, censored: Mask, unused: Mapping[st
     if graph.observed[graph.cells[name]].any():
         effect = (
             f"{subject} and {name} are both NA in {intervals.name_rows(blank)}, so no row is "
-            "censored and these count as missing at random. In R, comparing NA with a limit gives NA."
+            "censored and these count as missing at random. In R, NA > limit is NA."
         )
     else:
         effect = (

@@ -11,6 +11,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from jagsflow.bugs.multivariate import JOINT_DENSITIES
+from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import Intervals, LatentLimits, find_intervals, latent_bounds
@@ -86,23 +87,25 @@ class Factors:
         plates = (plate.take(by_row(cells[plate.target]).any(axis=1)) for plate in self._others)
         return [self._density(plate) for plate in plates if len(plate.target)]
 
-    def _density(self, plate: Plate) -> Factor:
+    def untruncated(self, plate: Plate) -> Term:
+        """The log density of its nodes, as JAGS's logdensity functions give it."""
         relation, x = plate.relation, self.graph.folded(Selection(plate.target))
-        if relation in self.graph.skipped:
-            raise Unresolved(
-                f"line {relation.line} is not followed: {self.graph.skipped[relation]}"
-            )
+        if why := self.graph.skipped.get(relation):
+            raise Unresolved(f"line {relation.line} is not followed: {why}")
         if (name := str(relation.distribution)[1:]) in JOINT_DENSITIES:
             arguments = x, *map(self.graph.folded, plate.arguments)
-            term = apply(f"logdensity.{name}", *arguments, function=JOINT_DENSITIES[name])
-            return Factor(plate, term)
+            return apply(f"logdensity.{name}", *arguments, function=JOINT_DENSITIES[name])
         if not plate.law:
             raise Unresolved(f"{relation.target.name} has the distribution {relation.distribution}")
-        term = self._of_law(plate, "logdensity", x)
-        if relation.is_truncated:
+        return self._of_law(plate, "logdensity", x)
+
+    def _density(self, plate: Plate) -> Factor:
+        term = self.untruncated(plate)
+        if plate.relation.is_truncated:
             least, most = self._truncation(plate)
-            term = apply("-", term, self._of_law(plate, "logmass", least, most))
-            term = reduce(lambda a, b: apply("+", a, b), _inside(x, least, most), term)
+            term = self._truncated(plate, term)
+            for check in _inside(self.graph.folded(Selection(plate.target)), least, most):
+                term = apply("+", term, check)
         return Factor(plate, term)
 
     def _censored(self, plate: Plate, ends: list[tuple[Term, Term]]) -> Factor:
@@ -110,7 +113,7 @@ class Factors:
         limits = _tightest(lowers, ">"), _tightest(uppers, "<")
         term = self._of_law(plate, "logmass", *limits)
         if plate.relation.is_truncated:
-            term = apply("-", term, self._of_law(plate, "logmass", *self._truncation(plate)))
+            term = self._truncated(plate, term)
         return Factor(plate, term, limits)
 
     def _constraints(self, intervals: Intervals) -> Iterator[Factor]:
@@ -125,12 +128,16 @@ class Factors:
             yield Factor(plate.take(coded), formula("log(a > b)", a=above, b=below))
 
     def _of_law(self, plate: Plate, kind: str, *x: Term) -> Term:
-        law = plate.law
-        assert law
+        if not (law := plate.law) or law.joint:
+            raise Unresolved(f"{plate.relation.distribution} has no CDF")
         method = law.log_density if kind == "logdensity" else law.log_mass
         arguments = *x, *map(self.graph.folded, plate.arguments)
         name = f"{kind}.{law.name}"
         return apply(name, *arguments, function=method, elementwise=not any(law.ranks))
+
+    def _truncated(self, plate: Plate, term: Term) -> Term:
+        mass = self._of_law(plate, "logmass", *self._truncation(plate))
+        return apply("-", term, mass, function=_normalised)
 
     def _truncation(self, plate: Plate) -> tuple[Term, Term]:
         """As lower < x <= upper."""
@@ -146,6 +153,11 @@ class Factors:
 def is_open(limit: Term) -> bool:
     """Infinite in every row."""
     return isinstance(limit, Constant) and bool(np.isinf(limit.values).all())
+
+
+def _normalised(log_density: Floats, log_mass: Floats) -> Floats:
+    """NaN where the mass underflows in JAGS. Far beyond that, the difference is rounding error."""
+    return log_density - np.where(log_mass > -700, log_mass, np.nan)
 
 
 def _moves(latent: LatentLimits) -> bool:

@@ -14,6 +14,10 @@ from jagsflow.own.graph.intervals import Intervals
 from jagsflow.own.graph.terms import Unresolved
 
 
+class NoLikelihood(ModelError):
+    """The model runs, but its density cannot be computed row by row."""
+
+
 class Deviance:
     """Monitor `nodes`, and pass their traces, shaped (*dims, draw, chain), to `total`.
 
@@ -74,7 +78,7 @@ def _refusing(message: str) -> Iterator[None]:
     try:
         yield
     except Unresolved as reason:
-        raise ModelError(message.format(reason)) from None
+        raise NoLikelihood(message.format(reason)) from None
 
 
 def _contradicts_its_code(intervals: Intervals) -> bool:

@@ -44,11 +44,9 @@ def find_modes(log_density: LogDensity, starts: Floats, root: Floats | None = No
     for _ in range(_ITERATIONS):
         if not len(rows := np.flatnonzero(active)):
             break
-        slope, curvature = _derivatives(log_density, points[rows], heights[rows], roots[rows])
-        valid = np.isfinite(curvature).all(axis=(1, 2))
-        values, axes = np.linalg.eigh(np.where(valid[:, None, None], curvature, np.eye(size)))
-        along = np.where(valid[:, None], (slope[:, None] @ axes)[:, 0], 0)
-        sizes, axes = np.maximum(np.abs(values), _LEAST_CURVATURE), roots[rows] @ axes
+        axes, values, along = _local_axes(log_density, points[rows], heights[rows], roots[rows])
+        valid, sizes = np.isfinite(along).all(axis=1), np.maximum(np.abs(values), _LEAST_CURVATURE)
+        along = np.where(valid[:, None], along, 0)
         steps = _LENGTHS * along[:, None] / (sizes[:, None] + _DAMPINGS)
         trials = points[rows, None] + steps @ axes.mT
         found = log_density(trials.reshape(-1, size)).reshape(len(rows), -1)
@@ -71,6 +69,23 @@ def find_modes(log_density: LogDensity, starts: Floats, root: Floats | None = No
                 kept, active = kept & ~same, active & ~same
     order = [row for row in np.argsort(-heights) if kept[row]]
     return [Mode(points[row], heights[row], roots[row], smooth[row]) for row in order]
+
+
+def local_roots(log_density: LogDensity, points: Floats, root: Floats) -> Floats:
+    """For each point, the root of a covariance that has the curvature there."""
+    heights, roots = log_density(points), np.tile(root, (len(points), 1, 1))
+    axes, values, _ = _local_axes(log_density, points, heights, roots)
+    return axes / np.sqrt(np.maximum(np.abs(values), _LEAST_CURVATURE / 100))[:, None]
+
+
+def _local_axes(
+    log_density: LogDensity, points: Floats, heights: Floats, roots: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The principal axes of the curvature, its size along each, and the slope, NaN at an edge."""
+    slope, curvature = _derivatives(log_density, points, heights, roots)
+    valid = np.isfinite(curvature).all(axis=(1, 2))[:, None]
+    values, axes = np.linalg.eigh(np.where(valid[..., None], curvature, np.eye(points.shape[1])))
+    return roots @ axes, values, np.where(valid, (slope[:, None] @ axes)[:, 0], np.nan)
 
 
 def _derivatives(

@@ -1,5 +1,6 @@
 """A model with its data: which cells are observed or free, and what depends on what."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.bugs.distributions import DIRICHLET, SUMS
-from jagsflow.bugs.syntax import Syntax
+from jagsflow.bugs.syntax import Relation, Syntax
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.plates import Plate, evaluate, schedule, unroll
 from jagsflow.own.graph.terms import (
@@ -44,7 +45,9 @@ class Graph:
         self.stochastic = self.mask(self.random) & ~self.mask(computed)
         self.observed = self.stochastic & self.fixed
         self.free = self.stochastic & ~self.fixed
-        self.defined = self.mask(plates)
+        self.defined, self.row_counts = self.mask(plates), Counter[Relation]()
+        for plate in plates:
+            self.row_counts[plate.relation] += len(plate.target)
         unplaced = {each.target.name for each in self.skipped} & self.cells.keys()
         # Cells that a skipped relation may define, for all that is known.
         self.doubtful = self.marking(*(self.cells[name] for name in unplaced))

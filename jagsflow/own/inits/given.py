@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -16,14 +17,26 @@ _SEEDS = (".RNG.seed", ".RNG.state")
 GENERATOR_KEYS = (".RNG.name", *_SEEDS)
 
 
+@dataclass(frozen=True, eq=False)
 class OwnStart:
-    """The `start` of a hand-written model's Program."""
+    """The `start` of a user's model. A rewritten one starts from its `states` in turn."""
 
-    def __init__(self, model: OwnModel, given: Sequence[Mapping[str, Any]]) -> None:
-        self.model, self.given = model, given
+    model: OwnModel
+    given: Sequence[Mapping[str, Any]]
+    states: Sequence[Mapping[str, Any]] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OwnStart, (self.model, self.given)
+        return OwnStart, (self.model, self.given, self.states)
+
+    @property
+    def distinct_sets(self) -> int:
+        """How many chains it takes to use all the values given."""
+        return len(self.given) if any(map(node_values, self.given)) else 1
+
+    def pilot_seed(self, seed: int | None) -> int:
+        """From the chains' own seeds if all have them, so that those alone repeat a run."""
+        streams = [_stream(each) for each in self.given]
+        return int(np.random.default_rng(streams[0] if all(streams) else seed).integers(2**31))
 
     def __call__(self, chain: int, rng: np.random.Generator) -> dict[str, Any]:
         given = self.given[chain % len(self.given)]
@@ -35,6 +48,8 @@ class OwnStart:
             if any((each.get(".RNG.name"), _stream(each)) == (name, stream) for each in earlier):
                 generator.pop(".RNG.state", None)
                 generator[".RNG.seed"] = int(rng.integers(2**31))
+        if self.states:
+            return {**self.states[chain % len(self.states)], **generator}
         values = node_values(given)
         return (self._starts.complete(values, rng) if self._starts else values) | generator
 

@@ -95,7 +95,7 @@ def _climb(
         return np.add(*_heights(state, groups, densities, strides))
 
     if modes := find_modes(log_density, starts):
-        modes = [mode for mode in modes if mode.height > modes[0].height - _RIVAL]
+        modes = [mode for mode in modes if mode.height >= modes[0].height - _RIVAL]
         mode = modes[rng.integers(len(modes))]
         scatter = np.clip(2 * mode.root @ rng.standard_normal(len(groups)), -1, 1)
         trials = mode.point + np.outer([1, 0.5, 0.2, 0], scatter)

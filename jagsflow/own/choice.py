@@ -1,0 +1,183 @@
+"""The fastest program for a model: as written, with JAGS's glm module, or rewritten."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from jagsflow.bugs.program import Program, State
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import count
+from jagsflow.core.notes import Note
+from jagsflow.jags.library import JagsError
+from jagsflow.own.costs import KEPT_DRAW, iteration_cost
+from jagsflow.own.graph.terms import Unresolved
+from jagsflow.own.inits.draw import given_cells
+from jagsflow.own.inits.given import OwnStart, node_values
+from jagsflow.own.pilot import Pilot, race
+from jagsflow.own.rewrite.laws import check_writable
+from jagsflow.own.rewrite.verify import Reading, verify_density, verify_draws
+from jagsflow.own.rewrite.writer import Rewrite
+from jagsflow.own.source import OwnSource
+from jagsflow.own.tuning.coordinates import Coordinates
+from jagsflow.own.tuning.multimodal import separate_modes
+from jagsflow.own.tuning.target import Target
+
+_STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly independent
+_LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot to judge
+_UNNOTICED = 5e7  # nanoseconds
+# A rewrite is never worth a failed run. JAGS's errors and NumPy's are ValueErrors.
+FAILURES = Unresolved, ValueError, LookupError, RecursionError
+
+
+@np.errstate(all="ignore")
+def fastest(written: Program, seed: int, iterations: int, try_glm: bool) -> Program:
+    """`iterations` are those asked for, over all chains: a longer run repays more preparation.
+
+    A model that JAGS refuses stays as written, for the real run to explain.
+    """
+    assert isinstance(written.source, OwnSource)
+    if (graph := written.source.model.graph) and (graph.free & graph.informative).any():
+        with suppress(JagsError):
+            return _Choice(written, seed, iterations).make(try_glm)
+    return written
+
+
+class _Choice:
+    def __init__(self, written: Program, seed: int, iterations: int) -> None:
+        source, start = written.source, written.start
+        assert isinstance(source, OwnSource) and isinstance(start, OwnStart)
+        self.written, self.source, self.start = written, source, start
+        self.factors = source.model.known_factors()
+        self.graph = graph = self.factors.graph
+        self.seed, self.rng, self.iterations = seed, np.random.default_rng([seed, 1]), iterations
+        self.inits: list[State] = []
+        self.judged = [
+            name for name in graph.names(graph.defined & ~graph.fixed) if name in source.monitors
+        ]
+        self.overhead = KEPT_DRAW * sum(graph.cells[name].size for name in self.judged)
+        self.judged = self.judged or graph.names(
+            graph.free & graph.informative & ~self.factors.integrated
+        )
+        self.parameters: list[str] = []
+
+    def make(self, try_glm: bool) -> Program:
+        coordinates, reading, reason = None, None, ""
+        try:
+            target = Target(self.factors)
+            check_writable(term for term, _ in target.density.terms)
+            coordinates, reading = Coordinates(target), Reading(self.written.code, target)
+            self.parameters = target.density.replay.nodes
+        except FAILURES as failure:
+            reason = _reason(failure)
+        # Effects are fitted to a pilot's draws, and two chains show more of their posterior.
+        chains = 2 if coordinates and coordinates.effects else 1
+        self.inits = self.written.seeded_inits(max(chains, self.start.distinct_sets), self.seed)
+        pilots = [self._as_written(self.written, reading), *(self._with_glm() if try_glm else [])]
+        try:
+            if coordinates and reading and (best := self._rewritten(coordinates, reading, pilots)):
+                return best
+        except FAILURES as failure:
+            reason = _reason(failure)
+        program = race(pilots, self.iterations).program
+        how = ", with JAGS's glm module for speed" * (program is not self.written)
+        why = f"It was not rewritten, because {reason}." if reason else "A rewrite would not pay."
+        notes = [Note(f"The model ran as written{how}. {why}", "form")]
+        notes += separate_modes(coordinates, self.judged) if coordinates else []
+        return replace(program, notes=(*program.notes, *notes))
+
+    def _as_written(self, program: Program, reading: Reading | None = None) -> Pilot:
+        code = reading.code if reading else None
+        pilot = Pilot(program, self.inits[:2], self.parameters, self.judged, code)
+        pilot.cost = iteration_cost(self.graph, pilot.engine.samplers()) + self.overhead
+        return pilot
+
+    def _with_glm(self) -> list[Pilot]:
+        """Its samplers take only normal nodes, and those of their precisions."""
+        normal = (p for p in self.graph.random if p.law and p.law.name in ("norm", "mnorm"))
+        if (self.graph.mask(normal) & self.graph.free & self.factors.has_children).any():
+            modules = (*self.written.modules, "glm")
+            source = replace(self.source, modules=modules)
+            with suppress(JagsError):
+                pilot = self._as_written(replace(self.written, modules=modules, source=source))
+                if any(name.startswith("glm::") for name, *_ in pilot.engine.samplers()):
+                    return [pilot]
+        return []
+
+    def _rewritten(
+        self, coordinates: Coordinates, reading: Reading, rivals: list[Pilot]
+    ) -> Program | None:
+        """None if one of the rivals is faster."""
+        replay, best = coordinates.target.density.replay, max(rivals, key=lambda each: each.speed)
+        if coordinates.effects or not self._is_worth_trying(coordinates, best):
+            if not (best := race(rivals, self.iterations)).traces:
+                best.advance()
+            if not self._is_worth_trying(coordinates, best):
+                return None
+        if coordinates.effects:
+            coordinates.fit(replay.draws(best.traces), self.rng)
+        else:
+            coordinates.fit(
+                np.array([self._state(each)[replay.cells] for each in self.inits]), self.rng
+            )
+        pilot = self._written_anew(coordinates)
+        # Where there are several modes, only this form is known to move between them.
+        several = separate_modes(coordinates, self.judged)
+        mixes = pilot.efficiency > _LEAST_EFFICIENCY
+        if not several and not (mixes and race([*rivals, pilot], self.iterations) is pilot):
+            return None
+        for traces in (each.traces for each in rivals if each.traces):
+            if not coordinates.covers(replay.draws(traces), self.rng):
+                raise Unresolved("no block update covers its posterior")
+        reading.verify(rivals[0].engine)
+        return pilot.program
+
+    def _written_anew(self, coordinates: Coordinates) -> Pilot:
+        starts, z = coordinates.starts(_STARTS, self.rng)
+        monitored = self.source.monitors.keys() & self.graph.cells.keys()
+        rewrite = Rewrite(coordinates, monitored, coordinates.typical(self.rng))
+        code, data = rewrite.program(verify_density(rewrite, z, self.rng))
+        states = [dict(zip(rewrite.start_names, each, strict=True)) for each in starts]
+        program = replace(
+            self.written,
+            code=code,
+            data=data,
+            start=replace(self.start, states=states),
+            source=replace(self.source, rewritten=(code, data)),
+            notes=(*self.written.notes, _described(coordinates.target)),
+            form="rewritten",
+            adapt=0,
+            burnin=_BURNIN,
+        )
+        nodes = [*self.parameters, *rewrite.names, rewrite.log_density]
+        pilot = Pilot(program, program.seeded_inits(_STARTS, self.seed), nodes, self.judged)
+        pilot.advance()
+        verify_draws(rewrite, pilot.traces)
+        pilot.cost = rewrite.cost(coordinates.evaluations(self.rng)) + self.overhead
+        return pilot
+
+    def _is_worth_trying(self, coordinates: Coordinates, rival: Pilot) -> bool:
+        """Several sets of effects are fitted as if independent, and so the rewrite often loses."""
+        share = 0.05 if len(coordinates.effects) > 1 else 0.3
+        return coordinates.fitting_cost < _UNNOTICED + share * rival.cost_of_run(self.iterations)
+
+    def _state(self, inits: State) -> Floats:
+        state = self.graph.values.copy()
+        for name, values in given_cells(self.graph, node_values(inits)).items():
+            state[self.graph.cells[name]] = values
+        return state
+
+
+def _reason(failure: Exception) -> str:
+    return str(failure) if isinstance(failure, Unresolved) else "that form of it failed a trial"
+
+
+def _described(target: Target) -> Note:
+    integrated = int(target.factors.integrated.sum())
+    censored = f"{count(integrated, 'censored value')} integrated out, and " if integrated else ""
+    return Note(
+        f"The model was rewritten for speed, with {censored}{count(len(target.cells), 'unknown')} "
+        "updated in blocks. JAGS confirmed that its density is the same. Pass form='written' "
+        "(--form written) to run the text as given.",
+        "form",
+    )

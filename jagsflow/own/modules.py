@@ -1,0 +1,36 @@
+"""The JAGS modules that a user's model runs with."""
+
+from collections.abc import Collection, Iterable
+
+from jagsflow.core.errors import ModelError
+from jagsflow.jags.library import BASE_MODULES, only_samplers_of
+from jagsflow.own.text import tagged
+
+# Through `rjags.load_module`. Fits load modules too, but leave their samplers off for others.
+loaded_by_user = list(BASE_MODULES)
+
+
+def chosen_modules(code: str, asked: str | Iterable[str] | None) -> tuple[str, ...]:
+    """Those asked for, or else those of the model's `#modules#` tags and those already loaded."""
+    if asked is None:
+        words = [word.strip("()").lower() for word in tagged(code, "module")]
+        pairs = zip(words, [*words[1:], "on"], strict=False)
+        off = {name for name, status in pairs if status == "off"}
+        # runjags's own module does not come with JAGS, and dic has no samplers.
+        asked = [
+            name
+            for name in [*loaded_by_user, *words]
+            if name not in {"on", "off", "runjags", "dic", *off}
+        ]
+    names = list(asked) if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
+    if not all(isinstance(name, str) for name in names):
+        raise ModelError(f"modules must be a list of names, such as ['glm'], not {asked!r}.")
+    modules = tuple(name for name in dict.fromkeys(names) if name not in BASE_MODULES)
+    make_known(modules)
+    return modules
+
+
+def make_known(modules: Collection[str]) -> None:
+    """Load their distributions, functions and monitors, and leave their samplers as they were."""
+    with only_samplers_of(modules or None):
+        pass

@@ -1,0 +1,1 @@
+"""A model written again for speed: censored values integrated out, and equal rows pooled."""

@@ -1,0 +1,117 @@
+"""Terms as sums of products, with the data gathered into each product's coefficient.
+
+A sum over rows then needs each distinct product only once, which is what makes sufficient
+statistics.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.own.graph.terms import Apply, Constant, Term, apply, take
+from jagsflow.own.rewrite.inline import added, compact, row_count
+from jagsflow.own.rewrite.ranges import Ranges
+
+POWERS = ("^", "**", "pow")
+
+
+@dataclass(frozen=True, eq=False)
+class Monomial:
+    """The `coefficient` has a value for each row, or one for all."""
+
+    coefficient: Floats
+    factors: tuple[Term, ...] = ()
+
+    @property
+    def scalars(self) -> tuple[Term, ...]:
+        return tuple(each for each in self.factors if row_count(each) == 1)
+
+    @property
+    def vectors(self) -> tuple[Term, ...]:
+        return tuple(each for each in self.factors if row_count(each) > 1)
+
+    def times(self, other: "Monomial") -> "Monomial":
+        factors = self.factors + other.factors
+        calls = (each for each in factors if isinstance(each, Apply))
+        powers = [each for each in calls if each.name == "exp" and row_count(each) > 1]
+        if len(powers) > 1:  # one exponential a row, in place of several
+            exponent = added([each.arguments[0] for each in powers])
+            factors = (*(each for each in factors if each not in powers), apply("exp", exponent))
+        return Monomial(self.coefficient * other.coefficient, factors)
+
+    def take(self, rows: np.ndarray) -> "Monomial":
+        factors = tuple(compact(each.take(rows)) for each in self.factors)
+        return Monomial(take(self.coefficient, rows), factors)
+
+
+def expand(term: Term, ranges: Ranges) -> list[Monomial]:
+    """Rows where a coefficient is 0 are taken to add nothing, as in x * log(p) at 0."""
+    if isinstance(term, Constant):
+        return [Monomial(term.values)] if term.values.any() else []
+    match term:
+        case Apply("+", arguments=(a, b)):
+            return expand(a, ranges) + expand(b, ranges)
+        case Apply("-", arguments=(*first, b)):
+            return [m for a in first for m in expand(a, ranges)] + _scaled(-1, expand(b, ranges))
+        case Apply("*", arguments=(a, b)):
+            return _product(a, b, ranges)
+        case Apply("/", arguments=(a, Constant(divisor))):
+            return _scaled(1 / divisor, expand(a, ranges))
+        case Apply("/", arguments=(a, b)) if not (
+            isinstance(a, Constant) and (a.values == 1).all()
+        ):
+            return _product(a, apply("/", Constant(np.ones(1)), b), ranges)
+        case Apply("/", arguments=(_, Apply("exp", arguments=(a,)))):
+            return _atom(apply("exp", apply("-", a)))
+        case Apply(name, arguments=(base, power)) if name in POWERS and _is_exponential(base):
+            return _atom(apply("exp", apply("*", power, apply("log", base))))
+        case Apply("log", arguments=(a,)):
+            return _logarithm(a, ranges)
+    return _atom(term)
+
+
+def _product(a: Term, b: Term, ranges: Ranges) -> list[Monomial]:
+    first, second = expand(a, ranges), expand(b, ranges)
+    if len(first) > 1 and len(second) > 1:
+        if row_count(a) > 1 and row_count(b) > 1:
+            return [Monomial(np.ones(1), (a, b))]
+        first, second = (_atom(a), second) if row_count(a) == 1 else (first, _atom(b))
+    return [one.times(other) for one in first for other in second]
+
+
+def _logarithm(term: Term, ranges: Ranges) -> list[Monomial]:
+    match term:
+        case Apply("exp", arguments=(a,)):
+            return expand(a, ranges)
+        case Apply(">" | ">=", arguments=(a, b)) if ranges.at_least(a, b):
+            return []
+        case Apply("*" | "/", arguments=(a, b)) if _is_positive(a, ranges) and _is_positive(
+            b, ranges
+        ):
+            sign = "+" if term.name == "*" else "-"
+            return expand(apply(sign, apply("log", a), apply("log", b)), ranges)
+        case Apply(name, arguments=(base, power)) if name in POWERS and _is_positive(base, ranges):
+            return _product(power, apply("log", base), ranges)
+    return _atom(apply("log", term))
+
+
+def _is_positive(term: Term, ranges: Ranges) -> bool:
+    """But for values of no probability. A constant must be, or its log would spoil a sum."""
+    if isinstance(term, Constant):
+        return bool((term.values > 0).all())
+    return ranges.never_negative(term)
+
+
+def _is_exponential(base: Term) -> bool:
+    if isinstance(base, Constant):
+        return bool((base.values > 0).all())
+    return isinstance(base, Apply) and base.name == "exp"
+
+
+def _atom(term: Term) -> list[Monomial]:
+    return [Monomial(np.ones(1), (term,))]
+
+
+def _scaled(by: Floats | float, monomials: list[Monomial]) -> list[Monomial]:
+    return [Monomial(by * each.coefficient, each.factors) for each in monomials]

@@ -1,0 +1,109 @@
+"""The log density of all the rows as one sum in BUGS, with their sufficient statistics."""
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.own.graph.terms import Apply, Constant, Term, distinct_rows
+from jagsflow.own.rewrite.algebra import POWERS, Monomial, expand
+from jagsflow.own.rewrite.inline import MixedRows, compact
+from jagsflow.own.rewrite.laws import Laws
+from jagsflow.own.rewrite.vectors import Vectors
+
+_MOST_PARTS = 24  # of one factor, each with its own formula
+
+
+class LogDensitySum:
+    """`parts` holds the coefficient of each scalar expression. Constants are left out."""
+
+    def __init__(self, code: Vectors, laws: Laws) -> None:
+        self.code, self.laws = code, laws
+        self.parts: dict[str, float] = {}
+
+    def add(self, term: Term, counts: Floats) -> None:
+        """The log density of distinct rows, each of which stands for a count of them."""
+        pending, done = [(term, counts)], 0
+        while pending:
+            term, counts = pending.pop()
+            try:
+                spelt = self.laws.spelt_out(term, split=done + len(pending) < _MOST_PARTS)
+            except MixedRows as mixed:
+                groups = (mixed.kinds == kind for kind in np.unique(mixed.kinds))
+                pending += [(term.take(rows), counts[rows]) for rows in groups]
+                continue
+            done += 1
+            for each in expand(compact(spelt), self.code.ranges):
+                self._add(Monomial(each.coefficient * counts, each.factors))
+
+    def _add(self, whole: Monomial) -> None:
+        if not (whole.factors and (rows := np.flatnonzero(whole.coefficient)).size):
+            return
+        monomial = whole.take(rows)
+        weights, vectors = monomial.coefficient, monomial.vectors
+        squares = [each for each in vectors if _is_square(each)]
+        if len(squares) == 1 and ((weights > 0).all() or (weights < 0).all()):
+            self._add_squares(monomial, squares[0])
+        elif vectors:
+            first, places = distinct_rows(vectors, len(weights), self.code.graph.twins)
+            pooled = Monomial(np.ones(1), vectors).take(first)
+            self._record(
+                monomial.scalars, self.code.sum([pooled]), np.bincount(places, weights), vectors
+            )
+        else:
+            self._record(monomial.scalars, "", weights.sum(keepdims=True), ())
+
+    def _add_squares(self, monomial: Monomial, square: Term) -> None:
+        """Rows that differ only in a constant inside the square need its mean and scatter."""
+        assert isinstance(square, Apply)
+        code, weights = self.code, monomial.coefficient
+        others = Monomial(
+            np.ones(1), tuple(each for each in monomial.vectors if each is not square)
+        )
+        inner = expand(square.arguments[0], code.ranges)
+        unknown = [each for each in inner if each.factors]
+        constant = sum((each.coefficient for each in inner if not each.factors), 0 * weights)
+        keys = [
+            *others.factors,
+            *(t for m in unknown for t in (Constant(m.coefficient), *m.factors)),
+        ]
+        first, places = distinct_rows(keys, len(weights), code.graph.twins)
+        totals = np.bincount(places, weights)
+        mean = np.bincount(places, weights * constant) / totals
+        self._add(
+            Monomial(weights * (constant - mean[places]) ** 2, monomial.scalars + others.factors)
+        )
+        pooled = [Monomial(mean), *(each.take(first) for each in unknown)]
+        if others.factors or any(each.vectors for each in pooled) or len(first) <= len(pooled):
+            residuals = code.sum(pooled)
+        else:  # a regression, whose sum of squares is that of its triangular factor
+            matrix, scalars = code.design(pooled)
+            matrix = np.linalg.qr(np.sqrt(np.abs(totals))[:, None] * matrix, mode="r")
+            residuals = code.product(matrix, scalars, [square])
+            totals = np.full(len(matrix), np.sign(totals[0]))
+        weighting = [code.sum([others.take(first)])] if others.factors else []
+        self._record(
+            monomial.scalars, " * ".join([*weighting, residuals, residuals]), totals, [square]
+        )
+
+    def _record(
+        self,
+        scalars: tuple[Term, ...],
+        vector: str,
+        weights: Floats,
+        terms: tuple[Term, ...] | list[Term],
+    ) -> None:
+        """Add the scalars times the weighted sum of the vector."""
+        code, coefficient = self.code, float(weights[0])
+        if len(weights) > 1 and (weights == coefficient).all():
+            vector = code.charged(f"sum({vector})", 3 * len(weights), terms)
+        elif len(weights) > 1:
+            text = f"inprod({code.given('weight', weights)}, {vector})"
+            vector, coefficient = code.charged(text, 3 * len(weights), terms), 1.0
+        text = " * ".join([*sorted(map(code.atom, scalars)), *filter(None, [vector])])
+        self.parts[text] = self.parts.get(text, 0.0) + coefficient
+
+
+def _is_square(term: Term) -> bool:
+    match term:
+        case Apply(name, _, (_, Constant(power))) if name in POWERS:
+            return bool((power == 2).all())
+    return False

@@ -1,0 +1,181 @@
+"""Terms as BUGS code on whole vectors, with each distinct row computed once."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jagsflow.bugs.syntax import show
+from jagsflow.core.arrays import Floats
+from jagsflow.own.costs import NODE, function_cost
+from jagsflow.own.graph.graph import Graph
+from jagsflow.own.graph.terms import Apply, Ints, Mask, Selection, Term, distinct_rows
+from jagsflow.own.rewrite.algebra import POWERS, Monomial, expand
+from jagsflow.own.rewrite.inline import compact, row_count
+from jagsflow.own.rewrite.ranges import Ranges
+
+# JAGS's link functions take no vectors.
+_FOR_VECTORS = {
+    "exp": "pow(exp(1), {})",
+    "ilogit": "(1 / (1 + pow(exp(1), -{})))",
+    "phi": "pnorm({}, 0, 1)",
+    "icloglog": "pexp(pow(exp(1), {}), 1)",
+}
+_LONG = 60  # characters, beyond which an expression gets a name
+_WORTH_POOLING = 0.7
+
+
+class Vectors:
+    """Collects `lines` and `data`, under names that begin with `prefix`.
+
+    `read` marks the model's cells that the code names. `costs` holds the nanoseconds of one
+    evaluation, under True for the part that depends on the `local` cells.
+    """
+
+    def __init__(self, graph: Graph, ranges: Ranges, prefix: str, local: Mask) -> None:
+        self.graph, self.ranges, self.prefix = graph, ranges, prefix
+        self.lines: list[str] = []
+        self.data: dict[str, Any] = {}
+        self.read, self.costs = graph.marking(), Counter[bool]()
+        self._local, self._counts = graph.downstream(local), Counter[str]()
+        self._names: dict[Any, str] = {}
+
+    def fresh(self, word: str) -> str:
+        self._counts[word] += 1
+        return f"{self.prefix}{word}{self._counts[word]}"
+
+    def given(self, word: str, values: np.ndarray) -> str:
+        """A name for data."""
+        if (key := (values.shape, values.astype(float).tobytes())) not in self._names:
+            self._names[key] = self.fresh(word)
+            self.data[self._names[key]] = values.astype(float)
+        return self._names[key]
+
+    def number(self, word: str, values: Floats) -> str:
+        """A literal if the values are all the same, and otherwise their name."""
+        first = float(values[0])
+        if not ((values == first).all() and np.isfinite(first)):
+            return self.given(word, values)
+        return f"({show(first)})" if first < 0 else show(first)
+
+    def named(self, word: str, text: str) -> str:
+        if text not in self._names:
+            self._names[text] = self.fresh(word)
+            self.lines.append(f"{self._names[text]} <- {text}")
+        return self._names[text]
+
+    def charged(self, text: str, nanoseconds: float, terms: Sequence[Term]) -> str:
+        """JAGS makes one node of equal expressions, so each is paid for once."""
+        if (key := ("cost", text)) not in self._names:
+            self._names[key] = text
+            is_local = any(self._local[cells].any() for term in terms for cells in term.reads)
+            self.costs[is_local] += round(NODE + nanoseconds)
+        return text
+
+    def text(self, term: Term) -> str:
+        """A vector with a value for each row, or a number if they are all the same."""
+        return self.sum(expand(compact(term), self.ranges))
+
+    def sum(self, monomials: Sequence[Monomial]) -> str:
+        groups: dict[tuple[str, ...], list[Monomial]] = {}
+        for each in monomials:
+            groups.setdefault(tuple(map(self.atom, each.vectors)), []).append(each)
+        parts = []
+        for vectors, group in groups.items():
+            linear = self._linear(group)
+            parts.append(
+                " * ".join([*([linear] if linear != "1" or not vectors else []), *vectors])
+            )
+        factors = [factor for each in monomials for factor in each.factors]
+        if not (text := " + ".join(parts)):
+            return "0"
+        if operations := len(parts) - 1 + sum(part.count(" * ") > 0 for part in parts):
+            rows = max([*map(row_count, factors), *(len(each.coefficient) for each in monomials)])
+            self.charged(text, operations * rows * function_cost("*"), factors)
+        if len(text) > _LONG:
+            return self.named("value", text)
+        return f"({text})" if operations else text
+
+    def atom(self, term: Term) -> str:
+        if isinstance(term, Selection):
+            return self.reference(term.cells)
+        rows = row_count(term)
+        if not isinstance(term, Apply) or term.name in ("+", "-", "*"):
+            return self.text(term)
+        if rows > 1:
+            first, places = distinct_rows([term], rows, self.graph.twins)
+            if len(first) < _WORTH_POOLING * rows:
+                pooled = self.named("value", self.atom(compact(term.take(first))))
+                return self.charged(
+                    f"{pooled}[{self.given('index', places + 1)}]", 2 * rows, [term]
+                )
+        arguments, name = [self.text(each) for each in term.arguments], term.name
+        if name in POWERS and arguments[1] == "2":
+            name, arguments = "*", arguments[:1] * 2
+        if rows > 1 and name in _FOR_VECTORS:
+            text = _FOR_VECTORS[name].format(*arguments)
+        elif name[0].isalpha():
+            text = f"{name}({', '.join(arguments)})"
+        else:
+            text = f"({f' {name} '.join(arguments)})"
+        return self.charged(text, rows * function_cost(name), [term])
+
+    def reference(self, cells: Ints) -> str:
+        """Cells of one variable, as a vector or a number."""
+        self.read[cells] = True
+        if len(cells) == 1:
+            return self.graph.label(cells[0])
+        name, indices = self.indices(cells)
+        if sum((each != each[0]).any() for each in indices) == 1:
+            text = f"{name}[{', '.join(self._index(each) for each in indices)}]"
+        elif (key := ("cells", cells.tobytes())) in self._names:
+            text = self._names[key]
+        else:
+            text = self._names[key] = self.fresh("value")
+            self.loop(len(cells), f"{text}[{self.prefix}i] <- {self.element(cells)}")
+        return self.charged(text, 2 * len(cells), [Selection(cells)])
+
+    def indices(self, cells: Ints) -> tuple[str, list[Ints]]:
+        variable = self.graph.cells[name := self.graph.name(cells[0])]
+        return name, [at + 1 for at in np.unravel_index(cells - variable.flat[0], variable.shape)]
+
+    def element(self, cells: Ints) -> str:
+        """The cell of each pass through a `loop`."""
+        name, indices = self.indices(cells)
+        return (
+            f"{name}[{', '.join(f'{self.given("index", at)}[{self.prefix}i]' for at in indices)}]"
+        )
+
+    def loop(self, count: int, line: str) -> None:
+        self.lines.append(f"for ({self.prefix}i in 1:{count}) {{ {line} }}")
+
+    def _index(self, at: Ints) -> str:
+        if (at == at[0]).all():
+            return str(at[0])
+        return f"{at[0]}:{at[-1]}" if (np.diff(at) == 1).all() else self.given("index", at)
+
+    def design(self, monomials: Sequence[Monomial]) -> tuple[Floats, list[str]]:
+        """The coefficients as a matrix, and the product of scalars that goes with each column."""
+        columns: dict[str, Floats] = {}
+        for each in monomials:
+            text = " * ".join(sorted(map(self.atom, each.scalars))) or "1"
+            columns[text] = columns.get(text, np.zeros(1)) + each.coefficient
+        return np.column_stack(np.broadcast_arrays(*columns.values())), list(columns)
+
+    def product(self, matrix: Floats, scalars: list[str], terms: Sequence[Term]) -> str:
+        text = f"({self.given('design', matrix)} %*% c({', '.join(scalars)}))"
+        return self.charged(text, 1.2 * matrix.size + NODE * len(scalars), terms)
+
+    def _linear(self, monomials: Sequence[Monomial]) -> str:
+        matrix, scalars = self.design(monomials)
+        terms = [factor for each in monomials for factor in each.scalars]
+        if len(scalars) > 1 and (matrix != matrix[0]).any():
+            return self.product(matrix, scalars, terms)
+        parts = []
+        for column, scalar in zip(matrix.T, scalars, strict=True):
+            factors = [self.number("data", column), scalar]
+            parts.append(" * ".join(each for each in factors if each != "1") or "1")
+        if len(parts) == 1:
+            return parts[0]
+        return self.charged(f"({' + '.join(parts)})", NODE * len(parts), terms)

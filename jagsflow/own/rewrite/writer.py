@@ -1,0 +1,176 @@
+"""The rewritten program: the parameters from their coordinates, then the log density."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from jagsflow.bugs.builder import Builder
+from jagsflow.bugs.proposals import RANGE
+from jagsflow.core.arrays import Floats
+from jagsflow.own.costs import NODE, function_cost
+from jagsflow.own.graph.terms import Ints, Term
+from jagsflow.own.rewrite.inline import inlined
+from jagsflow.own.rewrite.laws import Laws
+from jagsflow.own.rewrite.outputs import Outputs
+from jagsflow.own.rewrite.ranges import Ranges
+from jagsflow.own.rewrite.sums import LogDensitySum
+from jagsflow.own.rewrite.vectors import Vectors
+from jagsflow.own.tuning.coordinates import Coordinates
+from jagsflow.own.tuning.effects import Effects
+
+_HEADROOM = 1e6  # a Poisson mean must stay positive, however high the density climbs
+_ON_VECTORS = 0.65  # the work costs less there than node by node
+_COORDINATE, _BLOCK = 150, 450  # the cost of proposing one
+
+
+def unused_prefix(variables: Collection[str]) -> str:
+    """One that no variable of the user's begins with."""
+    prefixes = ("jf" + "_" * length for length in range(1, 2 + max(map(len, variables))))
+    return next(each for each in prefixes if not any(name.startswith(each) for name in variables))
+
+
+class Rewrite:
+    """`monitored` names the variables to deliver. Raises Unresolved for what it cannot write."""
+
+    def __init__(
+        self, coordinates: Coordinates, monitored: Collection[str], typical: Floats
+    ) -> None:
+        """`typical` holds values of the parameters from the bulk of the posterior."""
+        self.coordinates, target = coordinates, coordinates.target
+        graph = target.graph
+        lower, upper = (np.where(graph.fixed, graph.values, end) for end in (-np.inf, np.inf))
+        lower[target.cells], upper[target.cells] = target.lower, target.upper
+        self.prefix = prefix = unused_prefix(graph.syntax.variables)
+        local = graph.marking(target.cells[coordinates.local])
+        self.code = code = Vectors(graph, Ranges(lower, upper), prefix, local)
+        self.names = [f"{prefix}z", f"{prefix}score"][: len(coordinates.proposals)]
+        self.start_names = [f"{name}_u" for name in self.names]
+        self.log_density = f"{prefix}log_density"
+        states = target.density.replay.states(typical)
+
+        def usual(term: Term) -> Floats:
+            return np.atleast_2d(term.value(states))[0]
+
+        self._sum = LogDensitySum(code, Laws(graph, code.ranges, usual))
+        self._write_shared()
+        first = 0
+        for effects in coordinates.effects:
+            self._write_effects(effects, first + 1, first := first + len(effects.columns))
+        code.lines += ["", "# The log density. A censored row counts by its probability."]
+        sizes = np.cumsum([size for _, size in target.density.terms])
+        for (term, _), counts in zip(
+            target.density.terms, np.split(target.density.counts, sizes), strict=False
+        ):
+            self._sum.add(term, counts)
+        parts = [
+            text if weight == 1 else f"{code.number('weight', np.array([weight]))} * {text}"
+            for text, weight in self._sum.parts.items()
+            if weight
+        ]
+        code.lines.append(f"{self.log_density} <- " + " +\n    ".join(parts or ["0"]))
+        code.costs[bool(coordinates.effects)] += NODE * (2 + len(parts))
+        self._lines, self._data = list(code.lines), dict(code.data)
+        self._steps = Outputs(code, target, (), states)
+        self.outputs = Outputs(code, target, monitored, states)
+
+    def program(self, highest: float) -> tuple[str, dict[str, Any]]:
+        """Its code and data. `highest` is about the most that the log density reaches."""
+        bugs = Builder()
+        bugs.section("Written by jagsflow, for the same posterior as the model that it was given.")
+        bugs.section("The block update: one uniform node moves many coordinates. Do not adapt it.")
+        for proposals, name in zip(self.coordinates.proposals, self.names, strict=True):
+            proposals.write(bugs, name)
+        bugs.add(*self.code.lines)
+        bugs.section("A Poisson zero has minus its mean as log probability.")
+        ceiling = bugs.given(f"{self.prefix}ceiling", np.round(highest + _HEADROOM))
+        bugs.add(f"{bugs.given(f'{self.prefix}zero', 0)} ~ dpois({ceiling} - {self.log_density})")
+        return self.outputs.complete(bugs, self.code.data)
+
+    def probe(self, points: Floats) -> tuple[str, dict[str, Any]]:
+        """The same log density at a random row of `points` in each iteration, whatever it is."""
+        bugs, prefix, first = Builder(), self.prefix, 0
+        table = bugs.given(f"{prefix}points", np.column_stack([points, points[:, 0]]))
+        bugs.add(f"{prefix}pick ~ dunif(0, {RANGE})")
+        bugs.add(f"{prefix}row <- trunc({prefix}pick * {(len(points) - 0.001) / RANGE}) + 1")
+        for proposals, name in zip(self.coordinates.proposals, self.names, strict=True):
+            size = len(proposals.shift)
+            bugs.add(f"{name}[1:{size}] <- {table}[{prefix}row, {first + 1}:{first + size}]")
+            first += size
+        bugs.add(*self._lines)
+        zero = bugs.given(f"{prefix}zero", 0)
+        bugs.add(f"{zero} ~ dpois(ifelse({self.log_density} > 0, 1, 1))")
+        return self._steps.complete(bugs, self._data)
+
+    def cost(self, evaluations: list[float]) -> float:
+        """Of an iteration, given how often the shared and the local blocks evaluate the density."""
+        costs, total = self.code.costs, 0.0
+        each_time = [costs[False] + costs[True], costs[True]]
+        for times, cost, proposals in zip(
+            evaluations, each_time, self.coordinates.proposals, strict=False
+        ):
+            total += times * (
+                cost + self._steps.cost + _COORDINATE * proposals.sizes.mean() + _BLOCK
+            )
+        return _ON_VECTORS * total
+
+    def _write_shared(self) -> None:
+        code, target, whitening = self.code, self.coordinates.target, self.coordinates.whitening
+        shared, u = self.coordinates.shared, f"{self.prefix}u"
+        centre, root = code.given("centre", whitening.centre), code.given("root", whitening.root)
+        code.lines += ["", "# The parameters, from a scale without bounds on which z is whitened."]
+        inside = code.named("inside", f"abs({self.names[0]}) < {whitening.reach:g}")
+        times = "%*%" if len(shared) > 1 else "*"
+        code.lines.append(f"{u} <- {centre} + {root} {times} ({inside} * {self.names[0]})")
+        code.costs[False] += round(len(shared) ** 2 + 4 * NODE * len(shared))
+        self._sum.parts[f"log(prod({inside}))"] = 1.0
+        for place, column in enumerate(shared, start=1):
+            value = self._bounded(f"{u}[{place}]", np.array([column]))
+            code.lines.append(f"{target.graph.label(target.cells[column])} <- {value}")
+
+    def _write_effects(self, effects: Effects, first: int, last: int) -> None:
+        code, target, size = self.code, self.coordinates.target, len(effects.columns)
+        t = code.named("offsets", f"c(1, {self.prefix}u - {code.given('origin', effects.origin)})")
+        pull, stretch = (
+            f"{code.given('effect', a)} %*% {t}" for a in (effects.pull, effects.stretch)
+        )
+        centre, root = (
+            code.given("effect", effects.centre),
+            code.named("weight", f"pow(exp(1), {stretch})"),
+        )
+        precision, pull = f"{root} * {root}", f"{root} * ({pull})"
+        if effects.prior:
+            mu, tau = (
+                code.text(inlined(target.graph, term, split=False)) for term in effects.prior
+            )
+            precision, pull = f"{precision} + {tau}", f"{pull} + {tau} * ({mu} - {centre})"
+        precision = code.named("precision", precision)
+        mean = code.named("mean", f"{centre} + ({pull}) / {precision}")
+        sd = code.named("sd", f"1 / sqrt({precision})")
+        u = code.named("effect", f"{mean} + {sd} * {self.names[1]}[{first}:{last}]")
+        least = code.number("bound", np.exp([effects.least_log_sd]))
+        self._sum.parts |= {f"sum(log({sd}))": 1.0, f"log(min({sd}) > {least})": 1.0}
+        values = code.named("effect", self._bounded(u, effects.columns))
+        code.loop(
+            size, f"{code.element(target.cells[effects.columns])} <- {values}[{self.prefix}i]"
+        )
+        code.costs[False] += size * (70 + 3 * effects.pull.shape[1])
+        code.costs[True] += size * 25
+
+    def _bounded(self, u: str, columns: Ints) -> str:
+        """The values of cells with the same kind of bounds. Adds the Jacobian to the density."""
+        code, target, many = self.code, self.coordinates.target, len(columns) > 1
+        if not (target.between | target.one_sided)[columns[0]]:
+            return u
+        code.costs[many] += round(len(columns) * (function_cost("ilogit") + NODE))
+        total, end = ("sum({})" if many else "{}").format, code.number("bound", target.end[columns])
+        if target.between[columns[0]]:
+            share = code.named("share", f"1 / (1 + pow(exp(1), -{u}))" if many else f"ilogit({u})")
+            self._sum.parts |= {total(f"log({share})"): 2.0, total(u): -1.0}
+            width = code.number("bound", (target.upper - target.lower)[columns])
+            return f"{end} + {width} * {share}".removeprefix("0 + ")
+        self._sum.parts[total(u)] = 1.0
+        distance = f"pow(exp(1), {u})" if many else f"exp({u})"
+        return f"{end} {'+' if target.sign[columns[0]] > 0 else '-'} {distance}".removeprefix(
+            "0 + "
+        )

@@ -1,0 +1,137 @@
+"""Forms, modules, runjags's tags and WinBUGS's censoring. All data are simulated."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from oracle import assert_posterior, quadrature
+from scipy import stats
+
+import jagsflow as jf
+from jagsflow import rjags as rj
+from jagsflow.cli.run import run
+from jagsflow.own.model import prepare
+
+pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
+
+NA = np.nan
+rng = np.random.default_rng(1)
+x = rng.normal(50, 1, 30)
+# The discrete node rules out a rewrite, and the uncentred x needs glm's joint update.
+RIDGE = """model { for (i in 1:30) { y[i] ~ dnorm(a + b * x[i], 1) }
+  a ~ dnorm(0, 1.0E-4)  b ~ dnorm(0, 1.0E-4)  k ~ dpois(3)  n ~ dpois(k + 1) }"""
+RIDGE_DATA = {"x": x, "y": x + rng.normal(size=30), "n": 4}
+SHORT = {"chains": 1, "adapt": 0, "burnin": 0, "draws": 5, "seed": 1}
+
+
+def program(code=RIDGE, data=RIDGE_DATA, **options):
+    return prepare(code, data, chains=4, seed=1, **options)
+
+
+def test_glm_is_chosen_where_it_is_faster_and_the_output_says_so():
+    fit = jf.sample(RIDGE, RIDGE_DATA, seed=1)
+    assert (fit.program.code, fit.program.modules, fit.converged) == (RIDGE, ("glm",), True)
+    assert "as written, with JAGS's glm module" in str(fit) and "unknown k has dpois" in str(fit)
+    assert fit.summary().equals(jf.sample(RIDGE, RIDGE_DATA, seed=1).summary())
+    assert not rj.list_factories("sampler")["factory"].str.startswith("glm").any()
+
+
+def test_modules_are_asked_for_by_argument_tag_or_rjags():
+    assert program().modules == program(form="auto", modules=[]).modules == ()
+    assert program(modules="glm").modules == ("glm",)
+    assert program(RIDGE + "#modules# glm on, mix off, dic").modules == ("glm",)
+    rj.load_module("glm", quiet=True)
+    try:
+        assert (program().modules, program(modules=[]).modules) == (("glm",), ())
+    finally:
+        rj.unload_module("glm", quiet=True)
+
+
+def test_a_module_brings_its_distributions():
+    code = "model { y ~ dnormmix(c(m, 5), c(1, 1), c(1, 1))  m ~ dnorm(0, 1) }"
+    assert jf.sample(code, {"y": 1}, modules=["mix"], form="written", **SHORT).program.modules == (
+        "mix",
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"form": "writen"}, "Did you mean 'written'"),
+        ({"modules": ["gml"]}, "no module 'gml'"),
+        ({"modules": 1}, "list of names"),
+    ],
+)
+def test_a_bad_form_or_module_is_refused(options, message):
+    with pytest.raises(jf.ModelError, match=message):
+        jf.sample(RIDGE, RIDGE_DATA, **options)
+
+
+def test_the_command_line_gives_pythons_draws(tmp_path):
+    (tmp_path / "m.bug").write_text(RIDGE)
+    (tmp_path / "d.json").write_text(
+        json.dumps({k: np.array(v).tolist() for k, v in RIDGE_DATA.items()})
+    )
+    for flags, options in [
+        ([], {}),
+        (["--form", "written", "--module", "glm"], {"form": "written", "modules": "glm"}),
+    ]:
+        files = [str(tmp_path / "m.bug"), "--data", str(tmp_path / "d.json")]
+        result = CliRunner().invoke(run, [*files, "--seed", "1", "--json", *flags])
+        expected = jf.sample(RIDGE, RIDGE_DATA, seed=1, **options).summary()
+        assert json.loads(result.stdout)["summary"] == expected.to_dict(orient="index")
+
+
+def test_monitor_tags_name_the_monitors():
+    tagged = RIDGE.replace("\n", " #monitor# b, y[1:2] #data# x\n") + "\n#Monitors# dic"
+    assert program(tagged).monitor == ("b", "y[1:2]", "deviance")
+    assert program(tagged, monitor="a").monitor == ("a", "b", "y[1:2]", "deviance")
+
+
+TIMES = np.array([0.2, 0.4, NA, 0.7, NA, 1.3, 0.1, NA])
+LOWER = np.where(np.isnan(TIMES), 3, 0)
+
+
+@pytest.mark.parametrize("form", ["auto", "written"])
+@pytest.mark.parametrize("letter", "IC")
+def test_winbugs_bounds_censor(letter, form):
+    code = f"model {{ for (i in 1:8) {{ t[i] ~ dexp(r) {letter}(lower[i], ) }}  r ~ dgamma(1, 1) }}"
+    fit = jf.sample(code, {"t": TIMES, "lower": LOWER}, seed=1, form=form)
+    exact = stats.gamma(6, scale=1 / (1 + np.nansum(TIMES) + 9))
+    assert_posterior(fit, ["r"], [exact.mean()], [exact.std()])
+    assert f"{letter}(,) on line 1 is censoring" in str(fit) and "3 rows of t above 3" in str(fit)
+    assert [set(part) for part in fit.program.source.observed()] == [{"t"}, {"lower"}]
+    assert fit.program.source.written == code
+
+
+def test_winbugs_bounds_on_counts_in_a_matrix_include_their_ends():
+    code = """model { for (i in 1:2) { for (j in 1:2) { y[i, j] ~ dpois(r)I(a[i, j],
+      b[i, j]) } }  r ~ dexp(0.1) }"""
+    data = {"y": [[3, NA], [NA, 4]], "a": [[3, 2], [5, 4]], "b": [[3, 4], [5, 4]]}
+
+    def density(r):
+        law = stats.poisson(r)
+        return sum(law.logpmf(k) for k in (3, 4, 5)) + np.log(law.cdf(4) - law.cdf(1)) - r / 10
+
+    assert_posterior(jf.sample(code, data, seed=1), ["r"], *quadrature(density, [(0.1, 15)]))
+
+
+def test_bounds_on_a_fixed_prior_stay_truncation_and_rjags_never_rewrites():
+    fixed = "model { y ~ dnorm(0, t)  t ~ dnorm(0, 1) I(0, ) }"
+    assert program(fixed, {"y": 1}).code == fixed
+    with pytest.raises(jf.ModelError, match="does not censor with I.*jagsflow.sample"):
+        rj.jags_model("model { y ~ dnorm(m, 1) I(0, )  m ~ dnorm(0, 1) }", quiet=True)
+
+
+def test_a_users_model_loads_no_heavy_library():
+    script = (
+        "import sys, jagsflow as jf\n"
+        "jf.sample('model { c ~ dinterval(y, 1)  y ~ dgamma(2, r)  r ~ dexp(1) }', {'c': 1})\n"
+        "print(*{'scipy.stats', 'xarray', 'matplotlib', 'arviz'} & sys.modules.keys())"
+    )
+    assert not subprocess.run(
+        [sys.executable, "-c", script], check=True, capture_output=True
+    ).stdout.strip()

@@ -1,0 +1,354 @@
+"""Rewritten programs against quadrature and their written form. All data are simulated."""
+
+import pickle
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from generated_models import LAWS, generate
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import Z, assert_posterior, quadrature
+from scipy import special, stats
+
+import jagsflow as jf
+from jagsflow.core.chains import elements
+from jagsflow.core.notes import Caution
+from jagsflow.jags.engine import Engine
+from jagsflow.own.graph.terms import Unresolved
+from jagsflow.own.model import prepare, record, restore
+from jagsflow.own.parsed import OwnModel
+from jagsflow.own.rewrite.verify import Reading
+from jagsflow.own.tuning.target import Target
+from jagsflow.sampling.runner import resume
+
+pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
+
+NA = np.nan
+rng = np.random.default_rng(3)
+x, times = rng.normal(size=40), rng.exponential(2, 40)
+y = 1 + 0.5 * x + rng.normal(size=40)
+LEFT = {"y": np.where(y > 0.5, y, NA), "c": y > 0.5, "L": 0.5}
+RIGHT = {"y": np.where(times > 2, NA, times), "c": times > 2, "L": 2}
+
+
+def model(law, rest, value="y[i]"):
+    rows = f"c[i] ~ dinterval({value}, L)  y[i] ~ {law}"
+    return f"model {{ for (i in 1:length(c)) {{ {rows} }}\n{rest} }}"
+
+
+NORMAL = model("dnorm(m, 1 / s^2)", "m ~ dnorm(0, 0.01)  s ~ dunif(0, 10)")
+
+
+def rewritten(code, data, monitor=None, draws=4000, **options):
+    fit = jf.sample(
+        code,
+        data,
+        monitor=monitor,
+        **{"seed": 1, "draws": draws, "cores": 1, "form": "auto"} | options,
+    )
+    assert fit.program.form == "rewritten", fit.notes
+    return fit
+
+
+def assert_same_posterior(first, second):
+    """The mass below the 5%, 50% and 95% points of every value."""
+    (names, a), (other_names, b) = (elements(fit.run.posterior) for fit in (first, second))
+    assert names == other_names
+    for share in 0.05, 0.5, 0.95:
+        cut = np.quantile(a, share, axis=(1, 2), keepdims=True)
+        below = [(draws <= cut).astype(float) for draws in (a, b)]
+        varying = np.ptp(below[0], axis=(1, 2)) > 0
+        ess = [
+            np.minimum(
+                array_stats.ess(each[varying], method="mean"), array_stats.ess(draws[varying])
+            )
+            for each, draws in zip(below, (a, b), strict=True)
+        ]
+        p, q = (each[varying].mean(axis=(1, 2)) for each in below)
+        assert (abs(p - q) < Z * np.sqrt(p * (1 - p) * (1 / ess[0] + 1 / ess[1]))).all()
+
+
+def normal_posterior(measured, log_censored):
+    def log_density(m, s):
+        return sum(stats.norm.logpdf(v, m, s) for v in measured) + log_censored(m, s) - m**2 / 200
+
+    return log_density
+
+
+def test_left_censored_rows_give_the_exact_posterior():
+    density = normal_posterior(
+        y[y > 0.5], lambda m, s: (y <= 0.5).sum() * stats.norm.logcdf(0.5, m, s)
+    )
+    fit = rewritten(NORMAL, LEFT)
+    assert_posterior(fit, ["m", "s"], *quadrature(density, [(-2, 3), (0.4, 4)]))
+    assert "dinterval" not in fit.program.code
+    assert f"{(y <= 0.5).sum()} censored values integrated out" in str(fit)
+
+
+def test_a_row_twelve_deviations_out_keeps_its_probability():
+    values = np.random.default_rng(1).normal(size=500)
+    data = {"y": [*values, NA], "c": [0] * 500 + [1], "L": 12}
+    density = normal_posterior(values, lambda m, s: stats.norm.logsf(12, m, s))
+    assert_posterior(
+        rewritten(NORMAL, data), ["m", "s"], *quadrature(density, [(-0.4, 0.4), (0.8, 1.4)])
+    )
+
+
+@pytest.mark.parametrize(
+    ("law", "prior", "values", "limit"),
+    [("dnorm(m, 1)", "dnorm(0, 1)", y, 50), ("dgamma(4, m)", "dexp(1)", times / 10 + 0.1, 60)],
+)
+def test_a_tail_that_jags_cannot_compute_stays_as_written(law, prior, values, limit):
+    data = {"y": [*values, NA], "c": [0] * 40 + [1], "L": limit}
+    program = prepare(
+        model(law, f"m ~ {prior}"), data, chains=4, seed=1, form="auto", iterations=10**5
+    )
+    assert program.form == "written"
+    assert "density differs in JAGS" in program.notes[-1]
+
+
+def test_a_misreading_of_the_text_is_caught():
+    own = OwnModel(NORMAL, LEFT)
+    inits = prepare(NORMAL, LEFT, chains=1, seed=1).seeded_inits(1, 1)
+
+    def verify(text):
+        reading = Reading(text, Target(own.factors))
+        engine = Engine(reading.code, own.data)
+        engine.initialize(inits)
+        reading.verify(engine)
+
+    verify(NORMAL)
+    for right, wrong in ("s^2", "s^3"), ("0.01", "0.02"), ("y[i], L", "y[i], 1"):
+        with pytest.raises((Unresolved, jf.ModelError)):
+            verify(NORMAL.replace(right, wrong))
+
+
+def test_a_long_ridge_is_followed():
+    """Below its upper bound, a Weibull with a huge scale fits nearly as well as the best."""
+    values = np.sort(np.random.default_rng(4).weibull(1.2, 60) * 1.6)[:50]
+    top = np.ceil(values.max())
+    code = f"""model {{ for (i in 1:50) {{ y[i] ~ dweib(v, exp(a)) T(, {top}) }}
+      a ~ dnorm(0, 0.04)  v ~ dexp(0.5) }}"""
+
+    def density(a, v):
+        rows = sum(np.log(v) + a + (v - 1) * np.log(t) - np.exp(a) * t**v for t in values)
+        return rows - 50 * np.log(-np.expm1(-np.exp(a) * top**v)) - a**2 / 50 - v / 2
+
+    assert_posterior(
+        rewritten(code, {"y": values}), ["a", "v"], *quadrature(density, [(-28, 2), (0.3, 4)], 600)
+    )
+
+
+@pytest.mark.parametrize(
+    ("relation", "values", "log_likelihood"),
+    [
+        ("dnorm(m * m, 1)", [3.5, 4, 4.5], lambda v, m: stats.norm.logpdf(v, m * m)),
+        ("dt(m, 1, 1)", [-10, -9, 20, 21.5], lambda v, m: stats.cauchy.logpdf(v, m)),
+    ],
+)
+def test_each_of_two_modes_gets_its_share(relation, values, log_likelihood):
+    code = f"model {{ for (i in 1:length(y)) {{ y[i] ~ {relation} }}  m ~ dnorm(3, 0.01) }}"
+
+    def density(m):
+        return sum(log_likelihood(v, m) for v in values) - (m - 3) ** 2 / 200
+
+    assert_posterior(rewritten(code, {"y": values}), ["m"], *quadrature(density, [(-40, 50)], 9000))
+
+
+def test_modes_too_far_apart_stay_as_written_with_a_caution():
+    code = "model { y ~ dnorm(m * m, 100)  m ~ dnorm(0, 1.0E-4) }"
+    program = prepare(code, {"y": 1e4}, {"m": 100}, chains=4, seed=1, form="auto")
+    assert program.form == "written"
+    assert isinstance(program.notes[-1], Caution)
+    assert "near 100 in" in program.notes[-1] and "near -100 in" in program.notes[-1]
+
+
+def test_a_posterior_beyond_floating_point_stays_as_written():
+    data = {"y": [NA] * 5, "c": [1] * 5, "L": 2}
+    program = prepare(
+        model("dexp(r)", "r ~ dgamma(0.001, 0.001)"), data, chains=4, seed=1, form="auto"
+    )
+    assert program.form == "written"
+
+
+def test_a_rate_that_could_turn_negative_is_still_ruled_out():
+    """Only censored rows have the lowest x, and their formula alone would allow it."""
+    z = np.where(RIGHT["c"], -2.0, np.abs(x))
+
+    def density(a, b):
+        rates = [a + b * v for v in z]
+        rows = sum(np.log(r) * (t <= 2) - r * min(t, 2) for r, t in zip(rates, times, strict=True))
+        return np.where(a > 2 * b, rows, -np.inf) - a**2 / 2 - b**2 / 2
+
+    fit = rewritten(
+        model("dexp(a + b * x[i])", "a ~ dnorm(0, 1)  b ~ dnorm(0, 1)"), RIGHT | {"x": z}
+    )
+    assert_posterior(fit, ["a", "b"], *quadrature(density, [(0, 2), (-0.2, 1)], 900))
+
+
+def test_a_funnel_gives_the_exact_posterior():
+    """Rubin's (1981) eight schools."""
+    effects, errors = [28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]
+    code = """model { for (j in 1:8) { y[j] ~ dnorm(t[j], pow(e[j], -2))  t[j] ~ dnorm(m, 1 / s^2) }
+      m ~ dnorm(0, 1.0E-4)  s ~ dunif(0, 30) }"""
+
+    def density(m, s):
+        rows = zip(effects, errors, strict=True)
+        return sum(stats.norm.logpdf(v, m, np.hypot(s, e)) for v, e in rows) - m**2 / 2e4
+
+    fit = rewritten(code, {"y": effects, "e": errors})
+    assert_posterior(fit, ["m", "s"], *quadrature(density, [(-50, 60), (0, 30)], 400))
+
+
+def test_censored_values_and_what_reads_them_are_delivered():
+    rest = "m ~ dnorm(0, 0.01)  s ~ dunif(0, 10)  lowest <- min(y)  next ~ dnorm(mean(y), 1)"
+    data = LEFT | {"c": y <= 0.5, "L": 2}
+    code, monitor = (
+        model("dnorm(m, 1 / s^2)", rest, "3 - 2 * y[i]"),
+        ["m", "s", "y", "lowest", "next", "L"],
+    )
+    fit = rewritten(code, data, monitor, 2000)
+    m, s, values, lowest = (fit.run.posterior[name].pooled for name in monitor[:4])
+    assert_array_equal(values[:, y > 0.5], np.tile(y[y > 0.5], (len(values), 1)))
+    assert_array_equal(lowest, values.min(axis=1))
+    shares = special.ndtr((values[:, y <= 0.5].T - m) / s) / special.ndtr((0.5 - m) / s)
+    assert stats.kstest(shares.ravel(), "uniform").pvalue > 1e-5
+    assert_same_posterior(
+        fit, jf.sample(code, data, monitor=monitor, seed=1, draws=2000, form="written")
+    )
+
+
+SHAPES = {
+    "limits that are parameters": (
+        "model { for (i in 1:40) { c[i] ~ dinterval(z[i], cut)  z[i] ~ dnorm(b * x[i], 1) }"
+        " cut[1] ~ dnorm(0, 0.25)  cut[2] <- cut[1] + gap  gap ~ dexp(1)  b ~ dnorm(0, 1) }",
+        {"c": np.digitize(y, [0.5, 1.5]), "x": x},
+        ["cut", "b", "z[1:3]"],
+    ),
+    "a censored value with a child": (
+        model(
+            "dnorm(m, 1)  x[i] ~ dnorm(b * y[i], t)",
+            "m ~ dnorm(0, 1)  b ~ dnorm(0, 1)  t ~ dexp(1)",
+        ),
+        LEFT | {"x": x},
+        ["m", "b", "t", "y"],
+    ),
+    "two loops and nested indexes": (
+        "model { for (i in 1:40) { y[i] ~ dweib(v, r[g[i]]) }  v ~ dexp(1)"
+        " for (k in 1:K) { c[k] ~ dinterval(y[at[k]], L[g[at[k]]]) }"
+        " for (j in 1:2) { r[j] ~ dexp(1) }  ordered ~ dinterval(r[1] - r[2], 0) }",
+        {
+            "y": RIGHT["y"],
+            "at": (at := np.flatnonzero(times > 2) + 1),
+            "K": len(at),
+            "c": 0 * at + 1,
+        }
+        | {"L": [2, 2.5], "g": 1 + (x > 0), "ordered": 1},
+        ["v", "r"],
+    ),
+    "rounded values, and a counter from 0": (
+        "model { for (i in 0:39) { r[i + 1] ~ dround(z[i + 1], 0)  z[i + 1] ~ dnorm(jf_u, t) }"
+        " jf_u ~ dnorm(0, 1)  t ~ dexp(1) }",
+        {"r": y.round()},
+        ["jf_u", "t", "deviance"],
+    ),
+    "a matrix product, a data block and classes": (
+        "var y[40]; data { n <- length(k) }"
+        " model { eta <- X %*% b  for (i in 1:n) { k[i] ~ dcat(c(1, exp(eta[i]), w)) }"
+        " for (j in 1:2) { b[j] ~ dnorm(0, 0.25) }  w ~ dexp(1) }",
+        {"k": np.digitize(y, [0.5, 1.5]) + 1, "X": np.column_stack([1 + 0 * x, x])},
+        ["b", "w", "deviance"],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_shape_of_model_keeps_its_posterior(name):
+    code, data, monitor = SHAPES[name]
+    written = jf.sample(code, data, monitor=monitor, seed=1, draws=2500, form="written")
+    assert_same_posterior(rewritten(code, data, monitor, 5000), written)
+
+
+def compare_generated(seed, law, draws):
+    case = generate(seed, law)
+    fits = [
+        jf.sample(case.code, case.data, monitor=case.monitor, seed=seed, draws=draws, form=form)
+        for form in ("auto", "written")
+    ]
+    assert_same_posterior(*fits)
+    return fits[0].program.form == "rewritten"
+
+
+def test_generated_models_keep_their_posteriors():
+    assert sum(compare_generated(seed, law, 400) for seed, law in enumerate(LAWS)) >= 9
+
+
+@pytest.mark.slow
+def test_many_generated_models_keep_their_posteriors():
+    assert sum(compare_generated(seed, None, 10_000) for seed in range(100, 160)) >= 50
+
+
+def test_a_seed_repeats_on_any_number_of_cores():
+    first, again, other = (
+        rewritten(NORMAL, LEFT, draws=50, seed=s, cores=c) for s, c in [(1, 1), (1, 2), (2, 1)]
+    )
+    assert first.summary().equals(again.summary())
+    assert not first.summary().equals(other.summary())
+
+
+def test_the_chains_own_seeds_alone_repeat_a_run():
+    inits = [{".RNG.name": "base::Super-Duper", ".RNG.seed": k} for k in range(4)]
+    first, again = (rewritten(NORMAL, LEFT, draws=50, inits=inits, seed=seed) for seed in (1, 2))
+    assert first.summary().equals(again.summary())
+
+
+def test_a_restored_program_goes_on_with_its_deviance_and_likelihood():
+    fit = rewritten(NORMAL, LEFT, ["m", "s", "deviance"], 20, adapt=100)
+    program = pickle.loads(pickle.dumps(fit.program))
+    source = restore(program.code, program.data, program.monitor, record(program.source))
+    run = resume(replace(program, source=source), fit.run, 10)
+    longer = jf.sample(fit.program, seed=1, draws=30).run
+    m, s, deviance = (run.posterior[name].pooled for name in ("m", "s", "deviance"))
+    assert_array_equal(m, longer.posterior["m"].pooled)
+    rows = np.where(
+        y[:, None] > 0.5, stats.norm.logpdf(y[:, None], m, s), stats.norm.logcdf(0.5, m, s)
+    )
+    assert_allclose(deviance, -2 * rows.sum(axis=0))
+    found = source.log_likelihood(run.posterior, run.states)
+    assert_allclose(np.concatenate(list(found.blocks))[found.distinct], rows)
+    assert source.written == NORMAL and set(source.observed()[0]) == {"y", "c"}
+
+
+def test_a_rewritten_program_samples_on_for_what_was_not_monitored():
+    whole, part = (
+        rewritten(NORMAL, LEFT, monitor, 1000) for monitor in (["m", "s", "deviance"], "m")
+    )
+    found = part.program.source.log_likelihood(part.run.posterior, part.run.states)
+    deviance = -2 * np.concatenate(list(found.blocks))[found.distinct].sum(axis=0)
+    error = np.sqrt(2) * whole.summary().loc["deviance", "mcse_mean"]
+    assert abs(deviance.mean() - whole.summary().loc["deviance", "mean"]) < Z * error
+
+
+def test_a_program_is_run_again_from_the_users_text():
+    program = rewritten(NORMAL, LEFT, draws=10).program
+    assert "y[1]" in rewritten(program, None, "y", 10).summary().index
+    assert jf.sample(program, form="written", draws=10, seed=1).program.code == NORMAL
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R and rjags")
+def test_the_exported_program_runs_in_rjags(tmp_path):
+    case = SHAPES["limits that are parameters"]
+    fit = rewritten(case[0], case[1], ["b", "z"], 2000)
+    fit.program.write(tmp_path, seed=1)
+    done = subprocess.run(["Rscript", "run.R"], cwd=tmp_path, capture_output=True, text=True)
+    if "no package called" in done.stderr:
+        pytest.skip("needs rjags")
+    assert not done.stderr.count("Warning") and not done.returncode, done.stderr
+    mean, _, _, error = next(
+        map(float, line.split()[1:]) for line in done.stdout.splitlines() if line.startswith("b ")
+    )
+    ours = fit.summary().loc["b"]
+    assert abs(mean - ours["mean"]) < Z * np.hypot(error, ours["mcse_mean"])
