@@ -1,4 +1,4 @@
-"""rjags and coda in snake_case, with R's arguments and defaults, and rjags's own draws."""
+"""rjags and coda in snake_case, with R's arguments and defaults, and R2jags's one call."""
 
 from os import PathLike
 from typing import Any
@@ -26,9 +26,11 @@ from jagsflow.rjags.modules import (
     set_factory,
     unload_module,
 )
+from jagsflow.rjags.r2jags import JagsFit, jags
 from jagsflow.rjags.samples import coda_samples, jags_samples
 
 __all__ = [
+    "JagsFit",
     "JagsModel",
     "McmcList",
     "adapt",
@@ -42,6 +44,7 @@ __all__ = [
     "gelman_diag",
     "geweke_diag",
     "hpd_interval",
+    "jags",
     "jags_model",
     "jags_samples",
     "jags_version",
