@@ -11,11 +11,10 @@ import pandas as pd
 
 from jagsflow.checks import loo as scoring
 from jagsflow.checks.sensitivity import sensitivity
-from jagsflow.core.checks import whole_number
-from jagsflow.core.errors import ConvergenceWarning, warn
+from jagsflow.core.checks import known_options, whole_number
+from jagsflow.core.errors import ConvergenceWarning, ModelError, warn
 from jagsflow.core.files import refuse_existing, write_text
 from jagsflow.core.notes import Caution
-from jagsflow.jags.versions import versions
 from jagsflow.posterior.inference import Inference
 from jagsflow.posterior.subsets import subsets
 from jagsflow.posterior.summary import parameter_summary
@@ -25,8 +24,8 @@ from jagsflow.report.answer import Answer
 from jagsflow.report.question import Question
 from jagsflow.results import contrasts, effects, exposure, imputation, prediction, survival
 from jagsflow.results.estimates import PERCENTILES, estimates, in_data_units, wanted
+from jagsflow.results.high_levels import extended, for_level
 from jagsflow.results.prediction_limit import prediction_limit
-from jagsflow.sampling.runner import resume
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -116,7 +115,25 @@ class Fit(Inference):
             fit.estimates(threshold=10, percentiles=[90, 99]).loc["mean", "ucl"]
             ```
         """
-        return self._frame(estimates(self, threshold, at, percentiles, level))
+        return self._frame(estimates(for_level(self, level), threshold, at, percentiles, level))
+
+    def verdicts(
+        self,
+        threshold: float | str,
+        at: Rows | None = None,
+        percentiles: float | Sequence[float] = PERCENTILES,
+        level: float = LEVEL,
+    ) -> pd.DataFrame:
+        """Whether the mean and each percentile are "above" or "below" `threshold`.
+
+        A `verdict` is "undecided" unless it is as probable as `level`. `method` says where the
+        limits come from. `doubted` marks a verdict that a caution in `attrs["notes"]` bears on.
+        """
+        if threshold is None:
+            raise ModelError("A verdict needs a threshold, such as 10 or '15 ug/L'.")
+        answer = Answer.of(self, Question(threshold, at, percentiles, level))
+        notes: list[str] = [*answer.cautions, *answer.notes["estimates"]]
+        return self._frame(replace(answer.verdicts, notes=notes))
 
     def effects(
         self, measure: Literal["hazard"] | None = None, level: float = LEVEL
@@ -126,7 +143,7 @@ class Fit(Inference):
         A normal model gives differences. `prob_increase` is the probability of an upward effect.
         `measure="hazard"` gives hazard ratios, where hazards are proportional.
         """
-        return self._frame(effects.effects(self, measure, level))
+        return self._frame(effects.effects(for_level(self, level), measure, level))
 
     def contrasts(
         self, factor: str, quantity: str = "median", level: float = LEVEL
@@ -136,7 +153,7 @@ class Fit(Inference):
         `quantity` is "mean", "median" or a percentile such as "p95". Each level is given the same
         mix of the other predictors.
         """
-        return self._frame(contrasts.contrasts(self, factor, quantity, level))
+        return self._frame(contrasts.contrasts(for_level(self, level), factor, quantity, level))
 
     def prediction_limit(
         self,
@@ -150,7 +167,7 @@ class Fit(Inference):
         With `retest="1-of-3"`, an occasion passes if one of three values does. The result is a
         number, or with `at` a Series.
         """
-        table = self._frame(prediction_limit(self, self._extended, future, retest, level, at))
+        table = self._frame(prediction_limit(self, future, retest, level, at))
         if self.run.failure:
             warn(self.run.failure, ConvergenceWarning)
         return float(table["limit"].iloc[0]) if at is None else table["limit"]
@@ -163,19 +180,19 @@ class Fit(Inference):
         With a grouping, such as the worker, there are also `rho`, the correlation within a worker,
         and `individual_overexposure`, the share of workers whose own 95th percentile is over `oel`.
         """
-        return self._frame(exposure.exposure(self, oel, at, level))
+        return self._frame(exposure.exposure(for_level(self, level), oel, at, level))
 
     def survival(
         self, times: float | Sequence[float], at: Rows | None = None, level: float = LEVEL
     ) -> pd.DataFrame:
         """The share that survives past each of `times`, in blocks as for `estimates`."""
-        return self._frame(survival.survival(self, times, at, level))
+        return self._frame(survival.survival(for_level(self, level), times, at, level))
 
     def restricted_mean(
         self, horizon: float, at: Rows | None = None, level: float = LEVEL
     ) -> pd.DataFrame:
         """The mean time survived up to `horizon`: overall and by level, or for each of `at`."""
-        return self._frame(survival.restricted_mean(self, horizon, at, level))
+        return self._frame(survival.restricted_mean(for_level(self, level), horizon, at, level))
 
     def kaplan_meier(self, threshold: float | str | None = None) -> pd.DataFrame:
         """The mean, median and `p95` with no family assumed, beside the `model`'s estimates.
@@ -198,7 +215,9 @@ class Fit(Inference):
         """
         spec = self.specification("sensitivity")
         quantities = wanted(spec, in_data_units(threshold, spec), percentiles)
-        return self._frame(sensitivity(self, subsets(spec, at), quantities, check_level(level)))
+        return self._frame(
+            sensitivity(for_level(self, level), subsets(spec, at), quantities, level)
+        )
 
     def predict(
         self,
@@ -235,31 +254,77 @@ class Fit(Inference):
         """The mean `deviance`, censored rows included, the penalty `pd`, and their sum `dic`."""
         return scoring.dic(self)
 
-    def plot(self, kind: str | None = None, threshold: float | str | None = None) -> "Figure":
-        """A matplotlib figure: 'cdf' (with any `threshold`), 'qq', 'coefficients' or 'trace'.
+    def plot(
+        self,
+        kind: str | None = None,
+        threshold: float | str | None = None,
+        *,
+        x: str | None = None,
+        at: Rows | None = None,
+        oel: float | str | None = None,
+        level: float = LEVEL,
+    ) -> "Figure":
+        """A matplotlib figure. A hand-written model has only "coefficients" and "trace".
 
-        A hand-written model has only the last two. The default is 'cdf', or for it 'trace'.
+        Args:
+            kind: "cdf" (the default), "qq", "trend", "survival", "exposure", "coefficients" or
+                "trace" (the default for a hand-written model).
+            threshold: A line on the "cdf" and "trend" plots.
+            x: For "trend", the date or number on the axis. By default the first in the formula.
+            at: For "trend", "survival" and "exposure", rows of predictors to draw each for.
+            oel: For "exposure", the exposure limit.
+            level: Of the bands and intervals.
         """
         from jagsflow.report.plots import plot
 
-        return plot(self, kind, threshold)
+        return plot(self, kind, Question.of(locals()), x)
 
+    @known_options()
     def report(
         self,
         path: str | PathLike[str],
         threshold: float | str | None = None,
         overwrite: bool = False,
+        *,
+        at: Rows | None = None,
+        percentiles: float | Sequence[float] = PERCENTILES,
+        level: float = LEVEL,
+        contrasts: str | None = None,
+        quantity: str = "median",
+        future: int | None = None,
+        retest: str | None = None,
+        oel: float | str | None = None,
+        times: float | Sequence[float] | None = None,
+        horizon: float | None = None,
+        measure: Literal["hazard"] | None = None,
+        sensitivity: bool = False,
+        dic: bool = False,
     ) -> Path:
         """Write one self-contained HTML page, answer first, and return its path.
 
-        A `path` that ends in .html gets the page alone. Any other is a folder, which also gets
-        the tables as CSV, the saved fit and the runnable model.
+        Args:
+            path: One that ends in .html gets the page alone. Any other is a folder, which also
+                gets the tables as CSV, the saved fit and the runnable model.
+            threshold: As for `estimates`, like `at`, `percentiles` and `level`.
+            overwrite: Whether to replace results that are already there.
+            contrasts: A factor, whose levels are compared in `quantity`.
+            future: This or `retest` adds the `prediction_limit`.
+            oel: Adds `exposure`, and is the default threshold.
+            times: Adds `survival`.
+            horizon: Adds the `restricted_mean`.
+            measure: As for `effects`.
+            sensitivity: Whether to add that table. Its caution is given in any case.
+            dic: Whether to add `dic`.
         """
+        question, path, answer = Question.of(locals()), Path(path), None
         from jagsflow.report.folder import write_folder
         from jagsflow.report.html.page import page
 
-        path, has_answer = Path(path), self.program.spec or threshold is not None
-        answer = Answer.of(self, Question(threshold)) if has_answer else None
+        if self.program.spec or question.asks_anything:
+            spec = self.specification("A report with such results")
+            question.check(spec.family)
+            question.check_model(spec)
+            answer = Answer.of(self, question)
         if path.suffix.lower() not in {".html", ".htm"}:
             return write_folder(self, self.save, answer, path, overwrite)
         refuse_existing([] if overwrite else [path])
@@ -268,7 +333,7 @@ class Fit(Inference):
 
     def extend(self, draws: int) -> Self:
         """A new fit with `draws` more draws in each chain. This one stays as it is."""
-        longer = self._extended(whole_number("draws", draws))
+        longer = extended(self, whole_number("draws", draws))
         if longer.run.failure:
             warn(longer.run.failure, ConvergenceWarning)
         return longer
@@ -289,7 +354,8 @@ class Fit(Inference):
 
         fields, stored = load(path)
         fit = cls(**fields)
-        vars(fit)["_stored"] = stored
+        if "observed_data" in stored:  # a batch's files leave the data to be rebuilt
+            vars(fit)["_stored"] = stored
         return fit
 
     @cached_property
@@ -297,11 +363,6 @@ class Fit(Inference):
         from jagsflow.storage.idata import stored_groups
 
         return stored_groups(self)
-
-    def _extended(self, draws: int) -> Self:
-        rivals = [(w, replace(r, run=resume(r.program, r.run, draws))) for w, r in self.rivals]
-        run = resume(self.program, self.run, draws)
-        return replace(self, run=run, rivals=tuple(rivals), versions=dict(versions()))
 
     def _warn_of(self, scores: scoring.Scores) -> None:
         if self.run.failure:

@@ -1,14 +1,13 @@
 """Hand groups to an executor a few at a time, and try again those whose worker was lost."""
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 
 from jagsflow.batch.executors import Pool
-from jagsflow.batch.groups import Groups
 from jagsflow.batch.outcome import Outcome
-from jagsflow.batch.task import Recipe, fit_chunk
+from jagsflow.batch.task import Recipe, Task, fit_chunk
 from jagsflow.core.errors import JagsflowError
 
 _CHUNK_SECONDS = 0.15  # long against the cost of a task, and short against a person's patience
@@ -18,14 +17,14 @@ _MOST_SETBACKS = 5
 
 
 def fit_all(
-    pool: Pool, recipe: Recipe, groups: Groups, numbers: list[int]
+    pool: Pool, recipe: Recipe, task: Callable[[int], Task], numbers: list[int]
 ) -> Generator[Outcome, None, None]:
     """One outcome for each of `numbers`, as they finish."""
     # A dying worker takes other tasks with it. The last round runs each group alone, so that
     # one that kills its worker every time costs no other group its result.
     cause = ""
     for largest, alone in [(_LARGEST_CHUNK, False), (1, False), (1, True)]:
-        attempt = _Round(pool, recipe, groups, deque(numbers), largest, alone)
+        attempt = _Round(pool, recipe, task, deque(numbers), largest, alone)
         yield from attempt.run()
         numbers, cause = attempt.lost, attempt.cause or cause
         if attempt.stranded:
@@ -35,14 +34,14 @@ def fit_all(
         "jagsflow installed and enough memory, and run again."
     )
     for number in numbers:
-        yield Outcome.failed(groups.take(number), reason, final=False)
+        yield Outcome.failed(task(number).group, reason, final=False)
 
 
 @dataclass
 class _Round:
     pool: Pool
     recipe: Recipe
-    groups: Groups
+    task: Callable[[int], Task]
     waiting: deque[int]
     largest: int
     alone: bool
@@ -75,7 +74,7 @@ class _Round:
         while self.waiting and len(self._running) < room and not self._given_up:
             size = max(1, min(self._size, self.largest, len(self.waiting) // room))
             numbers = [self.waiting.popleft() for _ in range(size)]
-            chunk = [self.groups.take(number) for number in numbers]
+            chunk = [self.task(number) for number in numbers]
             try:
                 self._running[self.pool.submit(fit_chunk, self.recipe, chunk)] = numbers
             except Exception as error:  # each executor has its own errors

@@ -2,62 +2,58 @@
 
 from collections import Counter
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from jagsflow.batch.groups import Labels
+from jagsflow.batch.groups import label_text, name
 from jagsflow.batch.outcome import COUNTS, FAILED, NOT_CONVERGED, OK, Outcome
-from jagsflow.batch.tables import overall
+from jagsflow.batch.tables import side_by_side
 from jagsflow.core.errors import count, listing
-from jagsflow.report.tables import effect_cells
+from jagsflow.posterior.subsets import OVERALL
+from jagsflow.report import wording
+from jagsflow.report.answer import HEADINGS
+from jagsflow.report.tables import cells_for, row_label
 from jagsflow.report.text import notebook_block, paragraph
 from jagsflow.report.wording import given, number
-from jagsflow.results.effects import CHANGE, EFFECTS, TREND
+from jagsflow.results.effects import CHANGE, TREND
+from jagsflow.results.estimates import MODEL
 
 if TYPE_CHECKING:
     from jagsflow.batch.fits import Fits
 
 _MOST_ROWS = 30
-_SHOWN = "mean", "mean_ucl", "median", "p95", "p95_ucl", "exceedance"
+_ASKED = "prediction_limit", "exposure", "survival", "restricted_mean", "contrasts"
 
 
 def as_text(fits: "Fits", most: int | None = _MOST_ROWS) -> str:
-    table = brief(fits)
-    parts = [
-        [title(fits), *totals(fits)],
-        [table.to_string(index=False, max_rows=most), legend(fits)],
-    ]
-    if len(found := trends(fits)):
-        parts.append(["Trends:", found.to_string(index=False, max_rows=most)])
+    def listed(tables: dict[str, pd.DataFrame]) -> list[list[str]]:
+        return [[f"{k}:", v.to_string(index=False, max_rows=most)] for k, v in tables.items()]
+
+    parts = [[title(fits), *totals(fits), *tally(fits)], *listed(exceeding(fits))]
+    parts += [[brief(fits).to_string(index=False, max_rows=most), legend(fits)]]
+    parts += listed(details(fits))
     for heading, lines in remarks(fits, most).items():
         parts.append([f"{heading}:", *(f"  {line}" for line in lines)])
     return "\n\n".join("\n".join(lines) for lines in parts)
 
 
 def as_html(fits: "Fits") -> str:
-    parts = [f"<b>{escape(title(fits))}</b>", paragraph(totals(fits))]
-    parts += [
-        brief(fits).to_html(index=False, border=0, max_rows=_MOST_ROWS),
-        paragraph([legend(fits)]),
-    ]
-    if len(found := trends(fits)):
-        parts += [paragraph(["Trends:"]), found.to_html(index=False, border=0, max_rows=_MOST_ROWS)]
+    def html(table: pd.DataFrame) -> str:
+        return table.to_html(index=False, border=0, max_rows=_MOST_ROWS)
+
+    parts = [f"<b>{escape(title(fits))}</b>", paragraph([*totals(fits), *tally(fits)])]
+    parts += [paragraph([f"{k}:"]) + html(v) for k, v in exceeding(fits).items()]
+    parts += [html(brief(fits)), paragraph([legend(fits)])]
+    parts += [paragraph([f"{k}:"]) + html(v) for k, v in details(fits).items()]
     parts += [paragraph([f"{head}:", *lines]) for head, lines in remarks(fits, _MOST_ROWS).items()]
     return notebook_block(parts)
 
 
-def name(labels: Labels) -> str:
-    """A group as messages name it."""
-    return " / ".join(map(_label, labels))
-
-
 def title(fits: "Fits") -> str:
     request = fits.recipe.request
-    return (
-        f"{request.formula} ({request.family or request.distribution.name}), by {listing(fits.by)}"
-    )
+    return f"{fits.formula} ({request.family or request.distribution.name}), by {listing(fits.by)}"
 
 
 def totals(fits: "Fits") -> list[str]:
@@ -75,17 +71,61 @@ def totals(fits: "Fits") -> list[str]:
     ]
 
 
+def tally(fits: "Fits") -> list[str]:
+    """For each quantity, how many groups have each verdict. A group counts at its worst."""
+    worst: dict[str, dict[int, int]] = {}
+    for each in fits.outcomes:
+        if table := each.tables.get("verdicts"):
+            for key, word in zip(table.keys, table.text["verdict"], strict=True):
+                ranks, rank = worst.setdefault(key[-1], {}), wording.VERDICTS.index(word)
+                ranks[each.number] = min(rank, ranks.get(each.number, rank))
+    lines = []
+    for quantity, ranks in worst.items():
+        above, undecided, below = np.bincount([*ranks.values()], minlength=3).tolist()
+        none = len(fits.outcomes) - len(ranks)
+        lines.append(
+            f"The {wording.name(quantity)} is above its threshold in {count(above, 'group')}, "
+            f"undecided in {undecided:,} and below in {below:,}."
+            + f" {count(none, 'group')} {'has' if none == 1 else 'have'} no verdict."
+            * bool(none)
+        )
+    return lines
+
+
+def exceeding(fits: "Fits") -> dict[str, pd.DataFrame]:
+    """What is above its threshold, and what may be, each with the furthest over first."""
+    found: dict[str, pd.DataFrame] = {}
+    for word, heading in {"above": "Above the threshold", "undecided": "Undecided"}.items():
+        table = _worded(fits, "verdicts", verdict=[word])
+        found |= {heading: table} if len(table) else {}
+    return found
+
+
+def details(fits: "Fits") -> dict[str, pd.DataFrame]:
+    """The trends, and the tables that were asked for."""
+    question = fits.recipe.question
+    names = [*["estimates"] * (question.at is not None), *_ASKED]
+    names += [*["effects"] * bool(question.measure), "sensitivity", "dic"]
+    found = {"Trends": _worded(fits, "effects", measure=[TREND, CHANGE])}
+    found |= {HEADINGS[each]: _worded(fits, each) for each in names}
+    return {heading: table for heading, table in found.items() if len(table)}
+
+
 def legend(fits: "Fits") -> str:
-    text = "Estimates are posterior medians, and a ucl is a one-sided 95% upper limit."
-    threshold = fits.recipe.threshold
-    shown = threshold if isinstance(threshold, str | None) else given(threshold)
-    return text if threshold is None else f"{text} Exceedance is the share above {shown}."
+    question, level = fits.recipe.question, fits.recipe.question.level
+    text = f"Estimates are posterior medians, and a ucl is a one-sided {wording.level(level)} upper"
+    text += f" limit. {wording.limit_names(level)}"
+    if question.at is not None:
+        text += " They are for the row named under where."
+    if any("verdicts" in each.tables for each in fits.outcomes):
+        text += " Exceedance is the share of values above the threshold."
+    return text
 
 
 def brief(fits: "Fits") -> pd.DataFrame:
     """The main columns of the table as text, without those that are empty."""
-    outcomes = fits.outcomes
-    columns = [(by, [_label(each[k]) for each in fits.labels]) for k, by in enumerate(fits.by)]
+    outcomes, found = fits.outcomes, side_by_side(fits.outcomes, fits.recipe)
+    columns = [(by, [label_text(each[k]) for each in fits.labels]) for k, by in enumerate(fits.by)]
     columns.append(("status", [_status(each) for each in outcomes]))
     counts = np.array([each.counts for each in outcomes]).T
     columns += [
@@ -93,29 +133,21 @@ def brief(fits: "Fits") -> pd.DataFrame:
     ]
     if "unit" not in fits.by and any(units := [each.unit or "" for each in outcomes]):
         columns.append(("unit", units))
-    found = overall(outcomes, fits.recipe.threshold)
-    columns += [(k, [number(value) for value in found[k]]) for k in _SHOWN if k in found]
-    headings, cells = zip(*columns, strict=True)
-    return pd.DataFrame(dict(enumerate(cells))).set_axis(list(headings), axis="columns")
-
-
-def trends(fits: "Fits") -> pd.DataFrame:
-    """The effects of time as text, a row for each group and term."""
-    rows = [
-        (name(labels), *label, *values)
-        for labels, each in zip(fits.labels, fits.outcomes, strict=True)
-        if each.effects
-        for label, values in zip(*each.effects, strict=True)
-        if label[1] in {TREND, CHANGE}
-    ]
-    table = pd.DataFrame(rows, columns=["group", "term", "measure", *EFFECTS])
-    return table[["group", "term"]].join(
-        pd.DataFrame([effect_cells("95%")(None, row) for row in table.to_dict("records")])
-    )
+    if fits.recipe.request.family == "auto":
+        columns.append(("family", [each.family for each in outcomes]))
+    shown = ["where", "threshold", "mean", "mean_ucl", "mean_verdict", "median", "median_verdict"]
+    for each in filter(wording.is_percentile, found):
+        shown += [each, f"{each}_{'lcl' if wording.is_low(each) else 'ucl'}", f"{each}_verdict"]
+    for key in filter(found.__contains__, [*shown, "exceedance", "method"]):
+        show = given if key == "threshold" else number
+        cells = [v if isinstance(v, str) else "" if np.isnan(v) else show(v) for v in found[key]]
+        columns += [(key, cells)] if set(cells) - {"", MODEL} else []
+    headings, texts = zip(*columns, strict=True)
+    return pd.DataFrame(dict(enumerate(texts))).set_axis(list(headings), axis="columns")
 
 
 def remarks(fits: "Fits", most: int | None) -> dict[str, list[str]]:
-    """The failures, cautions and notes. What holds for every group is said once."""
+    """The failures, cautions and notes. What several groups share is said once."""
     found: dict[str, list[str]] = {}
     sections: dict[str, list[tuple[str, ...]]] = {
         "No result": [(_why(each),) if each.reason else () for each in fits.outcomes],
@@ -123,17 +155,45 @@ def remarks(fits: "Fits", most: int | None) -> dict[str, list[str]]:
         "Notes": [each.notes for each in fits.outcomes],
     }
     for heading, texts in sections.items():
-        times = Counter(text for own in texts for text in set(own))
-        shared = [text for text in texts[0] if times[text] == len(texts) > 1]
-        lines = [f"Every group: {text}" for text in shared]
+        groups: dict[str, list[str]] = {}
         for labels, own in zip(fits.labels, texts, strict=True):
-            if rest := [text for text in own if text not in shared]:
-                lines.append(f"{name(labels)}: {' '.join(' '.join(rest).splitlines())}")
+            for text in dict.fromkeys(own):
+                groups.setdefault(" ".join(text.splitlines()), []).append(name(labels))
+        lines = []
+        for text, names in groups.items():
+            who = listing(names, most or len(names))
+            lines.append(f"{'Every group' if len(names) == len(texts) > 1 else who}: {text}")
         if most and len(lines) > most:
             lines[most:] = [f"... and {len(lines) - most:,} more in table()."]
         if lines:
             found[heading] = lines
     return found
+
+
+def _worded(fits: "Fits", kind: str, **only: list[str]) -> pd.DataFrame:
+    """The groups' rows of one of the answer's tables, as text. `only` chooses among them."""
+    floor, rows = fits.recipe.request.distribution.support.floor, []
+    cells = cells_for(kind, fits.recipe.question.level, floor)
+    for labels, each in zip(fits.labels, fits.outcomes, strict=True):
+        if not (table := each.tables.get(kind)):
+            continue
+        for key, row in zip(table.keys, table.rows(), strict=True):
+            if all(row[column] in wanted for column, wanted in only.items()):
+                texts = {"group": name(labels), "where": ""}
+                for level, part in zip(table.names, key, strict=True):
+                    texts[level] = "" if part == OVERALL else label_text(row_label(level, part))
+                texts |= cells(key[-1], row) | {"unit": (each.unit or "") * (kind == "verdicts")}
+                rows.append((_excess(row), texts))
+    found = pd.DataFrame([texts for _, texts in sorted(rows, key=lambda r: -r[0])]).fillna("")
+    return found.loc[:, (found != "").any()]
+
+
+def _excess(row: dict[str, Any]) -> float:
+    """How far a verdict's figure is over its threshold, as a share of it."""
+    if "threshold" not in row:
+        return 0
+    figure = next((row[k] for k in ("estimate", "ucl", "lcl") if np.isfinite(row[k])), np.inf)
+    return (figure - row["threshold"]) / (abs(row["threshold"]) or 1)
 
 
 def _why(outcome: Outcome) -> str:
@@ -142,8 +202,3 @@ def _why(outcome: Outcome) -> str:
 
 def _status(outcome: Outcome) -> str:
     return "ok, with caution" if outcome.status == OK and outcome.cautions else outcome.status
-
-
-def _label(label: str | None) -> str:
-    # Quoted, so that a control character in the data cannot act on the terminal.
-    return "(blank)" if label is None else label if label.isprintable() else repr(label)

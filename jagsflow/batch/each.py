@@ -1,39 +1,45 @@
 """`fit_each`: check, share out, save and report."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-import pandas as pd
-
-from jagsflow.batch import display
 from jagsflow.batch.dispatch import fit_all
 from jagsflow.batch.executors import Pool, open_pool
 from jagsflow.batch.fits import Fits
 from jagsflow.batch.folder import Folder, table_digest
-from jagsflow.batch.groups import Groups
+from jagsflow.batch.groups import Groups, digest, name
 from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome
-from jagsflow.batch.task import Recipe
+from jagsflow.batch.task import Recipe, Task
+from jagsflow.batch.thresholds import Thresholds, Value, for_each_group
 from jagsflow.codegen.forms import check_form
 from jagsflow.core import limits
 from jagsflow.core.checks import known_options
 from jagsflow.core.errors import (
     ConvergenceWarning,
     DataError,
+    JagsflowError,
     JagsflowWarning,
     ModelError,
     count,
     listing,
     warn,
 )
-from jagsflow.data.notation.units import read_threshold, unit_key
+from jagsflow.core.files import check_writable, locked
+from jagsflow.data.notation.units import read_threshold
 from jagsflow.data.response import as_table
+from jagsflow.fitted import Rows
 from jagsflow.jags.versions import versions
 from jagsflow.model.request import Limit, Request
-from jagsflow.results.estimates import check_threshold
+from jagsflow.posterior.quantities import numbers
+from jagsflow.posterior.subsets import given_table
+from jagsflow.posterior.table import LEVEL
+from jagsflow.report.question import Question
+from jagsflow.results.estimates import PERCENTILES
 from jagsflow.sampling.parallel import usable_cores
 from jagsflow.sampling.progress import is_shown
 from jagsflow.sampling.settings import MAX_ITERATIONS, Settings
@@ -47,18 +53,32 @@ _USUAL_DRAWS = 400  # for each chain
 def fit_each(
     formula: str,
     data: Any,
-    by: str | Sequence[str],
+    by: str | Sequence[str] | None = None,
     family: str | None = None,
     priors: Mapping[str, str] | None = None,
     form: str = "auto",
     missing: str | None = None,
     *,
+    each: str | Sequence[str] | None = None,
     spread: str = "auto",
     zeros: bool | str = False,
     weights: str | None = None,
     truncated: tuple[Limit, Limit] | None = None,
     pool: bool = False,
-    threshold: float | str | None = None,
+    threshold: Thresholds = None,
+    at: Rows | None = None,
+    percentiles: float | Sequence[float] = PERCENTILES,
+    level: float = LEVEL,
+    contrasts: str | None = None,
+    quantity: str = "median",
+    future: int | None = None,
+    retest: str | None = None,
+    oel: Thresholds = None,
+    times: float | Sequence[float] | None = None,
+    horizon: float | None = None,
+    measure: Literal["hazard"] | None = None,
+    sensitivity: bool = False,
+    dic: bool = False,
     executor: Any = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
@@ -73,62 +93,103 @@ def fit_each(
     cores: int | None = None,
     progress: bool | None = None,
 ) -> Fits:
-    """Fit `formula` apart to each group of rows that agree in the columns `by`.
+    """Fit `formula` apart to each group of rows, to each of several columns, or to both.
 
-    A group that fails is reported, and the rest finish. The fits run on `cores` processes (all,
-    by default), or on `executor`: a `concurrent.futures` executor or a Dask `Client`. The results
-    are the same on any. With `out`, each group is saved in that folder as it finishes, and the
-    same call resumes. `overwrite` lets another run's results there be replaced. Without `out`,
-    the fits stay in memory, or with `keep_draws=False` only their tables. `threshold` is as for
-    `Fit.estimates`, and the other arguments as for `fit`.
+    A group that fails is reported, and the rest finish. The options from `at` to `dic` are those
+    of `Fit.report`, and any that are not listed here are those of `fit`.
+
+    Args:
+        formula: With `each`, it has `{}` where a column's name goes.
+        data: A DataFrame or a mapping of columns.
+        by: One column or several. Rows that agree in them are a group.
+        each: The columns of results in a wide table.
+        threshold: A number, a text such as "15 ug/L", a column that holds those, or a mapping from
+            analytes to any of these. `oel` takes the same.
+        executor: A `concurrent.futures` executor or a Dask `Client`. By default the fits run on
+            `cores` processes. The results are the same on any.
+        out: A folder in which each group is saved as it finishes. The same call resumes.
+        overwrite: Whether another run's results in `out` may be replaced.
+        keep_draws: Without `out`, whether the fits stay in memory, or only their tables.
+
+    Example:
+        ```python
+        standards = {"Lead": "15 ug/L", "Zinc": "5 mg/L"}
+        fits = jf.fit_each("{} ~ 1", wide, by="well", each=list(standards), threshold=standards)
+        fits.verdicts()
+        ```
     """
     arguments = dict(locals())
     settings, request, table = Settings.of(arguments), Request.of(arguments), as_table(data)
+    question = Question.of(arguments | {"threshold": None, "oel": None})
     check_form(form)
-    check_threshold(threshold, request.distribution)
-    groups = Groups(request, table, by)
+    question.check(request.distribution)
+    groups = Groups(request, table, by, each)
+    standards = _standards({"threshold": threshold, "oel": oel}, groups, request)
     pack: Literal["file", "pickle", None] = "file" if out else "pickle" if keep_draws else None
-    recipe = Recipe(request, form, threshold, settings, pack)
-    _check_model(recipe, groups)
-    _check_units(threshold, groups)
+    recipe = Recipe(groups.requests[0], form, question, settings, pack)
 
-    folder = Folder(Path(out).absolute()) if out else None
-    if folder and folder.seed is not None and seed is None:
-        recipe = replace(recipe, settings=replace(settings, seed=folder.seed))
-    with closing(
-        open_pool(executor, min(settings.cores or usable_cores(), len(groups)))
-    ) as workers:
+    def task(number: int) -> Task:
+        return Task(groups.take(number), {key: own[number] for key, own in standards.items()})
+
+    _check_model(recipe, task, len(groups))
+    with ExitStack() as stack:
+        cores, folder = min(settings.cores or usable_cores(), len(groups)), None
+        workers = stack.enter_context(closing(open_pool(executor, cores)))
+        if out:
+            check_writable(path := Path(out).absolute())
+            stack.enter_context(locked(path))
+            if (folder := Folder(path)).seed is not None and seed is None:
+                recipe = replace(recipe, settings=replace(settings, seed=folder.seed))
+            folder.begin(_identity(formula, recipe, groups, standards), overwrite)
+        outcomes = _gather(workers, recipe, groups, task, folder)
+        paths = [folder.fit_path(labels) for labels in groups.labels] if folder else None
+        fits = Fits(formula, recipe, groups, standards, outcomes, paths)
         if folder:
-            folder.begin(_identity(recipe, table, groups.by), overwrite)
-        outcomes = _gather(workers, recipe, groups, folder)
-    paths = [folder.fit_path(labels) for labels in groups.labels] if folder else None
-    fits = Fits(recipe, groups, outcomes, paths)
-    if folder:
-        folder.report("groups.csv", lambda path: write_csv(fits.table(), path))
-        folder.report("estimates.csv", lambda path: write_csv(fits.estimates(), path))
-        if len(effects := fits.effects()):
-            folder.report("effects.csv", lambda path: write_csv(effects, path))
-        folder.report("summary.csv", lambda path: write_csv(fits.summary(), path))
-        folder.report("overview.html", fits.report)
+            for kind, found in fits.tables().items():
+                folder.report(f"{kind}.csv", partial(write_csv, found))
+            folder.report("overview.html", partial(fits.report, overwrite=True))
+            folder.end()
     _warn(fits)
     return fits
 
 
-def _check_model(recipe: Recipe, groups: Groups) -> None:
-    """Refuse at once a model that suits no group, as with a misspelt prior, or will not fit."""
-    fault = None
-    for number in range(len(groups)):
+def _standards(
+    given: dict[str, Thresholds], groups: Groups, request: Request
+) -> dict[str, list[Value]]:
+    """Each group's `threshold` and `oel`, of those that were given."""
+    found = {
+        key: for_each_group(value, groups.labels, lambda: groups.units, groups)
+        for key, value in given.items()
+        if value is not None
+    }
+    for key, values in found.items():
+        for value in set(values):
+            Question.of({key: value}).check(request.distribution)
+    return found
+
+
+def _check_model(recipe: Recipe, task: Callable[[int], Task], size: int) -> None:
+    """Refuse at once what suits no group, as with a misspelt prior, or will not fit in memory."""
+    fault: JagsflowError | None = None
+    for each in map(task, range(size)):
         try:
-            spec = recipe.specify(recipe.request, groups.take(number))
+            spec = each.specify(each.group.request, Question())
         except DataError:
             continue
         except ModelError as error:
             fault = fault or error
             continue
+        try:
+            each.question(recipe).check_model(spec)
+        except JagsflowError as error:
+            fault = fault or error
+            continue
+        if spec.all_censored and (recipe.question.at is not None or recipe.question.contrasts):
+            continue  # it has no terms to check those against
         if recipe.pack == "pickle":
             draws = recipe.settings.chains * (recipe.settings.draws or _USUAL_DRAWS)
             limits.check_stored(
-                len(groups) * draws * len(spec.priors),
+                size * draws * len(spec.priors),
                 "Pass out= to keep the fits on disk, or keep_draws=False for the tables alone.",
             )
         return
@@ -136,36 +197,38 @@ def _check_model(recipe: Recipe, groups: Groups) -> None:
         raise fault
 
 
-def _check_units(threshold: float | str | None, groups: Groups) -> None:
-    """One bare number cannot serve groups in several units."""
-    if threshold is not None and (given := read_threshold(threshold)).unit is None:
-        units = {unit_key(unit): unit for unit in groups.units}
-        if len(units) > 1:
-            raise ModelError(
-                f"The groups differ in unit ({listing(units.values())}), so a threshold of {given} "
-                f'could be in any of them. Give its unit, as in "{given} {groups.units[0]}".'
-            )
-
-
-def _identity(recipe: Recipe, table: pd.DataFrame, by: list[str]) -> dict[str, Any]:
+def _identity(
+    formula: str, recipe: Recipe, groups: Groups, standards: dict[str, list[Value]]
+) -> dict[str, Any]:
     """All that a saved result depends on."""
+    asked = dict(vars(recipe.question))
+    for key in ("percentiles", "times"):
+        asked[key] = None if asked[key] is None else numbers(key, asked[key])
+    if (at := asked["at"]) is not None:
+        asked["at"] = table_digest(given_table(at))
+    for key, values in standards.items():
+        texts = tuple(value if value is None else str(read_threshold(value)) for value in values)
+        asked[key] = texts[0] if len(set(texts)) == 1 else digest(key, texts)
     settings = asdict(recipe.settings)
     del settings["cores"], settings["progress"]
     return {
-        "data": table_digest(table),
-        "formula": recipe.request.formula,
-        "by": by,
+        "data": table_digest(groups.table),
+        "formula": formula,
+        "by": groups.by,
+        "each": groups.each,
         "family": recipe.request.family or recipe.request.distribution.name,
         "priors": dict(recipe.request.priors or {}),
         "form": recipe.form,
-        **{name: getattr(recipe.request, name) for name in _MODEL_OPTIONS},
-        "threshold": recipe.threshold,
+        **{key: getattr(recipe.request, key) for key in _MODEL_OPTIONS},
+        **asked,
         **settings,
         "versions": versions(),
     }
 
 
-def _gather(pool: Pool, recipe: Recipe, groups: Groups, folder: Folder | None) -> list[Outcome]:
+def _gather(
+    pool: Pool, recipe: Recipe, groups: Groups, task: Callable[[int], Task], folder: Folder | None
+) -> list[Outcome]:
     from tqdm import tqdm
 
     saved = map(folder.finished, groups.labels) if folder else ()
@@ -176,7 +239,7 @@ def _gather(pool: Pool, recipe: Recipe, groups: Groups, folder: Folder | None) -
         tqdm(
             total=len(groups), initial=len(found), unit="group", leave=False, disable=not shown
         ) as bar,
-        closing(fit_all(pool, recipe, groups, left)) as finishing,
+        closing(fit_all(pool, recipe, task, left)) as finishing,
     ):
         for outcome in finishing:
             if folder and outcome.final:
@@ -193,7 +256,7 @@ def _warn(fits: Fits) -> None:
         ("could not be fitted", JagsflowWarning, lambda each: each.status == FAILED),
         ("came with a caution", JagsflowWarning, lambda each: each.status == OK and each.cautions),
     ]:
-        if names := [display.name(fits.labels[o.number]) for o in filter(chosen, fits.outcomes)]:
+        if names := [name(fits.labels[o.number]) for o in filter(chosen, fits.outcomes)]:
             warn(
                 f"{len(names):,} of {count(len(fits.outcomes), 'group')} {what}: "
                 f"{listing(names, 5)}. The table says why.",

@@ -18,8 +18,7 @@ from jagsflow.core.errors import JagsflowError, ModelError
 
 _BLAS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
 _UNKNOWN_WORKERS = 64
-_CONNECT_SECONDS = 10
-_EMPTY_CLUSTER_SECONDS = 120
+_EMPTY_CLUSTER = "120s"
 
 
 class Pool:
@@ -64,7 +63,7 @@ def connected(address: str) -> Iterator[Any]:
             "--scheduler needs Dask, which is not installed. Run: pip install 'dask[distributed]'"
         ) from None
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise JagsflowError(
             f"Cannot reach a Dask scheduler at {address}: {error}. Give the address that "
@@ -81,10 +80,13 @@ class _Cluster(Pool):
 
     def check(self) -> None:
         # Dask itself would wait for ever for a dead worker to be replaced.
+        from dask import config
+
+        patience = config.get("distributed.scheduler.no-workers-timeout", None) or _EMPTY_CLUSTER
         try:
-            self._client.wait_for_workers(1, timeout=_EMPTY_CLUSTER_SECONDS)
+            self._client.wait_for_workers(1, timeout=patience)
         except TimeoutError:
-            raise TimeoutError(f"no Dask worker for {_EMPTY_CLUSTER_SECONDS} seconds") from None
+            raise TimeoutError(f"no Dask worker for {patience}") from None
         self.workers = self._threads()
 
     def _threads(self) -> int:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import asdict, fields
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -14,19 +13,23 @@ from jagsflow.batch.groups import Labels, digest
 from jagsflow.batch.outcome import Outcome
 from jagsflow.core.errors import JagsflowError, listing
 from jagsflow.core.files import check_writable, refuse_existing, replacing, write_text
+from jagsflow.report.answer import HEADINGS
 
-REPORTS = "groups.csv", "estimates.csv", "effects.csv", "summary.csv", "overview.html"
+_TABLES = "groups", "summary", *(name for name in HEADINGS if name != "kaplan_meier")
+REPORTS = *(f"{name}.csv" for name in _TABLES), "overview.html"
 _FORMAT = 1
 _OURS = re.compile(r"[\w-]+-[0-9a-f]{16}\.(nc|json)")
 _SCRATCH = f".{'[0-9a-f]' * 16}.partial"  # what kill -9 leaves of a write
 
 
 class Folder:
-    """A group's files are named for the run and the key, so no other run can take them up."""
+    """A group's files are named for the run and the key, so no other run can take them up.
+
+    A run holds the folder `locked` before it makes one of these.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self._groups, self._manifest = path, path / "groups", path / "run.json"
-        check_writable(path)
         self._earlier = _read_json(self._manifest)
         if self._earlier.get("jagsflow_run") != _FORMAT:
             self._earlier = {}
@@ -43,8 +46,8 @@ class Folder:
 
     def begin(self, run: dict[str, Any], overwrite: bool) -> None:
         """Go on with `run` if the folder holds it. Anything else goes only with `overwrite`."""
-        self._run = json.loads(json.dumps(run))
-        self._salt = json.dumps(run, sort_keys=True)
+        self._run = json.loads(json.dumps(run, default=float))
+        self._salt = json.dumps(self._run, sort_keys=True)
         earlier = self._earlier.get("run", {})
         same = earlier == self._run
         self._written: list[str] = self._earlier.get("reports", []) if same else []
@@ -56,15 +59,17 @@ class Folder:
                     f"{self.path} holds a run that differs in: {listing(changed)}. Choose another "
                     "folder, or pass overwrite=True (--overwrite on the command line)."
                 )
-            strange = [p for p in reports if p.exists() and _file_digest(p) not in self._written]
+            strange = [p for p in reports if _is_strange(p, self._written)]
             refuse_existing(strange if earlier else [self._manifest, *strange])
         check_writable(self._groups)
         stale = [*self.path.glob(_SCRATCH), *self._groups.glob(_SCRATCH)]
         if earlier and not same:
             stale += [path for path in self._groups.iterdir() if _OURS.fullmatch(path.name)]
-        for path in stale if same else [*stale, *reports]:
-            if path.is_file():
-                path.unlink()
+        for path in filter(Path.is_file, stale):
+            path.unlink()
+        # Emptied, not removed, so that the new ones keep their permissions.
+        for path in filter(Path.is_file, [] if same else reports):
+            write_text(path, "")
         self._write_manifest()
 
     def fit_path(self, labels: Labels) -> Path:
@@ -79,8 +84,7 @@ class Folder:
         if outcome.fit:
             with replacing(path) as scratch:
                 scratch.write_bytes(outcome.fit)
-        record = {"group": labels, "bytes": len(outcome.fit), **asdict(outcome)}
-        del record["fit"]
+        record = {"group": labels, "bytes": len(outcome.fit), **outcome.record()}
         write_text(path.with_suffix(".json"), json.dumps(record, default=lambda a: a.tolist()))
 
     def finished(self, labels: Labels) -> Outcome | None:
@@ -90,8 +94,7 @@ class Folder:
         if record.pop("bytes", None) != (path.stat().st_size if path.exists() else 0):
             return None
         del record["group"]
-        whole = record.keys() == {field.name for field in fields(Outcome)} - {"fit"}
-        return Outcome.from_record(record) if whole else None
+        return Outcome.from_record(record)
 
     def report(self, name: str, write: Callable[[Path], object]) -> None:
         """Write a report. Its digest later tells it from one that the user has edited."""
@@ -100,6 +103,12 @@ class Folder:
             if (written := _file_digest(scratch)) not in self._written:
                 self._written.append(written)
                 self._write_manifest()
+
+    def end(self) -> None:
+        """Remove an earlier run's reports that this one has not replaced."""
+        for path in (self.path / name for name in REPORTS):
+            if path.is_file() and not path.stat().st_size:
+                path.unlink()
 
     def _write_manifest(self) -> None:
         manifest = {"jagsflow_run": _FORMAT, "run": self._run, "reports": self._written}
@@ -113,6 +122,10 @@ def table_digest(table: pd.DataFrame) -> str:
     for start in range(0, len(table), step := 100_000):
         found.update(table.iloc[start : start + step].to_csv().encode(errors="backslashreplace"))
     return found.hexdigest()
+
+
+def _is_strange(path: Path, ours: list[str]) -> bool:
+    return path.exists() and _file_digest(path) not in [*ours, sha256().hexdigest()]
 
 
 def _file_digest(path: Path) -> str:

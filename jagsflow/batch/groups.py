@@ -1,9 +1,12 @@
 """A table, read once and split into groups."""
 
 import json
+import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from hashlib import sha256
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,10 +18,13 @@ from jagsflow.data.censored import Censored
 from jagsflow.data.notation.names import like_labels
 from jagsflow.data.notation.units import dimension, is_concentration
 from jagsflow.data.response import Response
+from jagsflow.data.syntax import quote_name
 from jagsflow.formula.predictors import as_factor
 from jagsflow.model.request import Request
 
 type Labels = tuple[str | None, ...]
+
+_PLACEHOLDER = re.compile(r"`([^`]*)`|([\w.]*(?:\{\}[\w.]*)+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +33,7 @@ class Group:
 
     number: int
     labels: Labels
+    request: Request
     values: Censored
     response: Response | None = None
     predictors: pd.DataFrame | None = None
@@ -34,36 +41,71 @@ class Group:
 
 
 class Groups:
-    """The groups in sorted order. `keys` are the table's own values, and `labels` their text."""
+    """The groups in sorted order. `keys` are the table's own values, and `labels` their text.
 
-    def __init__(self, request: Request, table: pd.DataFrame, by: str | Sequence[str]) -> None:
-        self.by = _column_names(by, table)
-        self._response, self._predictors = request.read(table, lenient=True)
-        self.keys, self.labels, self._rows = _split(table, self.by)
+    With `each`, the groups of `by` are repeated for each such column, whose name leads the key.
+    """
+
+    def __init__(self, request: Request, table: pd.DataFrame, by: Any, each: Any) -> None:
+        if by is None and each is None:
+            raise ModelError(
+                "Say what to fit apart: by= names columns of labels, and each= columns of results."
+            )
+        self.table, self.each = table, [] if each is None else _names("each", each)
+        self._by = [] if by is None else _column_names(by, table)
+        self.requests = _requests(request, self.each)
+        self._read = [own.read(table, lenient=True) for own in self.requests]
+        keys, labels, self._rows = _split(table, self._by)
+        self.by = [apart("analyte", self._by)] * bool(self.each) + self._by
+        firsts: list[Labels] = [(column,) for column in self.each] or [()]
+        self.labels: list[Labels] = [(*first, *own) for first in firsts for own in labels]
+        whole = [(*first, *own) for first in firsts for own in keys]
+        self.keys: list[Hashable] = [key if len(key) > 1 else key[0] for key in whole]
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    @property
-    def units(self) -> list[str]:
-        """Those that the rows are in."""
-        return [*dict.fromkeys(u for each in self._response.row_units for u in each.present())]
+    @cached_property
+    def units(self) -> list[str | None]:
+        """Each group's, or None for all if the table has only one."""
+        present = {u for read, _ in self._read for each in read.row_units for u in each.present()}
+        if len({dimension(unit) for unit in present}) < 2:
+            return [None] * len(self)
+        return [g.response.unit if g.response else None for g in map(self.take, range(len(self)))]
+
+    def substance(self, number: int) -> Labels:
+        """Those of a group's labels that name an analyte, a fraction or a medium."""
+        kinds = {each.name for each in self._read[0][0].strata}
+        named = [name in kinds or name not in self._by for name in self.by]
+        return tuple(compress(self.labels[number], named))
+
+    def cells(self, column: Any, numbers: list[int]) -> list[pd.Series] | None:
+        """These groups' cells in a column, or None if there is no such column."""
+        if not isinstance(column, str):
+            return None
+        names = [column.replace("{}", each) for each in self.each] or [column]
+        places = [divmod(number, len(self._rows)) for number in numbers]
+        if not all(names[which] in self.table.columns for which, _ in places):
+            return None
+        return [self.table[names[which]].take(self._rows[cell]) for which, cell in places]
 
     def take(self, number: int) -> Group:
-        rows, labels = self._rows[number], self.labels[number]
+        which, cell = divmod(number, len(self._rows))
+        (whole, columns), rows = self._read[which], self._rows[cell]
+        named = number, self.labels[number], self.requests[which]
         try:
-            self._refuse_unlabelled(labels, rows)
+            self._refuse_unlabelled(self.labels[number], rows)
             limits.check_rows(len(rows))
-            response = self._response.take(rows)
+            response = whole.take(rows)
         except DataError as error:
-            return Group(number, labels, self._response.values[rows], problem=str(error))
-        predictors = self._predictors.take(rows) if len(self._predictors.columns) else None
-        return Group(number, labels, response.values, response, predictors)
+            return Group(*named, whole.values[rows], problem=str(error))
+        predictors = columns.take(rows) if len(columns.columns) else None
+        return Group(*named, response.values, response, predictors)
 
     def _refuse_unlabelled(self, labels: Labels, rows: np.ndarray) -> None:
         if blank := [name for name, label in zip(self.by, labels, strict=True) if label is None]:
             raise DataError(
-                f"There is no {listing(blank)} in {name_rows(self._predictors.index[rows])}, so "
+                f"There is no {listing(blank)} in {name_rows(self.table.index[rows])}, so "
                 "these rows may not belong together. Fill in the blanks to fit them."
             )
 
@@ -73,24 +115,61 @@ def digest(salt: object, labels: Labels) -> str:
     return sha256(json.dumps([salt, labels]).encode()).hexdigest()
 
 
-def _column_names(by: str | Sequence[str], table: pd.DataFrame) -> list[str]:
-    names: list[Any] = list(by) if isinstance(by, list | tuple | pd.Index) else [by]
+def name(labels: Labels) -> str:
+    """A group as messages name it."""
+    return " / ".join(map(label_text, labels))
+
+
+def label_text(label: str | None) -> str:
+    # Quoted, so that a control character in the data cannot act on the terminal.
+    return "(blank)" if label is None else label if label.isprintable() else repr(label)
+
+
+def apart(name: str, taken: Sequence[Any]) -> str:
+    """A name that no `by` column has: `unit` and `parameter` are common ones."""
+    return apart(f"{name}_", taken) if name in taken else name
+
+
+def _requests(request: Request, each: list[str]) -> list[Request]:
+    """One for each column, with its name in place of {}."""
+
+    def filled(column: str, found: re.Match[str]) -> str:
+        text = found[1] or found[2] or ""
+        return quote_name(text.replace("{}", column)) if "{}" in text else found[0]
+
+    if each and "{}" not in request.formula:
+        raise ModelError(
+            "With each=, write {} in the formula where a column's name goes, as in '{} ~ 1' or "
+            "'censored({}, left={}Cen) ~ 1'."
+        )
+    formulas = [_PLACEHOLDER.sub(partial(filled, column), request.formula) for column in each]
+    return [replace(request, formula=formula) for formula in formulas] or [request]
+
+
+def _names(option: str, given: Any) -> list[str]:
+    names: list[Any] = list(given) if isinstance(given, list | tuple | pd.Index) else [given]
     if not names or not all(isinstance(name, str) for name in names):
-        raise ModelError("by names one column or a list of them, as in by=['analyte', 'site'].")
-    for name in names:
+        raise ModelError(f"{option} names one column or a list of them, as in {option}=['a', 'b'].")
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ModelError(f"{option} names {twice[0]} twice. Name each column once.")
+    return names
+
+
+def _column_names(by: Any, table: pd.DataFrame) -> list[str]:
+    for name in (names := _names("by", by)):
         if name not in table.columns:
             raise DataError(
                 f"The data have no column {name!r} to group by. {suggest(name, table.columns)}"
             )
-        if names.count(name) > 1:
-            raise ModelError(f"by names {name} twice. Name each column once.")
     return names
 
 
 def _split(
     table: pd.DataFrame, by: list[str]
-) -> tuple[list[Hashable], list[Labels], list[np.ndarray]]:
+) -> tuple[list[tuple[Any, ...]], list[Labels], list[np.ndarray]]:
     """Each group's key, labels and row positions. A blank is None, and sorts last."""
+    if not by:
+        return [()], [()], [np.arange(len(table))]
     codes, texts = zip(*(_levels(table[name]) for name in by), strict=True)
     order = np.lexsort(codes[::-1])  # stable, so each group's rows keep their order
     ranked = np.column_stack(codes)[order]
@@ -107,7 +186,7 @@ def _split(
         )
         for first, label in zip(firsts, labels, strict=True)
     ]
-    return [key if len(by) > 1 else key[0] for key in keys], labels, np.split(order, starts[1:])
+    return keys, labels, np.split(order, starts[1:])
 
 
 def _levels(column: pd.Series) -> tuple[np.ndarray, list[str | None]]:

@@ -1,36 +1,24 @@
 """What is kept of each group: little, and plain enough to write as JSON."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 import numpy as np
 
 from jagsflow.batch.groups import Group
-from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
-from jagsflow.posterior.subsets import OVERALL
 from jagsflow.posterior.table import Table
 
 OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"
 COUNTS = "rows", "measured", "below", "above", "interval", "left_out"
 
 
-class Block(NamedTuple):
-    """The rows of a small table. A DataFrame for each group would cost far more."""
-
-    labels: list[Any]
-    values: Floats
-
-    @classmethod
-    def of(cls, table: Table, nested: bool = False) -> Self:
-        """A group with nothing measured has no levels, even where the others are `nested`."""
-        alone = [(OVERALL, *key) if nested else key[0] for key in table.keys]
-        return cls(table.keys if len(table.names) > 1 else alone, table.values)
-
-
 @dataclass(slots=True, eq=False)
 class Outcome:
-    """`fit` is the `Fit` as bytes. An outcome is `final` unless another try might change it."""
+    """`tables` are the summary and the answer's, and `lacks` says why any is missing.
+
+    `fit` is the `Fit` as bytes. An outcome is `final` unless another try might change it.
+    """
 
     number: int
     status: str
@@ -40,9 +28,9 @@ class Outcome:
     notes: tuple[str, ...]
     reason: str = ""
     cautions: tuple[str, ...] = ()
-    summary: Block | None = None
-    estimates: Block | None = None
-    effects: Block | None = None  # labelled by term and measure
+    family: str = ""
+    tables: dict[str, Table] = field(default_factory=dict)
+    lacks: dict[str, str] = field(default_factory=dict)
     draws: int | None = None
     fit: bytes = b""
     final: bool = True
@@ -61,20 +49,36 @@ class Outcome:
         notes = group.response.notes if group.response else ()
         return cls.of(group, FAILED, group.values, notes=notes, reason=reason, final=final)
 
+    def record(self) -> dict[str, Any]:
+        plain = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "fit"}
+        return plain | {"tables": {name: vars(table) for name, table in self.tables.items()}}
+
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        for name in ("summary", "estimates", "effects"):
-            if record[name]:
-                labels, values = record[name]
-                labels = [tuple(label) if isinstance(label, list) else label for label in labels]
-                record[name] = Block(labels, np.array(values))
+    def from_record(cls, record: dict[str, Any]) -> Self | None:
+        """None if it has other fields than a `record`."""
+        if record.keys() != {each.name for each in fields(cls)} - {"fit"}:
+            return None
+        for name, saved in record["tables"].items():
+            keys, values = list(map(tuple, saved["keys"])), np.array(saved["values"])
+            labels = {"names": tuple(saved["names"]), "keys": keys, "values": values}
+            record["tables"][name] = Table(**saved | labels)
         return cls(**record)
+
+
+def kept(table: Table) -> Table:
+    """Without its notes, and with labels that JSON gives back as they were."""
+    keys = [
+        tuple(k if isinstance(k, str | int | float) else str(k) for k in key) for key in table.keys
+    ]
+    return Table(table.names, keys, table.columns, table.values, table.text)
 
 
 def _limits(values: Censored) -> str:
     """'<0.5 (3), <1 (2)': each limit, with its number of rows."""
     found = []
     for sign, limits in [("<", values.upper[values.left]), (">", values.lower[values.right])]:
+        if not len(limits):
+            continue
         distinct, rows = np.unique(limits, return_counts=True)
         if len(distinct) > 8:
             found += [f"{sign}{distinct[0]:.10g} to {sign}{distinct[-1]:.10g} ({len(limits)})"]

@@ -8,6 +8,7 @@ from jagsflow.batch import display
 from jagsflow.batch.outcome import COUNTS
 from jagsflow.batch.tables import diagnostics
 from jagsflow.jags.versions import versions
+from jagsflow.report import wording
 from jagsflow.report.html.templates import templates
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
@@ -31,7 +32,10 @@ def page(fits: "Fits") -> str:
         "legend": display.legend(fits),
         "results": table.loc[:, ~counts],
         "checks": checks,
-        "trends": display.trends(fits),
+        "level": wording.level(fits.recipe.question.level),
+        "tally": display.tally(fits),
+        "exceeding": display.exceeding(fits),
+        "details": display.details(fits),
         "remarks": display.remarks(fits, None),
         "max_r_hat": MAX_R_HAT,
         "min_ess": f"{MIN_ESS:,}",

@@ -1,21 +1,22 @@
 """The groups' outcomes as tables. Every group is in every table, whether or not it failed."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jagsflow.batch.outcome import COUNTS, Block, Outcome
+from jagsflow.batch.groups import apart
+from jagsflow.batch.outcome import COUNTS, Outcome
+from jagsflow.batch.task import Recipe
 from jagsflow.core.arrays import Floats
+from jagsflow.posterior.subsets import OVERALL
 from jagsflow.posterior.summary import SUMMARY
-from jagsflow.posterior.table import COLUMNS
+from jagsflow.posterior.table import Table
+from jagsflow.results.estimates import MODEL
 
 _UNITLESS = "gsd", "exceedance"
-
-
-def estimate_columns(threshold: float | str | None) -> Sequence[str]:
-    return COLUMNS[: -1 if threshold is None else None]
 
 
 def key_index(keys: Sequence[Any], by: Sequence[str]) -> pd.Index:
@@ -34,81 +35,111 @@ def key_index(keys: Sequence[Any], by: Sequence[str]) -> pd.Index:
 
 
 def group_table(
-    index: pd.Index,
-    outcomes: Sequence[Outcome],
-    seeds: Sequence[int],
-    threshold: float | str | None,
+    index: pd.Index, outcomes: Sequence[Outcome], seeds: Sequence[int], recipe: Recipe
 ) -> pd.DataFrame:
     """A row for each group."""
     columns: dict[str, Any] = {"status": [each.status for each in outcomes]}
     columns |= dict(zip(COUNTS, np.array([each.counts for each in outcomes]).T, strict=True))
     columns["limits"] = [each.limits for each in outcomes]
     columns["unit"] = [each.unit or "" for each in outcomes]
-    columns |= overall(outcomes, threshold)
+    columns["family"] = [each.family for each in outcomes]
+    columns |= side_by_side(outcomes, recipe)
     columns["r_hat"], columns["ess"] = diagnostics(outcomes)
     columns["draws"] = pd.array([each.draws for each in outcomes], dtype="Int64")
     columns["seed"] = seeds
     columns["reason"] = [each.reason for each in outcomes]
     columns["cautions"] = [" ".join(each.cautions) for each in outcomes]
     columns["notes"] = [" ".join(each.notes) for each in outcomes]
-    return pd.DataFrame({_apart(name, index): cells for name, cells in columns.items()}, index)
+    return pd.DataFrame({apart(name, index.names): cells for name, cells in columns.items()}, index)
 
 
 def stack(
-    index: pd.Index,
-    outcomes: Sequence[Outcome],
-    blocks: Sequence[Block | None],
-    levels: Sequence[str],
-    columns: Sequence[str],
+    index: pd.Index, outcomes: Sequence[Outcome], tables: Sequence[Table | None], empty: Table
 ) -> pd.DataFrame:
-    """The blocks one under another. A group with none gets blanks in the rows that all share."""
-    present = [block.labels for block in blocks if block]
-    everywhere = set(present[0]).intersection(*present) if present else set()
-    shared = [label for label in present[0] if label in everywhere] if everywhere else []
-    shared = shared or [("",) * len(levels) if len(levels) > 1 else ""]
-    blank = Block(shared, np.full((len(shared), len(columns)), np.nan))
-    filled = [block or blank for block in blocks]
-    owners = np.repeat(np.arange(len(filled)), [len(block.labels) for block in filled])
-    labels = [label for block in filled for label in block.labels]
+    """The tables one under another. A group with none gets blanks in the rows that all share.
+
+    `empty` has the levels and the columns that there are in any case.
+    """
+    present = [table for table in tables if table]
+    levels = max((table.names for table in present), key=len, default=empty.names)
+    # A group with nothing measured has no levels of a factor, even where the others have.
+    keys = [[(OVERALL, *key)[-len(levels) :] for key in t.keys] if t else [] for t in tables]
+    first = next(filter(None, keys), [])
+    everywhere = set(first).intersection(*filter(None, keys))
+    shared = [key for key in first if key in everywhere] or [("",) * len(levels)]
+    keys = [each or shared for each in keys]
+    owners = np.repeat(np.arange(len(keys)), [len(each) for each in keys])
 
     outer = index if isinstance(index, pd.MultiIndex) else pd.MultiIndex.from_arrays([index])
-    parts = zip(*labels, strict=True) if len(levels) > 1 else [labels]
+    parts = zip(*(key for each in keys for key in each), strict=True)
     codes, inner = zip(*(pd.Series(part).factorize() for part in parts), strict=True)
     rows = pd.MultiIndex(
         [*outer.levels, *inner],
         [*(each[owners] for each in outer.codes), *codes],
-        names=[*index.names, *(_apart(name, index) for name in levels)],
+        names=[*index.names, *(apart(name, index.names) for name in levels)],
     )
-    values = np.vstack([block.values for block in filled])
-    table = pd.DataFrame(values, rows, [_apart(name, index) for name in columns])
-    table[_apart("reason", index)] = [outcomes[owner].reason for owner in owners.tolist()]
-    return table
+    # Without a threshold a table lacks its last column, and nothing else varies.
+    names = max((table.columns for table in [empty, *present]), key=len)
+    values = np.full((len(rows), len(names)), np.nan)
+    for table, start in zip(tables, np.searchsorted(owners, range(len(keys))), strict=True):
+        if table:
+            values[start : start + len(table), : len(table.columns)] = table.values
+    columns: dict[str, Any] = dict(zip(names, values.T, strict=True))
+    for name in dict.fromkeys(name for table in [empty, *present] for name in table.text):
+        flags = any(isinstance(table.text.get(name, [""])[0], bool) for table in present)
+        columns[name] = [
+            cell
+            for table, own in zip(tables, keys, strict=True)
+            for cell in (table and table.text.get(name))
+            or [False if flags else MODEL if table else ""] * len(own)
+        ]
+    columns["reason"] = [outcomes[owner].reason for owner in owners.tolist()]
+    return pd.DataFrame({apart(name, index.names): cells for name, cells in columns.items()}, rows)
 
 
-def overall(outcomes: Sequence[Outcome], threshold: float | str | None) -> dict[str, Any]:
-    """The estimates for all of a group's rows, side by side: mean, mean_lower, ..."""
-    blocks, columns = [each.estimates for each in outcomes], estimate_columns(threshold)
-    first = next(filter(None, blocks), None)
-    if first is None:
+def side_by_side(outcomes: Sequence[Outcome], recipe: Recipe) -> dict[str, list[Any]]:
+    """The figures for all of a group's rows, or for the first row of `at`: mean, mean_ucl, ..."""
+    rows = [_figures(each.tables, recipe) for each in outcomes]
+    blanks: dict[str, Any] = {}
+    for row in sorted({len(row): row for row in rows}.values(), key=len, reverse=True):
+        blanks |= {name: "" if isinstance(cell, str) else np.nan for name, cell in row.items()}
+    return {name: [row.get(name, blank) for row in rows] for name, blank in blanks.items()}
+
+
+def _figures(tables: dict[str, Table], recipe: Recipe) -> dict[str, Any]:
+    if not (table := tables.get("estimates")):
         return {}
-    # The block for all rows comes first, and any for factor levels repeat its quantities.
-    names = dict.fromkeys(label if isinstance(label, str) else label[1] for label in first.labels)
-    blank = np.full((len(names), len(columns)), np.nan)
-    values = np.array([block.values[: len(names)] if block else blank for block in blocks])
-    return {
-        f"{name}_{column}".removesuffix("_estimate"): values[:, row, place]
-        for row, name in enumerate(names)
-        for place, column in enumerate(columns)
-        if not (column == "prob_above" and name in _UNITLESS)
-    }
+    place, found, methods = table.keys[0][:-1], dict[str, Any](), dict[str, None]()
+    if recipe.question.at is not None:
+        found["where"] = str(place[0])
+    if verdicts := tables.get("verdicts"):
+        found["threshold"] = verdicts.values[0, 0]
+        for key, word in zip(verdicts.keys, verdicts.text["verdict"], strict=True):
+            found |= {f"{key[-1]}_verdict": word} if key[:-1] == place else {}
+    for k, (key, values) in enumerate(zip(table.keys, table.values.tolist(), strict=True)):
+        if key[:-1] != place:
+            break
+        found.update(zip(_headings(key[-1], tuple(table.columns)), values, strict=False))
+        if "method" in table.text and (method := table.text["method"][k]) != MODEL:
+            methods[method] = None
+    found["method"] = ", ".join(methods) or MODEL
+    if limits := tables.get("prediction_limit"):
+        found["upl"] = limits.values[0, 0]
+    return found
+
+
+@cache
+def _headings(quantity: str, columns: tuple[str, ...]) -> list[str]:
+    used = [name for name in columns if name != "prob_above" or quantity not in _UNITLESS]
+    return [f"{quantity}_{name}".removesuffix("_estimate") for name in used]
 
 
 def diagnostics(outcomes: Sequence[Outcome]) -> Floats:
     """Each group's largest R-hat, and each group's smallest effective sample size."""
     found = np.full((2, len(outcomes)), np.nan)
     for place, outcome in enumerate(outcomes):
-        if outcome.summary:
-            column = dict(zip(SUMMARY, outcome.summary.values.T, strict=True))
+        if summary := outcome.tables.get("summary"):
+            column = dict(zip(SUMMARY, summary.values.T, strict=True))
             ess = np.minimum(column["ess_bulk"], column["ess_tail"])
             found[:, place] = np.fmax.reduce(column["r_hat"]), ess.min()
     return found
@@ -116,8 +147,3 @@ def diagnostics(outcomes: Sequence[Outcome]) -> Floats:
 
 def _are_whole(values: Sequence[Any]) -> bool:
     return pd.api.types.infer_dtype(values) == "integer"
-
-
-def _apart(name: str, index: pd.Index) -> str:
-    """A name that no `by` column has: `unit` and `parameter` are common ones."""
-    return _apart(f"{name}_", index) if name in index.names else name

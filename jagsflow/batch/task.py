@@ -10,8 +10,9 @@ from typing import Any, Literal
 import pandas as pd
 
 from jagsflow.batch.groups import Group, Labels, digest
-from jagsflow.batch.outcome import NOT_CONVERGED, OK, Block, Outcome
+from jagsflow.batch.outcome import NOT_CONVERGED, OK, Outcome, kept
 from jagsflow.core.errors import DataError, JagsflowError
+from jagsflow.core.notes import Caution
 from jagsflow.fitted import Fit
 from jagsflow.fitting import fit_request
 from jagsflow.model.request import Request
@@ -22,14 +23,19 @@ from jagsflow.report.question import Question
 from jagsflow.report.text import plain_notes
 from jagsflow.sampling.settings import Settings
 
+_NO_THRESHOLD = Caution("There is no threshold for it, and so no verdict.", "no threshold")
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """What every group shares. `pack` is the form in which a fit comes back, if at all."""
+    """What every group shares. `pack` is the form in which a fit comes back, if at all.
+
+    The `question` lacks a threshold, which is each group's own.
+    """
 
     request: Request
     form: str
-    threshold: float | str | None
+    question: Question
     settings: Settings
     pack: Literal["pickle", "file", None]
 
@@ -41,61 +47,81 @@ class Recipe:
         """48 bits: enough that no two groups share a seed, and few enough for a spreadsheet."""
         return int(digest(self.settings.seed, labels)[:12], 16)
 
-    def specify(self, request: Request, group: Group) -> Specification:
-        if group.response is None:
-            raise DataError(group.problem)
-        response, table = group.response, group.predictors
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A group, and the fields of the question that are its own: any `threshold` and `oel`.
+
+    A value of None says that other groups have one.
+    """
+
+    group: Group
+    standards: dict[str, Any]
+
+    def question(self, recipe: Recipe) -> Question:
+        return replace(recipe.question, **self.standards) if self.standards else recipe.question
+
+    def specify(self, request: Request, question: Question) -> Specification:
+        if self.group.response is None:
+            raise DataError(self.group.problem)
+        response, table, levels = self.group.response, self.group.predictors, {}
         if table is None:
             table = pd.DataFrame(index=response.findings.labels)
-            return specify_rows(request, response, table)
-        levels = {name: c.cat.categories for name, c in table.items() if c.dtype == "category"}
+        else:
+            levels = {name: c.cat.categories for name, c in table.items() if c.dtype == "category"}
         spec = specify_rows(request, response, table)
-        return replace(spec, notes=(*spec.notes, *_other_baselines(spec, levels)))
+        question.check_model(spec)
+        notes = _other_baselines(spec, levels)
+        return replace(spec, notes=(*spec.notes, *notes)) if notes else spec
 
 
-def fit_chunk(recipe: Recipe, groups: list[Group]) -> tuple[list[Outcome], float]:
+def fit_chunk(recipe: Recipe, tasks: list[Task]) -> tuple[list[Outcome], float]:
     """The groups' outcomes, and the seconds that they took."""
     began = time.perf_counter()
-    return [_fit_group(recipe, group) for group in groups], time.perf_counter() - began
+    return [_fit_group(recipe, task) for task in tasks], time.perf_counter() - began
 
 
-def _fit_group(recipe: Recipe, group: Group) -> Outcome:
+def lacking(answer: Answer) -> dict[str, str]:
+    """Why a group has no table of each name that other groups may have."""
+    question = answer.question
+    needs = {"verdicts": question.standard, "exposure": question.oel}
+    return {**{name: _NO_THRESHOLD for name in needs if needs[name] is None}, **answer.refused}
+
+
+def _fit_group(recipe: Recipe, task: Task) -> Outcome:
+    group, question = task.group, task.question(recipe)
     settings = replace(recipe.settings, seed=recipe.seed_for(group.labels), cores=1, progress=False)
     try:
-        fit = fit_request(
-            recipe.request, partial(recipe.specify, group=group), recipe.form, settings
-        )
-        outcome = _describe(group, fit, recipe)
+        specify = partial(task.specify, question=question)
+        fit = fit_request(group.request, specify, recipe.form, settings)
+        outcome = _describe(group, fit, question)
     except JagsflowError as error:
         return Outcome.failed(group, str(error))
     except Exception as error:  # such as MemoryError: no one group may end the run
         return Outcome.failed(group, f"{type(error).__name__}: {error}", final=False)
+    if task.standards and question.standard is None:
+        outcome.cautions += (_NO_THRESHOLD,)
     if recipe.pack == "pickle":
         outcome.fit = pickle.dumps(fit)
     elif recipe.pack == "file":
-        from jagsflow.storage.idata import stored_groups  # loads xarray
-        from jagsflow.storage.netcdf import to_bytes
+        from jagsflow.storage.light import light_bytes  # loads h5py
 
-        outcome.fit = to_bytes(fit, stored_groups(fit))
+        outcome.fit = light_bytes(fit)
     return outcome
 
 
-def _describe(group: Group, fit: Fit, recipe: Recipe) -> Outcome:
-    spec, found = fit.draws.spec, dict[str, Any](notes=tuple(plain_notes(fit)))
-    found |= {"summary": Block.of(parameter_summary(fit.run)), "draws": fit.run.length}
+def _describe(group: Group, fit: Fit, question: Question) -> Outcome:
+    spec, tables, notes = fit.draws.spec, {"summary": parameter_summary(fit.run)}, plain_notes(fit)
+    found: dict[str, Any] = {"family": spec.family.name, "draws": fit.run.length}
     if failure := fit.run.failure:
-        return Outcome.of(group, NOT_CONVERGED, spec.response, reason=failure, **found)
-    answer = Answer.of(fit, Question(recipe.threshold))
-    found["cautions"] = answer.cautions
-    found["notes"] += tuple(note for note in answer.estimates.notes if note not in answer.cautions)
-    if spec.layout.is_regression and (effects := answer.effects):
-        labels = [
-            (*key, each) for key, each in zip(effects.keys, effects.text["measure"], strict=True)
-        ]
-        found["effects"] = Block(labels, effects.values)
-        found["notes"] += tuple(effects.notes)
-    estimates = Block.of(answer.estimates, recipe.is_regression)
-    return Outcome.of(group, OK, spec.response, estimates=estimates, **found)
+        found["reason"] = failure
+    else:
+        answer = Answer.of(fit, question)
+        tables |= {k: kept(table) for k, table in answer.tables.items() if k != "kaplan_meier"}
+        notes += [note for each in answer.notes.values() for note in each]
+        found |= {"cautions": answer.cautions, "lacks": lacking(answer)}
+    status = NOT_CONVERGED if failure else OK
+    return Outcome.of(group, status, spec.response, notes=tuple(notes), tables=tables, **found)
 
 
 def _other_baselines(spec: Specification, levels: Mapping[Any, pd.Index]) -> list[str]:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
+from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import listing
 from jagsflow.core.notes import Caution, Note
-from jagsflow.posterior.inference import Inference
+from jagsflow.model.draws import Draws
+from jagsflow.posterior.inference import Inference, Sample
 from jagsflow.posterior.quantities import Quantity
-from jagsflow.posterior.subsets import OVERALL, Subsets
+from jagsflow.posterior.subsets import OVERALL, Subset, Subsets
 from jagsflow.posterior.table import ESTIMATE, UCL, Table, summarise
 
 COLUMNS = "prior", "estimate_change", "ucl", "ucl_weaker", "ucl_stronger", "ucl_change"
@@ -25,28 +27,14 @@ def sensitivity(
     from arviz_stats.base import array_stats
 
     sample, draws = fit.sample, fit.draws.thinned(_MOST_DRAWS)
-    base = [np.ones(len(p)) / len(p) if p.weights is None else p.weights for p in sample.parts]
-    logs = [np.sum([*part.log_priors().values()], axis=0) for part in sample.parts]
-    scaled = [
-        np.concatenate(
-            [
-                share * softmax(np.log(weights) + (power - 1) * log_prior)
-                for share, weights, log_prior in zip(sample.shares, base, logs, strict=True)
-            ]
-        )
-        for power in (1, *POWERS)
-    ]
+    scaled = _scaled_weights(sample, _log_priors(sample))
     log_prior = np.sum([*draws.log_priors().values()], axis=0)
     lower, upper = (softmax((power - 1) * log_prior)[None] for power in POWERS)
     keys, rows = [], []
     for subset in where.each:
-        values, distribution = sample.evaluate(subset, quantities), subset.distribution(draws)
-        own, weaker, stronger = (summarise(values, each, level) for each in scaled)
+        (own, weaker, stronger), change = _moved(sample, scaled, subset, quantities, level)
+        distribution = subset.distribution(draws)
         with np.errstate(all="ignore"):
-            size = np.maximum(
-                abs(own), (own[:, [UCL]] - own[:, [ESTIMATE]]) * (quantities[0].range[0] < 0)
-            )
-            change = np.maximum(abs(weaker - own), abs(stronger - own)) / size
             index = [
                 array_stats.power_scale_sense(each.of(distribution)[None], lower, upper, *POWERS)
                 for each in quantities
@@ -70,6 +58,66 @@ def sensitivity(
         *([_caution(limits_of, np.nanmax(values[:, -1]))] if limits_of else []),
     ]
     return Table(names, keys, COLUMNS, values, {"rests_on_prior": rests}, notes)
+
+
+def resting_on_prior(
+    fit: Inference, where: Subsets, quantities: Sequence[Quantity], level: float, table: Table
+) -> list[Caution]:
+    """The caution of `sensitivity` for these rows of a `table` of estimates, at little cost."""
+    sample, changes = fit.sample, dict[tuple, float]()
+    logs = _log_priors(sample)
+    # By Cauchy and Schwarz, scaling multiplies the chance beyond a limit by at most this many
+    # doublings. Halving it takes the limit to the interval's end, so most fits need no more work.
+    doublings = (POWERS[1] - 1) * max(map(_sd, logs, sample.parts)) / np.sqrt(1 - level) / np.log(2)
+    for subset in where.each:
+        keys = [(subset.label, each.name)[not where.nested :] for each in quantities]
+        ucl, upper = np.array([[table.row(*k)[name] for k in keys] for name in ("ucl", "upper")])
+        with np.errstate(all="ignore"):
+            may_move = doublings * (upper - ucl) > _MATTERS * abs(ucl)
+        if may_move.any():
+            change = _moved(sample, _scaled_weights(sample, logs), subset, quantities, level)[1]
+            moved = zip(keys, change[:, UCL] * may_move, strict=True)
+            changes |= {key: size for key, size in moved if size > _MATTERS}
+    return [_caution([*changes], max(changes.values()))] if changes else []
+
+
+def _log_priors(sample: Sample) -> list[Floats]:
+    return [np.sum([*part.log_priors().values()], axis=0) for part in sample.parts]
+
+
+def _sd(values: Floats, draws: Draws) -> float:
+    gaps = values - np.average(values, weights=draws.weights)
+    return float(np.sqrt(np.average(gaps**2, weights=draws.weights)))
+
+
+def _scaled_weights(sample: Sample, logs: list[Floats]) -> list[Floats]:
+    """Of the draws, under the priors as they are, weaker and stronger."""
+    base = [np.ones(len(p)) / len(p) if p.weights is None else p.weights for p in sample.parts]
+    return [
+        np.concatenate(
+            [
+                share * softmax(np.log(weights) + (power - 1) * log_prior)
+                for share, weights, log_prior in zip(sample.shares, base, logs, strict=True)
+            ]
+        )
+        for power in (1, *POWERS)
+    ]
+
+
+def _moved(
+    sample: Sample,
+    scaled: list[Floats],
+    subset: Subset,
+    quantities: Sequence[Quantity],
+    level: float,
+) -> tuple[list[Floats], Floats]:
+    """The summaries under each set of weights, and the larger change in each figure, as a share."""
+    values = sample.evaluate(subset, quantities)
+    own, weaker, stronger = found = [summarise(values, each, level) for each in scaled]
+    with np.errstate(all="ignore"):
+        reach = (own[:, [UCL]] - own[:, [ESTIMATE]]) * (quantities[0].range[0] < 0)
+        change = np.maximum(abs(weaker - own), abs(stronger - own)) / np.maximum(abs(own), reach)
+    return found, change
 
 
 def _caution(keys: list[tuple], most: float) -> Caution:

@@ -38,8 +38,8 @@ class _Commands(click.Group):
 def main() -> None:
     """Bayesian analysis of censored data on JAGS.
 
-    The exit status is 2 for bad input, and 3 if the chains did not converge. With --by, 3
-    means that some group has no result.
+    The exit status is 2 for bad input, and 3 if the chains did not converge. With --by or
+    --each, 3 means that some group has no result.
     """
     # Python's sweeps of the libraries' objects, at import and at exit, outlast a small fit.
     gc.set_threshold(50_000)

@@ -11,9 +11,14 @@ from jagsflow.cli.output import print_result
 @click.command()
 @table_options
 @model_options
-@click.option("--family", help="As for jagsflow fit.")
-@click.option("--form", default="dinterval", show_default=True, help="Or marginal, for speed.")
-@click.option("--seed", type=click.IntRange(0), help="For the initial values.")
+@click.option("--family", help="As for jagsflow fit, but not auto.")
+@click.option(
+    "--form",
+    default="dinterval",
+    show_default=True,
+    help="How the BUGS is written: dinterval as by hand, or marginal for speed.",
+)
+@click.option("--seed", type=click.IntRange(0), help="The seed of the initial values.")
 @output_options
 def code(**options: Any) -> None:
     """Print the BUGS model for FORMULA. With --out, also write its data and an rjags script."""

@@ -1,4 +1,4 @@
-"""jagsflow fit --by"""
+"""jagsflow fit --by and --each"""
 
 import json
 from contextlib import nullcontext
@@ -13,25 +13,34 @@ from jagsflow.batch.display import as_text
 from jagsflow.batch.executors import connected
 from jagsflow.batch.folder import Folder
 from jagsflow.cli.options import MODEL, read_file, sampling
-from jagsflow.cli.output import NOT_CONVERGED, print_result
+from jagsflow.cli.output import NOT_CONVERGED, jags_off_stdout, print_result
+from jagsflow.cli.questions import asked
 from jagsflow.core.files import refuse_inputs
 
-_PASSED_ON = *MODEL, "threshold", "out", "overwrite"
+_PASSED_ON = *MODEL, "out", "overwrite"
 
 
 def fit_groups(options: dict[str, Any]) -> None:
     """Print every group's result. The exit status is 3 if any group has none."""
-    table, address, names = read_file(options), options["scheduler"], []
-    for by in options["by"]:
-        names += [by] if by in table.columns else [name.strip() for name in by.split(",")]
+    table, address = read_file(options), options["scheduler"]
+    columns = {
+        option: [
+            name
+            for text in options[option]
+            for name in ([text] if text in table.columns else map(str.strip, text.split(",")))
+        ]
+        or None
+        for option in ("by", "each")
+    }
     if options["out"]:
-        refuse_inputs([options["file"]], Folder(options["out"]).files())
+        refuse_inputs(
+            filter(None, [options["file"], options["thresholds"]]), Folder(options["out"]).files()
+        )
     given = {name: options[name] for name in _PASSED_ON} | sampling(options)
+    given |= columns | asked(options)
     try:
-        with connected(address) if address else nullcontext() as executor:
-            fits = fit_each(
-                options["formula"], table, names, executor=executor, keep_draws=False, **given
-            )
+        with jags_off_stdout(), connected(address) if address else nullcontext() as executor:
+            fits = fit_each(options["formula"], table, executor=executor, keep_draws=False, **given)
     except KeyboardInterrupt:
         if options["out"]:
             click.echo("\nThe finished groups are saved. The same command resumes.", err=True)
@@ -42,8 +51,7 @@ def fit_groups(options: dict[str, Any]) -> None:
 
 
 def _as_json(fits: Fits) -> str:
-    tables = {"groups": fits.table(), "summary": fits.summary(), "estimates": fits.estimates()}
-    tables["effects"] = fits.effects()
+    tables = fits.tables() | {"effects": fits.effects()}
     records = {name: _records(table) for name, table in tables.items()}
     return json.dumps({"by": fits.by, "seed": fits.seed} | records, default=str)
 

@@ -6,23 +6,33 @@ from typing import Any
 import click
 
 from jagsflow.cli.options import (
-    MODEL,
     json_option,
     model_options,
     output_options,
     read_file,
-    sampling,
     sampling_options,
     table_options,
 )
 from jagsflow.cli.output import finish, held_warnings, prepare_folder
+from jagsflow.cli.questions import asked, question_options
 
 _WEBEXPO_MODEL = re.compile(
     r".+~\s*(?:1|(?:1\s*\+\s*)?\(\s*1\s*\|\s*(?:(?P<worker>[\w.]+)|`(?P<quoted>[^`]+)`)\s*\))\s*"
 )
 
 
-@click.command()
+_EXAMPLES = """\b
+Examples:
+  jagsflow fit lab.csv "conc ~ 1" --threshold "10 ug/L" --out results
+  jagsflow fit lab.csv "conc ~ date + zone" --at date=2024-06-01,zone=A --contrasts zone
+  jagsflow fit background.csv "conc ~ 1" --future 4 --retest 1-of-2
+  jagsflow fit shifts.csv "x ~ 1 + (1 | worker)" --webexpo 100
+  jagsflow fit lung.csv "Surv(time, status) ~ sex" --measure hazard --times 365,730
+  jagsflow fit wide.csv "{} ~ 1" --each Lead,Zinc --by well --thresholds standards.csv
+"""
+
+
+@click.command(epilog=_EXAMPLES)
 @table_options
 @model_options
 @click.option(
@@ -30,14 +40,12 @@ _WEBEXPO_MODEL = re.compile(
     help="lognormal (the default), weibull (that for Surv), normal, exponential, loglogistic, "
     "gamma, student, poisson or negbinomial. auto averages over the positive ones.",
 )
-@click.option(
-    "--threshold", help="A limit to compare with: a number in the data's units, or as in '15 ug/L'."
-)
+@question_options
 @click.option(
     "--webexpo",
     type=float,
     metavar="OEL",
-    help="Use WebExpo's prior for this exposure limit, which is also the default threshold.",
+    help="Use WebExpo's prior for this exposure limit, which is also the default --oel.",
 )
 @click.option(
     "--by",
@@ -45,43 +53,69 @@ _WEBEXPO_MODEL = re.compile(
     metavar="COLUMNS",
     help="Fit each group of rows apart, as in analyte,site. May be repeated.",
 )
-@click.option("--scheduler", metavar="ADDRESS", help="With --by, the Dask cluster to fit on.")
-@click.option("--form", default="auto", show_default=True, help="Or dinterval, marginal.")
+@click.option(
+    "--each",
+    multiple=True,
+    metavar="COLUMNS",
+    help="Fit each of these columns of a wide table apart, as in Lead,Zinc. FORMULA has {} where "
+    "a column's name goes. Combines with --by.",
+)
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="With --by or --each, the Dask cluster to fit on."
+)
+@click.option(
+    "--form",
+    default="auto",
+    show_default=True,
+    help="How the BUGS is written: marginal for speed, or dinterval as by hand.",
+)
 @sampling_options
 @output_options
 @json_option
 def fit(**options: Any) -> None:
-    """Fit FORMULA, such as "conc ~ 1", to a CSV, TSV or xlsx FILE."""
+    """Fit FORMULA, such as "conc ~ 1", to a CSV, TSV or xlsx FILE, and print the answer.
+
+    Results may be written as labs write them, such as <0.5 or ND. The output names the mean's
+    upper limit UCL95, a percentile's UTL, and a prediction limit UPL.
+    """
     if options["webexpo"] is not None:
         options |= _with_webexpo(options)
-    if options["by"]:
+    if options["by"] or options["each"]:
         from jagsflow.cli.each import fit_groups
 
         return fit_groups(options)
     if options["scheduler"]:
-        raise click.UsageError("--scheduler shares out groups, so it needs --by.")
+        raise click.UsageError("--scheduler shares out groups, so it needs --by or --each.")
     return _fit_one(options)
 
 
 def _fit_one(options: dict[str, Any]) -> None:
-    import jagsflow as jf
+    from jagsflow.fitting import fit_request
     from jagsflow.model.request import Request
+    from jagsflow.model.specification import Specification, specify
     from jagsflow.report.answer import Answer
     from jagsflow.report.question import Question
-    from jagsflow.results.estimates import check_threshold
     from jagsflow.sampling.settings import Settings
 
-    check_threshold(options["threshold"], Request.of(options).distribution)
-    Settings.of(options)
-    given = {name: options[name] for name in MODEL}
+    def checked(request: Request) -> Specification:
+        question.check_model(spec := specify(request, table))
+        return spec
+
+    given = asked(options)
+    if any(isinstance(given[name], dict) for name in ("threshold", "oel")):
+        raise click.UsageError("Limits by name are for many fits, so they need --by or --each.")
+    request, question, settings = Request.of(options), Question.of(given), Settings.of(options)
+    question.check(request.distribution)
     prepare_folder(options, options["file"])
     with held_warnings() as held:
-        result = jf.fit(options["formula"], read_file(options), **given | sampling(options))
-    finish(result, options, held, Answer.of(result, Question(options["threshold"])))
+        table = read_file(options)
+        result = fit_request(request, checked, options["form"], settings)
+        answer = Answer.of(result, question)
+    finish(result, options, [*held, *filter(None, [result.run.failure])], answer)
 
 
 def _with_webexpo(options: dict[str, Any]) -> dict[str, Any]:
-    """The priors and threshold that --webexpo stands for. Those given outright win."""
+    """The priors and exposure limit that --webexpo stands for. Those given outright win."""
     import jagsflow as jf
 
     model = _WEBEXPO_MODEL.fullmatch(options["formula"])
@@ -90,6 +124,6 @@ def _with_webexpo(options: dict[str, Any]) -> dict[str, Any]:
             "--webexpo is a prior for the lognormal models 'x ~ 1' and 'x ~ 1 + (1 | worker)'. "
             "For another model, state the priors with --prior."
         )
-    oel, threshold = options["webexpo"], options["threshold"]
+    oel = options["webexpo"]
     priors = jf.webexpo(oel, model["worker"] or model["quoted"]) | options["priors"]
-    return {"priors": priors, "threshold": oel if threshold is None else threshold}
+    return {"priors": priors, "oel": options["oel"] or (repr(oel),)}

@@ -16,7 +16,7 @@ MODEL = "family", "priors", "form", "missing", "spread", "zeros", "weights", "tr
 SAMPLING = ("seed", "chains", "draws", "burnin", "adapt", "thin", "cores", "max_iterations")
 
 
-def _together(*decorators: Decorator) -> Decorator:
+def together(*decorators: Decorator) -> Decorator:
     def apply(command: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -35,10 +35,10 @@ def _read_priors(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) 
     return priors
 
 
-table_options = _together(
+table_options = together(
     click.argument("file", type=FILE),
     click.argument("formula"),
-    click.option("--sheet", help="The sheet of a workbook."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
     click.option("--dayfirst/--monthfirst", default=None, help="How to read 03/04/2020."),
     click.option("--encoding", help="That of a text file which is not UTF-8, such as cp1250."),
@@ -75,13 +75,14 @@ def _number_or_column(text: str) -> float | str | None:
         return None if text in ("", "None") else text
 
 
-model_options = _together(
+model_options = together(
     click.option(
         "--spread",
         default="auto",
         show_default=True,
         metavar="'~ TERMS'",
-        help="Predictors of the log spread.",
+        help="Predictors of the log spread. With auto, a factor gets its own spreads where the "
+        "data clearly show that they differ.",
     ),
     click.option(
         "--zeros",
@@ -100,18 +101,20 @@ model_options = _together(
     ),
 )
 
-sampling_options = _together(
+sampling_options = together(
     click.option("--seed", type=int, help="Repeat a run exactly."),
-    click.option("--chains", type=int, help="[default: 4]"),
-    click.option("--draws", type=int, help="For each chain.  [default: until converged]"),
+    click.option("--chains", type=int, help="The number of chains.  [default: 4]"),
+    click.option("--draws", type=int, help="Draws for each chain.  [default: until converged]"),
     click.option("--burnin", type=int, help="Iterations to discard."),
     click.option("--adapt", type=int, help="Iterations that tune the samplers."),
     click.option("--thin", type=int, help="Keep every nth iteration."),
-    click.option("--cores", type=int, help="[default: all]"),
-    click.option("--max-iterations", type=int, help="When to give up.  [default: 100000]"),
+    click.option("--cores", type=int, help="The number of cores to use.  [default: all]"),
+    click.option(
+        "--max-iterations", type=int, help="When to give up on a chain.  [default: 100000]"
+    ),
 )
 
-output_options = _together(
+output_options = together(
     click.option("--out", type=FILE, metavar="DIR", help="Write the results into this folder."),
     click.option("--overwrite", is_flag=True, help="Replace results that are already there."),
 )

@@ -1,6 +1,8 @@
 """What fit and run print and write."""
 
+import ctypes
 import json
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -30,11 +32,24 @@ def prepare_folder(options: dict[str, Any], *inputs: Path | None) -> None:
 
 
 @contextmanager
+def jags_off_stdout() -> Iterator[None]:
+    """JAGS prints from C, past `sys.stdout`. Here and in workers, that goes to standard error."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+@contextmanager
 def held_warnings() -> Iterator[list[str]]:
     """Collect warnings for `finish`, which leaves out those that the results repeat."""
     held: list[str] = []
     try:
-        with warnings.catch_warnings():
+        with jags_off_stdout(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: held.append(str(message))
             yield held
     except BaseException:
@@ -92,7 +107,7 @@ def _warn(messages: list[str]) -> None:
 
 def _as_json(fit: "Fit", answer: "Answer | None") -> str:
     from jagsflow.report.sentences import sentences
-    from jagsflow.report.text import cautions_of, plain_notes
+    from jagsflow.report.text import cautions_of, plain_notes, table_notes
 
     result: dict[str, Any] = {"converged": fit.converged}
     if answer:
@@ -102,10 +117,11 @@ def _as_json(fit: "Fit", answer: "Answer | None") -> str:
             "family": spec.family.name,
             "unit": spec.unit,
             "threshold": answer.threshold,
+            "level": answer.question.level,
         }
-        result |= {name: _as_mapping(table.frame()) for name, table in answer.tables().items()}
+        result |= {name: _as_mapping(table.frame()) for name, table in answer.tables.items()}
     notes = [*plain_notes(fit), *cautions_of(fit, answer)]
-    notes += [*answer.scope(), *answer.effects.notes] if answer else []
+    notes += [note for each in table_notes(answer).values() for note in each] if answer else []
     result |= {"summary": _as_mapping(fit.summary()), "notes": notes}
     return json.dumps(result | {"seed": fit.run.settings.seed}, allow_nan=False)
 

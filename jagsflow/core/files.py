@@ -2,11 +2,12 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 
 from jagsflow.core.errors import JagsflowError, listing
 
@@ -20,11 +21,49 @@ def replacing(path: Path) -> Iterator[Path]:
             if path.is_dir():
                 raise JagsflowError(f"{path} is a folder. Give the name of a file to write in it.")
             path.parent.mkdir(parents=True, exist_ok=True)
+            if path.exists():
+                scratch.touch(0o600)  # until it has the permissions of `path`
             yield scratch
-            scratch.replace(path)
+            move_over(scratch, path)
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def move_over(new: Path, path: Path) -> None:
+    """Put `new` at `path`, with the permissions and the group of any file that it replaces."""
+    if path.exists():
+        with suppress(OSError):  # only a member may give a file to a group
+            shutil.chown(new, group=path.stat().st_gid)
+        shutil.copymode(path, new)
+    new.replace(path)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of `folder`, and clear away what a killed one left half written."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / ".lock", blocking=False)
+    try:
+        with _explained(folder), suppress(Timeout):
+            lock.acquire()
+        if not lock.is_locked:
+            raise JagsflowError(
+                f"Another run is writing to {folder}. Wait for it to end, or choose another folder."
+            )
+        for path in folder.glob(f".partial-{'[a-z0-9_]' * 8}"):
+            shutil.rmtree(path, ignore_errors=True)
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def scratch_folder(folder: Path) -> Iterator[Path]:
+    """A private folder inside a `locked` one."""
+    with TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+        yield Path(name)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -103,7 +103,7 @@ class NewRows:
     @classmethod
     def of(cls, spec: Specification, data: Any) -> "NewRows":
         """A grouping that is left out is one new group."""
-        design, table = spec.design, _given_table(data)
+        design, table = spec.design, given_table(data)
         fixed = {n for each in spec.layout.designs.values() for term in each.factors for n in term}
         unnamed = [name for name in design.groupings if name not in {*table.columns, *fixed}]
         filled = table.assign(**{name: design.table[name].iloc[0] for name in unnamed})
@@ -174,7 +174,7 @@ def _given_subsets(spec: Specification, new: NewRows) -> list[Subset]:
     return found
 
 
-def _given_table(at: Any) -> pd.DataFrame:
+def given_table(at: Any) -> pd.DataFrame:
     """In a mapping, a single value stands for every row."""
     if isinstance(at, dict):
         size = max((len(cells) for cells in at.values() if np.ndim(cells)), default=1)

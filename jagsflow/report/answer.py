@@ -1,61 +1,96 @@
-"""A formula fit's tables and cautions, worked out once for Python, the terminal and the report."""
+"""A formula fit's tables and cautions, worked out once for Python, the terminal and batches."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from jagsflow.checks.agreement import kaplan_meier
+from jagsflow.checks.loo import dic
+from jagsflow.checks.sensitivity import resting_on_prior, sensitivity
+from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Caution
 from jagsflow.model.specification import Specification
 from jagsflow.posterior import precision
 from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.subsets import OVERALL, subsets
+from jagsflow.posterior.subsets import OVERALL, Subsets, subsets
 from jagsflow.posterior.summary import prior_cautions
 from jagsflow.posterior.table import Table
-from jagsflow.report import wording
+from jagsflow.report import cautions, wording
 from jagsflow.report.question import Question
-from jagsflow.report.wording import number, percent, span
+from jagsflow.results.contrasts import contrasts
 from jagsflow.results.effects import effects
-from jagsflow.results.estimates import MODEL, by_model, in_data_units, safeguarded
+from jagsflow.results.estimates import MODEL, by_model, in_data_units, safeguarded, wanted
+from jagsflow.results.exposure import exposure
+from jagsflow.results.high_levels import for_level
+from jagsflow.results.prediction_limit import prediction_limit
+from jagsflow.results.survival import restricted_mean, survival
 
-_MOSTLY_CENSORED = 0.8
-_MUCH_BELOW_ZERO = 0.1
-_MOST_CASES = 3
+# By the names they have as files and in JSON, in the order in which people read them.
+HEADINGS = {
+    "verdicts": "Verdicts",
+    "estimates": "Estimates",
+    "prediction_limit": "Upper prediction limit (UPL)",
+    "exposure": "Exposure categories",
+    "survival": "Survival",
+    "restricted_mean": "Restricted mean",
+    "effects": "Effects",
+    "contrasts": "Contrasts",
+    "kaplan_meier": "Beside estimates that assume no family",
+    "comparison": "Families, by leave-one-out cross-validation (a higher score is better)",
+    "sensitivity": "Sensitivity to the prior",
+    "dic": "Deviance information criterion",
+}
+VERDICT_COLUMNS = "threshold", "estimate", "lcl", "ucl", "prob_above"
 _PRECISE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
+    """`fit` has the draws that the question's level needs, and `where` the rows it asks about."""
+
     fit: Inference
     question: Question
     threshold: float | None  # in the data's units
+    where: Subsets
     estimates: Table
     kaplan_meier: Table
 
     @classmethod
     def of(cls, fit: Inference, question: Question) -> Self:
         spec, level = fit.specification("An answer"), question.level
-        where, threshold = subsets(spec), in_data_units(question.threshold, spec)
+        fit, threshold = for_level(fit, level), in_data_units(question.standard, spec)
+        where = subsets(spec)
         model = by_model(fit, where, threshold, question.percentiles, level)
+        agreement = kaplan_meier(spec, model, threshold)
+        if question.at is not None:
+            where = subsets(spec, question.at)
+            model = by_model(fit, where, threshold, question.percentiles, level)
         estimates = safeguarded(fit, where, model, threshold, level)
-        return cls(fit, question, threshold, estimates, kaplan_meier(spec, model, threshold))
+        return cls(fit, question, threshold, where, estimates, agreement)
 
     @property
     def spec(self) -> Specification:
         return self.fit.draws.spec
 
     @cached_property
-    def effects(self) -> Table:
-        return effects(self.fit, level=self.question.level)
-
     def tables(self) -> dict[str, Table]:
-        """Those with rows, by the names they have as files and in JSON."""
-        found = {"estimates": self.estimates, "effects": self.effects}
-        rest = {"kaplan_meier": self.kaplan_meier, "comparison": self.fit.comparison}
-        return {name: table for name, table in (found | rest).items() if table}
+        """Those of `HEADINGS` that have rows."""
+        found = {
+            "verdicts": self.verdicts if self.threshold is not None else None,
+            "estimates": self.estimates,
+            "effects": self._effects,
+            "kaplan_meier": self.kaplan_meier,
+            "comparison": self.fit.comparison,
+        } | self._asked[0]
+        return {name: table for name in HEADINGS if (table := found.get(name))}
+
+    @property
+    def refused(self) -> dict[str, Caution]:
+        """Why each table that was asked for, and that this fit cannot give, is missing."""
+        return self._asked[1]
 
     @cached_property
     def headlines(self) -> list[str]:
@@ -63,31 +98,23 @@ class Answer:
         names = dict.fromkeys(key[-1] for key in self.estimates.keys)
         percentiles = [name for name in names if wording.is_percentile(name)]
         if self.spec.is_survival:
-            return [
-                "median",
-                *(percentiles if self.question.percentiles != Question.percentiles else []),
-            ]
+            return ["median", *(percentiles if percentiles != ["p95"] else [])]
         return ["mean", *percentiles]
 
-    def overall(self, quantity: str) -> dict[str, Any]:
-        return self.estimates.row(OVERALL, quantity)
-
-    def verdicts(self, quantity: str) -> dict[str, str]:
-        """For all rows, then for each level."""
-        keys = [key for key in self.estimates.keys if key[-1] == quantity]
-        chances = {
-            key[0] if key[:-1] else OVERALL: self.estimates.row(*key)["prob_above"] for key in keys
+    @cached_property
+    def verdicts(self) -> Table:
+        """The table of `Fit.verdicts`, without its notes."""
+        table, level = self.estimates, self.question.level
+        keys = [key for key in table.keys if key[-1] in self.headlines]
+        rows = [table.row(*key) | {"threshold": self.threshold} for key in keys]
+        values = np.array([[row.get(name) for name in VERDICT_COLUMNS] for row in rows], float)
+        used = [str(row.get("method", MODEL)) for row in rows]
+        text: dict[str, list[Any]] = {
+            "verdict": [verdict(chance, level) for chance in values[:, -1]],
+            "method": used,
+            "doubted": [self._doubted(key, each) for key, each in zip(keys, used, strict=True)],
         }
-        return {where: verdict(chance, self.question.level) for where, chance in chances.items()}
-
-    def doubted(self, quantity: str) -> bool:
-        """Whether the sampler, thin data or a check of the family put a figure in doubt."""
-        assumed = self.overall(quantity).get("method", MODEL) == MODEL
-        misfit = (
-            assumed and self.kaplan_meier.row(OVERALL, quantity)["disagrees"]
-        ) or self._below_zero
-        conflict = any(getattr(note, "kind", "") == "conflict" for note in self.fit.program.notes)
-        return bool(not self.fit.converged or self.spec.spread_problem or misfit or conflict)
+        return Table(table.names, keys, VERDICT_COLUMNS, values, text, corner=table.corner)
 
     def amount(self, text: str) -> str:
         return f"{text} {self.spec.unit}" if self.spec.unit else text
@@ -95,30 +122,75 @@ class Answer:
     @cached_property
     def cautions(self) -> tuple[Caution, ...]:
         """Every reason to doubt the answer."""
-        fit, comparison = self.fit, self.fit.comparison.notes if self.fit.comparison else []
+        fit, (asked, refused) = self.fit, self._asked
         found = [
             *self.estimates.notes,
             *self._below_zero,
-            *self._disagreements(),
+            *cautions.disagreements(self.kaplan_meier, self.spec),
             *self._close_calls(),
-        ]
-        found += [
-            *self._mostly_censored(),
-            *comparison,
+            *cautions.mostly_censored(self.spec),
+            *(fit.comparison.notes if fit.comparison else []),
             *fit.program.notes,
             *prior_cautions(fit.draws),
+            *self._resting_on_prior(),
+            *(note for name in asked if name != "sensitivity" for note in asked[name].notes),
+            *refused.values(),
         ]
-        return tuple(note for note in found if isinstance(note, Caution))
+        return tuple(dict.fromkeys(note for note in found if isinstance(note, Caution)))
 
-    def scope(self) -> list[str]:
-        """What the estimates are estimates of, and how far simulation error moves them."""
-        notes = [note for note in self.estimates.notes if not isinstance(note, Caution)]
-        if not self._on_lattice and (error := self.fit.simulation_error) > _PRECISE:
-            notes.append(
-                f"Another seed would move an upper limit by up to about {error:.0%}. Four times "
-                "the draws halve that."
-            )
-        return notes
+    @cached_property
+    def notes(self) -> dict[str, list[str]]:
+        """How to read each table. A note that several share stands under the first."""
+        found, seen = dict[str, list[str]](), set[str]()
+        for name, table in self.tables.items():
+            found[name] = [n for n in table.notes if not isinstance(n, Caution) and n not in seen]
+            seen.update(found[name])
+        return found
+
+    @property
+    def imprecision(self) -> list[str]:
+        """How far simulation error moves the limits, if that matters."""
+        if self._on_lattice or (error := self.fit.simulation_error) <= _PRECISE:
+            return []
+        text = f"Another seed would move an upper limit by up to about {error:.0%}."
+        return [f"{text} Four times the draws halve that."]
+
+    @property
+    def _effects(self) -> Table | None:
+        plain = self.spec.layout.is_regression and "effects" not in self._asked[0]
+        return effects(self.fit, level=self.question.level) if plain else None
+
+    @cached_property
+    def _asked(self) -> tuple[dict[str, Table], dict[str, Caution]]:
+        """The tables that come on request. One that this fit cannot give costs no other."""
+        tables, refused = {}, {}
+        for name, work in self._requests():
+            try:
+                tables[name] = work()
+            except ModelError as error:
+                what = "hazard ratios" if name == "effects" else name.replace("_", " ")
+                refused[name] = Caution(f"This fit gives no {what}. {error}", "unanswered")
+        return tables, refused
+
+    def _requests(self) -> Iterator[tuple[str, Callable[[], Table]]]:
+        fit, q = self.fit, self.question
+        if plan := q.plan:
+            yield "prediction_limit", lambda: prediction_limit(fit, *plan, q.level, q.at)
+        if (oel := q.oel) is not None:
+            yield "exposure", lambda: exposure(fit, oel, q.at, q.level)
+        if q.times is not None:
+            yield "survival", lambda: survival(fit, q.times, q.at, q.level)
+        if (horizon := q.horizon) is not None:
+            yield "restricted_mean", lambda: restricted_mean(fit, horizon, q.at, q.level)
+        if q.measure:
+            yield "effects", lambda: effects(fit, q.measure, q.level)
+        if (factor := q.contrasts) is not None:
+            yield "contrasts", lambda: contrasts(fit, factor, q.quantity, q.level)
+        if q.sensitivity:
+            figures = wanted(self.spec, self.threshold, q.percentiles)
+            yield "sensitivity", lambda: sensitivity(fit, self.where, figures, q.level)
+        if q.dic:
+            yield "dic", lambda: _as_table(dic(fit))
 
     @property
     def _on_lattice(self) -> bool:
@@ -126,55 +198,23 @@ class Answer:
 
     @cached_property
     def _below_zero(self) -> list[Caution]:
-        """A caution if the data are all positive and much of the model is not."""
-        family, values = self.spec.family, self.spec.response
-        negative = (values.upper <= 0).any() or (values.lower[~values.left] < 0).any()
-        if family.support.floor == 0 or negative or self.spec.all_censored:
-            return []
-        overall = subsets(self.spec).each[0].distribution(self.fit.draws.thinned(1000))
-        text = (
-            f"Every value and limit is positive, but the {family.name} model puts "
-            f"{percent(share := np.median(overall.probability(0)))} of values below 0. If they "
-            "cannot be negative, do not rely on its estimates or verdicts: use a positive family, "
-            "such as the lognormal."
-        )
-        return [Caution(text, "below zero")] if share > _MUCH_BELOW_ZERO else []
+        return cautions.below_zero(self.fit.draws)
 
-    def _disagreements(self) -> Iterator[Caution]:
-        table, family, cases = self.kaplan_meier, self.spec.family, []
-        keys = [
-            key for key, differs in zip(table.keys, table.text["disagrees"], strict=True) if differs
-        ]
-        for *where, name in keys:
-            if np.isfinite((row := table.row(*where, name))["model"]):
-                level = "" if where in ([], [OVERALL]) else f" for {where[0]}"
-                free = span(row["least"], row["most"], floor=family.support.floor)
-                model = number(row["model"])
-                cases.append(
-                    f"the {wording.name(name)}{level} ({free} against the model's {model})"
-                )
-        if cases:
-            more = " and more" * (len(cases) > _MOST_CASES)
-            yield Caution(
-                f"{table.text['method'][0]}, which assumes no family, disagrees with the model on "
-                f"{' and '.join(cases[:_MOST_CASES])}{more}. A few extreme values or a poor fit of "
-                f"the {family.name} can do that. Look at the plots, and compare families, before "
-                "relying on either.",
-                "disagreement",
-            )
+    def _doubted(self, key: tuple[Any, ...], method: str) -> bool:
+        """Whether the sampler, thin data or a check of the family put a figure in doubt."""
+        key = key if key in self.kaplan_meier.keys else (OVERALL, key[-1])
+        misfit = (method == MODEL and self.kaplan_meier.row(*key)["disagrees"]) or self._below_zero
+        conflict = any(getattr(note, "kind", "") == "conflict" for note in self.fit.program.notes)
+        return bool(not self.fit.converged or self.spec.spread_problem or misfit or conflict)
 
-    def _mostly_censored(self) -> Iterator[Caution]:
-        spec = self.spec
-        beyond = (spec.response.left | spec.response.right).mean()
-        if beyond > _MOSTLY_CENSORED and not spec.all_censored:
-            what = "values are beyond a limit, so estimates in that range"
-            if spec.is_survival:
-                what = "times are censored, so estimates past the end of follow-up"
-            yield Caution(
-                f"{percent(beyond).capitalize()} of the {what} rest on the {spec.family.name} "
-                "shape, which the data cannot check there.",
-                "mostly censored",
-            )
+    def _resting_on_prior(self) -> list[Caution]:
+        figures = wanted(self.spec, None, self.question.percentiles)
+        figures = [each for each in figures if each.name in self.headlines]
+        table = self.estimates
+        if methods := table.text.get("method"):  # the other limits owe nothing to a prior
+            own = np.array(methods)[:, None] == MODEL
+            table = replace(table, values=np.where(own, table.values, np.nan))
+        return resting_on_prior(self.fit, self.where, figures, self.question.level, table)
 
     def _close_calls(self) -> Iterator[Caution]:
         """Verdicts that another seed could change."""
@@ -182,10 +222,10 @@ class Answer:
         if self.threshold is None or exact or not self.fit.converged:
             return
         error = np.sqrt(level * (1 - level) / precision.effective_draws(self.spec, self.fit.run))
-        for name in self.headlines:
-            if abs(abs(self.overall(name)["prob_above"] - 0.5) - (level - 0.5)) < 2 * error:
+        for key, row in zip(self.verdicts.keys, self.verdicts.rows(), strict=True):
+            if abs(abs(row["prob_above"] - 0.5) - (level - 0.5)) < 2 * error:
                 yield Caution(
-                    f"The verdict on the {wording.name(name)} is so close to the "
+                    f"The verdict on the {wording.figure(key)} is so close to the "
                     f"{wording.level(level)} mark that another seed could change it. More draws "
                     "(--draws 20000) narrow that margin.",
                     "close call",
@@ -195,3 +235,8 @@ class Answer:
 def verdict(prob_above: float, level: float) -> str:
     """'above' or 'below' if that is at least as probable as `level`, and otherwise 'undecided'."""
     return "above" if prob_above >= level else "below" if prob_above <= 1 - level else "undecided"
+
+
+def _as_table(figures: Any) -> Table:
+    keys = [(name,) for name in figures.index]
+    return Table(("figure",), keys, ["value"], figures.to_numpy()[:, None])

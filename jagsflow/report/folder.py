@@ -2,17 +2,24 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from jagsflow.core.errors import JagsflowError, listing
-from jagsflow.core.files import check_writable, refuse_existing, refuse_inputs, write_text
+from jagsflow.core.files import (
+    check_writable,
+    locked,
+    move_over,
+    refuse_existing,
+    refuse_inputs,
+    scratch_folder,
+    write_text,
+)
 from jagsflow.posterior.inference import Inference
 from jagsflow.posterior.summary import parameter_summary
-from jagsflow.report.answer import Answer
+from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.storage.csv import write_csv
 
 PAGE = "report.html"
-_TABLES = "estimates", "effects", "kaplan_meier", "comparison", "summary"
+_TABLES = *HEADINGS, "summary"
 _NAMES = PAGE, "fit.nc", "model.bug", "data.R", "run.R", *(f"{name}.csv" for name in _TABLES)
 
 
@@ -38,11 +45,12 @@ def write_folder(
     from jagsflow.report.html.page import page
 
     check_folder(folder, overwrite)
-    with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
-        aside, settings = Path(scratch), fit.run.settings
+    with locked(folder), scratch_folder(folder) as aside:
+        check_folder(folder, overwrite)  # another run may have ended in between
+        settings = fit.run.settings
         write_text(aside / PAGE, page(fit, answer, source))
         for name, table in {
-            **(answer.tables() if answer else {}),
+            **(answer.tables if answer else {}),
             "summary": parameter_summary(fit.run),
         }.items():
             frame = table.frame()
@@ -54,7 +62,7 @@ def write_folder(
 
         stale = [path for path in result_files(folder) if not (aside / path.name).exists()]
         for path in list(aside.iterdir()):
-            path.replace(folder / path.name)
+            move_over(path, folder / path.name)
         for path in stale:
             path.unlink()
     return folder / PAGE

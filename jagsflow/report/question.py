@@ -1,16 +1,85 @@
 """What a user wants to know of a fit."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
-from jagsflow.posterior.table import LEVEL
-from jagsflow.results.estimates import PERCENTILES
+from jagsflow.core.errors import ModelError
+from jagsflow.families.base import Family
+from jagsflow.model.specification import Specification
+from jagsflow.posterior import quantities
+from jagsflow.posterior.subsets import subsets
+from jagsflow.posterior.table import LEVEL, check_level
+from jagsflow.results import contrasts, effects, exposure, prediction_limit, survival
+from jagsflow.results.estimates import PERCENTILES, check_threshold, in_data_units
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Question:
-    """The fields are the arguments of `Fit.estimates`."""
+    """The fields are the arguments of `Fit.report`, and the options of `fit_each`."""
 
     threshold: float | str | None = None
+    at: Any = None
     percentiles: Any = PERCENTILES
     level: float = LEVEL
+    contrasts: str | None = None
+    quantity: str = "median"
+    future: int | None = None
+    retest: str | None = None
+    oel: float | str | None = None
+    times: Any = None
+    horizon: float | None = None
+    measure: str | None = None
+    sensitivity: bool = False
+    dic: bool = False
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """From those of a call's arguments that are fields, and not None."""
+        given = {each.name: arguments.get(each.name) for each in fields(cls)}
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+    @property
+    def asks_anything(self) -> bool:
+        """Beyond the defaults."""
+        return any(repr(getattr(self, each.name)) != repr(each.default) for each in fields(self))
+
+    @property
+    def standard(self) -> float | str | None:
+        """What verdicts compare with."""
+        return self.oel if self.threshold is None else self.threshold
+
+    @property
+    def plan(self) -> tuple[int, str | None] | None:
+        """The future occasions and the retesting, if a prediction limit is wanted."""
+        if self.future is None and self.retest is None:
+            return None
+        return 1 if self.future is None else self.future, self.retest
+
+    def check(self, family: Family) -> None:
+        """Refuse what no data could answer."""
+        check_level(self.level)
+        check_threshold(self.threshold, family)
+        for each in quantities.numbers("percentiles", self.percentiles):
+            quantities.percentile(family, each)
+        quantities.by_name(family, self.quantity)
+        if self.quantity != Question.quantity and self.contrasts is None:
+            raise ModelError("quantity says what contrasts compare. Name their factor too.")
+        effects.check_measure(self.measure, family)
+        if self.plan:
+            prediction_limit.read_plan(*self.plan)
+        if self.oel is not None:
+            exposure.check_oel(self.oel, family)
+        if self.times is not None:
+            survival.read_times(self.times, family)
+        if self.horizon is not None:
+            survival.read_horizon(self.horizon, family)
+
+    def check_model(self, spec: Specification) -> None:
+        """Refuse, without sampling, what does not suit these data."""
+        in_data_units(self.threshold, spec)
+        in_data_units(self.oel, spec)
+        if self.at is not None:
+            subsets(spec, self.at)
+        if self.contrasts is not None and not spec.all_censored:
+            contrasts.check_factor(spec, self.contrasts)

@@ -1,6 +1,7 @@
 """What is the mean, how high could it be, and are we over the limit? In plain words."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -8,71 +9,104 @@ from jagsflow.core.errors import listing
 from jagsflow.posterior.subsets import OVERALL
 from jagsflow.report import wording
 from jagsflow.report.answer import Answer
-from jagsflow.report.wording import percent, shown, span
+from jagsflow.report.wording import number, percent, shown, span
 from jagsflow.results.effects import TREND
 from jagsflow.results.estimates import MODEL
+from jagsflow.results.exposure import CATEGORIES
+from jagsflow.results.prediction_limit import occasions
+
+_MOST_PLACES = 3
 
 
 def sentences(answer: Answer) -> list[str]:
     """The answer, most important first."""
     found, judged = [], answer.threshold is not None
-    for name in answer.headlines:
-        found.append(_size(answer, name))
-        found += _verdicts(answer, name) if judged else []
-    return [*found, *(_exceedance(answer) if judged else []), *_trends(answer)]
+    for place in (chosen := places(answer)):
+        for name in answer.headlines:
+            found.append(_size(answer, place, name))
+            if judged:
+                found.append(_verdict(answer, place, name))
+                found += _other_verdicts(answer, name) if place == chosen[-1] else []
+        found += _exceedance(answer, place) if judged else []
+        found += [*_prediction_limit(answer, place), *_exposure(answer, place)]
+    return [*found, *_trends(answer)]
 
 
-def _size(answer: Answer, name: str) -> str:
-    spec, row, level = answer.spec, answer.overall(name), wording.level(answer.question.level)
+def places(answer: Answer) -> list[Any]:
+    """What gets sentences of its own: all fitted rows, or the first few rows of `at`."""
+    most = 1 if answer.question.at is None else _MOST_PLACES
+    return [each.label for each in answer.where.each[:most]]
+
+
+def _size(answer: Answer, place: Any, name: str) -> str:
+    spec, row, level = answer.spec, answer.estimates.row(place, name), answer.question.level
     subject = f"The {wording.name(name)}" + (", which 1 value in 20 exceeds," * (name == "p95"))
+    if spec.is_survival and wording.is_low(name):
+        subject += f", or B{name[1:]} life,"
     if name == answer.headlines[0]:
         scope = "Overall, the" if spec.layout.is_regression else "The"
+        scope = scope if answer.question.at is None else f"At {place}, the"
         subject = f"{scope} {name} of {wording.subject(spec)}"
     show, method = shown(name, row), row.get("method", MODEL)
     estimate, lower, upper, ucl, lcl = (
         show(row[k]) for k in ("estimate", "lower", "upper", "ucl", "lcl")
     )
-    limit = f"({level} upper limit{'' if method == MODEL else f', by {method}'})"
+    how = "" if method == MODEL else f", by {method}"
+    high, low = (f"({wording.limit(name, level, side)}{how})" for side in ("upper", "lower"))
     if row["estimate"] == np.inf:
         return f"{subject} has no finite estimate in the {spec.family.name} family."
     if np.isnan(row["estimate"]):
         if np.isfinite(row["ucl"]):
-            return f"{subject} is at most {answer.amount(ucl)} {limit}."
-        floor = f" is at least {answer.amount(lcl)} ({level} lower limit), and"
+            return f"{subject} is at most {answer.amount(ucl)} {high}."
+        floor = f" is at least {answer.amount(lcl)} {low}, and"
         floor *= row["lcl"] > spec.family.support.floor
         return f"{subject}{floor} has no upper limit in these data."
     interval = f"{lower} to {upper}" if np.isfinite(row["upper"]) else f"from {lower} up"
-    reach = f"could be as high as {answer.amount(ucl)} {limit}"
-    if spec.is_survival:
-        reach = f"could be as short as {answer.amount(lcl)} ({level} lower limit)"
+    reach = f"could be as high as {answer.amount(ucl)} {high}"
+    if spec.is_survival or wording.is_low(name):
+        reach = (
+            f"could be as {'short' if spec.is_survival else 'low'} as {answer.amount(lcl)} {low}"
+        )
     elif not np.isfinite(row["ucl"]):
         reach = "has no finite upper limit"
-    return (
-        f"{subject} is about {answer.amount(estimate)} ({level} interval {interval}) and {reach}."
-    )
+    interval = f"{wording.level(level)} interval {interval}"
+    return f"{subject} is about {answer.amount(estimate)} ({interval}) and {reach}."
 
 
-def _verdicts(answer: Answer, name: str) -> Iterator[str]:
-    verdicts, subject = answer.verdicts(name), f"the {wording.name(name)}"
-    overall, chance = verdicts.pop(OVERALL), answer.overall(name)["prob_above"]
-    differ = set(verdicts.values()) - {overall}
-    limit = f"the threshold of {answer.amount(wording.given(answer.threshold or 0))}"
-    whole = f"{subject} of all rows together" if differ else subject
-    firm = f"If the fit holds, {whole}" if answer.doubted(name) else whole.capitalize()
-    opening = f"{firm} is {overall} {limit}"
-    if overall == "undecided":
-        opening = f"The data do not settle whether {whole} is above {limit}"
-    yield opening + (
-        "." if np.isnan(chance) else f": the probability that it is above is {percent(chance)}."
-    )
-    if differ:  # an overall verdict must not hide a level with another
-        levels = {word: [k for k, v in verdicts.items() if v == word] for word in wording.VERDICTS}
-        parts = [f"{word} for {listing(names, 5)}" for word, names in levels.items() if names]
-        yield f"Level by level, {subject} is {'; '.join(parts)}."
+def _verdict(answer: Answer, place: Any, name: str) -> str:
+    row, subject = answer.verdicts.row(place, name), f"the {wording.name(name)}"
+    limit = f"the threshold of {answer.amount(wording.given(row['threshold']))}"
+    if answer.question.at is None and len(_by_verdict(answer, name)) > 1:
+        subject += " of all rows together"
+    firm = f"If the fit holds, {subject}" if row["doubted"] else subject.capitalize()
+    opening = f"{firm} is {row['verdict']} {limit}"
+    if row["verdict"] == "undecided":
+        opening = f"The data do not settle whether {subject} is above {limit}"
+    if np.isnan(row["prob_above"]):
+        return f"{opening}."
+    return f"{opening}: the probability that it is above is {percent(row['prob_above'])}."
 
 
-def _exceedance(answer: Answer) -> Iterator[str]:
-    row, level = answer.overall("exceedance"), wording.level(answer.question.level)
+def _other_verdicts(answer: Answer, name: str) -> Iterator[str]:
+    """A verdict that is spelt out must not hide a level or a row with another."""
+    found, fitted = _by_verdict(answer, name), answer.question.at is None
+    if len(found) > 1 if fitted else len(answer.where.each) > _MOST_PLACES:
+        named = {word: [k for k in labels if k != OVERALL] for word, labels in found.items()}
+        parts = [f"{word} for {listing(labels, 5)}" for word, labels in named.items() if labels]
+        opening = "Level by level" if fitted else "Row by row"
+        yield f"{opening}, the {wording.name(name)} is {'; '.join(parts)}."
+
+
+def _by_verdict(answer: Answer, name: str) -> dict[str, list[Any]]:
+    table, found = answer.verdicts, {word: list[Any]() for word in wording.VERDICTS}
+    for key, word in zip(table.keys, table.text["verdict"], strict=True):
+        if key[-1] == name:
+            found[word].append(key[0])
+    return {word: labels for word, labels in found.items() if labels}
+
+
+def _exceedance(answer: Answer, place: Any) -> Iterator[str]:
+    row, level = answer.estimates.row(place, "exceedance"), wording.level(answer.question.level)
     subject = "The share of single values over the threshold"
     if answer.spec.is_survival:
         subject = "The share that survives past the threshold"
@@ -87,9 +121,30 @@ def _exceedance(answer: Answer) -> Iterator[str]:
         yield f"{subject} is at least {100 * row['lcl']:.3g}% ({level} lower limit)."
 
 
+def _prediction_limit(answer: Answer, place: Any) -> Iterator[str]:
+    if (table := answer.tables.get("prediction_limit")) and (plan := answer.question.plan):
+        limit = table.row(place)["limit"]
+        yield (
+            f"The {wording.level(answer.question.level)} upper prediction limit (UPL) for "
+            f"{occasions(*plan)} is {answer.amount(number(limit))}."
+        )
+
+
+def _exposure(answer: Answer, place: Any) -> Iterator[str]:
+    if table := answer.tables.get("exposure"):
+        chances = [table.row(place, name)["estimate"] for name in CATEGORIES]
+        yield (
+            f"The likeliest AIHA exposure category is {np.argmax(chances)} "
+            f"({percent(max(chances))}). The risk of overexposure, category 4, is "
+            f"{percent(chances[-1])}."
+        )
+
+
 def _trends(answer: Answer) -> Iterator[str]:
-    for (term,) in answer.effects.keys:
-        if (row := answer.effects.row(term))["measure"] == TREND:
-            change, low, high = (f"{row[k]:+.1f}%" for k in ("estimate", "lower", "upper"))
-            level = wording.level(answer.question.level)
-            yield f"The trend with {term} is {change} a year ({level} interval {low} to {high})."
+    level = wording.level(answer.question.level)
+    if table := answer.tables.get("effects"):
+        for (term,), row in zip(table.keys, table.rows(), strict=True):
+            if row["measure"] == TREND:
+                change, low, high = (f"{row[k]:+.1f}%" for k in ("estimate", "lower", "upper"))
+                interval = f"{level} interval {low} to {high}"
+                yield f"The trend with {term} is {change} a year ({interval})."

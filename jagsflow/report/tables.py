@@ -1,6 +1,7 @@
 """Tables as people read them: rounded, with intervals in words."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,45 +13,58 @@ from jagsflow.posterior.summary import parameter_summary
 from jagsflow.posterior.table import Table
 from jagsflow.report import wording
 from jagsflow.report.answer import Answer
-from jagsflow.report.wording import number, percent, shown, span
+from jagsflow.report.wording import Row, number, percent, shown, span
 from jagsflow.results.effects import FLOORS
+from jagsflow.results.estimates import MODEL
 
-type Cells = Callable[[Any, dict[str, Any]], dict[str, str]]
+type Cells = Callable[[Any, Row], dict[str, str]]
 
 _MOST_PARAMETERS = 60
 
 
 def worded_tables(answer: Answer) -> dict[str, pd.DataFrame]:
-    floor, level = answer.spec.family.support.floor, wording.level(answer.question.level)
-    cells = {
-        "estimates": _estimates(floor, level, answer.spec.is_survival),
-        "effects": effect_cells(level),
-        "kaplan_meier": _agreement(floor, answer.kaplan_meier),
-        "comparison": _comparison,
+    """The verdicts are left to the sentences."""
+    floor, level = answer.spec.family.support.floor, answer.question.level
+    return {
+        name: worded(table, cells_for(name, level, floor))
+        for name, table in answer.tables.items()
+        if name != "verdicts"
     }
-    return {name: worded(table, cells[name]) for name, table in answer.tables().items()}
 
 
 def worded(table: Table, cells: Cells) -> pd.DataFrame:
     """Columns that are blank in every row are left out."""
     rows = [cells(key[-1], row) for key, row in zip(table.keys, table.rows(), strict=True)]
-    found = pd.DataFrame(rows, table.frame().index)
-    if table.names[-1] == "quantity":
-        found = found.rename(index=wording.name, level=-1)
+    found = pd.DataFrame(rows, table.frame().index).fillna("")
+    found = found.rename(index=partial(row_label, table.names[-1]), level=-1)
     return found.loc[:, (found != "").any()].rename_axis([None] * len(table.names))
 
 
-def effect_cells(level: str) -> Cells:
-    def cells(_: Any, row: dict[str, Any]) -> dict[str, str]:
-        show, floor = shown("effect", row), FLOORS.get(row["measure"], -np.inf)
-        return {
-            "measure": row["measure"],
-            "estimate": show(row["estimate"]) or "unknown",
-            f"{level} interval": span(row["lower"], row["upper"], show, floor),
-            "P(increase)": percent(row["prob_increase"]),
-        }
+def row_label(level: str, label: Any) -> str:
+    """A row's label in the index level of this name."""
+    if level == "time":
+        return f"past {wording.given(label)}"
+    return wording.name(label) if level == "quantity" else str(label)
 
-    return cells
+
+def cells_for(name: str, probability: float, floor: float) -> Cells:
+    """What words a row of the answer's table of this name. `floor` is the least possible value."""
+    level = wording.level(probability)
+    by_name: dict[str, Cells] = {
+        "verdicts": partial(_verdicts, level),
+        "estimates": partial(_estimates, level, floor),
+        "prediction_limit": lambda _, row: {f"{level} UPL": number(row["limit"])},
+        "exposure": partial(_exposure, level),
+        "survival": lambda _, row: _interval(level, row, percent, 0),
+        "restricted_mean": lambda _, row: _interval(level, row, shown("mean", row), 0),
+        "effects": partial(_effects, level),
+        "contrasts": partial(_effects, level),
+        "kaplan_meier": partial(_agreement, floor),
+        "comparison": _comparison,
+        "sensitivity": partial(_sensitivity, level),
+        "dic": lambda _, row: {"value": f"{row['value']:,.1f}"},
+    }
+    return by_name[name]
 
 
 def parameter_table(fit: Inference) -> tuple[pd.DataFrame, list[str]]:
@@ -78,47 +92,79 @@ def parameter_table(fit: Inference) -> tuple[pd.DataFrame, list[str]]:
     return table, [f"The full summary also has {what}."] if hidden else []
 
 
-def _estimates(floor: float, level: str, lower_limits: bool) -> Cells:
-    def cells(name: str, row: dict[str, Any]) -> dict[str, str]:
-        show, unknown = shown(name, row), np.isnan(row["estimate"])
-        least = {"exceedance": 0, "gsd": 1}.get(name, floor) if unknown else -np.inf
-        texts = {
-            "estimate": show(row["estimate"]) or "unknown",
-            f"{level} interval": span(row["lower"], row["upper"], show, least),
-            f"{level} lower limit": show(row["lcl"]) * lower_limits,
-            f"{level} upper limit": "none"
-            if unknown and np.isinf(row["ucl"])
-            else show(row["ucl"]),
-        }
-        return texts | {
-            "P(over threshold)": percent(row.get("prob_above", np.nan)),
-            "method": row.get("method", ""),
-        }
-
-    return cells
+def _interval(level: str, row: Row, show: Any, floor: float) -> dict[str, str]:
+    least = floor if np.isnan(row["estimate"]) else -np.inf
+    return {
+        "estimate": show(row["estimate"]) or "unknown",
+        f"{level} interval": span(row["lower"], row["upper"], show, least),
+    }
 
 
-def _agreement(floor: float, table: Table) -> Cells:
-    method = " or ".join(dict.fromkeys(table.text["method"]))
-
-    def cells(name: str, row: dict[str, Any]) -> dict[str, str]:
-        share = name == "exceedance"
-        counted = "{:.1%}".format if share else number
-        return {
-            "model": (percent if share else number)(row["model"]) or "unknown",
-            method: span(row["least"], row["most"], counted, 0 if share else floor),
-            "": "disagree" if row["disagrees"] else "",
-        }
-
-    return cells
+def _limits(level: str, row: Row, show: Any) -> dict[str, str]:
+    unknown = np.isnan(row["estimate"])
+    return {
+        f"{level} lower limit": "" if unknown and row["lcl"] <= 0 else show(row["lcl"]),
+        f"{level} upper limit": "none" if unknown and np.isinf(row["ucl"]) else show(row["ucl"]),
+        "P(over threshold)": percent(row.get("prob_above", np.nan)),
+    }
 
 
-def _comparison(_: str, row: dict[str, Any]) -> dict[str, str]:
+def _estimates(level: str, floor: float, name: str, row: Row) -> dict[str, str]:
+    show, least = shown(name, row), {"exceedance": 0, "gsd": 1}.get(name, floor)
+    method = {"method": row.get("method", "")}
+    return _interval(level, row, show, least) | _limits(level, row, show) | method
+
+
+def _verdicts(level: str, _: str, row: Row) -> dict[str, str]:
+    return {
+        "verdict": row["verdict"] + ", see caution" * row["doubted"],
+        "threshold": wording.given(row["threshold"]),
+        "estimate": number(row["estimate"]) or "unknown",
+        **_limits(level, row, number),
+        "method": row["method"] * (row["method"] != MODEL),
+    }
+
+
+def _exposure(level: str, name: str, row: Row) -> dict[str, str]:
+    return _interval(level, row, "{:.2f}".format if name == "rho" else percent, 0)
+
+
+def _effects(level: str, _: str, row: Row) -> dict[str, str]:
+    floor = FLOORS.get(row["measure"], -np.inf)
+    return {
+        "measure": row["measure"],
+        **_interval(level, row, shown("effect", row), floor),
+        "P(increase)": percent(row["prob_increase"]),
+    }
+
+
+def _agreement(floor: float, name: str, row: Row) -> dict[str, str]:
+    share = name == "exceedance"
+    counted = "{:.1%}".format if share else number
+    return {
+        "model": (percent if share else number)(row["model"]) or "unknown",
+        row["method"]: span(row["least"], row["most"], counted, 0 if share else floor),
+        "": "disagree" if row["disagrees"] else "",
+    }
+
+
+def _sensitivity(level: str, name: str, row: Row) -> dict[str, str]:
+    show = percent if name == "exceedance" else number
+    return {
+        f"{level} upper limit": show(row["ucl"]),
+        "weaker prior": show(row["ucl_weaker"]),
+        "stronger prior": show(row["ucl_stronger"]),
+        "change": "" if np.isnan(row["ucl_change"]) else f"{row['ucl_change']:.1%}",
+        "": "rests on the prior" * row["rests_on_prior"],
+    }
+
+
+def _comparison(_: str, row: Row) -> dict[str, str]:
     return {
         "score (elpd)": f"{row['elpd']:,.1f}",
         "behind the best": f"{abs(row['elpd_diff']):.1f} +/- {row['dse']:.1f}" * bool(row["rank"]),
         "weight": f"{row['weight']:.0%}",
         "mean": number(row["mean"]) or "unknown",
-        "95% upper limit": number(row["mean_ucl"]),
+        "UCL95": number(row["mean_ucl"]),
         "": row["verdict"],
     }

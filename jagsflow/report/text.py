@@ -5,19 +5,14 @@ from html import escape
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Caution
 from jagsflow.posterior.inference import Inference
-from jagsflow.report.answer import Answer
+from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.question import Question
 from jagsflow.report.sentences import sentences
 from jagsflow.report.tables import parameter_table, worded_tables
+from jagsflow.report.wording import limit_names
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
 _MOST_ROWS = 60
-_HEADINGS = {
-    "estimates": "Estimates:",
-    "effects": "Effects:",
-    "kaplan_meier": "Beside estimates that assume no family:",
-    "comparison": "Families, by leave-one-out cross-validation (a higher score is better):",
-}
 
 
 def cautions_of(fit: Inference, answer: Answer | None = None) -> tuple[Caution, ...]:
@@ -32,14 +27,20 @@ def as_text(fit: Inference, cautions: tuple[Caution, ...], answer: Answer | None
     warned = [f"Caution: {text}" for text in cautions]
     parts = [_failure(fit), *([sentences(answer), warned] if answer else [])]
     parts += [[title(fit), *data_lines(fit)], [] if answer else warned]
-    notes = {"estimates": answer.scope(), "effects": answer.effects.notes} if answer else {}
+    notes = table_notes(answer) if answer else {}
     for name, worded in worded_tables(answer).items() if answer else []:
         more = len(worded) - _MOST_ROWS
-        lines = [_HEADINGS[name], worded[:_MOST_ROWS].to_string()]
+        lines = [f"{HEADINGS[name]}:", worded[:_MOST_ROWS].to_string()]
         lines += [f"{count(more, 'more row')}: see --out or --json."] if more > 0 else []
         parts.append([*lines, *notes.get(name, ())])
     parts += [[table.to_string(), *footnotes], _priors(fit), run_lines(fit)]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def table_notes(answer: Answer) -> dict[str, list[str]]:
+    """What stands under each table."""
+    names = [] if answer.spec.is_survival else [limit_names(answer.question.level)]
+    return answer.notes | {"estimates": [*names, *answer.notes["estimates"], *answer.imprecision]}
 
 
 def as_html(fit: Inference, cautions: tuple[Caution, ...]) -> str:

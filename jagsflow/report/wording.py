@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.model.specification import Specification
+from jagsflow.posterior.subsets import OVERALL
 
 VERDICTS = "above", "undecided", "below"
 _NAMES = {"gm": "geometric mean", "gsd": "geometric SD", "exceedance": "share over threshold"}
@@ -15,6 +16,11 @@ type Row = Any  # a mapping or a Series, by column
 
 def is_percentile(quantity: str) -> bool:
     return bool(re.fullmatch(r"p[\d.e-]+", quantity))
+
+
+def is_low(quantity: str) -> bool:
+    """Whether it is a percentile whose lower limit is the one to quote."""
+    return is_percentile(quantity) and float(quantity[1:]) < 50
 
 
 def name(quantity: str) -> str:
@@ -28,6 +34,33 @@ def name(quantity: str) -> str:
 
 def level(probability: float) -> str:
     return f"{100 * probability:.10g}%"
+
+
+def figure(key: tuple[Any, ...]) -> str:
+    """'mean', or 'mean for zone = A', from a row's key."""
+    return name(key[-1]) + ("" if key[:-1] in [(), (OVERALL,)] else f" for {key[0]}")
+
+
+def abbreviation(quantity: str, probability: float, side: str = "upper") -> str:
+    """'UCL95' for a mean's limit, and 'UTL 95/90' for a 95% limit on the 90th percentile."""
+    letter, confidence = side[0].upper(), level(probability)[:-1]
+    if is_percentile(quantity) and is_low(quantity) == (side == "lower"):
+        coverage = max(float(quantity[1:]), 100 - float(quantity[1:]))
+        return f"{letter}TL {confidence}/{coverage:.10g}"
+    return f"{letter}CL{confidence}" if quantity == "mean" else ""
+
+
+def limit(quantity: str, probability: float, side: str) -> str:
+    """'95% upper limit, UCL95'."""
+    short = abbreviation(quantity, probability, side)
+    return f"{level(probability)} {side} limit{f', {short}' if short else ''}"
+
+
+def limit_names(probability: float) -> str:
+    return (
+        f"The mean's upper limit is the {abbreviation('mean', probability)}, and a high "
+        "percentile's is the upper tolerance limit, UTL."
+    )
 
 
 def subject(spec: Specification) -> str:

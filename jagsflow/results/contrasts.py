@@ -55,8 +55,7 @@ def contrasts(fit: Inference, factor: str, quantity: str = "median", level: floa
     return Table((factor,), keys, EFFECTS, values, {"measure": [measure] * len(keys)}, [note])
 
 
-def _at_each_level(spec: Specification, factor: str) -> list[Subset]:
-    """All fitted rows, as if at each level in turn."""
+def check_factor(spec: Specification, factor: str) -> None:
     design = spec.design
     known = [name for each in spec.layout.designs.values() for name in each.level_columns]
     if factor not in (known := list(dict.fromkeys([*known, *design.groupings]))):
@@ -67,11 +66,17 @@ def _at_each_level(spec: Specification, factor: str) -> list[Subset]:
             f"{factor} has {len(cells):,} levels, and the limit for all pairs is {MAX_LEVELS}. "
             "Use estimates(at=) for the levels that matter."
         )
+
+
+def _at_each_level(spec: Specification, factor: str) -> list[Subset]:
+    """All fitted rows, as if at each level in turn."""
+    check_factor(spec, factor)
+    design = spec.design
     others = [
         name for name in design.groupings if name != factor and name not in design.level_columns
     ]
     table, found = design.table.drop(columns=others), []
-    for (label,), rows in cells.items():
+    for (label,), rows in design.cells((factor,)).items():
         new = NewRows.of(spec, table.assign(**{factor: table[factor].iloc[rows[0]]}))
         own = {
             k: v

@@ -7,6 +7,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest
 from jagsflow.core.notes import Note
+from jagsflow.families.base import Family
 from jagsflow.families.links import LOG
 from jagsflow.formula.columns import INTERCEPT, Column
 from jagsflow.formula.design import Design
@@ -20,14 +21,18 @@ EFFECTS = "estimate", "lower", "upper", "prob_increase"
 TREND, CHANGE, HAZARD = "percent a year", "change a year", "hazard"
 FLOORS = {"ratio": 0, "time ratio": 0, "hazard ratio": 0, TREND: -100}
 _CALENDAR = re.compile(r"year|yr|time|date", re.IGNORECASE)
+_NOT_PROPORTIONAL = (
+    "Hazards are not proportional in this model, so no one ratio holds at all times. Use the "
+    "weibull or exponential family with one shape (spread='~ 1'), or report the time ratios of "
+    "effects()."
+)
 
 
 def effects(fit: Inference, measure: str | None = None, level: float = LEVEL) -> Table:
     """The table of `Fit.effects`, which is empty if the formula has only an intercept."""
     spec, level = fit.specification("effects"), check_level(level)
     design, link = spec.design, spec.family.support.link
-    if measure not in (None, HAZARD):
-        raise ModelError(f"There is no measure {measure!r}. {suggest(str(measure), [HAZARD])}")
+    check_measure(measure, spec.family)
 
     def rows(draws: Draws) -> Floats:
         values = _log_hazard_ratios(draws) if measure else draws.beta
@@ -59,18 +64,19 @@ def effects(fit: Inference, measure: str | None = None, level: float = LEVEL) ->
     return Table(("term",), keys, EFFECTS, values[kept], text, _notes(spec, entangled, measure))
 
 
+def check_measure(measure: str | None, family: Family) -> None:
+    if measure not in (None, HAZARD):
+        raise ModelError(f"There is no measure {measure!r}. {suggest(str(measure), [HAZARD])}")
+    ones = {parameter.role: np.ones(1) for parameter in family.parameters}
+    if measure and family.log_hazard_ratio(np.ones(1), ones) is None:
+        raise ModelError(_NOT_PROPORTIONAL)
+
+
 def _log_hazard_ratios(draws: Draws) -> Floats:
     spec = draws.spec
-    found = None
-    if len(spec.layout.designs) == 1:
-        found = spec.family.log_hazard_ratio(draws.beta, draws.others(spec.layout.rows))
-    if found is None:
-        raise ModelError(
-            "Hazards are not proportional in this model, so no one ratio holds at all times. Use "
-            "the weibull or exponential family with one shape (spread='~ 1'), or report the time "
-            "ratios of effects()."
-        )
-    return found
+    if len(spec.layout.designs) > 1:
+        raise ModelError(_NOT_PROPORTIONAL)
+    return spec.family.log_hazard_ratio(draws.beta, draws.others(spec.layout.rows))
 
 
 def _time(design: Design, column: Column) -> str | None:

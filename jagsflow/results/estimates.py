@@ -17,10 +17,10 @@ from jagsflow.posterior import quantities
 from jagsflow.posterior.inference import Inference
 from jagsflow.posterior.quantities import Quantity, numbers
 from jagsflow.posterior.subsets import OVERALL, Subsets, subsets
-from jagsflow.posterior.table import LCL, LEVEL, LOWER, UCL, UPPER, Table, check_level
+from jagsflow.posterior.table import ESTIMATE, LCL, LEVEL, LOWER, UCL, UPPER, Table, check_level
 
 PERCENTILES = (95,)
-MODEL, BINOMIAL = "model", "binomial"
+MODEL, BINOMIAL, BOUND = "model", "binomial", "likelihood bound"
 
 
 def estimates(
@@ -68,7 +68,8 @@ def safeguarded(
 ) -> Table:
     """With limits that assume no family where the family cannot be trusted, and their `method`."""
     spec, size = fit.draws.spec, len(table) // len(where.each)
-    values, methods = table.values.copy(), [MODEL] * len(table)
+    values = table.values.copy()
+    methods = [BOUND if spec.one_sided and np.isnan(row[ESTIMATE]) else MODEL for row in values]
     if spec.all_censored and spec.one_sided and threshold is not None:
         for place in range(size - 1, len(table), size):
             methods[place] = _bound_share(values[place], spec, threshold, level)
@@ -90,7 +91,7 @@ def safeguarded(
                 row, curve, len(rows), share, level, threshold
             ):
                 methods[place] = upper_tail.ORDER_STATISTIC
-        raised += [subset.label] * (set(methods[k * size : (k + 1) * size]) != {MODEL})
+        raised += [subset.label] * bool({*methods[k * size : (k + 1) * size]} - {MODEL, BOUND})
     notes = [*table.notes, *([_tail_caution(spec, raised)] if raised else [])]
     if BINOMIAL in methods:
         notes.append(Note("The share over the threshold is a binomial bound, with no family."))

@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Note
+from jagsflow.families.base import Family
 from jagsflow.posterior import quantities
 from jagsflow.posterior.distribution import Distribution
 from jagsflow.posterior.inference import Inference, Sample
@@ -16,7 +17,7 @@ from jagsflow.posterior.one_sided import explanation
 from jagsflow.posterior.quantities import Quantity
 from jagsflow.posterior.subsets import Subset, subsets
 from jagsflow.posterior.table import COLUMNS, LEVEL, Table, check_level, summarise
-from jagsflow.results.estimates import in_data_units
+from jagsflow.results.estimates import check_threshold, in_data_units
 
 CATEGORIES = [f"category {k}" for k in range(5)]
 EDGES = np.array([0.01, 0.1, 0.5, 1])  # of the 95th percentile, as shares of the limit
@@ -25,11 +26,7 @@ EDGES = np.array([0.01, 0.1, 0.5, 1])  # of the 95th percentile, as shares of th
 def exposure(fit: Inference, oel: float | str, at: Any = None, level: float = LEVEL) -> Table:
     """The table of `Fit.exposure`."""
     spec, level = fit.specification("exposure"), check_level(level)
-    if not spec.family.support.on_logs or oel is None:
-        raise ModelError(
-            "Exposure categories are shares of a limit, so they need that limit and a positive "
-            "family, such as the lognormal. For decibels, use estimates(threshold=)."
-        )
+    check_oel(oel, spec.family)
     limit = in_data_units(oel, spec) or 0
     where, p95 = subsets(spec, at), quantities.percentile(spec.family, 95)
     keys, blocks = [], []
@@ -52,9 +49,21 @@ def exposure(fit: Inference, oel: float | str, at: Any = None, level: float = LE
         "under 1% of the limit, up to 10%, up to 50%, up to the limit, and over it."
     )
     notes: list[str] = [note, *explanation(spec), *where.notes]
+    if any(key[-1] == "rho" for key in keys):
+        text = "rho is the correlation within a worker, and individual_overexposure the share of"
+        notes.insert(1, Note(f"{text} workers whose own 95th percentile is over the limit."))
     return Table(
         ("where", "quantity")[at is None :], keys, COLUMNS[:3], np.vstack(blocks), notes=notes
     )
+
+
+def check_oel(oel: Any, family: Family) -> None:
+    if not family.support.on_logs or oel is None:
+        raise ModelError(
+            "Exposure categories are shares of a limit, so they need that limit and a positive "
+            "family, such as the lognormal. For decibels, use estimates(threshold=)."
+        )
+    check_threshold(oel, family)
 
 
 def _shares_below(sample: Sample, subset: Subset, quantity: Quantity, marks: Floats) -> Floats:

@@ -4,7 +4,6 @@ With flat priors this is the classical simultaneous prediction limit (Davis and 
 """
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,31 +11,29 @@ from scipy import special
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.checks import whole_number
-from jagsflow.core.errors import ModelError
+from jagsflow.core.errors import ModelError, count
 from jagsflow.core.notes import Note
 from jagsflow.posterior.inference import Inference, Sample
 from jagsflow.posterior.subsets import Subset, subsets
 from jagsflow.posterior.table import LEVEL, Table, check_level
+from jagsflow.results.high_levels import sampled_on, too_few
 
 _RETEST = re.compile(r"\s*(\d{1,2})[- ]of[- ](\d{1,2})\s*")
 _ENOUGH_DRAWS = 400  # effective ones, among those in which the limit is passed
 _FEWEST_DRAWS = 40
-_MOST_STORED = 20_000_000
-_MOST_DRAWS = 400_000
 _DOUBLINGS = 60
 
 
 def prediction_limit(
     fit: Inference,
-    extend: Callable[[int], Inference],
     future: int = 1,
     retest: str | None = None,
     level: float = LEVEL,
     at: Any = None,
 ) -> Table:
-    """The `limit` for all fitted rows, or for each of `at`. `extend` adds draws to each chain."""
+    """The `limit` for all fitted rows, or for each of `at`."""
     spec, level = fit.specification("prediction_limit"), check_level(level)
-    plan, where = (whole_number("future", future), *_plan(retest)), subsets(spec, at)
+    plan, where = read_plan(future, retest), subsets(spec, at)
     chosen = where.each[: 1 if at is None else None]
 
     def solve(fit: Inference) -> tuple[list[float], float]:
@@ -53,32 +50,32 @@ def prediction_limit(
 
     values, effective = solve(fit)
     if effective < _ENOUGH_DRAWS:
-        stored = sum(variable.values[0, 0].size for variable in fit.run.posterior.values())
-        most = min(
-            _MOST_DRAWS, _MOST_STORED // stored, 2 * len(fit.draws) * _ENOUGH_DRAWS / effective
-        )
-        if (more := int(most - len(fit.draws)) // fit.run.settings.chains) > 0:
-            values, effective = solve(extend(more))
+        longer = sampled_on(fit, 2 * len(fit.draws) * _ENOUGH_DRAWS / effective)
+        values, effective = (values, effective) if longer is fit else solve(longer)
     if effective < _FEWEST_DRAWS:
-        raise ModelError(
-            f"At a level of {level:.10g} the limit would rest on about {effective:.0f} draws, even "
-            "after sampling on. Use a lower level, more data or fewer terms."
-        )
-    occasions = "the next value" if future == 1 else f"all of the next {future:,} values"
-    if retest:
-        occasions = f"{future:,} future occasion{'s' * (future > 1)} of {retest.strip()} retesting"
-    note = Note(f"The upper prediction limit (UPL) is for {occasions}, at {100 * level:.10g}%.")
+        raise too_few(level, effective)
+    note = Note(
+        f"The upper prediction limit (UPL) is for {occasions(future, retest)}, at "
+        f"{100 * level:.10g}%."
+    )
     keys = [(each.label,) for each in chosen]
     return Table(("where",), keys, ["limit"], np.array(values)[:, None], notes=[note, *where.notes])
 
 
-def _plan(retest: str | None) -> tuple[int, int]:
-    """An occasion passes if this many values, of that many, are under the limit."""
+def occasions(future: int, retest: str | None) -> str:
+    if retest:
+        return f"{count(future, 'future occasion')} of {retest.strip()} retesting"
+    return "the next value" if future == 1 else f"all of the next {future:,} values"
+
+
+def read_plan(future: int, retest: str | None) -> tuple[int, int, int]:
+    """The occasions. Each passes if this many values, of that many, are under the limit."""
+    future = whole_number("future", future)
     if retest is None:
-        return 1, 1
+        return future, 1, 1
     if not (match := _RETEST.fullmatch(str(retest))) or not 0 < int(match[1]) <= int(match[2]):
         raise ModelError(f"retest is a plan such as '1-of-2' or '1-of-3', not {retest!r}.")
-    return int(match[1]), int(match[2])
+    return future, int(match[1]), int(match[2])
 
 
 def _limit(

@@ -9,6 +9,7 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Note
+from jagsflow.families.base import Family
 from jagsflow.posterior.distribution import Distribution
 from jagsflow.posterior.inference import Inference
 from jagsflow.posterior.quantities import Quantity, numbers, share_above
@@ -20,9 +21,8 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 def survival(fit: Inference, times: Any, at: Any = None, level: float = LEVEL) -> Table:
     """The table of `Fit.survival`."""
-    spec, times = fit.specification("survival"), numbers("times", times)
-    if not times or min(times) < spec.family.support.floor:
-        raise ModelError(f"times must hold at least one time, and none below 0, not {times!r}.")
+    spec = fit.specification("survival")
+    times = read_times(times, spec.family)
     where = subsets(spec, at)
     limits.check_stored(len(times) * len(fit.draws), "Ask for fewer times at once.")
     shares = [share_above(spec.family, time, time) for time in times]
@@ -31,12 +31,8 @@ def survival(fit: Inference, times: Any, at: Any = None, level: float = LEVEL) -
 
 def restricted_mean(fit: Inference, horizon: float, at: Any = None, level: float = LEVEL) -> Table:
     """The table of `Fit.restricted_mean`."""
-    spec, (horizon, *more) = (
-        fit.specification("restricted_mean"),
-        numbers("horizon", horizon) or [0],
-    )
-    if more or horizon <= 0 or not spec.family.support.on_logs:
-        raise ModelError("A restricted mean needs one horizon above 0, and a family of times.")
+    spec = fit.specification("restricted_mean")
+    horizon = read_horizon(horizon, spec.family)
     area = Quantity(
         "restricted_mean",
         lambda values: _area(values, horizon),
@@ -48,6 +44,19 @@ def restricted_mean(fit: Inference, horizon: float, at: Any = None, level: float
     note = Note(f"The restricted mean is the mean time survived up to {horizon:.10g}.")
     keys = [key[:1] for key in table.keys]
     return replace(table, names=("where",), keys=keys, notes=[note, *table.notes])
+
+
+def read_times(times: Any, family: Family) -> list[float]:
+    if not (found := numbers("times", times)) or min(found) < family.support.floor:
+        raise ModelError(f"times must hold at least one time, and none below 0, not {found!r}.")
+    return found
+
+
+def read_horizon(horizon: Any, family: Family) -> float:
+    first, *more = numbers("horizon", horizon) or [0]
+    if more or first <= 0 or not family.support.on_logs:
+        raise ModelError("A restricted mean needs one horizon above 0, and a family of times.")
+    return first
 
 
 def _intervals(table: Table) -> Table:

@@ -1,22 +1,17 @@
 """A fit as one NetCDF file: its ArviZ data, and a group with the rest as JSON and arrays."""
 
-import json
-from math import prod
 from pathlib import Path
 from typing import Any
 
 import h5py
-import numpy as np
 import xarray as xr
 
 from jagsflow.core.errors import DataError
 from jagsflow.core.files import refuse_existing, replacing
 from jagsflow.posterior.inference import Inference
 from jagsflow.storage.idata import without_derived_groups
-from jagsflow.storage.record import FORMAT, record, restore
-
-_GROUP = "jagsflow"
-_ARRAY = "$array"
+from jagsflow.storage.packing import GROUP, packed, unpacked
+from jagsflow.storage.record import FORMAT, restore
 
 
 def save(fit: Inference, idata: xr.DataTree, path: Path, overwrite: bool) -> None:
@@ -28,19 +23,8 @@ def save(fit: Inference, idata: xr.DataTree, path: Path, overwrite: bool) -> Non
 
 
 def to_bytes(fit: Inference, idata: xr.DataTree) -> bytes:
-    # One variable holds all the arrays, because each costs milliseconds to write.
-    packed = bytearray()
-
-    def set_aside(value: Any) -> Any:
-        if not isinstance(value, np.ndarray):
-            return value.item() if isinstance(value, np.generic) else str(value)
-        place = {_ARRAY: len(packed), "dtype": value.dtype.str, "shape": value.shape}
-        packed.extend(value.tobytes())
-        return place
-
-    text = json.dumps(record(fit), default=set_aside)
-    tree, arrays = without_derived_groups(idata), ("byte", np.frombuffer(packed, np.uint8))
-    tree[_GROUP] = xr.Dataset({"arrays": arrays}, attrs={"format": FORMAT, "record": text})
+    (attrs, arrays), tree = packed(fit), without_derived_groups(idata)
+    tree[GROUP] = xr.Dataset({"arrays": ("byte", arrays)}, attrs=attrs)
     return bytes(tree.to_netcdf(engine="h5netcdf"))  # a view left in a traceback crashes Python
 
 
@@ -55,7 +39,7 @@ def load(path: Path) -> tuple[dict[str, Any], xr.DataTree]:
         with h5py.File(path) as probe:  # h5netcdf prints a traceback if it cannot read these
             probe.attrs.get("_nc3_strict")
         with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as opened:
-            kept, version = opened[_GROUP], int(opened[_GROUP].attrs["format"])
+            kept, version = opened[GROUP], int(opened[GROUP].attrs["format"])
             if version <= FORMAT:
                 return _read(opened.load(), kept, version)
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
@@ -80,19 +64,11 @@ def _check_readable(path: Path) -> None:
 def _holds_a_fit(path: Path) -> bool:
     try:
         with h5py.File(path) as file:
-            return "format" in file[_GROUP].attrs
+            return "format" in file[GROUP].attrs
     except (OSError, LookupError):
         return False
 
 
 def _read(tree: xr.DataTree, kept: Any, version: int) -> tuple[dict[str, Any], xr.DataTree]:
-    packed = kept["arrays"].values
-
-    def fetch(value: dict[str, Any]) -> Any:
-        if value.keys() != {_ARRAY, "dtype", "shape"}:
-            return value
-        cells = np.frombuffer(packed, value["dtype"], prod(value["shape"]), value[_ARRAY])
-        return cells.reshape(value["shape"]).copy()
-
-    saved = json.loads(kept.attrs["record"], object_hook=fetch)
-    return restore(saved, version, tree["posterior"]), tree.drop_nodes(_GROUP)
+    saved = unpacked(kept.attrs["record"], kept["arrays"].values)
+    return restore(saved, version, tree["posterior"]), tree.drop_nodes(GROUP)

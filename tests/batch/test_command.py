@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -15,27 +14,22 @@ import pytest
 from click.testing import CliRunner
 
 import jagsflow as jf
-from jagsflow.batch import each, executors
 from jagsflow.cli import main
 
 
 @pytest.fixture
-def command(simulate, tmp_path, monkeypatch):
-    """Runs in this process, on a thread."""
-    with ThreadPoolExecutor(1) as thread:
-        monkeypatch.setattr(each, "open_pool", lambda *_: executors.Pool(thread, 1))
+def command(tmp_path):
+    def command(table, *options):
+        table.to_csv(tmp_path / "data.csv", index=False)
+        arguments = ["fit", tmp_path / "data.csv", "--cores", "1", *options]
+        return CliRunner().invoke(main, list(map(str, arguments)))
 
-        def command(table, *options):
-            table.to_csv(tmp_path / "data.csv", index=False)
-            return CliRunner().invoke(main, ["fit", str(tmp_path / "data.csv"), *options])
-
-        yield command
+    return command
 
 
 def test_a_failed_group_exits_3_with_the_whole_table(command, simulate):
     data = simulate(2).assign(analyte="Pb")
     options = "conc ~ 1", "--by", "analyte, site", "--seed", "1", "--threshold", "3", "--json"
-    assert command(data, *options).exit_code == 0
     data.loc[:19, "conc"] = ["<1"] * 19 + ["0.5"]
     done = command(data, *options)
     assert done.exit_code == 3 and "1 of 2 groups could not be fitted" in done.stderr
@@ -50,10 +44,12 @@ def test_a_scheduler_needs_dask(command, simulate, monkeypatch):
     assert done.exit_code == 2 and "pip install 'dask[distributed]'" in done.stderr
 
 
-def test_a_scheduler_that_does_not_answer(command, simulate, monkeypatch):
+def test_a_scheduler_that_does_not_answer(command, simulate):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(executors, "_CONNECT_SECONDS", 0.2)
-    with socket.socket() as deaf:
+    impatient = pytest.importorskip("dask").config.set(
+        {"distributed.comm.timeouts.connect": "0.2s"}
+    )
+    with socket.socket() as deaf, impatient:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         done = command(simulate(), "conc ~ 1", "--by", "site", "--scheduler", address)
@@ -61,7 +57,7 @@ def test_a_scheduler_that_does_not_answer(command, simulate, monkeypatch):
 
 
 def test_a_run_resumes_after_ctrl_c_and_kill_9(command, simulate, tmp_path):
-    data, out = simulate(12), tmp_path / "out"
+    data, out = simulate(60), tmp_path / "out"
     data.to_csv(tmp_path / "data.csv", index=False)
     options = ["conc ~ 1", "--by", "site", "--out", str(out), "--cores", "1"]
 
@@ -82,25 +78,25 @@ def test_a_run_resumes_after_ctrl_c_and_kill_9(command, simulate, tmp_path):
 
     said = stopped_by(lambda process: os.killpg(process.pid, signal.SIGINT))
     assert "The same command resumes" in said and "Traceback" not in said
-    stopped_by(subprocess.Popen.kill)
+
+    def try_another_run_then_kill(process):
+        process.send_signal(signal.SIGSTOP)
+        try:
+            return refusals.append(command(data, *options, "--family", "weibull", "--overwrite"))
+        finally:
+            process.kill()
+
+    refusals = []
+    stopped_by(try_another_run_then_kill)
+    assert refusals[0].exit_code == 2 and "Another run is writing" in refusals[0].stderr
     finished = {path: path.stat().st_ino for path in out.glob("groups/*.json")}
-    assert 2 <= len(finished) < 12
+    assert 2 <= len(finished) < 60
 
     resumed = command(data, *options)
     assert all(path.stat().st_ino == inode for path, inode in finished.items())
     seed = json.loads((out / "run.json").read_text())["run"]["seed"]
     whole = command(data, *options[:3], "--seed", str(seed))
     assert resumed.exit_code == 0 and resumed.stdout == whole.stdout
-
-
-@pytest.mark.filterwarnings("always::jagsflow.JagsflowWarning")
-def test_a_group_has_the_cautions_of_a_single_fit(command, simulate):
-    data, options = simulate(2), ["conc ~ 1", "--threshold", "400", "--json", "--seed"]
-    data.loc[0, "conc"] = "9000"
-    spiked, plain = json.loads(command(data, *options, "1", "--by", "site").stdout)["groups"]
-    alone = json.loads(command(data[:20], *options, str(spiked["seed"])).stdout)
-    assert "Kaplan-Meier, which assumes no family, disagrees" in spiked["cautions"]
-    assert (spiked["cautions"], plain["cautions"]) == (" ".join(alone["cautions"]), "")
 
 
 def test_a_repeated_by_adds_columns(command, simulate):

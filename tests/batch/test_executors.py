@@ -10,7 +10,6 @@ from click.testing import CliRunner
 from pandas.testing import assert_frame_equal
 
 import jagsflow as jf
-from jagsflow.batch import dispatch, executors
 from jagsflow.cli import main
 
 
@@ -68,7 +67,7 @@ def test_an_executor_that_stops_keeps_what_was_finished(fit_each, simulate, expe
     assert "after shutdown" in fits.failures["s01"]
 
 
-def test_a_dask_cluster(fit_each, simulate, expected, tmp_path, monkeypatch):
+def test_a_dask_cluster(fit_each, simulate, expected, tmp_path):
     distributed = pytest.importorskip("distributed")
     data = simulate(8)
     data.to_csv(tmp_path / "data.csv", index=False)
@@ -85,23 +84,27 @@ def test_a_dask_cluster(fit_each, simulate, expected, tmp_path, monkeypatch):
 
         # Dask sends the same task to the next worker, and gives up on it after this many deaths.
         cluster.scheduler.allowed_failures = 0
-        submit, kills = executors.Pool.submit, []
+        mark = tmp_path / "killed"
 
-        def kill_one(pool, work, recipe, groups):
-            if groups[0].number >= 4 and not kills:
-                kills.append(groups)
-                return submit(pool, signal.raise_signal, signal.SIGKILL)
-            return submit(pool, work, recipe, groups)
+        class KillOne(distributed.WorkerPlugin):
+            def transition(self, key, start, finish, **_):
+                if finish == "executing" and not mark.exists():
+                    mark.touch()
+                    signal.raise_signal(signal.SIGKILL)
 
-        with monkeypatch.context() as patch:
-            patch.setattr(executors.Pool, "submit", kill_one)
-            fits = fit_each("conc ~ 1", data, executor=client)
-        assert kills and fits["s03"].converged
+        client.register_plugin(KillOne())
+        fits = fit_each("conc ~ 1", data, executor=client)
+        assert mark.exists() and fits["s03"].converged
         assert_frame_equal(fits.table(), expected, check_exact=True)
 
-        cluster.scale(0)
-        cluster.sync(cluster._correct_state)
-        monkeypatch.setattr(executors, "_EMPTY_CLUSTER_SECONDS", 0.1)
-        monkeypatch.setattr(dispatch, "_CHECK_SECONDS", 0.1)
-        with pytest.warns(jf.JagsflowWarning, match="8 of 8 groups"):
-            assert "no Dask worker" in fit_each("conc ~ 1", data, executor=client).failures["s07"]
+    with (
+        distributed.LocalCluster(
+            n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        distributed.Client(cluster) as client,
+        pytest.importorskip("dask").config.set(
+            {"distributed.scheduler.no-workers-timeout": "0.1s"}
+        ),
+        pytest.warns(jf.JagsflowWarning, match="8 of 8 groups"),
+    ):
+        assert "no Dask worker" in fit_each("conc ~ 1", data, executor=client).failures["s07"]

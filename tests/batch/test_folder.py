@@ -1,5 +1,6 @@
 """Saving and resuming. All data are simulated."""
 
+import arviz as az
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -17,7 +18,7 @@ def sampled(monkeypatch):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix}
 
 
 def test_only_missing_or_damaged_groups_are_fitted_again(fit_each, simulate, tmp_path, sampled):
@@ -102,3 +103,20 @@ def test_the_overview_puts_counts_in_a_table_of_their_own(fit_each, simulate, tm
     _, results, checks = html.split("<table>")
     assert ">mean_ucl<" in results and ">measured<" not in results
     assert all(f">{cell}<" in checks for cell in ["s01", "measured", "r_hat"])
+
+
+def test_another_run_keeps_private_reports_private(fit_each, simulate, tmp_path):
+    fit_each("conc ~ 1", simulate(1), out=tmp_path, threshold=3)
+    for name in contents(tmp_path):
+        (tmp_path / name).chmod(0o600)
+    fit_each("conc ~ 1", simulate(1), out=tmp_path, seed=2, overwrite=True)
+    assert "verdicts.csv" not in contents(tmp_path)
+    assert {(tmp_path / name).stat().st_mode & 0o777 for name in contents(tmp_path)} == {0o600}
+
+
+def test_a_saved_group_opens_whole_and_in_arviz(fit_each, simulate, tmp_path):
+    data = simulate(1, 30).assign(zone=["µ", "b"] * 15, well=list("abcde") * 6)
+    kept = fit_each("conc ~ zone + (1 | well)", data)["s00"]
+    saved = fit_each("conc ~ zone + (1 | well)", data, out=tmp_path)["s00"]
+    assert saved.idata.equals(kept.idata) and repr(saved) == repr(kept)
+    assert az.from_netcdf(next(tmp_path.glob("groups/*.nc"))).posterior.equals(kept.idata.posterior)

@@ -1,5 +1,7 @@
 """Faults of the machine, not the data, end in one message that names them."""
 
+import json
+import os
 import resource
 import subprocess
 import sys
@@ -70,3 +72,20 @@ def test_no_memory(monkeypatch):
     monkeypatch.setattr(jf, "read_table", lambda *_, **__: bytearray(2**62))
     done = CliRunner().invoke(main, FIT)
     assert_one_message(done.exit_code, done.stderr, "Out of memory")
+
+
+def test_nothing_printed_from_c_reaches_the_json(tmp_path):
+    """As JAGS prints its warnings. This prints whenever a model is compiled."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import ctypes, sys\n"
+        "def chatter(event, arguments):\n"
+        "    if event == 'tempfile.mkstemp' and str(arguments[0]).endswith('.bug'):\n"
+        "        ctypes.CDLL(None).puts(b'chatter' * 2000)\n"
+        "sys.addaudithook(chatter)\n"
+    )
+    paths = os.pathsep.join([str(tmp_path), str(ROOT)])
+    for more in [], ["--by", "zone", "--cores", "1"]:
+        done = python(
+            "-m", "jagsflow", *FIT, "--json", *more, env=os.environ | {"PYTHONPATH": paths}
+        )
+        assert json.loads(done.stdout)["seed"] == 1 and "chatter" in done.stderr

@@ -32,7 +32,7 @@ def saved(folder, **columns):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_a_disagreement_qualifies_the_verdict(tmp_path):
 def test_a_hot_spot_changes_the_limit_and_the_verdict(tmp_path):
     file = saved(tmp_path, y=[*stats.lognorm(1, scale=4).ppf(RANKS), 60_000])
     text = call("fit", file, "y ~ 1", "--threshold", 500).stdout
-    assert "is about 990 " in text and "(95% upper limit, by Chebyshev)" in text
+    assert "is about 990 " in text and "(95% upper limit, UCL95, by Chebyshev)" in text
     assert "The data do not settle whether the mean is above" in text
 
 
@@ -238,3 +238,19 @@ def test_effects_name_the_reference_level(tmp_path, right, level):
     text = call("fit", file, f"y ~ {right}", "--out", tmp_path).stdout
     for shown in text, (tmp_path / "report.html").read_text(encoding="utf-8"):
         assert re.findall(r"compared with z = (\w)", shown) == [level]
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_new_results_keep_private_files_private_and_clear_a_killed_run(tmp_path):
+    call("fit", WELLS, "conc ~ 1", "--out", tmp_path)
+    names = contents(tmp_path).keys()
+    for name in names:
+        (tmp_path / name).chmod(0o600)
+    (left := tmp_path / ".partial-x1y2z3_4").mkdir()
+    (left / "report.html").write_text("half")
+    call("fit", WELLS, "conc ~ 1", "--out", tmp_path, "--overwrite")
+    fit = jf.load(tmp_path / "fit.nc")
+    fit.save(tmp_path / "fit.nc")
+    fit.report(tmp_path / "report.html", overwrite=True)
+    assert contents(tmp_path).keys() == names
+    assert {(tmp_path / name).stat().st_mode & 0o777 for name in names} == {0o600}

@@ -1,6 +1,7 @@
 """What the plots draw, for simulated data."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -27,7 +28,7 @@ def fitted(fit):
 
 def test_the_cdf_plot_has_the_model_over_the_data(fit):
     drawn = lines(fit.plot(threshold=100))
-    x, y = drawn["lognormal model"]
+    x, y = drawn["lognormal model, 95% band"]
     assert y == pytest.approx(fitted(fit).cdf(x), abs=0.02)  # 4.5 errors of a median of 400 draws
     x, y = drawn["data (Kaplan-Meier)"]
     for rank in range(HIDDEN, 50):
@@ -60,3 +61,48 @@ def test_a_hand_written_model_has_traces_only():
         fit.plot("qq")
     with pytest.raises(jf.ModelError, match="Did you mean 'trace'"):
         fit.plot("traces")
+
+
+def test_the_trend_plot_has_the_median_and_non_detects_at_their_limit():
+    dates = pd.date_range("2020-01-01", periods=50, freq="30D")
+    data = {"y": TEXTS, "date": dates, "zone": ["a", "b"] * 25, "depth": np.arange(50.0) % 7}
+    fit = jf.fit("y ~ depth + date + zone", data, seed=1)
+    drawn = fit.plot("trend").axes[0].lines
+    x, y = next(line for line in drawn if line.get_label() == "zone = b").get_data()
+    assert (x[0], x[-1]) == (dates[0], dates[-1])
+    at = {"date": dates[[0, -1]], "zone": "b", "depth": 3}
+    medians = fit.estimates(at=at).xs("median", level=1)
+    assert y[[0, -1]] == pytest.approx(medians["estimate"].to_numpy(), rel=0.02)
+    limits = np.hstack([line.get_ydata() for line in drawn if line.get_marker() == "v"])
+    assert limits.tolist() == [2] * HIDDEN
+    assert fit.plot("trend", x="depth", at={"zone": "a"}).axes[0].get_xlabel() == "depth"
+    with pytest.raises(jf.ModelError, match="a date or a number"):
+        fit.plot("trend", x="zone")
+
+
+@pytest.mark.parametrize("delayed", [False, True])
+def test_survival_curves_lie_over_kaplan_meier(delayed):
+    rng = np.random.default_rng(1)
+    life, entry = 10 * rng.weibull(2, 1500), rng.uniform(3, 9, 1500) * delayed
+    end = entry + rng.uniform(2, 15, 1500)
+    data = pd.DataFrame({"entry": entry, "exit": np.minimum(life, end), "dead": life < end})
+    data = data[life > entry]
+    formula = "Surv(entry, exit, dead) ~ 1" if delayed else "Surv(exit, dead) ~ 1"
+    drawn = lines(jf.fit(formula, data, seed=1).plot("survival"))
+    (t, model), (x, steps) = drawn["model"], drawn["_steps"]
+    truth = np.exp((t[0] ** 2 - t**2) / 100)
+    assert (t[0] > 3) == delayed and model == pytest.approx(truth, abs=0.04)
+
+    later, product = data[data["exit"] > t[0]], 1
+    for time in np.sort(later.loc[later["dead"], "exit"]):
+        product *= 1 - 1 / ((later["entry"] < time) & (later["exit"] >= time)).sum()
+        if time in x:
+            assert steps[x == time].min() == pytest.approx(product)
+    assert np.isin(x, later["exit"]).sum() > 1000 and x.max() <= data["exit"].max()
+
+
+def test_the_exposure_bars_are_the_categories(fit):
+    heights = [bar.get_height() for bar in fit.plot("exposure", oel=25).axes[0].patches]
+    assert heights == fit.exposure(25)["estimate"].tolist() and 0 < heights[3] < 1
+    with pytest.raises(jf.ModelError, match="need that limit"):
+        fit.plot("exposure")

@@ -138,7 +138,7 @@ def test_auto_averages_over_the_families(tmp_path):
 
 def test_python_has_the_cautions_of_the_command_line():
     fit = jf.fit("y ~ 1", {"y": ["<1"] * 27 + ["1.5", "2", "4"]}, seed=1)
-    assert [caution.kind for caution in fit.cautions] == ["mostly censored"]
+    assert [caution.kind for caution in fit.cautions] == ["mostly censored", "prior"]
     assert fit.cautions[0] in repr(fit) and fit.cautions[0] in fit.notes
 
 

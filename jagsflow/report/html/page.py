@@ -1,6 +1,7 @@
 """The report's page."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -12,24 +13,26 @@ from jagsflow.core.errors import JagsflowError, listing
 from jagsflow.model.specification import Specification
 from jagsflow.posterior.inference import Inference
 from jagsflow.report import text, wording
-from jagsflow.report.answer import Answer, verdict
+from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.html.templates import picture, templates
 from jagsflow.report.plots import KINDS, plot
-from jagsflow.report.sentences import sentences
+from jagsflow.report.plots.trend import axes_of
+from jagsflow.report.question import Question
+from jagsflow.report.sentences import places, sentences
 from jagsflow.report.tables import parameter_table, worded_tables
+from jagsflow.results.prediction_limit import occasions
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
 _MOST_ROWS = 120
-_HEADINGS = {"q2.5": "2.5%", "q50": "median", "q97.5": "97.5%", "r_hat": "R-hat"}
-_HEADINGS |= {"ess_bulk": "bulk ESS", "ess_tail": "tail ESS"}
+_COLUMNS = {"q2.5": "2.5%", "q50": "median", "q97.5": "97.5%", "r_hat": "R-hat"}
+_COLUMNS |= {"ess_bulk": "bulk ESS", "ess_tail": "tail ESS"}
 
 
 def page(fit: Inference, answer: Answer | None, source: str | None = None) -> str:
     """`answer` is None for a hand-written model. `source` names the data's file."""
     spec, threshold = fit.program.spec, answer.threshold if answer else None
-    kinds = list(KINDS if spec else ["coefficients", "trace"])
-    if spec and len(spec.design.terms) == 1 and not spec.design.groupings:
-        kinds.remove("coefficients")
+    question = answer.question if answer else Question()
+    drawn = replace(question, measure=None) if answer and "effects" in answer.refused else question
     tables = worded_tables(answer) if answer else {}
     parameters, footnotes = parameter_table(fit)
     context = {
@@ -45,15 +48,16 @@ def page(fit: Inference, answer: Answer | None, source: str | None = None) -> st
         "threshold": answer.amount(wording.given(threshold))
         if answer and threshold is not None
         else None,
+        "place": places(answer)[0] if answer and question.at is not None else None,
         "cards": _cards(answer) if answer else [],
         "tables": {name: table[:_MOST_ROWS] for name, table in tables.items()},
         "cut": {name: len(table) - _MOST_ROWS for name, table in tables.items()},
-        "parameters": parameters.drop(columns="mcse_mean").rename(columns=_HEADINGS),
+        "parameters": parameters.drop(columns="mcse_mean").rename(columns=_COLUMNS),
         "footnotes": footnotes,
-        "pictures": {
-            kind: picture(plot(fit, kind, answer.question.threshold if answer else None))
-            for kind in kinds
-        },
+        "pictures": {kind: picture(plot(fit, kind, drawn)) for kind in _kinds(answer)},
+        "headings": HEADINGS,
+        "table_notes": text.table_notes(answer) if answer else {},
+        "level": wording.level(question.level),
         "data": _counts(spec) if spec else _supplied(fit.program.data),
         "textbook": _textbook(fit),
         "run": text.run_lines(fit)[0],
@@ -62,20 +66,47 @@ def page(fit: Inference, answer: Answer | None, source: str | None = None) -> st
     return templates().get_template("report.html").render(context)
 
 
-def _cards(answer: Answer) -> list[dict[str, str]]:
-    cards = []
+def _kinds(answer: Answer | None) -> list[str]:
+    """The plots that apply."""
+    if answer is None:
+        return ["coefficients", "trace"]
+    spec, design = answer.spec, answer.spec.design
+    times = spec.is_survival or "survival" in answer.tables
+    applies = {
+        "exposure": "exposure" in answer.tables,
+        "survival": (curves := times and spec.family.support.on_logs),
+        "trend": not times and axes_of(spec),
+        "cdf": not curves,
+        "coefficients": len(design.terms) > 1 or design.groupings,
+    }
+    return [kind for kind in KINDS if applies.get(kind, True)]
+
+
+def _cards(answer: Answer) -> list[dict[str, Any]]:
+    """The headline figures of the first place that has sentences."""
+    cards, place, level = [], places(answer)[0], answer.question.level
     for name in answer.headlines:
-        row, label = answer.overall(name), wording.name(name)
-        show = wording.shown(name, row)
+        row, label = answer.estimates.row(place, name), wording.name(name)
+        show, judged = wording.shown(name, row), answer.verdicts.row(place, name)
+        side = "lower" if answer.spec.is_survival or wording.is_low(name) else "upper"
+        limit = row[f"{side[0]}cl"]
         card = {
             "label": label[0].upper() + label[1:],
             "value": show(row["estimate"]) or "unknown",
             "unit": (answer.spec.unit or "") if np.isfinite(row["estimate"]) else "",
-            "limit": answer.amount(show(row["ucl"])) if np.isfinite(row["ucl"]) else "none",
-            "verdict": ""
-            if answer.threshold is None
-            else verdict(row["prob_above"], answer.question.level),
-            "doubted": "doubted" if answer.doubted(name) else "",
+            "detail": f"{wording.limit(name, level, side)}: "
+            + (answer.amount(show(limit)) if np.isfinite(limit) else "none"),
+            "verdict": "" if answer.threshold is None else judged["verdict"],
+            "doubted": judged["doubted"],
+        }
+        cards.append(card)
+    if (table := answer.tables.get("prediction_limit")) and (plan := answer.question.plan):
+        card = {
+            "label": "Upper prediction limit, UPL",
+            "value": wording.number(table.row(place)["limit"]),
+            "unit": answer.spec.unit or "",
+            "detail": f"at {wording.level(level)}, for {occasions(*plan)}",
+            "verdict": "",
         }
         cards.append(card)
     return cards

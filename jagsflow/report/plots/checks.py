@@ -2,7 +2,6 @@
 
 import numpy as np
 from matplotlib import ticker
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -15,9 +14,9 @@ from jagsflow.model.specification import Specification
 from jagsflow.posterior.distribution import Distribution
 from jagsflow.posterior.inference import Inference
 from jagsflow.posterior.subsets import level_rows
+from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import ALERT, CENSORED, DATA, MODEL, literal, spaced
-from jagsflow.report.wording import subject
 
 _MOST_PANELS = 9
 _MOST_DRAWS = 400
@@ -26,7 +25,7 @@ _MOST_MARKS = 600
 _PARTS = 60
 
 
-def cdf(fit: Inference, threshold: float | None) -> Figure:
+def cdf(fit: Inference, threshold: float | None, level: float) -> Figure:
     """The model's band over the Kaplan-Meier or Turnbull curve, overall and for each level."""
     spec, draws = fit.draws.spec, fit.draws[spaced(len(fit.draws), _MOST_DRAWS)]
     every, grid = level_rows(spec), _grid(spec, threshold)
@@ -38,7 +37,7 @@ def cdf(fit: Inference, threshold: float | None) -> Figure:
     for axes, (label, positions) in zip(panels.flat, subsets.items(), strict=False):
         window = None if spec.window is None else spec.window[positions]
         if not (spec.all_censored and spec.one_sided):  # the band would be the prior's
-            _draw_model(axes, _as_fitted(draws, positions), grid, window)
+            _draw_model(axes, _as_fitted(draws, positions), grid, window, level)
         _draw_data(axes, Curve.of(spec.response[positions], window=window), grid)
         if threshold is not None:
             axes.axvline(threshold, color=ALERT, linestyle="--", linewidth=1.2, label="threshold")
@@ -55,7 +54,7 @@ def cdf(fit: Inference, threshold: float | None) -> Figure:
     for axes in panels.flat[len(subsets) :]:
         axes.remove()
     left_out = len(every) - len(subsets)
-    legend(figure, f"Not drawn: {count(left_out, 'more level')}" if left_out else None)
+    style.legend(figure, f"Not drawn: {count(left_out, 'more level')}" if left_out else None)
     return figure
 
 
@@ -83,43 +82,38 @@ def _as_fitted(draws: Draws, rows: np.ndarray) -> Distribution:
     return Distribution(draws.spec.family, centre, 0 * centre, others, np.full(parts, 1 / parts))
 
 
-def _draw_model(axes: Axes, values: Distribution, grid: Floats, window: Censored | None) -> None:
+def _draw_model(
+    axes: Axes, values: Distribution, grid: Floats, window: Censored | None, level: float
+) -> None:
     support = values.family.support
     shares = np.array([values.probability(value) for value in support.to_working(grid)])
     if window is not None:  # the data show only the values that some row could have had
         ends = support.bounds(window.lower.min(keepdims=True), window.upper.max(keepdims=True))
         least, most = (values.probability(e) if np.isfinite(e) else e > 0 for e in np.ravel(ends))
         shares = np.clip((shares - least) / np.maximum(most * 1.0 - least, 1e-300), 0, 1)
-    middle, low, high = np.quantile(shares, [0.5, 0.025, 0.975], axis=1)
-    axes.plot(grid, middle, color=MODEL, label=f"{values.family.name} model")
-    axes.fill_between(grid, low, high, color=MODEL, alpha=0.18, linewidth=0, label="95% band")
+    label = f"{values.family.name} model, {wording.level(level)} band"
+    style.band(axes, grid, shares, level, MODEL, label)
 
 
 def _draw_data(axes: Axes, curve: Curve, grid: Floats) -> None:
-    """Steps where the data fix the curve, and boxes where they only bound it."""
+    x, y, boxes = steps(curve, grid)
+    axes.plot(x, y, color=DATA, linewidth=1.3, label=f"data ({curve.method})")
+    if len(boxes[0]):
+        axes.bar(*boxes, align="edge", color=CENSORED, alpha=0.2, label="hidden by censoring")
+
+
+def steps(curve: Curve, grid: Floats) -> tuple[Floats, Floats, tuple[Floats, ...]]:
+    """The x and y of steps where the data fix the curve, and bars where they only bound it."""
     kept = spaced(len(curve.mass), _MOST_MARKS)
     top = curve.mass.cumsum()[kept]
     bottom = np.append(0, top[:-1])
     left, right = np.clip([curve.lower[kept], curve.upper[kept]], grid[0], grid[-1])
-    gap = np.where(left < right, np.nan, left)
-    x = [grid[0], *np.column_stack([left, gap, right]).ravel(), grid[-1]]
-    y = [0, *np.column_stack([bottom, top, top]).ravel(), 1]
-    axes.plot(x, y, color=DATA, linewidth=1.3, label=f"data ({curve.method})")
-    if (box := left < right).any():
-        sizes = left[box], (top - bottom)[box], (right - left)[box], bottom[box]
-        axes.bar(*sizes, align="edge", color=CENSORED, alpha=0.2, label="hidden by censoring")
+    gap, box = np.where(left < right, np.nan, left), left < right
+    x = np.r_[grid[0], np.column_stack([left, gap, right]).ravel(), grid[-1]]
+    y = np.r_[0, np.column_stack([bottom, top, top]).ravel(), 1]
+    return x, y, (left[box], (top - bottom)[box], (right - left)[box], bottom[box])
 
 
 def value_label(spec: Specification) -> str:
-    name = subject(spec)
+    name = wording.subject(spec)
     return literal(f"{name} ({spec.unit})" if spec.unit and spec.unit not in name else name)
-
-
-def legend(figure: Figure, title: str | None = None) -> None:
-    entries: dict[str, Artist] = {}
-    for axes in figure.axes:
-        handles, labels = axes.get_legend_handles_labels()
-        entries |= dict(zip(labels, handles, strict=True))
-    columns = len(entries) if len(entries) <= 5 else 3
-    look = {"frameon": False, "fontsize": 9, "ncols": columns, "columnspacing": 1.4}
-    figure.legend(entries.values(), entries, loc="outside lower center", title=title, **look)

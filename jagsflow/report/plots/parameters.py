@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from jagsflow.core.chains import elements
 from jagsflow.families.links import LOG
 from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.summary import parameter_summary
+from jagsflow.posterior.table import summarise
+from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import CHAINS, DATA, MODEL, literal, spaced
 from jagsflow.report.wording import shown, span
@@ -21,25 +22,24 @@ _MOST_TRACES = 8
 _MOST_POINTS = 400
 
 
-def coefficients(fit: Inference) -> Figure:
+def coefficients(fit: Inference, measure: str | None, level: float) -> Figure:
     """A regression's effects and group effects, or else the parameters as they are."""
     spec, forests = fit.program.spec, {}
-    summary = (
-        parameter_summary(fit.run)
-        .frame()[["q50", "q2.5", "q97.5"]]
-        .set_axis(["estimate", "lower", "upper"], axis="columns")
-    )
+    names, draws = elements(fit.run.posterior)
+    intervals = summarise(draws.reshape(len(names), -1), None, level)[:, :3]
+    summary = pd.DataFrame(intervals, names, ["estimate", "lower", "upper"])
     ratios = bool(spec and spec.family.support.link == LOG)
-    measure = "ratio" if ratios else "difference"
-    if spec and len(found := effects(fit).frame()):
+    scale = "ratio" if ratios else "difference"
+    if spec and len(found := effects(fit, measure, level).frame()):
         table, trends = found[summary.columns].copy(), found["measure"] == TREND
         table[trends] = 1 + table[trends] / 100
         table = table.rename({term: f"{term}, a year" for term in table.index[trends]})
-        forests[f"Effects, each as a {measure}"] = table
+        named = "hazard ratio" if measure else "time ratio" if spec.is_survival else scale
+        forests[f"Effects, each as a {named if ratios else scale}"] = table
     for group, term in [(g, t) for g in spec.layout.groups for t in g.terms] if spec else []:
-        table = summary.loc[[f"{term}_effect[{level}]" for level in group.levels]]
+        table = summary.loc[[f"{term}_effect[{name}]" for name in group.levels]]
         table = table.set_axis(group.levels).sort_values("estimate", ascending=False)
-        title = f"{literal(term)}: each group's {measure} to the typical group"
+        title = f"{literal(term)}: each group's {scale} to the typical group"
         forests[title] = np.exp(table) if ratios else table
     neutral = float(ratios) if forests else None
     forests = forests or {"Parameters": summary}
@@ -51,7 +51,7 @@ def coefficients(fit: Inference) -> Figure:
         some = f" ({len(kept)} of {len(table):,})" if len(kept) < len(table) else ""
         axes.set_title(f"{title}{some}", loc="left", fontsize=10)
         _forest(axes, table.iloc[kept], neutral)
-    panels[-1, 0].set_xlabel("median and 95% interval")
+    panels[-1, 0].set_xlabel(f"median and {wording.level(level)} interval")
     return figure
 
 

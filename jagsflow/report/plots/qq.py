@@ -14,7 +14,7 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.likelihood import Observations
 from jagsflow.posterior.inference import Inference
 from jagsflow.report.plots import style
-from jagsflow.report.plots.checks import legend, value_label
+from jagsflow.report.plots.checks import value_label
 from jagsflow.report.plots.style import CENSORED, DATA, MODEL, literal, spaced
 from jagsflow.report.wording import subject
 
@@ -72,7 +72,7 @@ def qq(fit: Inference) -> Figure:
         style.plain_log_ticks(axes.yaxis, 10)
     axes.set_ylabel(label)
     axes.set_xlabel("what the model expects at that rank")
-    legend(figure)
+    style.legend(figure)
     return figure
 
 

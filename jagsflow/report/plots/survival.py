@@ -1,0 +1,109 @@
+"""The model's survival curves over Kaplan-Meier's."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jagsflow.checks.nonparametric import Curve
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError, count
+from jagsflow.data.censored import Censored
+from jagsflow.model.specification import Specification
+from jagsflow.posterior.distribution import Distribution
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.subsets import Subset, subsets
+from jagsflow.report import wording
+from jagsflow.report.plots import style
+from jagsflow.report.plots.checks import steps, value_label
+from jagsflow.report.plots.style import DATA, LEVELS, literal, spaced
+
+_MOST_DRAWS = 400
+_MOST_TICKS = 200
+_ENOUGH_AT_RISK = 10
+
+
+def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
+    """For each level of the first factor, or for each row of `at`."""
+    spec = fit.specification("The survival plot")
+    if not spec.family.support.on_logs:
+        raise ModelError("Survival curves need a family of times, such as the weibull.")
+    every = subsets(spec, at).each
+    if at is None and (factors := spec.design.level_columns):
+        every = every[1 : 1 + len(spec.design.cells((factors[0],)))]
+    chosen = list(zip(every, LEVELS, strict=False))
+    matched = [(s.fitted, c) for s, c in chosen if s.fitted is not None and len(s.fitted)]
+    shown = matched if len(matched) == len(chosen) else [(np.arange(len(spec.kept)), DATA)]
+
+    start = max(_start(spec, rows) for rows, _ in shown)
+    bounds = np.append(spec.response.lower, spec.response.upper)
+    grid = np.linspace(start, 1.02 * bounds[np.isfinite(bounds)].max(), 80)
+    figure, ((axes,),) = style.panels(1, 1, 4.6)
+    draws = fit.draws.thinned(_MOST_DRAWS)
+    for subset, colour in chosen:
+        label = literal(subset.label) if spec.layout.is_regression else "model"
+        if _only_bounded(subset):
+            axes.plot([], [], color=colour, label=f"{label}: nothing measured, so no curve")
+        else:
+            shares = _surviving(spec, subset.distribution(draws), grid)
+            style.band(axes, grid, shares, level, colour, label)
+    methods = {_draw_data(axes, spec, rows, grid, colour): None for rows, colour in shown}
+
+    of_whom = f", of those that reached {start:,.6g}" if start else ""
+    axes.set(xlim=grid[[0, -1]], ylim=(0, 1.02), ylabel=f"share surviving{of_whom}")
+    axes.set_xlabel(value_label(spec))
+    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    title = f"Curves: the {spec.family.name} model, with {wording.level(level)} bands. Steps: "
+    title += f"{' or '.join(filter(None, methods))}{'' if shown is matched else ' for all rows'}."
+    if left_out := len(every) - len(chosen):
+        title += f" Not drawn: {count(left_out, 'more curve')}."
+    style.legend(figure, title)
+    return figure
+
+
+def _only_bounded(subset: Subset) -> bool:
+    return 1 in (subset.below, subset.above)
+
+
+def _start(spec: Specification, rows: np.ndarray) -> float:
+    """With delayed entry, when enough have entered. Before that, one event can end the curve."""
+    if spec.window is None:
+        return 0
+    entries = np.sort(spec.window.lower[rows])
+    return max(float(entries[min(_ENOUGH_AT_RISK - 1, len(rows) // 4)]), 0)
+
+
+def _surviving(spec: Specification, values: Distribution, grid: Floats) -> Floats:
+    """(time, draw), among those that the data could show."""
+    working = np.log(np.maximum(grid, 1e-300))
+    shares = np.array([values.probability(each, above=True) for each in working])
+    last = np.inf if spec.window is None else spec.window.upper.max()
+    unseen = values.probability(np.log(last), above=True) if np.isfinite(last) else 0
+    return np.clip((shares - unseen) / np.maximum(shares[0] - unseen, 1e-300), 0, 1)
+
+
+def _draw_data(axes: Axes, spec: Specification, rows: np.ndarray, grid: Floats, colour: str) -> str:
+    """Steps, with a tick for each censored time, and boxes where they are only bounded."""
+    values, window = spec.response[rows], None
+    if spec.window is not None:
+        later = np.where(values.right, values.lower, values.upper) > grid[0]
+        values, window = values[later], spec.window[rows][later]
+        values = Censored.unchecked(np.maximum(values.lower, grid[0]), values.upper)
+        window = Censored.unchecked(np.maximum(window.lower, grid[0]), window.upper)
+    if not len(values):
+        return ""
+    curve = Curve.of(values, 0, window)
+    x, y, (left, height, width, bottom) = steps(curve, grid)
+    if np.isinf(curve.upper[-1]):  # the steps end with the follow-up
+        x, y = x[:-3], y[:-3]
+        left, height, width, bottom = left[:-1], height[:-1], width[:-1], bottom[:-1]
+    axes.plot(x, 1 - y, color=colour, linewidth=1, label="_steps")
+    axes.bar(left, -height, width, 1 - bottom, align="edge", color=colour, alpha=0.35)
+    if (values.exact | values.right).all():
+        times = np.unique(values.lower[values.right])
+        times = times[spaced(len(times), _MOST_TICKS)]
+        passed = np.append(0, curve.mass.cumsum())[np.searchsorted(curve.upper, times, "right")]
+        axes.plot(times, 1 - passed, "|", color=colour, markersize=6)
+    return curve.method

@@ -1,0 +1,145 @@
+"""The fitted median against a date or a number, over the data."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError, count, listing, suggest
+from jagsflow.data.censored import Censored
+from jagsflow.model.draws import Draws
+from jagsflow.model.specification import Specification
+from jagsflow.posterior.inference import Inference
+from jagsflow.posterior.subsets import NewRows, given_table
+from jagsflow.report import wording
+from jagsflow.report.plots import style
+from jagsflow.report.plots.checks import value_label
+from jagsflow.report.plots.style import ALERT, CENSORED, DATA, LEVELS, literal, spaced
+
+_POINTS = 300  # enough for the seasons of twenty years
+_MOST_DRAWS = 1000
+_MOST_MARKS = 2000
+
+
+def axes_of(spec: Specification) -> list[str]:
+    """The predictors that are dates or numbers, dates first."""
+    design = spec.design
+    names = [name for term in design.factors for name in term if not design.has_levels(name)]
+    return list(
+        dict.fromkeys(n for kind in "Mf" for n in names if design.table[n].dtype.kind == kind)
+    )
+
+
+def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level: float) -> Figure:
+    """A curve for each level of the first factor, or for each row of `at`."""
+    spec, known = fit.draws.spec, axes_of(fit.draws.spec)
+    if (x := x or next(iter(known), None)) is None or x not in known:
+        advice = suggest(str(x), known) if known else "Add one, as in 'conc ~ date'."
+        raise ModelError(f"A trend plot needs a predictor that is a date or a number. {advice}")
+    table, draws = spec.design.table, fit.draws.thinned(_MOST_DRAWS)
+    grid = table[x].min() + (table[x].max() - table[x].min()) * pd.Series(
+        np.linspace(0, 1, _POINTS)
+    )
+    curves, factor = _curves(spec, x, at)
+    held = _typical(spec, {x, *next(iter(curves.values()))})
+
+    figure, ((axes,),) = style.panels(1, 1, 4.6)
+    rest = np.ones(len(table), dtype=bool)
+    for (label, values), colour in zip(curves.items(), LEVELS, strict=False):
+        new = NewRows.of(spec, pd.DataFrame({x: grid} | held | values))
+        if new.sides.any():
+            axes.plot([], [], color=colour, label=f"{label}: nothing measured, so no curve")
+        else:
+            style.band(axes, grid.to_numpy(), _medians(draws, new), level, colour, label)
+        if factor:
+            rest &= ~(rows := (table[factor] == values[factor]).to_numpy())
+            _draw_rows(axes, table[x].to_numpy()[rows], spec.response[rows], colour, colour)
+    _draw_rows(axes, table[x].to_numpy()[rest], spec.response[rest], DATA, CENSORED)
+    if threshold is not None:
+        axes.axhline(threshold, color=ALERT, linestyle="--", linewidth=1.2, label="threshold")
+
+    if spec.family.support.on_logs and spec.response.upper.all():
+        axes.set_yscale("log", nonpositive="mask")
+        style.plain_log_ticks(axes.yaxis, 10)
+    if table[x].dtype.kind == "M":
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
+    axes.set(xlabel=literal(x), ylabel=value_label(spec))
+    title = f"The {spec.family.name} median with its {wording.level(level)} band"
+    if fixed := [literal(f"{name} = {_shown(value)}") for name, value in held.items()]:
+        title += f", at {listing(fixed, 2)}"
+    if (left_out := len(curves) - len(LEVELS)) > 0:
+        title += f". Not drawn: {count(left_out, 'more curve')}"
+    style.legend(figure, title)
+    return figure
+
+
+def _curves(spec: Specification, x: str, at: Any) -> tuple[dict[str, dict], str | None]:
+    """Each curve's label and its predictors, and the factor that they are the levels of."""
+    table, factor, rows = spec.design.table, None, list[dict]()
+    if at is not None:
+        given = given_table(at)
+        rows = given[[name for name in given if name in table and name != x]].to_dict("records")
+    if not any(rows) and (factors := spec.design.level_columns):
+        factor = factors[0]
+        rows = [
+            {factor: table[factor].iloc[own[0]]} for own in spec.design.cells((factor,)).values()
+        ]
+    curves = {
+        literal(", ".join(f"{k} = {_shown(v)}" for k, v in row.items()) or "median"): row
+        for row in rows or [{}]
+    }
+    return curves, factor
+
+
+def _typical(spec: Specification, given: set[str]) -> dict[str, Any]:
+    """The other predictors, each at its median or its commonest level."""
+    design = spec.design
+    fixed = {
+        name for each in spec.layout.designs.values() for term in each.factors for name in term
+    }
+    return {
+        name: column.mode().iloc[0] if design.has_levels(name) else column.median()
+        for name, column in design.table.items()
+        if name not in given and (name in fixed or name not in design.groupings)
+    }
+
+
+def _medians(draws: Draws, new: NewRows) -> Floats:
+    """(point, draw), in a typical group unless the rows name one."""
+    family, location = draws.spec.family, new.rows.location
+    eta = draws.beta @ location.x.T + location.offset
+    for k, place in new.known(draws.spec, 0).items():
+        eta += draws.effects[k][:, place] @ location.groups[k].values.T
+    with np.errstate(all="ignore"):
+        medians = family.quantile(0.5, {"eta": eta} | draws.others(new.rows))
+        return family.support.from_working(medians).T
+
+
+def _draw_rows(axes: Axes, x: np.ndarray, values: Censored, colour: str, hidden: str) -> None:
+    """A censored row is an open triangle at its limit, which points towards its value."""
+    kept = spaced(len(x), _MOST_MARKS)
+    x, values = x[kept], values[kept]
+    open_mark: dict[str, Any] = {"color": hidden, "markerfacecolor": "none", "markersize": 5.5}
+    dot: dict[str, Any] = {"color": colour, "marker": "o", "markersize": 4}
+    for rows, y, look, label in [
+        (values.exact, values.lower, dot, "measured"),
+        (values.left, values.upper, open_mark | {"marker": "v"}, "below this limit"),
+        (values.right, values.lower, open_mark | {"marker": "^"}, "above this limit"),
+    ]:
+        if rows.any():
+            axes.plot(x[rows], y[rows], linestyle="", label=f"_{label}", alpha=0.8, **look)
+            key: dict[str, Any] = look | ({"color": DATA} if colour == hidden else {})
+            axes.plot([], [], linestyle="", label=label, **key)
+    if (rows := values.interval).any():
+        ends = values.lower[rows], values.upper[rows]
+        axes.vlines(x[rows], *ends, hidden, alpha=0.6, label="in this range")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, pd.Timestamp):
+        return f"{value:%Y-%m-%d}"
+    return f"{value:,.6g}" if isinstance(value, float) else str(value)
