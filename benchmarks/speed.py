@@ -35,6 +35,8 @@ def throughput(name: str, workload: workloads.Workload, program: str) -> dict[st
         options: dict[str, Any] = {"draws": 2000, "cores": 1, "program": program}
         if name == "classic":
             options |= {"draws": 10_000, "burnin": 1000, "chains": 1}  # rjags alone heeds chains
+        elif tool == "rjags":  # far slower, so it gets a shorter run
+            options |= {"chains": 1}
         choices = [False, True] if "g" in workload.table and tool in {"PyMC", "Stan"} else [False]
         scores = [run(tool, workload, centred=centred, **options) for centred in choices]
         rates[tool] = float(max(score.bulk_ess.min() / score.cpu for score in scores))
@@ -73,6 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with the real tcereg.csv and lung.csv")
     parser.add_argument("--only", nargs="*", help="the workloads to run")
+    parser.add_argument("--table", choices=["throughput", "latency"], help="by default, both")
     arguments = parser.parse_args()
     chosen = {
         "classic": workloads.classic(),
@@ -82,6 +85,9 @@ def main() -> None:
         "85% censored, groups": workloads.regression(0.85, groups=50),
         "tcereg": workloads.tcereg(arguments.data),
         "lung": workloads.lung(arguments.data),
+        "30 coefficients": workloads.regression(0.4, predictors=29),
+        "500 groups": workloads.regression(0.4, groups=500),
+        "gamma regression": workloads.regression(0.4, rows=500, family="gamma"),
     }
     chosen = {name: chosen[name] for name in arguments.only or chosen}
     with TemporaryDirectory() as folder:
@@ -89,10 +95,12 @@ def main() -> None:
         began = time.perf_counter()
         program = compile_stan_file(source)
         compiling = time.perf_counter() - began
-        print("Smallest bulk ESS per CPU second")
-        print_table([throughput(name, workload, program) for name, workload in chosen.items()])
-        print("Seconds from a new process to R-hat 1.01 and ESS 1,000")
-        print_table([latency(name, each, program, compiling) for name, each in chosen.items()])
+        if arguments.table != "latency":
+            print("Smallest bulk ESS per CPU second")
+            print_table([throughput(name, each, program) for name, each in chosen.items()])
+        if arguments.table != "throughput":
+            print("Seconds from a new process to R-hat 1.01 and ESS 1,000")
+            print_table([latency(name, each, program, compiling) for name, each in chosen.items()])
 
 
 if __name__ == "__main__":

@@ -28,17 +28,21 @@ def classic() -> Workload:
     return _workload("exponential", "left", text.str.lstrip("<").astype(float), text.str[0] == "<")
 
 
-def regression(share: float, groups: int = 0, rows: int = 2000, seed: int = 1) -> Workload:
-    """Lognormal, with five correlated predictors and three limits that censor `share` of rows."""
-    rng = np.random.default_rng(seed)
-    x = 2 + rng.normal(size=(rows, 5)) + rng.normal(size=(rows, 1))
+def regression(
+    share: float, groups: int = 0, rows: int = 2000, predictors: int = 5, family: str = "lognormal"
+) -> Workload:
+    """With correlated predictors, and three limits that censor `share` of the rows."""
+    rng = np.random.default_rng(1)
+    x = 2 + rng.normal(size=(rows, predictors)) + rng.normal(size=(rows, 1))
+    slopes = np.resize([0.5, -0.3, 0.2, 0, 0.1], predictors) * min(1, 5 / predictors)
     g = rng.integers(max(groups, 1), size=rows)
     effects = rng.normal(0, 0.5 * bool(groups), max(groups, 1))
-    y = np.exp(x @ [0.5, -0.3, 0.2, 0, 0.1] + effects[g] + rng.normal(size=rows))
+    noise = np.log(rng.gamma(2, 1 / 2, rows)) if family == "gamma" else rng.normal(size=rows)
+    y = np.exp(x @ slopes + effects[g] + noise)
     limit = rng.choice(np.quantile(y, [share - 0.05, share, share + 0.05]), rows)
-    workload = _workload("lognormal", "left", np.maximum(y, limit), y < limit, x)
+    workload = _workload(family, "left", np.maximum(y, limit), y < limit, x)
     if groups:
-        workload.table["g"] = g + 1
+        workload.table["g"] = pd.factorize(g, sort=True)[0] + 1
     return workload
 
 

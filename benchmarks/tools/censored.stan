@@ -1,6 +1,6 @@
 // Log-scale regression with one side censored, and optional random intercepts.
 data {
-  int<lower=0, upper=1> lognormal, has_sigma, right, centred;
+  int<lower=0, upper=1> lognormal, is_gamma, has_sigma, right, centred;
   int p, groups, n_m, n_c;
   real centre;
   vector[n_m] y_m;
@@ -38,6 +38,10 @@ model {
     for (i in 1:n_c) {
       if (count_c[i] > 1) target += (count_c[i] - 1) * normal_lcdf(y_c[i] | eta_c[i], s);
     }
+  } else if (is_gamma) {
+    real shape = inv_square(s);
+    exp(y_m) ~ gamma(shape, shape * exp(-a_m - q_m * theta));
+    target += gamma_lcdf(exp(y_c) | shape, shape * exp(-eta_c));
   } else {
     vector[n_m] t = (y_m - (p ? a_m + q_m * theta : a_m)) / s;
     vector[n_c] survival = -exp((y_c - eta_c) / s);

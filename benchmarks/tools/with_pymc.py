@@ -30,6 +30,10 @@ with pm.Model() as model:
     t, limit = residual(data.measured), residual(data.censored)
     if family == "lognormal":
         density, tail = -(t**2) / 2, pm.logcdf(pm.Normal.dist(), limit)
+    elif family == "gamma":  # sigma is 1 / sqrt(shape)
+        shape, t, limit = sigma**-2, t * sigma, limit * sigma
+        density = shape * (pt.log(shape) + t - pt.exp(t)) - pt.gammaln(shape) + pt.log(sigma)
+        tail = pt.log(pt.gammainc(shape, shape * pt.exp(limit)))
     else:
         density, tail = t - pt.exp(t), -pt.exp(limit)
         tail = tail if job["side"] == "right" else pt.log1mexp(tail)

@@ -31,6 +31,7 @@ textbook <- function(d) {
   law <- switch(job$family,
     lognormal = sprintf("dnorm(%s, tau)", eta),
     weibull = sprintf("dweib(tau, exp(-tau * (%s)))", eta),
+    gamma = sprintf("dgamma(tau, tau * exp(-(%s)))", eta),
     exponential = "dexp(tau)"
   )
   inits <- list(y = ifelse(d$censored, start, NA), tau = 1, alpha = mean(log(d$y)))

@@ -7,6 +7,7 @@ from common import Prepared, cpu, job, report
 data, family = Prepared(), job["family"]
 values = {
     "lognormal": family == "lognormal",
+    "is_gamma": family == "gamma",
     "has_sigma": family != "exponential",
     "right": job["side"] == "right",
     "centred": job["centred"],

@@ -37,7 +37,7 @@ _REACH = 1e-4  # hardly felt in the bulk, it takes the most extreme proposals ou
 _LEAST_TAIL, _MOST_TAIL = 0.002, 0.2
 _VARIANCE_A_BLOCK = 0.8  # of the log weights
 _TRIAL_POINTS = 48
-_START_TRIES = 20
+_START_TRIES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,15 +158,11 @@ class Proposals:
                 f" ~ dpois({100 * (self.sizes.max() + 1)} - ({jacobian}))",
             )
 
-    def start(
-        self, rng: np.random.Generator, is_safe: Callable[[Floats], bool], name: str = "z"
-    ) -> dict[str, Floats]:
-        """A draw from the proposals whose z `is_safe`, or failing that their centre."""
-        for _ in range(_START_TRIES):
-            u = RANGE * rng.uniform(0.02, 0.98, len(self.sizes))
-            if is_safe(self.coordinates(u)):
-                return {f"{name}_u": u}
-        return self.centre(name)
+    def starts(self, are_safe: Callable[[Floats], np.ndarray]) -> Floats:
+        """Rows of u: draws of the proposals whose z `are_safe`, or failing that their centre."""
+        u = RANGE * np.random.default_rng(0).uniform(0.02, 0.98, (_START_TRIES, len(self.sizes)))
+        safe = are_safe(self.coordinates(u))
+        return u[safe] if safe.any() else np.full_like(u[:1], RANGE / 2)
 
     def centre(self, name: str = "z") -> dict[str, Floats]:
         """The initial values at which z is `shift`."""

@@ -102,15 +102,16 @@ class LikelihoodWriter:
         term = (
             Term(marginal.exact, False) if block.kind == "exact" else getattr(marginal, block.kind)
         )
-        text = term.text.format(**values)
-        if (rows.count > 1).any():
-            count = column("count", rows.count)
-            return (
-                f"-inprod({count}, log({text}))"
-                if term.is_probability
-                else f"inprod({count}, {text})"
-            )
-        return f"-log(prod({text}))" if term.is_probability else f"sum({text})"
+        text, merged = term.text.format(**values), (rows.count > 1).any()
+
+        def total(text: str) -> str:
+            return f"inprod({column('count', rows.count)}, {text})" if merged else f"sum({text})"
+
+        if term.is_probability:
+            return f"-{total(f'log({text})')}" if merged else f"-log(prod({text}))"
+        if block.kind == "exact" and marginal.less_t:
+            return f"{total(text)} - {total(values['t'])}"
+        return total(text)
 
     def _values(self, name: str, rows: Table, span: str, firsts: np.ndarray) -> dict[str, str]:
         """Define these rows' residuals, `t`. Return that node and the other parameters' by role."""
@@ -144,9 +145,8 @@ class LikelihoodWriter:
             values = self._values("latent", latent.rows, "j", np.arange(size))
             scale = f" / {values['spread']}" if self.family.scaled else ""
             excess = f"{bugs.given('latent_step', latent.step)}[j] * excess[j]{scale}"
-            cost = self.family.marginal.exact.format(
-                **values | {"t": f"({values['t']} + {excess})"}
-            )
+            marginal, t = self.family.marginal, f"({values['t']} + {excess})"
+            cost = marginal.exact.format(**values | {"t": t}) + f" - {t}" * marginal.less_t
             bugs.add(
                 f"excess[j] ~ dunif(0, {bugs.given('latent_room', latent.room)}[j])",
                 f"{bugs.given('latent_zero', np.zeros(size))}[j] ~ dpois({cost})",

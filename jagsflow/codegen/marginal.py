@@ -1,6 +1,7 @@
 """The marginal form: censored rows enter by their probability, and nothing is imputed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -67,17 +68,21 @@ class MarginalStart:
 
     def __call__(self, chain: int, rng: np.random.Generator) -> State:
         form = self.form
-        mode = form.modes[chain % len(form.modes)]
         inits: State = form.proposals.centre()
         if len(form.modes) > 1:
             inits["mode"] = chain % len(form.modes) + 1
         else:
-            inits = form.proposals.start(rng, mode.is_safe)
+            own = self._points[chain % min(4, len(self._points)) :: 4]  # so that chains differ
+            inits = {"z_u": own[rng.integers(len(own))]}
         for k, blocks in enumerate(form.levels, start=1):
             inits |= blocks.proposals.centre(f"z{k}") if blocks.proposals else {}
         return inits | (
             {"excess": rng.uniform(0.1, 0.9, self.latent_rows)} if self.latent_rows else {}
         )
+
+    @cached_property
+    def _points(self) -> Floats:
+        return self.form.proposals.starts(self.form.modes[0].are_safe)
 
 
 def _write_priors(bugs: Builder, priors: list[StatedPrior]) -> list[str]:

@@ -58,7 +58,8 @@ class Term(NamedTuple):
 class Marginal:
     """The family in the marginal form. No cost, which is minus a log, may be negative.
 
-    A measured row costs `exact` plus `normaliser`. `pooling` names the sufficient statistics.
+    A measured row costs `exact` plus `normaliser`, and with `less_t` less its residual, which
+    is cheaper summed apart. `pooling` names the sufficient statistics.
     """
 
     exact: str
@@ -66,6 +67,7 @@ class Marginal:
     right: Term
     interval: Term
     normaliser: str = "log({spread})"
+    less_t: bool = False
     pooling: Literal["squares", "sums", None] = None
     # JAGS loses a row whose log-probability of lying above its lower bound is under this.
     upper_tail_floor: float = -np.inf

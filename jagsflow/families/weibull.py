@@ -27,7 +27,8 @@ class Weibull(Family):
     alone = Distribution("dweib(shape, pow(scale, -shape))", most_eta=300)
     regression = Distribution("dweib({shape}, exp(-{shape} * {eta}))", most_eta=300)
     marginal = Marginal(
-        exact="pow(e, {t}) - {t}",
+        exact="pow(e, {t})",
+        less_t=True,
         left=Term("pexp(pow(e, {t}), 1)"),
         right=Term("pow(e, {t})", is_probability=False),
         interval=Term(

@@ -30,7 +30,7 @@ from jagsflow.laplace.mode import NO_EFFECTS, find_mode
 from jagsflow.model.parameters import Layout
 
 _TOLERANCE = 0.05
-_HALVINGS = 30
+_SHORTENINGS = np.array([1, 1 / 2, 1 / 4, 1 / 8, 1 / 32, 1 / 1024, 0])
 _WIDEST_HYPERPARAMETER = 1.5
 
 
@@ -101,15 +101,15 @@ class Approximation:
             theta, effects, jacobian = self.parameters(z)
             return np.fmax(self.density(theta, effects) + jacobian, -np.inf)
 
-    def is_safe(self, z: Floats) -> bool:
-        """Whether a chain can start at this z, far from where a probability would underflow."""
-        return bool(self.log_density(z[None])[0] > self._central_density - 20 - 5 * len(z))
+    def are_safe(self, z: Floats) -> np.ndarray:
+        """Whether a chain can start at each z, far from where a probability would underflow."""
+        heights = self.log_density(np.vstack([0 * z[0], z]))
+        return heights[1:] > heights[0] - 20 - 5 * z.shape[1]
 
     def dispersed(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Theta and the effects after a random jump from the centre, shortened until it is safe."""
-        z = rng.uniform(-2.5, 2.5, self.size)
-        jumps = (z / 2**halving for halving in range(_HALVINGS))
-        theta, effects, _ = self.parameters(next(filter(self.is_safe, jumps), 0 * z)[None])
+        jumps = np.outer(_SHORTENINGS, rng.uniform(-2.5, 2.5, self.size))
+        theta, effects, _ = self.parameters(np.vstack([jumps[self.are_safe(jumps)], jumps[-1]])[:1])
         return theta[0], effects[0]
 
     @cached_property
@@ -117,10 +117,6 @@ class Approximation:
         """The family's parameters at the centre, for each distinct row."""
         effects = self.parameters(np.zeros((1, self.size)))[1][0] if self.groups else NO_EFFECTS
         return self.density.rows.values(self.density.predictors(self.centre, effects))
-
-    @cached_property
-    def _central_density(self) -> float:
-        return float(self.log_density(np.zeros((1, self.size)))[0])
 
     def coordinates(self, theta: Floats) -> Floats:
         """z for each row of theta, without any effects."""

@@ -15,6 +15,7 @@ from jagsflow.core.arrays import Floats, quantiles
 MAX_R_HAT = 1.01
 MIN_ESS = 1000
 _BLOCK_VALUES = 500_000
+_FIRST_LAGS = 16
 _TAILS = 0.11, 0.89  # those of az.summary, so that the two tables agree
 
 
@@ -53,7 +54,7 @@ def mcse_mean(draws: Floats) -> Floats:
 def _diagnose(draws: Floats) -> Floats:
     low, high = quantiles(draws.reshape(len(draws), -1), _TAILS).T[..., None, None]
     halves = _split(draws)
-    median = np.median(halves, axis=(1, 2), keepdims=True)
+    median = quantiles(halves.reshape(len(draws), -1), [0.5])[..., None]
     scores = _normal_scores(np.concatenate([halves, abs(halves - median)]))
     bulk, *tails = _ess(
         np.concatenate([scores[: len(draws)], halves <= low, halves <= high])
@@ -85,9 +86,11 @@ def _score_table(size: int) -> Floats:
 
 
 def _r_hat(draws: Floats) -> Floats:
+    """Of normal scores."""
     length = draws.shape[2]
-    within = draws.var(axis=2, ddof=1).mean(axis=1)
-    between = draws.mean(axis=2).var(axis=1, ddof=1)
+    means = draws.mean(axis=2)
+    within = (np.vecdot(draws, draws) - length * means**2).mean(axis=1) / (length - 1)
+    between = means.var(axis=1, ddof=1)
     return np.where(_constant(draws), np.nan, np.sqrt(between / within + (length - 1) / length))
 
 
@@ -95,25 +98,40 @@ def _constant(draws: Floats) -> np.ndarray:
     return (draws == draws[:, :1, :1]).all(axis=(1, 2))
 
 
-def _ess(draws: Floats) -> Floats:
+def _ess(draws: Floats, lags: int = _FIRST_LAGS) -> Floats:
+    """Nearly independent draws need only the first `lags`. The others get a second pass."""
     parameters, chains, length = draws.shape
-    means = draws.mean(axis=2, keepdims=True)
-    padded = 1 << (2 * length - 1).bit_length()
-    spectrum = np.fft.rfft(draws - means, padded)
-    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
-    covariance = np.fft.irfft(power)[:, :length] / length
+    means, lags = draws.mean(axis=2, keepdims=True), min(lags, length)
+    covariance = _autocovariance(draws - means, lags)
     within = covariance[:, :1] * length / (length - 1)
     rho = 1 - (within - covariance) / (covariance[:, :1] + means.var(axis=1, ddof=1))
     rho[:, 0] = 1
 
     # Geyer's rule: sum pairs of lags while they stay positive, forcing them to fall.
-    usable = max(1, (length - 1) // 2)
+    usable = max(1, (lags - 1) // 2)
     pairs = rho[:, 0 : 2 * usable : 2] + rho[:, 1 : 2 * usable : 2]
     kept = np.logical_and.accumulate(pairs > 0, axis=1)
-    kept[:, -1] = False
+    unfinished, kept[:, -1] = kept[:, -1] & (lags < length), False
     stop = np.arange(parameters), kept.sum(axis=1)
     last = rho[:, ::2][stop]
     tau = 2 * (np.minimum.accumulate(pairs, axis=1) * kept).sum(axis=1) - 1
     tau += np.where(pairs[stop] >= 0, last, np.maximum(last, 0))
     total = chains * length
-    return np.where(_constant(draws), total, total / np.maximum(tau, 1 / np.log10(total)))
+    found = np.where(_constant(draws), total, total / np.maximum(tau, 1 / np.log10(total)))
+    if unfinished.any():
+        found[unfinished] = _ess(draws[unfinished], length)
+    return found
+
+
+def _autocovariance(centred: Floats, lags: int) -> Floats:
+    """The mean over the chains: (parameter, lag)."""
+    parameters, chains, length = centred.shape
+    if lags > _FIRST_LAGS:
+        spectrum = np.fft.rfft(centred, 1 << (2 * length - 1).bit_length())
+        return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1))[:, :lags] / length
+    # With zeros between the chains, one product serves them all.
+    line = np.zeros((parameters, chains + 1, length + lags))
+    line[:, :chains, :length] = centred
+    size, line = chains * (length + lags), line.reshape(parameters, -1)
+    shifted = np.lib.stride_tricks.sliding_window_view(line, size, axis=1)[:, :lags]
+    return np.vecdot(line[:, None, :size], shifted) / (chains * length)

@@ -23,7 +23,8 @@ def sample(proposals, draws):
     bugs.add(f"{bugs.given('zero', 0)} ~ dpois(1000 + sum(pow(exp(1), z) - 2 * z))")
     rng, engine = np.random.default_rng(1), Engine(bugs.code, bugs.data, 4)
     generators = [{".RNG.name": "base::Mersenne-Twister", ".RNG.seed": k} for k in range(1, 5)]
-    engine.initialize([proposals.start(rng, lambda z: True) | each for each in generators])
+    starts = proposals.starts(lambda z: np.full(len(z), True))
+    engine.initialize([{"z_u": rng.choice(starts)} | each for each in generators])
     engine.stop_adapting()
     engine.update(20)
     traces = engine.sample(["z", "z_u"], draws)
