@@ -1,6 +1,8 @@
 """Every public call and command, at a usual size and at ten times that: time and peak memory."""
 
 import argparse
+import ctypes
+import gc
 import re
 import subprocess
 import sys
@@ -147,6 +149,8 @@ def memory(field: str) -> float:
 
 def measure(call: Callable[[], Any]) -> tuple[float, float]:
     """Seconds, and the most memory in MB that it added. For a command, all of its memory."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, began = memory("VmRSS"), time.perf_counter()
     found = call()
