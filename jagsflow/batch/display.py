@@ -83,11 +83,10 @@ def tally(fits: "Fits") -> list[str]:
     for quantity, ranks in worst.items():
         above, undecided, below = np.bincount([*ranks.values()], minlength=3).tolist()
         none = len(fits.outcomes) - len(ranks)
+        rest = f", with no verdict in {none:,}" if none else ""
         lines.append(
             f"The {wording.name(quantity)} is above its threshold in {count(above, 'group')}, "
-            f"undecided in {undecided:,} and below in {below:,}."
-            + f" {count(none, 'group')} {'has' if none == 1 else 'have'} no verdict."
-            * bool(none)
+            f"undecided in {undecided:,} and below in {below:,}{rest}."
         )
     return lines
 

@@ -234,6 +234,9 @@ class Fits(Mapping[Hashable, Fit]):
             outcomes.append(
                 replace(outcome, reason=reason) if reason != outcome.reason else outcome
             )
+        if again and not any(found):
+            for reason in (each.reason for each in outcomes if each.status == OK and each.reason):
+                raise ModelError(reason)
         return found, outcomes
 
     def _open(self, outcome: Outcome) -> Fit:

@@ -123,7 +123,7 @@ def _moved(
 def _caution(keys: list[tuple], most: float) -> Caution:
     names = [key[-1] if key[0] in (OVERALL, key[-1]) else f"{key[-1]} for {key[0]}" for key in keys]
     return Caution(
-        f"The upper limit of the {listing(names, 5)} rests on the prior: a slightly weaker or "
-        f"stronger one moves it by up to {most:.0%}. More measured values would settle it.",
+        f"The upper limit rests on the prior ({listing(names, 5)}): a slightly weaker or stronger "
+        f"one moves it by up to {most:.0%}. More measured values would settle it.",
         "prior",
     )

@@ -102,7 +102,7 @@ def test_a_group_without_a_standard_says_so(fit_each, long):
     fits = fit_each("conc ~ 1", long, by=["analyte", "site"], threshold={"arsenic": "10 ug/L"})
     assert means(fits)["verdict"].tolist() == ["above", "below", ""]
     assert "no threshold" in means(fits).loc[("nitrate", "a"), "reason"]
-    assert "1 group has no verdict" in repr(fits)
+    assert "with no verdict in 1" in repr(fits)
     assert means(fits, threshold={"nitrate": 1})["verdict"].tolist() == ["", "", "above"]
     with pytest.raises(jf.ModelError, match="differ in unit"):
         fits.estimates(10)

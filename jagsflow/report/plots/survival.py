@@ -100,7 +100,9 @@ def _draw_data(axes: Axes, spec: Specification, rows: np.ndarray, grid: Floats, 
         x, y = x[:-3], y[:-3]
         left, height, width, bottom = left[:-1], height[:-1], width[:-1], bottom[:-1]
     axes.plot(x, 1 - y, color=colour, linewidth=1, label="_steps")
-    axes.bar(left, -height, width, 1 - bottom, align="edge", color=colour, alpha=0.35)
+    axes.bar(
+        left, -height, width, 1 - bottom, align="edge", color=colour, edgecolor=colour, alpha=0.35
+    )
     if (values.exact | values.right).all():
         times = np.unique(values.lower[values.right])
         times = times[spaced(len(times), _MOST_TICKS)]

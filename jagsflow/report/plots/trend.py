@@ -41,23 +41,25 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
         advice = suggest(str(x), known) if known else "Add one, as in 'conc ~ date'."
         raise ModelError(f"A trend plot needs a predictor that is a date or a number. {advice}")
     table, draws = spec.design.table, fit.draws.thinned(_MOST_DRAWS)
-    grid = table[x].min() + (table[x].max() - table[x].min()) * pd.Series(
-        np.linspace(0, 1, _POINTS)
-    )
+    on_logs = _on_logs(spec, x)
+    low, high = table[x].min(), table[x].max()
+    grid = low + (high - low) * pd.Series(np.linspace(0, 1, _POINTS))
+    grid = pd.Series(np.geomspace(low, high, _POINTS)) if on_logs else grid
     curves, factor = _curves(spec, x, at)
     held = _typical(spec, {x, *next(iter(curves.values()))})
 
     figure, ((axes,),) = style.panels(1, 1, 4.6)
-    rest = np.ones(len(table), dtype=bool)
-    for (label, values), colour in zip(curves.items(), LEVELS, strict=False):
+    drawn = list(zip(curves.items(), LEVELS, strict=False))
+    for (label, values), colour in drawn:
         new = NewRows.of(spec, pd.DataFrame({x: grid} | held | values))
         if new.sides.any():
             axes.plot([], [], color=colour, label=f"{label}: nothing measured, so no curve")
         else:
             style.band(axes, grid.to_numpy(), _medians(draws, new), level, colour, label)
-        if factor:
-            rest &= ~(rows := (table[factor] == values[factor]).to_numpy())
-            _draw_rows(axes, table[x].to_numpy()[rows], spec.response[rows], colour, colour)
+    rest = np.ones(len(table), dtype=bool)
+    for (_, values), colour in drawn if factor else []:
+        rest &= ~(rows := (table[factor] == values[factor]).to_numpy())
+        _draw_rows(axes, table[x].to_numpy()[rows], spec.response[rows], colour, colour)
     _draw_rows(axes, table[x].to_numpy()[rest], spec.response[rest], DATA, CENSORED)
     if threshold is not None:
         axes.axhline(threshold, color=ALERT, linestyle="--", linewidth=1.2, label="threshold")
@@ -65,6 +67,9 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
     if spec.family.support.on_logs and spec.response.upper.all():
         axes.set_yscale("log", nonpositive="mask")
         style.plain_log_ticks(axes.yaxis, 10)
+    if on_logs:
+        axes.set_xscale("log")
+        style.plain_log_ticks(axes.xaxis, 10)
     if table[x].dtype.kind == "M":
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
     axes.set(xlabel=literal(x), ylabel=value_label(spec))
@@ -75,6 +80,13 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
         title += f". Not drawn: {count(left_out, 'more curve')}"
     style.legend(figure, title)
     return figure
+
+
+def _on_logs(spec: Specification, x: str) -> bool:
+    """Whether the formula takes the logarithm of `x`."""
+    used = [each for term in spec.design.fixed for each in term if x in each.columns]
+    logged = any(each.function in ("log", "log2", "log10") for each in used)
+    return logged and spec.design.table[x].dtype.kind == "f" and spec.design.table[x].min() > 0
 
 
 def _curves(spec: Specification, x: str, at: Any) -> tuple[dict[str, dict], str | None]:
