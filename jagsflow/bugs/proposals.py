@@ -52,6 +52,7 @@ class Proposals:
     scale: Floats
     skew: Floats
     tail: Floats
+    reach: float | Floats = _REACH
 
     @classmethod
     def symmetric(cls, sizes: np.ndarray, tail: float | Floats) -> Self:
@@ -93,7 +94,9 @@ class Proposals:
     @classmethod
     def joined(cls, parts: Sequence["Proposals"]) -> Self:
         """All of their coordinates in one block."""
-        shapes = np.hstack([[each.shift, each.scale, each.skew, each.tail] for each in parts])
+        shapes = np.hstack(
+            [np.broadcast_arrays(p.shift, p.scale, p.skew, p.tail, p.reach) for p in parts]
+        )
         return cls(np.array([shapes.shape[1]]), *shapes)
 
     def trials(self, seed: int = 0) -> tuple[Floats, Floats]:
@@ -123,7 +126,7 @@ class Proposals:
     def write(self, bugs: Builder, name: str = "z") -> None:
         """Define the vector `name`, with a flat density. Its other nodes begin with that name."""
 
-        def given(part: str, value: Floats | np.ndarray) -> str:
+        def given(part: str, value: float | np.ndarray) -> str:
             return bugs.given(f"{name}_{part}", value)
 
         blocks, ends = len(self.sizes), self.sizes.cumsum()
@@ -138,21 +141,22 @@ class Proposals:
             wound = f"({wound[1:-1]} + {given('phase', self._phase)}{span})"
             wound = f"{wound} - trunc{wound}"
         square, power = f"{name}_square{span}", f"{name}_power{span}"
-        bend, far = f"{tail} * {square}", f"{square} * {square} * {square}"
+        reach = given("reach", self.reach) + span * np.ndim(self.reach)
+        bend, far = f"{tail} * {square}", f"{square} * {square} * {square} * {reach}"
         skew = f"{given('skew', self.skew)}{span} * {w} + " if self.skew.any() else ""
         value = f"{w} * pow(exp(1), {power})"
         if self.shift.any() or (self.scale != 1).any():
             value = (
                 f"{given('shift', self.shift)}{span} + {given('scale', self.scale)}{span} * {value}"
             )
-        slope = f"{power} + {bend} + {far} * {5 * _REACH:g} + 1"
+        slope = f"{power} + {bend} + {far} * 5 + 1"
         jacobian = f"sum({square}) / 2 + sum({power}) + log(prod({slope}))"
         with bugs.loop("b", blocks, needed=blocks > 1):
             bugs.add(
                 f"{u} ~ dunif(0, {RANGE})",
                 f"{w} <- qnorm({wound}, 0, 1)",
                 f"{square} <- {w} * {w}",
-                f"{power} <- {skew}{bend} + {far} * {_REACH:g}",
+                f"{power} <- {skew}{bend} + {far}",
                 f"{name}{cells} <- {value}",
                 f"{given('zero', np.zeros(blocks))}{each}"
                 f" ~ dpois({100 * (self.sizes.max() + 1)} - ({jacobian}))",
@@ -176,7 +180,7 @@ class Proposals:
     def from_scores(self, w: Floats) -> tuple[Floats, Floats]:
         """z, and each coordinate's log proposal density up to a constant."""
         square = w * w
-        bend, far = self.tail * square, square * square * square * _REACH
+        bend, far = self.tail * square, square * square * square * self.reach
         power = self.skew * w + bend + far
         density = -(square / 2 + power + np.log1p(power + bend + 5 * far))
         return self.shift + self.scale * w * np.exp(power), density

@@ -14,10 +14,13 @@ from jagsflow.formula.design import Grouping
 from jagsflow.laplace.approximation import Approximation
 
 _TAIL_BETWEEN_MODES = 0.1
+# An effect's prior bounds its tails, and among hundreds a wild proposal would spoil every block.
+_EFFECT_REACH = 5e-6
 # In units of one row's term.
 _BLOCK_WORK, _EFFECT_WORK = 60, 4
 _LOSS = 3  # a block's efficiency is about exp(-this * the variance of its log weights)
 _ALL_AT_ONCE = 0.7  # the variance of the log weights up to which one block beats two passes
+_MANY_ROWS = 4000  # then a pass is dear and the weights are tame, so twice that will do
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ def choose_blocks(
         return shared, []
     shapes = [_effect_proposals(mode, k) for k in mode.local]
     together = Proposals.joined([shared, *shapes])
-    if pilot is None and together.mismatch(mode.log_density) < _ALL_AT_ONCE:
+    most = _ALL_AT_ONCE * (1 + (len(mode.density.rows) > _MANY_ROWS))
+    if pilot is None and together.mismatch(mode.log_density) < most:
         return together, levels
     for k, shape in zip(mode.local, shapes, strict=True):
         levels[k] = _level_blocks(mode, shared, shape, k)
@@ -79,7 +83,8 @@ def _effect_proposals(mode: Approximation, grouping: int) -> Proposals:
         heights.append(
             [density.by_level(*at, grouping) for at in zip(thetas, effects, strict=True)]
         )
-    return Proposals.from_heights(np.transpose(heights, (2, 0, 1)).reshape(-1, len(AXIS)))
+    shape = Proposals.from_heights(np.transpose(heights, (2, 0, 1)).reshape(-1, len(AXIS)))
+    return replace(shape, reach=_EFFECT_REACH)
 
 
 def _level_blocks(mode: Approximation, shared: Proposals, shape: Proposals, k: int) -> LevelBlocks:

@@ -7,7 +7,7 @@ that share a part.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import combinations_with_replacement
 from typing import Self
 
@@ -61,6 +61,8 @@ class Distribution:
         family, spread = self.family.base, self.others.get("spread", np.ones((1, 1)))
         if family.normal:
             return 0 * spread, spread
+        if self._centred:
+            return self._centred.residual_moments
         nodes, weights = _normal_nodes(20)
         grid = np.geomspace(spread.min(), spread.max(), 48)
         p: Values = {role: np.median(value, keepdims=True) for role, value in self.others.items()}
@@ -90,10 +92,21 @@ class Distribution:
         return np.minimum(self._for_each_draw(share, passes=1), 1)
 
     def quantile(self, share: float) -> Floats:
+        if self._centred:
+            return self.centre[:, 0] + _remembered_quantile(self._centred, share)
         smooth = self.family.base is self.family and not self.family.support.discrete
         many = self._size > 1 and len(self) > 2 * _SOLVED_DRAWS
         found = self._regressed(share) if smooth and many else None
         return self._solved(share) if found is None else found
+
+    @cached_property
+    def _centred(self) -> "Distribution | None":
+        """The same about an eta of 0, which is shared by all rows that differ only in eta."""
+        shifts = len(self.share) == 1 and not self.family.support.discrete
+        if not shifts or self.family.base.normal or not self.centre.any():
+            return None
+        others = {role: value.tobytes() for role, value in self.others.items()}
+        return _about_zero(self.family, self.scatter.tobytes(), **others)
 
     def _regressed(self, share: float) -> Floats | None:
         """In sds from the mean, a quantile is smooth in the mixture's shape: solve a few draws."""
@@ -198,6 +211,16 @@ class Distribution:
     def _components(self, eta: Floats, others: Values, weights: Floats) -> tuple[Values, Floats]:
         p = {k: v if v.shape[1] == 1 else v.repeat(len(weights), 1) for k, v in others.items()}
         return p | {"eta": eta.reshape(len(self), -1)}, np.outer(self.share, weights).ravel()
+
+
+@lru_cache(maxsize=8)
+def _about_zero(family: Family, scatter: bytes, **others: bytes) -> Distribution:
+    column = np.frombuffer(scatter)[:, None]
+    values = {role: np.frombuffer(each)[:, None] for role, each in others.items()}
+    return Distribution(family, np.zeros_like(column), column, values, np.ones(1))
+
+
+_remembered_quantile = lru_cache(maxsize=16)(Distribution.quantile)
 
 
 def mixture_quantile(share: float, family: Family, p: Values, weights: Floats) -> Floats:

@@ -9,6 +9,8 @@ from oracle import LAWS, Z
 from scipy import integrate, optimize, special, stats
 
 import jagsflow as jf
+from jagsflow.posterior.subsets import subsets
+from jagsflow.results.estimates import by_model
 
 RNG = np.random.default_rng(1)
 TABLE = pd.DataFrame({"zone": ["a", "b", "b"] * 30, "well": np.arange(90) % 10})
@@ -26,13 +28,14 @@ def grouped():
 
 
 def one_draw(fit, at=None, threshold=5):
-    """The first draw, and the estimates if it were the whole posterior."""
+    """The first draw, and the family's estimates if it were the whole posterior."""
     posterior = {
         name: replace(variable, values=variable.values[:1, [0, 0, 0]])
         for name, variable in fit.run.posterior.items()
     }
     alone = replace(fit, run=replace(fit.run, posterior=posterior), lattice=False)
-    return alone.draws[:1], alone.estimates(threshold, at)["estimate"]
+    table = by_model(alone, subsets(fit.program.spec, at), threshold, 95, 0.95)
+    return alone.draws[:1], table.frame()["estimate"]
 
 
 @pytest.mark.parametrize("family", LAWS)
