@@ -23,7 +23,7 @@ type DrawsWanted = Callable[[Run], int]
 _ADAPTATION_ROUNDS = 10
 _PILOT_DRAWS = 1600  # over all chains
 _RETUNINGS = 3
-_FEWEST_TO_TUNE_BY = 40  # effective draws
+_FEWEST_TO_TUNE_BY = 100  # effective draws; a pilot with fewer also flatters its program
 _CLEARLY_BETTER = 1.2
 _UNSETTLED_R_HAT = 1.1
 _STORE_LESS = "Ask for fewer draws, with thin= if the chains are slow, or monitor fewer nodes."

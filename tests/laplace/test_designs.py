@@ -1,5 +1,7 @@
 """Default fits end, converged, and the approximation keeps them efficient. Data are simulated."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,8 @@ from designs import random_design
 from oracle import Z
 
 import jagsflow as jf
+from jagsflow.bugs.proposals import Proposals
+from jagsflow.codegen.marginal import MarginalForm
 
 pytestmark = pytest.mark.filterwarnings("ignore:Every row with", "ignore:The data say little")
 
@@ -74,11 +78,6 @@ def test_slopes_with_few_measured_rows_agree_with_the_textbook_form():
 
 
 def test_a_poor_approximation_is_replaced_unasked():
-    from dataclasses import replace
-
-    from jagsflow.bugs.proposals import Proposals
-    from jagsflow.codegen.marginal import MarginalForm
-
     good = jf.build("censored(y, left=nd) ~ x", wells(10, 5, 0.3), form="marginal")
     (mode,) = good.source.modes
     # Five sds off, and far too narrow across the diagonal.
