@@ -25,7 +25,8 @@ from jagsflow.own.tuning.target import Target
 
 _STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly independent
 _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot to judge
-_UNNOTICED = 5e7  # nanoseconds
+_UNNOTICED, _PATIENCE = 5e7, 1.5e8  # nanoseconds
+_SHARE = 0.3  # of the cost of a run as written, that may be risked on a rewrite
 # A rewrite is never worth a failed run. JAGS's errors and NumPy's are ValueErrors.
 FAILURES = Unresolved, ValueError, LookupError, RecursionError
 
@@ -41,6 +42,10 @@ def fastest(written: Program, seed: int, iterations: int, try_glm: bool) -> Prog
         with suppress(JagsError):
             return _Choice(written, seed, iterations).make(try_glm)
     return written
+
+
+class _TooDear(Exception):
+    """Fitting the block update has cost more than it could save."""
 
 
 class _Choice:
@@ -60,26 +65,34 @@ class _Choice:
             graph.free & graph.informative & ~self.factors.integrated
         )
         self.parameters: list[str] = []
+        self.rivals: list[Pilot] = []  # as written, and with glm
+        self.coordinates: Coordinates | None = None
+        self.spent, self.budget = 0.0, 0.0
 
     def make(self, try_glm: bool) -> Program:
-        coordinates, reading, reason = None, None, ""
+        reading, reason = None, ""
         try:
             target = Target(self.factors)
             check_writable(term for term, _ in target.density.terms)
-            coordinates, reading = Coordinates(target), Reading(self.written.code, target)
+            self.coordinates = Coordinates(target, self._charge)
+            reading = Reading(self.written.code, target)
             self.parameters = target.density.replay.nodes
         except FAILURES as failure:
             reason = _reason(failure)
+        coordinates = self.coordinates
         # Effects are fitted to a pilot's draws, and two chains show more of their posterior.
         chains = 2 if coordinates and coordinates.effects else 1
         self.inits = self.written.seeded_inits(max(chains, self.start.distinct_sets), self.seed)
-        pilots = [self._as_written(self.written, reading), *(self._with_glm() if try_glm else [])]
+        self.rivals = [self._as_written(self.written, reading)]
+        self.rivals += self._with_glm() if try_glm else []
         try:
-            if coordinates and reading and (best := self._rewritten(coordinates, reading, pilots)):
+            if coordinates and reading and (best := self._rewritten(coordinates, reading)):
                 return best
+        except _TooDear:
+            pass
         except FAILURES as failure:
             reason = _reason(failure)
-        program = race(pilots, self.iterations).program
+        program = race(self.rivals, self.iterations).program
         how = ", with JAGS's glm module for speed" * (program is not self.written)
         why = f"It was not rewritten, because {reason}." if reason else "A rewrite would not pay."
         notes = [Note(f"The model ran as written{how}. {why}", "form")]
@@ -104,14 +117,12 @@ class _Choice:
                     return [pilot]
         return []
 
-    def _rewritten(
-        self, coordinates: Coordinates, reading: Reading, rivals: list[Pilot]
-    ) -> Program | None:
+    def _rewritten(self, coordinates: Coordinates, reading: Reading) -> Program | None:
         """None if one of the rivals is faster."""
-        replay, best = coordinates.target.density.replay, max(rivals, key=lambda each: each.speed)
+        replay, rivals = coordinates.target.density.replay, self.rivals
+        best = max(rivals, key=lambda each: each.speed)
         if coordinates.effects or not self._is_worth_trying(coordinates, best):
-            if not (best := race(rivals, self.iterations)).traces:
-                best.advance()
+            best = self._best_rival()
             if not self._is_worth_trying(coordinates, best):
                 return None
         if coordinates.effects:
@@ -158,8 +169,24 @@ class _Choice:
 
     def _is_worth_trying(self, coordinates: Coordinates, rival: Pilot) -> bool:
         """Several sets of effects are fitted as if independent, and so the rewrite often loses."""
-        share = 0.05 if len(coordinates.effects) > 1 else 0.3
+        share = 0.05 if len(coordinates.effects) > 1 else _SHARE
         return coordinates.fitting_cost < _UNNOTICED + share * rival.cost_of_run(self.iterations)
+
+    def _best_rival(self) -> Pilot:
+        if not (best := race(self.rivals, self.iterations)).traces:
+            best.advance()
+        return best
+
+    def _charge(self, cost: float) -> None:
+        """Give up a search that drags on, unless it is needed to move between modes."""
+        self.spent += cost
+        if self.spent > max(self.budget, _PATIENCE):
+            assert self.coordinates
+            self.budget = _PATIENCE + _SHARE * self._best_rival().cost_of_run(self.iterations)
+            if self.spent > self.budget:
+                if not separate_modes(self.coordinates, self.judged):
+                    raise _TooDear
+                self.budget = np.inf
 
     def _state(self, inits: State) -> Floats:
         state = self.graph.values.copy()

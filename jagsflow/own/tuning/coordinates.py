@@ -1,5 +1,6 @@
 """The coordinates that JAGS moves: z for the shared parameters, then a score for each effect."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,13 +16,19 @@ from jagsflow.own.tuning.whitening import TRIES, least_tail, log_proposal, white
 
 _MOST_SHARED, _MOST_EFFECTS = 40, 2000
 _GRID = np.linspace(-12, 12, 49)
+_CALL = 3e5  # of the density, at any number of points
 _EFFORT = 3e7  # for each of the climbs and a round of sampling, where the least will not do
 
 
 class Coordinates:
-    """`shared` and `local` are places among the target's cells. `fit` settles the rest."""
+    """`shared` and `local` are places among the target's cells. `fit` settles the rest.
 
-    def __init__(self, target: Target) -> None:
+    `fitting_cost` is what that takes at best. `charge` is told the cost of each step of it, and
+    may raise to stop it.
+    """
+
+    def __init__(self, target: Target, charge: Callable[[float], None]) -> None:
+        self._charge = charge
         self.target, self.effects = target, find_effects(target)
         if sum(len(each.columns) for each in self.effects) == len(target.cells):
             self.effects = []
@@ -34,6 +41,7 @@ class Coordinates:
         density, size = target.density, len(self.shared)
         rows = len(density.counts) + sum(step.target.size for step in density.replay.steps) / 3
         each = (40 * rows + 300) * (1 + 4 * len(self.effects))  # a point, in nanoseconds
+        self._point_cost = each + 600 * size  # with its share of the exploration's arithmetic
         climb = 10 * (size**2 / 2 + 2 * size + 14)
         self._climbs = int(np.clip(_EFFORT / (each * climb), 4, 12))
         self._points = int(np.clip(_EFFORT / each, 500, 1200))
@@ -81,6 +89,7 @@ class Coordinates:
 
     def marginal(self, shared: Floats) -> Floats:
         """The log density of the shared parameters, with the effects integrated out roughly."""
+        self._charge(_CALL + len(shared) * self._point_cost)
         u, means, log_sds = self._placed(shared)
         logs = self.target.log_density(u) + log_sds.sum(axis=1)
         for each in self.effects:
