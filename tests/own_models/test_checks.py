@@ -33,7 +33,19 @@ BOUNDED = "model { for (i in 1:length(y)) { y[i] ~ dnorm(m, 1) T(lower[i], ) }  
 SEPARATE = """model { for (i in 1:20) { y[i] ~ dnorm(m, 1) }  m ~ dnorm(0, 1)
   for (j in 1:6) { low[j] ~ dnorm(m, 1) T(, 2) } }"""
 
+FOLLOWED = SEPARATE.replace("T(, 2)", "T(last[j], )")
+
 MISTAKES = {
+    "T(,) at each survivor's own time": (
+        FOLLOWED,
+        {"y": NEAR, "last": [3, 8, 4.5, 6, 2.5, 7]},
+        "truncate and do not censor.*look like censoring limits",
+    ),
+    "zeros without codes": (
+        NO_CODES.replace("dlnorm", "dnorm"),
+        {"y": [0, 3, 4, 0, 9], "cut": [2] * 5},
+        "y is 0 in rows 1, 4.*look like non-detects",
+    ),
     "codes that are NA": (
         CODE,
         LEFT | {"code": [NA, 1, 1, NA, 1]},

@@ -10,7 +10,7 @@ from jagsflow.core.errors import DataError, ModelError, name_rows, warn
 from jagsflow.core.notes import Note
 from jagsflow.own.checks.censoring import check_intervals
 from jagsflow.own.checks.describe import describe
-from jagsflow.own.checks.omitted import check_codes_present, check_truncation
+from jagsflow.own.checks.omitted import check_codes_present, check_truncation, check_zeros_coded
 from jagsflow.own.density.factors import Factors
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import latent_bounds
@@ -38,6 +38,7 @@ def check_model(model: OwnModel, inits: Sequence[Mapping[str, Any]] = ()) -> lis
     )
     unused = {name: graph.data[name] for name in graph.data.keys() - graph.syntax.variables}
     for each in intervals:
+        check_zeros_coded(each)
         check_codes_present(each, censored, unused)
     for plate in (plate for plate in graph.random if plate.law):
         if graph.observed[plate.target].any():

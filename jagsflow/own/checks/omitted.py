@@ -70,6 +70,25 @@ def check_codes_present(intervals: Intervals, censored: Mask, unused: Mapping[st
         warn(f"{effect} If they are censored, {remedy}.")
 
 
+def check_zeros_coded(intervals: Intervals) -> None:
+    """Zeros that have no code, where a continuous value is never otherwise under its limit."""
+    graph, values, limit = intervals.graph, intervals.values, intervals.cuts[:, 0]
+    zeros = (values == 0) & (limit > 0) & np.isnan(intervals.codes)
+    discrete = graph.mask(plate for plate in graph.random if plate.law and plate.law.discrete)
+    alone = not (values[~zeros] < limit[~zeros]).any() and (values > limit).any()
+    if (
+        zeros.sum() > 1
+        and alone
+        and not discrete[graph.sources([intervals.plate.arguments[0]])].any()
+    ):
+        raise DataError(
+            f"{intervals.subject} is 0 in {intervals.name_rows(zeros)}, and nowhere else under its "
+            "limit. These look like non-detects, which JAGS would fit as exact values. Set "
+            f"{intervals.subject} to NA there and {intervals.indicator} to 0. If they were "
+            "measured, pass check=False (--no-check)."
+        )
+
+
 def check_truncation(graph: Graph, plate: Plate, censored: Mask) -> None:
     """`T(,)` on rows that are NA tells the model nothing about the parameters."""
     blank = (graph.free & ~graph.informative)[plate.target]
@@ -98,18 +117,22 @@ def check_truncation(graph: Graph, plate: Plate, censored: Mask) -> None:
     ]
     own_variable = graph.observed[graph.cells[name]].any()
     positive, doubtful = _is_positive(graph, Selection(rows.target)), False
+    many = blank.sum() > _MANY * (blank.sum() + len(values))
     for side, own, other in zip((1, -1), bounds, theirs, strict=True):
         # Those that bind: some measured value lies where the row cannot.
         binds, others_bind = (side * end > (side * values).min() for end in (own, other))
         apart = (side * values <= (side * own).min()).all()
         if binds.any() and not others_bind.any():
-            mistaken = own_variable or (apart and _stop_at(values, own, -side, positive))
+            # Follow-up times differ from row to row, but not in even steps as predictions do.
+            irregular = many and len(own) > 2 and not np.allclose(np.diff(own, 2), 0)
+            stop = apart and _stop_at(values, own, -side, positive)
+            mistaken = own_variable or irregular or stop
         else:
             limit = np.isfinite(own).all() and own.all() and own_variable
             if not (limit and _stop_at(values, own, side, positive)):
                 continue
             appended = rows.target.min() > max(each.target.max() for each in siblings)
-            mistaken = len(own) > _MANY * (len(own) + len(values)) and not appended
+            mistaken = many and not appended
         if mistaken:
             raise DataError(
                 f"{effect} Set against the measured values, the bounds look like censoring limits, "
