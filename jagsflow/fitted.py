@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from arviz_stats.utils import ELPDDataLOO
     from matplotlib.figure import Figure
 
-    from jagsflow.rjags.coda.mcmc import McmcList
+    from jagsflow.coda.mcmc import McmcList
 
 type Rows = pd.DataFrame | Mapping[str, Any]
 
@@ -68,7 +68,7 @@ class Fit(Inference):
 
     def to_coda(self) -> "McmcList":
         """The draws as coda's `mcmc.list`, for the functions of `jagsflow.rjags`."""
-        from jagsflow.rjags.coda import from_posterior
+        from jagsflow.coda.mcmc import from_posterior
 
         settings = self.run.settings
         start = (settings.adapt or 0) + (settings.burnin or 0) + settings.thin

@@ -5,7 +5,7 @@ from pathlib import Path
 from common import cpu, job, report
 
 import jagsflow as jf
-from jagsflow.rjags.coda import from_posterior
+from jagsflow.coda.mcmc import from_posterior
 
 folder = Path(job["exported"])
 data = jf.read_data(folder / "data.R")

@@ -3,11 +3,11 @@
 from os import PathLike
 from typing import Any
 
+from jagsflow.coda.convergence import autocorr_diag, effective_size, gelman_diag, geweke_diag
+from jagsflow.coda.mcmc import McmcList, as_matrix, mcmc_list, window
+from jagsflow.coda.summaries import hpd_interval, summary
 from jagsflow.data.rdata import read_data
 from jagsflow.jags.library import jags_version
-from jagsflow.rjags.coda.convergence import autocorr_diag, effective_size, gelman_diag, geweke_diag
-from jagsflow.rjags.coda.mcmc import McmcList, as_matrix, mcmc_list, window
-from jagsflow.rjags.coda.summaries import hpd_interval, summary
 from jagsflow.rjags.dic import dic_samples, diffdic
 from jagsflow.rjags.model import (
     JagsModel,

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jagsflow.coda.arguments import whole_number
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest
-from jagsflow.rjags.arguments import whole_number
 from jagsflow.rjags.deviance import PENALTIES, completed_deviance
 from jagsflow.rjags.model import JagsModel
 from jagsflow.rjags.penalty import CensoredPenalty

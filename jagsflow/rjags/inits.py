@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from jagsflow.coda.arguments import whole_number
 from jagsflow.core.arrays import to_floats
 from jagsflow.core.errors import ModelError, listing, suggest, warn
 from jagsflow.own.inits.given import inits_by_chain
-from jagsflow.rjags.arguments import whole_number
 
 type Values = Mapping[str, Any]
 type Inits = Values | Sequence[Values] | Callable[..., Values] | None

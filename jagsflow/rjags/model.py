@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from jagsflow.coda.arguments import whole_number
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, suggest, warn
 from jagsflow.core.limits import check_stored
@@ -18,7 +19,6 @@ from jagsflow.own.checks.data import check_model
 from jagsflow.own.inits.given import OwnStart
 from jagsflow.own.parsed import OwnModel
 from jagsflow.own.text import read_code
-from jagsflow.rjags.arguments import whole_number
 from jagsflow.rjags.inits import (
     NAME,
     STATE,

@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from jagsflow.coda.arguments import whole_number
 from jagsflow.core.errors import ModelError, suggest, warn
 from jagsflow.jags import library
 from jagsflow.own.modules import loaded_by_user
-from jagsflow.rjags.arguments import whole_number
 
 
 def load_module(name: str, quiet: bool = False) -> None:

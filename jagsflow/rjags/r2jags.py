@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from jagsflow.coda.arguments import strings, whole_number
+from jagsflow.coda.convergence import gelman_diag
+from jagsflow.coda.mcmc import McmcList, from_posterior
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, warn
 from jagsflow.own.density.likelihood import NoLikelihood
-from jagsflow.rjags.arguments import strings, whole_number
-from jagsflow.rjags.coda.convergence import gelman_diag
-from jagsflow.rjags.coda.mcmc import McmcList, from_posterior
 from jagsflow.rjags.inits import Inits
 
 if TYPE_CHECKING:

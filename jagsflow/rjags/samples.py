@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from jagsflow.coda.arguments import run_length, strings
+from jagsflow.coda.mcmc import McmcList, from_arrays
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest, warn
 from jagsflow.own.monitors import Monitor
-from jagsflow.rjags.arguments import run_length, strings
-from jagsflow.rjags.coda.mcmc import McmcList, from_arrays
 from jagsflow.rjags.deviance import DEVIANCE_MONITORS, record
 from jagsflow.rjags.model import JagsModel
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import jagsflow as jf
-from jagsflow.rjags.coda import from_posterior
+from jagsflow.coda.mcmc import from_posterior
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from jagsflow.coda.arguments import strings, whole_number
 from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.core.chains import Posterior, Variable, to_datatree
 from jagsflow.core.errors import DataError, ModelError, count, listing, suggest, warn
-from jagsflow.rjags.arguments import strings, whole_number
 
 if TYPE_CHECKING:
     import xarray as xr

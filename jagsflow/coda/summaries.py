@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from jagsflow.coda.mcmc import Draws, McmcList, is_one_chain, mcmc_list
+from jagsflow.coda.spectrum import spectrum_at_zero
 from jagsflow.core.errors import DataError, ModelError
-from jagsflow.rjags.coda.mcmc import Draws, McmcList, is_one_chain, mcmc_list
-from jagsflow.rjags.coda.spectrum import spectrum_at_zero
 
 
 @dataclass(frozen=True, eq=False)

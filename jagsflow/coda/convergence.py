@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
+from jagsflow.coda.arguments import whole_number
+from jagsflow.coda.mcmc import Draws, is_one_chain, window
+from jagsflow.coda.spectrum import autocovariances, spectrum_at_zero
+from jagsflow.coda.summaries import as_text, check_fraction, several_draws
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, warn
-from jagsflow.rjags.arguments import whole_number
-from jagsflow.rjags.coda.mcmc import Draws, is_one_chain, window
-from jagsflow.rjags.coda.spectrum import autocovariances, spectrum_at_zero
-from jagsflow.rjags.coda.summaries import as_text, check_fraction, several_draws
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""The chains, summaries and diagnostics of R's coda package."""
