@@ -53,15 +53,19 @@ class Fit(Inference):
     def idata(self) -> "xr.DataTree":
         """ArviZ data: the posterior, and the observed and constant data.
 
-        A formula's fit also has the log prior and, up to 4 million rows times draws, the
-        log-likelihood and replicates. `to_arviz` gives those at any size.
+        It also has the log prior and, up to 4 million rows times draws, the log-likelihood and a
+        formula's replicates. Your own model has them if all its parameters were monitored.
+        `to_arviz` always gives them.
         """
         from jagsflow.storage.idata import with_derived_groups
 
         return with_derived_groups(self, self._stored, always=False)
 
     def to_arviz(self) -> "xr.DataTree":
-        """`idata` with all that `az.loo`, `az.psense_summary` and predictive checks need."""
+        """`idata` with all that `az.loo`, `az.psense_summary` and predictive checks need.
+
+        If your own model left a parameter unmonitored, every group holds new draws, as many.
+        """
         from jagsflow.storage.idata import with_derived_groups
 
         return with_derived_groups(self, self._stored, always=True)

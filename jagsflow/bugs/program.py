@@ -49,6 +49,14 @@ class Source:
         """For each parameter with a prior of its own, its log density: (chain, draw)."""
         raise NotImplementedError
 
+    def has_parameters(self, posterior: Posterior) -> bool:
+        """Whether it holds every node that the likelihood and the prior read."""
+        return True
+
+    def with_parameters(self, posterior: Posterior, states: Sequence[State]) -> Posterior:
+        """The same draws if they hold those nodes, and otherwise as many new ones that do."""
+        return posterior
+
     def explained(self) -> AbstractContextManager[None]:
         """A context in which JAGS's errors gain their cause and remedy."""
         return nullcontext()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -91,6 +91,15 @@ class OwnSource(Source):
             for name, prior in priors.items()
         }
 
+    def has_parameters(self, posterior: Posterior) -> bool:
+        return self._holds(posterior, self._parameters)
+
+    def with_parameters(self, posterior: Posterior, states: Sequence[State]) -> Posterior:
+        if self.has_parameters(posterior):
+            return posterior
+        wider = replace(self, monitor=(*self.monitor, *self._parameters))
+        return wider.collect(self._sampled_on(wider.nodes, posterior, states))
+
     def observed(self) -> tuple[dict[str, Floats], dict[str, Floats]]:
         """The user's data: the arrays that have a distribution, and the constants."""
         syntax = self.model.syntax
@@ -108,19 +117,38 @@ class OwnSource(Source):
         wanted = "deviance" in self.monitors and "deviance" not in self.model.variables
         return Deviance(self.model.known_factors(), by_jags=not self.rewritten) if wanted else None
 
+    @cached_property
+    def _parameters(self) -> list[str]:
+        factors = self.model.known_factors()
+        graph = factors.graph
+        return graph.names(graph.free & graph.informative & ~factors.integrated)
+
+    def _holds(self, posterior: Posterior, nodes: Sequence[str]) -> bool:
+        graph = self.model.known_factors().graph
+
+        def is_whole(name: str) -> bool:
+            draw, unknown = posterior[name].values[0, 0], graph.free[graph.cells[name]]
+            return draw.size == unknown.size and not np.isnan(draw.ravel()[unknown.ravel()]).any()
+
+        return all(name in posterior and is_whole(name) for name in nodes)
+
     def _traces(
         self, nodes: Sequence[str], posterior: Posterior, states: Sequence[State]
     ) -> dict[str, Floats]:
-        """From the posterior if it holds them whole, and otherwise by sampling on."""
+        """From the posterior if it holds them, and otherwise by sampling on."""
+        if not self._holds(posterior, nodes):
+            return self._sampled_on(nodes, posterior, states)
+        return {
+            name: np.moveaxis(posterior[name].values, (0, 1), (-1, -2))
+            for name in nodes or posterior
+        }
+
+    def _sampled_on(
+        self, nodes: Sequence[str], posterior: Posterior, states: Sequence[State]
+    ) -> dict[str, Floats]:
         graph = self.model.known_factors().graph
-        whole = {name for name, each in self.monitors.items() if not all(m.indices for m in each)}
-        if whole >= {*nodes}:
-            return {
-                name: np.moveaxis(posterior[name].values, (0, 1), (-1, -2))
-                for name in nodes or posterior
-            }
         chains, length = next(iter(posterior.values())).values.shape[:2]
-        cells = sum(graph.cells[name].size for name in nodes)
+        cells = sum(graph.cells[name].size for name in nodes if name in graph.cells)
         check_stored(cells * chains * length, "Fit again with fewer draws, thinned.")
         code, data = self.rewritten or (self.model.code, self.model.data)
         with self.explained():

@@ -20,7 +20,7 @@ from jagsflow.rjags.inits import Inits
 if TYPE_CHECKING:
     import xarray as xr
 
-    from jagsflow.api import Fit
+    from jagsflow.fitted import Fit
 
 _SHARES = 0.025, 0.25, 0.5, 0.75, 0.975
 
@@ -143,7 +143,7 @@ def jags(
     >>> out = jags({"y": 2}, None, ["mu"], "model { y ~ dnorm(mu, 1)  mu ~ dnorm(0, 0.01) }")
     >>> out.mean["mu"], out.DIC
     """
-    from jagsflow.api import sample
+    from jagsflow.api import sample  # rjags's own functions start faster without it
 
     n_iter = whole_number("n_iter", n_iter)
     n_burnin = n_iter // 2 if n_burnin is None else whole_number("n_burnin", n_burnin, least=0)

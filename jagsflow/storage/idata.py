@@ -1,6 +1,7 @@
 """A fit as ArviZ data."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +12,7 @@ from jagsflow.checks.replicates import as_reported, replicates
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import to_datatree
+from jagsflow.core.errors import ModelError
 from jagsflow.model.specification import Specification
 from jagsflow.posterior.inference import Inference
 
@@ -32,11 +34,23 @@ def stored_groups(fit: Inference) -> xr.DataTree:
 
 def with_derived_groups(fit: Inference, stored: xr.DataTree, always: bool) -> xr.DataTree:
     """Those of `DERIVED` that the model has. Unless `always`, only if they are of modest size."""
-    tree, run, spec = stored.copy(), fit.run, fit.program.spec
+    tree = stored.copy()
+    # A user's own model may have a likelihood that only JAGS can compute.
+    with suppress(*[] if always or fit.program.spec else [ModelError]):
+        if always or fit.program.source.has_parameters(fit.run.posterior):
+            _add_derived_groups(fit, tree, always)
+    return tree
+
+
+def _add_derived_groups(fit: Inference, tree: xr.DataTree, always: bool) -> None:
+    run, spec, source = fit.run, fit.program.spec, fit.program.source
+    if (posterior := source.with_parameters(run.posterior, run.states)) is not run.posterior:
+        # ArviZ pairs the groups draw by draw.
+        attributes = tree["posterior"].attrs
+        tree["posterior"] = to_datatree(posterior)["posterior"]
+        tree["posterior"].attrs |= attributes
     coords = {name: np.asarray(tree["posterior"][name]) for name in ("chain", "draw")}
     shape = tuple(map(len, coords.values()))
-    if spec is None and not always:  # its likelihood may need nodes that were not monitored
-        return tree
 
     def group(arrays: dict[str, Floats], **more: Any) -> xr.Dataset:
         dims = [*coords, *more]
@@ -45,10 +59,10 @@ def with_derived_groups(fit: Inference, stored: xr.DataTree, always: bool) -> xr
         }
         return xr.Dataset(cells, coords | more, {"sample_dims": [*coords]})
 
-    tree["log_prior"] = group(fit.program.source.log_prior(run.posterior, run.states))
-    if spec and len(spec.kept) * np.prod(shape) > MODEST and not always:
-        return tree
-    labels, distinct, blocks = fit.program.source.log_likelihood(run.posterior, run.states)
+    tree["log_prior"] = group(source.log_prior(posterior, run.states))
+    labels, distinct, blocks = source.log_likelihood(posterior, run.states)
+    if len(labels) * np.prod(shape) > MODEST and not always:
+        return
     limits.check_stored(len(labels) * int(np.prod(shape)), "Use fit.loo(), which works in blocks.")
     rows = spec.kept if spec else list(labels)
     tree["log_likelihood"] = group({REPORTED: np.vstack(list(blocks))[distinct].T}, row=rows)
@@ -61,7 +75,6 @@ def with_derived_groups(fit: Inference, stored: xr.DataTree, always: bool) -> xr
         )
         simulated = replicates(fit.draws, run.settings.seed)
         tree["posterior_predictive"] = group({REPORTED: simulated}, row=rows)
-    return tree
 
 
 def without_derived_groups(tree: xr.DataTree) -> xr.DataTree:

@@ -332,6 +332,28 @@ def test_a_rewritten_program_samples_on_for_what_was_not_monitored():
     assert abs(deviance.mean() - whole.summary().loc["deviance", "mean"]) < Z * error
 
 
+@pytest.mark.parametrize("form", ["auto", "written"])
+@pytest.mark.parametrize("monitor", [None, ["m", "deviance"]])
+def test_arviz_gets_the_likelihood_and_prior_of_the_draws_beside_them(monitor, form, tmp_path):
+    fit = jf.sample(NORMAL, LEFT, monitor=monitor, seed=1, draws=50, form=form)
+    fit = jf.load(fit.save(tmp_path / "fit.nc"))
+    assert ("log_likelihood" in fit.idata.children) == (monitor is None)
+    tree = fit.to_arviz() if monitor else fit.idata
+    m, s = (tree["posterior"][name].values[..., None] for name in "ms")
+    rows = np.where(y > 0.5, stats.norm.logpdf(y, m, s), stats.norm.logcdf(0.5, m, s))
+    assert_allclose(tree["log_likelihood"]["reported"], rows)
+    assert_allclose(tree["log_prior"]["m"], stats.norm.logpdf(m[..., 0], 0, 10))
+    assert_array_equal(fit.idata["posterior"]["m"], fit.run.posterior["m"].values)
+
+
+def test_a_model_with_no_likelihood_by_row_still_has_idata():
+    code, data, _ = SHAPES["a censored value with a child"]
+    fit = jf.sample(code, data, monitor=["m", "b", "t", "y"], seed=1, draws=20)
+    assert "log_prior" in fit.idata.children and "log_likelihood" not in fit.idata.children
+    with pytest.raises(jf.ModelError, match="other nodes depend on the censored values of y"):
+        fit.to_arviz()
+
+
 def test_a_program_is_run_again_from_the_users_text():
     program = rewritten(NORMAL, LEFT, draws=10).program
     assert "y[1]" in rewritten(program, None, "y", 10).summary().index
