@@ -7,7 +7,7 @@ CANDIDATES := python3.12 python3.13 "$(PYENV_ROOT)"/versions/3.1[23].*[0-9]/bin/
 	python3.14 "$(PYENV_ROOT)"/versions/3.14.*[0-9]/bin/python python3 python
 SUITABLE := import sys, ensurepip; sys.exit(sys.version_info < (3, 12))
 
-.PHONY: demo test lint references
+.PHONY: demo test lint docs references
 
 demo: $(INSTALLED)
 	$(BIN)/python models/classic/demo.py
@@ -20,6 +20,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --editable ".[docs]"
+	$(BIN)/mkdocs build --strict
 
 references:
 	@command -v Rscript >/dev/null || { \

@@ -17,7 +17,8 @@ COPY . /source
 # Both secrets are optional: a pip.conf for a private index, and the certificates that it names.
 RUN --mount=type=secret,id=pip,target=/etc/pip.conf --mount=type=secret,id=certificates \
     python3 -m venv /opt/jagsflow \
-    && /opt/jagsflow/bin/pip install --no-cache-dir --progress-bar off --only-binary :all: /source \
+    && /opt/jagsflow/bin/pip install --no-cache-dir --progress-bar off --only-binary :all: \
+        "/source[dask]" \
     && find /opt/jagsflow/lib/*/site-packages/pandas /opt/jagsflow/lib/*/site-packages/scipy \
         -name tests -prune -exec rm -r {} +
 

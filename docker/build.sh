@@ -80,6 +80,7 @@ check_runtime() {
     [[ $(run "" id -u) -gt 0 ]] || fail "The image runs as root."
     run "" sh -c 'command -v jags && ! command -v cc' || fail "The image must have jags and no cc."
     run "" "" doctor
+    run "" python -c 'import distributed' || fail "The image lacks Dask, which --scheduler needs."
     run "" python check.py /tmp/out
     run "$guest" "" fit results.csv "x ~ 1" --family exponential --seed 1 --out out
     [[ -n $(find "$work/data/out" -name fit.nc -user "${guest%:*}") ]] ||
