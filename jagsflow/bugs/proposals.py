@@ -187,7 +187,9 @@ class Proposals:
 
     @cached_property
     def _multiplier(self) -> Floats:
-        windings = WINDINGS * (1 + np.random.default_rng(0).random(len(self.shift)))
+        # Kept apart, since two that are nearly equal would tie their coordinates together.
+        size, rng = len(self.shift), np.random.default_rng(0)
+        windings = WINDINGS * (1 + (rng.permutation(size) + rng.uniform(0.25, 0.75, size)) / size)
         return np.where(np.repeat(self.sizes, self.sizes) > 1, windings, 1) / RANGE
 
     @cached_property

@@ -22,7 +22,7 @@ def extreme_value_logcdf(t: Floats) -> Floats:
 def gamma_logcdf(shape: Any, log_x: Any) -> Floats:
     shape, log_x = np.broadcast_arrays(shape, log_x)
     tail = special.gammainc(shape, np.exp(log_x))
-    result = np.array(np.log(np.maximum(tail, _TINY)))
+    result = _bounded_log(tail)
     if (far := tail < _TINY).any():
         a, x = shape[far], np.exp(log_x[far])
         series = np.log(special.hyp1f1(1, a + 1, x))
@@ -33,7 +33,7 @@ def gamma_logcdf(shape: Any, log_x: Any) -> Floats:
 def gamma_logsf(shape: Any, log_x: Any) -> Floats:
     shape, log_x = np.broadcast_arrays(shape, log_x)
     tail = special.gammaincc(shape, np.exp(log_x))
-    result = np.array(np.log(np.maximum(tail, _TINY)))
+    result = _bounded_log(tail)
     if (far := tail < _TINY).any():
         a, x = shape[far], np.exp(np.minimum(log_x[far], 700))
         fraction = np.zeros_like(x)  # Legendre's, which needs few terms this far out
@@ -46,4 +46,9 @@ def gamma_logsf(shape: Any, log_x: Any) -> Floats:
 def gamma_log_quantile(shape: Any, p: Any) -> Floats:
     x = special.gammaincinv(shape, p)
     near_zero = (np.log(p) + special.gammaln(shape + 1)) / shape
-    return np.where(x < _TINY, near_zero, np.log(np.maximum(x, _TINY)))
+    return np.where(x < _TINY, near_zero, _bounded_log(x))
+
+
+def _bounded_log(x: Floats) -> Floats:
+    bounded = np.array(x.clip(min=_TINY))
+    return np.log(bounded, out=bounded)

@@ -96,7 +96,7 @@ class LogPosterior:
     def prior_derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
         """The gradient of the log prior with its barrier, and minus its Hessian, kept positive."""
         values, (low, high) = self.weights @ theta, self.walls
-        steps = np.minimum(self._sizes(theta), np.minimum(values - low, high - values)) / 1000
+        steps = np.min([self._sizes(theta), values - low, high - values], axis=0) / 1000
         points = values + steps * np.array([[-1], [0], [1]])
         terms = self._barriers(points) if self.has_walls else np.zeros_like(points)
         for place, prior in enumerate(self.priors):

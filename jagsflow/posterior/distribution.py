@@ -229,7 +229,7 @@ def mixture_quantile(share: float, family: Family, p: Values, weights: Floats) -
         return family.quantile(share, p)[:, 0]
     from scipy.optimize.elementwise import find_root
 
-    zeros = np.broadcast_to(p.get("zero", 0), p["eta"].shape) @ weights
+    zeros: Floats = np.broadcast_to(p.get("zero", 0), p["eta"].shape) @ weights
     rest = np.maximum((share - zeros) / (1 - zeros), 1e-12)[:, None]
     # The quantile lies between those of the components, once they have the same shape.
     ends = [

@@ -1,5 +1,6 @@
 """Both forms against quadrature, rjags and Stan."""
 
+import exactness
 import numpy as np
 import pandas as pd
 import pytest
@@ -231,3 +232,9 @@ def test_units_and_row_order_change_no_conclusion(family):
     for name, factor in [("beta[depth]", response * 1e4), ("sd_well", response)]:
         one, two = first.loc[name], second.loc[name] / factor
         assert abs(one["mean"] - two["mean"]) < Z * np.hypot(one["mcse_mean"], two["mcse_mean"])
+
+
+@pytest.mark.parametrize("case", exactness.CASES)
+def test_a_skewed_posterior_out_to_its_99_percent_quantile(case):
+    for name, gaps, errors in exactness.compare(60_000, case):
+        assert (abs(gaps) < Z * errors).all(), name

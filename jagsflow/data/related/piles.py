@@ -50,7 +50,8 @@ class Piles:
         if len(self.levels) < 3:
             return None
         rest = self.size - self.counts
-        short = np.maximum(self._under - np.minimum(rest // 2, rest // 4 + self.counts - 3), 0)
+        allowed = (rest // 4 + self.counts - 3).clip(max=rest // 2)
+        short = (self._under - allowed).clip(min=0)
         short[(self.counts < 3) | (self.levels == 0)] = 2
         if short.min() > 1:
             return None

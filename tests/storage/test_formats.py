@@ -1,0 +1,32 @@
+"""Files that earlier releases saved, with what those releases made of them. All are frozen."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import jagsflow as jf
+
+FOLDER = Path(__file__).parents[1] / "reference"
+RELEASED = json.loads((FOLDER / "format1.json").read_text())
+
+pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_format_1_samples_on_as_it_did_also_after_saving_again(name, tmp_path):
+    first = jf.load(FOLDER / f"format1_{name}.nc")
+    for fit in first, jf.load(first.save(tmp_path / "again.nc")):
+        assert fit.extend(20).summary()["mean"].to_dict() == pytest.approx(
+            RELEASED[name]["extended"]
+        )
+
+
+def test_format_1_keeps_the_meaning_that_its_formula_had():
+    """There (x | g) was independent, and 2 * t %% 7 was (2 * t) %% 7."""
+    fit = jf.load(FOLDER / "format1_slopes.nc")
+    assert not any(name.startswith("cor") for name in fit.summary().index)
+    assert fit.loo().elpd == pytest.approx(RELEASED["slopes"]["elpd"])
+    # Both releases merge rows that are alike, in different ways.
+    mean = fit.estimates().loc[("overall", "mean"), "estimate"]
+    assert mean == pytest.approx(RELEASED["slopes"]["mean"], rel=0.005)
