@@ -138,7 +138,9 @@ def fit_each(
         if out:
             check_writable(path := Path(out).absolute())
             stack.enter_context(locked(path))
-            if (folder := Folder(path)).seed is not None and seed is None:
+            if (
+                folder := Folder(path, Question.of(arguments), family)
+            ).seed is not None and seed is None:
                 recipe = replace(recipe, settings=replace(settings, seed=folder.seed))
             folder.begin(_identity(formula, recipe, groups, standards), overwrite)
         outcomes = _gather(workers, recipe, groups, task, folder)

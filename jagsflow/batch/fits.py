@@ -34,14 +34,8 @@ _SHAPES: dict[str, tuple[str, Sequence[str], Sequence[str]]] = {
     "verdicts": ("quantity", VERDICT_COLUMNS, ["verdict", "method", "doubted"]),
     "effects": ("term", EFFECTS, ["measure"]),
 }
-_NEEDS = {
-    "verdicts": ["threshold", "oel"],
-    "contrasts": ["contrasts"],
-    "prediction_limit": ["future", "retest"],
-    "exposure": ["oel"],
-    "survival": ["times"],
-    "restricted_mean": ["horizon"],
-}
+_NEEDS = {"verdicts": "threshold", "contrasts": "contrasts", "exposure": "oel"}
+_NEEDS |= {"survival": "times", "restricted_mean": "horizon"}
 
 
 class Fits(Mapping[Hashable, Fit]):
@@ -216,9 +210,8 @@ class Fits(Mapping[Hashable, Fit]):
             for key in asked.keys() & {"threshold", "oel"}
         }
         question = replace(self.recipe.question, **asked)
-        needs = _NEEDS.get(name, [])
-        if needs and not any(k in standards or getattr(question, k) is not None for k in needs):
-            raise ModelError(f"This table needs {needs[0]}=, here or in the call of fit_each.")
+        if name in _NEEDS and name not in Question.of(vars(question) | standards).tables:
+            raise ModelError(f"This table needs {_NEEDS[name]}=, here or in the call of fit_each.")
         own = self.recipe.question
         same = [np.isscalar(v) and np.array_equal(v, getattr(own, k)) for k, v in asked.items()]
         again = not all(same) or standards != self._standards

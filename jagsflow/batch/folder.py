@@ -13,10 +13,11 @@ from jagsflow.batch.groups import Labels, digest
 from jagsflow.batch.outcome import Outcome
 from jagsflow.core.errors import JagsflowError, listing
 from jagsflow.core.files import check_writable, refuse_existing, replacing, write_text
+from jagsflow.model.request import AUTO
 from jagsflow.report.answer import HEADINGS
+from jagsflow.report.question import Question
 
-_TABLES = "groups", "summary", *(name for name in HEADINGS if name != "kaplan_meier")
-REPORTS = *(f"{name}.csv" for name in _TABLES), "overview.html"
+_USUAL = "groups", "summary", "estimates", "effects"
 _FORMAT = 1
 _OURS = re.compile(r"[\w-]+-[0-9a-f]{16}\.(nc|json)")
 _SCRATCH = f".{'[0-9a-f]' * 16}.partial"  # what kill -9 leaves of a write
@@ -28,11 +29,16 @@ class Folder:
     A run holds the folder `locked` before it makes one of these.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, question: Question, family: str | None) -> None:
         self.path, self._groups, self._manifest = path, path / "groups", path / "run.json"
         self._earlier = _read_json(self._manifest)
         if self._earlier.get("jagsflow_run") != _FORMAT:
             self._earlier = {}
+        # A file such as survival.csv may be the user's own, unless this run or the last writes it.
+        names = [*_USUAL, *question.tables, *["comparison"] * (family == AUTO)]
+        ours = self._earlier.get("reports", [])
+        names += [name for name in HEADINGS if _file_digest(path / f"{name}.csv") in ours]
+        self._reports = [*{path / f"{name}.csv": None for name in names}, path / "overview.html"]
 
     @property
     def seed(self) -> int | None:
@@ -42,7 +48,7 @@ class Folder:
     def files(self) -> list[Path]:
         """All that a run may replace or remove."""
         groups = [path for path in self._groups.glob("*") if _OURS.fullmatch(path.name)]
-        return [self._manifest, *(self.path / name for name in REPORTS), *groups]
+        return [self._manifest, *self._reports, *groups]
 
     def begin(self, run: dict[str, Any], overwrite: bool) -> None:
         """Go on with `run` if the folder holds it. Anything else goes only with `overwrite`."""
@@ -51,15 +57,15 @@ class Folder:
         earlier = self._earlier.get("run", {})
         same = earlier == self._run
         self._written: list[str] = self._earlier.get("reports", []) if same else []
-        reports = [self.path / name for name in REPORTS]
         if not overwrite:
             if earlier and not same:
                 changed = [name for name in self._run if earlier.get(name) != self._run[name]]
+                changed = ["versions"] if "versions" in changed else changed
                 raise JagsflowError(
                     f"{self.path} holds a run that differs in: {listing(changed)}. Choose another "
                     "folder, or pass overwrite=True (--overwrite on the command line)."
                 )
-            strange = [p for p in reports if _is_strange(p, self._written)]
+            strange = [p for p in self._reports if _is_strange(p, self._written)]
             refuse_existing(strange if earlier else [self._manifest, *strange])
         check_writable(self._groups)
         stale = [*self.path.glob(_SCRATCH), *self._groups.glob(_SCRATCH)]
@@ -68,7 +74,7 @@ class Folder:
         for path in filter(Path.is_file, stale):
             path.unlink()
         # Emptied, not removed, so that the new ones keep their permissions.
-        for path in filter(Path.is_file, [] if same else reports):
+        for path in filter(Path.is_file, [] if same else self._reports):
             write_text(path, "")
         self._write_manifest()
 
@@ -106,7 +112,7 @@ class Folder:
 
     def end(self) -> None:
         """Remove an earlier run's reports that this one has not replaced."""
-        for path in (self.path / name for name in REPORTS):
+        for path in self._reports:
             if path.is_file() and not path.stat().st_size:
                 path.unlink()
 
@@ -129,7 +135,10 @@ def _is_strange(path: Path, ours: list[str]) -> bool:
 
 
 def _file_digest(path: Path) -> str:
-    return sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+    try:
+        return sha256(path.read_bytes()).hexdigest()
+    except OSError:
+        return ""
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from jagsflow.cli.options import MODEL, read_file, sampling
 from jagsflow.cli.output import NOT_CONVERGED, jags_off_stdout, print_result
 from jagsflow.cli.questions import asked
 from jagsflow.core.files import refuse_inputs
+from jagsflow.report.question import Question
 
 _PASSED_ON = *MODEL, "out", "overwrite"
 
@@ -32,12 +33,11 @@ def fit_groups(options: dict[str, Any]) -> None:
         or None
         for option in ("by", "each")
     }
-    if options["out"]:
-        refuse_inputs(
-            filter(None, [options["file"], options["thresholds"]]), Folder(options["out"]).files()
-        )
     given = {name: options[name] for name in _PASSED_ON} | sampling(options)
     given |= columns | asked(options)
+    if options["out"]:
+        folder = Folder(options["out"], Question.of(given), options["family"])
+        refuse_inputs(filter(None, [options["file"], options["thresholds"]]), folder.files())
     try:
         with jags_off_stdout(), connected(address) if address else nullcontext() as executor:
             fits = fit_each(options["formula"], table, executor=executor, keep_draws=False, **given)

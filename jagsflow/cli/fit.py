@@ -37,7 +37,8 @@ Examples:
 @model_options
 @click.option(
     "--family",
-    help="lognormal (the default), weibull (that for Surv), normal, exponential, loglogistic, "
+    metavar="NAME",
+    help="The distribution: lognormal (the default), weibull (that for Surv), normal, exponential, loglogistic, "
     "gamma, student, poisson or negbinomial. auto averages over the positive ones.",
 )
 @question_options
@@ -65,6 +66,7 @@ Examples:
 )
 @click.option(
     "--form",
+    metavar="NAME",
     default="auto",
     show_default=True,
     help="How the BUGS is written: marginal for speed, or dinterval as by hand.",
@@ -106,7 +108,7 @@ def _fit_one(options: dict[str, Any]) -> None:
         raise click.UsageError("Limits by name are for many fits, so they need --by or --each.")
     request, question, settings = Request.of(options), Question.of(given), Settings.of(options)
     question.check(request.distribution)
-    prepare_folder(options, options["file"])
+    prepare_folder(options, options["file"], tables=question.tables)
     with held_warnings() as held:
         table = read_file(options)
         result = fit_request(request, checked, options["form"], settings)

@@ -41,7 +41,11 @@ table_options = together(
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
     click.option("--dayfirst/--monthfirst", default=None, help="How to read 03/04/2020."),
-    click.option("--encoding", help="That of a text file which is not UTF-8, such as cp1250."),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="The encoding of a file that is not UTF-8, such as cp1250.",
+    ),
     click.option("--wqp", is_flag=True, help="FILE is a Water Quality Portal export."),
     click.option("--missing", type=click.Choice(["drop"]), help="Leave out blank responses."),
     click.option("--pool", is_flag=True, help="Fit several analytes, fractions or media as one."),
@@ -92,7 +96,9 @@ model_options = together(
         metavar="['~ TERMS']",
         help="Allow for a share of true zeros, with these predictors.",
     ),
-    click.option("--weights", metavar="COLUMN", help="How many rows each stands for."),
+    click.option(
+        "--weights", metavar="COLUMN", help="A column that says how many rows each stands for."
+    ),
     click.option(
         "--truncated",
         callback=_read_truncation,

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,12 +23,14 @@ if TYPE_CHECKING:
 NOT_CONVERGED = 3
 
 
-def prepare_folder(options: dict[str, Any], *inputs: Path | None) -> None:
+def prepare_folder(
+    options: dict[str, Any], *inputs: Path | None, tables: Iterable[str] = ()
+) -> None:
     """Refuse an unusable --out before any sampling."""
     if options["out"]:
         from jagsflow.report.folder import check_folder
 
-        check_folder(options["out"], options["overwrite"], filter(None, inputs))
+        check_folder(options["out"], options["overwrite"], filter(None, inputs), tables)
 
 
 @contextmanager

@@ -60,11 +60,18 @@ question_options = together(
         multiple=True,
         callback=_read_numbers,
         metavar="NUMBERS",
-        help="Such as 90,99. A high one's upper limit is the UTL, and 10 is the B10 life.  "
+        help="The percentiles to report, such as 90,99. A high one's upper limit is the "
+        "UTL, and 10 is the B10 life.  "
         "[default: 95]",
     ),
-    click.option("--level", type=float, help="Of intervals, limits and verdicts.  [default: 0.95]"),
-    click.option("--contrasts", metavar="FACTOR", help="Compare every pair of its levels."),
+    click.option(
+        "--level",
+        type=float,
+        help="The probability that intervals, limits and verdicts hold.  [default: 0.95]",
+    ),
+    click.option(
+        "--contrasts", metavar="FACTOR", help="Compare every pair of this factor's levels."
+    ),
     click.option(
         "--quantity",
         metavar="NAME",

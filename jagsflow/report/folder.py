@@ -1,5 +1,6 @@
 """A folder of results: the page, the tables, the saved fit and the runnable model."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -19,14 +20,16 @@ from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.storage.csv import write_csv
 
 PAGE = "report.html"
-_TABLES = *HEADINGS, "summary"
+_TABLES = "estimates", "effects", "kaplan_meier", "comparison", "summary"
 _NAMES = PAGE, "fit.nc", "model.bug", "data.R", "run.R", *(f"{name}.csv" for name in _TABLES)
 
 
-def check_folder(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+def check_folder(
+    folder: Path, overwrite: bool, inputs: Iterable[Path] = (), tables: Iterable[str] = ()
+) -> None:
     """Refuse a folder that cannot be written, or that holds inputs or results to be kept."""
     check_writable(folder)
-    earlier = result_files(folder)
+    earlier = result_files(folder, tables)
     refuse_inputs(inputs, earlier)
     refuse_existing([] if overwrite else earlier)
     if folders := [path for path in earlier if path.is_dir()]:
@@ -44,9 +47,9 @@ def write_folder(
     """Everything is written aside first, so that a failure never mixes two runs' results."""
     from jagsflow.report.html.page import page
 
-    check_folder(folder, overwrite)
+    check_writable(folder)
     with locked(folder), scratch_folder(folder) as aside:
-        check_folder(folder, overwrite)  # another run may have ended in between
+        check_folder(folder, overwrite, tables=answer.tables if answer else ())
         settings = fit.run.settings
         write_text(aside / PAGE, page(fit, answer, source))
         for name, table in {
@@ -68,7 +71,19 @@ def write_folder(
     return folder / PAGE
 
 
-def result_files(folder: Path) -> list[Path]:
-    """The files here that new results would replace or remove."""
+def result_files(folder: Path, tables: Iterable[str] = ()) -> list[Path]:
+    """The files here that new results, with these `tables`, would replace or remove.
+
+    A file such as survival.csv may be the user's own, unless the page here lists it.
+    """
     inits = [path for path in sorted(folder.glob("inits*.R")) if path.stem[5:].isdigit()]
-    return [folder / name for name in _NAMES if (folder / name).exists()] + inits
+    names = dict.fromkeys([*_NAMES, *(f"{name}.csv" for name in [*tables, *_listed(folder)])])
+    return [folder / name for name in names if (folder / name).exists()] + inits
+
+
+def _listed(folder: Path) -> list[str]:
+    try:
+        found = re.search(rb'<meta name="tables" content="([\w ]*)">', (folder / PAGE).read_bytes())
+    except OSError:
+        return []
+    return [name for name in found[1].decode().split() if name in HEADINGS] if found else []

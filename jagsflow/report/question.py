@@ -56,6 +56,21 @@ class Question:
             return None
         return 1 if self.future is None else self.future, self.retest
 
+    @property
+    def tables(self) -> list[str]:
+        """The names of the tables that it adds to an answer."""
+        given = {
+            "verdicts": self.standard,
+            "prediction_limit": self.plan,
+            "exposure": self.oel,
+            "survival": self.times,
+            "restricted_mean": self.horizon,
+            "contrasts": self.contrasts,
+            "sensitivity": self.sensitivity or None,
+            "dic": self.dic or None,
+        }
+        return [name for name, value in given.items() if value is not None]
+
     def check(self, family: Family) -> None:
         """Refuse what no data could answer."""
         check_level(self.level)

@@ -254,3 +254,14 @@ def test_new_results_keep_private_files_private_and_clear_a_killed_run(tmp_path)
     fit.report(tmp_path / "report.html", overwrite=True)
     assert contents(tmp_path).keys() == names
     assert {(tmp_path / name).stat().st_mode & 0o777 for name in names} == {0o600}
+
+
+@pytest.mark.usefixtures("no_pictures")
+@pytest.mark.parametrize("by", [[], ["--by", "zone", "--cores", 1]])
+def test_a_table_that_was_not_asked_for_is_removed_only_if_a_run_wrote_it(tmp_path, by):
+    (file := tmp_path / "exposure.csv").write_bytes(WELLS.read_bytes())
+    arguments = "fit", file, "conc ~ 1", *by, "--out", tmp_path, "--overwrite"
+    assert "is an input" in call(*arguments, "--oel", 5, *ENDLESS).stderr
+    assert call(*arguments, "--times", 2).exit_code == 0 and (tmp_path / "survival.csv").exists()
+    assert call(*arguments).exit_code == 0 and not (tmp_path / "survival.csv").exists()
+    assert file.read_bytes() == WELLS.read_bytes()
