@@ -38,8 +38,8 @@ Examples:
 @click.option(
     "--family",
     metavar="NAME",
-    help="The distribution: lognormal (the default), weibull (that for Surv), normal, exponential, loglogistic, "
-    "gamma, student, poisson or negbinomial. auto averages over the positive ones.",
+    help="The distribution: lognormal (the default), weibull (that for Surv), normal, exponential, "
+    "loglogistic, gamma, student, poisson or negbinomial. auto averages over the positive ones.",
 )
 @question_options
 @click.option(

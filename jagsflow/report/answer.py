@@ -49,8 +49,9 @@ _PRECISE = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """`fit` has the draws that the question's level needs, and `where` the rows it asks about."""
+    """`fit` is the `given` one, with any more draws that the question's level needs."""
 
+    given: Inference
     fit: Inference
     question: Question
     threshold: float | None  # in the data's units
@@ -59,9 +60,9 @@ class Answer:
     kaplan_meier: Table
 
     @classmethod
-    def of(cls, fit: Inference, question: Question) -> Self:
-        spec, level = fit.specification("An answer"), question.level
-        fit, threshold = for_level(fit, level), in_data_units(question.standard, spec)
+    def of(cls, given: Inference, question: Question) -> Self:
+        spec, level = given.specification("An answer"), question.level
+        fit, threshold = for_level(given, level), in_data_units(question.standard, spec)
         where = subsets(spec)
         model = by_model(fit, where, threshold, question.percentiles, level)
         agreement = kaplan_meier(spec, model, threshold)
@@ -69,7 +70,7 @@ class Answer:
             where = subsets(spec, question.at)
             model = by_model(fit, where, threshold, question.percentiles, level)
         estimates = safeguarded(fit, where, model, threshold, level)
-        return cls(fit, question, threshold, where, estimates, agreement)
+        return cls(given, fit, question, threshold, where, estimates, agreement)
 
     @property
     def spec(self) -> Specification:
@@ -175,7 +176,7 @@ class Answer:
     def _requests(self) -> Iterator[tuple[str, Callable[[], Table]]]:
         fit, q = self.fit, self.question
         if plan := q.plan:
-            yield "prediction_limit", lambda: prediction_limit(fit, *plan, q.level, q.at)
+            yield "prediction_limit", lambda: prediction_limit(self.given, *plan, q.level, q.at)
         if (oel := q.oel) is not None:
             yield "exposure", lambda: exposure(fit, oel, q.at, q.level)
         if q.times is not None:
@@ -190,7 +191,7 @@ class Answer:
             figures = wanted(self.spec, self.threshold, q.percentiles)
             yield "sensitivity", lambda: sensitivity(fit, self.where, figures, q.level)
         if q.dic:
-            yield "dic", lambda: _as_table(dic(fit))
+            yield "dic", lambda: _as_table(dic(self.given))
 
     @property
     def _on_lattice(self) -> bool:

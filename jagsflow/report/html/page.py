@@ -20,6 +20,7 @@ from jagsflow.report.plots.trend import axes_of
 from jagsflow.report.question import Question
 from jagsflow.report.sentences import places, sentences
 from jagsflow.report.tables import parameter_table, worded_tables
+from jagsflow.results.estimates import MODEL
 from jagsflow.results.prediction_limit import occasions
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
@@ -95,7 +96,8 @@ def _cards(answer: Answer) -> list[dict[str, Any]]:
             "value": show(row["estimate"]) or "unknown",
             "unit": (answer.spec.unit or "") if np.isfinite(row["estimate"]) else "",
             "detail": f"{wording.limit(name, level, side)}: "
-            + (answer.amount(show(limit)) if np.isfinite(limit) else "none"),
+            + (answer.amount(show(limit)) if np.isfinite(limit) else "none")
+            + ("" if judged["method"] == MODEL else f", by {judged['method']}"),
             "verdict": "" if answer.threshold is None else judged["verdict"],
             "doubted": judged["doubted"],
         }
