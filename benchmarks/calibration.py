@@ -40,13 +40,14 @@ POPULATIONS = {
     "normal": lambda: population(stats.norm(10, 2)),
     "lognormal with hot spots": hot_spots,
 }
-# The population, the rows, and the family that is fitted.
+# The population, the rows, and the family that is fitted. 30% are censored unless it says.
 FAMILY_CELLS = [
     ("lognormal, sigma 1.5", 20, "lognormal"),
     ("lognormal, sigma 1.5", 20, "auto"),
+    ("lognormal, sigma 1.5, uncensored", 20, "auto"),
     ("gamma, shape 0.5", 20, "gamma"),
-    ("gamma, shape 0.5", 20, "lognormal"),
-    ("gamma, shape 0.5", 20, "auto"),
+    ("gamma, shape 0.5, uncensored", 20, "lognormal"),
+    ("gamma, shape 0.5, uncensored", 20, "auto"),
     ("gamma, shape 2", 10, "gamma"),
     ("Weibull, shape 0.8", 20, "weibull"),
     ("Weibull, shape 0.8", 20, "lognormal"),
@@ -101,7 +102,8 @@ def family_study(simulations: int, cell: tuple[Any, int, str]) -> dict[str, obje
         table = pd.read_csv(source).query("Area == 'Cleanup'")
         source, values, limit = "TcCB, resampled", table["TcCB"].to_numpy(), 0.0901
     else:
-        limit = np.quantile(values := POPULATIONS[source](), 0.3)
+        values = POPULATIONS[source.removesuffix(", uncensored")]()
+        limit = np.quantile(values, 0.3 * (source in POPULATIONS))
     rng, truth = np.random.default_rng(2), np.array([values.mean(), np.quantile(values, 0.95)])
     tables = [estimates(rng.choice(values, n), limit, k, family) for k in range(simulations)]
     ratios = [table["ucl"][["mean", "p95"]].to_numpy() / truth for table in tables]
