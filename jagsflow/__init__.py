@@ -19,6 +19,7 @@ _HOMES = {
     "Program": "bugs.program",
     "build": "api",
     "compare": "api",
+    "correlate": "api",
     "fit": "api",
     "fit_each": "batch",
     "load": "api",

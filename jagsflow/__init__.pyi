@@ -2,6 +2,7 @@
 from jagsflow import rjags as rjags
 from jagsflow.api import build as build
 from jagsflow.api import compare as compare
+from jagsflow.api import correlate as correlate
 from jagsflow.api import fit as fit
 from jagsflow.api import load as load
 from jagsflow.api import mle as mle

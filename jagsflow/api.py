@@ -12,7 +12,7 @@ import pandas as pd
 
 from jagsflow.bugs.program import Program
 from jagsflow.checks.loo import Scores, check_same_rows
-from jagsflow.codegen.forms import Form, write_program
+from jagsflow.codegen.forms import Form, check_form, write_program
 from jagsflow.core.checks import known_options
 from jagsflow.core.errors import ConvergenceWarning, ModelError, warn
 from jagsflow.core.notes import Caution
@@ -125,6 +125,50 @@ def build(
     return write_program(specify(request.of_one_family(), data), form, request)
 
 
+@known_options(by="Call correlate for each group of rows.")
+def correlate(
+    variables: Sequence[str],
+    data: Data,
+    family: Literal["lognormal", "normal"] = "lognormal",
+    priors: Mapping[str, str] | None = None,
+    form: Form = "auto",
+    missing: Literal["drop"] | None = None,
+    *,
+    pool: bool = False,
+    seed: int | None = None,
+    chains: int = 4,
+    draws: int | None = None,
+    burnin: int | None = None,
+    adapt: int | None = None,
+    thin: int = 1,
+    max_iterations: int = MAX_ITERATIONS,
+    cores: int | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Correlate censored variables, as one multivariate normal. No value is substituted.
+
+    The summary has `cor[a, b]` for each pair, and each variable's `mu_a` and `sigma_a`. The other
+    arguments are those of `fit`.
+
+    Args:
+        variables: Two or more, each written as a formula's response is.
+        data: A DataFrame or a mapping of columns.
+        family: "lognormal" correlates the logs, and "normal" the values themselves.
+
+    Example:
+        ```python
+        jf.correlate(["censored(liver, left=liver_nd)", "blood"], data).summary()
+        ```
+    """
+    settings = Settings.of(locals())
+    from jagsflow.codegen.latent.forms import write_correlation
+    from jagsflow.model.latent.correlation import Correlation
+
+    check_form(form)
+    correlation = Correlation.of(variables, data, family, priors, missing, pool)
+    return _announced(fit_program(write_correlation(correlation, form), settings))
+
+
 @known_options()
 def sample(
     model: Program | str | PathLike[str],
@@ -192,7 +236,7 @@ def sample(
 
 @known_options()
 def mle(
-    formula: str,
+    formula: str | Sequence[str],
     data: Data,
     family: FamilyName | None = None,
     missing: Literal["drop"] | None = None,
@@ -206,18 +250,28 @@ def mle(
     """The maximum-likelihood fit of fixed effects, with `.loglik` and `.summary()`.
 
     It needs no prior and no sampler, so it serves as a check. The arguments are those of `fit`.
+    A list of variables in place of the formula gives their correlations, as in `correlate`.
 
     Example:
         ```python
         jf.mle("Surv(time, status) ~ age + sex", lung).summary()  # as survreg
         ```
     """
-    request = Request.of(locals())
+    arguments = locals()
+    from jagsflow.laplace.latent.mle import maximise_latent
+    from jagsflow.model.latent.correlation import Correlation
+
+    if isinstance(formula, list | tuple):
+        if spread != "~ 1" or zeros or weights or truncated:
+            raise ModelError("Correlations take no spread=, zeros=, weights= or truncated=.")
+        return maximise_latent(Correlation.of(formula, data, family, None, missing, pool))
+    request = Request.of(arguments)
     if spread == "auto":
         raise ModelError(
             "mle does not choose the spread's terms. Name them, as in spread='~ zone'."
         )
-    return maximise(specify(request.of_one_family(), data))
+    spec = specify(request.of_one_family(), data)
+    return maximise_latent(spec) if spec.layout.joint else maximise(spec)
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:

@@ -31,7 +31,8 @@ def tail_chances(draws: Draws) -> Floats | None:
     centre = Draws(spec, np.median(some.theta, axis=0, keepdims=True), effects)
     with np.errstate(all="ignore"):
         lower = seen.lower - (seen.lower == seen.upper) * spec.family.support.discrete
-        return np.fmin(np.exp(spec.family.logsf(lower, centre.values(spec.layout.rows)))[0], 1)
+        p = centre.values(spec.layout.rows, seen=seen)
+        return np.fmin(np.exp(spec.family.logsf(lower, p))[0], 1)
 
 
 def contradicted(chances: Floats) -> bool:

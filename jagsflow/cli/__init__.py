@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from jagsflow.cli.code import code
+from jagsflow.cli.correlate import correlate
 from jagsflow.cli.doctor import doctor
 from jagsflow.cli.fit import fit
 from jagsflow.cli.run import run
@@ -33,7 +34,7 @@ class _Commands(click.Group):
         raise click.exceptions.Exit(BAD_INPUT)
 
 
-@click.group(cls=_Commands, commands=[fit, code, run, doctor])
+@click.group(cls=_Commands, commands=[fit, correlate, code, run, doctor])
 @click.version_option(__version__, prog_name="jagsflow")
 def main() -> None:
     """Bayesian analysis of censored data on JAGS.

@@ -35,9 +35,7 @@ def _read_priors(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) 
     return priors
 
 
-table_options = together(
-    click.argument("file", type=FILE),
-    click.argument("formula"),
+reading_options = together(
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
     click.option("--dayfirst/--monthfirst", default=None, help="How to read 03/04/2020."),
@@ -57,6 +55,10 @@ table_options = together(
         metavar="'NAME ~ BUGS'",
         help="A prior, such as 'mu ~ dnorm(0, 0.01)'. May be repeated.",
     ),
+)
+
+table_options = together(
+    click.argument("file", type=FILE), click.argument("formula"), reading_options
 )
 
 

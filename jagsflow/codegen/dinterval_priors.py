@@ -11,8 +11,8 @@ from jagsflow.bugs.program import State
 from jagsflow.codegen.nodes import monitored_nodes
 from jagsflow.core.arrays import Floats
 from jagsflow.families.links import ATANH
-from jagsflow.model.parameters import Reported
 from jagsflow.model.priors import Prior, StatedPrior, number
+from jagsflow.model.reported import Reported
 from jagsflow.model.specification import Specification
 
 

@@ -34,9 +34,15 @@ def check_form(form: str) -> None:
 def write_program(spec: Specification, form: str, request: Request | None = None) -> Program:
     """With its `request`, a specification may gain the spreads that spread="auto" finds."""
     check_form(form)
-    cautions, modes = check_identified(spec), find_modes(spec)
-    if request and request.spread == AUTO:
-        spec, modes = choose_spreads(spec, modes, request.priors)
+    cautions, auto = check_identified(spec), bool(request and request.spread == AUTO)
+    priors = (request and request.priors) or {}
+    if spec.layout.joint:
+        from jagsflow.codegen.latent.forms import write_regression
+
+        return write_regression(spec, form, cautions, priors, auto)
+    modes = find_modes(spec)
+    if auto:
+        spec, modes = choose_spreads(spec, modes, priors)
     writer = _Writer(spec, modes.each, (*spec.notes, *cautions, *modes.cautions), form == "auto")
     return (
         writer.dinterval() if form == "dinterval" else writer.marginal(MarginalForm.of(modes.each))

@@ -47,7 +47,7 @@ class MarginalForm:
         gains += write_group_effects(given, self.levels) if self.levels else []
         move = "move" if len(self.modes) > 1 else "shift"
         costs = LikelihoodWriter(bugs, density, rows, move).write()
-        gains += _write_priors(bugs, density.spec.stated)
+        gains += write_priors(bugs, density.spec.stated)
 
         bugs.section(
             "A Poisson zero has log-probability -cost. The ceiling keeps the cost positive."
@@ -85,7 +85,7 @@ class MarginalStart:
         return self.form.proposals.starts(self.form.modes[0].are_safe)
 
 
-def _write_priors(bugs: Builder, priors: list[StatedPrior]) -> list[str]:
+def write_priors(bugs: Builder, priors: list[StatedPrior]) -> list[str]:
     """Return the terms of the log prior of theta."""
     bugs.section("Priors, with the Jacobians of their links. The normal ones are taken together.")
     bugs.add(*(f"#{remark(f'{each.name}: {each.prior}')[3:]}" for each in priors))

@@ -8,10 +8,14 @@ import numpy as np
 from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats
 from jagsflow.formula.design import Grouping
+from jagsflow.model.latent.joint import JointNormal
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import number
 
 _PLAIN = re.compile(r"(?!group\d|sd$|sd_)[A-Za-z][A-Za-z0-9_]{0,30}")
+_PLAIN_VARIABLE = re.compile(
+    r"(?!variable\d|.*(?:effect|level|_x|root\d+)$)[A-Za-z]\w{0,30}", re.ASCII
+)
 
 type Triangle = dict[tuple[int, int], str]  # the lower cells that are not 0
 
@@ -33,7 +37,19 @@ def monitored_nodes(layout: Layout) -> dict[str, str]:
             nodes |= {f"sd_{term}": f"sd_{stem}", f"{term}_effect": f"{stem}_effect"}
         if group.pairs:
             nodes[f"cor_{group.name}"] = f"cor_{stems[0]}"
-    return nodes
+    return nodes | (joint_nodes(layout.joint) if layout.joint else {})
+
+
+def joint_stems(joint: JointNormal) -> list[str]:
+    numbered = enumerate(joint.names, start=1)
+    return [name if _PLAIN_VARIABLE.fullmatch(name) else f"variable{k}" for k, name in numbered]
+
+
+def joint_nodes(joint: JointNormal) -> dict[str, str]:
+    kinds = ["mu", *["beta"] * bool(joint.terms), "sigma"]
+    stems = zip(joint.stems, joint_stems(joint), strict=True)
+    nodes = {f"{kind}_{name}": f"{kind}_{stem}" for name, stem in stems for kind in kinds}
+    return nodes | ({"cor": "cor"} if joint.pairs else {})
 
 
 def linear(weights: Floats, name: str) -> str:
@@ -52,13 +68,29 @@ def total(first: str, less: Iterable[str]) -> str:
 def write_precision_root(
     bugs: Builder, group: Grouping, stems: list[str], partials: list[str]
 ) -> Triangle:
-    """The triangle that turns a level's effects into independent standard normals.
+    """The triangle that turns a level's effects into independent standard normals."""
+    sds = [f"sd_{stem}" for stem in stems]
+    return _write_root(bugs, group.pairs, stems, sds, partials, f"cor_{stems[0]}")
 
-    With several pairs, this also defines their correlations from the `partials`.
-    """
-    left = [f"sd_{stem}" for stem in stems]
+
+def write_joint_root(bugs: Builder, joint: JointNormal, partials: list[str]) -> Triangle:
+    """The same for jointly normal variables."""
+    sds = [f"sigma_{stem}" for stem in joint_stems(joint)]
+    return _write_root(bugs, joint.pairs, sds, sds, partials, "cor")
+
+
+def _write_root(
+    bugs: Builder,
+    pairs: list[tuple[int, int]],
+    stems: list[str],
+    sds: list[str],
+    partials: list[str],
+    cor: str,
+) -> Triangle:
+    """With several pairs, this also defines their correlations from the `partials`."""
+    left = list(sds)
     root: Triangle = {}
-    for place, ((first, second), partial) in enumerate(zip(group.pairs, partials, strict=True)):
+    for place, ((first, second), partial) in enumerate(zip(pairs, partials, strict=True)):
         root[second, first] = f"{left[second]} * {partial}"
         left[second] += f" * sqrt(1 - pow({partial}, 2))"
         if len(partials) > 1:
@@ -66,8 +98,7 @@ def write_precision_root(
                 f"{root[first, k]} * {root[second, k]}" for k in range(first) if (first, k) in root
             ]
             covariance = " + ".join([*shared, f"{left[first]} * {root[second, first]}"])
-            scale = f"sd_{stems[first]} * sd_{stems[second]}"
-            bugs.add(f"cor_{stems[0]}[{place + 1}] <- ({covariance}) / ({scale})")
+            bugs.add(f"{cor}[{place + 1}] <- ({covariance}) / ({sds[first]} * {sds[second]})")
     inverse: Triangle = {}
     for a, stem in enumerate(stems):
         inverse[a, a] = bugs.define(f"{stem}_precision_root{a + 1}", f"1 / ({left[a]})")

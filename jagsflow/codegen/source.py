@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
-from jagsflow.bugs.program import Pointwise, Source, State
+from jagsflow.bugs.program import Pointwise, Program, Source, State
 from jagsflow.codegen.nodes import monitored_nodes
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior, Variable
@@ -14,11 +14,18 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 
 
-class FormulaSource(Source):
-    def __init__(self, spec: Specification) -> None:
-        self.spec, self._nodes = spec, monitored_nodes(spec.layout)
-        effects = sum(len(group.levels) * len(group.slopes) for group in spec.layout.groups)
-        self.size = spec.layout.size + effects
+class Tuner(Protocol):
+    def may_retune(self, efficiency: float) -> bool: ...
+
+    def retuned(self, pilot: Posterior) -> Program | None: ...
+
+
+class WrittenSource(Source):
+    """Of BUGS that jagsflow wrote. `_nodes` and `_coords` are by the posterior's variables."""
+
+    tuner: Tuner | None = None
+    _nodes: dict[str, str]
+    _coords: dict[str, Any]
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -30,6 +37,20 @@ class FormulaSource(Source):
             values, coords = traces[node].T, self._coords.get(name, {})
             posterior[name] = Variable(values if coords else values[..., 0], coords)
         return posterior
+
+    def may_retune(self, efficiency: float) -> bool:
+        return bool(self.tuner and self.tuner.may_retune(efficiency))
+
+    def retuned(self, pilot: Posterior) -> Program | None:
+        return self.tuner.retuned(pilot) if self.tuner else None
+
+
+class FormulaSource(WrittenSource):
+    def __init__(self, spec: Specification) -> None:
+        self.spec, self._nodes = spec, monitored_nodes(spec.layout)
+        effects = sum(len(group.levels) * len(group.slopes) for group in spec.layout.groups)
+        self.size = spec.layout.size + effects
+        self._coords = self._labels()
 
     def log_likelihood(self, posterior: Posterior, states: Sequence[State]) -> Pointwise:
         labels = self.spec.index[self.spec.kept]
@@ -44,8 +65,7 @@ class FormulaSource(Source):
         """The same for a loaded fit as for a new one."""
         return find_modes(self.spec).each
 
-    @cached_property
-    def _coords(self) -> dict[str, Any]:
+    def _labels(self) -> dict[str, Any]:
         layout = self.spec.layout
         coords = {
             each.name: {each.dimension: each.labels} for each in layout.reported if each.labels

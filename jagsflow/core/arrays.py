@@ -49,6 +49,11 @@ def quantiles(values: Floats, probabilities: Any, weights: Floats | None = None)
         )
 
 
+def stand_in(lower: Floats, upper: Floats) -> Floats:
+    """The finite bound, or the middle of two."""
+    return (np.where(np.isinf(lower), upper, lower) + np.where(np.isinf(upper), lower, upper)) / 2
+
+
 def distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The position of one row of each kind, in sorted order, and every row's kind."""
     codes = np.zeros(len(table), dtype=np.int64)

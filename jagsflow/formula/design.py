@@ -1,6 +1,7 @@
 """The right side of a formula as matrices."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, combinations
 from math import prod
 from typing import Any, Self
@@ -9,12 +10,18 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.arrays import Floats, distinct_rows
+from jagsflow.core.arrays import Floats, distinct_rows, stand_in
 from jagsflow.core.errors import DataError, ModelError, listing, name_rows, suggest
 from jagsflow.core.notes import Note
+from jagsflow.formula.censored import (
+    Unknowns,
+    censored_variables,
+    measured_as_numbers,
+    variable_bounds,
+)
 from jagsflow.formula.columns import INTERCEPT, Column, term_columns
 from jagsflow.formula.expressions import Expression
-from jagsflow.formula.predictors import YEAR, as_factor, select
+from jagsflow.formula.predictors import YEAR, as_factor, is_bounds, select
 from jagsflow.formula.right_side import columns_of, from_format_1, label_columns, read_right_side
 
 
@@ -52,10 +59,12 @@ class Matrices:
     x: Floats
     offset: Floats
     groups: list[Grouping]
+    unknowns: Unknowns | None = None
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
         groups = [replace(g, codes=g.codes[rows], values=g.values[rows]) for g in self.groups]
-        return replace(self, x=self.x[rows], offset=self.offset[rows], groups=groups)
+        unknowns = self.unknowns and self.unknowns[rows]
+        return type(self)(self.x[rows], self.offset[rows], groups, unknowns)
 
 
 class Design:
@@ -75,12 +84,24 @@ class Design:
         self._memory: dict[str, dict] = {key: {} for key in side.variables}
         self._levels: dict[str, list[str]] = {}
         self._cells: dict[tuple[str, ...], dict[tuple[str, ...], np.ndarray]] = {}
+        self._censored = censored_variables(side, table)
         self.columns, self.matrices = self._encode(table)
         self.terms = [column.label for column in self.columns]
 
     @property
     def is_constant(self) -> bool:
         return self.terms == [INTERCEPT] and not (self._side.offsets or self._side.varying)
+
+    @property
+    def censored(self) -> dict[str, Expression]:
+        """Each censored predictor's column and its variable, in the order of `Unknowns`."""
+        return {name: self._side.variables[key] for key, name in self._censored.items()}
+
+    @property
+    def plain_table(self) -> pd.DataFrame:
+        """For plots: the table with each censored value at its limit, or its interval's middle."""
+        ends = {name: self.table[name].array for name in self.censored}
+        return self.table.assign(**{n: stand_in(e.left, e.right) for n, e in ends.items()})
 
     @property
     def groupings(self) -> list[str]:
@@ -124,6 +145,8 @@ class Design:
         column = self.table[name]
         if name in label_columns(self.right_side) or column.dtype == "category":
             return True
+        if is_bounds(column):
+            return False
         values = column.to_numpy()
         others = values[values != values[0]]
         return len(others) > 0 and bool((others == others[0]).all())
@@ -137,8 +160,12 @@ class Design:
         return self._cells[names]
 
     def encode(self, table: pd.DataFrame) -> Matrices:
-        """Encode new rows. Groupings carry the new rows' own levels, seen or not."""
+        """Encode new rows. Groupings carry the new rows' own levels, seen or not.
+
+        Censored predictors come as intervals, from `bounds_of_new`.
+        """
         table = select(table, self.names, label_columns(self.right_side))
+        table = measured_as_numbers(table).assign(**{name: table[name] for name in self.censored})
         for name in self.names:
             seen, column = self.table[name], table[name]
             if column.isna().any():
@@ -146,6 +173,11 @@ class Design:
                 raise DataError(f"{name} is missing in {rows} of the new data. Fill it in.")
             if isinstance(seen.dtype, pd.CategoricalDtype):
                 table[name] = as_factor(column)
+            elif is_bounds(column) and not is_bounds(seen):
+                raise DataError(
+                    f"{name} is censored in the new data but in no fitted row, so the fit does not "
+                    "know its distribution. Give measured values."
+                )
             elif column.dtype.kind != seen.dtype.kind:
                 kind = "dates" if name in self.origins else "numbers"
                 raise DataError(f"{name} must hold {kind}, as it did in the fitted data.")
@@ -154,7 +186,11 @@ class Design:
     def _encode(self, table: pd.DataFrame) -> tuple[list[Column], Matrices]:
         side, rows = self._side, len(table)
         data = self._in_years(table) if self.origins else table
-        values = {key: self._evaluate(key, data) for key in side.variables}
+        bounds = {key: self._bounds(key, data) for key in self._censored}
+        values = {
+            key: bounds[key][2][:, None] if key in bounds else self._evaluate(key, data)
+            for key in side.variables
+        }
         columns, x = self._matrix(side.fixed, values, rows)
         slopes: dict[tuple[str, ...], dict[str, Floats]] = {}
         pairs: dict[tuple[str, ...], list[tuple[str, str]]] = {}
@@ -171,7 +207,21 @@ class Design:
         groups = [_grouping(table, names, slopes[names], pairs[names]) for names in slopes]
         self.group_terms_as_written = list(written)
         offset = sum((values[key][:, 0] for key in side.offsets), np.zeros(rows))
-        return columns, Matrices(x, offset, groups)
+        unknowns = self._unknowns(bounds, values, rows) if bounds else None
+        return columns, Matrices(x, offset, groups, unknowns)
+
+    def _bounds(self, key: str, data: pd.DataFrame) -> Floats:
+        variable = self._side.variables[key]
+        evaluate = partial(variable.evaluate, origins=self.origins, memory=self._memory[key])
+        return variable_bounds(variable, self._censored[key], data, evaluate)
+
+    def _unknowns(self, bounds: dict[str, Floats], values: dict[str, Any], rows: int) -> Unknowns:
+        def matrix(key: str, value: float) -> Floats:
+            own = {key: np.full((rows, 1), value)}
+            return self._matrix(self._side.fixed, values | own, rows)[1]
+
+        loadings = np.array([matrix(key, 1) - matrix(key, 0) for key in bounds])
+        return Unknowns(*np.stack(list(bounds.values()), axis=1), loadings)  # type: ignore[call-arg]
 
     def _evaluate(self, key: str, data: pd.DataFrame) -> np.ndarray:
         """A factor's codes, or a matrix of numbers."""

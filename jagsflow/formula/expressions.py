@@ -1,6 +1,7 @@
 """One variable of a formula: a column, or a call such as log(x + 1). Nothing in it is executed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from jagsflow.core import limits
 from jagsflow.core.errors import JagsflowError, ModelError, listing
 from jagsflow.data import syntax
-from jagsflow.data.response.spelling import RESPONSES
+from jagsflow.data.response.spelling import RESPONSES, spelling_of
 from jagsflow.data.syntax import ARITHMETIC, COMPARISONS, Node, Tokens
 from jagsflow.formula.predictors import YEAR, as_factor, level_name
 
@@ -35,6 +36,8 @@ _FUNCTIONS: dict[str, Any] = {
 }
 _FUNCTIONS |= {name: _unary(getattr(np, name)) for name in _MATH} | _FACTORS
 _STATEFUL = ["center", "scale", "poly", "bs"]  # formulaic's, which remember the fitted data
+_LOGS = {"log", "log2", "log10", "log1p"}
+_RISING = {*_LOGS, "sqrt", "exp", "I", "(", "/", "center", "scale"}  # in their first argument
 _LOGIC: dict[str, Callable[..., Any]] = {
     "!": lambda x: np.logical_not(x * 1.0),
     "&": np.logical_and,
@@ -44,7 +47,8 @@ _LOGIC: dict[str, Callable[..., Any]] = {
 
 class Expression:
     """`shifted` names the column that this is, or that it only adds a constant to. `periodic`
-    says that every column is inside sin or cos.
+    says that every column is inside sin or cos. A call such as censored(x, left=nd) counts as the
+    column x, and `responses` has its text under that name.
     """
 
     def __init__(self, tokens: Tokens) -> None:
@@ -52,7 +56,9 @@ class Expression:
         self.only_labels = self.function in _FACTORS and tokens[1][1:2] in ([], [","])
         self.label = syntax.spelt(tokens) if self.function else tokens[0].strip("`")
         try:
-            self._tree = syntax.parse(tokens) if self.function else Node([], column=self.label)
+            self.responses: dict[str, str] = {}
+            tree = syntax.parse(tokens) if self.function else Node([], column=self.label)
+            self._tree = self._without_responses(tree)
             for node in self._tree.walk():
                 self._check_call(node)
             self.columns = _columns(self._tree)
@@ -93,13 +99,28 @@ class Expression:
         except (TypeError, ValueError, ArithmeticError, LookupError, RuntimeError) as error:
             raise self._error(f"check its arguments and their types ({error})") from None
 
+    def keeps_order_of(self, name: str) -> bool:
+        """Whether it only rises, or only falls, with a column that it uses once."""
+        return all(
+            function in ("+", "-", "*") or (function in _RISING and is_first)
+            for function, is_first in _calls_around(self._tree, name)
+        )
+
+    def takes_log_of(self, name: str) -> bool:
+        return any(function in _LOGS for function, _ in _calls_around(self._tree, name))
+
+    def _without_responses(self, node: Node) -> Node:
+        if node.function == "Surv":
+            raise self._error("Surv() is a response. Write censored(time, right=status == 0)")
+        if node.function in RESPONSES:
+            self.responses[name := spelling_of(node).name] = node.text
+            return Node(node.tokens, column=name)
+        keywords = {key: self._without_responses(each) for key, each in node.keywords.items()}
+        arguments = tuple(map(self._without_responses, node.arguments))
+        return replace(node, arguments=arguments, keywords=keywords)
+
     def _check_call(self, node: Node) -> None:
         known = [*_FUNCTIONS, *_STATEFUL]
-        if node.function in RESPONSES:
-            raise self._error(
-                f"{node.text} is a censored predictor, which is not supported. Make it the "
-                "response, or use a factor of its ranges"
-            )
         if syntax.NAME.fullmatch(node.function) and node.function.removeprefix("np.") not in known:
             raise ModelError(
                 f"The formula cannot call {node.function}(). Compute it as a column, write groups "
@@ -116,6 +137,14 @@ def _is_pi(node: Node) -> bool:
 
 def _columns(tree: Node) -> list[str]:
     return [node.column for node in tree.walk() if node.column and not _is_pi(node)]
+
+
+def _calls_around(node: Node, name: str) -> Iterator[tuple[str, bool]]:
+    """From the outside in, each with whether the column is in its first argument."""
+    while node.function:
+        inner = next(child for child in node.children if name in _columns(child))
+        yield node.function.removeprefix("np."), inner in node.arguments[:1]
+        node = inner
 
 
 def _shifted(node: Node) -> str | None:

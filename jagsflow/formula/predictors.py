@@ -26,6 +26,19 @@ def select(table: pd.DataFrame, names: Sequence[str], labels: Sequence[str] = ()
     return pd.DataFrame(columns, index=table.index)
 
 
+def is_bounds(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.IntervalDtype) and column.dtype.subtype.kind in "iuf"
+
+
+def holds_censored(column: pd.Series) -> bool:
+    """Whether it holds intervals, or lab results of which some are numbers and some limits."""
+    if column.dtype.kind != "O" or column.dtype == "category" or is_bounds(column):
+        return is_bounds(column)
+    kinds = [read_notation(level_name(cell).strip()).kind for cell in column.dropna().unique()]
+    censored, numbers = sum(kind in CENSORED for kind in kinds), kinds.count(Kind.MEASURED)
+    return bool(censored and numbers and numbers + censored >= len(kinds) / 2)
+
+
 def as_factor(column: pd.Series) -> pd.Series:
     """Levels that occur, as text: in a Categorical's own order, or else sorted as R sorts them."""
     values = column.astype("category").cat.remove_unused_categories()
@@ -52,6 +65,8 @@ def level_name(level: object) -> str:
 def _typed(name: str, column: pd.Series, is_label: bool) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return as_factor(column)
+    if is_bounds(column):
+        return column
     kind = types.infer_dtype(column, skipna=True)
     if kind in {"datetime64", "datetime", "date"}:
         return pd.to_datetime(column, utc=True).dt.tz_localize(None)
@@ -69,7 +84,6 @@ def _typed(name: str, column: pd.Series, is_label: bool) -> pd.Series:
     if len(present) and present.str.fullmatch(_ISO_DATE).all():
         return _dates(name, text)
     if not is_label:
-        _refuse_censored(name, present)
         _refuse_lookalikes(name, present)
     return as_factor(text)
 
@@ -82,20 +96,6 @@ def _dates(name: str, text: pd.Series) -> pd.Series:
             "Correct or empty those cells."
         )
     return dates.dt.tz_localize(None)
-
-
-def _refuse_censored(name: str, text: pd.Series) -> None:
-    """Lab results would become a factor, however few of them are numbers."""
-    cells = {cell: read_notation(cell) for cell in text.unique()}
-    censored = [cell for cell, read in cells.items() if read.kind in CENSORED]
-    numbers = sum(read.kind is Kind.MEASURED for read in cells.values())
-    if censored and numbers and numbers + len(censored) >= len(cells) / 2:
-        raise DataError(
-            f"The predictor {name} looks like numbers but is censored in "
-            f"{name_rows(text.index[text.isin(censored)])}, such as {censored[0]!r}, and a "
-            "censored predictor is not supported. Make it the response, or use a factor of its "
-            f"ranges. If they are labels, write factor({quote_name(name)})."
-        )
 
 
 def _refuse_lookalikes(name: str, text: pd.Series) -> None:

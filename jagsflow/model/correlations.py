@@ -1,18 +1,24 @@
-"""A grouping's covariance, from sds and partial correlations (Lewandowski et al. 2009).
+"""A covariance, from sds and partial correlations (Lewandowski et al. 2009).
 
 Any partial correlations between -1 and 1 give a valid matrix. With two terms, the one partial
 correlation is the correlation.
 """
 
+from typing import Protocol
+
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.formula.design import Grouping
 
 
-def covariance_root(group: Grouping, log_sds: Floats, atanh_partials: Floats) -> Floats:
+class Correlated(Protocol):
+    @property
+    def pairs(self) -> list[tuple[int, int]]: ...
+
+
+def covariance_root(group: Correlated, log_sds: Floats, atanh_partials: Floats) -> Floats:
     """The lower Cholesky factor: (..., term, term)."""
-    size = len(group.slopes)
+    size = log_sds.shape[-1]
     root, left = np.zeros((*log_sds.shape, size)), np.exp(log_sds)
     for place, (first, second) in enumerate(group.pairs):
         root[..., second, first] = left[..., second] * np.tanh(atanh_partials[..., place])
@@ -21,9 +27,9 @@ def covariance_root(group: Grouping, log_sds: Floats, atanh_partials: Floats) ->
     return root
 
 
-def partials(group: Grouping, correlations: Floats) -> Floats:
+def partials(group: Correlated, correlations: Floats) -> Floats:
     """The partial correlations that give these: (..., pair)."""
-    size = len(group.slopes)
+    size = 1 + max(second for _, second in group.pairs)
     root, left = np.zeros((2, *correlations.shape[:-1], size, size))
     left, found = left[..., 0] + 1, np.empty_like(correlations)
     for place, (first, second) in enumerate(group.pairs):

@@ -6,14 +6,23 @@ from typing import Self
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, stand_in
 from jagsflow.core.errors import ModelError, suggest
 from jagsflow.families.base import Parameter
 from jagsflow.families.links import ATANH, IDENTITY, LOG
 from jagsflow.formula.columns import INTERCEPT
+from jagsflow.model.latent.priors import joint_priors
 from jagsflow.model.likelihood import Observations
-from jagsflow.model.parameters import Layout, Reported
-from jagsflow.model.priors import LognormalPrior, Prior, StatedPrior, read_prior
+from jagsflow.model.parameters import Layout
+from jagsflow.model.priors import (
+    LognormalPrior,
+    Prior,
+    StatedPrior,
+    normal_prior,
+    read_prior,
+    spread_prior,
+)
+from jagsflow.model.reported import Reported
 
 CENTRED_INTERCEPT = "Intercept at the mean of the predictors"
 # Standard deviations of the default priors, in units of the response's own scatter.
@@ -53,8 +62,7 @@ def choose_priors(
     layout: Layout, seen: Observations, given: Mapping[str, str], spread_shown: bool
 ) -> list[StatedPrior]:
     """One for each element of theta, in its order. `spread_shown` says that it cannot be 0."""
-    if not isinstance(given, Mapping):
-        raise ModelError("priors maps names to BUGS text, such as {'mu': 'dnorm(0, 0.01)'}.")
+    check_prior_names(given, layout.reported)
     if layout.family.name != "lognormal" and any(
         isinstance(text, LognormalPrior) for text in given.values()
     ):
@@ -63,9 +71,11 @@ def choose_priors(
             "Use the lognormal, or state priors in your data's units."
         )
     defaults = _Defaults(layout, _Scales.of(layout, seen), spread_shown)
-    chosen, known = {}, list[str]()
+    chosen, joint, bounds = {}, layout.joint, layout.rows.bounds
+    last = joint_priors(joint, bounds, layout.size, given) if joint and bounds else []
     for variable in layout.reported:
-        known += dict.fromkeys([*variable.elements, variable.name])
+        if variable.weights[:, layout.size - len(last) :].any():
+            continue
         for name, weights, default in zip(
             variable.elements, variable.weights, defaults.of(variable), strict=True
         ):
@@ -73,17 +83,21 @@ def choose_priors(
                 prior = read_prior(name, text, variable.link)
                 default = StatedPrior(name, prior, variable.link, weights)
             chosen[int(np.flatnonzero(weights)[0])] = default
+    return [chosen[place] for place in sorted(chosen)] + last
+
+
+def check_prior_names(given: Mapping[str, str], reported: list[Reported]) -> None:
+    if not isinstance(given, Mapping):
+        raise ModelError("priors maps names to BUGS text, such as {'mu': 'dnorm(0, 0.01)'}.")
+    known = [*dict.fromkeys(name for each in reported for name in (*each.elements, each.name))]
     for name in given:
         if name not in known:
             raise ModelError(f"The model has no parameter {name!r}. {suggest(str(name), known)}")
-    return [chosen[place] for place in sorted(chosen)]
 
 
 def typical_values(seen: Observations) -> Floats:
     """A rough eta for each row: its finite bound, or the middle of two. A true zero has none."""
-    lower, upper = seen.lower, seen.upper
-    middle = (np.where(np.isinf(lower), upper, lower) + np.where(np.isinf(upper), lower, upper)) / 2
-    return seen.family.support.to_predictor(middle)
+    return seen.family.support.to_predictor(stand_in(seen.lower, seen.upper))
 
 
 @dataclass(frozen=True)
@@ -108,12 +122,11 @@ class _Defaults:
             prior = replace(read_prior(name, parameter.prior, parameter.link), default=True)
         elif parameter.role == "eta":
             mean = parameter.power * scales.centre + parameter.on_spread * np.log(scales.noise)
-            prior = _normal(mean, _LOCATION_WIDTH * scales.unit, parameter.link == LOG)
+            prior = normal_prior(mean, _LOCATION_WIDTH * scales.unit, parameter.link == LOG)
         else:
             # Nearly flat in the log, so that a few tight values give the classical limits, and
             # falling fast past the ceiling, so that a few scattered ones give a usable mean.
-            shape = 1 / 32 if self.spread_shown else 1 / 4
-            prior = Prior("dgen.gamma", (shape, _rounded(1 / scales.ceiling), 4), default=True)
+            prior = spread_prior(1 / 32 if self.spread_shown else 1 / 4, scales.ceiling)
             name = {1: "{}", -1: "1 / {}", -2: "1 / sqrt({})"}[int(parameter.power)].format(name)
             weights = weights / parameter.power
         return StatedPrior(name, prior, parameter.link, weights)
@@ -142,7 +155,7 @@ class _Defaults:
             )
             weights[0] = x.mean(axis=0) @ weights
         for name, mean, sd, each in zip(names, means, sds, weights, strict=True):
-            yield StatedPrior(name, _normal(mean, sd), IDENTITY, each)
+            yield StatedPrior(name, normal_prior(mean, sd), IDENTITY, each)
 
     def _of_groups(self, variable: Reported, place: int) -> Iterator[StatedPrior]:
         prior = Prior("dunif", (-1, 1), default=True)
@@ -150,17 +163,7 @@ class _Defaults:
             columns = [column for group in self.layout.groups for column in group.values.T]
             values = columns[place - self.layout.sds[0].start]
             prior = replace(
-                _normal(0, self.scales.unit / (values.std() or abs(values[0]))), lower=0
+                normal_prior(0, self.scales.unit / (values.std() or abs(values[0]))), lower=0
             )
         for name, weights in zip(variable.elements, variable.weights, strict=True):
             yield StatedPrior(name, prior, variable.link, weights)
-
-
-def _normal(mean: float, sd: float, on_logs: bool = False) -> Prior:
-    """Rounded for reading, by far less than its own width."""
-    mean = round(float(mean), 3 - int(np.floor(np.log10(sd))))
-    return Prior("dlnorm" if on_logs else "dnorm", (mean, _rounded(sd**-2.0)), default=True)
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.4g}")

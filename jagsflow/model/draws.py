@@ -1,5 +1,6 @@
 """A formula's draws in the one shape that every family shares: theta, and the groups' effects."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,9 +11,11 @@ import numpy as np
 from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.core.chains import Posterior
 from jagsflow.families.base import Values
-from jagsflow.families.links import ATANH
-from jagsflow.model.correlations import covariance_root, partials
+from jagsflow.model.correlations import covariance_root
+from jagsflow.model.latent.conditional import Conditional, Outcome
+from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Encoded
+from jagsflow.model.reported import log_priors, theta_of
 from jagsflow.model.specification import Specification
 
 _BLOCK_VALUES = 250_000  # small enough to stay in the processor's cache
@@ -29,20 +32,15 @@ class Draws:
 
     @classmethod
     def of(cls, spec: Specification, posterior: Posterior) -> Self:
-        layout, linked = spec.layout, []
-        correlated = (group for group in layout.groups if group.pairs)
-        for variable in layout.reported:
-            values = posterior[variable.name].pooled.reshape(-1, len(variable.weights))
-            if variable.link == ATANH:
-                values = np.clip(partials(next(correlated), values), 1e-16 - 1, 1 - 1e-16)
-            with np.errstate(divide="ignore"):
-                linked.append(np.clip(variable.link.apply(values), -1e300, 1e300))
-        weights = np.vstack([variable.weights for variable in layout.reported])
+        layout = spec.layout
+        theta = theta_of(
+            posterior, layout.reported, [*layout.groups, *filter(None, [layout.joint])]
+        )
         effects = [
             np.stack([posterior[f"{term}_effect"].pooled for term in group.terms], axis=-1)
             for group in layout.groups
         ]
-        return cls(spec, np.hstack(linked) @ np.linalg.inv(weights).T, effects)
+        return cls(spec, theta, effects)
 
     def __len__(self) -> int:
         return len(self.theta)
@@ -80,11 +78,31 @@ class Draws:
             found[parameter.role] = parameter.value(predictor)
         return found
 
-    def values(self, rows: Encoded, seed: int = 0, jointly: bool = True) -> Values:
+    def values(
+        self, rows: Encoded, seed: int = 0, jointly: bool = True, seen: Observations | None = None
+    ) -> Values:
         """Every parameter. An unseen group's effects are drawn from the `seed`.
 
-        They are drawn from its label too, if it matters how rows vary `jointly`.
+        They are drawn from its label too, if it matters how rows vary `jointly`. A censored
+        predictor is drawn inside its bounds, and given the rows' responses if those are `seen`.
         """
+        p = self._at_stand_ins(rows, seed, jointly)
+        if rows.bounds is None:
+            return p
+        hidden = self.conditional(rows, p, seen)
+        rng = np.random.default_rng([seed, zlib.crc32(rows.table.tobytes())])
+        return p | {"eta": hidden.eta(hidden.sample(rng))}
+
+    def conditional(self, rows: Encoded, p: Values, seen: Observations | None) -> Conditional:
+        """Of the censored predictors. `p` holds the parameters at their stand-ins."""
+        joint, unknowns = self.spec.layout.joint, rows.location.unknowns
+        assert joint and unknowns and rows.bounds
+        slopes = self.beta @ unknowns.loadings.swapaxes(1, 2)
+        base = p["eta"] - (slopes * unknowns.stand_in[:, None]).sum(axis=0)
+        outcome = Outcome(p | {"eta": base}, slopes, seen)
+        return Conditional.of(joint, self.theta, rows.bounds, outcome)
+
+    def _at_stand_ins(self, rows: Encoded, seed: int = 0, jointly: bool = True) -> Values:
         eta = self.beta @ rows.location.x.T
         eta += rows.location.offset
         for k, group in enumerate(rows.location.groups):
@@ -96,12 +114,7 @@ class Draws:
 
     def log_priors(self) -> dict[str, Floats]:
         """Up to a constant, by variable. Group effects belong to the model, not to its priors."""
-        found = {}
-        for variable in self.spec.layout.reported:
-            stated = [self.spec.stated[(weights != 0).argmax()] for weights in variable.weights]
-            terms = [s.prior.log_kernel(s.link.inverse(self.theta @ s.weights)) for s in stated]
-            found[variable.name] = np.sum(terms, axis=0)
-        return found
+        return log_priors(self.theta, self.spec.layout.reported, self.spec.stated)
 
     def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """These rows, a few at a time, for anything of the size of rows x draws."""
@@ -115,10 +128,13 @@ class Draws:
         first, kinds = distinct_rows(np.column_stack([*bounds, spec.layout.rows.table]))
 
         def terms(rows: np.ndarray) -> Floats:
-            block = seen[rows]
-            return (
-                block.log_likelihood(self.values(spec.layout.rows[rows])) + block.log_jacobian
-            ).T
+            block, encoded = seen[rows], spec.layout.rows[rows]
+            p = self._at_stand_ins(encoded)
+            if encoded.bounds is None:
+                return (block.log_likelihood(p) + block.log_jacobian).T
+            # Given the predictors' bounds, so that it compares with other models of the response.
+            both, alone = (self.conditional(encoded, p, each) for each in (block, None))
+            return (both.log_likelihood() - alone.log_likelihood() + block.log_jacobian).T
 
         return kinds, map(terms, self.blocks(first))
 

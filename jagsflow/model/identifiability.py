@@ -68,7 +68,7 @@ def spread_problem(layout: Layout, seen: Observations) -> str | None:
         (seen.lower - rows.offset)[kept],
         (seen.upper - rows.offset)[kept],
     )
-    if lower.max() <= upper.min() or (x.shape[1] > 1 and _fits_exactly(x, lower, upper)):
+    if lower.max() <= upper.min() or (x.shape[1] > 1 and fits_exactly(x, lower, upper)):
         if x.shape[1] > 1:
             cause = "The terms fit every row exactly"
         elif len(x) == 1:
@@ -96,7 +96,8 @@ def rules_out_no_spread(layout: Layout, seen: Observations) -> bool:
         return False
     if layout.width == 1 and family.base is family:
         return True
-    measured = seen.upper[(seen.lower == seen.upper) & np.isfinite(seen.upper)]
+    whole = ~bounds.hidden.any(axis=0) if (bounds := layout.rows.bounds) else True
+    measured = seen.upper[(seen.lower == seen.upper) & np.isfinite(seen.upper) & whole]
     return len(np.unique(measured)) > layout.width
 
 
@@ -129,7 +130,7 @@ def _equal_within(codes: np.ndarray, lower: Floats, upper: Floats) -> bool:
     return bool((highest <= lowest).all() and np.bincount(codes, lower == upper).max() > 1)
 
 
-def _fits_exactly(x: Floats, lower: Floats, upper: Floats) -> bool:
+def fits_exactly(x: Floats, lower: Floats, upper: Floats) -> bool:
     exact = lower == upper
     if not exact.any():
         return False

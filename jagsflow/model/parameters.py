@@ -1,11 +1,12 @@
 """A model's parameters as one unconstrained vector, theta, and under the names that users see.
 
 Theta is the coefficients of each of the family's parameters in turn, the location's first, then
-each group term's log sd, then the groupings' partial correlations on the scale of atanh.
+each group term's log sd, then the groupings' partial correlations on the scale of atanh, and
+last the parameters of the censored predictors' own distribution.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Self
@@ -15,54 +16,59 @@ import pandas as pd
 
 from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Family, Parameter
-from jagsflow.families.links import ATANH, IDENTITY, LOG, Link
+from jagsflow.families.links import ATANH, IDENTITY, LOG
 from jagsflow.formula.design import Design, Grouping, Matrices
+from jagsflow.model.latent.joint import Bounds, JointNormal
+from jagsflow.model.latent.predictors import PredictorModel
+from jagsflow.model.reported import Reported
 
 _CENTRED = {"spread"}  # so that sigma or shape stays, as the typical row's
 
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """Rows as the predictors see them: the location's matrices, and the others' by role."""
+    """Rows as the predictors see them: the location's matrices, and the others' by role.
+
+    `bounds` are those of any censored predictors.
+    """
 
     location: Matrices
     others: dict[str, Floats]
+    bounds: Bounds | None = None
 
     def __len__(self) -> int:
         return len(self.location.x)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Encoded":
-        return Encoded(self.location[rows], {role: x[rows] for role, x in self.others.items()})
+        others = {role: x[rows] for role, x in self.others.items()}
+        return Encoded(self.location[rows], others, self.bounds and self.bounds[rows])
+
+    def completed(self, values: Floats) -> "Encoded":
+        """As if the censored predictors had been measured at these values: (variable, row)."""
+        assert self.location.unknowns
+        x = self.location.x + self.location.unknowns.change(values)
+        return Encoded(replace(self.location, x=x, unknowns=None), self.others)
 
     @property
     def table(self) -> Floats:
         """Every number, so that equal rows can be found. The groups' codes come first."""
         groups, location = self.location.groups, self.location
         columns = [*(g.codes for g in groups), *self.others.values(), location.x, location.offset]
+        columns += [self.bounds.table] if self.bounds else []
         return np.column_stack([*columns, *(g.values for g in groups)])
 
 
 @dataclass(frozen=True, eq=False)
-class Reported:
-    """A variable of the posterior, whose `link` is `weights @ theta`. A vector has `labels`."""
-
-    name: str
-    link: Link
-    weights: Floats  # (element, theta)
-    labels: list[str] = field(default_factory=list)
-    dimension: str = ""
-
-    @property
-    def elements(self) -> list[str]:
-        return [f"{self.name}[{label}]" for label in self.labels] or [self.name]
-
-
-@dataclass(frozen=True, eq=False)
 class Layout:
-    """`designs` has the location's, as "eta", and that of any other parameter with predictors."""
+    """`designs` has the location's, as "eta", and that of any other parameter with predictors.
+
+    `censored` models any censored predictors. With `filled` instead, they count as measured there.
+    """
 
     family: Family
     designs: dict[str, Design]
+    censored: PredictorModel | None = None
+    filled: Floats | None = None
 
     @classmethod
     def of(
@@ -84,7 +90,8 @@ class Layout:
     @cached_property
     def rows(self) -> Encoded:
         """The fitted rows."""
-        return self._encoded({role: design.matrices for role, design in self.designs.items()})
+        rows = self._encoded({role: design.matrices for role, design in self.designs.items()})
+        return rows if self.filled is None else rows.completed(self.filled)
 
     def encode(self, table: pd.DataFrame) -> Encoded:
         return self._encoded({role: design.encode(table) for role, design in self.designs.items()})
@@ -104,8 +111,12 @@ class Layout:
         return self._spans[len(self.family.parameters) + len(self.groups) :]
 
     @property
+    def joint(self) -> JointNormal | None:
+        return self.censored.joint if self.censored else None
+
+    @property
     def size(self) -> int:
-        return self._spans[-1].stop
+        return self._spans[-1].stop + (self.joint.size if self.joint else 0)
 
     @property
     def width(self) -> int:
@@ -138,6 +149,7 @@ class Layout:
             labels = [f"{names[a]}, {names[b]}" for a, b in group.pairs if len(group.pairs) > 1]
             cor = Reported(f"cor_{group.name}", ATANH, axes[span], labels, f"{group.name}_pair")
             found.append([cor] if group.pairs else [])
+        found.append(self.joint.reported(axes) if self.joint else [])
         return [variable for variables in found for variable in variables]
 
     def _variables(self, parameter: Parameter, axes: Floats) -> list[Reported]:
@@ -165,4 +177,5 @@ class Layout:
         for role in others.keys() & _CENTRED:
             means = self.designs[role].matrices.x.mean(axis=0)
             others[role] = others[role] - np.append(0, means[1:])
-        return Encoded(matrices["eta"], others)
+        bounds = self.censored.bounds(matrices) if self.censored else None
+        return Encoded(matrices["eta"], others, bounds)

@@ -5,9 +5,9 @@ import math
 import operator
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -88,6 +88,10 @@ class StatedPrior:
         whole = self.walls == (-math.inf, math.inf)
         return self.prior.arguments if whole and kinds in _NORMAL_ON_LINK else None
 
+    def cut(self, span: slice) -> Self:
+        """As a prior on this part of theta."""
+        return replace(self, weights=self.weights[span])
+
     def log_density(self, linked: Floats) -> Floats:
         """Up to a constant, on the scale of the link."""
         if self.as_normal:
@@ -106,6 +110,20 @@ class LognormalPrior(str):
 def number(value: float) -> str:
     """A float as BUGS reads it, to the last bit."""
     return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def normal_prior(mean: float, sd: float, on_logs: bool = False) -> Prior:
+    """A default, rounded for reading by far less than its own width."""
+    mean = round(float(mean), 3 - int(np.floor(np.log10(sd))))
+    return Prior("dlnorm" if on_logs else "dnorm", (mean, _rounded(sd**-2.0)), default=True)
+
+
+def spread_prior(shape: float, ceiling: float) -> Prior:
+    return Prior("dgen.gamma", (shape, _rounded(1 / ceiling), 4), default=True)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")
 
 
 def read_prior(name: str, text: str, link: Link) -> Prior:

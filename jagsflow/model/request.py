@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any, Self
 
 import pandas as pd
 
 from jagsflow.core.errors import ModelError
-from jagsflow.data.response import Response, is_survival, raise_doubts, read_response
+from jagsflow.data.response import Response, is_survival, raise_doubts, read_beside
 from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
+from jagsflow.formula.censored import as_bounds, censored_predictors
 from jagsflow.formula.predictors import select
 from jagsflow.formula.right_side import columns_of, label_columns, read_right_side
 
@@ -108,21 +109,36 @@ class Request:
         )
         valued = {n for side in sides for n in columns_of(side) if n not in label_columns(side)}
         labels = [name for name in self.predictors if name not in {*valued, *self.other_columns}]
-        raise_doubts(table, names)
-        columns = select(table, names, labels)
-        response = read_response(
-            split_formula(self.formula)[0],
-            table,
+        left_side, texts = split_formula(self.formula)[0], self._censored_predictors(table)
+        plain = [name for name in self.predictors if name not in texts]
+        shared = {"missing": self.missing, "predictors": plain, "pool": self.pool}
+        read = partial(read_beside, table, [left_side, *texts.values()], self.other_columns)
+        raise_doubts(table, [name for name in names if name not in texts])
+        censored = {n: read(t, positive=False, lenient=lenient, **shared) for n, t in texts.items()}
+        bounds = {name: as_bounds(each.values) for name, each in censored.items()}
+        columns = select(table.assign(**bounds) if bounds else table, names, labels)
+        response = read(
+            left_side,
             positive=self.distribution.support.on_logs,
-            missing=self.missing,
-            predictors=self.predictors,
-            used=self.other_columns,
-            pool=self.pool,
             zeros=bool(self.zeros),
             counts=self.distribution.support.discrete,
             lenient=lenient,
+            **shared,
         )
-        return response, columns
+        if response.name in censored:
+            raise ModelError(f"{response.name} is on both sides of the formula. Take one out.")
+        return replace(response, predictors=tuple(censored.values())), columns
+
+    def _censored_predictors(self, table: pd.DataFrame) -> dict[str, str]:
+        found = censored_predictors(self.sides["eta"], table)
+        for role, side in list(self.sides.items())[1:]:
+            for name in {*censored_predictors(side, table), *found} & {*columns_of(side)}:
+                raise ModelError(
+                    f"{name} is a censored predictor, so it cannot predict the "
+                    f"{'spread' if role == 'spread' else 'share of zeros'}. Keep it in the formula "
+                    "alone, or use a factor of its ranges."
+                )
+        return found
 
 
 def split_formula(formula: str) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """A formula, its data and its priors, settled and checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,16 +9,20 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.errors import DataError
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError, ModelError
 from jagsflow.core.notes import Caution, Note
 from jagsflow.data.censored import Censored
 from jagsflow.data.response import Response, as_table, is_survival
 from jagsflow.families.base import Family
+from jagsflow.formula.censored import measured_as_numbers
 from jagsflow.formula.design import Design
 from jagsflow.formula.predictors import without_unused_levels
 from jagsflow.model import identifiability
 from jagsflow.model.default_priors import choose_priors
 from jagsflow.model.identifiability import OneSided
+from jagsflow.model.latent.identifiability import check_joint, check_levels, check_variables
+from jagsflow.model.latent.predictors import PredictorModel
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import Prior, StatedPrior
@@ -44,6 +48,7 @@ class Specification:
     index: pd.Index
     kept: np.ndarray
     notes: tuple[str, ...]
+    predictor_units: Mapping[str, str | None] = field(default_factory=dict)  # of the censored ones
 
     @property
     def family(self) -> Family:
@@ -94,11 +99,18 @@ class Specification:
         chosen.__dict__.update({name: getattr(self, name) for name in _SAME_FOR_ANY_PRIORS})
         return chosen
 
+    def filled(self, values: Floats) -> Self:
+        """An ordinary model, as if the censored predictors had been measured at these values."""
+        layout = replace(self.layout, censored=None, filled=values)
+        stated = [each.cut(slice(layout.size)) for each in self.stated[: layout.size]]
+        return replace(self, layout=layout, stated=stated)
+
     @cached_property
     def _one_sided(self) -> list[OneSided]:
         return list(identifiability.one_sided_levels(self.design, self.observations))
 
 
+_AS_FACTOR = "Take it out of the formula, or use a factor of whether it was detected."
 _SAME_FOR_ANY_PRIORS = "observations", "_one_sided", "spread_problem"
 
 
@@ -114,22 +126,40 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
     values, window = truncate(request, response, columns, kept)
     family, table = request.distribution, pd.DataFrame(index=columns.index[kept])
     if names := request.predictors:
-        table = without_unused_levels(columns[names].take(kept))
+        table = measured_as_numbers(without_unused_levels(columns[names].take(kept)))
     if family.support.on_logs and not values.upper.any():
         raise DataError(f"Every {response.name} is 0, so there are no other values to describe.")
     layout = Layout.of(family, request.sides, table)
     limits.check_group_effects(sum(len(g.levels) * len(g.slopes) for g in layout.groups))
+    if unknowns := (location := layout.designs["eta"]).matrices.unknowns:
+        check_variables(list(location.censored), unknowns.lower, unknowns.upper, _AS_FACTOR)
     for design in layout.designs.values():
         identifiability.check_terms(design)
+    units = {each.name: each.unit for each in response.predictors}
+    if unknowns:
+        layout = replace(layout, censored=(censored := PredictorModel.of(layout.designs)))
+        _check_censored_predictors(layout)
+        notes += censored.notes(location, units)
     described = response.name, response.unit, response.converted_from, columns.index, kept
     notes += dict.fromkeys(note for design in layout.designs.values() for note in design.notes)
-    spec = Specification(request.formula, layout, values, window, [], *described, tuple(notes))
+    spec = Specification(
+        request.formula, layout, values, window, [], *described, tuple(notes), units
+    )
     spec = spec.with_priors({} if request.priors is None else request.priors)
     if spec.all_censored and spec.one_sided and (layout.is_regression or family.base is not family):
         note = Note("With nothing measured, the model's other terms are left out.")
         layout = Layout.of(family.base, {"eta": "1"}, table)
         return replace(spec, layout=layout, notes=(*spec.notes, note)).with_priors({})
     return spec
+
+
+def _check_censored_predictors(layout: Layout) -> None:
+    assert layout.joint and layout.rows.bounds
+    check_levels(layout.designs["eta"], layout.rows.bounds)
+    check_joint(layout.joint.names, layout.rows.bounds, "Use fewer terms.")
+    names = [variable.name for variable in layout.reported]
+    for name in {name for name in names if names.count(name) > 1}:
+        raise ModelError(f"Two parameters are both named {name}. Rename a column.")
 
 
 def check_identified(spec: Specification) -> list[Caution]:

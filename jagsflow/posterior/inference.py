@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from jagsflow.posterior.quantities import Quantity
 from jagsflow.posterior.subsets import Subset, Subsets
 from jagsflow.posterior.table import COLUMNS, Table, summarise, widen
 from jagsflow.sampling.run import Run
+
+if TYPE_CHECKING:
+    from jagsflow.model.latent.correlation import Correlation
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +67,16 @@ class Inference:
         """Whether every R-hat is at most 1.01, and every bulk and tail ESS at least 1,000."""
         return self.run.failure is None
 
+    @property
+    def _correlation(self) -> "Correlation | None":
+        return getattr(self.program.source, "correlation", None)
+
     def specification(self, purpose: str) -> Specification:
+        if self._correlation:
+            raise ModelError(
+                f"{purpose} needs a response, and correlated variables have none. Use jagsflow.fit "
+                "on one of them, with the others as its predictors."
+            )
         if self.program.spec is None:
             raise ModelError(
                 f"{purpose} needs a fit from a formula, because a hand-written model does not say "

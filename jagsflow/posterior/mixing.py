@@ -6,6 +6,7 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.model.draws import Draws
+from jagsflow.model.latent.completion import spread_out
 from jagsflow.model.parameters import Encoded
 from jagsflow.posterior.distribution import Distribution
 
@@ -17,12 +18,13 @@ _OTHER_WIDTH = 0.1  # of a log spread or log odds
 
 def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> Distribution:
     """`known` gives the fitted level of some groupings. The others are averaged over."""
+    rows, changes, follows = spread_out(draws, rows)
     location, family = rows.location, draws.spec.family
     if not draws.spec.layout.is_regression:
         return Distribution(family, draws.beta, 0 * draws.beta, draws.others(rows), np.ones(1))
     own = [(draws.effects[k][:, level], location.groups[k].values) for k, level in known.items()]
-    coefficients = np.column_stack([draws.beta, np.ones(len(draws)), *(e for e, _ in own)])
-    x = np.column_stack([location.x, location.offset, *(values for _, values in own)])
+    coefficients = np.column_stack([draws.beta, np.ones(len(draws)), changes, *(e for e, _ in own)])
+    x = np.column_stack([location.x, location.offset, follows, *(values for _, values in own)])
     covariances, loadings = [np.empty((len(draws), 0))], [np.empty((len(x), 0))]
     for k, group in enumerate(location.groups):
         if k not in known:

@@ -10,6 +10,7 @@ import pandas as pd
 from jagsflow.core.errors import DataError, listing, suggest
 from jagsflow.core.notes import Caution, Note
 from jagsflow.data.response import as_table
+from jagsflow.formula.censored import bounds_of_new
 from jagsflow.formula.predictors import as_factor, level_name, select
 from jagsflow.formula.right_side import label_columns
 from jagsflow.model.draws import Draws
@@ -107,6 +108,7 @@ class NewRows:
         fixed = {n for each in spec.layout.designs.values() for term in each.factors for n in term}
         unnamed = [name for name in design.groupings if name not in {*table.columns, *fixed}]
         filled = table.assign(**{name: design.table[name].iloc[0] for name in unnamed})
+        filled = bounds_of_new(filled, design.right_side, spec.predictor_units)
         rows, groups, cautions = spec.layout.encode(filled), [], []
         for group, fitted in zip(rows.location.groups, spec.layout.groups, strict=True):
             if set(unnamed) & set(group.columns):
@@ -125,7 +127,7 @@ class NewRows:
             typed = select(filled, [*found.level], label_columns(design.right_side))
             matches = [as_factor(typed[name]) == level for name, level in found.level.items()]
             sides[np.all([np.ones(len(table)), *matches], axis=0), int(not found.below)] = True
-        rows = Encoded(replace(rows.location, groups=groups), rows.others)
+        rows = replace(rows, location=replace(rows.location, groups=groups))
         return cls(table, rows, sides, unnamed, cautions)
 
     def known(self, spec: Specification, row: int) -> dict[int, int]:

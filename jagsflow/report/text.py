@@ -62,6 +62,8 @@ def notebook_block(parts: list[str]) -> str:
 
 
 def title(fit: Inference) -> str:
+    if fit._correlation:
+        return fit._correlation.title
     spec = fit.program.spec
     averaged = f", averaged with {count(len(fit.rivals), 'other')}" if fit.rivals else ""
     return f"{spec.formula} ({spec.family.name}{averaged})" if spec else "BUGS model"
@@ -94,9 +96,9 @@ def _failure(fit: Inference) -> list[str]:
 
 
 def _priors(fit: Inference) -> list[str]:
-    if fit.program.spec is None:
+    if (model := fit.program.spec or fit._correlation) is None:
         return []
     return ["Priors (dnorm and dlnorm take a precision, 1 / sd^2):"] + [
         f"  {name} ~ {prior}{' (default)' if prior.default else ''}"
-        for name, prior in fit.program.spec.priors.items()
+        for name, prior in model.priors.items()
     ]

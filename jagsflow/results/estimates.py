@@ -31,6 +31,10 @@ def estimates(
     level: float = LEVEL,
 ) -> Table:
     """The table of `Fit.estimates`."""
+    if found := fit._correlation:
+        from jagsflow.results import correlations
+
+        return correlations.estimates(fit, found, threshold, at, percentiles, level)
     spec = fit.specification("estimates")
     where, threshold = subsets(spec, at), in_data_units(threshold, spec)
     return safeguarded(

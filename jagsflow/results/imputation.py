@@ -11,6 +11,10 @@ from jagsflow.posterior.inference import Inference
 
 def impute(fit: Inference, copies: int, seed: int) -> pd.DataFrame:
     """Each copy uses a posterior draw of its own, so that copies differ as much as they should."""
+    if found := fit._correlation:
+        from jagsflow.results import correlations
+
+        return correlations.impute(fit, found, copies, seed)
     spec, rng = fit.specification("impute"), np.random.default_rng(seed)
     limits.check_stored(len(spec.index) * copies, "Ask for fewer copies at a time.")
     once = np.unique(spec.kept, return_index=True)[1]
@@ -27,8 +31,9 @@ def impute(fit: Inference, copies: int, seed: int) -> pd.DataFrame:
         least = np.maximum(bounds.lower, support.floor)
         least = np.where(support.discrete, least, np.nextafter(least, np.inf))
         for rows in draws.blocks(np.arange(len(hidden))):
-            p = draws.values(spec.layout.rows[hidden[rows]])
-            drawn = draw_between(spec.observations[hidden[rows]], p, rng)
+            seen = spec.observations[hidden[rows]]
+            p = draws.values(spec.layout.rows[hidden[rows]], seed, seen=seen)
+            drawn = draw_between(seen, p, rng)
             filled = np.clip(support.from_working(drawn), least[rows], bounds.upper[rows])
             values[:, spec.kept[hidden[rows]]] = np.where(drawn == -np.inf, 0, filled)
         notes = [

@@ -11,6 +11,8 @@ def record_column(column: Any) -> dict[str, Any]:
     if isinstance(dtype, pd.CategoricalDtype):
         levels = record_column(dtype.categories)
         return {"codes": column.array.codes, "levels": levels, "ordered": dtype.ordered}
+    if isinstance(dtype, pd.IntervalDtype) and dtype.closed == "both":
+        return {"bounds": [np.asarray(column.array.left), np.asarray(column.array.right)]}
     if dtype.kind == "M":
         zone = getattr(dtype, "tz", None)
         ticks = np.asarray(column.array.tz_convert(None) if zone else column)
@@ -28,6 +30,8 @@ def restore_column(saved: dict[str, Any]) -> Any:
     if "codes" in saved:
         levels = restore_column(saved["levels"])
         return pd.Categorical.from_codes(saved["codes"], levels, ordered=saved["ordered"])
+    if "bounds" in saved:
+        return pd.arrays.IntervalArray.from_arrays(*saved["bounds"], closed="both")
     if "ticks" in saved:
         dates = pd.DatetimeIndex(saved["ticks"].view(saved["dtype"]))
         return dates.tz_localize("UTC").tz_convert(saved["zone"]) if saved["zone"] else dates

@@ -3,8 +3,8 @@
 This is the saved format. Change it only with a new `FORMAT` and a step in `migrations`.
 """
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from jagsflow.core.notes import Caution, Note
 from jagsflow.data.censored import Censored
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.links import LINKS
+from jagsflow.model.latent.predictors import PredictorModel
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import Prior, StatedPrior
 from jagsflow.model.specification import Specification
@@ -25,6 +26,9 @@ from jagsflow.sampling.run import Run
 from jagsflow.sampling.settings import Settings
 from jagsflow.storage.columns import record_column, restore_column
 from jagsflow.storage.migrations import MIGRATIONS
+
+if TYPE_CHECKING:
+    from jagsflow.model.latent.correlation import Correlation
 
 FORMAT = 2
 
@@ -45,6 +49,7 @@ class _LastStates:
 def record(fit: Inference) -> Record:
     program, run, table = fit.program, fit.run, fit.comparison
     plain = "code", "data", "monitor", "modules", "form", "adapt", "burnin"
+    correlation = fit._correlation
     rivals = [
         [share, record(rival), {name: each.values for name, each in rival.run.posterior.items()}]
         for share, rival in fit.rivals
@@ -53,7 +58,8 @@ def record(fit: Inference) -> Record:
         "program": {name: getattr(program, name) for name in plain},
         "notes": _record_notes(program.notes),
         "spec": _record_spec(program.spec) if program.spec else None,
-        "source": None if program.spec else _own().record(program.source),
+        "correlation": _record_correlation(correlation) if correlation else None,
+        "source": None if program.spec or correlation else _own().record(program.source),
         "settings": asdict(run.settings),
         "states": run.states,
         "coords": {name: dict(variable.coords) for name, variable in run.posterior.items()},
@@ -71,6 +77,8 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
     plain: Record = {k: tuple(v) if isinstance(v, list) else v for k, v in saved["program"].items()}
     if saved["spec"]:
         source: Source = FormulaSource(_restore_spec(saved["spec"]))
+    elif saved.get("correlation"):
+        source = _restore_correlation(saved["correlation"])
     else:
         source = _own().restore(plain["code"], plain["data"], plain["monitor"], saved["source"])
     notes, states, table = _restore_notes(saved["notes"]), saved["states"], saved["comparison"]
@@ -91,7 +99,6 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
 
 
 def _record_spec(spec: Specification) -> Record:
-    levels = [spec.index.get_level_values(k) for k in range(spec.index.nlevels)]
     return {
         name: getattr(spec, name) for name in ["formula", "name", "unit", "converted_from", "kept"]
     } | {
@@ -102,34 +109,76 @@ def _record_spec(spec: Specification) -> Record:
         "response": [spec.response.lower, spec.response.upper],
         "window": None if spec.window is None else [spec.window.lower, spec.window.upper],
         "predictors": {name: record_column(c) for name, c in spec.design.table.items()},
-        "index": [[level.name, record_column(level)] for level in levels],
-        "priors": [[s.name, asdict(s.prior), s.link.name, s.weights] for s in spec.stated],
+        "predictor_units": dict(spec.predictor_units),
+        "on_logs": spec.layout.joint and spec.layout.joint.on_logs,
+        "index": _record_index(spec.index),
+        "priors": _record_priors(spec.stated),
     }
 
 
 def _restore_spec(saved: Record) -> Specification:
-    levels = [pd.Index(restore_column(column), name=name) for name, column in saved["index"]]
-    index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+    index = _restore_index(saved["index"])
     columns = {name: restore_column(column) for name, column in saved["predictors"].items()}
     table = pd.DataFrame(columns, index=index[saved["kept"]])
+    layout = Layout.of(get_family(*saved["family"]), saved["sides"], table, saved["format_1"])
+    if on_logs := saved.get("on_logs"):
+        layout = replace(layout, censored=PredictorModel.of(layout.designs, on_logs))
     return Specification(
         formula=saved["formula"],
-        layout=Layout.of(get_family(*saved["family"]), saved["sides"], table, saved["format_1"]),
+        layout=layout,
         response=Censored(*saved["response"]),
         window=saved["window"] and Censored(*saved["window"]),
-        stated=[
-            StatedPrior(
-                name, Prior(**p | {"arguments": tuple(p["arguments"])}), LINKS[link], weights
-            )
-            for name, p, link, weights in saved["priors"]
-        ],
+        stated=_restore_priors(saved["priors"]),
         name=saved["name"],
         unit=saved["unit"],
         converted_from=tuple(saved["converted_from"]),
         index=index,
         kept=saved["kept"],
         notes=_restore_notes(saved["notes"]),
+        predictor_units=saved.get("predictor_units", {}),
     )
+
+
+def _record_correlation(correlation: "Correlation") -> Record:
+    return {
+        "family": correlation.family.name,
+        "values": [[name, each.lower, each.upper] for name, each in correlation.values.items()],
+        "priors": _record_priors(correlation.stated),
+        "index": _record_index(correlation.index),
+        "kept": correlation.kept,
+        "notes": _record_notes(correlation.notes),
+    }
+
+
+def _restore_correlation(saved: Record) -> Source:
+    from jagsflow.codegen.latent.source import CorrelationSource
+    from jagsflow.model.latent.correlation import Correlation
+
+    values = {name: Censored(*bounds) for name, *bounds in saved["values"]}
+    rows = _restore_index(saved["index"]), saved["kept"], _restore_notes(saved["notes"])
+    stated = _restore_priors(saved["priors"])
+    return CorrelationSource(Correlation(get_family(saved["family"]), values, stated, *rows))
+
+
+def _record_index(index: pd.Index) -> list[list[Any]]:
+    levels = (index.get_level_values(k) for k in range(index.nlevels))
+    return [[level.name, record_column(level)] for level in levels]
+
+
+def _restore_index(saved: list[list[Any]]) -> pd.Index:
+    levels = [pd.Index(restore_column(column), name=name) for name, column in saved]
+    return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+
+
+def _record_priors(stated: list[StatedPrior]) -> list[list[Any]]:
+    return [[each.name, asdict(each.prior), each.link.name, each.weights] for each in stated]
+
+
+def _restore_priors(saved: list[list[Any]]) -> list[StatedPrior]:
+    return [
+        StatedPrior(name, Prior(**p | {"arguments": tuple(p["arguments"])}), LINKS[link], weights)
+        for name, p, link, weights in saved
+    ]
 
 
 def _record_notes(notes: Any) -> list[list[Any]]:

@@ -133,12 +133,11 @@ def test_codes_before_or_after_their_values(order):
         {"Blood": SPREAD, "BloodCen": LOW},
         {"Blood": SPREAD, "Blood flag": marks("U", "")},
         {"Blood": Y, "xyz": marks(1, 0)},
-        {"Blood": marks("ND", "ND")[:6] + ["1.2", "<0.5"]},
     ],
 )
 def test_a_predictors_limits_are_never_used_as_values(columns):
     table = {"Liver": MONTHS, "LiverCen": [0] * 7 + [1]} | columns
-    with pytest.raises(jf.DataError, match="predictor Blood.*not supported"):
+    with pytest.raises(jf.DataError, match="predictor Blood.*Write censored\\(Blood"):
         jf.mle("censored(Liver, left=LiverCen) ~ log(Blood)", table)
 
 

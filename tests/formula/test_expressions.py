@@ -3,7 +3,6 @@
 import pandas as pd
 import pytest
 
-import jagsflow as jf
 from jagsflow.formula.right_side import from_format_1, read_right_side
 
 TABLE = pd.DataFrame({"t": [5.0, -3, 11], "u": [2.0, 4, -6]})
@@ -71,9 +70,3 @@ def test_shifted(text, shifted):
 def test_periodic():
     assert all(variable(t).periodic for t in ["sin(2 * pi * t)", "I(2 * cos(t) * np.sin(u))"])
     assert not any(variable(t).periodic for t in ["t", "I(t * sin(t))", "I(t * cos(pi))"])
-
-
-@pytest.mark.parametrize("side", ["censored(u, left=t)", "log(censored(u, limit=1))"])
-def test_a_censored_predictor_is_refused_by_name(side):
-    with pytest.raises(jf.ModelError, match="is a censored predictor"):
-        jf.fit(f"t ~ {side}", TABLE)

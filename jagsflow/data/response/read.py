@@ -44,6 +44,7 @@ def read_response(
     missing: str | None = None,
     predictors: Collection[str] = (),
     used: Collection[str] = (),
+    beside: Collection[str] = (),
     pool: bool = False,
     zeros: bool = False,
     counts: bool = False,
@@ -54,6 +55,7 @@ def read_response(
     `positive` says that the family lives on (0, inf), and `zeros` that it gives exact zeros too.
     With `counts`, values and bounds are whole numbers from 0, and the bounds are inclusive.
     `predictors` names the columns of the right side, and `used` any others that the model reads.
+    `beside` are those of its other censored variables.
     `missing="drop"` leaves out blanks that could otherwise be non-detects, and `pool` lets several
     analytes, fractions or media be fitted as one. With `lenient`, problems of single rows or
     groups wait in the result until `take` meets them.
@@ -63,7 +65,7 @@ def read_response(
     table = as_table(table)
     above = [text for text in table.attrs.get("above_header", ()) if text not in table]
     spelling = read_spelling(left_side, table.columns.tolist(), above)
-    contents = Contents(table, [*spelling.columns, *predictors, *used])
+    contents = Contents(table, [*spelling.columns, *predictors, *used, *beside])
     raise_doubts(contents.table, contents.used)
     notes, findings = _file_notes(table, spelling, contents.used), Findings(table.index)
 
@@ -112,6 +114,16 @@ def read_response(
     for substitutes in response.substitutes:  # a small group may hide what the table shows
         substitutes.refuse(findings)
     return response
+
+
+def read_beside(
+    table: pd.DataFrame, texts: Collection[str], used: Collection[str], text: str, **options: Any
+) -> Response:
+    """Read one of several responses, all in `texts`. The others' flags do not count as unused."""
+    names = table.columns.tolist()
+    others = [read_spelling(each, names) for each in texts if each != text]
+    beside = [column for spelling in others for column in spelling.columns]
+    return read_response(text, table, used=used, beside=beside, **options)
 
 
 def as_table(data: Any) -> pd.DataFrame:

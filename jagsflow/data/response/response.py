@@ -22,7 +22,8 @@ from jagsflow.data.related.substitutes import Substitutes
 class Response:
     """A response with one row for each row of its table; unusable rows are marked missing.
 
-    `entry` holds each row's time of entry, for Surv(entry, exit, status).
+    `entry` holds each row's time of entry, for Surv(entry, exit, status). `predictors` are the
+    censored ones, which are read as responses are.
     """
 
     values: Censored
@@ -38,17 +39,19 @@ class Response:
     strata: tuple[Distinct, ...] = field(default=(), repr=False)
     substitutes: tuple[Substitutes, ...] = field(default=(), repr=False)
     pool: bool = field(default=False, repr=False)
+    predictors: tuple["Response", ...] = field(default=(), repr=False)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """Each a `Note` on how rows were read or left out, or a `Caution` if it casts doubt."""
         labels = self.findings.labels
-        return (
+        own = (
             *self.column_notes,
             *(note.as_note(labels) for note in self.findings.notes),
             *(Note(f"The rows pool {kinds}.", "pooled") for kinds in self._pooled()),
             *(caution for each in self.substitutes for caution in each.cautions(labels)),
         )
+        return *own, *(note for each in self.predictors for note in each.notes if note not in own)
 
     @cached_property
     def converted_from(self) -> tuple[str, ...]:
@@ -80,6 +83,7 @@ class Response:
             reported_units=tuple(each.take(rows) for each in self.reported_units),
             strata=tuple(each.take(rows) for each in self.strata),
             substitutes=tuple(each.take(rows) for each in self.substitutes),
+            predictors=tuple(each.take(rows) for each in self.predictors),
         ).judged()
 
     def judged(self) -> Self:

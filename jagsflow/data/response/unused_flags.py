@@ -111,8 +111,8 @@ def check_predictor(name: str, contents: Contents, usable: Mask, findings: Findi
     for flag in filter(None, candidates()):
         rows = flag.marked & usable & ~np.isnan(values)
         remedy = (
-            "A censored predictor is not supported: make it the response, or use a factor of its "
-            f"ranges. If {flag.name} means something else, remove that column."
+            f"Write censored({quote_name(name)}, ...) with its flag in the formula, as for a "
+            f"response. If {flag.name} means something else, remove that column."
         )
         if flag.short:
             what = f"fitted with {name} as measured, though {flag.name} may be its censoring flag"

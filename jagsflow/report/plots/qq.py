@@ -82,7 +82,8 @@ def _typical_fit(draws: Draws) -> Values:
     middle = Draws(draws.spec, np.median(draws.theta, axis=0, keepdims=True), [])
     if layout.groups:
         middle = draws[np.argsort(draws.theta[:, layout.scales[0]])[[len(draws) // 2]]]
-    return {role: value[0] for role, value in middle.values(layout.rows).items()}
+    p = middle.values(layout.rows, seen=draws.spec.observations)
+    return {role: value[0] for role, value in p.items()}
 
 
 def _scores(seen: Observations, p: Values) -> tuple[Floats, Floats]:

@@ -8,6 +8,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jagsflow.checks.replicates import as_reported
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, count, listing, suggest
 from jagsflow.data.censored import Censored
@@ -30,7 +31,7 @@ def axes_of(spec: Specification) -> list[str]:
     design = spec.design
     names = [name for term in design.factors for name in term if not design.has_levels(name)]
     return list(
-        dict.fromkeys(n for kind in "Mf" for n in names if design.table[n].dtype.kind == kind)
+        dict.fromkeys(n for kind in "Mf" for n in names if design.plain_table[n].dtype.kind == kind)
     )
 
 
@@ -40,7 +41,7 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
     if (x := x or next(iter(known), None)) is None or x not in known:
         advice = suggest(str(x), known) if known else "Add one, as in 'conc ~ date'."
         raise ModelError(f"A trend plot needs a predictor that is a date or a number. {advice}")
-    table, draws = spec.design.table, fit.draws.thinned(_MOST_DRAWS)
+    table, draws = spec.design.plain_table, fit.draws.thinned(_MOST_DRAWS)
     on_logs = _on_logs(spec, x)
     low, high = table[x].min(), table[x].max()
     grid = low + (high - low) * pd.Series(np.linspace(0, 1, _POINTS))
@@ -61,6 +62,8 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
         rest &= ~(rows := (table[factor] == values[factor]).to_numpy())
         _draw_rows(axes, table[x].to_numpy()[rows], spec.response[rows], colour, colour)
     _draw_rows(axes, table[x].to_numpy()[rest], spec.response[rest], DATA, CENSORED)
+    if x in spec.design.censored:
+        _mark_censored(axes, spec, x)
     if threshold is not None:
         axes.axhline(threshold, color=ALERT, linestyle="--", linewidth=1.2, label="threshold")
 
@@ -86,12 +89,16 @@ def _on_logs(spec: Specification, x: str) -> bool:
     """Whether the formula takes the logarithm of `x`."""
     used = [each for term in spec.design.fixed for each in term if x in each.columns]
     logged = any(each.function in ("log", "log2", "log10") for each in used)
-    return logged and spec.design.table[x].dtype.kind == "f" and spec.design.table[x].min() > 0
+    return (
+        logged
+        and spec.design.plain_table[x].dtype.kind == "f"
+        and spec.design.plain_table[x].min() > 0
+    )
 
 
 def _curves(spec: Specification, x: str, at: Any) -> tuple[dict[str, dict], str | None]:
     """Each curve's label and its predictors, and the factor that they are the levels of."""
-    table, factor, rows = spec.design.table, None, list[dict]()
+    table, factor, rows = spec.design.plain_table, None, list[dict]()
     if at is not None:
         given = given_table(at)
         rows = given[[name for name in given if name in table and name != x]].to_dict("records")
@@ -115,7 +122,7 @@ def _typical(spec: Specification, given: set[str]) -> dict[str, Any]:
     }
     return {
         name: column.mode().iloc[0] if design.has_levels(name) else column.median()
-        for name, column in design.table.items()
+        for name, column in design.plain_table.items()
         if name not in given and (name in fixed or name not in design.groupings)
     }
 
@@ -149,6 +156,21 @@ def _draw_rows(axes: Axes, x: np.ndarray, values: Censored, colour: str, hidden:
     if (rows := values.interval).any():
         ends = values.lower[rows], values.upper[rows]
         axes.vlines(x[rows], *ends, hidden, alpha=0.6, label="in this range")
+
+
+def _mark_censored(axes: Axes, spec: Specification, x: str) -> None:
+    """A row whose predictor is censored gains an arrow that points towards that value."""
+    kept, ends = spaced(len(spec.response), _MOST_MARKS), spec.design.table[x].array
+    values, y = Censored(ends.left, ends.right)[kept], as_reported(spec.response[kept])
+    for rows, at, marker, side in [
+        (values.left, values.upper, 8, "below"),
+        (values.right, values.lower, 9, "above"),
+    ]:
+        if rows.any():
+            label = f"{literal(x)} {side} this limit"
+            axes.plot(at[rows], y[rows], linestyle="", marker=marker, color=CENSORED, label=label)
+    if (rows := values.interval).any():
+        axes.hlines(y[rows], values.lower[rows], values.upper[rows], CENSORED, alpha=0.6)
 
 
 def _shown(value: Any) -> str:

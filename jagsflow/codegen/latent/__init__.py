@@ -1,0 +1,1 @@
+"""BUGS for censored predictors and correlations."""

@@ -1,0 +1,1 @@
+"""The posterior of censored variables that are modelled together, and coordinates for it."""

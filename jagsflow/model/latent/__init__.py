@@ -1,0 +1,1 @@
+"""Censored variables that are modelled together: predictors, and those of `correlate`."""

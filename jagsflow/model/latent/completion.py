@@ -1,0 +1,47 @@
+"""Rows with censored predictors as ordinary rows, for the distribution of values over them."""
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.model.draws import Draws
+from jagsflow.model.latent.conditional import Conditional
+from jagsflow.model.parameters import Encoded
+
+_POINTS = 400  # in all, for the rows that have a censored value
+_MOST_ROWS = 20_000
+
+
+def spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:
+    """Copies of the rows, whose censored values lie at evenly spread quantiles.
+
+    The values are those at the central parameters. In a draw, each copy's eta gains the product
+    of the other two results, (draw, parameter) and (copy, parameter), as the values move with them.
+    """
+    joint, unknowns = draws.spec.layout.joint, rows.location.unknowns
+    if not (joint and unknowns and rows.bounds and rows.bounds.hidden.any()):
+        return rows, np.empty((len(draws), 0)), np.empty((len(rows), 0))
+    hidden = rows.bounds.hidden
+    copies = max(1, min(-(-_POINTS // hidden.any(axis=0).sum()), _MOST_ROWS // len(rows)))
+    own = draws.theta[:, -joint.size :]
+    centre, sds = np.median(own, axis=0), np.maximum(own.std(axis=0), 1e-12)
+    thetas = centre + np.vstack([0 * sds, np.diag(sds), -np.diag(sds)])
+    given = Conditional.of(joint, thetas, rows.bounds)
+
+    # A row's copies are a stratum apart, and rows are offset so that together they fill the strata.
+    rng, shares = np.random.default_rng(0), np.full((len(hidden), copies, 1, len(rows)), 0.5)
+    for k, chosen in enumerate(hidden):
+        offsets = (rng.permutation(chosen.sum()) + 0.5) / max(chosen.sum(), 1)
+        strata = rng.permuted(np.tile(np.arange(copies)[:, None], len(offsets)), axis=0)
+        shares[k][:, 0, chosen] = (strata + offsets) / copies
+    with np.errstate(all="ignore"):
+        values = np.array(given.variables(given.proposal().at(shares)[0]))
+
+    slopes = unknowns.loadings @ np.median(draws.beta, axis=0)
+    ahead, behind = np.split((values * slopes[:, None, None]).sum(axis=0)[:, 1:], 2, axis=1)
+    follows = ((ahead - behind) / 2).swapaxes(1, 2).reshape(-1, joint.size)
+    repeated = rows[np.tile(np.arange(len(rows)), copies)]
+    return (
+        repeated.completed(values[:, :, 0].reshape(len(hidden), -1)),
+        (own - centre) / sds,
+        follows,
+    )

@@ -1,0 +1,301 @@
+"""The censored values of each row, given the parameters and all that the row shows.
+
+Expectation propagation (Minka 2001) gives a normal approximation. From it the values are proposed
+one after another, each inside its bounds (Geweke, Hajivassiliou and Keane). Importance weights
+then make integrals and draws right, so a poor approximation only costs precision.
+
+Arrays have the variables first, and end with (draw, row).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from jagsflow.core.arrays import Floats
+from jagsflow.families.base import Values
+from jagsflow.model.latent import truncated
+from jagsflow.model.latent.joint import Bounds, JointNormal
+from jagsflow.model.likelihood import Observations
+
+POINTS = 32  # of a row's integral, by default
+_SWEEPS = 3
+_CANDIDATES = 24
+_BLOCK_VALUES = 300_000
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The response's parameters, whose eta gains `slopes` times the variables, and its rows."""
+
+    p: Values
+    slopes: Floats
+    seen: Observations | None
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        p = {role: v if v.shape[-1] == 1 else v[..., rows] for role, v in self.p.items()}
+        return type(self)(p, self.slopes[..., rows], self.seen and self.seen[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """Value k is normal inside its bounds, about `centre[k] + sum(slopes[k, j] * value[j])`."""
+
+    bounds: Bounds
+    centre: Floats
+    slopes: Floats  # 0 unless j < k
+    sd: Floats
+
+    def at(self, shares: Floats) -> tuple[Floats, Floats]:
+        """The values at these quantiles, and each row's log density."""
+        values, total = list[Floats](), np.zeros(())
+        for k, (lower, upper) in enumerate(zip(self.bounds.lower, self.bounds.upper, strict=True)):
+            mean = sum((self.slopes[k, j] * values[j] for j in range(k)), self.centre[k])
+            value, density = truncated.quantile(shares[k], lower, upper, mean, self.sd[k])
+            values.append(np.where(lower < upper, value, lower))
+            total = total + np.where(lower < upper, density, 0)
+        return np.array(values), total
+
+    def scores(self, values: Floats) -> Floats:
+        """Of values (variable, point, draw, row), before the cut to their bounds."""
+        means = self.centre[:, None] + (self.slopes[:, :, None] * values).sum(axis=1)
+        return (values - means) / self.sd[:, None] * self.bounds.hidden[:, None, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Conditional:
+    joint: JointNormal
+    bounds: Bounds
+    mean: Floats  # (variable, draw, row)
+    root: Floats  # (variable, variable, draw, 1)
+    outcome: Outcome | None
+
+    @classmethod
+    def of(
+        cls, joint: JointNormal, theta: Floats, bounds: Bounds, outcome: Outcome | None = None
+    ) -> Self:
+        mean = joint.split(theta)[0].swapaxes(0, 1) @ bounds.given.T
+        return cls(joint, bounds, mean, joint.root(theta).transpose(1, 2, 0)[..., None], outcome)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        outcome = self.outcome and self.outcome[rows]
+        return replace(self, bounds=self.bounds[rows], mean=self.mean[..., rows], outcome=outcome)
+
+    def variables(self, values: Floats) -> list[Floats]:
+        """As the design takes them."""
+        each = zip(values, self.joint.on_logs, strict=True)
+        return [np.exp(own) if on_logs else own for own, on_logs in each]
+
+    def eta(self, values: Floats) -> Floats:
+        assert self.outcome
+        parts = zip(self.outcome.slopes, self.variables(values), strict=True)
+        return sum((slope * own for slope, own in parts), self.outcome.p["eta"])
+
+    def log_density(self, values: Floats) -> Floats:
+        """Of each row's values, and of its response if that is seen."""
+        scores, total = list[Floats](), self._log_response(values)
+        for k, row in enumerate(self.root):
+            known = sum((row[j] * scores[j] for j in range(k)), self.mean[k])
+            scores.append((values[k] - known) / row[k])
+            total = total - scores[k] ** 2 / 2 - (np.log(row[k]) + truncated.LOG_ROOT_2_PI)
+        return total
+
+    def log_likelihood(self, points: int = POINTS) -> Floats:
+        """Of all that each row shows, with the censored values integrated out."""
+        found = np.empty(self.mean.shape[1:])
+        for rows, _, _, logs in self.quadrature(points):
+            found[:, rows] = logs
+        return found
+
+    def quadrature(self, points: int) -> Iterator[tuple[np.ndarray, Floats, Floats, Floats]]:
+        """Some rows at a time: values (variable, point, draw, row), shares and log-likelihoods."""
+        for _, rows in self.blocks(points):
+            yield rows, *self[rows]._weighed(*_rule(self.bounds.hidden[:, rows], points))
+
+    def sample(self, rng: np.random.Generator) -> Floats:
+        """One set of values for each draw and row."""
+        found = np.empty(self.mean.shape)
+        for count, rows in self.blocks(_CANDIDATES):
+            some, exact = self[rows], count < 1 + (self._seen is None)
+            size = 1 if exact else _CANDIDATES
+            shares = rng.random((len(found), size, *some.mean.shape[1:]))
+            shares[0] = (shares[0] + np.arange(size)[:, None, None]) / size
+            values, chances, _ = some._weighed(shares, np.zeros(()))
+            chosen = (chances.cumsum(axis=0)[:-1] < rng.random(chances.shape[1:])).sum(axis=0)
+            found[..., rows] = np.take_along_axis(values, chosen[None, None], axis=1)[:, 0]
+        return found
+
+    def proposal(self) -> Proposal:
+        with np.errstate(all="ignore"):
+            return _Propagation(self).proposal()
+
+    @property
+    def _seen(self) -> Observations | None:
+        return self.outcome.seen if self.outcome else None
+
+    def _log_response(self, values: Floats) -> Floats:
+        if not (self.outcome and self.outcome.seen):
+            return np.zeros(())
+        return self.outcome.seen.log_likelihood(self.outcome.p | {"eta": self.eta(values)})
+
+    def _weighed(self, shares: Floats, log_weights: Floats) -> tuple[Floats, Floats, Floats]:
+        with np.errstate(all="ignore"):
+            values = np.broadcast_to(self.bounds.lower[:, None], self.mean.shape)[:, None]
+            proposed = np.zeros(())
+            if self.bounds.hidden.any():
+                values, proposed = self.proposal().at(shares)
+            logs = np.fmax(self.log_density(values) - proposed + log_weights, -1e300)
+        weights = np.exp(logs - (top := logs.max(axis=0)))
+        return values, weights / weights.sum(axis=0), top + np.log(weights.sum(axis=0))
+
+    def blocks(self, points: int) -> Iterator[tuple[int, np.ndarray]]:
+        """Rows with the same number of censored values, and few enough to bound the memory."""
+        counts = self.bounds.hidden.sum(axis=0)
+        for count in np.unique(counts):
+            rows = np.flatnonzero(counts == count)
+            size = (points if count else 1) * len(self.mean) * self.mean.shape[1]
+            step = max(1, _BLOCK_VALUES // size)
+            yield from ((count, rows[start : start + step]) for start in range(0, len(rows), step))
+
+
+class _Propagation:
+    """A normal for the values less their means, in which sites stand for bounds and the response.
+
+    A site is a precision and a precision-weighted mean, along one direction.
+    """
+
+    def __init__(self, given: Conditional) -> None:
+        self.given, self.hidden = given, given.bounds.hidden[:, None]
+        self.lower, self.upper = (
+            end[:, None] - given.mean for end in (given.bounds.lower, given.bounds.upper)
+        )
+        self.mean = np.zeros(given.mean.shape)
+        self.covariance = np.einsum("ac...,bc...->ab...", given.root, given.root) + self.mean
+        self.sites = np.zeros((len(self.mean) + 1, 2, *self.mean.shape[1:]))
+        for k, hidden in enumerate(self.hidden):
+            if not hidden.all():
+                shift = np.where(hidden, 0, self.lower[k] - self.mean[k])
+                self._move(self.covariance[k], self.covariance[k, k], shift, hidden * 1.0)
+
+    def proposal(self) -> Proposal:
+        given, direction = self.given, None
+        several = self.hidden.sum(axis=0).max() > 1
+        for _ in range(_SWEEPS if several or given._seen else 0):
+            for k in reversed(range(len(self.mean))):
+                self._fit_bounds(k)
+            if given._seen:
+                direction = self._start_response() if direction is None else direction
+                self._fit_response(direction)
+        # Each value loses its own site, and the later ones are conditioned on it.
+        slopes, parts = np.zeros(self.covariance.shape), []
+        follows = np.zeros(self.covariance.shape)
+        for k, hidden in enumerate(self.hidden):
+            mean, variance = self._without_site(k)
+            own = np.where(hidden, self.covariance[k, k], 1)
+            slopes[k] = follows[k] * variance / own * hidden
+            parts.append((mean + given.mean[k] - (slopes[k] * given.mean).sum(axis=0), variance))
+            gain = self.covariance[k] / own * hidden
+            surprise = -follows[k]
+            surprise[k] += 1
+            follows = follows + gain[:, None] * surprise
+            self._move(self.covariance[k] * hidden, own, -self.mean[k], np.zeros(()))
+        centre, variances = np.swapaxes(parts, 0, 1)
+        return Proposal(given.bounds, centre, slopes, np.sqrt(variances))
+
+    def _move(self, along: Floats, variance: Floats, shift: Floats, ratio: Floats) -> None:
+        """Shift the mean of one direction and scale its variance. `along` is its covariance."""
+        gain = along / variance
+        self.mean = self.mean + gain * shift
+        self.covariance = self.covariance - gain[:, None] * along * (1 - ratio)
+
+    def _refit(
+        self, site: int, along: Floats, mean: Floats, variance: Floats, shift: Floats, ratio: Floats
+    ) -> None:
+        # A site never widens the normal, and a row that cannot be computed keeps the one it has.
+        ratio = np.minimum(ratio, 1 / np.maximum(1 - self.sites[site, 0] * variance, 1e-8))
+        usable = np.isfinite(shift) & np.isfinite(ratio)
+        shift, ratio = np.where(usable, shift, 0), np.where(usable, ratio, 1)
+        self.sites[site] += np.array([1 / ratio - 1, (mean + shift) / ratio - mean]) / variance
+        self._move(along, variance, shift, ratio)
+
+    def _without_site(self, k: int) -> tuple[Floats, Floats]:
+        own = np.where(self.hidden[k], self.covariance[k, k], 1)
+        variance = own / np.maximum(1 - self.sites[k, 0] * own, 1e-10)
+        return variance * (self.mean[k] / own - self.sites[k, 1]), variance
+
+    def _fit_bounds(self, k: int) -> None:
+        mean, variance = self._without_site(k)
+        new, spread = truncated.moments(self.lower[k], self.upper[k], mean, np.sqrt(variance))
+        own = np.where(self.hidden[k], self.covariance[k, k], 1)
+        shift = np.where(self.hidden[k], new - self.mean[k], np.nan)
+        ratio = np.maximum(spread, 1e-6 * variance) / own
+        self._refit(k, self.covariance[k], self.mean[k], own, shift, ratio)
+
+    def _along(self, direction: Floats) -> tuple[Floats, Floats, Floats]:
+        along = (self.covariance * direction).sum(axis=1)
+        variance = (along * direction).sum(axis=0) + 1e-200
+        return along, (self.mean * direction).sum(axis=0), variance
+
+    def _start_response(self) -> Floats:
+        """Return eta's direction. A response with two bounds may fix eta too finely to search."""
+        given, values = self.given, self.given.mean + self.mean
+        assert given.outcome and (seen := given.outcome.seen)
+        logs = np.array(given.joint.on_logs)[:, None, None]
+        direction = given.outcome.slopes * np.where(logs, np.exp(values), 1) * self.hidden
+        along, mean, variance = self._along(direction)
+        noise = seen.family.unit(given.outcome.p) ** 2
+        typical = seen.family.support.to_predictor((seen.lower + seen.upper) / 2)
+        typical = np.where((logs & self.hidden).any(axis=0), np.nan, typical)
+        ratio = 1 / (1 + variance / (noise + (seen.upper - seen.lower) ** 2 / 12))
+        self._refit(-1, along, mean, variance, (1 - ratio) * (typical - given.eta(values)), ratio)
+        return direction
+
+    def _fit_response(self, direction: Floats) -> None:
+        nodes, weights = (each[:, None, None] for each in _hermite(7))
+        along, mean, variance = self._along(direction)
+        sd, (precision, pull) = np.sqrt(variance), self.sites[-1]
+        values = (self.given.mean + self.mean)[:, None] + (along / sd)[:, None] * nodes
+        step = sd * nodes
+        logs = self.given._log_response(values) - step * (pull - precision * (mean + step / 2))
+        logs = np.fmax(logs, -1e300)
+        shares = weights * np.exp(logs - logs.max(axis=0))
+        first, second = ((shares * nodes**k).sum(axis=0) / shares.sum(axis=0) for k in (1, 2))
+        self._refit(-1, along, mean, variance, sd * first, np.maximum(second - first**2, 0.1))
+
+
+def lattice(hidden: np.ndarray, points: int) -> Floats:
+    """Evenly spread shares (variable, point, 1, row), for rows with equally many `hidden` values.
+
+    It is Kronecker's, from the generalised golden ratio, and shifted so that rows' errors differ.
+    """
+    rest = hidden[:, 0].sum() - 1
+    ratio = max(np.roots([1, *[0] * (rest - 1), -1, -1]).real)
+    steps = np.append(1 / points, ratio ** -np.arange(1.0, rest + 1))
+    shares = _by_rank(np.outer(steps, np.arange(points)), hidden)
+    return (shares + np.random.default_rng(0).random(shares[:, :1].shape)) % 1
+
+
+def _rule(hidden: np.ndarray, points: int) -> tuple[Floats, Floats]:
+    """Shares and their log weights: Gauss-Hermite's, or a lattice where too few of those fit."""
+    count = int(hidden[:, 0].sum())
+    each = min(int(points ** (1 / count) + 1e-9), int(2 * np.sqrt(points))) if count else 1
+    if count and each < 3:
+        return lattice(hidden, points), -np.log(points)
+    nodes, weights = _hermite(each)
+    places = np.array(list(product(range(len(nodes)), repeat=max(count, 1)))).T
+    return _by_rank(ndtr(nodes[places]), hidden), np.log(weights[places]).sum(axis=0)[:, None, None]
+
+
+def _by_rank(nodes: Floats, hidden: np.ndarray) -> Floats:
+    return nodes[np.maximum(hidden.cumsum(axis=0) - 1, 0)].swapaxes(1, 2)[:, :, None]
+
+
+@cache
+def _hermite(size: int) -> tuple[Floats, Floats]:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(size)
+    kept = weights > 1e-12
+    return nodes[kept], weights[kept] / weights[kept].sum()

@@ -1,0 +1,109 @@
+"""The censored predictors' own distribution, given all the model's other predictors.
+
+Without those, a slope would be biased wherever predictors are correlated.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError
+from jagsflow.core.notes import Note
+from jagsflow.data.censored import Censored
+from jagsflow.families.links import POSITIVE
+from jagsflow.formula.design import Design, Matrices
+from jagsflow.model.latent import truncated
+from jagsflow.model.latent.joint import Bounds, JointNormal
+
+
+@dataclass(frozen=True, eq=False)
+class PredictorModel:
+    """The `joint` is given the designs' columns at `places`, less their fitted `means`."""
+
+    joint: JointNormal
+    places: list[tuple[str, int]]
+    means: Floats
+
+    @classmethod
+    def of(cls, designs: Mapping[str, Design], on_logs: list[bool] | None = None) -> Self:
+        """By default a positive variable that is no log yet is lognormal, if that fits better."""
+        location, unknowns = designs["eta"], designs["eta"].matrices.unknowns
+        assert unknowns
+        places, columns = [], [np.ones(len(location.table))]
+        for role, design in designs.items():
+            for place, column in enumerate(design.matrices.x.T):
+                is_measured = role != "eta" or not unknowns.loadings[..., place].any()
+                if is_measured and _adds_to(np.column_stack(columns), column):
+                    places.append((role, place))
+                    columns.append(column)
+        given = np.column_stack(columns)
+        means = np.append(0, given.mean(axis=0)[1:])
+        if on_logs is None:
+            each = zip(location.censored.items(), unknowns.lower, unknowns.upper, strict=True)
+            on_logs = [
+                not variable.takes_log_of(name) and _is_lognormal(lower, upper, given - means)
+                for (name, variable), lower, upper in each
+            ]
+        terms = [designs[role].terms[place] for role, place in places]
+        return cls(JointNormal(list(location.censored), on_logs, terms), places, means)
+
+    def bounds(self, matrices: Mapping[str, Matrices]) -> Bounds:
+        unknowns, logs = matrices["eta"].unknowns, np.array(self.joint.on_logs)[:, None]
+        assert unknowns
+        lower, upper = (
+            np.where(logs, POSITIVE.to_working(end), end)
+            for end in (unknowns.lower, unknowns.upper)
+        )
+        if (upper == -np.inf).any():
+            raise DataError(
+                f"{self.joint.names[(upper == -np.inf).any(axis=1).argmax()]} was fitted as "
+                "lognormal, so its new values and limits must be positive."
+            )
+        columns = [matrices[role].x[:, place] for role, place in self.places]
+        return Bounds(lower, upper, np.column_stack([np.ones(len(lower.T)), *columns]) - self.means)
+
+    def notes(self, design: Design, units: Mapping[str, str | None]) -> list[Note]:
+        found, joint = [], self.joint
+        given = " given the other predictors" * bool(joint.terms or joint.pairs)
+        for (name, variable), on_logs in zip(design.censored.items(), joint.on_logs, strict=True):
+            cells, unit = design.table[name].array, f", in {units[name]}," * bool(units[name])
+            counts = Censored(cells.left, cells.right)
+            found.append(
+                Note(
+                    f"The predictor {name}{unit} is censored ({counts}). "
+                    f"Nothing is substituted: {variable.label} is modelled as "
+                    f"{'lognormal' if on_logs else 'normal'}{given}."
+                )
+            )
+        return found
+
+
+def _adds_to(columns: Floats, column: Floats) -> bool:
+    centred = np.column_stack([columns[:, 1:], column])
+    centred = centred - centred.mean(axis=0)
+    if not np.ptp(column):
+        return False
+    return np.linalg.matrix_rank(centred / centred.std(axis=0), 1e-7) == len(centred.T)
+
+
+def _is_lognormal(lower: Floats, upper: Floats, given: Floats) -> bool:
+    if (upper <= 0).any() or ((lower <= 0) & np.isinf(upper)).any():
+        return False
+    if (lower[np.isfinite(lower)] < 0).any():
+        return False
+
+    def log_likelihood(lower: Floats, upper: Floats) -> float:
+        (coefficients,), (sd,) = Bounds(lower[None], upper[None], given).margins
+        mean = given @ coefficients
+        with np.errstate(all="ignore"):
+            density = -(((upper - mean) / sd) ** 2) / 2 - np.log(sd) - truncated.LOG_ROOT_2_PI
+            mass = truncated.log_mass(lower, upper, mean, sd)
+        return np.where(lower == upper, density, mass).sum()
+
+    logs = POSITIVE.to_working(lower), POSITIVE.to_working(upper)
+    return bool(
+        log_likelihood(*logs) - logs[1][lower == upper].sum() > log_likelihood(lower, upper)
+    )
