@@ -11,6 +11,7 @@ from jagsflow.codegen.nodes import group_stems, write_precision_root
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
+from jagsflow.data.dinterval import Dinterval
 from jagsflow.families.base import Distribution, Values
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.model.specification import Specification
@@ -115,7 +116,9 @@ def _write_response(bugs: Builder, spec: Specification, mode: Approximation) -> 
     )
     floor = -np.inf if distribution.on_logs else support.floor - support.discrete
     indicator, limit, legend = _names(response)
-    censored = response.dinterval("x", indicator, limit, (floor, np.inf))
+    censored = Dinterval.of(
+        response.lower, response.upper, ("x", indicator, limit), (floor, np.inf)
+    )
     value, maybe_zero = "x[i]", None
     if has_zeros:
         maybe_zero, share = response.left, _row_value(spec, "zero")

@@ -10,7 +10,7 @@ from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.core.errors import DataError, ModelError, count, name_rows, warn
 from jagsflow.core.notes import Caution
 from jagsflow.data.columns import aligned, aligned_floats
-from jagsflow.data.dinterval import Dinterval, code_rows, start_windows
+from jagsflow.data.dinterval import Dinterval
 from jagsflow.data.findings import Findings, Mask
 from jagsflow.data.notation.cells import read_cells, read_numbers
 from jagsflow.data.notation.doubts import doubt_in
@@ -204,10 +204,7 @@ class Censored:
         if self.missing.any():
             rows = name_rows(np.flatnonzero(self.missing))
             warn(f"{name} is missing in {rows}. JAGS will predict it there and learn nothing.")
-        codes, cuts = code_rows(self.lower, self.upper)
-        values = np.where(self.exact, self.lower, np.nan)
-        data = {"N": len(self), name: values, indicator: codes, limit: cuts}
-        return Dinterval(data, name, start_windows(self.lower, self.upper, support))
+        return Dinterval.of(self.lower, self.upper, (name, indicator, limit), support)
 
     def __len__(self) -> int:
         return len(self.lower)

@@ -1,7 +1,7 @@
 """Bounds as the data and initial values of JAGS's `dinterval`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,6 +19,15 @@ class Dinterval:
     data: dict[str, Any]
     name: str
     window: tuple[Floats, Floats]
+
+    @classmethod
+    def of(
+        cls, lower: Floats, upper: Floats, names: tuple[str, str, str], support: tuple[float, float]
+    ) -> Self:
+        """`names` are the value's, the indicator's and the limit's."""
+        cells = np.where(lower == upper, lower, np.nan), *code_rows(lower, upper)
+        data = {"N": len(lower)} | dict(zip(names, cells, strict=True))
+        return cls(data, names[0], start_windows(lower, upper, support))
 
     def start(self, rng: np.random.Generator) -> dict[str, Floats]:
         """One chain's initial values: inside the bounds, and NaN on measured rows."""

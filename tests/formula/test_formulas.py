@@ -122,7 +122,7 @@ def test_a_grouping_may_share_a_name_with_anything(name, tmp_path):
     ],
 )
 def test_bad_right_sides(side, words):
-    table = TABLE.assign(twice=2 * TABLE.depth, one="a", text=["<3", *map(str, TABLE.depth[1:])])
+    table = TABLE.assign(twice=2 * TABLE.depth, one="a", text=["3.1.2", *map(str, TABLE.depth[1:])])
     with pytest.raises(jf.JagsflowError, match=words):
         jf.build(f"{Y} ~ {side}", table)
 

@@ -211,7 +211,8 @@ def test_a_batch_reads_each_group_on_its_own():
     table["x"] = np.where(table["x_nd"] & (table["site"] != 1), "<0.8", table["x"].astype(str))
     table.loc[89, "x"] = "broken"
     formula = "censored(y, left=y_nd) ~ log(x)"
-    fits = jf.fit_each(formula, table.drop(columns="x_nd"), "site", seed=1, cores=1)
+    with pytest.warns(jf.JagsflowWarning):
+        fits = jf.fit_each(formula, table.drop(columns="x_nd"), "site", seed=1, cores=1)
     assert "sigma_x" in fits[0].summary().index
     assert "sigma_x" not in fits[1].summary().index
     assert "broken" in repr(fits)
