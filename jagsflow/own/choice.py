@@ -67,7 +67,7 @@ class _Choice:
         self.parameters: list[str] = []
         self.rivals: list[Pilot] = []  # as written, and with glm
         self.coordinates: Coordinates | None = None
-        self.spent, self.budget = 0.0, 0.0
+        self.spent = 0.0
 
     def make(self, try_glm: bool) -> Program:
         reading, reason = None, ""
@@ -180,13 +180,18 @@ class _Choice:
     def _charge(self, cost: float) -> None:
         """Give up a search that drags on, unless it is needed to move between modes."""
         self.spent += cost
-        if self.spent > max(self.budget, _PATIENCE):
+
+        def is_beyond(rival: Pilot) -> bool:
+            return self.spent > _PATIENCE + _SHARE * rival.cost_of_run(self.iterations)
+
+        # A rival that has not run yet is taken at its best, which often saves running it.
+        if is_beyond(max(self.rivals, key=lambda each: each.speed)) and is_beyond(
+            self._best_rival()
+        ):
             assert self.coordinates
-            self.budget = _PATIENCE + _SHARE * self._best_rival().cost_of_run(self.iterations)
-            if self.spent > self.budget:
-                if not separate_modes(self.coordinates, self.judged):
-                    raise _TooDear
-                self.budget = np.inf
+            if not separate_modes(self.coordinates, self.judged):
+                raise _TooDear
+            self.spent = -np.inf
 
     def _state(self, inits: State) -> Floats:
         state = self.graph.values.copy()

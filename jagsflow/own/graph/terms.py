@@ -116,6 +116,8 @@ class Apply:
         if self.elementwise:
             values = [_padded(value, len(self.shape) - len(dims)) for value, dims in pairs]
             return np.asarray(self.function(*values), float)
+        if self.name in ("inprod", "%*%") and [len(dims) for _, dims in pairs] == [1, 1]:
+            return np.vecdot(*(value for value, _ in pairs))  # with no copy of X for each draw
         lead = np.broadcast_shapes(*(v.shape[: v.ndim - len(dims)] for v, dims in pairs))
         if len(lead) > 1:  # an array function takes the draws as further rows
             pairs = [
