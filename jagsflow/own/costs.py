@@ -77,7 +77,7 @@ def iteration_cost(graph: Graph, samplers: Sequence[Sequence[str]]) -> float:
                 drawn if kind == "Censored" else own + densities * _density_cost(plate)
             )
         sampled = graph.mask(plates) & graph.free & graph.informative
-        share = min(1, count / max(1, sampled.sum()))
+        share = min(1, count / max(1, int(sampled.sum())))
         uses[:, sampled] += share * np.array([[densities], [steps], [kind == "glm::"]])
     informative = graph.informative | graph.parents(graph.informative)
     for plate in [*graph.steps, *graph.random]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -59,6 +59,6 @@ def monitored(monitors: Sequence[Monitor], trace: Floats, is_scalar: bool) -> Va
         return Variable.numbered(name, values)
     # Several subsets share the smallest box around them, with NaN in the cells between.
     axes = [np.unique(positions) for positions in np.nonzero(wanted)]
-    box = np.ix_(*axes)
-    values = np.where(wanted[box], values[:, :, *box], np.nan)
+    box: Any = np.ix_(*axes)
+    values = np.where(wanted[box], values[(..., *box)], np.nan)
     return Variable.numbered(name, values, [(axis + 1).tolist() for axis in axes])

@@ -61,7 +61,7 @@ class CensoredPenalty:
 
     def _chunks(self, traces: Mapping[str, Floats], draws: int, chains: int) -> Iterator[Terms]:
         rng = np.random.default_rng(0)  # fixed, so that the chains' seeds settle the result
-        places = self._censored.rows[1] if self._censored.terms else []
+        places = self._censored.rows[1] if self._censored.terms else np.empty(0, int)
         rows = len(places) + sum(len(plate.target) for plate in self._measured)
         size = max(1, _CHUNK // (rows * chains**2))
         for first in range(0, draws, size):

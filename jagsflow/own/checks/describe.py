@@ -25,7 +25,7 @@ def _describe_codes(intervals: Intervals) -> str:
         (censored & highest, "above", [lower]),
     ]
     parts = [
-        f"{count(rows.sum(), 'row')} of {subject} {side} {_limits(intervals, rows, ends)}"
+        f"{count(int(rows.sum()), 'row')} of {subject} {side} {_limits(intervals, rows, ends)}"
         for rows, side, ends in sides
         if rows.any()
     ] or [f"no row of {subject} censored"]
@@ -46,7 +46,9 @@ def _limits(intervals: Intervals, rows: Mask, ends: list[Floats]) -> str:
 
 
 def _describe_observed(graph: Graph) -> str:
-    sizes = {name: graph.observed[graph.cells[name]].sum() for name in graph.names(graph.observed)}
+    sizes = {
+        name: int(graph.observed[graph.cells[name]].sum()) for name in graph.names(graph.observed)
+    }
     if not sizes:
         unread = " in the part of the model that was read" if graph.skipped else ""
         return f"No node is observed{unread}, so the draws come from the prior."

@@ -101,7 +101,7 @@ def check_truncation(graph: Graph, plate: Plate, censored: Mask) -> None:
         return
     name, rows = plate.relation.target.name, plate.take(blank)
     siblings = _observed_alike(graph, rows)
-    values = np.concatenate([graph.values[each.target] for each in siblings] or [[]])
+    values = np.concatenate([graph.values[each.target] for each in siblings] or [np.empty(0)])
     handled = any(censored[graph.cells[each.relation.target.name]].any() for each in siblings)
     if not len(values) or handled or graph.is_scalar(name):
         return

@@ -37,7 +37,7 @@ class LogDensities:
         plates = [factor.plate for factor in self._factors]
         names = [plate.relation.target.name for plate in plates for _ in plate.target]
         cells = np.concatenate([by_row(plate.target)[:, 0] for plate in plates])
-        order = np.lexsort((cells, names))
+        order = np.lexsort([cells, np.array(names)])
         variables = (cells[list(rows)] for _, rows in groupby(order, names.__getitem__))
         labels = [label for each in variables for label in self._graph.labels(each)]
         return labels, self._places[order]

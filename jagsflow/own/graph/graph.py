@@ -177,7 +177,7 @@ class Graph:
         """The variables with any cell in the mask."""
         return [name for name, cells in self.cells.items() if mask[cells].any()]
 
-    def name(self, cell: int) -> str:
+    def name(self, cell: int | np.integer) -> str:
         return self.names(self.marking(np.array(cell)))[0]
 
     def positions(self, cells: Ints) -> list[str]:
@@ -186,7 +186,7 @@ class Graph:
         at = np.transpose(np.unravel_index(cells.ravel() - variable.flat[0], variable.shape)) + 1
         return [str(row[0]) if len(row) == 1 else str(row).replace(" ", "") for row in at.tolist()]
 
-    def label(self, cell: int) -> str:
+    def label(self, cell: int | np.integer) -> str:
         """'mu', 'y[3]' or 'B[2,3]'."""
         return self.labels(np.array([cell]))[0]
 

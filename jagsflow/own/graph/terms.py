@@ -62,7 +62,9 @@ class Selection:
         return state[self.cells] if self.data is None else self.data
 
     def take(self, rows: Any) -> "Selection":
-        return Selection(*(a if a is None else take(a, rows) for a in (self.cells, self.data)))
+        return Selection(
+            take(self.cells, rows), None if self.data is None else take(self.data, rows)
+        )
 
 
 @dataclass(frozen=True, eq=False)

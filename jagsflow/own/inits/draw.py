@@ -53,7 +53,7 @@ class Starts:
             state = self._draw_all(base.copy(), missing, rng)
             search.repair(state, lambda state: self._confine(state, missing, rng))
             self._redraw_simplexes(state, missing, search, rng)
-            faults = (search.suspects(state) & missing).sum()
+            faults = int((search.suspects(state) & missing).sum())
             # The search is greedy: the wrong parameter, moved first, can strand it far in a tail.
             earlier = [misfit for faulty, misfit, _ in attempts if not faulty]
             attempts.append((faults, search.misfit(state), state))

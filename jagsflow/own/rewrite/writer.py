@@ -62,7 +62,7 @@ class Rewrite:
         for (term, _), counts in zip(
             target.density.terms, np.split(target.density.counts, sizes), strict=False
         ):
-            self._sum.add(term, counts)
+            self._sum.add(term, counts.astype(float))
         parts = [
             text if weight == 1 else f"{code.number('weight', np.array([weight]))} * {text}"
             for text, weight in self._sum.parts.items()

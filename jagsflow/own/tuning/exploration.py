@@ -69,7 +69,7 @@ class Exploration:
             self._heights = np.append(self._heights, self._log_density(added))
             self._components.append((centre, root, len(added)))
         logs = self._heights - _log_mixture(self.points, self._components)
-        self._log_total = np.logaddexp.reduce(logs)
+        self._log_total = float(np.logaddexp.reduce(logs))
         weights = np.exp(logs - self._log_total)
         return Weighted(self.points, weights, self._heights - self._log_total)
 

@@ -61,7 +61,7 @@ def whiten(
     reach = 0.0
     for done in range(_ROUNDS):
         sample = exploration.importance(around)
-        if not np.isfinite(heaviest := sample.weights.max()):
+        if not np.isfinite(heaviest := float(sample.weights.max())):
             return None
         effective, around = 1 / (sample.weights**2).sum(), []
         settled = not done and heaviest * count < _NEARLY_NORMAL
