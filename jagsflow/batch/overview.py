@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+from markupsafe import Markup
 
 from jagsflow.batch import display
 from jagsflow.batch.outcome import COUNTS
@@ -10,10 +12,16 @@ from jagsflow.batch.tables import diagnostics
 from jagsflow.jags.versions import versions
 from jagsflow.report import wording
 from jagsflow.report.html.templates import templates
+from jagsflow.report.tables import DOUBT
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
 if TYPE_CHECKING:
     from jagsflow.batch.fits import Fits
+
+_BADGE = Markup('<span class="verdict {0}">{0}{1}</span>')
+_BADGES = {"": ""} | {
+    word + doubt: _BADGE.format(word, doubt) for word in wording.VERDICTS for doubt in ("", DOUBT)
+}
 
 
 def page(fits: "Fits") -> str:
@@ -27,6 +35,8 @@ def page(fits: "Fits") -> str:
         checks.insert(len(checks.columns), heading, cells, allow_duplicates=True)
     context = {
         "fits": fits,
+        "badges": _BADGES,
+        "verdict_columns": _verdict_columns,
         "title": display.title(fits),
         "totals": display.totals(fits),
         "legend": display.legend(fits),
@@ -42,3 +52,8 @@ def page(fits: "Fits") -> str:
         "versions": versions(),
     }
     return templates("jagsflow.batch").get_template("overview.html").render(context)
+
+
+def _verdict_columns(table: pd.DataFrame, labels: int = 0) -> list[bool]:
+    """The first few columns are the user's own `labels`, whatever their names."""
+    return [k >= labels and name.endswith("verdict") for k, name in enumerate(table.columns)]

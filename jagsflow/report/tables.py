@@ -19,6 +19,7 @@ from jagsflow.results.estimates import MODEL
 
 type Cells = Callable[[Any, Row], dict[str, str]]
 
+DOUBT = ", see caution"
 _MOST_PARAMETERS = 60
 
 
@@ -117,7 +118,7 @@ def _estimates(level: str, floor: float, name: str, row: Row) -> dict[str, str]:
 
 def _verdicts(level: str, _: str, row: Row) -> dict[str, str]:
     return {
-        "verdict": row["verdict"] + ", see caution" * row["doubted"],
+        "verdict": row["verdict"] + DOUBT * row["doubted"],
         "threshold": wording.given(row["threshold"]),
         "estimate": number(row["estimate"]) or "unknown",
         **_limits(level, row, number),

@@ -15,8 +15,11 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
     """
-    flat = table.reset_index(allow_duplicates=True).astype(object)
-    flat = flat.map(_as_text).set_axis([_as_text(name) for name in flat.columns], axis="columns")
+    flat = table.reset_index(allow_duplicates=True)
+    for place, dtype in enumerate(flat.dtypes):
+        if dtype.kind not in "fiub":
+            flat.isetitem(place, flat.iloc[:, place].astype(object).map(_as_text))
+    flat.columns = pd.Index([_as_text(name) for name in flat.columns])
     write_text(path, flat.to_csv(index=False, lineterminator="\r\n"))
 
 
