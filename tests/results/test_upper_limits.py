@@ -39,7 +39,8 @@ def test_one_detect_among_non_detects_gives_a_usable_mean_whatever_the_seed():
 def test_a_few_tight_values_give_nearly_the_classical_tolerance_limit(y):
     n, logs = len(y), np.log(y)
     factor = stats.nct.ppf(0.95, n - 1, stats.norm.ppf(0.95) * np.sqrt(n)) / np.sqrt(n)
-    found = np.log(jf.fit("y ~ 1", {"y": y}, seed=1).estimates().loc["p95", "ucl"])
+    # By default a tight sample's limit is precise, but its factor has an error of 4%. Here, 0.6%.
+    found = np.log(jf.fit("y ~ 1", {"y": y}, seed=1, draws=20_000).estimates().loc["p95", "ucl"])
     assert (found - logs.mean()) / logs.std(ddof=1) == pytest.approx(factor, rel=0.1)
 
 
