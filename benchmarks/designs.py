@@ -25,7 +25,8 @@ class Design:
 def random_design(seed: int, further: bool = False, most_groups: int = 200) -> Design:
     """2 to 200 groups of 1 to 20 rows, both log-uniform, and 0% to 95% censored.
 
-    With `further`, it also draws on the other families and the model's options.
+    With `further`, it also draws on the other families, the model's options and a censored
+    predictor.
     """
     rng = np.random.default_rng([seed, further])
     groups, most = (
@@ -71,10 +72,25 @@ def random_design(seed: int, further: bool = False, most_groups: int = 200) -> D
     if option == 3:
         options["truncated"] = None, float(np.quantile(table["y"], 0.98) + 1)
         table = table[table["y"] < options["truncated"][1]]
+    if further and "x" in terms and "x" not in structure and rng.random() < 0.6:
+        table, terms[1] = _censor_predictor(rng, table)
     return Design(f"censored(y, left=nd) ~ {' + '.join(terms)}", table, options)
 
 
 _STRUCTURES = [0.5, 0.1, 0.1, 0.08, 0.08, 0.14]
+
+
+def _censor_predictor(rng: np.random.Generator, table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """10% to 80% of x: on either side, or below a limit and entered as a log."""
+    sign, on_logs = [(1, True), (1, False), (-1, False)][rng.integers(3)]
+    x = sign * table["x"].to_numpy()
+    limit = np.quantile(x, rng.uniform(0.1, 0.8))
+    values, term = (
+        sign * np.maximum(x, limit),
+        f"censored(x, {'left' if sign > 0 else 'right'}=x_nd)",
+    )
+    table = table.assign(x=np.exp(values) if on_logs else values, x_nd=x < limit)
+    return table, f"log({term})" if on_logs else term
 
 
 def _simulate(rng: np.random.Generator, family: str, eta: Any, spread: Any) -> Any:

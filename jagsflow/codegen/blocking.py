@@ -15,7 +15,7 @@ from jagsflow.laplace.approximation import Approximation
 
 _TAIL_BETWEEN_MODES = 0.1
 # An effect's prior bounds its tails, and among hundreds a wild proposal would spoil every block.
-_EFFECT_REACH = 5e-6
+EFFECT_REACH = 5e-6
 # In units of one row's term.
 _BLOCK_WORK, _EFFECT_WORK = 60, 4
 _LOSS = 3  # a block's efficiency is about exp(-this * the variance of its log weights)
@@ -84,7 +84,7 @@ def _effect_proposals(mode: Approximation, grouping: int) -> Proposals:
             [density.by_level(*at, grouping) for at in zip(thetas, effects, strict=True)]
         )
     shape = Proposals.from_heights(np.transpose(heights, (2, 0, 1)).reshape(-1, len(AXIS)))
-    return replace(shape, reach=_EFFECT_REACH)
+    return replace(shape, reach=EFFECT_REACH)
 
 
 def _level_blocks(mode: Approximation, shared: Proposals, shape: Proposals, k: int) -> LevelBlocks:

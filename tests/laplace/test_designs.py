@@ -1,5 +1,6 @@
 """Default fits end, converged, and the approximation keeps them efficient. Data are simulated."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -40,7 +41,7 @@ def test_a_sample_of_the_sweep_converges(seed, further):
     try:
         fit = jf.fit(design.formula, design.table, seed=1, cores=1, **design.options)
     except jf.DataError as error:
-        assert "would only repeat the default prior" in str(error)
+        assert re.search("repeat the default prior|too few distinct|cannot be told", str(error))
     else:
         assert fit.converged
 

@@ -1,6 +1,5 @@
 """Which coordinates move together. Importance weights decide, never a clock, so a seed repeats."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -8,14 +7,15 @@ from typing import Self
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.bugs.proposals import Proposals
+from jagsflow.bugs.proposals import AXIS, Proposals
+from jagsflow.codegen.blocking import EFFECT_REACH
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.latent.transport import LogDensity, Transport
 
 _VARIANCE_A_BATCH = 0.6  # of the log weights
 _TRIALS, _STRATA = 16, 3
 _BLOCK_VALUES = 200_000
-_EFFECT_TAIL = 0.02
+_EFFECT_TAIL = 0.01  # away from the centre their shapes fit less well
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,22 +35,29 @@ class Blocks:
     def of(cls, transport: Transport, pilot: Floats | None = None) -> Self:
         """`pilot` holds draws of theta, to shape the proposals by."""
         rng, size = np.random.default_rng(0), len(transport.centre)
-        (variables, count), effects = transport.values.by_eta.shape, len(transport.effects)
+        variables, count = transport.values.by_eta.shape
         strata = np.arange(_STRATA)[:, None, None] + rng.random((variables, _STRATA, 1, count))
-        u, t = rng.permuted(strata / _STRATA, axis=1), rng.standard_normal((1, effects))
+        u = rng.permuted(strata / _STRATA, axis=1)
+        shapes = [_effect_shapes(transport, k, u) for k in range(len(transport.groups))]
+        effects = np.hstack([np.empty((_TRIALS, 0)), *(s.trials()[0][:_TRIALS] for s in shapes)])
+        t = effects[:1]
         transport = transport.stretched(partial(_height, transport, u, t))
         draws = None if pilot is None else transport.coordinates(pilot)
         shape = Proposals.fitted(partial(_height, transport, u, t), size, draws).split(1)
         height = partial(_height, transport, u[:, :1])
         z, typical = shape.split_for(partial(height, t)), shape.trials()[0][:_TRIALS]
 
-        tried = rng.standard_normal((_TRIALS, effects)), rng.random((variables, 2, _TRIALS, count))
-        one, other = transport.log_terms(typical, *tried)[1]
+        tried = rng.random((variables, 2, _TRIALS, count))
+        one, other = transport.log_terms(typical, effects, tried)[1]
         variances = (np.minimum((one - other) ** 2, 8) / 2).mean(axis=0)
-        levels = list(_effect_blocks(transport, partial(height, z=0.8 * typical[:1]), t))
+        somewhere = partial(height, z=0.8 * typical[:1])
+        levels = [_effect_blocks(transport, k, each, somewhere, t) for k, each in enumerate(shapes)]
 
         def are_safe(z: Floats) -> np.ndarray:
-            heights = height(0 * t, np.vstack([0 * z[0], z]))
+            heights = height(
+                np.hstack([t[0, :0], *(each.shift for each in shapes)])[None],
+                np.vstack([0 * z[0], z]),
+            )
             return heights[1:] > heights[0] - 20 - 5 * size
 
         return cls(transport, z, levels, _batches(transport, levels, variances), z.starts(are_safe))
@@ -69,21 +76,30 @@ def _height(transport: Transport, u: Floats, t: Floats, z: Floats) -> Floats:
     return np.concatenate(found)
 
 
-def _effect_blocks(transport: Transport, height: LogDensity, t: Floats) -> Iterator[Proposals]:
+def _effect_shapes(transport: Transport, grouping: int, u: Floats) -> Proposals:
+    """Given theta the levels are independent, so one pass serves them all."""
+    span, terms, heights = transport.span(grouping), transport.groups[grouping].share.shape[1], []
+    for term in range(terms):
+        t = np.zeros((len(AXIS), len(transport.effects)))
+        t[:, span.start + term : span.stop : terms] = AXIS[:, None]
+        heights.append(transport.by_level(grouping, t, u))
+    shape = Proposals.from_heights(np.transpose(heights, (2, 0, 1)).reshape(-1, len(AXIS)))
+    return replace(shape, tail=shape.tail + _EFFECT_TAIL, reach=EFFECT_REACH)
+
+
+def _effect_blocks(
+    transport: Transport, grouping: int, shape: Proposals, height: LogDensity, t: Floats
+) -> Proposals:
     """A level's terms stay in one block."""
-    first = 0
-    for each in transport.groups:
-        (levels, terms), span = each.share.shape, slice(first, first + each.share.size)
 
-        def given_others(own: Floats, span: slice = span) -> Floats:
-            every = np.tile(t, (len(own), 1))
-            every[:, span] = own
-            return height(every)
+    def given_others(own: Floats) -> Floats:
+        every = np.tile(t, (len(own), 1))
+        every[:, transport.span(grouping)] = own
+        return height(every)
 
-        whole = Proposals.symmetric(np.array([each.share.size]), _EFFECT_TAIL)
-        blocks, first = min(levels, len(whole.split_for(given_others).sizes)), span.stop
-        parts = np.array_split(np.arange(levels), blocks)
-        yield replace(whole, sizes=np.array([len(part) * terms for part in parts]))
+    levels, terms = transport.groups[grouping].share.shape
+    parts = np.array_split(np.arange(levels), min(levels, len(shape.split_for(given_others).sizes)))
+    return replace(shape, sizes=np.array([len(part) * terms for part in parts]))
 
 
 def _batches(transport: Transport, t: list[Proposals], variances: Floats) -> np.ndarray:

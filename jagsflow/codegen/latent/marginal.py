@@ -210,7 +210,10 @@ class _Values:
 
         rng = np.random.default_rng(k)
         own = bugs.given(f"{pieces.name}_batch", np.searchsorted(self.batches, pieces.batches) + 1)
-        speeds = pieces.column("multiplier", WINDINGS * (1 + rng.random(len(rows))) / RANGE)
+        # A value that is alone in its batch is not wound, so that the slice can close in on it.
+        alone = np.bincount(self.batch, self.model.bounds.hidden.sum(axis=0))[self.batch[rows]] == 1
+        windings = np.where(alone, 1, WINDINGS * (1 + rng.random(len(rows))))
+        speeds = pieces.column("multiplier", windings / RANGE)
         wound = pieces.define("wound", f"u[{own}[b]] * {speeds}")
         share = pieces.define("share", f"{wound} - trunc({wound}) + {_HALF_STEP:.2g}")
         if np.isfinite(upper - lower).any():

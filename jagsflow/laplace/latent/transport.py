@@ -109,13 +109,30 @@ class Transport:
             shared = shared + logs.sum(axis=1) + density.log_prior(theta)
             return np.fmax(shared, -1e100), np.fmax(rows, -1e100)
 
+    def by_level(self, grouping: int, t: Floats, u: Floats) -> Floats:
+        """At z = 0, the terms that each level's effects touch: (point, level).
+
+        The rows' weights are averaged over the sets of u, which is (variable, set, 1, row).
+        """
+        group, z = self.density.groups[grouping], np.zeros((len(t), len(self.root)))
+        rows = np.logaddexp.reduce(self.log_terms(z, t, u)[1], axis=0)
+        one_z = np.hstack([z[:, :1] + 1, z])
+        effects = self._effects(self.centre + z, one_z, t)[0][:, self.span(grouping)]
+        inverse = np.linalg.inv(self.density.effect_root(self.centre, grouping))
+        scores = effects.reshape(len(t), len(group.levels), -1) @ inverse.T
+        return np.array([np.bincount(group.codes, own) for own in rows]) - (scores**2).sum(2) / 2
+
+    def span(self, grouping: int) -> slice:
+        """Of its effects, and of their t."""
+        ends = np.cumsum([0, *(each.share.size for each in self.groups)])
+        return slice(*ends[grouping : grouping + 2])
+
     def _effects(self, theta: Floats, one_z: Floats, t: Floats) -> tuple[Floats, Floats]:
         """With their log prior and Jacobian."""
         found, total, spec = [t[:, :0]], np.zeros(len(t)), self.density.model.spec
-        parts = np.split(t, np.cumsum([each.share.size for each in self.groups]), axis=1)
-        for k, (each, own) in enumerate(zip(self.groups, parts, strict=False)):
+        for k, each in enumerate(self.groups):
             assert spec
-            own = own.reshape(len(t), *each.share.shape)
+            own = t[:, self.span(k)].reshape(len(t), *each.share.shape)
             effects, jacobian = each.at(one_z, theta[:, spec.layout.sds[k]], own)
             inverse = np.linalg.inv(self.density.effect_root(theta, k))
             total += jacobian + len(each.share) * np.log(inverse.diagonal(0, 1, 2)).sum(axis=1)
