@@ -38,7 +38,9 @@ def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> 
         return Distribution(family, centre, scatter, draws.others(rows[first]), _shares(labels))
 
     some = slice(None, None, max(1, len(draws) // 200))
-    scatter = np.sqrt(np.maximum(loading @ covariance[some].mean(axis=0), 0))
+    # An upper limit comes from the draws with the widest scatter, so rows must be alike in those.
+    wide = covariance[np.argsort(covariance @ loading.mean(axis=0))[-len(draws) // 10 :]]
+    scatter = np.sqrt(np.maximum(loading @ wide.mean(axis=0), 0))
     labels = _alike(draws[some], rows, coefficients[some], x, scatter)
     members = (labels == np.arange(labels.max() + 1)[:, None]) / np.bincount(labels)[:, None]
     means, scatter = members @ x, np.maximum(covariance @ (members @ loading).T, 0)
@@ -64,6 +66,8 @@ def _alike(
     )
     keys = np.column_stack([x @ mean, np.linalg.norm(x @ root.T, axis=1), scatter])
     keys = keys / (_PART_WIDTH * np.hypot(unit, scatter.min()))
+    if family.support.floor == 0:  # half the variance adds to the log of the mean
+        keys = np.column_stack([keys, scatter**2 / 2 / _PART_WIDTH])
     spans = draws.spec.layout.coefficients
     others = [
         own @ typical.theta[0, spans[role]] / _OTHER_WIDTH for role, own in rows.others.items()

@@ -25,6 +25,7 @@ _PILOT_DRAWS = 1600  # over all chains
 _RETUNINGS = 3
 _FEWEST_TO_TUNE_BY = 100  # effective draws; a pilot with fewer also flatters its program
 _CLEARLY_BETTER = 1.2
+_COLLAPSE = 6  # the fall in efficiency, from the pilot's, at which a program is tuned again
 _UNSETTLED_R_HAT = 1.1
 _STORE_LESS = "Ask for fewer draws, with thin= if the chains are slow, or monitor fewer nodes."
 
@@ -38,7 +39,7 @@ def run(
             f"This posterior has separate modes, so it needs at least {fewest} chains."
         )
     most = settings.draws or max(1, settings.max_iterations // settings.thin)
-    length = max(200, _PILOT_DRAWS // settings.chains)
+    length = _pilot_length(settings)
     with program.source.explained(), Bar(settings) as bar:
         sampler = _Sampler.warmed_up(program, settings, bar)
         result = sampler.add(None, min(length, most), planned=settings.draws)
@@ -48,7 +49,7 @@ def run(
             sampler = _Sampler.warmed_up(sampler.program, settings, bar)
             result = sampler.add(None, length)
         if not settings.draws:
-            result = sampler.until_converged(result, most, wanted)
+            sampler, result = _until_converged(sampler, result, settings, most, wanted)
         elif result.length < most:
             result = sampler.add(result, most - result.length)
         return sampler.program, result
@@ -62,9 +63,41 @@ def resume(program: Program, earlier: Run, draws: int) -> Run:
         return sampler.add(earlier, draws)
 
 
+def _pilot_length(settings: Settings) -> int:
+    return max(200, _PILOT_DRAWS // settings.chains)
+
+
+def _until_converged(
+    sampler: "_Sampler", result: Run, settings: Settings, most: int, wanted: DrawsWanted | None
+) -> tuple["_Sampler", Run]:
+    left, room = most - result.length, limits.MAX_STORED_VALUES // result.values_a_draw
+    collapsed = result.efficiency / _COLLAPSE
+    while left:
+        length, found = result.length, result.diagnostics
+        if result.failure and result.efficiency < collapsed and left > 4 * length:
+            # A chain has stuck at a rare point that the pilot never met.
+            earlier, (sampler, result), collapsed = sampler, _retuned(sampler, result, settings), 0
+            step = result.length - length * (sampler is earlier)
+        elif (found.r_hat > _UNSETTLED_R_HAT).any() and left >= 4 * length:
+            burnin = (sampler.settings.burnin or 0) + length * settings.thin
+            sampler.settings = replace(sampler.settings, burnin=burnin)
+            result = sampler.add(None, step := min(2 * length, room))
+        else:
+            growth = np.clip(1.15 * MIN_ESS / np.nan_to_num(found.ess.min(), nan=1), 1.25, 4)
+            step = ceil(length * (growth - 1))
+            if not found.failing.any():
+                step = wanted(result) - length if wanted else 0
+                step *= step > length // 10
+            if not (step := min(step, left, room - length)):
+                break
+            result = sampler.add(result, step)
+        left -= min(step, left)
+    return sampler, result
+
+
 def _retuned(sampler: "_Sampler", pilot: Run, settings: Settings) -> tuple["_Sampler", Run]:
     """Try the programs that the source offers, each on a pilot run, and keep the best."""
-    source, length = sampler.program.source, pilot.length
+    source, length = sampler.program.source, _pilot_length(settings)
     for _ in range(_RETUNINGS):
         if not source.may_retune(pilot.efficiency):
             break
@@ -118,23 +151,3 @@ class _Sampler:
         posterior = source.collect(self.chains.sample(source.nodes, draws, thin))
         posterior = join(earlier.posterior, posterior) if earlier else posterior
         return Run(posterior, replace(self.settings, draws=total), self.chains.states())
-
-    def until_converged(self, result: Run, most: int, wanted: DrawsWanted | None) -> Run:
-        left, room = most - result.length, limits.MAX_STORED_VALUES // result.values_a_draw
-        while left:
-            length, found = result.length, result.diagnostics
-            if (found.r_hat > _UNSETTLED_R_HAT).any() and left >= 4 * length:
-                burnin = (self.settings.burnin or 0) + length * self.settings.thin
-                self.settings = replace(self.settings, burnin=burnin)
-                result = self.add(None, step := min(2 * length, room))
-            else:
-                growth = np.clip(1.15 * MIN_ESS / np.nan_to_num(found.ess.min(), nan=1), 1.25, 4)
-                step = ceil(length * (growth - 1))
-                if not found.failing.any():
-                    step = wanted(result) - length if wanted else 0
-                    step *= step > length // 10
-                if not (step := min(step, left, room - length)):
-                    break
-                result = self.add(result, step)
-            left -= step
-        return result

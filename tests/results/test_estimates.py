@@ -190,3 +190,12 @@ def test_a_slope_within_a_level_of_non_detects_has_no_bound():
 def test_bad_requests_are_refused(grouped, arguments, words):
     with pytest.raises(jf.JagsflowError, match=words):
         grouped.estimates(**arguments)
+
+
+def test_merging_rows_keeps_the_upper_limit_of_a_mean_under_uncertain_slopes():
+    table = TABLE[:48].assign(t=np.arange(48), lab=np.arange(48) % 3)
+    fit = jf.fit("y ~ 1 + (0 + t | lab)", table, seed=1, draws=2000)
+    mu, sigma, sd = (fit.run.posterior[k].pooled.reshape(-1, 1) for k in [*fit.run.posterior][:3])
+    means = np.exp(mu + (sigma**2 + (sd * table.t.to_numpy()) ** 2) / 2).mean(axis=1)
+    found = by_model(fit, subsets(fit.program.spec), None, 95, 0.95).row("overall", "mean")
+    assert found["ucl"] == pytest.approx(np.quantile(means, 0.95), rel=0.02)

@@ -1,11 +1,13 @@
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import jagsflow as jf
+from jagsflow.bugs.program import Source
 
 DATA = {"y": ["<1", "2", "3.5", "<2", "1.4", "7", "2.2", "4"]}
 
@@ -111,3 +113,28 @@ def test_a_fit_loads_none_of_the_slow_libraries():
         "print(*sys.modules.keys() & {'arviz', 'xarray', 'matplotlib', 'scipy.stats', 'formulaic'})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_a_program_whose_chains_stick_after_the_pilot_is_tuned_again():
+    good = jf.build("y ~ 1", DATA, form="marginal")
+
+    class Sticky(Source):
+        """Its pilot is a little short of converged, and then its chains stop moving."""
+
+        nodes, size, calls = good.monitor, 2, 0
+
+        def collect(self, traces):
+            self.calls += 1
+            stay = 2 if self.calls == 1 else 1000
+            held = {k: v[:, np.arange(v.shape[1]) // stay * stay] for k, v in traces.items()}
+            return good.source.collect(held)
+
+        def may_retune(self, efficiency):
+            return efficiency < 0.1
+
+        def retuned(self, pilot):
+            return good
+
+    fit = jf.sample(replace(good, source=Sticky()), seed=1)
+    assert fit.converged
+    assert fit.program is good
