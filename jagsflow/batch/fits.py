@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.api import load
-from jagsflow.batch import display, tables
 from jagsflow.batch.groups import Groups, apart
 from jagsflow.batch.outcome import NOT_CONVERGED, OK, Outcome, kept
-from jagsflow.batch.task import Recipe, lacking
+from jagsflow.batch.output import display, tables
+from jagsflow.batch.task import Batch, Recipe, lacking
 from jagsflow.batch.thresholds import Thresholds, Value, for_each_group
 from jagsflow.core.errors import JagsflowError, ModelError
 from jagsflow.core.files import refuse_existing, write_text
@@ -38,7 +38,7 @@ _NEEDS = {"verdicts": "threshold", "contrasts": "contrasts", "exposure": "oel"}
 _NEEDS |= {"survival": "times", "restricted_mean": "horizon"}
 
 
-class Fits(Mapping[Hashable, Fit]):
+class Fits(Batch, Mapping[Hashable, Fit]):
     """A mapping from each converged group's key to its `Fit`. Print it for an overview.
 
     A key is the value of the `by` column, or a tuple for several, after the column's name if there
@@ -57,12 +57,11 @@ class Fits(Mapping[Hashable, Fit]):
         outcomes: list[Outcome],
         paths: list[Path] | None,
     ) -> None:
-        self.formula, self.recipe, self.seed = formula, recipe, recipe.settings.seed
-        self.by, self.labels, self.outcomes = groups.by, groups.labels, outcomes
         self._standards, self._paths = standards, paths
         self._index = tables.key_index(groups.keys, groups.by)
         self._all = dict(zip(groups.keys, outcomes, strict=True))
-        self.failures = {key: each.reason for key, each in self._all.items() if each.status != OK}
+        failures = {key: each.reason for key, each in self._all.items() if each.status != OK}
+        super().__init__(formula, recipe, groups.by, groups.labels, outcomes, failures)
 
     def table(self) -> pd.DataFrame:
         """A row for each group: status, counts, verdicts, estimates, diagnostics and notes."""
@@ -156,7 +155,7 @@ class Fits(Mapping[Hashable, Fit]):
 
     def report(self, path: str | PathLike[str], overwrite: bool = False) -> Path:
         """Write the overview of all groups as one self-contained HTML page."""
-        from jagsflow.batch.overview import page  # workers have no use for Jinja
+        from jagsflow.batch.output.overview import page  # workers have no use for Jinja
 
         refuse_existing([] if overwrite else [Path(path)])
         write_text(Path(path), page(self))

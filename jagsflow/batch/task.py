@@ -2,7 +2,7 @@
 
 import pickle
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -73,6 +73,22 @@ class Task:
         question.check_model(spec)
         notes = _other_baselines(spec, levels)
         return replace(spec, notes=(*spec.notes, *notes)) if notes else spec
+
+
+@dataclass(eq=False, repr=False)
+class Batch:
+    """What was asked, and what came of each group. `labels` has each group's values of `by`."""
+
+    formula: str
+    recipe: Recipe
+    by: list[str]
+    labels: list[Labels]
+    outcomes: list[Outcome]
+    failures: dict[Hashable, str]
+
+    @property
+    def seed(self) -> int:
+        return self.recipe.settings.seed
 
 
 def fit_chunk(recipe: Recipe, tasks: list[Task]) -> tuple[list[Outcome], float]:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.batch import Fits, fit_each
-from jagsflow.batch.display import as_text
 from jagsflow.batch.executors import connected
 from jagsflow.batch.folder import Folder
+from jagsflow.batch.output.display import as_text
 from jagsflow.cli.options import MODEL, read_file, sampling
 from jagsflow.cli.output import NOT_CONVERGED, jags_off_stdout, print_result
 from jagsflow.cli.questions import asked

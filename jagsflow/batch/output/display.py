@@ -2,14 +2,15 @@
 
 from collections import Counter
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jagsflow.batch.groups import label_text, name
 from jagsflow.batch.outcome import COUNTS, FAILED, NOT_CONVERGED, OK, Outcome
-from jagsflow.batch.tables import side_by_side
+from jagsflow.batch.output.tables import side_by_side
+from jagsflow.batch.task import Batch
 from jagsflow.core.errors import count, listing
 from jagsflow.posterior.subsets import OVERALL
 from jagsflow.report import wording
@@ -20,14 +21,11 @@ from jagsflow.report.wording import given, number
 from jagsflow.results.effects import CHANGE, TREND
 from jagsflow.results.estimates import MODEL
 
-if TYPE_CHECKING:
-    from jagsflow.batch.fits import Fits
-
 _MOST_ROWS = 30
 _ASKED = "prediction_limit", "exposure", "survival", "restricted_mean", "contrasts"
 
 
-def as_text(fits: "Fits", most: int | None = _MOST_ROWS) -> str:
+def as_text(fits: Batch, most: int | None = _MOST_ROWS) -> str:
     def listed(tables: dict[str, pd.DataFrame]) -> list[list[str]]:
         return [[f"{k}:", v.to_string(index=False, max_rows=most)] for k, v in tables.items()]
 
@@ -39,7 +37,7 @@ def as_text(fits: "Fits", most: int | None = _MOST_ROWS) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts)
 
 
-def as_html(fits: "Fits") -> str:
+def as_html(fits: Batch) -> str:
     def html(table: pd.DataFrame) -> str:
         return table.to_html(index=False, border=0, max_rows=_MOST_ROWS)
 
@@ -51,12 +49,12 @@ def as_html(fits: "Fits") -> str:
     return notebook_block(parts)
 
 
-def title(fits: "Fits") -> str:
+def title(fits: Batch) -> str:
     request = fits.recipe.request
     return f"{fits.formula} ({request.family or request.distribution.name}), by {listing(fits.by)}"
 
 
-def totals(fits: "Fits") -> list[str]:
+def totals(fits: Batch) -> list[str]:
     groups = Counter(each.status for each in fits.outcomes)
     statuses = [
         f"{groups[status]:,} {status}" for status in (OK, NOT_CONVERGED, FAILED) if groups[status]
@@ -71,7 +69,7 @@ def totals(fits: "Fits") -> list[str]:
     ]
 
 
-def tally(fits: "Fits") -> list[str]:
+def tally(fits: Batch) -> list[str]:
     """For each quantity, how many groups have each verdict. A group counts at its worst."""
     worst: dict[str, dict[int, int]] = {}
     for each in fits.outcomes:
@@ -91,7 +89,7 @@ def tally(fits: "Fits") -> list[str]:
     return lines
 
 
-def exceeding(fits: "Fits") -> dict[str, pd.DataFrame]:
+def exceeding(fits: Batch) -> dict[str, pd.DataFrame]:
     """What is above its threshold, and what may be, each with the furthest over first."""
     found: dict[str, pd.DataFrame] = {}
     for word, heading in {"above": "Above the threshold", "undecided": "Undecided"}.items():
@@ -100,7 +98,7 @@ def exceeding(fits: "Fits") -> dict[str, pd.DataFrame]:
     return found
 
 
-def details(fits: "Fits") -> dict[str, pd.DataFrame]:
+def details(fits: Batch) -> dict[str, pd.DataFrame]:
     """The trends, and the tables that were asked for."""
     question = fits.recipe.question
     names = [*["estimates"] * (question.at is not None), *_ASKED]
@@ -110,7 +108,7 @@ def details(fits: "Fits") -> dict[str, pd.DataFrame]:
     return {heading: table for heading, table in found.items() if len(table)}
 
 
-def legend(fits: "Fits") -> str:
+def legend(fits: Batch) -> str:
     question, level = fits.recipe.question, fits.recipe.question.level
     text = f"Estimates are posterior medians, and a ucl is a one-sided {wording.level(level)} upper"
     text += f" limit. {wording.limit_names(level)}"
@@ -121,7 +119,7 @@ def legend(fits: "Fits") -> str:
     return text
 
 
-def brief(fits: "Fits") -> pd.DataFrame:
+def brief(fits: Batch) -> pd.DataFrame:
     """The main columns of the table as text, without those that are empty."""
     outcomes, found = fits.outcomes, side_by_side(fits.outcomes, fits.recipe)
     columns = [(by, [label_text(each[k]) for each in fits.labels]) for k, by in enumerate(fits.by)]
@@ -145,7 +143,7 @@ def brief(fits: "Fits") -> pd.DataFrame:
     return pd.DataFrame(dict(enumerate(texts))).set_axis(list(headings), axis="columns")
 
 
-def remarks(fits: "Fits", most: int | None) -> dict[str, list[str]]:
+def remarks(fits: Batch, most: int | None) -> dict[str, list[str]]:
     """The failures, cautions and notes. What several groups share is said once."""
     found: dict[str, list[str]] = {}
     sections: dict[str, list[tuple[str, ...]]] = {
@@ -169,7 +167,7 @@ def remarks(fits: "Fits", most: int | None) -> dict[str, list[str]]:
     return found
 
 
-def _worded(fits: "Fits", kind: str, **only: list[str]) -> pd.DataFrame:
+def _worded(fits: Batch, kind: str, **only: list[str]) -> pd.DataFrame:
     """The groups' rows of one of the answer's tables, as text. `only` chooses among them."""
     floor, rows = fits.recipe.request.distribution.support.floor, []
     cells = cells_for(kind, fits.recipe.question.level, floor)

@@ -1,22 +1,18 @@
 """The overview page."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from jagsflow.batch import display
 from jagsflow.batch.outcome import COUNTS
-from jagsflow.batch.tables import diagnostics
+from jagsflow.batch.output import display
+from jagsflow.batch.output.tables import diagnostics
+from jagsflow.batch.task import Batch
 from jagsflow.jags.versions import versions
 from jagsflow.report import wording
 from jagsflow.report.html.templates import templates
 from jagsflow.report.tables import DOUBT
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
-
-if TYPE_CHECKING:
-    from jagsflow.batch.fits import Fits
 
 _BADGE = Markup('<span class="verdict {0}">{0}{1}</span>')
 _BADGES = {"": ""} | {
@@ -24,7 +20,7 @@ _BADGES = {"": ""} | {
 }
 
 
-def page(fits: "Fits") -> str:
+def page(fits: Batch) -> str:
     table, (r_hat, ess) = display.brief(fits), diagnostics(fits.outcomes)
     # Two tables, because one is wider than a laptop's screen.
     labels = np.arange(table.shape[1]) < len(fits.by)
@@ -51,7 +47,7 @@ def page(fits: "Fits") -> str:
         "min_ess": f"{MIN_ESS:,}",
         "versions": versions(),
     }
-    return templates("jagsflow.batch").get_template("overview.html").render(context)
+    return templates("jagsflow.batch.output").get_template("overview.html").render(context)
 
 
 def _verdict_columns(table: pd.DataFrame, labels: int = 0) -> list[bool]:

@@ -1,0 +1,1 @@
+"""A batch as tables, as text and as a page."""
