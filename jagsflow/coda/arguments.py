@@ -1,14 +1,12 @@
 """Arguments as R users write them."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from jagsflow.core import checks
 from jagsflow.core.errors import ModelError
 
-
-def whole_number(name: str, value: object, least: int = 1, most: int = 2**31 - 1) -> int:
-    """A count that R's integers can hold."""
-    return checks.whole_number(name, value, least, most)
+whole_number = partial(checks.whole_number, most=2**31 - 1)  # as R's integers hold
 
 
 def strings(name: str, value: object) -> list[str]:

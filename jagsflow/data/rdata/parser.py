@@ -61,7 +61,7 @@ def parse(text: str, dialect: Dialect | None = None) -> Any:
         ) from None
     # BUGS can read neither 3L nor 2:3.
     is_r = re.search(r"\dL\b|\d:\d|as\.integer\(|\.Names|\.Dimnames", re.sub("#.*", "", text))
-    return _Reader(dialect or ("r" if tree.data == "assignments" else None), bool(is_r)).read(
+    return _RReader(dialect or ("r" if tree.data == "assignments" else None), bool(is_r)).read(
         tree, 0
     )
 
@@ -71,7 +71,7 @@ def _parser() -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr")
 
 
-class _Reader:
+class _RReader:
     def __init__(self, dialect: Dialect | None, looks_like_r: bool) -> None:
         self._dialect, self._looks_like_r = dialect, looks_like_r
         self._allowance = Allowance()
@@ -125,7 +125,7 @@ class _Reader:
             labels = [labels] if isinstance(labels, str) else labels
             value = dict(zip(map(str, labels), value, strict=False))
         if isinstance(value, dict) and "row.names" in parts:
-            return Table(value)
+            return RDataFrame(value)
         if (dim := parts.get(".Dim", parts.get("dim"))) is None:
             return value
         cells, shape = _numbers(function, value), _numbers(function, dim).tolist()
@@ -151,7 +151,7 @@ class _Reader:
         return ".Dim" in parts  # only R writes `dim =`
 
 
-class Table(dict[str, Any]):
+class RDataFrame(dict[str, Any]):
     """The columns of an R data frame."""
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from jagsflow.core.arrays import to_floats
 from jagsflow.core.errors import DataError, warn
 from jagsflow.core.text import decode
-from jagsflow.data.rdata.parser import MAX_DEPTH, Allowance, Dialect, Table, parse
+from jagsflow.data.rdata.parser import MAX_DEPTH, Allowance, Dialect, RDataFrame, parse
 
 # How jsonlite writes the numbers that JSON lacks.
 _JSON_WORDS = {"NA": np.nan, "NaN": np.nan, "Inf": np.inf, "-Inf": -np.inf}
@@ -166,7 +166,7 @@ def _convert(name: str, value: Any, binary: bool) -> Any:
             case str(generator) | [str(generator)]:
                 return generator
         raise DataError('.RNG.name must be one name, such as "base::Mersenne-Twister".')
-    if isinstance(value, Table | pd.DataFrame):
+    if isinstance(value, RDataFrame | pd.DataFrame):
         columns = [np.ravel(_numbers(name, column)).tolist() for _, column in value.items()]
         return to_floats(name, columns).T
     array = _numbers(name, value)

@@ -18,7 +18,7 @@ from jagsflow.data.tables.summaries import find_references, find_summaries
 _FIELD_WIDTH = re.compile(r"\d+[sdn]")  # as under the header of a USGS file
 
 
-class Layout:
+class SheetLayout:
     """The header, the data rows as `body`, and the others by what they are, each one listed.
 
     `units` goes by a column's place, from 0. `above` has the texts right over the header.

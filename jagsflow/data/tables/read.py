@@ -15,7 +15,7 @@ from jagsflow.data.notation.doubts import doubt_in
 from jagsflow.data.notation.numerals import check_mark, proven_mark
 from jagsflow.data.tables.column import FileColumn
 from jagsflow.data.tables.files import read_grid
-from jagsflow.data.tables.layout import Layout
+from jagsflow.data.tables.layout import SheetLayout
 
 
 def read_table(
@@ -52,7 +52,7 @@ def read_table(
     if dayfirst not in (None, True, False):
         raise DataError(f"dayfirst must be True or False, not {dayfirst!r}.")
     grid = read_grid(path, None if sheet is None else str(sheet), encoding)
-    layout = Layout(grid)
+    layout = SheetLayout(grid)
     limits.check_rows(int(layout.body.sum()))
     rows = pd.Index(np.flatnonzero(layout.body), name="row", copy=False)
     columns = list(_columns(layout, rows))
@@ -81,7 +81,7 @@ def read_table(
     return table
 
 
-def _columns(layout: Layout, rows: pd.Index) -> Iterator[FileColumn]:
+def _columns(layout: SheetLayout, rows: pd.Index) -> Iterator[FileColumn]:
     """The columns that have a name or a value, each under a name of its own."""
     grid, numbers, times, taken = layout.grid, rows.to_numpy(), Counter(layout.header), set()
     for place, heading in enumerate(layout.header):

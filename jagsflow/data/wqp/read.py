@@ -12,7 +12,7 @@ from jagsflow.data.notation.cells import DECIMAL_REMEDY
 from jagsflow.data.notation.doubts import raise_doubts
 from jagsflow.data.notation.units import dimension
 from jagsflow.data.tables.read import read_table
-from jagsflow.data.wqp.row import Reading, Reported, read_row
+from jagsflow.data.wqp.row import PortalRow, RowReading, read_row
 
 # Each field's column in the portal's WQX 2.2 and WQX 3.0 profiles.
 _SOURCES = {
@@ -87,8 +87,8 @@ def read_wqp(
         return [_text(cell) for cell in source[names[field]].tolist()]
 
     read = cache(read_row)
-    reported = zip(*map(texts, Reported._fields), strict=True)
-    readings = [read(Reported(*row)) for row in reported]
+    reported = zip(*map(texts, PortalRow._fields), strict=True)
+    readings = [read(PortalRow(*row)) for row in reported]
     converted = _in_common_units(texts("analyte"), readings)
 
     table = pd.DataFrame(index=source.index)
@@ -159,7 +159,7 @@ def _text(cell: object) -> str:
     return cell if isinstance(cell, str) else "" if pd.isna(cell) else str(cell)
 
 
-def _in_common_units(analytes: list[str], readings: list[Reading]) -> list[Reading]:
+def _in_common_units(analytes: list[str], readings: list[RowReading]) -> list[RowReading]:
     """Each reading in its analyte's smallest usable unit of that dimension, as most spell it."""
     rows = zip(analytes, readings, strict=True)
     pairs = Counter((not each.usable, analyte, each.unit) for analyte, each in rows)
@@ -170,7 +170,7 @@ def _in_common_units(analytes: list[str], readings: list[Reading]) -> list[Readi
         targets.setdefault((analyte, dimension(unit)[0]), unit)
 
     @cache
-    def convert(analyte: str, reading: Reading) -> Reading:
+    def convert(analyte: str, reading: RowReading) -> RowReading:
         return reading.in_unit(targets[analyte, dimension(reading.unit)[0]])
 
     return list(map(convert, analytes, readings))

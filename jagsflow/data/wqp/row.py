@@ -18,7 +18,7 @@ _DETECTED = {Says.NOT_QUANTIFIED, Says.ESTIMATED}
 _BELOW = {Says.NOT_DETECTED, Says.BELOW_REPORTING, Says.NOT_QUANTIFIED}
 
 
-class Reported(NamedTuple):
+class PortalRow(NamedTuple):
     """A row's cells as text, "" where empty. WQX 3.0 has room for a second limit."""
 
     value: str
@@ -37,7 +37,7 @@ class Reported(NamedTuple):
     weight_basis: str
 
 
-class Reading(NamedTuple):
+class RowReading(NamedTuple):
     """A result and how it was reached; for an unusable row, `how` is the reason.
 
     A range runs from `start` to `number`.
@@ -59,7 +59,7 @@ class Reading(NamedTuple):
         numbers = (f"{float(each):.15g}" for each in (self.start, self.number))
         return forms.get(self.kind, "{1}").format(*numbers) if self.usable else "excluded"
 
-    def in_unit(self, unit: str) -> "Reading":
+    def in_unit(self, unit: str) -> "RowReading":
         """In another unit of its dimension, by decimal arithmetic, so that limits stay equal."""
         shift = dimension(self.unit)[1] - dimension(unit)[1]
         number, start = self.number.scaleb(shift), self.start.scaleb(shift)
@@ -73,15 +73,17 @@ class _Unusable(Exception):
         self.reason = level(reason, "excluded")
 
 
-def read_row(row: Reported) -> Reading:
+def read_row(row: PortalRow) -> RowReading:
     """Settle a row from its value, condition, qualifiers and limits together."""
     try:
         return _read_result(row)
     except _Unusable as error:
-        return Reading(Kind.ABSENT, Decimal(0), _unit(row, row.unit, row.limit_unit), error.reason)
+        return RowReading(
+            Kind.ABSENT, Decimal(0), _unit(row, row.unit, row.limit_unit), error.reason
+        )
 
 
-def _statements(row: Reported, written: Kind) -> set[Says]:
+def _statements(row: PortalRow, written: Kind) -> set[Says]:
     if codes.is_control(row.activity):
         raise _Unusable(f"not an environmental sample but a {row.activity}")
     by_code = {code: codes.qualifier_says(code) for code in re.split(r"[;, ]+", row.codes)}
@@ -103,7 +105,7 @@ def _statements(row: Reported, written: Kind) -> set[Says]:
     return {said, codes.kind_says(written), *filter(None, by_code.values())}
 
 
-def _read_result(row: Reported) -> Reading:
+def _read_result(row: PortalRow) -> RowReading:
     written, number, own_unit = _number("" if row.value.startswith("*") else row.value)
     says = _statements(row, written)
     is_above = Says.ABOVE in says or (
@@ -130,8 +132,8 @@ def _read_result(row: Reported) -> Reading:
     if side is None:
         is_qualified = row.codes or row.condition
         how = "measured, with a qualifier or condition" if is_qualified else "measured"
-        return Reading(Kind.MEASURED, number, unit, how)
-    own = Reading(side, number, unit, f"{side.name.lower()} the number in the value column")
+        return RowReading(Kind.MEASURED, number, unit, how)
+    own = RowReading(side, number, unit, f"{side.name.lower()} the number in the value column")
     if written is Kind.MEASURED and side is Kind.BELOW and limit and _converts(own, limit):
         share = own.in_unit(limit.unit).number / limit.number
         # An estimate, half the limit or a negative reading is not a limit of its own.
@@ -140,14 +142,14 @@ def _read_result(row: Reported) -> Reading:
     return own
 
 
-def _limit(row: Reported, side: Kind, says: set[Says]) -> Reading | None:
+def _limit(row: PortalRow, side: Kind, says: set[Says]) -> RowReading | None:
     """The row as censored at the limit that suits what it says, if it has one."""
-    found: dict[Bound, Reading] = {}
+    found: dict[Bound, RowReading] = {}
     for text, unit, name in (row[4:7], row[7:10]):
         kind, number, own_unit = _number(text)
         if number is not None and number > 0 and kind in (Kind.MEASURED, side):
             how = f"{side.name.lower()} the number in the limit column"
-            reading = Reading(side, number, _unit(row, own_unit, unit, row.unit), how)
+            reading = RowReading(side, number, _unit(row, own_unit, unit, row.unit), how)
             found.setdefault(codes.limit_bounds(name), reading)
     if side is Kind.ABOVE:
         order = [Bound.UPPER, Bound.ANY]
@@ -165,7 +167,7 @@ def _limit(row: Reported, side: Kind, says: set[Says]) -> Reading | None:
     return limit
 
 
-def _converts(one: Reading, other: Reading) -> bool:
+def _converts(one: RowReading, other: RowReading) -> bool:
     return dimension(one.unit)[0] == dimension(other.unit)[0]
 
 
@@ -180,7 +182,7 @@ def _number(text: str) -> tuple[Kind, Decimal | None, str]:
     return Kind.BELOW if kind in LOW - {Kind.TRACE} else kind, Decimal(plain), unit
 
 
-def _unit(row: Reported, *choices: str) -> str:
+def _unit(row: PortalRow, *choices: str) -> str:
     """The first unit stated, with what it is a weight of: mg/L as N is not mg/L as NO3."""
     unit = next((each for each in choices if each.lower() not in BLANKS), NO_UNIT)
     is_per_mass = dimension(unit)[0].startswith(("g/g", "mol/g"))
