@@ -89,7 +89,7 @@ def counts() -> None:
 
 
 def correlated_effects() -> None:
-    first, second = pm.Normal("z", shape=(2, table["g"].nunique()))
+    first, second = (pm.Normal(name, shape=table["g"].nunique()) for name in ("z1", "z2"))
     cor, g = pm.Uniform("cor_g", -1, 1), table["g"].to_numpy()
     intercepts = pm.Deterministic("g_effect", positive("sd_g") * first)
     slopes = positive("sd_g_x1") * (cor * first + pt.sqrt(1 - cor**2) * second)
