@@ -62,9 +62,9 @@ class Truth:
     def eta(self, x: np.ndarray = X, term: str = "x", mean: float = 0) -> np.ndarray:
         return self.normal("beta[Intercept]", mean) + self.normal(f"beta[{term}]") * x
 
-    def intercepts(self) -> np.ndarray:
-        effects = self.rng.normal(0, self.positive("sd_g", -0.5), GROUPS)
-        self.keep("g_effect[0]", effects[0])
+    def intercepts(self, term: str = "g") -> np.ndarray:
+        effects = self.rng.normal(0, self.positive(f"sd_{term}", -0.5), GROUPS)
+        self.keep(f"{term}_effect[0]", effects[0])
         return effects[G]
 
     def response(self, family: str, eta: np.ndarray) -> np.ndarray:
@@ -141,6 +141,7 @@ def correlated_effects(truth: Truth) -> Call:
 
 def censored_predictor(family: str, groups: bool, truth: Truth) -> Call:
     mean = truth.normal("mu_w") + truth.normal("beta_w[x]") * X
+    mean = mean + (truth.intercepts("w_by_g") if groups else 0)
     w = truth.rng.lognormal(mean, truth.positive("sigma_w"))
     eta = truth.eta() + truth.normal("beta[log(w)]") * np.log(w)
     y = truth.response(family, eta + (truth.intercepts() if groups else 0))

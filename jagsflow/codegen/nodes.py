@@ -37,7 +37,19 @@ def monitored_nodes(layout: Layout) -> dict[str, str]:
             nodes |= {f"sd_{term}": f"sd_{stem}", f"{term}_effect": f"{stem}_effect"}
         if group.pairs:
             nodes[f"cor_{group.name}"] = f"cor_{stems[0]}"
+    for each in layout.predictor_effects:
+        for term, stem in zip(each.terms, predictor_stems(layout)[each.grouping], strict=True):
+            nodes |= {f"sd_{term}": f"sd_{stem}", f"{term}_effect": f"{stem}_effect"}
     return nodes | (joint_nodes(layout.joint) if layout.joint else {})
+
+
+def predictor_stems(layout: Layout) -> list[list[str]]:
+    """For each grouping, those of the censored predictors' own effects."""
+    found, groups = [list[str]() for _ in layout.groups], group_stems(layout)
+    for k in (each.grouping for each in layout.predictor_effects):
+        assert layout.joint
+        found[k] = [f"{stem}_by_{groups[k][0]}" for stem in joint_stems(layout.joint)]
+    return found
 
 
 def joint_stems(joint: JointNormal) -> list[str]:

@@ -49,6 +49,8 @@ class FormulaSource(WrittenSource):
     def __init__(self, spec: Specification) -> None:
         self.spec, self._nodes = spec, monitored_nodes(spec.layout)
         effects = sum(len(group.levels) * len(group.slopes) for group in spec.layout.groups)
+        for each in spec.layout.predictor_effects:
+            effects += len(spec.layout.groups[each.grouping].levels) * len(each.terms)
         self.size = spec.layout.size + effects
         self._coords = self._labels()
 
@@ -77,7 +79,9 @@ class FormulaSource(WrittenSource):
             *self._nodes,
             *(each.dimension for each in layout.reported),
         }
-        for group in layout.groups:
+        more = {each.grouping: each.terms for each in layout.predictor_effects}
+        for k, group in enumerate(layout.groups):
             dimension = f"{group.name}_level" if group.name in taken else group.name
-            coords |= {f"{term}_effect": {dimension: group.levels} for term in group.terms}
+            terms = [*group.terms, *more.get(k, ())]
+            coords |= {f"{term}_effect": {dimension: group.levels} for term in terms}
         return coords

@@ -71,8 +71,10 @@ def choose_priors(
             "Use the lognormal, or state priors in your data's units."
         )
     defaults = _Defaults(layout, _Scales.of(layout, seen), spread_shown)
-    chosen, joint, bounds = {}, layout.joint, layout.rows.bounds
-    last = joint_priors(joint, bounds, layout.size, given) if joint and bounds else []
+    chosen, last = {}, []
+    if layout.joint and layout.rows.bounds:
+        effects = layout.predictor_effects
+        last = joint_priors(layout.joint, layout.rows.bounds, layout.size, given, effects)
     for variable in layout.reported:
         if variable.weights[:, layout.size - len(last) :].any():
             continue

@@ -27,7 +27,7 @@ class Draws:
 
     spec: Specification
     theta: Floats  # (draw, theta)
-    effects: list[Floats]  # for each grouping, (draw, level, term)
+    effects: list[Floats]  # (draw, level, term), for each grouping and then `predictor_effects`
     weights: Floats | None = None
 
     @classmethod
@@ -37,8 +37,8 @@ class Draws:
             posterior, layout.reported, [*layout.groups, *filter(None, [layout.joint])]
         )
         effects = [
-            np.stack([posterior[f"{term}_effect"].pooled for term in group.terms], axis=-1)
-            for group in layout.groups
+            np.stack([posterior[f"{term}_effect"].pooled for term in each.terms], axis=-1)
+            for each in (*layout.groups, *layout.predictor_effects)
         ]
         return cls(spec, theta, effects)
 
@@ -89,7 +89,7 @@ class Draws:
         p = self._at_stand_ins(rows, seed, jointly)
         if rows.bounds is None:
             return p
-        hidden = self.conditional(rows, p, seen)
+        hidden = self.conditional(rows, p, seen).moved(*self.predictor_shifts(rows))
         rng = np.random.default_rng([seed, zlib.crc32(rows.table.tobytes())])
         return p | {"eta": hidden.eta(hidden.sample(rng))}
 
@@ -101,6 +101,25 @@ class Draws:
         base = p["eta"] - (slopes * unknowns.stand_in[:, None]).sum(axis=0)
         outcome = Outcome(p | {"eta": base}, slopes, seen)
         return Conditional.of(joint, self.theta, rows.bounds, outcome)
+
+    def predictor_shifts(self, rows: Encoded) -> tuple[Floats, Floats]:
+        """The means and variances of what groups add to them: (variable, draw, row).
+
+        A fitted group adds its effects, and an unseen one its variance.
+        """
+        layout = self.spec.layout
+        assert rows.bounds
+        means, variances = np.zeros((2, len(rows.bounds.lower), len(self), len(rows)))
+        own = self.effects[len(layout.groups) :]
+        for each, effects in zip(layout.predictor_effects, own, strict=True):
+            group, fitted = (
+                rows.location.groups[each.grouping],
+                self.spec.level_places[each.grouping],
+            )
+            places = np.array([fitted.get(group.levels[code], -1) for code in group.codes])
+            means += effects.transpose(2, 0, 1)[..., places] * (places >= 0)
+            variances += np.exp(2 * self.theta[:, each.sds]).T[..., None] * (places < 0)
+        return means, variances
 
     def _at_stand_ins(self, rows: Encoded, seed: int = 0, jointly: bool = True) -> Values:
         eta = self.beta @ rows.location.x.T
@@ -133,7 +152,8 @@ class Draws:
             if encoded.bounds is None:
                 return (block.log_likelihood(p) + block.log_jacobian).T
             # Given the predictors' bounds, so that it compares with other models of the response.
-            both, alone = (self.conditional(encoded, p, each) for each in (block, None))
+            shifts = self.predictor_shifts(encoded)
+            both, alone = (self.conditional(encoded, p, s).moved(*shifts) for s in (block, None))
             return (both.log_likelihood() - alone.log_likelihood() + block.log_jacobian).T
 
         return kinds, map(terms, self.blocks(first))

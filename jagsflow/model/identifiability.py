@@ -84,7 +84,7 @@ def spread_problem(layout: Layout, seen: Observations) -> str | None:
     for group in layout.groups:
         if None in group.slopes and len(group.levels) == len(rows.x):
             return f"Each {group.label} has one row, so its sd cannot be told from the spread"
-        if None in group.slopes and _equal_within(group.codes[kept], lower, upper):
+        if None in group.slopes and equal_within(group.codes[kept], lower, upper):
             return f"The values of each {group.label} are equal, so the data show no spread"
     return None
 
@@ -122,7 +122,7 @@ def one_sided_levels(design: Design, seen: Observations) -> Iterator[OneSided]:
                     yield OneSided(level, rows, bool(below[rows].all()))
 
 
-def _equal_within(codes: np.ndarray, lower: Floats, upper: Floats) -> bool:
+def equal_within(codes: np.ndarray, lower: Floats, upper: Floats) -> bool:
     """Whether one value fits all of a group's rows, in every group, and some rows repeat it."""
     highest, lowest = np.full((2, codes.max() + 1), [[-np.inf], [np.inf]])
     np.maximum.at(highest, codes, lower)

@@ -2,7 +2,7 @@
 
 Theta is the coefficients of each of the family's parameters in turn, the location's first, then
 each group term's log sd, then the groupings' partial correlations on the scale of atanh, and
-last the parameters of the censored predictors' own distribution.
+last the parameters of the censored predictors' own distribution: their groups' sds, then the rest.
 """
 
 from collections.abc import Mapping
@@ -18,6 +18,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Family, Parameter
 from jagsflow.families.links import ATANH, IDENTITY, LOG
 from jagsflow.formula.design import Design, Grouping, Matrices
+from jagsflow.model.latent.effects import PredictorEffects
 from jagsflow.model.latent.joint import Bounds, JointNormal
 from jagsflow.model.latent.predictors import PredictorModel
 from jagsflow.model.reported import Reported
@@ -114,9 +115,23 @@ class Layout:
     def joint(self) -> JointNormal | None:
         return self.censored.joint if self.censored else None
 
+    @cached_property
+    def predictor_effects(self) -> list[PredictorEffects]:
+        """For each grouping that has a level of several rows."""
+        found, start = list[PredictorEffects](), self._spans[-1].stop
+        for k, group in enumerate(self.groups):
+            if self.joint and len(group.levels) < len(group.codes):
+                terms = [f"{stem}_by_{group.name}" for stem in self.joint.stems]
+                found.append(PredictorEffects(k, terms, start + np.arange(len(terms))))
+                start += len(terms)
+        return found
+
     @property
     def size(self) -> int:
-        return self._spans[-1].stop + (self.joint.size if self.joint else 0)
+        if not self.joint:
+            return self._spans[-1].stop
+        sds = sum(len(each.sds) for each in self.predictor_effects)
+        return self._spans[-1].stop + sds + self.joint.size
 
     @property
     def width(self) -> int:
@@ -150,6 +165,9 @@ class Layout:
             cor = Reported(f"cor_{group.name}", ATANH, axes[span], labels, f"{group.name}_pair")
             found.append([cor] if group.pairs else [])
         found.append(self.joint.reported(axes) if self.joint else [])
+        for each in self.predictor_effects:
+            terms = zip(each.terms, axes[each.sds], strict=True)
+            found.append([Reported(f"sd_{term}", LOG, axis[None]) for term, axis in terms])
         return [variable for variables in found for variable in variables]
 
     def _variables(self, parameter: Parameter, axes: Floats) -> list[Reported]:

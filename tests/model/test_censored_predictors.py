@@ -156,6 +156,24 @@ def test_the_slope_is_unbiased_beside_a_correlated_predictor():
         assert (abs(found["estimate"] - [scale, -0.5]) < Z * found["se"]).all()
 
 
+@pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
+def test_the_slope_is_unbiased_when_the_predictor_differs_between_groups():
+    rng, g = np.random.default_rng(1), np.arange(400) % 40
+    w = rng.normal(0, 1, 40)[g] + rng.normal(0, 0.3, 400)
+    y = np.exp(w + rng.normal(0, 0.2, 40)[g] + rng.normal(0, 0.4, 400))
+    table = pd.DataFrame({"y": y, "g": g, "x": np.exp(np.maximum(w, 0)), "x_nd": w < 0})
+    fit = jf.fit(f"y ~ {X} + (1 | g)", table, seed=1, chains=2, draws=300)
+    found = fit.summary().loc[[f"beta[{X}]", "sd_g", "sd_x_by_g", "sigma_x"]]
+    assert (abs(found["mean"] - [1, 0.2, 1, 0.3]) < 3 * found["sd"]).all()
+    # A low group's non-detects lie far under the limit, and an unseen group's might not.
+    low, new = fit.predict({"x": "<1", "g": [g[w.argmin()], 99]})["upper"]
+    assert low < new / 3
+    assert fit.estimates().loc[("overall", "median"), "estimate"] == pytest.approx(
+        np.median(y), rel=0.2
+    )
+    assert np.isfinite(fit.loo().elpd)
+
+
 @pytest.mark.parametrize("law", ["normal", "lognormal"])
 def test_a_predictor_as_it_is_gets_the_distribution_that_fits(law):
     rng = np.random.default_rng(1)
@@ -252,13 +270,14 @@ def test_the_program_runs_in_rjags(form, tmp_path):
         (f"{X} + censored(x, right=x_nd)", {}, "written as both"),
         ("censored(y, left=y_nd)", {}, "both sides"),
         (f"{X} + band", {}, "Every x with band = low .* is below its limit"),
+        ("censored(g, left=g == 0) + (1 | site)", {}, "same in all rows of each site"),
         ("censored(z, left=always)", {}, "too few distinct measured values"),
         ("log(censored(z, left=x_nd))", {}, "infinite or undefined"),
         (X, {"priors": {"sigma_z": "dunif(0, 1)"}}, "no parameter 'sigma_z'"),
     ],
 )
 def test_refusals(right_side, options, message):
-    table = simulated().assign(always=True)
+    table = simulated().assign(always=True, site=lambda t: t["g"])
     table["band"] = np.where(table["x_nd"] & (table["z"] < 0), "low", "rest")
     with pytest.raises(jf.JagsflowError, match=message):
         jf.fit(f"censored(y, left=y_nd) ~ {right_side}", table, **options)

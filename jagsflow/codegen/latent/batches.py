@@ -13,6 +13,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.laplace.latent.transport import LogDensity, Transport
 
 _VARIANCE_A_BATCH = 0.6  # of the log weights
+_BLOCK_WITH_GROUPS = 5
 _TRIALS, _STRATA = 16, 3
 _BLOCK_VALUES = 200_000
 _EFFECT_TAIL = 0.01  # away from the centre their shapes fit less well
@@ -35,7 +36,7 @@ class Blocks:
     def of(cls, transport: Transport, pilot: Floats | None = None) -> Self:
         """`pilot` holds draws of theta, to shape the proposals by."""
         rng, size = np.random.default_rng(0), len(transport.centre)
-        variables, count = transport.values.by_eta.shape
+        variables, count = transport.values.medians.shape
         strata = np.arange(_STRATA)[:, None, None] + rng.random((variables, _STRATA, 1, count))
         u = rng.permuted(strata / _STRATA, axis=1)
         shapes = [_effect_shapes(transport, k, u) for k in range(len(transport.groups))]
@@ -46,6 +47,9 @@ class Blocks:
         shape = Proposals.fitted(partial(_height, transport, u, t), size, draws).split(1)
         height = partial(_height, transport, u[:, :1])
         z, typical = shape.split_for(partial(height, t)), shape.trials()[0][:_TRIALS]
+        if shapes:  # effects that have settled about an unusual z would hold a large block there
+            z = z.split(max(len(z.sizes), -(-size // _BLOCK_WITH_GROUPS)))
+            z = replace(z, tail=z.tail + _EFFECT_TAIL)
 
         tried = rng.random((variables, 2, _TRIALS, count))
         one, other = transport.log_terms(typical, effects, tried)[1]
@@ -104,12 +108,15 @@ def _effect_blocks(
 
 def _batches(transport: Transport, t: list[Proposals], variances: Floats) -> np.ndarray:
     """A batch lies within one block of the finest grouping, so that its other blocks skip it."""
-    groups, hidden = transport.density.groups, transport.density.model.bounds.hidden.any(axis=0)
+    groups, hidden = (
+        transport.density.model.effects,
+        transport.density.model.bounds.hidden.any(axis=0),
+    )
     cell = np.zeros(len(hidden), dtype=int)
     if groups:
         k = int(np.argmax([len(each.sizes) for each in t]))
         cell = np.searchsorted(
-            t[k].sizes.cumsum(), groups[k].codes * len(groups[k].slopes), "right"
+            t[k].sizes.cumsum(), groups[k].group.codes * groups[k].shape[1], "right"
         )
     cell, batch = 2 * cell + hidden, np.empty_like(cell)
     done = 0

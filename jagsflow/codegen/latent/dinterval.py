@@ -1,17 +1,25 @@
 """The censored variables as a JAGS user would write them: each normal, given the earlier ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from jagsflow.bugs.builder import Builder, remark
-from jagsflow.bugs.program import Start, State
-from jagsflow.codegen.nodes import joint_nodes, joint_stems, write_joint_root
+from jagsflow.bugs.program import State
+from jagsflow.codegen.nodes import (
+    group_stems,
+    joint_nodes,
+    joint_stems,
+    monitored_nodes,
+    predictor_stems,
+    write_joint_root,
+)
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
 from jagsflow.families.links import ATANH, LOGIT
-from jagsflow.laplace.latent.mode import Mode
+from jagsflow.laplace.latent.start import Start
 from jagsflow.model.latent.model import LatentModel
 from jagsflow.model.priors import StatedPrior
 
@@ -20,28 +28,30 @@ from jagsflow.model.priors import StatedPrior
 class JointStart:
     """After the `response`'s initial values, if there is one."""
 
-    model: LatentModel
-    mode: Mode
-    response: Start | None
+    start: Start
+    response: Callable[[int, np.random.Generator], State] | None
 
     def __call__(self, chain: int, rng: np.random.Generator) -> State:
-        model, mode = self.model, self.mode
+        model, start = self.start.model, self.start
         inits = self.response(chain, rng) if self.response else {}
-        jump = np.sqrt(mode.covariance.diagonal()) * rng.uniform(-1, 1, model.size)
-        theta = mode.theta + np.where(np.isfinite(jump), jump, 0)
+        jump = np.nan_to_num(np.sqrt(start.variances)) * rng.uniform(-1, 1, len(start.theta))
+        centre, theta = (
+            np.pad(start.theta + each, (model.size - len(jump), 0)) for each in (0, jump)
+        )
         for node, stated in _prior_nodes(model).items():
-            values = [_inside(each, theta, mode.theta) for each in stated]
+            values = [_inside(each, theta, centre) for each in stated]
             inits[node] = np.array(values) if len(values) > 1 else values[0]
-        values = model.conditional(mode.theta[None]).sample(rng)[:, 0]
-        for stem, own, hidden in zip(
-            joint_stems(model.joint), values, model.bounds.hidden, strict=True
-        ):
+        for k, effects in start.effects.items():
+            inits |= {
+                f"{stem}_effect": own for stem, own in zip(_stems(model)[k], effects.T, strict=True)
+            }
+        each = joint_stems(model.joint), start.values().sample(rng)[:, 0], model.bounds.hidden
+        for stem, own, hidden in zip(*each, strict=True):
             inits |= {f"x_{stem}": np.where(hidden, own, np.nan)} if hidden.any() else {}
         return inits
 
 
 def write_joint(bugs: Builder, model: LatentModel) -> None:
-    """`model` is one without a response."""
     joint, bounds, stems = model.joint, model.bounds, joint_stems(model.joint)
     limits.check_row_nodes(bounds.lower.size)
     scale = " or its log" * any(joint.on_logs) if not all(joint.on_logs) else "'s log"
@@ -49,14 +59,18 @@ def write_joint(bugs: Builder, model: LatentModel) -> None:
     nodes, pairs = _prior_nodes(model), range(1, len(joint.pairs) + 1)
     partials = ["cor"] if len(pairs) == 1 else [f"partial_cor[{k}]" for k in pairs]
     root = write_joint_root(bugs, joint, partials) if joint.pairs else {}
+    groupings = (
+        list(zip(group_stems(model.spec.layout), _stems(model), strict=True)) if model.spec else []
+    )
     with bugs.loop("i", bugs.given("N", len(bounds))):
         means = [f"mu_{stem}" for stem in stems]
         for a, stem in enumerate(stems):
+            parts = [f"{own[a]}_effect[{level}_level[i]]" for (level, *_), own in groupings if own]
             if joint.terms:
                 given = bugs.given("centred", bounds.given[:, 1:])
-                means[a] = bugs.define(
-                    f"mean_{stem}[i]", f"mu_{stem} + inprod({given}[i, ], beta_{stem})"
-                )
+                parts.insert(0, f"inprod({given}[i, ], beta_{stem})")
+            if parts:
+                means[a] = bugs.define(f"mean_{stem}[i]", " + ".join([means[a], *parts]))
             law = f"{means[a]}, pow(sigma_{stem}, -2)"
             if a:
                 parts = [f"{root[a, b]} * (x_{stems[b]}[i] - {means[b]})" for b in range(a)]
@@ -65,6 +79,9 @@ def write_joint(bugs: Builder, model: LatentModel) -> None:
             bugs.add(
                 f"x_{stem}[i] ~ dnorm({law}){remark(joint.names[a]) * (joint.names[a] != stem)}"
             )
+    for described, own in zip(model.effects, _stems(model), strict=True):
+        with bugs.loop("j", described.shape[0], needed=bool(own)):
+            bugs.add(*(f"{stem}_effect[j] ~ dnorm(0, pow(sd_{stem}, -2))" for stem in own))
     bugs.section("Their priors")
     for node, stated in nodes.items():
         for k, each in enumerate(stated):
@@ -107,10 +124,15 @@ def _write_variable(bugs: Builder, stem: str, values: Censored) -> None:
         bugs.add(f"{region}[i] ~ dinterval({name}[i], {cuts})  # the number of limits below it")
 
 
+def _stems(model: LatentModel) -> list[list[str]]:
+    return predictor_stems(model.spec.layout) if model.spec else []
+
+
 def _prior_nodes(model: LatentModel) -> dict[str, list[StatedPrior]]:
     """A correlation's default prior is a beta on its share of the way from -1 to 1."""
-    names, found = joint_nodes(model.joint), {}
-    for variable in model.reported:
+    names = monitored_nodes(model.spec.layout) if model.spec else joint_nodes(model.joint)
+    found, first = {}, [each.name.startswith("mu_") for each in model.reported].index(True)
+    for variable in model.reported[first:]:
         stated = [model.stated[weights.argmax()] for weights in variable.weights]
         is_share = variable.link == ATANH and stated[0].link == LOGIT
         found["cor_share" if is_share else names[variable.name]] = stated

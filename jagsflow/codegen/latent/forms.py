@@ -20,15 +20,10 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior
 from jagsflow.core.errors import ModelError
 from jagsflow.laplace.approximation import Approximation
-from jagsflow.laplace.latent.mode import (
-    TOLERANCE,
-    Density,
-    Mode,
-    calibrated,
-    joint_mode,
-    whole_mode,
-)
+from jagsflow.laplace.latent.mode import TOLERANCE, Density, Mode
+from jagsflow.laplace.latent.start import Start
 from jagsflow.laplace.latent.transport import Transport
+from jagsflow.laplace.mode import NO_EFFECTS
 from jagsflow.laplace.modes import find_modes
 from jagsflow.laplace.spreads import choose_spreads
 from jagsflow.model.latent.correlation import Correlation
@@ -42,22 +37,18 @@ _POOR = 0.15, 0.06, 0.02
 
 
 def write_correlation(correlation: Correlation, form: str) -> Program:
-    model = correlation.model
-    writer = _Writer(
-        CorrelationSource(correlation), model, joint_mode(model), [], correlation.notes
-    )
-    return writer.program(form)
+    start = Start.of(correlation.model)
+    return _Writer(CorrelationSource(correlation), start, [], correlation.notes).program(form)
 
 
 def write_regression(
     spec: Specification, form: str, cautions: Sequence[str], priors: Mapping[str, str], auto: bool
 ) -> Program:
     """With `auto`, a factor may gain its own spreads."""
-    model = LatentModel.of(spec)
-    joint = joint_mode(model)
-    rough = find_modes(calibrated(model, joint))
+    start = Start.of(LatentModel.of(spec))
+    rough = find_modes(start.calibrated())
     notes = *spec.notes, *cautions, *rough.cautions
-    writer = _Writer(FormulaSource(spec), model, joint, rough.each, notes)
+    writer = _Writer(FormulaSource(spec), start, rough.each, notes)
     if auto and spec.family.spread and spec.design.level_columns:
         writer = writer.with_mode()
         if wider := _with_spreads(writer, priors):
@@ -68,20 +59,25 @@ def write_regression(
 @dataclass(frozen=True, eq=False)
 class _Writer:
     source: WrittenSource
-    model: LatentModel
-    joint: Mode  # with no regard to a response
+    start: Start
     rough: list[Approximation]  # of the response's parameters
     notes: tuple[str, ...]
     mode: Mode | None = None
+
+    @property
+    def model(self) -> LatentModel:
+        return self.start.model
 
     @property
     def density(self) -> Density:
         return Density(self.model, self.model.stated)
 
     def with_mode(self) -> "_Writer":
-        if self.mode or not self.rough:
-            return replace(self, mode=self.mode or self.joint)
-        return replace(self, mode=whole_mode(self.density, self.joint, self.rough[0]))
+        if self.mode:
+            return self
+        if self.rough:
+            return replace(self, mode=self.start.mode(self.density, self.rough[0]))
+        return replace(self, mode=self.density.mode(self.start.theta, NO_EFFECTS, TOLERANCE))
 
     def program(self, form: str) -> Program:
         if form != "dinterval" and (program := self.with_mode().marginal()):
@@ -102,10 +98,8 @@ class _Writer:
             return None
         if not transport.is_finite or beyond_jags(transport):
             return None
-        (bugs, start), source = (
-            write_marginal(Blocks.of(transport, pilot)),
-            copy(self.source),
-        )
+        bugs, start = write_marginal(Blocks.of(transport, pilot))
+        source = copy(self.source)
         source.tuner = _Tuner(self, attempts)
         described = start, source, self.notes, (), "marginal"
         return Program(
@@ -113,7 +107,7 @@ class _Writer:
         )
 
     def dinterval(self) -> Program:
-        bugs, response, alone = Builder(), None, self.model.without_response()
+        bugs, response = Builder(), None
         modules: tuple[str, ...] = ()
         if spec := self.model.spec:
             if reason := dinterval.unsupported(self.rough):
@@ -121,14 +115,8 @@ class _Writer:
             bugs, response = dinterval.write_dinterval(self.rough)
             write_columns(bugs, self.model)
             modules = spec.family.regression.modules
-        write_joint(bugs, alone)
-        described = (
-            JointStart(alone, self.joint, response),
-            self.source,
-            self.notes,
-            modules,
-            "dinterval",
-        )
+        write_joint(bugs, self.model)
+        described = JointStart(self.start, response), self.source, self.notes, modules, "dinterval"
         return Program(bugs.code, bugs.data, tuple(self.source.nodes), *described)
 
 
@@ -156,7 +144,7 @@ def _with_spreads(writer: _Writer, priors: Mapping[str, str]) -> Specification |
     """Judged on one completed data set, drawn with equal spreads, which can only hide a gap."""
     spec, mode = writer.model.spec, writer.mode
     assert spec and mode
-    given = writer.model.conditional(mode.theta[None], writer.density.shift(mode.effects))
+    given = writer.model.conditional(mode.theta[None], writer.density.shifts(mode.effects))
     completed = spec.filled(np.array(given.variables(given.sample(np.random.default_rng(0))))[:, 0])
     names = {name for each in completed.layout.reported for name in (each.name, *each.elements)}
     own = {name: text for name, text in priors.items() if name in names}

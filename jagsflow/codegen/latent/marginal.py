@@ -16,6 +16,7 @@ from jagsflow.codegen.nodes import (
     joint_nodes,
     linear,
     monitored_nodes,
+    predictor_stems,
     write_joint_root,
     write_precision_root,
 )
@@ -90,17 +91,14 @@ def _write_effects(bugs: Builder, transport: Transport, blocks: Blocks, k: int) 
     """Return the terms of the log density that no block pays for itself."""
     spec, each, name = transport.density.model.spec, transport.groups[k], f"t{k + 1}"
     assert spec
-    group, stems, span = (
-        spec.layout.groups[k],
-        group_stems(spec.layout)[k],
-        spec.layout.correlations[k],
-    )
+    described = transport.density.model.effects[k]
+    stems = [*group_stems(spec.layout)[k], *predictor_stems(spec.layout)[k]]
     levels, terms = each.share.shape
     bugs.section(
         f"Group effects, from {name}. They shrink with their sd as far as the prior matters."
     )
     blocks.t[k].write(bugs, name)
-    root = write_precision_root(bugs, group, stems, _partials(range(span.start, span.stop)))
+    root = write_precision_root(bugs, described.group, stems, _partials(described.partials))
     gains = [f"{levels} * log({root[a, a]})" for a in range(terms)]
     for a, stem in enumerate(stems):
         rows = bugs.given(f"{stem}_rows", each.rows[:, a])
@@ -139,10 +137,10 @@ class _Values:
     def __init__(self, bugs: Builder, transport: Transport, batch: np.ndarray) -> None:
         self.bugs, self.transport, self.batch = bugs, transport, batch
         self.model, bounds = transport.density.model, transport.density.model.bounds
-        self.rows = np.flatnonzero(bounds.hidden.any(axis=0))
-        self.batches = np.unique(batch[self.rows])
-        # Rows with nothing censored count as the few rows of their QR decomposition's R.
-        whole = bounds[~bounds.hidden.any(axis=0)]
+        self.batches = np.unique(batch[bounds.hidden.any(axis=0)])
+        # Without groups, rows with nothing censored count as the few of their QR decomposition's R.
+        apart = bounds.hidden.any(axis=0) | bool(transport.groups)
+        self.rows, whole = np.flatnonzero(apart), bounds[~apart]
         pooled = np.hstack([whole.lower.T, whole.given])
         pooled = np.linalg.qr(pooled, mode="r") if len(pooled) else pooled
         count = len(bounds.lower)
@@ -199,10 +197,12 @@ class _Values:
             if table.any():
                 slopes = pieces.times(f"slopes{j + 1}", sign[:, None] * table, "one_z")
                 gaps.append(f"({slopes}) * {self.value(pieces, j)}")
-        if transport.groups:
+        for shift, slopes in enumerate(sign * transport.values.by_shift[k, rows].T):
             assert self.model.spec
-            slopes = pieces.column("by_eta", sign * transport.values.by_eta[k, rows])
-            gaps.append(f"{slopes} * ({' + '.join(effects_of(pieces, self.model.spec))})")
+            if effects := effects_of(pieces, self.model.spec, shift):
+                gaps.append(
+                    f"{pieces.column(f'by_shift{shift}', slopes)} * ({' + '.join(effects)})"
+                )
         sd = pieces.define(
             "sd", f"pow(e, {pieces.times('log_sds', transport.values.log_sds[k, rows], 'one_z')})"
         )
@@ -242,13 +242,16 @@ class _Values:
         pieces = Pieces(bugs, "joint", np.append(self.rows, self.pooled), batch)
         with bugs.loop("b", len(pieces)):
             values = [self.value(pieces, k) for k in range(len(own))]
+            for k, value in enumerate(values):
+                if (spec := self.model.spec) and (effects := effects_of(pieces, spec, k + 1)):
+                    values[k] = pieces.define(f"own{k + 1}", " - ".join([value, *effects]))
             given = [pieces.times("given", self.given[pieces.rows], mean) for mean in means]
             scores = [f"{_score(root, values, a)} - {given[a]}" for a in range(len(own))]
             pieces.pay(_half_squares(pieces, scores))
         return [f"{len(self.model.bounds)} * log({root[a, a]})" for a in range(len(own))]
 
 
-def _partials(places: range | np.ndarray) -> list[str]:
+def _partials(places: np.ndarray) -> list[str]:
     return [f"tanh(theta[{place + 1}])" for place in places]
 
 

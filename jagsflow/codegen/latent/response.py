@@ -7,7 +7,7 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.codegen.latent.batches import Pieces
-from jagsflow.codegen.nodes import group_stems, linear
+from jagsflow.codegen.nodes import group_stems, linear, predictor_stems
 from jagsflow.core.arrays import distinct_rows
 from jagsflow.families.base import Term
 from jagsflow.laplace.latent.transport import Transport
@@ -25,7 +25,7 @@ def beyond_jags(transport: Transport) -> bool:
     model = transport.density.model
     if not model.spec:
         return False
-    given = model.conditional(transport.centre[None], transport.density.shift(transport.effects))
+    given = model.conditional(transport.centre[None], transport.density.shifts(transport.effects))
     assert given.outcome
     seen, family = model.spec.observations, model.spec.family
     p = given.outcome.p | {"eta": given.eta(transport.values.medians[:, None])}
@@ -36,16 +36,21 @@ def beyond_jags(transport: Transport) -> bool:
     return bool((lost & (seen.lower < seen.upper)).any())
 
 
-def effects_of(pieces: Pieces, spec: Specification) -> list[str]:
-    """What each group term adds to these rows' eta."""
-    found = []
-    for k, (stems, group) in enumerate(
-        zip(group_stems(spec.layout), spec.layout.groups, strict=True)
-    ):
+def effects_of(pieces: Pieces, spec: Specification, shift: int = 0) -> list[str]:
+    """What each group term adds to these rows' eta, or with a `shift` to that variable's mean."""
+    found, layout = [], spec.layout
+    for k, group in enumerate(layout.groups):
+        if not (
+            stems := predictor_stems(layout)[k][shift - 1 : shift]
+            if shift
+            else group_stems(layout)[k]
+        ):
+            continue
         level = pieces.column(f"level{k + 1}", group.codes[pieces.rows] + 1)
-        for stem, slope, values in zip(stems, group.slopes, group.values.T, strict=True):
-            factor = f" * {pieces.column(f'slope_of_{stem}', values[pieces.rows])}" if slope else ""
-            found.append(f"{stem}_effect[{level}]{factor}")
+        for stem, slope, values in zip(stems, group.slopes, group.values.T, strict=False):
+            found.append(f"{stem}_effect[{level}]")
+            if slope and not shift:
+                found[-1] += f" * {pieces.column(f'slope_of_{stem}', values[pieces.rows])}"
     return found
 
 

@@ -19,37 +19,46 @@ _STEP = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Derivatives:
-    """A `bend` is minus a second derivative. The `row_` ones are in each row's own eta."""
+    """A `bend` is minus a second derivative.
+
+    The `row_` ones are in each row's own shifts: of its eta, and of each variable's mean.
+    """
 
     gradient: Floats
     bend: Floats
-    row_gradient: Floats
-    row_bend: Floats  # (row, theta and then eta again)
+    row_gradient: Floats  # (row, shift)
+    row_across: Floats  # (row, shift, theta)
+    row_bend: Floats  # (row, shift, shift), never negative in any direction
 
     @classmethod
-    def of(cls, model: LatentModel, theta: Floats, shift: Floats | float, points: int) -> Self:
-        given, size, count = model.conditional(theta[None], shift), model.size, len(model.bounds)
-        joint = _JointTerms(model, theta)
-        bend = np.zeros((size + 1, size + 1))
-        gradients, row_bend = np.zeros((2, count, size + 1))
+    def of(cls, model: LatentModel, theta: Floats, shifts: Floats | None, points: int) -> Self:
+        given, size, count = model.conditional(theta[None], shifts), model.size, len(model.bounds)
+        joint, own = _JointTerms(model, theta), slice(size - model.joint.size, size)
+        # Theta gains an element that shifts eta. A variable's mean already has one.
+        shifting = [size, *model.joint.split(np.arange(size))[0][:, 0]]
+        bend, gradients = np.zeros((size + 1, size + 1)), np.zeros((count, size + 1))
+        across = np.zeros((count, len(shifting), size + 1))
         for rows, values, shares, _ in given.quadrature(points):
             values, shares = values[:, :, 0], shares[:, 0]
             scores = np.zeros((*shares.shape, size + 1))
-            scores[..., size - model.joint.size : size] = joint.scores(
+            scores[..., own], across[rows, 1:, own] = joint.terms(
                 values - given.mean[..., rows], model.bounds.given[rows], shares
             )
             if model.spec:
-                row_bend[rows] = _add_response(
-                    model, theta, given, rows, values, shares, scores, bend
-                )
+                point = given[rows], values, shares
+                across[rows, 0] = _add_response(model, theta, rows, *point, scores, bend)
             scores[shares < 1e-12] = 0  # where they may not be finite
             gradients[rows] = mean = (scores * shares[..., None]).sum(axis=0)
             gaps = (scores - mean) * np.sqrt(shares)[..., None]
             bend -= np.tensordot(gaps, gaps, [(0, 1), (0, 1)])
-            row_bend[rows] -= (gaps * gaps[..., -1:]).sum(axis=0)
-        bend = bend[:size, :size]
-        bend[-model.joint.size :, -model.joint.size :] += joint.bend()
-        return cls(gradients[:, :size].sum(axis=0), bend, gradients[:, size], row_bend)
+            across[rows] -= gaps[..., shifting].transpose(1, 2, 0) @ gaps.swapaxes(0, 1)
+        bend[own, own] += joint.bend()
+        row_bend = np.nan_to_num(across[..., shifting])
+        if shifts is not None:
+            sizes, axes = np.linalg.eigh(row_bend)
+            row_bend = axes * np.maximum(sizes, 0)[:, None] @ axes.swapaxes(1, 2)
+        totals = gradients[:, :size].sum(axis=0), bend[:size, :size]
+        return cls(*totals, gradients[:, shifting], across[..., :size], row_bend)
 
 
 class _JointTerms:
@@ -61,23 +70,29 @@ class _JointTerms:
         sizes = np.outer(np.exp(log_sds), 1 / np.sqrt((model.bounds.given**2).mean(axis=0)))
         self.steps = _STEP * np.concatenate([sizes.ravel(), np.ones(len(log_sds) + len(partials))])
         self.count, self.squares = 0.0, np.zeros(())
-        ahead, behind = (self._at(sign * np.diag(self.steps)) for sign in (1, -1))
-        self.constant_slopes = (ahead[0] - behind[0]) / (2 * self.steps)
-        self.matrix = self._at(0 * self.steps)[1]
-        self.matrix_slopes = (ahead[1] - behind[1]).reshape(len(self.steps), -1).T / (
-            2 * self.steps
-        )
+        (up, ahead), (down, behind) = (self._at(sign * np.diag(self.steps)) for sign in (1, -1))
+        self.matrix, count = self._at(0 * self.steps)[1], len(log_sds)
 
-    def scores(self, residuals: Floats, given: Floats, shares: Floats) -> Floats:
-        """(point, row, parameter). The points are kept for `bend`."""
+        def slopes(ahead: Floats, behind: Floats) -> Floats:
+            return np.moveaxis(ahead - behind, 0, -1) / (2 * self.steps)
+
+        self.constant_slopes, self.matrix_slopes = slopes(up, down), slopes(ahead, behind)
+        # These matrices times (residuals, given) are the gradient in the variables' means.
+        self.mean_slopes = slopes(*(m[..., :count].swapaxes(1, 2) @ m for m in (ahead, behind)))
+
+    def terms(self, residuals: Floats, given: Floats, shares: Floats) -> tuple[Floats, Floats]:
+        """The scores (point, row, parameter) and the means' bends (row, variable, parameter).
+
+        The points are kept for `bend`.
+        """
         given = np.broadcast_to(given, (*shares.shape, given.shape[1]))
         columns = np.concatenate([np.moveaxis(residuals, 0, -1), given], axis=-1)
-        self.squares = self.squares + np.tensordot(
-            columns * shares[..., None], columns, [(0, 1)] * 2
-        )
+        weighted = columns * shares[..., None]
+        self.squares = self.squares + np.tensordot(weighted, columns, [(0, 1)] * 2)
         self.count += len(shares.T)
         products = (columns @ self.matrix.T)[..., None] * columns[..., None, :]
-        return self.constant_slopes - products.reshape(*shares.shape, -1) @ self.matrix_slopes
+        scores = self.constant_slopes - np.tensordot(products, self.matrix_slopes)
+        return scores, -np.tensordot(weighted.sum(axis=0), self.mean_slopes, (1, 1))
 
     def bend(self) -> Floats:
         def total(changes: Floats) -> Floats:
@@ -101,14 +116,14 @@ class _JointTerms:
 def _add_response(
     model: LatentModel,
     theta: Floats,
-    given: Conditional,
     rows: np.ndarray,
+    given: Conditional,
     values: Floats,
     shares: Floats,
     scores: Floats,
     bend: Floats,
 ) -> Floats:
-    """Add the response's terms to `scores` and `bend`. Return its part of the rows' bends."""
+    """Add the response's terms to `scores` and `bend`. Return its part of each row's, in eta."""
     assert model.spec
     layout, every = model.spec.layout, np.tile(rows, len(shares))
     variables = np.reshape(given.variables(values), (len(values), -1))
@@ -119,7 +134,7 @@ def _add_response(
     for role, span in layout.coefficients.items():
         places[role] = np.arange(span.start, span.stop)
         predictors[role] = (
-            given[rows].eta(values).ravel() if role == "eta" else designs[role] @ theta[span]
+            given.eta(values).ravel() if role == "eta" else designs[role] @ theta[span]
         )
     designs["eta"], places["eta"] = (
         np.hstack([encoded.location.x, ones]),

@@ -20,31 +20,39 @@ _REFINEMENTS = 2
 
 @dataclass(frozen=True, eq=False)
 class Following:
-    """A `Proposal`'s numbers as tables that multiply (1, z), and the means' slopes on eta."""
+    """A `Proposal`'s numbers as tables that multiply (1, z), and the means' slopes on shifts."""
 
     means: Floats  # (variable, row, 1 + z)
     log_sds: Floats
     slopes: Floats  # (variable, variable, row, 1 + z)
-    by_eta: Floats  # (variable, row)
+    by_shift: Floats  # (variable, row, shift)
     medians: Floats  # of the values, at z = 0
 
     @classmethod
-    def of(cls, centre: Conditional, moved: Conditional, steps: Floats) -> Self:
-        """`moved` has a draw for each of `steps` ahead, then behind. The last step is in eta."""
-        (count, rows), size = centre.bounds.lower.shape, len(steps)
-        means, log_sds = np.zeros((2, count, rows, size + 1))
-        slopes, medians = np.zeros((count, count, rows, size + 1)), centre.bounds.lower.copy()
+    def of(
+        cls, centre: Conditional, moved: Conditional, steps: Floats, shifts: Floats | None
+    ) -> Self:
+        """`moved` has a draw for each of `steps` ahead, then behind: in z, then in any `shifts`."""
+        (count, rows), size = centre.bounds.lower.shape, 1 + len(steps)
+        width = size - (0 if shifts is None else len(shifts))
+        means, log_sds = np.zeros((2, count, rows, size))
+        slopes, medians = np.zeros((count, count, rows, size)), centre.bounds.lower.copy()
         for hidden, own in moved.blocks(4 * _POINTS * count):
             if hidden:
                 fitted = _Rows(centre[own], hidden)
-                means[:, own], log_sds[:, own], slopes[:, :, own] = fitted.tables(moved[own], steps)
+                tables = fitted.tables(moved[own], steps, width - 1)
+                means[:, own], log_sds[:, own], slopes[:, :, own] = tables
                 medians[:, own] = fitted.medians
-        return cls(means[..., :-1], log_sds[..., :-1], slopes[..., :-1], means[..., -1], medians)
+        means, by_shift = np.split(means, [width], axis=-1)
+        if shifts is not None:
+            means[..., 0] -= (by_shift * shifts[:, 0].T).sum(axis=-1)
+        return cls(means, log_sds[..., :width], slopes[..., :width], by_shift, medians)
 
-    def at(self, centre: Conditional, one_z: Floats, shift: Floats | float) -> Proposal:
+    def at(self, centre: Conditional, one_z: Floats, shifts: Floats | None) -> Proposal:
         tables = self.means, self.slopes, self.log_sds
         means, slopes, log_sds = (one_z @ each.swapaxes(-1, -2) for each in tables)
-        means = means + self.by_eta[:, None] * shift
+        if shifts is not None:
+            means = means + np.einsum("krs,sdr->kdr", self.by_shift, shifts)
         return Proposal(centre.bounds, means, slopes, np.exp(log_sds))
 
 
@@ -65,16 +73,19 @@ class _Rows:
             self._refine()
         self.medians = self.proposal.at(np.full(len(hidden), 0.5))[0][:, 0]
 
-    def tables(self, moved: Conditional, steps: Floats) -> tuple[Floats, Floats, Floats]:
-        """The means, log sds and slopes, each followed by its derivatives."""
+    def tables(self, moved: Conditional, steps: Floats, size: int) -> tuple[Floats, Floats, Floats]:
+        """The means, log sds and slopes, each followed by its derivatives.
+
+        In the steps after the first `size`, only the means move.
+        """
         own, moves = self.proposal, self._moves()
         ahead, behind = np.split(moved.log_density(own.at(self.shares)[0]), 2, axis=1)
         targets = (behind - ahead) / (2 * steps[:, None])
         ahead, behind = (self._log_weights(self._moved(moves, side * _STEP)) for side in (1, -1))
         x, weights = (ahead - behind) / (2 * _STEP), _normalised(self.logs)
         amounts = _regress(x, targets, weights)
-        amounts[:, -1] = 0
-        amounts[: self.count, -1:] = _regress(x[:, : self.count], targets[:, -1:], weights)
+        amounts[:, size:] = 0
+        amounts[: self.count, size:] = _regress(x[:, : self.count], targets[:, size:], weights)
         means, log_sds, slopes = (
             np.concatenate([at.swapaxes(-1, -2), np.einsum("...mr,mzr->...rz", move, amounts)], -1)
             for at, move in zip((own.centre, np.log(own.sd), own.slopes), moves, strict=True)

@@ -5,7 +5,8 @@ from scipy.special import ndtri
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError
-from jagsflow.laplace.latent.mode import Density, calibrated, joint_mode
+from jagsflow.laplace.latent.mode import Density
+from jagsflow.laplace.latent.start import Start, joint_mode
 from jagsflow.laplace.mle import MLE, check_maximum, wald_table
 from jagsflow.laplace.mode import NO_EFFECTS
 from jagsflow.laplace.modes import find_modes
@@ -23,15 +24,14 @@ def maximise_latent(subject: Specification | Correlation) -> MLE:
     """`loglik` is that of the response and the censored predictors together."""
     if isinstance(subject, Correlation):
         model, jacobian = subject.model, subject.log_jacobian.sum()
-        theta, heading = joint_mode(model).theta, [subject.title, *subject.notes]
+        density, heading = Density(model, [], _POINTS), [subject.title, *subject.notes]
+        mode = density.mode(joint_mode(model).theta, NO_EFFECTS, _TOLERANCE)
     else:
         heading, model = check_maximum(subject), LatentModel.of(subject)
-        rough = find_modes(calibrated(model, joint := joint_mode(model)))
-        theta = np.append(rough.each[0].density.basis @ rough.each[0].centre, joint.theta)
+        density, start = Density(model, [], _POINTS), Start.of(model)
+        mode = start.mode(density, find_modes(start.calibrated()).each[0], _TOLERANCE)
         logs = np.array(model.joint.on_logs)[:, None] & ~model.bounds.hidden
         jacobian = subject.observations.log_jacobian.sum() - model.bounds.upper[logs].sum()
-    density = Density(model, [], _POINTS)
-    mode = density.mode(theta, NO_EFFECTS, _TOLERANCE)
     errors = np.sqrt(mode.covariance.diagonal())
     if not (mode.promise < 1e-2 and errors[density.on_log_scale].max() < _WIDEST):
         raise DataError(

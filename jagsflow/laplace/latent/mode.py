@@ -1,28 +1,25 @@
 """The mode of theta and the groups' effects, with the censored values integrated out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.latent.derivatives import Derivatives
 from jagsflow.laplace.mode import NO_EFFECTS, climb, positive_inverse
-from jagsflow.model.correlations import covariance_root
 from jagsflow.model.latent.conditional import POINTS
 from jagsflow.model.latent.model import LatentModel
 from jagsflow.model.priors import StatedPrior
-from jagsflow.model.specification import Specification
 
 TOLERANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Mode:
-    """`follows` is how the effects' mode moves with theta, and `row_bend` each row's in its eta."""
+    """`follows` is how the effects move with theta, and `row_bend` each row's in its shifts."""
 
     theta: Floats
     covariance: Floats
@@ -42,43 +39,30 @@ class Density:
     points: int = POINTS
 
     @cached_property
-    def groups(self) -> list:
-        return self.model.spec.layout.groups if self.model.spec else []
-
-    @cached_property
     def loadings(self) -> Any:
-        """The sparse matrix that takes all effects, level by level, to the rows' eta."""
+        """The sparse matrix that takes all effects, level by level, to the shifts, row by row."""
         from scipy import sparse
 
         blocks = []
-        for group in self.groups:
-            rows, terms = np.indices(group.values.shape)
-            places = rows.ravel(), (group.codes[:, None] * len(group.slopes) + terms).ravel()
-            blocks.append(sparse.csr_array((group.values.ravel(), places)))
+        for each in self.model.effects:
+            (rows, shifts, terms), (count, size, _) = np.nonzero(each.loadings), each.loadings.shape
+            places = rows * size + shifts, each.group.codes[rows] * each.shape[1] + terms
+            cells = each.loadings[rows, shifts, terms], places
+            blocks.append(sparse.csr_array(cells, (count * size, np.prod(each.shape))))
         return sparse.hstack(blocks, format="csr")
 
     @cached_property
     def of_groups(self) -> np.ndarray:
         """Which elements of theta are the groups' sds and correlations."""
-        found = np.zeros(self.model.size, dtype=bool)
-        if self.model.spec and self.groups:
-            layout = self.model.spec.layout
-            found[layout.sds[0].start : layout.correlations[-1].stop] = True
-        return found
+        places = [place for each in self.model.effects for place in (*each.sds, *each.partials)]
+        return np.isin(np.arange(self.model.size), places)
 
-    def shift(self, effects: Floats) -> Floats | float:
-        return (self.loadings @ effects.T).T if self.groups else 0.0
-
-    def effect_root(self, theta: Floats, grouping: int) -> Floats:
-        """Of the covariance of one level's effects."""
-        assert self.model.spec
-        layout = self.model.spec.layout
-        spans = layout.sds[grouping], layout.correlations[grouping]
-        own = (
-            np.clip(theta[..., span], -limit, limit)
-            for span, limit in zip(spans, (150, 15), strict=True)
-        )
-        return covariance_root(self.groups[grouping], *own)
+    def shifts(self, effects: Floats) -> Floats | None:
+        """(shift, point, row), for one set of effects or a row for each."""
+        if not self.model.effects:
+            return None
+        flat = self.loadings @ np.atleast_2d(effects).T
+        return flat.reshape(len(self.model.bounds), -1, flat.shape[1]).transpose(1, 2, 0)
 
     def log_prior(self, theta: Floats) -> Floats:
         return sum((each.log_density(theta @ each.weights) for each in self.priors), np.zeros(()))
@@ -92,7 +76,7 @@ class Density:
 
         def height(point: Floats) -> float:
             theta, effects = point[:size], point[size:]
-            given = self.model.conditional(theta[None], self.shift(effects))
+            given = self.model.conditional(theta[None], self.shifts(effects))
             total = (
                 given.log_likelihood(self.points).sum() + self._prior(theta).sum() + gain @ theta
             )
@@ -100,22 +84,23 @@ class Density:
 
         def newton(point: Floats) -> tuple[Floats, float, tuple[Floats, Floats, Floats]]:
             theta, effects = point[:size], point[size:]
-            found = Derivatives.of(self.model, theta, self.shift(effects), self.points)
+            found = Derivatives.of(self.model, theta, self.shifts(effects), self.points)
             gradient, bend = self._prior_derivatives(theta)
             gradient, bend = gradient + found.gradient + gain, bend + found.bend
             own, follows, promise = NO_EFFECTS, np.zeros((0, size)), 0.0
-            row_bend = np.fmax(found.row_bend[:, -1], 0)
-            if self.groups:
-                pull = self.loadings.T @ found.row_gradient - precision @ effects
-                across = self.loadings.T @ found.row_bend[:, :-1]
-                solved = self._solve(row_bend, precision, np.column_stack([pull, across]))
+            if self.model.effects:
+                pull = self.loadings.T @ found.row_gradient.ravel() - precision @ effects
+                across = self.loadings.T @ found.row_across.reshape(-1, size)
+                solved = _solve(
+                    self._effect_bend(found) + precision, np.column_stack([pull, across])
+                )
                 own, follows, promise = solved[:, 0], -solved[:, 1:], pull @ solved[:, 0]
                 gradient, bend = gradient + follows.T @ pull, bend + across.T @ follows
             covariance = np.zeros((size, size))
             covariance[np.ix_(free, free)] = positive_inverse(bend[np.ix_(free, free)])
             step = covariance @ gradient
             whole = np.append(step, own + follows @ step) / max([1, *abs(step[self.on_log_scale])])
-            return whole, promise + gradient @ step, (covariance, follows, row_bend)
+            return whole, promise + gradient @ step, (covariance, follows, found.row_bend)
 
         point, top, promise, found = climb(height, newton, np.append(theta, effects), tolerance)
         return Mode(point[:size], found[0], point[size:], *found[1:], top, promise)
@@ -129,37 +114,49 @@ class Density:
         return found
 
     def _effect_precision(self, theta: Floats) -> Any:
-        if not self.groups:
+        if not (groups := self.model.effects):
             return np.zeros((0, 0))
         from scipy import sparse
 
-        roots = (np.linalg.inv(self.effect_root(theta, k)) for k in range(len(self.groups)))
-        each = zip(self.groups, roots, strict=True)
-        blocks = [sparse.kron(sparse.eye_array(len(g.levels)), r.T @ r) for g, r in each]
+        roots = [(each.shape[0], np.linalg.inv(each.root(theta))) for each in groups]
+        blocks = [sparse.kron(sparse.eye_array(levels), root.T @ root) for levels, root in roots]
         return sparse.block_diag(blocks, format="csc")
 
-    def _solve(self, row_bend: Floats, precision: Any, columns: Floats) -> Floats:
-        from scipy.sparse.linalg import splu
+    def _effect_bend(self, found: Derivatives) -> Any:
+        from scipy import sparse
 
-        bend = self.loadings.T @ (self.loadings * row_bend[:, None]) + precision
-        return splu(bend.tocsc()).solve(np.nan_to_num(columns))
+        places = np.arange(len(found.row_bend) + 1)
+        return (
+            self.loadings.T
+            @ sparse.bsr_array((found.row_bend, places[:-1], places))
+            @ self.loadings
+        )
 
     def _freedom(self, theta: Floats, effects: Floats) -> Floats:
-        """Counting the degrees of freedom that the spread loses gives its marginal mode."""
-        gain, spec = np.zeros(len(theta)), self.model.spec
-        if not (self.priors and spec and spec.family.spread) or spec.family.support.discrete:
+        """Counting the degrees of freedom that each spread loses gives its marginal mode."""
+        gain, model, spec = np.zeros(len(theta)), self.model, self.model.spec
+        if not (self.priors and spec):
             return gain
-        lost, known = (
-            spec.layout.width,
-            np.isfinite(spec.observations.lower + spec.observations.upper),
+        lost = np.array(
+            [spec.layout.width, *[1 + len(model.joint.terms)] * len(model.joint.names)], float
         )
-        if self.groups:
+        if model.effects:
             with np.errstate(all="ignore"):
-                found = Derivatives.of(self.model, theta, self.shift(effects), self.points)
-            row_bend = np.fmax(found.row_bend[:, -1], 0)
-            own = self.loadings.power(2).T @ row_bend
-            lost += (own / (own + self._effect_precision(theta).diagonal())).sum()
-        gain[spec.layout.scales[0]] = min(lost, 0.7 * known.sum())
+                found = Derivatives.of(model, theta, self.shifts(effects), self.points)
+            own = self._effect_bend(found).diagonal()
+            shifted = [
+                np.tile(e.loadings.any(axis=0).argmax(axis=0), e.shape[0]) for e in model.effects
+            ]
+            shares = own / (own + self._effect_precision(theta).diagonal())
+            lost += np.bincount(np.concatenate(shifted), shares, len(lost))
+        seen, bounds = spec.observations, model.bounds
+        known = np.isfinite(np.vstack([seen.lower, bounds.lower])) & np.isfinite(
+            np.vstack([seen.upper, bounds.upper])
+        )
+        lost = np.minimum(lost, 0.7 * known.sum(axis=1))
+        gain[model.joint.split(np.arange(len(theta)))[1]] = lost[1:]
+        if spec.family.spread and not spec.family.support.discrete:
+            gain[spec.layout.scales[0]] = lost[0]
         return gain
 
     def _prior(self, theta: Floats, moves: Floats | float = 0) -> Floats:
@@ -181,37 +178,7 @@ class Density:
         return (right - left) / (2 * steps) @ weights, weights.T * bend @ weights
 
 
-def joint_mode(model: LatentModel, tolerance: float = TOLERANCE) -> Mode:
-    """Of the censored variables' own parameters, with no regard to any response."""
-    alone, (coefficients, sds) = model.without_response(), model.bounds.margins
-    theta = np.concatenate([coefficients.ravel(), np.log(sds), np.zeros(len(model.joint.pairs))])
-    low, high = np.transpose([each.walls for each in alone.stated])
-    margin = np.minimum((high - low) / 4, 0.1)
-    return Density(alone, alone.stated).mode(
-        np.clip(theta, low + margin, high - margin), NO_EFFECTS, tolerance
-    )
+def _solve(matrix: Any, columns: Floats) -> Floats:
+    from scipy.sparse.linalg import splu
 
-
-def calibrated(model: LatentModel, joint: Mode) -> Specification:
-    """The formula with each censored value at its expectation, which gives nearly the same slopes.
-
-    It is regression calibration, and an ordinary model, so it gives the search its start.
-    """
-    assert model.spec
-    given, filled = (
-        model.without_response().conditional(joint.theta[None]),
-        np.empty(model.bounds.lower.shape),
-    )
-    for rows, values, shares, _ in given.quadrature(POINTS):
-        filled[:, rows] = (np.array(given.variables(values)) * shares).sum(axis=1)[:, 0]
-    return model.spec.filled(filled)
-
-
-def whole_mode(density: Density, joint: Mode, rough: Approximation) -> Mode:
-    """From the `rough` posterior of the `calibrated` formula, which the groups' sds keep."""
-    theta, effects, _ = rough.parameters(np.zeros((1, rough.size)))
-    basis, own = rough.density.basis, np.flatnonzero(density.of_groups)
-    mode = density.mode(np.append(basis @ theta[0], joint.theta), effects[0], TOLERANCE)
-    covariance = mode.covariance.copy()
-    covariance[np.ix_(own, own)] = (basis @ rough.covariance @ basis.T)[np.ix_(own, own)]
-    return replace(mode, covariance=covariance)
+    return splu(matrix.tocsc()).solve(np.nan_to_num(columns))

@@ -57,12 +57,14 @@ class Transport:
     @classmethod
     def around(cls, density: Density, mode: Mode) -> Self:
         model, root = density.model, _root(density, mode.covariance)
-        shift = density.shift(mode.effects)
-        steps = np.append(np.full(len(root), _STEP), _STEP / np.sqrt(mode.row_bend.mean() or 1))
+        shifts, size = density.shifts(mode.effects), len(root)
+        steps = np.full(size, _STEP)
+        if shifts is not None:
+            steps = np.append(steps, _STEP / np.sqrt(mode.row_bend.mean(axis=0).diagonal()))
         changes = np.vstack([np.diag(steps), -np.diag(steps)])
-        moved = model.conditional(mode.theta + changes[:, :-1] @ root.T, shift + changes[:, -1:])
-        values = Following.of(model.conditional(mode.theta[None], shift), moved, steps)
-        values.means[..., 0] -= values.by_eta * shift
+        moved = None if shifts is None else shifts + changes[:, size:].T[..., None]
+        nearby = model.conditional(mode.theta + changes[:, :size] @ root.T, moved)
+        values = Following.of(model.conditional(mode.theta[None], shifts), nearby, steps, shifts)
         groups = _effect_maps(density, mode, root)
         return cls(density, mode.theta, root, 0 * root, mode.effects, groups, values)
 
@@ -102,9 +104,9 @@ class Transport:
             one_z = np.hstack([np.ones((len(z), 1)), z * np.exp(logs)])
             theta = self.centre + one_z[:, 1:] @ self.root.T
             effects, shared = self._effects(theta, one_z, t)
-            shift = density.shift(effects)
-            given = model.conditional(theta, shift)
-            values, proposed = self.values.at(given, one_z, shift).at(u)
+            shifts = density.shifts(effects)
+            given = model.conditional(theta, shifts)
+            values, proposed = self.values.at(given, one_z, shifts).at(u)
             rows = given.log_density(values) - proposed
             shared = shared + logs.sum(axis=1) + density.log_prior(theta)
             return np.fmax(shared, -1e100), np.fmax(rows, -1e100)
@@ -114,13 +116,15 @@ class Transport:
 
         The rows' weights are averaged over the sets of u, which is (variable, set, 1, row).
         """
-        group, z = self.density.groups[grouping], np.zeros((len(t), len(self.root)))
+        each, z = self.density.model.effects[grouping], np.zeros((len(t), len(self.root)))
         rows = np.logaddexp.reduce(self.log_terms(z, t, u)[1], axis=0)
         one_z = np.hstack([z[:, :1] + 1, z])
         effects = self._effects(self.centre + z, one_z, t)[0][:, self.span(grouping)]
-        inverse = np.linalg.inv(self.density.effect_root(self.centre, grouping))
-        scores = effects.reshape(len(t), len(group.levels), -1) @ inverse.T
-        return np.array([np.bincount(group.codes, own) for own in rows]) - (scores**2).sum(2) / 2
+        inverse = np.linalg.inv(each.root(self.centre))
+        scores = effects.reshape(len(t), *each.shape) @ inverse.T
+        return (
+            np.array([np.bincount(each.group.codes, own) for own in rows]) - (scores**2).sum(2) / 2
+        )
 
     def span(self, grouping: int) -> slice:
         """Of its effects, and of their t."""
@@ -129,12 +133,11 @@ class Transport:
 
     def _effects(self, theta: Floats, one_z: Floats, t: Floats) -> tuple[Floats, Floats]:
         """With their log prior and Jacobian."""
-        found, total, spec = [t[:, :0]], np.zeros(len(t)), self.density.model.spec
+        found, total, described = [t[:, :0]], np.zeros(len(t)), self.density.model.effects
         for k, each in enumerate(self.groups):
-            assert spec
             own = t[:, self.span(k)].reshape(len(t), *each.share.shape)
-            effects, jacobian = each.at(one_z, theta[:, spec.layout.sds[k]], own)
-            inverse = np.linalg.inv(self.density.effect_root(theta, k))
+            effects, jacobian = each.at(one_z, theta[:, described[k].sds], own)
+            inverse = np.linalg.inv(described[k].root(theta))
             total += jacobian + len(each.share) * np.log(inverse.diagonal(0, 1, 2)).sum(axis=1)
             total -= ((effects @ inverse.swapaxes(1, 2)) ** 2).sum(axis=(1, 2)) / 2
             found.append(effects.reshape(len(t), -1))
@@ -153,15 +156,14 @@ def _root(density: Density, covariance: Floats) -> Floats:
 
 def _effect_maps(density: Density, mode: Mode, root: Floats) -> list[EffectMap]:
     rows, found = np.column_stack([mode.effects, mode.follows @ root]), []
-    for k, group in enumerate(density.groups):
-        levels, terms = len(group.levels), len(group.slopes)
-        own, rows = np.split(rows, [levels * terms])
-        prior = (half := density.effect_root(mode.theta, k)) @ half.T
-        bend = np.tile(np.linalg.inv(prior), (levels, 1, 1))
-        weighted = group.values * mode.row_bend[:, None]
-        np.add.at(bend, group.codes, weighted[:, :, None] * group.values[:, None])
+    for each in density.model.effects:
+        own, rows = np.split(rows, [np.prod(each.shape)])
+        prior = (half := each.root(mode.theta)) @ half.T
+        bend = np.tile(np.linalg.inv(prior), (each.shape[0], 1, 1))
+        by_row = each.loadings.swapaxes(1, 2) @ mode.row_bend @ each.loadings
+        np.add.at(bend, each.group.codes, by_row)
         covariance = np.linalg.inv(bend)
         share = np.minimum(covariance.diagonal(0, 1, 2) / prior.diagonal(), 0.999)
         shape = np.linalg.cholesky(covariance), share, np.log(prior.diagonal()) / 2
-        found.append(EffectMap(own.reshape(levels, terms, -1), *shape))
+        found.append(EffectMap(own.reshape(*each.shape, -1), *shape))
     return found

@@ -9,6 +9,7 @@ from jagsflow.model.parameters import Encoded
 
 _POINTS = 400  # in all, for the rows that have a censored value
 _MOST_ROWS = 20_000
+_EFFECT_DRAWS = 200
 
 
 def spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:
@@ -26,6 +27,10 @@ def spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:
     centre, sds = np.median(own, axis=0), np.maximum(own.std(axis=0), 1e-12)
     thetas = centre + np.vstack([0 * sds, np.diag(sds), -np.diag(sds)])
     given = Conditional.of(joint, thetas, rows.bounds)
+    if draws.spec.layout.predictor_effects:
+        means, variances = draws.thinned(_EFFECT_DRAWS).predictor_shifts(rows)
+        variances = means.var(axis=1) + np.median(variances, axis=1)
+        given = given.moved(means.mean(axis=1)[:, None], variances[:, None])
 
     # A row's copies are a stratum apart, and rows are offset so that together they fill the strata.
     rng, shares = np.random.default_rng(0), np.full((len(hidden), copies, 1, len(rows)), 0.5)

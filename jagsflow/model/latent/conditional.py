@@ -71,7 +71,7 @@ class Conditional:
     joint: JointNormal
     bounds: Bounds
     mean: Floats  # (variable, draw, row)
-    root: Floats  # (variable, variable, draw, 1)
+    root: Floats  # (variable, variable, draw, 1 or row)
     outcome: Outcome | None
 
     @classmethod
@@ -83,7 +83,17 @@ class Conditional:
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         outcome = self.outcome and self.outcome[rows]
-        return replace(self, bounds=self.bounds[rows], mean=self.mean[..., rows], outcome=outcome)
+        root = self.root if self.root.shape[-1] == 1 else self.root[..., rows]
+        return type(self)(self.joint, self.bounds[rows], self.mean[..., rows], root, outcome)
+
+    def moved(self, means: Floats, variances: Floats | None = None) -> Self:
+        """With independent normal effects of these means and variances added to the variables."""
+        if variances is None or not variances.any():
+            return replace(self, mean=self.mean + means)
+        covariance = np.einsum("ac...,bc...->...ab", self.root, self.root)
+        covariance = covariance + np.moveaxis(variances, 0, -1)[..., None] * np.eye(len(means))
+        root = np.linalg.cholesky(covariance).transpose(2, 3, 0, 1)
+        return replace(self, mean=self.mean + means, root=root)
 
     def variables(self, values: Floats) -> list[Floats]:
         """As the design takes them."""

@@ -5,7 +5,7 @@ import numpy as np
 from jagsflow.core.errors import DataError, ModelError, count, listing
 from jagsflow.families.catalogue import get_family
 from jagsflow.formula.design import Design
-from jagsflow.model.identifiability import fits_exactly, one_sided_levels
+from jagsflow.model.identifiability import equal_within, fits_exactly, one_sided_levels
 from jagsflow.model.latent.joint import Bounds
 from jagsflow.model.likelihood import Observations
 
@@ -55,8 +55,15 @@ def check_joint(names: list[str], bounds: Bounds, remedy: str) -> None:
 
 
 def check_levels(design: Design, bounds: Bounds) -> None:
-    """A level's own effect could not be told from that of values that have no bound."""
+    """Each must vary within the groups, and have a bound in each level of a factor."""
     for name, low, high in zip(design.censored, bounds.lower, bounds.upper, strict=True):
+        for group in design.matrices.groups:
+            if equal_within(group.codes, low, high):
+                raise DataError(
+                    f"The censored predictor {name} is the same in all rows of each {group.label}, "
+                    "and jagsflow would give each row a hidden value of its own. Fit one row for "
+                    f"each {group.label}, or use a factor of whether {name} was detected."
+                )
         for found in one_sided_levels(design, Observations(get_family("normal"), low, high)):
             level = ", ".join(f"{factor} = {value}" for factor, value in found.level.items())
             raise DataError(

@@ -10,6 +10,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.model.correlations import Correlated
 from jagsflow.model.draws import Draws
 from jagsflow.model.latent.conditional import Conditional
+from jagsflow.model.latent.effects import LevelEffects
 from jagsflow.model.latent.joint import Bounds, JointNormal
 from jagsflow.model.priors import StatedPrior
 from jagsflow.model.reported import Reported
@@ -46,10 +47,32 @@ class LatentModel:
         own = slice(-self.joint.size, None)
         return type(self)(self.joint, self.bounds, [each.cut(own) for each in self.stated[own]])
 
-    def conditional(self, theta: Floats, shift: Floats | float = 0) -> Conditional:
-        """For a row of theta each. `shift` is what the groups' effects add to eta."""
+    @cached_property
+    def effects(self) -> list[LevelEffects]:
+        """For each grouping."""
+        if not self.spec:
+            return []
+        layout, places = self.spec.layout, np.arange(self.size)
+        more = {each.grouping: each.sds for each in layout.predictor_effects}
+        return [
+            LevelEffects(
+                group,
+                np.append(places[layout.sds[k]], more.get(k, places[:0])),
+                places[layout.correlations[k]],
+                len(self.joint.names),
+            )
+            for k, group in enumerate(layout.groups)
+        ]
+
+    def conditional(self, theta: Floats, shifts: Floats | None = None) -> Conditional:
+        """For a row of theta each.
+
+        `shifts` (shift, draw, row) is what the groups' effects add to eta and to each mean.
+        """
         if not (spec := self.spec):
             return Conditional.of(self.joint, theta, self.bounds)
         draws, rows = Draws(spec, theta, []), spec.layout.rows
-        eta = draws.beta @ rows.location.x.T + rows.location.offset + shift
-        return draws.conditional(rows, draws.others(rows) | {"eta": eta}, spec.observations)
+        eta = draws.beta @ rows.location.x.T + rows.location.offset
+        p = draws.others(rows) | {"eta": eta if shifts is None else eta + shifts[0]}
+        given = draws.conditional(rows, p, spec.observations)
+        return given if shifts is None else given.moved(shifts[1:])

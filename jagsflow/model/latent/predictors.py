@@ -68,6 +68,7 @@ class PredictorModel:
     def notes(self, design: Design, units: Mapping[str, str | None]) -> list[Note]:
         found, joint = [], self.joint
         given = " given the other predictors" * bool(joint.terms or joint.pairs)
+        given += ", with group effects of its own" * bool(design.groupings)
         for (name, variable), on_logs in zip(design.censored.items(), joint.on_logs, strict=True):
             cells, unit = design.table[name].array, f", in {units[name]}," * bool(units[name])
             counts = Censored(cells.left, cells.right)

@@ -1,32 +1,43 @@
 """The priors of a joint normal. The defaults follow each variable's scale."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from jagsflow.core.arrays import stand_in
 from jagsflow.core.errors import ModelError
-from jagsflow.families.links import ATANH, LOGIT
+from jagsflow.families.links import ATANH, LOG, LOGIT
+from jagsflow.model.latent.effects import PredictorEffects
 from jagsflow.model.latent.joint import Bounds, JointNormal
 from jagsflow.model.priors import Prior, StatedPrior, normal_prior, read_prior, spread_prior
 from jagsflow.model.reported import Reported
 
 # In units of the variable's scatter, as for a normal response.
-_MEAN_WIDTH, _SLOPE_WIDTH, _SPREAD_CEILING = 30, 15, 10
+_MEAN_WIDTH, _SLOPE_WIDTH, _GROUP_WIDTH, _SPREAD_CEILING = 30, 15, 3, 10
 # Of the LKJ prior, which treats all pairs alike. For one pair it is Jeffreys's, the arcsine.
 _CONCENTRATION = 0.5
 
 
 def joint_priors(
-    joint: JointNormal, bounds: Bounds, size: int, given: Mapping[str, str]
+    joint: JointNormal,
+    bounds: Bounds,
+    size: int,
+    given: Mapping[str, str],
+    effects: Sequence[PredictorEffects] = (),
 ) -> list[StatedPrior]:
-    """One for each of its parameters, which are the last of `size`."""
-    defaults, reported = list(_defaults(joint, bounds)), joint.reported(np.eye(size))
-    found = {}
-    for variable in reported:
+    """One for each sd of the `effects` and each of its parameters, which are the last of `size`."""
+    axes, scatters = np.eye(size), _scatters(joint, bounds)
+    defaults, found = _defaults(joint, bounds, scatters), {}
+    for variable in joint.reported(axes):
         for name, weights in zip(variable.elements, variable.weights, strict=True):
             place = int(weights.argmax())
             found[place] = _chosen(variable, name, weights, defaults[place - size], given)
+    for each in effects:
+        for term, place, scatter in zip(each.terms, each.sds, scatters, strict=True):
+            name, prior = f"sd_{term}", replace(normal_prior(0, _GROUP_WIDTH * scatter), lower=0)
+            prior = read_prior(name, given[name], LOG) if name in given else prior
+            found[place] = StatedPrior(name, prior, LOG, axes[place])
     return [found[place] for place in sorted(found)]
 
 
@@ -45,13 +56,16 @@ def _chosen(
     return StatedPrior(name, prior, variable.link, weights)
 
 
-def _defaults(joint: JointNormal, bounds: Bounds) -> list[Prior]:
+def _scatters(joint: JointNormal, bounds: Bounds) -> list[float]:
+    each = zip(stand_in(bounds.lower, bounds.upper), joint.on_logs, strict=True)
+    return [max(float(np.unique(values).std()), 0.4 * on_logs) for values, on_logs in each]
+
+
+def _defaults(joint: JointNormal, bounds: Bounds, scatters: list[float]) -> list[Prior]:
     typical, coefficients, spreads = stand_in(bounds.lower, bounds.upper), [], []
     inverse = np.linalg.inv(np.linalg.qr(bounds.given, mode="r"))
     reach = np.linalg.norm(inverse, axis=1)[1:] * np.sqrt(len(bounds))
-    for values, on_logs in zip(typical, joint.on_logs, strict=True):
-        scatter = float(np.unique(values).std())
-        scatter = max(scatter, 0.4) if on_logs else scatter
+    for values, scatter in zip(typical, scatters, strict=True):
         coefficients.append(normal_prior(values.mean(), _MEAN_WIDTH * scatter))
         coefficients += [normal_prior(0, _SLOPE_WIDTH * scatter * each) for each in reach]
         spreads.append(spread_prior(1 / 32, _SPREAD_CEILING * scatter))
