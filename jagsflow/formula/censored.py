@@ -16,7 +16,7 @@ from jagsflow.data.response.spelling import spelling_of
 from jagsflow.data.syntax import parse, quote_name, tokenise
 from jagsflow.formula.expressions import Expression
 from jagsflow.formula.predictors import holds_censored, is_bounds
-from jagsflow.formula.right_side import RightSide, label_columns, read_right_side
+from jagsflow.formula.right_side import RightSide, columns_of, label_columns, read_right_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +123,8 @@ def bounds_of_new(
 
     `units` has the fitted unit of each that was read as censored.
     """
-    texts = {name: quote_name(name) for name in units} | censored_predictors(right_side, table)
+    texts = {name: quote_name(name) for name in columns_of(right_side) if name in units}
+    texts |= censored_predictors(right_side, table)
     for name, text in texts.items():
         columns = list(spelling_of(parse(tokenise(text))).columns)
         if name in table and (is_bounds(table[name]) or not {*columns} <= {*table.columns}):

@@ -36,9 +36,9 @@ class Draws:
         theta = theta_of(
             posterior, layout.reported, [*layout.groups, *filter(None, [layout.joint])]
         )
+        terms = [each.terms for each in layout.groups] + [e.terms for e in layout.predictor_effects]
         effects = [
-            np.stack([posterior[f"{term}_effect"].pooled for term in each.terms], axis=-1)
-            for each in (*layout.groups, *layout.predictor_effects)
+            np.stack([posterior[f"{term}_effect"].pooled for term in own], axis=-1) for own in terms
         ]
         return cls(spec, theta, effects)
 

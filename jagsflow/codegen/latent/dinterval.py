@@ -79,9 +79,9 @@ def write_joint(bugs: Builder, model: LatentModel) -> None:
             bugs.add(
                 f"x_{stem}[i] ~ dnorm({law}){remark(joint.names[a]) * (joint.names[a] != stem)}"
             )
-    for described, own in zip(model.effects, _stems(model), strict=True):
-        with bugs.loop("j", described.shape[0], needed=bool(own)):
-            bugs.add(*(f"{stem}_effect[j] ~ dnorm(0, pow(sd_{stem}, -2))" for stem in own))
+    for described, terms in zip(model.effects, _stems(model), strict=True):
+        with bugs.loop("j", described.shape[0], needed=bool(terms)):
+            bugs.add(*(f"{stem}_effect[j] ~ dnorm(0, pow(sd_{stem}, -2))" for stem in terms))
     bugs.section("Their priors")
     for node, stated in nodes.items():
         for k, each in enumerate(stated):
