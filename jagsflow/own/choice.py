@@ -9,11 +9,13 @@ from jagsflow.bugs.program import Program, State
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Note
+from jagsflow.jags.engine import Engine
 from jagsflow.jags.library import JagsError
 from jagsflow.own.costs import KEPT_DRAW, iteration_cost
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.own.inits.draw import given_cells
 from jagsflow.own.inits.given import OwnStart, node_values
+from jagsflow.own.modules import glm_is_accurate
 from jagsflow.own.pilot import Pilot, race
 from jagsflow.own.rewrite.laws import check_writable
 from jagsflow.own.rewrite.verify import Reading, verify_density, verify_draws
@@ -114,8 +116,13 @@ class _Choice:
             with suppress(JagsError):
                 pilot = self._as_written(replace(self.written, modules=modules, source=source))
                 if any(name.startswith("glm::") for name, *_ in pilot.engine.samplers()):
+                    pilot.is_accurate = self._suits_glm
                     return [pilot]
         return []
+
+    def _suits_glm(self, engine: Engine) -> bool:
+        self.graph.evaluate(state := self._state(engine.state(0)))
+        return glm_is_accurate(self.graph, engine, state)
 
     def _rewritten(self, coordinates: Coordinates, reading: Reading) -> Program | None:
         """None if one of the rivals is faster."""
@@ -196,7 +203,7 @@ class _Choice:
     def _state(self, inits: State) -> Floats:
         state = self.graph.values.copy()
         for name, values in given_cells(self.graph, node_values(inits)).items():
-            state[self.graph.cells[name]] = values
+            state[self.graph.cells[name]] = np.fmax(values, state[self.graph.cells[name]])
         return state
 
 

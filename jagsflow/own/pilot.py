@@ -1,6 +1,6 @@
 """Short runs of rival programs, to find the one with the most effective draws for its cost."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from jagsflow.jags.library import JagsError
 _WARM_UP, _FIRST_DRAWS = 120, 320  # for each chain, and for all together
 _ROUNDS = 6
 _CLOSE = 2.5  # a ratio of speeds that a longer run might overturn
+_HOPELESS = 1e-12
 _MOST_CELLS = 500  # that are judged
 
 
@@ -19,7 +20,8 @@ class Pilot:
     """Keeps `traces` of the `nodes`, and the `efficiency` of those that are `judged`.
 
     That is the least effective sample size for each draw, and is 1 until it has run. `cost` is
-    that of an iteration. `code` may stand in for the program's.
+    that of an iteration. `code` may stand in for the program's. Once its engine fails
+    `is_accurate`, it loses every race.
     """
 
     def __init__(
@@ -35,6 +37,7 @@ class Pilot:
         self.engine.initialize(inits)
         self.traces: dict[str, Floats] = {}
         self.cost, self.efficiency, self.iterations = 1.0, 1.0, 0
+        self.is_accurate: Callable[[Engine], bool] = lambda _: True
 
     @property
     def speed(self) -> float:
@@ -57,6 +60,8 @@ class Pilot:
             self.traces[name] = np.concatenate([earlier, trace], axis=-2)
         self.iterations += draws
         self.efficiency = _least_efficiency([self.traces[name] for name in self._judged])
+        if not self.is_accurate(self.engine):
+            self.efficiency = _HOPELESS
 
 
 def race(pilots: Sequence[Pilot], iterations: int) -> Pilot:
@@ -71,8 +76,8 @@ def race(pilots: Sequence[Pilot], iterations: int) -> Pilot:
             try:
                 each.advance()
             except JagsError:
-                each.efficiency = 1e-12
-    return max(pilots, key=lambda each: each.speed)
+                each.efficiency = _HOPELESS
+    return max(pilots, key=lambda each: (bool(each.traces), each.speed))
 
 
 def _least_efficiency(traces: list[Floats]) -> float:

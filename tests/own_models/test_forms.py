@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 from oracle import assert_posterior, quadrature
 from scipy import stats
+from scipy.special import expit
 
 import jagsflow as jf
 from jagsflow import rjags as rj
@@ -37,6 +38,27 @@ def test_glm_is_chosen_where_it_is_faster_and_the_output_says_so():
     assert "as written, with JAGS's glm module" in str(fit) and "unknown k has dpois" in str(fit)
     assert fit.summary().equals(jf.sample(RIDGE, RIDGE_DATA, seed=1).summary())
     assert not rj.list_factories("sampler")["factory"].str.startswith("glm").any()
+
+
+@pytest.mark.parametrize(
+    ("relation", "law", "counts"),
+    [
+        ("dpois(exp({}))", lambda e: stats.poisson(np.exp(e)), [5] * 16 + [26] * 4),
+        ("dbin(ilogit({}), 500)", lambda e: stats.binom(500, expit(e)), [3] * 17 + [450] * 3),
+    ],
+)
+def test_glm_is_not_chosen_for_counts_that_it_approximates_badly(relation, law, counts):
+    rows = f"m[j] ~ {relation.format('c + d')}  w[j] ~ {relation.format('c - d')}"
+    rest = "e <- c + d  c ~ dnorm(0, 0.02)  d ~ dnorm(0, 0.02)"
+    code = RIDGE.replace("a ~", f"for (j in 1:20) {{ {rows} }}  {rest}  a ~")
+    even = RIDGE_DATA | dict.fromkeys("mw", [40] * 20)
+    assert program(code, even, form="auto").modules == ("glm",)
+
+    def density(e):
+        return sum(law(e).logpmf(each) for each in counts) - e**2 / 200
+
+    fit = jf.sample(code, even | {"m": counts}, monitor=["b", "e"], seed=1, draws=1000)
+    assert_posterior(fit, ["e"], *quadrature(density, [(-3, 5)], 4000))
 
 
 def test_modules_are_asked_for_by_argument_tag_or_rjags():
