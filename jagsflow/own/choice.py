@@ -28,6 +28,7 @@ from jagsflow.own.tuning.target import Target
 _STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly independent
 _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot to judge
 _UNNOTICED, _PATIENCE = 5e7, 1.5e8  # nanoseconds
+_GLM_HANDICAP = 1.2  # its chains cannot run side by side, so it must not win a tie
 _SHARE = 0.3  # of the cost of a run as written, that may be risked on a rewrite
 # A rewrite is never worth a failed run. JAGS's errors and NumPy's are ValueErrors.
 FAILURES = Unresolved, ValueError, LookupError, RecursionError
@@ -116,7 +117,7 @@ class _Choice:
             with suppress(JagsError):
                 pilot = self._as_written(replace(self.written, modules=modules, source=source))
                 if any(name.startswith("glm::") for name, *_ in pilot.engine.samplers()):
-                    pilot.is_accurate = self._suits_glm
+                    pilot.is_accurate, pilot.cost = self._suits_glm, _GLM_HANDICAP * pilot.cost
                     return [pilot]
         return []
 

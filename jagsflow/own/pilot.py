@@ -70,7 +70,7 @@ def race(pilots: Sequence[Pilot], iterations: int) -> Pilot:
         leader = max(pilots, key=lambda each: each.speed)
         close = [each for each in pilots if each.traces and each.speed * _CLOSE > leader.speed]
         spent = sum(each.cost * each.iterations for each in close)
-        if leader.traces and (len(close) < 2 or spent > 0.04 * leader.cost_of_run(iterations)):
+        if leader.traces and (len(close) < 2 or spent > 0.02 * leader.cost_of_run(iterations)):
             break
         for each in close if leader.traces else [leader]:
             try:
