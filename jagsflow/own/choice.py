@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from jagsflow.core.errors import count
 from jagsflow.core.notes import Note
 from jagsflow.jags.engine import Engine
 from jagsflow.jags.library import JagsError
+from jagsflow.own import glm
 from jagsflow.own.costs import KEPT_DRAW, iteration_cost
+from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.own.inits.draw import given_cells
 from jagsflow.own.inits.given import OwnStart, node_values
-from jagsflow.own.modules import glm_is_accurate
 from jagsflow.own.pilot import Pilot, race
 from jagsflow.own.rewrite.laws import check_writable
 from jagsflow.own.rewrite.verify import Reading, verify_density, verify_draws
@@ -116,14 +118,16 @@ class _Choice:
             source = replace(self.source, modules=modules)
             with suppress(JagsError):
                 pilot = self._as_written(replace(self.written, modules=modules, source=source))
-                if any(name.startswith("glm::") for name, *_ in pilot.engine.samplers()):
-                    pilot.is_accurate, pilot.cost = self._suits_glm, _GLM_HANDICAP * pilot.cost
+                plates = glm.plates_used(self.graph, pilot.engine.samplers())
+                if plates and all(map(glm.is_trusted, plates)):
+                    pilot.is_accurate = partial(self._suits_glm, plates)
+                    pilot.cost *= _GLM_HANDICAP
                     return [pilot]
         return []
 
-    def _suits_glm(self, engine: Engine) -> bool:
+    def _suits_glm(self, plates: list[Plate], engine: Engine) -> bool:
         self.graph.evaluate(state := self._state(engine.state(0)))
-        return glm_is_accurate(self.graph, engine, state)
+        return all(glm.is_accurate(plate, state) for plate in plates)
 
     def _rewritten(self, coordinates: Coordinates, reading: Reading) -> Program | None:
         """None if one of the rivals is faster."""

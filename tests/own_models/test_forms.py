@@ -61,6 +61,17 @@ def test_glm_is_not_chosen_for_counts_that_it_approximates_badly(relation, law, 
     assert_posterior(fit, ["e"], *quadrature(density, [(-3, 5)], 4000))
 
 
+@pytest.mark.parametrize(
+    ("sound", "unsound"),
+    [("dnorm(a + b * x[i] + u[i], 4)", "dlogis(a + b * x[i] + u[i], 4)"), (")  t", ") T(, 2)  t")],
+)
+def test_glm_is_not_chosen_for_a_logistic_outcome_or_a_truncated_precision(sound, unsound):
+    code = RIDGE.replace("x[i], 1)", "x[i] + u[i], 4)  u[i] ~ dnorm(0, v)")
+    code = code.replace("a ~", "v ~ dgamma(1, 1)  t <- 1 / v  a ~")
+    assert program(code, form="auto").modules == ("glm",)
+    assert program(code.replace(sound, unsound), form="auto").modules == ()
+
+
 def test_modules_are_asked_for_by_argument_tag_or_rjags():
     assert program().modules == program(form="auto", modules=[]).modules == ()
     assert program(modules="glm").modules == ("glm",)
