@@ -77,7 +77,7 @@ def _converted(given: Values) -> dict[str, Any]:
             f"Choose from: {listing(GENERATORS)}."
         )
     if SEED in values:
-        values[SEED] = whole_number(SEED, values[SEED].squeeze().tolist(), 0, 2**32 - 1)
+        values[SEED] = whole_number(SEED, values[SEED].squeeze().tolist(), 0, most=2**32 - 1)
     return values
 
 
