@@ -67,7 +67,7 @@ def explanation(spec: Specification) -> list[Note]:
     if spec.all_censored and _spread_unknown(spec):
         widest = f"an sd of {_widest(spec):g}, the largest limit"
         if spec.family.support.floor == 0:
-            widest = "a size of 0.25" if spec.family.support.discrete else "a geometric SD of 7.4"
+            widest = "a size of 0.16" if spec.family.support.discrete else "a geometric SD of 12"
         text += f" It holds for any spread up to {widest}."
     return [Note(text, "bound")]
 
@@ -78,7 +78,7 @@ def _spread_unknown(spec: Specification) -> bool:
 
 def _widest(spec: Specification) -> float:
     if spec.family.support.floor == 0:
-        return spec.family.widest_spread
+        return 1.25 * spec.family.widest_spread  # at which the sd of a log value is 2.5
     bounds = np.abs([spec.response.lower, spec.response.upper])
     return float(bounds[np.isfinite(bounds)].max()) or 1.0
 

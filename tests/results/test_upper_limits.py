@@ -71,8 +71,8 @@ def test_nothing_but_non_detects_gives_bounds_and_a_verdict(family):
 @quietly
 def test_that_bound_is_the_classical_one_at_the_widest_spread():
     table = jf.fit("y ~ 1", {"y": ["<2"] * 8}, seed=1).estimates()
-    mu = optimize.brentq(lambda m: stats.norm(m, 2).cdf(np.log(2)) ** 8 - 0.05, -9, 9)
-    assert table.loc["mean", "ucl"] == pytest.approx(np.exp(mu + 2), rel=2e-3)
+    mu = optimize.brentq(lambda m: stats.norm(m, 2.5).cdf(np.log(2)) ** 8 - 0.05, -9, 9)
+    assert table.loc["mean", "ucl"] == pytest.approx(np.exp(mu + 2.5**2 / 2), rel=2e-3)
     alive = jf.fit("Surv(t, dead) ~ 1", {"t": [5, 7, 8], "dead": [0] * 3}, "exponential", seed=1)
     assert alive.estimates().loc["mean", "lcl"] == pytest.approx(20 / -np.log(0.05), rel=2e-3)
     none = jf.fit("y ~ 1", {"y": [0] * 10}, "poisson", seed=1)
