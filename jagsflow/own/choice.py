@@ -116,7 +116,7 @@ class _Choice:
         if (self.graph.mask(normal) & self.graph.free & self.factors.has_children).any():
             modules = (*self.written.modules, "glm")
             source = replace(self.source, modules=modules)
-            with suppress(JagsError):
+            with suppress(*FAILURES):
                 pilot = self._as_written(replace(self.written, modules=modules, source=source))
                 plates = glm.plates_used(self.graph, pilot.engine.samplers())
                 if plates and all(map(glm.is_trusted, plates)):

@@ -13,6 +13,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Mask, by_row
+from jagsflow.own.monitors import Monitor
 
 _TRUSTED = {"dnorm", "dmnorm", "dgamma", "dwish", "dbern", "dbin", "dpois"}
 # The deviance residuals up to which the posterior matches quadrature. Beyond them, its bias in
@@ -26,8 +27,8 @@ def plates_used(graph: Graph, samplers: Sequence[Sequence[str]]) -> list[Plate]:
 
     def moved_by(prefix: str) -> Mask:
         nodes = (node for name, *own in samplers if name.startswith(prefix) for node in own)
-        names = {node.partition("[")[0] for node in nodes} & graph.cells.keys()
-        return graph.marking(*(graph.cells[name] for name in names)) & graph.free
+        parts = ((graph.cells[each.variable], each) for each in map(Monitor.parse, nodes))
+        return graph.marking(*(cells[each.slices(cells.shape)] for cells, each in parts))
 
     # The sampler of a precision rescales its random effects too.
     moved = moved_by("glm::") | (graph.children(moved_by("glm::RE")) & graph.free)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from oracle import assert_posterior, quadrature
+from own_cases import mixed
 from scipy import stats
 from scipy.special import expit
 
@@ -70,6 +71,11 @@ def test_glm_is_not_chosen_for_a_logistic_outcome_or_a_truncated_precision(sound
     code = code.replace("a ~", "v ~ dgamma(1, 1)  t <- 1 / v  a ~")
     assert program(code, form="auto").modules == ("glm",)
     assert program(code.replace(sound, unsound), form="auto").modules == ()
+
+
+def test_glm_is_chosen_for_a_censored_mixed_model_with_its_precisions_in_one_array():
+    case = mixed(np.random.default_rng(1))
+    assert program(case.code, case.data, form="auto").modules == ("glm",)
 
 
 def test_modules_are_asked_for_by_argument_tag_or_rjags():
