@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core.arrays import Floats
+from jagsflow.families.links import IDENTITY
 from jagsflow.laplace.latent.derivatives import Derivatives
 from jagsflow.laplace.mode import NO_EFFECTS, climb, positive_inverse
 from jagsflow.model.latent.conditional import POINTS
 from jagsflow.model.latent.model import LatentModel
-from jagsflow.model.priors import StatedPrior
+from jagsflow.model.priors import Prior, StatedPrior
 
 TOLERANCE = 0.1
+_PULL = Prior("dnorm", (0, 0.5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,19 +161,25 @@ class Density:
             gain[spec.layout.scales[0]] = lost[0]
         return gain
 
+    @cached_property
+    def _guides(self) -> list[StatedPrior]:
+        """The priors, and a pull on the correlations: with few whole rows they run to -1 or 1."""
+        partials = self.model.joint.split(np.eye(self.model.size))[2].T if self.priors else []
+        return [*self.priors, *(StatedPrior("", _PULL, IDENTITY, axis) for axis in partials)]
+
     def _prior(self, theta: Floats, moves: Floats | float = 0) -> Floats:
         """Each prior's log density, with a barrier that keeps a mode inside its support."""
         found = []
-        for stated, move in zip(self.priors, np.broadcast_to(moves, len(self.priors)), strict=True):
+        for stated, move in zip(self._guides, np.broadcast_to(moves, len(self._guides)), strict=True):
             value = np.asarray(theta @ stated.weights + move)
             gaps = [abs(value - wall) for wall in stated.walls if np.isfinite(wall)]
             found.append(stated.log_density(value) + np.log(gaps).sum())
         return np.array(found)
 
     def _prior_derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
-        weights = np.reshape([each.weights for each in self.priors], (-1, len(theta)))
-        values, walls = weights @ theta, np.reshape([s.walls for s in self.priors], (-1, 2))
-        widths = [each.as_normal[1] ** -0.5 if each.as_normal else 1 for each in self.priors]
+        weights = np.reshape([each.weights for each in self._guides], (-1, len(theta)))
+        values, walls = weights @ theta, np.reshape([s.walls for s in self._guides], (-1, 2))
+        widths = [each.as_normal[1] ** -0.5 if each.as_normal else 1 for each in self._guides]
         steps = np.minimum(widths, abs(walls - values[:, None]).min(axis=1)) / 1000
         left, at, right = (self._prior(theta, sign * steps) for sign in (-1, 0, 1))
         bend = np.maximum(2 * at - left - right, 0) / steps**2

@@ -109,7 +109,7 @@ class Transport:
             values, proposed = self.values.at(given, one_z, shifts).at(u)
             rows = given.log_density(values) - proposed
             shared = shared + logs.sum(axis=1) + density.log_prior(theta)
-            return np.fmax(shared, -1e100), np.fmax(rows, -1e100)
+            return _finite(shared), _finite(rows)
 
     def by_level(self, grouping: int, t: Floats, u: Floats) -> Floats:
         """At z = 0, the terms that each level's effects touch: (point, level).
@@ -142,6 +142,10 @@ class Transport:
             total -= ((effects @ inverse.swapaxes(1, 2)) ** 2).sum(axis=(1, 2)) / 2
             found.append(effects.reshape(len(t), -1))
         return np.hstack(found), total
+
+
+def _finite(logs: Floats) -> Floats:
+    return np.where(np.isfinite(logs), np.maximum(logs, -1e100), -1e100)
 
 
 def _root(density: Density, covariance: Floats) -> Floats:
