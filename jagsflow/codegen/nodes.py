@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats
 from jagsflow.formula.design import Grouping
-from jagsflow.model.latent.joint import JointNormal
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import number
+
+if TYPE_CHECKING:
+    from jagsflow.model.latent.joint import JointNormal
 
 _PLAIN = re.compile(r"(?!group\d|sd$|sd_)[A-Za-z][A-Za-z0-9_]{0,30}")
 _PLAIN_VARIABLE = re.compile(
@@ -52,12 +55,12 @@ def predictor_stems(layout: Layout) -> list[list[str]]:
     return found
 
 
-def joint_stems(joint: JointNormal) -> list[str]:
+def joint_stems(joint: "JointNormal") -> list[str]:
     numbered = enumerate(joint.names, start=1)
     return [name if _PLAIN_VARIABLE.fullmatch(name) else f"variable{k}" for k, name in numbered]
 
 
-def joint_nodes(joint: JointNormal) -> dict[str, str]:
+def joint_nodes(joint: "JointNormal") -> dict[str, str]:
     kinds = ["mu", *["beta"] * bool(joint.terms), "sigma"]
     stems = zip(joint.stems, joint_stems(joint), strict=True)
     nodes = {f"{kind}_{name}": f"{kind}_{stem}" for name, stem in stems for kind in kinds}
@@ -85,7 +88,7 @@ def write_precision_root(
     return _write_root(bugs, group.pairs, stems, sds, partials, f"cor_{stems[0]}")
 
 
-def write_joint_root(bugs: Builder, joint: JointNormal, partials: list[str]) -> Triangle:
+def write_joint_root(bugs: Builder, joint: "JointNormal", partials: list[str]) -> Triangle:
     """The same for jointly normal variables."""
     sds = [f"sigma_{stem}" for stem in joint_stems(joint)]
     return _write_root(bugs, joint.pairs, sds, sds, partials, "cor")

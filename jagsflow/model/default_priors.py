@@ -11,7 +11,6 @@ from jagsflow.core.errors import ModelError, suggest
 from jagsflow.families.base import Parameter
 from jagsflow.families.links import ATANH, IDENTITY, LOG
 from jagsflow.formula.columns import INTERCEPT
-from jagsflow.model.latent.priors import joint_priors
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import (
@@ -73,6 +72,8 @@ def choose_priors(
     defaults = _Defaults(layout, _Scales.of(layout, seen), spread_shown)
     chosen, last = {}, []
     if layout.joint and layout.rows.bounds:
+        from jagsflow.model.latent.priors import joint_priors
+
         effects = layout.predictor_effects
         last = joint_priors(layout.joint, layout.rows.bounds, layout.size, given, effects)
     for variable in layout.reported:

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.core.chains import Posterior
 from jagsflow.families.base import Values
 from jagsflow.model.correlations import covariance_root
-from jagsflow.model.latent.conditional import Conditional, Outcome
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Encoded
 from jagsflow.model.reported import log_priors, theta_of
 from jagsflow.model.specification import Specification
+
+if TYPE_CHECKING:
+    from jagsflow.model.latent.conditional import Conditional
 
 _BLOCK_VALUES = 250_000  # small enough to stay in the processor's cache
 
@@ -93,8 +95,10 @@ class Draws:
         rng = np.random.default_rng([seed, zlib.crc32(rows.table.tobytes())])
         return p | {"eta": hidden.eta(hidden.sample(rng))}
 
-    def conditional(self, rows: Encoded, p: Values, seen: Observations | None) -> Conditional:
+    def conditional(self, rows: Encoded, p: Values, seen: Observations | None) -> "Conditional":
         """Of the censored predictors. `p` holds the parameters at their stand-ins."""
+        from jagsflow.model.latent.conditional import Conditional, Outcome
+
         joint, unknowns = self.spec.layout.joint, rows.location.unknowns
         assert joint and unknowns and rows.bounds
         slopes = self.beta @ unknowns.loadings.swapaxes(1, 2)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,12 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Family, Parameter
 from jagsflow.families.links import ATANH, IDENTITY, LOG
 from jagsflow.formula.design import Design, Grouping, Matrices
-from jagsflow.model.latent.effects import PredictorEffects
-from jagsflow.model.latent.joint import Bounds, JointNormal
-from jagsflow.model.latent.predictors import PredictorModel
 from jagsflow.model.reported import Reported
+
+if TYPE_CHECKING:
+    from jagsflow.model.latent.effects import PredictorEffects
+    from jagsflow.model.latent.joint import Bounds, JointNormal
+    from jagsflow.model.latent.predictors import PredictorModel
 
 _CENTRED = {"spread"}  # so that sigma or shape stays, as the typical row's
 
@@ -35,7 +37,7 @@ class Encoded:
 
     location: Matrices
     others: dict[str, Floats]
-    bounds: Bounds | None = None
+    bounds: "Bounds | None" = None
 
     def __len__(self) -> int:
         return len(self.location.x)
@@ -68,7 +70,7 @@ class Layout:
 
     family: Family
     designs: dict[str, Design]
-    censored: PredictorModel | None = None
+    censored: "PredictorModel | None" = None
     filled: Floats | None = None
 
     @classmethod
@@ -112,15 +114,19 @@ class Layout:
         return self._spans[len(self.family.parameters) + len(self.groups) :]
 
     @property
-    def joint(self) -> JointNormal | None:
+    def joint(self) -> "JointNormal | None":
         return self.censored.joint if self.censored else None
 
     @cached_property
-    def predictor_effects(self) -> list[PredictorEffects]:
+    def predictor_effects(self) -> "list[PredictorEffects]":
         """For each grouping that has a level of several rows."""
+        if not self.joint:
+            return []
+        from jagsflow.model.latent.effects import PredictorEffects
+
         found, start = list[PredictorEffects](), self._spans[-1].stop
         for k, group in enumerate(self.groups):
-            if self.joint and len(group.levels) < len(group.codes):
+            if len(group.levels) < len(group.codes):
                 terms = [f"{stem}_by_{group.name}" for stem in self.joint.stems]
                 found.append(PredictorEffects(k, terms, start + np.arange(len(terms))))
                 start += len(terms)

@@ -21,8 +21,6 @@ from jagsflow.formula.predictors import without_unused_levels
 from jagsflow.model import identifiability
 from jagsflow.model.default_priors import choose_priors
 from jagsflow.model.identifiability import OneSided
-from jagsflow.model.latent.identifiability import check_joint, check_levels, check_variables
-from jagsflow.model.latent.predictors import PredictorModel
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import Prior, StatedPrior
@@ -131,15 +129,12 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
         raise DataError(f"Every {response.name} is 0, so there are no other values to describe.")
     layout = Layout.of(family, request.sides, table)
     limits.check_group_effects(sum(len(g.levels) * len(g.slopes) for g in layout.groups))
-    if unknowns := (location := layout.designs["eta"]).matrices.unknowns:
-        check_variables(list(location.censored), unknowns.lower, unknowns.upper, _AS_FACTOR)
+    units = {each.name: each.unit for each in response.predictors}
+    if (location := layout.designs["eta"]).censored:
+        layout = _with_censored_predictors(layout)
     for design in layout.designs.values():
         identifiability.check_terms(design)
-    units = {each.name: each.unit for each in response.predictors}
-    if unknowns:
-        layout = replace(layout, censored=(censored := PredictorModel.of(layout.designs)))
-        _check_censored_predictors(layout)
-        notes += censored.notes(location, units)
+    notes += layout.censored.notes(location, units) if layout.censored else []
     described = response.name, response.unit, response.converted_from, columns.index, kept
     notes += dict.fromkeys(note for design in layout.designs.values() for note in design.notes)
     spec = Specification(
@@ -153,13 +148,22 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
     return spec
 
 
-def _check_censored_predictors(layout: Layout) -> None:
+def _with_censored_predictors(layout: Layout) -> Layout:
+    from jagsflow.model.latent.identifiability import check_joint, check_levels, check_variables
+    from jagsflow.model.latent.predictors import PredictorModel
+
+    location = layout.designs["eta"]
+    unknowns = location.matrices.unknowns
+    assert unknowns
+    check_variables(list(location.censored), unknowns.lower, unknowns.upper, _AS_FACTOR)
+    layout = replace(layout, censored=PredictorModel.of(layout.designs))
     assert layout.joint and layout.rows.bounds
-    check_levels(layout.designs["eta"], layout.rows.bounds)
+    check_levels(location, layout.rows.bounds)
     check_joint(layout.joint.names, layout.rows.bounds, "Use fewer terms.")
     names = [variable.name for variable in layout.reported]
     for name in {name for name in names if names.count(name) > 1}:
         raise ModelError(f"Two parameters are both named {name}. Rename a column.")
+    return layout
 
 
 def check_identified(spec: Specification) -> list[Caution]:

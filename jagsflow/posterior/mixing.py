@@ -6,7 +6,6 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.model.draws import Draws
-from jagsflow.model.latent.completion import spread_out
 from jagsflow.model.parameters import Encoded
 from jagsflow.posterior.distribution import Distribution
 
@@ -18,7 +17,11 @@ _OTHER_WIDTH = 0.1  # of a log spread or log odds
 
 def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> Distribution:
     """`known` gives the fitted level of some groupings. The others are averaged over."""
-    rows, changes, follows = spread_out(draws, rows)
+    changes, follows = np.empty((len(draws), 0)), np.empty((len(rows), 0))
+    if rows.bounds and rows.bounds.hidden.any():
+        from jagsflow.model.latent.completion import spread_out
+
+        rows, changes, follows = spread_out(draws, rows)
     location, family = rows.location, draws.spec.family
     if not draws.spec.layout.is_regression:
         return Distribution(family, draws.beta, 0 * draws.beta, draws.others(rows), np.ones(1))

@@ -16,7 +16,6 @@ from jagsflow.core.notes import Caution, Note
 from jagsflow.data.censored import Censored
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.links import LINKS
-from jagsflow.model.latent.predictors import PredictorModel
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import Prior, StatedPrior
 from jagsflow.model.specification import Specification
@@ -110,7 +109,7 @@ def _record_spec(spec: Specification) -> Record:
         "window": None if spec.window is None else [spec.window.lower, spec.window.upper],
         "predictors": {name: record_column(c) for name, c in spec.design.table.items()},
         "predictor_units": dict(spec.predictor_units),
-        "on_logs": spec.layout.joint and spec.layout.joint.on_logs,
+        "censored": (own := spec.layout.censored) and [own.joint.on_logs, own.places],
         "index": _record_index(spec.index),
         "priors": _record_priors(spec.stated),
     }
@@ -121,8 +120,10 @@ def _restore_spec(saved: Record) -> Specification:
     columns = {name: restore_column(column) for name, column in saved["predictors"].items()}
     table = pd.DataFrame(columns, index=index[saved["kept"]])
     layout = Layout.of(get_family(*saved["family"]), saved["sides"], table, saved["format_1"])
-    if on_logs := saved.get("on_logs"):
-        layout = replace(layout, censored=PredictorModel.of(layout.designs, on_logs))
+    if censored := saved.get("censored"):
+        from jagsflow.model.latent.predictors import PredictorModel
+
+        layout = replace(layout, censored=PredictorModel.of(layout.designs, *censored))
     return Specification(
         formula=saved["formula"],
         layout=layout,

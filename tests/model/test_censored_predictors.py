@@ -124,7 +124,7 @@ BINNED = "censored(y, left=y_nd) ~ log(interval(low, high)) + z"
         slow(f"{FORMULA} + z + (z | g)", {"priors": {"sd_g_z": "dlnorm(-1, 4)"}}),
         (FORMULA, {"family": "gamma", "zeros": True}),
         (FORMULA, {"family": "loglogistic", "truncated": (None, 40), "weights": "n"}),
-        (f"{COUNTS} ~ {X}", {"family": "negbinomial", "priors": {"size": "dlnorm(2, 1)"}}),
+        slow(f"{COUNTS} ~ {X}", {"family": "negbinomial", "priors": {"size": "dlnorm(2, 1)"}}),
         slow("z ~ censored(x, left=x_nd)", {"family": "student"}),
         (BINNED, {}),
     ],
@@ -224,6 +224,14 @@ def test_saving_extending_and_the_report(fit, tmp_path):
     assert loaded.extend(50).run.length == fit.run.length + 50
 
 
+def test_unequal_spreads_are_found_and_saved(tmp_path):
+    table = simulated(80)
+    noise = np.random.default_rng(1).normal(0, np.where(table["zone"] == "a", 0.1, 2))
+    fit = jf.fit(f"v ~ {X}:zone", table.assign(v=np.exp(noise)).drop(columns="v_nd"), seed=1)
+    assert "beta_spread[zone[b]]" in fit.summary().index
+    assert jf.load(fit.save(tmp_path / "fit.nc")).estimates().equals(fit.estimates())
+
+
 def test_a_batch_reads_each_group_on_its_own():
     table = simulated(90).assign(site=np.arange(90) // 30).astype({"x": object})
     table["x"] = np.where(table["x_nd"] & (table["site"] != 1), "<0.8", table["x"].astype(str))
@@ -248,7 +256,7 @@ def test_new_values_must_be_in_the_fitted_unit():
 
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R with rjags")
-@pytest.mark.parametrize("form", ["marginal", "dinterval"])
+@pytest.mark.parametrize("form", [slow("marginal"), "dinterval"])
 def test_the_program_runs_in_rjags(form, tmp_path):
     formula = f"{FORMULA} + log(censored(v, left=v_nd)) + z + (1 | g)"
     jf.build(formula, simulated(20), form=form).write(tmp_path, chains=1, seed=1)

@@ -93,7 +93,9 @@ def write_joint(bugs: Builder, model: LatentModel) -> None:
 
 def write_columns(bugs: Builder, model: LatentModel) -> None:
     """Turn the censored predictors' columns of the data `X` into nodes."""
-    assert model.spec and (unknowns := model.spec.layout.rows.location.unknowns)
+    assert model.spec
+    unknowns = model.spec.layout.rows.location.unknowns
+    assert unknowns
     x = np.array(bugs.data["X"])
     skipped = unknowns.loadings.shape[2] - x.shape[1]  # the intercept, if it is written apart
     bugs.section("The columns of X that are censored")

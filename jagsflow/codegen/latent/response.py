@@ -58,7 +58,8 @@ def write_response(
     bugs: Builder, transport: Transport, batch: np.ndarray, variable: Variable
 ) -> list[str]:
     """Return the costs that no batch pays for itself."""
-    assert (spec := transport.density.model.spec)
+    spec = transport.density.model.spec
+    assert spec
     return _Response(bugs, spec, batch, variable).write()
 
 
@@ -140,7 +141,8 @@ class _Response:
 
     def _residual(self, pieces: Pieces, bound: np.ndarray) -> str:
         location = self.rows.location[pieces.rows]
-        assert (unknowns := location.unknowns)
+        unknowns = location.unknowns
+        assert unknowns
         x, parts = location.x, effects_of(pieces, self.spec)
         if self.hidden[pieces.rows[0]]:
             x = x + unknowns.change(0 * unknowns.stand_in)

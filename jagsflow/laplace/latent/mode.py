@@ -170,7 +170,9 @@ class Density:
     def _prior(self, theta: Floats, moves: Floats | float = 0) -> Floats:
         """Each prior's log density, with a barrier that keeps a mode inside its support."""
         found = []
-        for stated, move in zip(self._guides, np.broadcast_to(moves, len(self._guides)), strict=True):
+        for stated, move in zip(
+            self._guides, np.broadcast_to(moves, len(self._guides)), strict=True
+        ):
             value = np.asarray(theta @ stated.weights + move)
             gaps = [abs(value - wall) for wall in stated.walls if np.isfinite(wall)]
             found.append(stated.log_density(value) + np.log(gaps).sum())

@@ -19,8 +19,7 @@ def spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:
     of the other two results, (draw, parameter) and (copy, parameter), as the values move with them.
     """
     joint, unknowns = draws.spec.layout.joint, rows.location.unknowns
-    if not (joint and unknowns and rows.bounds and rows.bounds.hidden.any()):
-        return rows, np.empty((len(draws), 0)), np.empty((len(rows), 0))
+    assert joint and unknowns and rows.bounds
     hidden = rows.bounds.hidden
     copies = max(1, min(-(-_POINTS // hidden.any(axis=0).sum()), _MOST_ROWS // len(rows)))
     own = draws.theta[:, -joint.size :]

@@ -253,7 +253,8 @@ class _Propagation:
     def _start_response(self) -> Floats:
         """Return eta's direction. A response with two bounds may fix eta too finely to search."""
         given, values = self.given, self.given.mean + self.mean
-        assert given.outcome and (seen := given.outcome.seen)
+        seen = given._seen
+        assert given.outcome and seen
         logs = np.array(given.joint.on_logs)[:, None, None]
         direction = given.outcome.slopes * np.where(logs, np.exp(values), 1) * self.hidden
         along, mean, variance = self._along(direction)

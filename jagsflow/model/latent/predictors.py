@@ -28,17 +28,17 @@ class PredictorModel:
     means: Floats
 
     @classmethod
-    def of(cls, designs: Mapping[str, Design], on_logs: list[bool] | None = None) -> Self:
+    def of(
+        cls,
+        designs: Mapping[str, Design],
+        on_logs: list[bool] | None = None,
+        places: list[tuple[str, int]] | None = None,
+    ) -> Self:
         """By default a positive variable that is no log yet is lognormal, if that fits better."""
         location, unknowns = designs["eta"], designs["eta"].matrices.unknowns
         assert unknowns
-        places, columns = [], [np.ones(len(location.table))]
-        for role, design in designs.items():
-            for place, column in enumerate(design.matrices.x.T):
-                is_measured = role != "eta" or not unknowns.loadings[..., place].any()
-                if is_measured and _adds_to(np.column_stack(columns), column):
-                    places.append((role, place))
-                    columns.append(column)
+        places = _measured_columns(designs, unknowns.loadings) if places is None else places
+        columns = [np.ones(len(location.table)), *(designs[r].matrices.x[:, k] for r, k in places)]
         given = np.column_stack(columns)
         means = np.append(0, given.mean(axis=0)[1:])
         if on_logs is None:
@@ -80,6 +80,18 @@ class PredictorModel:
                 )
             )
         return found
+
+
+def _measured_columns(designs: Mapping[str, Design], loadings: Floats) -> list[tuple[str, int]]:
+    """Of all designs, but for those that follow from an intercept and the earlier ones."""
+    places, columns = [], [np.ones(loadings.shape[1])]
+    for role, design in designs.items():
+        for place, column in enumerate(design.matrices.x.T):
+            is_measured = role != "eta" or not loadings[..., place].any()
+            if is_measured and _adds_to(np.column_stack(columns), column):
+                places.append((role, place))
+                columns.append(column)
+    return places
 
 
 def _adds_to(columns: Floats, column: Floats) -> bool:
