@@ -116,7 +116,7 @@ class Program:
         overwrite: bool = False,
     ) -> Path:
         """Write model.bug, data.R, inits1.R, ... and run.R, which runs them in rjags."""
-        script = rjags_script(self.modules, self.monitor, chains, self.adapt)
+        script = rjags_script(self.code, self.modules, self.monitor, chains, self.adapt)
         texts = {"model.bug": self.code, "data.R": r_dump(self.data), "run.R": script}
         for chain, values in enumerate(self.seeded_inits(chains, seed), start=1):
             texts[f"inits{chain}.R"] = r_dump(values)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from jagsflow.bugs.samplers import unsound_samplers
+
 _SCRIPT = """\
 # Run from this folder: Rscript run.R
 library(rjags)
@@ -23,9 +25,13 @@ print(summary(samples))
 """
 
 
-def rjags_script(modules: Sequence[str], monitor: Sequence[str], chains: int, adapt: int) -> str:
+def rjags_script(
+    code: str, modules: Sequence[str], monitor: Sequence[str], chains: int, adapt: int
+) -> str:
+    lines = [f"load.module({json.dumps(name)})\n" for name in modules]
+    lines += [f'set.factory("{name}", "sampler", FALSE)\n' for name in unsound_samplers(code)]
     return _SCRIPT.format(
-        modules="".join(f"load.module({json.dumps(name)})\n" for name in modules),
+        modules="".join(lines),
         chains=chains,
         adapt=adapt,
         monitor=", ".join(map(json.dumps, monitor)),

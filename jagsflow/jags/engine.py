@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from jagsflow.bugs.samplers import unsound_samplers
 from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.jags.library import (
     bindings,
@@ -27,7 +28,7 @@ class Engine:
 
     Data and initial values may hold NaN for NA. Data for names the model lacks are left out and
     listed in `unused`. With `modules`, only the samplers of those and of the base modules are
-    used, whatever else the process has loaded or switched off.
+    used, whatever else the process has loaded or switched off, and none that is unsound for it.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class Engine:
         modules: Collection[str] | None = None,
     ) -> None:
         self.chains = chains
-        self._modules = modules
+        self._modules, self._unsound = modules, unsound_samplers(code)
         self._lock = threading.RLock()  # two threads in one console abort the process
         self._console = bindings().Console()
         self._chunk = 1
@@ -53,7 +54,7 @@ class Engine:
 
     def initialize(self, inits: Sequence[Mapping[str, Any]]) -> None:
         """Set each chain's values and generator (`.RNG.name`, `.RNG.seed`), and choose samplers."""
-        with process_lock, only_samplers_of(self._modules):
+        with process_lock, only_samplers_of(self._modules, self._unsound):
             for chain, given in enumerate(inits, start=1):
                 values = dict(given)
                 if generator := values.pop(".RNG.name", None):

@@ -123,14 +123,16 @@ def _factory_type(kind: str) -> object:
 
 
 @contextmanager
-def only_samplers_of(modules: Collection[str] | None) -> Iterator[None]:
+def only_samplers_of(modules: Collection[str] | None, but: Collection[str] = ()) -> Iterator[None]:
     if modules is None:
         yield
         return
     before = factories("sampler")
     for module in modules:
         load_module(module)
-    _activate(lambda name: name.partition("::")[0] in {"base", "bugs", *modules})
+    _activate(
+        lambda name: name.partition("::")[0] in {"base", "bugs", *modules} and name not in but
+    )
     try:
         yield
     finally:

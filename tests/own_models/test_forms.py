@@ -78,6 +78,20 @@ def test_glm_is_chosen_for_a_censored_mixed_model_with_its_precisions_in_one_arr
     assert program(case.code, case.data, form="auto").modules == ("glm",)
 
 
+@pytest.mark.parametrize("form", ["auto", "written"])
+def test_a_truncated_binomial_keeps_its_truncation(form, tmp_path):
+    code = "model { for (i in 1:8) { y[i] ~ dbin(p, 5) T(1, ) }  p ~ dunif(0, 1) }"
+    counts = [1, 1, 2, 1, 1, 3, 1, 2]
+
+    def density(p):
+        return sum(stats.binom.logpmf(k, 5, p) - stats.binom.logsf(0, 5, p) for k in counts)
+
+    fit = jf.sample(code, {"y": counts}, seed=1, form=form)
+    assert_posterior(fit, ["p"], *quadrature(density, [(1e-6, 0.9)], 2000))
+    script = (fit.program.write(tmp_path) / "run.R").read_text()
+    assert ("BinomSlice" in script) == (fit.program.form == "written")
+
+
 def test_modules_are_asked_for_by_argument_tag_or_rjags():
     assert program().modules == program(form="auto", modules=[]).modules == ()
     assert program(modules="glm").modules == ("glm",)
