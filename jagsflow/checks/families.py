@@ -18,7 +18,7 @@ from jagsflow.posterior.subsets import subsets
 from jagsflow.posterior.table import ESTIMATE, LEVEL, UCL, Table
 
 # The weights before the data. The exponential is a Weibull and a gamma, and so counts for little.
-PRIOR_WEIGHTS = {"lognormal": 3, "weibull": 1, "gamma": 1, "loglogistic": 1, "exponential": 0.1}
+PRIOR_WEIGHTS = {"lognormal": 6, "weibull": 1, "gamma": 1, "loglogistic": 1, "exponential": 0.1}
 COLUMNS = "rank", "elpd", "elpd_diff", "dse", "weight", "mean", "mean_ucl"
 _CLOSE = 4  # in elpd: the usual mark below which a difference means little
 _LEAST_WEIGHT = 0.005
