@@ -152,7 +152,7 @@ def counts(rng: np.random.Generator) -> Case:
 
 
 def occupancy(rng: np.random.Generator) -> Case:
-    """Its discrete unknowns rule out a rewrite."""
+    """Its discrete parameters rule out a rewrite."""
     code = """model {
       for (i in 1:100) {
         present[i] ~ dbern(ilogit(a + b * x[i]))

@@ -12,7 +12,7 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
 from jagsflow.data.dinterval import Dinterval
-from jagsflow.families.base import Distribution, Values
+from jagsflow.families.base import DintervalLaw, Values
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.model.specification import Specification
 
@@ -94,7 +94,7 @@ class DintervalStart:
         return inits | self.latent.start(rng)
 
 
-def _distribution(spec: Specification) -> Distribution:
+def _distribution(spec: Specification) -> DintervalLaw:
     return spec.family.regression if spec.layout.is_regression else spec.family.alone
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.codegen.nodes import group_stems
-from jagsflow.codegen.pooling import Arrangement, Block, Latent, Table
+from jagsflow.codegen.pooling import Arrangement, Block, Latent, ResidualRows
 from jagsflow.families.base import Term
 from jagsflow.laplace.density import LogPosterior
 
@@ -113,7 +113,9 @@ class LikelihoodWriter:
             return f"{total(text)} - {total(values['t'])}"
         return total(text)
 
-    def _values(self, name: str, rows: Table, span: str, firsts: np.ndarray) -> dict[str, str]:
+    def _values(
+        self, name: str, rows: ResidualRows, span: str, firsts: np.ndarray
+    ) -> dict[str, str]:
         """Define these rows' residuals, `t`. Return that node and the other parameters' by role."""
         bugs, cells = self.bugs, f"[{span}]" if span else ""
         values = {each.role: f"{each.role}_value" for each in self.family.parameters[1:]}

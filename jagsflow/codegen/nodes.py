@@ -13,7 +13,7 @@ from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import number
 
 if TYPE_CHECKING:
-    from jagsflow.model.latent.joint import JointNormal
+    from jagsflow.model.joint.normal import JointNormal
 
 _PLAIN = re.compile(r"(?!group\d|sd$|sd_)[A-Za-z][A-Za-z0-9_]{0,30}")
 _PLAIN_VARIABLE = re.compile(

@@ -15,7 +15,7 @@ _MOST_POOLED_PROFILES = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ResidualRows:
     """Rows of one kind. `residual` is the bound that they are compared with, less the fit.
 
     Rows of one `profile` share every parameter but eta. `slopes` has each grouping's terms in turn.
@@ -48,7 +48,7 @@ class Block:
 
     name: str
     kind: str
-    rows: Table
+    rows: ResidualRows
     firsts: np.ndarray
     divides: bool = False
 
@@ -57,7 +57,7 @@ class Block:
 class Latent:
     """Rows whose residual is greater by `step * excess`, with the excess between 0 and `room`."""
 
-    rows: Table
+    rows: ResidualRows
     step: Floats
     room: Floats
 
@@ -88,12 +88,12 @@ def arrange(modes: list[Approximation], block_sizes: list[int]) -> Arrangement:
     codes = np.column_stack([empty, *(group.codes for group in location.groups)]).astype(int)
     slopes = np.hstack([empty, *(group.values for group in location.groups)])
 
-    def table(bounds: Observations) -> Table:
+    def table(bounds: Observations) -> ResidualRows:
         bound = np.where(bounds.lower == -np.inf, bounds.upper, bounds.lower)
         residual = -fitted if family.support.discrete else bound - fitted
         logs = np.min([bounds.log_probability(each) for each in values], axis=0)
         columns = bounds.lower, bounds.upper, location.x, codes, slopes, profile, rows.count
-        return Table(residual, *columns, logs)
+        return ResidualRows(residual, *columns, logs)
 
     if family.base is not family and family.support.discrete:  # a count of 0 is one below 1
         seen = replace(seen, lower=np.where(seen.upper == 0, -np.inf, seen.lower))
@@ -118,7 +118,9 @@ def arrange(modes: list[Approximation], block_sizes: list[int]) -> Arrangement:
     return Arrangement(blocks, latent, profiles, densities, zeros, gap / np.maximum(densities, 1))
 
 
-def _in_batches(name: str, kind: str, rows: Table, divides: bool, sizes: np.ndarray) -> Block:
+def _in_batches(
+    name: str, kind: str, rows: ResidualRows, divides: bool, sizes: np.ndarray
+) -> Block:
     cell = distinct_rows(rows.codes // sizes[: rows.codes.shape[1]])[1]
     logs = np.zeros(len(rows)) if kind == "exact" else rows.log_probability
     # In order of probability, the branches inside JAGS's CDFs are predictable: a tenth faster.
@@ -128,7 +130,7 @@ def _in_batches(name: str, kind: str, rows: Table, divides: bool, sizes: np.ndar
     return Block(name, kind, rows[order], np.flatnonzero(np.append(True, changes)), divides)
 
 
-def _beyond_jags(family: Family, rows: Table, values: list[Values]) -> np.ndarray:
+def _beyond_jags(family: Family, rows: ResidualRows, values: list[Values]) -> np.ndarray:
     """The censored rows whose probability JAGS cannot compute."""
     if family.support.discrete:
         return np.zeros(len(rows), dtype=bool)
@@ -141,7 +143,7 @@ def _beyond_jags(family: Family, rows: Table, values: list[Values]) -> np.ndarra
     return beyond
 
 
-def _latent(family: Family, every: Table, places: np.ndarray, values: Values) -> Latent:
+def _latent(family: Family, every: ResidualRows, places: np.ndarray, values: Values) -> Latent:
     places = np.repeat(places, every.count[places].astype(int))
     rows = replace(every[places], count=np.ones(len(places)))
     p = {role: np.broadcast_to(value, len(every))[places] for role, value in values.items()}
@@ -154,7 +156,9 @@ def _latent(family: Family, every: Table, places: np.ndarray, values: Values) ->
     return Latent(replace(rows, residual=residual), signed, np.minimum(width / step, 1e6))
 
 
-def _pooled(family: Family, rows: Table, profiles: int) -> tuple[dict[str, Table], Floats]:
+def _pooled(
+    family: Family, rows: ResidualRows, profiles: int
+) -> tuple[dict[str, ResidualRows], Floats]:
     """The measured rows' tables by name, and each profile's total gap."""
     gap, pooling = np.zeros(profiles), family.marginal.pooling
     if len(rows) and pooling == "squares" and profiles <= _MOST_POOLED_PROFILES:
@@ -172,7 +176,7 @@ def _pooled(family: Family, rows: Table, profiles: int) -> tuple[dict[str, Table
     return {"exact": rows}, gap
 
 
-def _pool_squares(rows: Table) -> dict[str, Table]:
+def _pool_squares(rows: ResidualRows) -> dict[str, ResidualRows]:
     """A sum of squared residuals is that of the few rows of the QR decomposition's R."""
     terms = rows.slopes.shape[1]
     cells = np.column_stack([rows.slopes, rows.x, rows.residual]) * np.sqrt(rows.count)[:, None]
@@ -185,7 +189,7 @@ def _pool_squares(rows: Table) -> dict[str, Table]:
         sizes = [len(part) for part in parts]
         return np.vstack(parts), np.concatenate(list(map(np.arange, sizes))), first.repeat(sizes)
 
-    def table(cells: Floats, like: Table, terms: int) -> Table:
+    def table(cells: Floats, like: ResidualRows, terms: int) -> ResidualRows:
         columns = {"slopes": cells[:, :terms], "x": cells[:, terms:-1], "residual": cells[:, -1]}
         codes = like.codes if terms else like.codes[:, :0]
         return replace(like, count=np.ones(len(cells)), codes=codes, **columns)
@@ -202,7 +206,7 @@ def _pool_squares(rows: Table) -> dict[str, Table]:
     return tables
 
 
-def _merged(rows: Table) -> Table:
+def _merged(rows: ResidualRows) -> ResidualRows:
     columns = [rows.lower, rows.upper, rows.residual, rows.profile, rows.x, rows.codes, rows.slopes]
     first, kind = distinct_rows(np.column_stack(columns))
     return replace(rows[first], count=np.bincount(kind, rows.count))

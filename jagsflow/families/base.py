@@ -73,7 +73,7 @@ class Marginal:
     upper_tail_floor: float = -np.inf
 
 
-class Distribution(NamedTuple):
+class DintervalLaw(NamedTuple):
     """The family in the dinterval form. The text takes `{eta}` and the parameters' names."""
 
     text: str
@@ -89,8 +89,8 @@ class Family(ABC):
     support: Support
     parameters: tuple[Parameter, ...]  # the location first
     marginal: Marginal
-    regression: Distribution
-    alone: Distribution  # without predictors
+    regression: DintervalLaw
+    alone: DintervalLaw  # without predictors
     location_first = True  # in the summary
     scaled = True  # a value is eta plus the spread times a residual
     normal = False  # on the working scale, so that normal group effects add to the spread

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from jagsflow.core.arrays import Floats
-from jagsflow.families.base import Distribution, Family, Marginal, Parameter, Term, Values
+from jagsflow.families.base import DintervalLaw, Family, Marginal, Parameter, Term, Values
 from jagsflow.families.links import COUNTS
 
 _MEAN = "pow(e, {eta})"
@@ -53,8 +53,8 @@ class _Counts(Family):
 
 class Poisson(_Counts):
     name, parameters = "poisson", (Parameter("eta", "lambda"),)
-    alone = Distribution("dpois(lambda)")
-    regression = Distribution("dpois(exp({eta}))")
+    alone = DintervalLaw("dpois(lambda)")
+    regression = DintervalLaw("dpois(exp({eta}))")
     marginal = _marginal(
         exact=f"{_MEAN} - {{t}} * {{eta}} + logfact({{t}})",
         below=f"ppois({{t}}, {_MEAN})",
@@ -74,8 +74,8 @@ class Poisson(_Counts):
 class NegativeBinomial(_Counts):
     name = "negbinomial"
     parameters = Parameter("eta", "mu"), Parameter("spread", "size", power=-2)
-    alone = Distribution("dnegbin(size / (size + mu), size)")
-    regression = Distribution("dnegbin({size} / ({size} + exp({eta})), {size})")
+    alone = DintervalLaw("dnegbin(size / (size + mu), size)")
+    regression = DintervalLaw("dnegbin({size} / ({size} + exp({eta})), {size})")
     marginal = _marginal(
         exact=f"-logdensity.negbin({{t}}, {_SIZE} / ({_SIZE} + {_MEAN}), {_SIZE})",
         below=f"pbeta({_SIZE} / ({_SIZE} + {_MEAN}), {_SIZE}, {{t}} + 1)",

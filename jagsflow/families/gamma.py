@@ -5,7 +5,7 @@ from scipy import special
 
 from jagsflow.core.arrays import Floats
 from jagsflow.families import tails
-from jagsflow.families.base import Distribution, Family, Marginal, Parameter, Term, Values
+from jagsflow.families.base import DintervalLaw, Family, Marginal, Parameter, Term, Values
 from jagsflow.families.links import POSITIVE
 
 _SHAPE = "pow({spread}, -2)"
@@ -18,8 +18,8 @@ class Gamma(Family):
         Parameter("spread", "shape", power=-2),
     )
     location_first, scaled, widest_spread = False, False, 1.35
-    alone = Distribution("dgamma(shape, rate)")
-    regression = Distribution("dgamma({shape}, {shape} / exp({eta}))")
+    alone = DintervalLaw("dgamma(shape, rate)")
+    regression = DintervalLaw("dgamma({shape}, {shape} / exp({eta}))")
     marginal = Marginal(
         exact=f"{_SHAPE} * (pow(e, {{t}}) - {{t}} - 1)",
         # Not by loggam, which loses digits at a large shape and prints a warning at a huge one.

@@ -7,7 +7,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families.base import (
     SCALE,
     SHAPE,
-    Distribution,
+    DintervalLaw,
     Family,
     Marginal,
     Term,
@@ -20,8 +20,8 @@ from jagsflow.families.links import POSITIVE
 class Loglogistic(Family):
     name, support, parameters = "loglogistic", POSITIVE, (SCALE, SHAPE)
     location_first, widest_spread = False, 1.1
-    alone = Distribution("dlogis(log(scale), shape)", on_logs=True)
-    regression = Distribution("dlogis({eta}, {shape})", on_logs=True)
+    alone = DintervalLaw("dlogis(log(scale), shape)", on_logs=True)
+    regression = DintervalLaw("dlogis({eta}, {shape})", on_logs=True)
     marginal = Marginal(
         exact="-logdensity.logis({t}, 0, 1)",
         left=Term("plogis({t}, 0, 1)"),

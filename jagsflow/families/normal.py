@@ -4,14 +4,14 @@ import numpy as np
 from scipy import special
 
 from jagsflow.core.arrays import Floats
-from jagsflow.families.base import MU, SIGMA, Distribution, Family, Marginal, Term, Values, residual
+from jagsflow.families.base import MU, SIGMA, DintervalLaw, Family, Marginal, Term, Values, residual
 from jagsflow.families.links import POSITIVE, REAL
 
 
 class Normal(Family):
     name, support, parameters, normal = "normal", REAL, (MU, SIGMA), True
-    alone = Distribution("dnorm(mu, pow(sigma, -2))")
-    regression = Distribution("dnorm({eta}, pow({sigma}, -2))", modules=("glm",))
+    alone = DintervalLaw("dnorm(mu, pow(sigma, -2))")
+    regression = DintervalLaw("dnorm({eta}, pow({sigma}, -2))", modules=("glm",))
     marginal = Marginal(
         exact="{t} * {t} / 2",
         left=Term("pnorm({t}, 0, 1)"),
@@ -39,7 +39,7 @@ class Normal(Family):
 
 class Lognormal(Normal):
     name, support = "lognormal", POSITIVE
-    alone = Distribution("dlnorm(mu, pow(sigma, -2))")
+    alone = DintervalLaw("dlnorm(mu, pow(sigma, -2))")
     regression = Normal.regression._replace(on_logs=True)  # which JAGS samples faster
 
     def mean(self, p: Values) -> Floats:

@@ -7,7 +7,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families.base import (
     MU,
     SIGMA,
-    Distribution,
+    DintervalLaw,
     Family,
     Marginal,
     Parameter,
@@ -22,8 +22,8 @@ class Student(Family):
     name, support = "student", REAL
     # Juárez and Steel's (2010) prior, cut where the mean ceases to exist.
     parameters = MU, SIGMA, Parameter("nu", "nu", prior="dgamma(2, 0.1) T(1, )")
-    alone = Distribution("dt(mu, pow(sigma, -2), nu)")
-    regression = Distribution("dt({eta}, pow({sigma}, -2), {nu})")
+    alone = DintervalLaw("dt(mu, pow(sigma, -2), nu)")
+    regression = DintervalLaw("dt({eta}, pow({sigma}, -2), {nu})")
     marginal = Marginal(
         exact="log(1 + {t} * {t} / {nu}) * (({nu} + 1) / 2)",
         normaliser="log({spread}) - logdensity.t(0, 0, 1, {nu})",

@@ -9,7 +9,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families.base import (
     SCALE,
     SHAPE,
-    Distribution,
+    DintervalLaw,
     Family,
     Marginal,
     Parameter,
@@ -24,8 +24,8 @@ class Weibull(Family):
     name, support = "weibull", POSITIVE
     parameters: tuple[Parameter, ...] = SCALE, SHAPE
     location_first, widest_spread = False, 1.56
-    alone = Distribution("dweib(shape, pow(scale, -shape))", most_eta=300)
-    regression = Distribution("dweib({shape}, exp(-{shape} * {eta}))", most_eta=300)
+    alone = DintervalLaw("dweib(shape, pow(scale, -shape))", most_eta=300)
+    regression = DintervalLaw("dweib({shape}, exp(-{shape} * {eta}))", most_eta=300)
     marginal = Marginal(
         exact="pow(e, {t})",
         less_t=True,
@@ -59,7 +59,7 @@ class Weibull(Family):
 
 class Exponential(Weibull):
     name, parameters, scaled = "exponential", (Parameter("eta", "lambda", power=-1),), False
-    alone, regression = Distribution("dexp(lambda)"), Distribution("dexp(exp(-{eta}))")
+    alone, regression = DintervalLaw("dexp(lambda)"), DintervalLaw("dexp(exp(-{eta}))")
     marginal = replace(Weibull.marginal, normaliser="", pooling="sums")
 
 

@@ -20,7 +20,7 @@ from jagsflow.formula.right_side import RightSide, columns_of, label_columns, re
 
 
 @dataclass(frozen=True, eq=False)
-class Unknowns:
+class CensoredColumns:
     """The censored variables of a design, whose matrix holds a `stand_in` for each value.
 
     A row's true columns are its `x` plus, for each variable, `loadings * (value - stand_in)`.

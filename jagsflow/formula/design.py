@@ -14,7 +14,7 @@ from jagsflow.core.arrays import Floats, distinct_rows, stand_in
 from jagsflow.core.errors import DataError, ModelError, listing, name_rows, suggest
 from jagsflow.core.notes import Note
 from jagsflow.formula.censored import (
-    Unknowns,
+    CensoredColumns,
     censored_variables,
     measured_as_numbers,
     variable_bounds,
@@ -59,12 +59,12 @@ class Matrices:
     x: Floats
     offset: Floats
     groups: list[Grouping]
-    unknowns: Unknowns | None = None
+    censored_x: CensoredColumns | None = None
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
         groups = [replace(g, codes=g.codes[rows], values=g.values[rows]) for g in self.groups]
-        unknowns = self.unknowns and self.unknowns[rows]
-        return type(self)(self.x[rows], self.offset[rows], groups, unknowns)
+        censored_x = self.censored_x and self.censored_x[rows]
+        return type(self)(self.x[rows], self.offset[rows], groups, censored_x)
 
 
 class Design:
@@ -94,7 +94,7 @@ class Design:
 
     @property
     def censored(self) -> dict[str, Expression]:
-        """Each censored predictor's column and its variable, in the order of `Unknowns`."""
+        """Each censored predictor's column and its variable, in the order of `CensoredColumns`."""
         return {name: self._side.variables[key] for key, name in self._censored.items()}
 
     @property
@@ -207,21 +207,23 @@ class Design:
         groups = [_grouping(table, names, slopes[names], pairs[names]) for names in slopes]
         self.group_terms_as_written = list(written)
         offset = sum((values[key][:, 0] for key in side.offsets), np.zeros(rows))
-        unknowns = self._unknowns(bounds, values, rows) if bounds else None
-        return columns, Matrices(x, offset, groups, unknowns)
+        censored_x = self._unknowns(bounds, values, rows) if bounds else None
+        return columns, Matrices(x, offset, groups, censored_x)
 
     def _bounds(self, key: str, data: pd.DataFrame) -> Floats:
         variable = self._side.variables[key]
         evaluate = partial(variable.evaluate, origins=self.origins, memory=self._memory[key])
         return variable_bounds(variable, self._censored[key], data, evaluate)
 
-    def _unknowns(self, bounds: dict[str, Floats], values: dict[str, Any], rows: int) -> Unknowns:
+    def _unknowns(
+        self, bounds: dict[str, Floats], values: dict[str, Any], rows: int
+    ) -> CensoredColumns:
         def matrix(key: str, value: float) -> Floats:
             own = {key: np.full((rows, 1), value)}
             return self._matrix(self._side.fixed, values | own, rows)[1]
 
         loadings = np.array([matrix(key, 1) - matrix(key, 0) for key in bounds])
-        return Unknowns(*np.stack(list(bounds.values()), axis=1), loadings)  # type: ignore[call-arg]
+        return CensoredColumns(*np.stack(list(bounds.values()), axis=1), loadings)  # type: ignore[call-arg]
 
     def _evaluate(self, key: str, data: pd.DataFrame) -> np.ndarray:
         """A factor's codes, or a matrix of numbers."""

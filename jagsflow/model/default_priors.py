@@ -72,7 +72,7 @@ def choose_priors(
     defaults = _Defaults(layout, _Scales.of(layout, seen), spread_shown)
     chosen, last = {}, []
     if layout.joint and layout.rows.bounds:
-        from jagsflow.model.latent.priors import joint_priors
+        from jagsflow.model.joint.priors import joint_priors
 
         effects = layout.predictor_effects
         last = joint_priors(layout.joint, layout.rows.bounds, layout.size, given, effects)

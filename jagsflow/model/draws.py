@@ -18,7 +18,7 @@ from jagsflow.model.reported import log_priors, theta_of
 from jagsflow.model.specification import Specification
 
 if TYPE_CHECKING:
-    from jagsflow.model.latent.conditional import Conditional
+    from jagsflow.model.joint.conditional import Conditional
 
 _BLOCK_VALUES = 250_000  # small enough to stay in the processor's cache
 
@@ -97,13 +97,13 @@ class Draws:
 
     def conditional(self, rows: Encoded, p: Values, seen: Observations | None) -> "Conditional":
         """Of the censored predictors. `p` holds the parameters at their stand-ins."""
-        from jagsflow.model.latent.conditional import Conditional, Outcome
+        from jagsflow.model.joint.conditional import Conditional, ResponsePart
 
-        joint, unknowns = self.spec.layout.joint, rows.location.unknowns
-        assert joint and unknowns and rows.bounds
-        slopes = self.beta @ unknowns.loadings.swapaxes(1, 2)
-        base = p["eta"] - (slopes * unknowns.stand_in[:, None]).sum(axis=0)
-        outcome = Outcome(p | {"eta": base}, slopes, seen)
+        joint, censored_x = self.spec.layout.joint, rows.location.censored_x
+        assert joint and censored_x and rows.bounds
+        slopes = self.beta @ censored_x.loadings.swapaxes(1, 2)
+        base = p["eta"] - (slopes * censored_x.stand_in[:, None]).sum(axis=0)
+        outcome = ResponsePart(p | {"eta": base}, slopes, seen)
         return Conditional.of(joint, self.theta, rows.bounds, outcome)
 
     def predictor_shifts(self, rows: Encoded) -> tuple[Floats, Floats]:

@@ -21,9 +21,9 @@ from jagsflow.formula.design import Design, Grouping, Matrices
 from jagsflow.model.reported import Reported
 
 if TYPE_CHECKING:
-    from jagsflow.model.latent.effects import PredictorEffects
-    from jagsflow.model.latent.joint import Bounds, JointNormal
-    from jagsflow.model.latent.predictors import PredictorModel
+    from jagsflow.model.joint.effects import PredictorEffects
+    from jagsflow.model.joint.normal import Bounds, JointNormal
+    from jagsflow.model.joint.predictors import PredictorModel
 
 _CENTRED = {"spread"}  # so that sigma or shape stays, as the typical row's
 
@@ -48,9 +48,9 @@ class Encoded:
 
     def completed(self, values: Floats) -> "Encoded":
         """As if the censored predictors had been measured at these values: (variable, row)."""
-        assert self.location.unknowns
-        x = self.location.x + self.location.unknowns.change(values)
-        return Encoded(replace(self.location, x=x, unknowns=None), self.others)
+        assert self.location.censored_x
+        x = self.location.x + self.location.censored_x.change(values)
+        return Encoded(replace(self.location, x=x, censored_x=None), self.others)
 
     @property
     def table(self) -> Floats:
@@ -122,7 +122,7 @@ class Layout:
         """For each grouping that has a level of several rows."""
         if not self.joint:
             return []
-        from jagsflow.model.latent.effects import PredictorEffects
+        from jagsflow.model.joint.effects import PredictorEffects
 
         found, start = list[PredictorEffects](), self._spans[-1].stop
         for k, group in enumerate(self.groups):

@@ -18,9 +18,9 @@ from jagsflow.families.base import Family
 from jagsflow.formula.censored import measured_as_numbers
 from jagsflow.formula.design import Design
 from jagsflow.formula.predictors import without_unused_levels
-from jagsflow.model import identifiability
 from jagsflow.model.default_priors import choose_priors
-from jagsflow.model.identifiability import OneSided
+from jagsflow.model.identifiability import response as identifiability
+from jagsflow.model.identifiability.response import OneSided
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import Prior, StatedPrior
@@ -149,13 +149,13 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
 
 
 def _with_censored_predictors(layout: Layout) -> Layout:
-    from jagsflow.model.latent.identifiability import check_joint, check_levels, check_variables
-    from jagsflow.model.latent.predictors import PredictorModel
+    from jagsflow.model.identifiability.joint import check_joint, check_levels, check_variables
+    from jagsflow.model.joint.predictors import PredictorModel
 
     location = layout.designs["eta"]
-    unknowns = location.matrices.unknowns
-    assert unknowns
-    check_variables(list(location.censored), unknowns.lower, unknowns.upper, _AS_FACTOR)
+    censored_x = location.matrices.censored_x
+    assert censored_x
+    check_variables(list(location.censored), censored_x.lower, censored_x.upper, _AS_FACTOR)
     layout = replace(layout, censored=PredictorModel.of(layout.designs))
     assert layout.joint and layout.rows.bounds
     check_levels(location, layout.rows.bounds)

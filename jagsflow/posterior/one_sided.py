@@ -14,7 +14,7 @@ from scipy.special import expit
 from jagsflow.core.arrays import Floats
 from jagsflow.core.notes import Note
 from jagsflow.model.draws import Draws
-from jagsflow.model.identifiability import OneSided
+from jagsflow.model.identifiability.response import OneSided
 from jagsflow.model.specification import Specification
 
 _BLOCK_VALUES = 2_000_000

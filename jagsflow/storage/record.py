@@ -121,7 +121,7 @@ def _restore_spec(saved: Record) -> Specification:
     table = pd.DataFrame(columns, index=index[saved["kept"]])
     layout = Layout.of(get_family(*saved["family"]), saved["sides"], table, saved["format_1"])
     if censored := saved.get("censored"):
-        from jagsflow.model.latent.predictors import PredictorModel
+        from jagsflow.model.joint.predictors import PredictorModel
 
         layout = replace(layout, censored=PredictorModel.of(layout.designs, *censored))
     return Specification(

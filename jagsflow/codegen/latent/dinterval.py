@@ -94,14 +94,14 @@ def write_joint(bugs: Builder, model: LatentModel) -> None:
 def write_columns(bugs: Builder, model: LatentModel) -> None:
     """Turn the censored predictors' columns of the data `X` into nodes."""
     assert model.spec
-    unknowns = model.spec.layout.rows.location.unknowns
-    assert unknowns
+    censored_x = model.spec.layout.rows.location.censored_x
+    assert censored_x
     x = np.array(bugs.data["X"])
-    skipped = unknowns.loadings.shape[2] - x.shape[1]  # the intercept, if it is written apart
+    skipped = censored_x.loadings.shape[2] - x.shape[1]  # the intercept, if it is written apart
     bugs.section("The columns of X that are censored")
     with bugs.loop("i", "N"):
         for stem, on_logs, loadings in zip(
-            joint_stems(model.joint), model.joint.on_logs, unknowns.loadings, strict=True
+            joint_stems(model.joint), model.joint.on_logs, censored_x.loadings, strict=True
         ):
             value = f"exp(x_{stem}[i])" if on_logs else f"x_{stem}[i]"
             for column in np.flatnonzero(loadings.any(axis=0)):

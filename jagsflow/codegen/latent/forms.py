@@ -20,7 +20,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior
 from jagsflow.core.errors import ModelError
 from jagsflow.laplace.approximation import Approximation
-from jagsflow.laplace.latent.mode import TOLERANCE, Density, Mode
+from jagsflow.laplace.latent.mode import TOLERANCE, Density, LatentMode
 from jagsflow.laplace.latent.start import Start
 from jagsflow.laplace.latent.transport import Transport
 from jagsflow.laplace.mode import NO_EFFECTS
@@ -38,7 +38,7 @@ _POOR = 0.15, 0.06, 0.02
 
 def write_correlation(correlation: Correlation, form: str) -> Program:
     start = Start.of(correlation.model)
-    return _Writer(CorrelationSource(correlation), start, [], correlation.notes).program(form)
+    return _LatentWriter(CorrelationSource(correlation), start, [], correlation.notes).program(form)
 
 
 def write_regression(
@@ -48,7 +48,7 @@ def write_regression(
     start = Start.of(LatentModel.of(spec))
     rough = find_modes(start.calibrated())
     notes = *spec.notes, *cautions, *rough.cautions
-    writer = _Writer(FormulaSource(spec), start, rough.each, notes)
+    writer = _LatentWriter(FormulaSource(spec), start, rough.each, notes)
     if auto and spec.family.spread and spec.design.level_columns:
         writer = writer.with_mode()
         if wider := _with_spreads(writer, priors):
@@ -57,12 +57,12 @@ def write_regression(
 
 
 @dataclass(frozen=True, eq=False)
-class _Writer:
+class _LatentWriter:
     source: WrittenSource
     start: Start
     rough: list[Approximation]  # of the response's parameters
     notes: tuple[str, ...]
-    mode: Mode | None = None
+    mode: LatentMode | None = None
 
     @property
     def model(self) -> LatentModel:
@@ -72,7 +72,7 @@ class _Writer:
     def density(self) -> Density:
         return Density(self.model, self.model.stated)
 
-    def with_mode(self) -> "_Writer":
+    def with_mode(self) -> "_LatentWriter":
         if self.mode:
             return self
         if self.rough:
@@ -122,7 +122,7 @@ class _Writer:
 
 @dataclass(frozen=True, eq=False)
 class _Tuner:
-    writer: _Writer
+    writer: _LatentWriter
     attempts: int
 
     def may_retune(self, efficiency: float) -> bool:
@@ -140,7 +140,7 @@ class _Tuner:
         return None
 
 
-def _with_spreads(writer: _Writer, priors: Mapping[str, str]) -> Specification | None:
+def _with_spreads(writer: _LatentWriter, priors: Mapping[str, str]) -> Specification | None:
     """Judged on one completed data set, drawn with equal spreads, which can only hide a gap."""
     spec, mode = writer.model.spec, writer.mode
     assert spec and mode

@@ -141,12 +141,12 @@ class _Response:
 
     def _residual(self, pieces: Pieces, bound: np.ndarray) -> str:
         location = self.rows.location[pieces.rows]
-        unknowns = location.unknowns
-        assert unknowns
+        censored_x = location.censored_x
+        assert censored_x
         x, parts = location.x, effects_of(pieces, self.spec)
         if self.hidden[pieces.rows[0]]:
-            x = x + unknowns.change(0 * unknowns.stand_in)
-            for k, loadings in enumerate(unknowns.loadings):
+            x = x + censored_x.change(0 * censored_x.stand_in)
+            for k, loadings in enumerate(censored_x.loadings):
                 slope = (
                     pieces.times(f"loadings{k + 1}", loadings, "beta")
                     if np.ptp(loadings, axis=0).any()

@@ -9,7 +9,7 @@ from jagsflow.codegen.nodes import joint_nodes
 from jagsflow.codegen.source import WrittenSource
 from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.core.chains import Posterior
-from jagsflow.model.latent.conditional import Conditional
+from jagsflow.model.joint.conditional import Conditional
 from jagsflow.model.latent.correlation import Correlation
 from jagsflow.model.reported import log_priors, theta_of
 

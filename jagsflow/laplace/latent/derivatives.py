@@ -11,7 +11,7 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.distinct_rows import DistinctRows
-from jagsflow.model.latent.conditional import Conditional
+from jagsflow.model.joint.conditional import Conditional
 from jagsflow.model.latent.model import LatentModel
 
 _STEP = 1e-3

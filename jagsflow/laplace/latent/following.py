@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.model.latent.conditional import Conditional, Proposal, lattice
+from jagsflow.model.joint.conditional import Conditional, Proposal, lattice
 
 _STEP = 0.05  # in sds
 _POINTS = 12  # for each number that is fitted to a row

@@ -10,8 +10,8 @@ from jagsflow.laplace.latent.start import Start, joint_mode
 from jagsflow.laplace.mle import MLE, check_maximum, wald_table
 from jagsflow.laplace.mode import NO_EFFECTS
 from jagsflow.laplace.modes import find_modes
+from jagsflow.model.joint.normal import JointNormal
 from jagsflow.model.latent.correlation import Correlation
-from jagsflow.model.latent.joint import JointNormal
 from jagsflow.model.latent.model import LatentModel
 from jagsflow.model.specification import Specification
 

@@ -11,7 +11,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families.links import IDENTITY
 from jagsflow.laplace.latent.derivatives import Derivatives
 from jagsflow.laplace.mode import NO_EFFECTS, climb, positive_inverse
-from jagsflow.model.latent.conditional import POINTS
+from jagsflow.model.joint.conditional import POINTS
 from jagsflow.model.latent.model import LatentModel
 from jagsflow.model.priors import Prior, StatedPrior
 
@@ -20,7 +20,7 @@ _PULL = Prior("dnorm", (0, 0.5))
 
 
 @dataclass(frozen=True, eq=False)
-class Mode:
+class LatentMode:
     """`follows` is how the effects move with theta, and `row_bend` each row's in its shifts."""
 
     theta: Floats
@@ -71,7 +71,7 @@ class Density:
 
     def mode(
         self, theta: Floats, effects: Floats, tolerance: float, held: np.ndarray | None = None
-    ) -> Mode:
+    ) -> LatentMode:
         """The elements of theta that are `held` stay, and always those of the groups."""
         size, free = len(theta), ~(self.of_groups if held is None else held)
         precision, gain = self._effect_precision(theta), self._freedom(theta, effects)
@@ -105,7 +105,7 @@ class Density:
             return whole, promise + gradient @ step, (covariance, follows, found.row_bend)
 
         point, top, promise, found = climb(height, newton, np.append(theta, effects), tolerance)
-        return Mode(point[:size], found[0], point[size:], *found[1:], top, promise)
+        return LatentMode(point[:size], found[0], point[size:], *found[1:], top, promise)
 
     @cached_property
     def on_log_scale(self) -> np.ndarray:

@@ -10,17 +10,17 @@ from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
 from jagsflow.families.catalogue import get_family
 from jagsflow.laplace.approximation import Approximation
-from jagsflow.laplace.latent.mode import TOLERANCE, Density, Mode
+from jagsflow.laplace.latent.mode import TOLERANCE, Density, LatentMode
 from jagsflow.laplace.mode import NO_EFFECTS
 from jagsflow.laplace.modes import find_modes
-from jagsflow.model.latent.conditional import POINTS, Conditional
+from jagsflow.model.joint.conditional import POINTS, Conditional
 from jagsflow.model.latent.model import LatentModel
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
 
 
-def joint_mode(model: LatentModel) -> Mode:
+def joint_mode(model: LatentModel) -> LatentMode:
     """Of the censored variables' joint normal, with no regard to a response or to groups."""
     alone, (coefficients, sds) = model.without_response(), model.bounds.margins
     theta = np.concatenate([coefficients.ravel(), np.log(sds), np.zeros(len(model.joint.pairs))])
@@ -86,7 +86,9 @@ class Start:
             filled[:, rows] = (np.array(given.variables(values)) * shares).sum(axis=1)[:, 0]
         return self.model.spec.filled(filled)
 
-    def mode(self, density: Density, rough: Approximation, tolerance: float = TOLERANCE) -> Mode:
+    def mode(
+        self, density: Density, rough: Approximation, tolerance: float = TOLERANCE
+    ) -> LatentMode:
         """From the `rough` posterior of the `calibrated` formula. The groups' sds stay put."""
         theta, covariance, effects = _centre(rough)
         effects = [

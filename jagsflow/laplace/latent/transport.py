@@ -14,7 +14,7 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.latent.following import Following
-from jagsflow.laplace.latent.mode import Density, Mode
+from jagsflow.laplace.latent.mode import Density, LatentMode
 
 _WIDEST = 1.5  # the sd of a parameter on a log or a like scale
 _SLIGHT = 0.07  # the same, under which it stretches nothing
@@ -55,7 +55,7 @@ class Transport:
     values: Following
 
     @classmethod
-    def around(cls, density: Density, mode: Mode) -> Self:
+    def around(cls, density: Density, mode: LatentMode) -> Self:
         model, root = density.model, _root(density, mode.covariance)
         shifts, size = density.shifts(mode.effects), len(root)
         steps = np.full(size, _STEP)
@@ -158,7 +158,7 @@ def _root(density: Density, covariance: Floats) -> Floats:
     return widths[:, None] * root
 
 
-def _effect_maps(density: Density, mode: Mode, root: Floats) -> list[EffectMap]:
+def _effect_maps(density: Density, mode: LatentMode, root: Floats) -> list[EffectMap]:
     rows, found = np.column_stack([mode.effects, mode.follows @ root]), []
     for each in density.model.effects:
         own, rows = np.split(rows, [np.prod(each.shape)])

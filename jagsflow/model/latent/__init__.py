@@ -1,1 +1,1 @@
-"""Censored variables that are modelled together: predictors, and those of `correlate`."""
+"""A whole model with censored predictors or correlations, and its completed rows."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.model.draws import Draws
-from jagsflow.model.latent.conditional import Conditional
+from jagsflow.model.joint.conditional import Conditional
 from jagsflow.model.parameters import Encoded
 
 _POINTS = 400  # in all, for the rows that have a censored value
@@ -18,8 +18,8 @@ def spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:
     The values are those at the central parameters. In a draw, each copy's eta gains the product
     of the other two results, (draw, parameter) and (copy, parameter), as the values move with them.
     """
-    joint, unknowns = draws.spec.layout.joint, rows.location.unknowns
-    assert joint and unknowns and rows.bounds
+    joint, censored_x = draws.spec.layout.joint, rows.location.censored_x
+    assert joint and censored_x and rows.bounds
     hidden = rows.bounds.hidden
     copies = max(1, min(-(-_POINTS // hidden.any(axis=0).sum()), _MOST_ROWS // len(rows)))
     own = draws.theta[:, -joint.size :]
@@ -40,7 +40,7 @@ def spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:
     with np.errstate(all="ignore"):
         values = np.array(given.variables(given.proposal().at(shares)[0]))
 
-    slopes = unknowns.loadings @ np.median(draws.beta, axis=0)
+    slopes = censored_x.loadings @ np.median(draws.beta, axis=0)
     ahead, behind = np.split((values * slopes[:, None, None]).sum(axis=0)[:, 1:], 2, axis=1)
     follows = ((ahead - behind) / 2).swapaxes(1, 2).reshape(-1, joint.size)
     repeated = rows[np.tile(np.arange(len(rows)), copies)]

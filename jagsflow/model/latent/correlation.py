@@ -16,10 +16,10 @@ from jagsflow.data.response import as_table, read_beside
 from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
 from jagsflow.model.default_priors import check_prior_names
-from jagsflow.model.latent.identifiability import check_joint, check_variables
-from jagsflow.model.latent.joint import Bounds, JointNormal
+from jagsflow.model.identifiability.joint import check_joint, check_variables
+from jagsflow.model.joint.normal import Bounds, JointNormal
+from jagsflow.model.joint.priors import joint_priors
 from jagsflow.model.latent.model import LatentModel
-from jagsflow.model.latent.priors import joint_priors
 from jagsflow.model.priors import Prior, StatedPrior
 
 _REMEDY = "Leave it out, or use more rows."

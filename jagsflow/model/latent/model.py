@@ -9,9 +9,9 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.model.correlations import Correlated
 from jagsflow.model.draws import Draws
-from jagsflow.model.latent.conditional import Conditional
-from jagsflow.model.latent.effects import LevelEffects
-from jagsflow.model.latent.joint import Bounds, JointNormal
+from jagsflow.model.joint.conditional import Conditional
+from jagsflow.model.joint.effects import LevelEffects
+from jagsflow.model.joint.normal import Bounds, JointNormal
 from jagsflow.model.priors import StatedPrior
 from jagsflow.model.reported import Reported
 from jagsflow.model.specification import Specification

@@ -18,8 +18,8 @@ from scipy.special import ndtr
 
 from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Values
-from jagsflow.model.latent import truncated
-from jagsflow.model.latent.joint import Bounds, JointNormal
+from jagsflow.model.joint import truncated
+from jagsflow.model.joint.normal import Bounds, JointNormal
 from jagsflow.model.likelihood import Observations
 
 POINTS = 32  # of a row's integral, by default
@@ -29,7 +29,7 @@ _BLOCK_VALUES = 300_000
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class ResponsePart:
     """The response's parameters, whose eta gains `slopes` times the variables, and its rows."""
 
     p: Values
@@ -72,11 +72,11 @@ class Conditional:
     bounds: Bounds
     mean: Floats  # (variable, draw, row)
     root: Floats  # (variable, variable, draw, 1 or row)
-    outcome: Outcome | None
+    outcome: ResponsePart | None
 
     @classmethod
     def of(
-        cls, joint: JointNormal, theta: Floats, bounds: Bounds, outcome: Outcome | None = None
+        cls, joint: JointNormal, theta: Floats, bounds: Bounds, outcome: ResponsePart | None = None
     ) -> Self:
         mean = joint.split(theta)[0].swapaxes(0, 1) @ bounds.given.T
         return cls(joint, bounds, mean, joint.root(theta).transpose(1, 2, 0)[..., None], outcome)

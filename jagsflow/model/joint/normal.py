@@ -10,7 +10,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats, stand_in
 from jagsflow.families.links import ATANH, IDENTITY, LOG
 from jagsflow.model.correlations import covariance_root
-from jagsflow.model.latent import truncated
+from jagsflow.model.joint import truncated
 from jagsflow.model.reported import Reported
 
 _EM_STEPS = 100

@@ -8,8 +8,8 @@ import numpy as np
 from jagsflow.core.arrays import stand_in
 from jagsflow.core.errors import ModelError
 from jagsflow.families.links import ATANH, LOG, LOGIT
-from jagsflow.model.latent.effects import PredictorEffects
-from jagsflow.model.latent.joint import Bounds, JointNormal
+from jagsflow.model.joint.effects import PredictorEffects
+from jagsflow.model.joint.normal import Bounds, JointNormal
 from jagsflow.model.priors import Prior, StatedPrior, normal_prior, read_prior, spread_prior
 from jagsflow.model.reported import Reported
 

@@ -15,8 +15,8 @@ from jagsflow.core.notes import Note
 from jagsflow.data.censored import Censored
 from jagsflow.families.links import POSITIVE
 from jagsflow.formula.design import Design, Matrices
-from jagsflow.model.latent import truncated
-from jagsflow.model.latent.joint import Bounds, JointNormal
+from jagsflow.model.joint import truncated
+from jagsflow.model.joint.normal import Bounds, JointNormal
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +35,14 @@ class PredictorModel:
         places: list[tuple[str, int]] | None = None,
     ) -> Self:
         """By default a positive variable that is no log yet is lognormal, if that fits better."""
-        location, unknowns = designs["eta"], designs["eta"].matrices.unknowns
-        assert unknowns
-        places = _measured_columns(designs, unknowns.loadings) if places is None else places
+        location, censored_x = designs["eta"], designs["eta"].matrices.censored_x
+        assert censored_x
+        places = _measured_columns(designs, censored_x.loadings) if places is None else places
         columns = [np.ones(len(location.table)), *(designs[r].matrices.x[:, k] for r, k in places)]
         given = np.column_stack(columns)
         means = np.append(0, given.mean(axis=0)[1:])
         if on_logs is None:
-            each = zip(location.censored.items(), unknowns.lower, unknowns.upper, strict=True)
+            each = zip(location.censored.items(), censored_x.lower, censored_x.upper, strict=True)
             on_logs = [
                 not variable.takes_log_of(name) and _is_lognormal(lower, upper, given - means)
                 for (name, variable), lower, upper in each
@@ -51,11 +51,11 @@ class PredictorModel:
         return cls(JointNormal(list(location.censored), on_logs, terms), places, means)
 
     def bounds(self, matrices: Mapping[str, Matrices]) -> Bounds:
-        unknowns, logs = matrices["eta"].unknowns, np.array(self.joint.on_logs)[:, None]
-        assert unknowns
+        censored_x, logs = matrices["eta"].censored_x, np.array(self.joint.on_logs)[:, None]
+        assert censored_x
         lower, upper = (
             np.where(logs, POSITIVE.to_working(end), end)
-            for end in (unknowns.lower, unknowns.upper)
+            for end in (censored_x.lower, censored_x.upper)
         )
         if (upper == -np.inf).any():
             raise DataError(

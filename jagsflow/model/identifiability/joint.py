@@ -5,8 +5,8 @@ import numpy as np
 from jagsflow.core.errors import DataError, ModelError, count, listing
 from jagsflow.families.catalogue import get_family
 from jagsflow.formula.design import Design
-from jagsflow.model.identifiability import equal_within, fits_exactly, one_sided_levels
-from jagsflow.model.latent.joint import Bounds
+from jagsflow.model.identifiability.response import equal_within, fits_exactly, one_sided_levels
+from jagsflow.model.joint.normal import Bounds
 from jagsflow.model.likelihood import Observations
 
 MOST_VARIABLES = 12

@@ -1,0 +1,1 @@
+"""Whether the data say enough to fit a model."""

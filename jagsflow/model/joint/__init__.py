@@ -1,0 +1,1 @@
+"""Censored variables as one multivariate normal: its parameters, priors and conditionals."""
