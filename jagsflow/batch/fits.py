@@ -212,7 +212,9 @@ class Fits(Batch, Mapping[Hashable, Fit]):
         if name in _NEEDS and name not in Question.of(vars(question) | standards).tables:
             raise ModelError(f"This table needs {_NEEDS[name]}=, here or in the call of fit_each.")
         own = self.recipe.question
-        same = [np.isscalar(v) and np.array_equal(v, getattr(own, k)) for k, v in asked.items()]
+        same = [
+            bool(np.isscalar(v)) and np.array_equal(v, getattr(own, k)) for k, v in asked.items()
+        ]
         again = not all(same) or standards != self._standards
         found, outcomes = list[Table | None](), []
         for k, outcome in enumerate(self.outcomes):

@@ -46,7 +46,7 @@ class Groups:
     With `each`, the groups of `by` are repeated for each such column, whose name leads the key.
     """
 
-    def __init__(self, request: Request, table: pd.DataFrame, by: Any, each: Any) -> None:
+    def __init__(self, request: Request, table: pd.DataFrame, by: Any, each: Any = None) -> None:
         if by is None and each is None:
             raise ModelError(
                 "Say what to fit apart: by= names columns of labels, and each= columns of results."

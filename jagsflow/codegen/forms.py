@@ -23,7 +23,7 @@ type Form = Literal["auto", "dinterval", "marginal"]
 
 _BURNIN = 25  # the marginal form's chains start near the mode, and are nearly independent
 # Under these effective draws for each draw: whiten again from a pilot, twice, then change form.
-_POOR = 0.25, 0.1, 0.01
+_POOR = 0.25, 0.2, 0.01
 
 
 def check_form(form: str) -> None:

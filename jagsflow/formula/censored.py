@@ -37,7 +37,8 @@ class CensoredColumns:
     def change(self, values: Floats) -> Floats:
         """What these values, (variable, ..., row), add to the matrix: (..., row, column)."""
         parts = zip(values, self.stand_in, self.loadings, strict=True)
-        return sum((own - start)[..., None] * loadings for own, start, loadings in parts)
+        changes = ((own - start)[..., None] * loadings for own, start, loadings in parts)
+        return sum(changes, np.zeros(()))
 
 
 def censored_predictors(right_side: str, table: pd.DataFrame) -> dict[str, str]:

@@ -237,7 +237,7 @@ def mixture_quantile(share: float, family: Family, p: Values, weights: Floats) -
         for end in (np.min, np.max)
     ]
     low, high, discrete = ends[0].min(axis=1), ends[1].max(axis=1), family.support.discrete
-    unit: Floats = np.broadcast_to(family.unit(p), p["eta"].shape).min(axis=1)
+    unit = (family.unit(p) * np.ones_like(p["eta"])).min(axis=1, keepdims=True)[:, 0]
 
     def shortfall(steps: Floats, row: np.ndarray) -> Floats:
         value = (low[row] + steps * unit[row])[:, None]

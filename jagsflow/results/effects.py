@@ -74,9 +74,11 @@ def check_measure(measure: str | None, family: Family) -> None:
 
 def _log_hazard_ratios(draws: Draws) -> Floats:
     spec = draws.spec
-    if len(spec.layout.designs) > 1:
-        raise ModelError(_NOT_PROPORTIONAL)
-    return spec.family.log_hazard_ratio(draws.beta, draws.others(spec.layout.rows))
+    if len(spec.layout.designs) == 1:
+        found = spec.family.log_hazard_ratio(draws.beta, draws.others(spec.layout.rows))
+        if found is not None:
+            return found
+    raise ModelError(_NOT_PROPORTIONAL)
 
 
 def _time(design: Design, column: Column) -> str | None:

@@ -242,21 +242,21 @@ def test_pooling_is_refused_unless_it_is_meant(name, cells):
         jf.fit("y ~ 1", table)
     assert f"kinds of {name}" in read("y", table, pool=True).notes[0]
     assert not read("y", table.assign(cas=table[name]), predictors=[name]).notes
-    assert not Groups(Request("y ~ 1"), table, name, None).take(0).response.notes
-    assert "pool=True" in Groups(Request("y ~ 1"), table, "g", None).take(0).problem
-    assert Groups(Request("y ~ 1", pool=True), table, "g", None).take(0).response
+    assert not Groups(Request("y ~ 1"), table, name).take(0).response.notes
+    assert "pool=True" in Groups(Request("y ~ 1"), table, "g").take(0).problem
+    assert Groups(Request("y ~ 1", pool=True), table, "g").take(0).response
 
 
 def test_one_group_typed_in_two_ways_is_refused():
     table = pd.DataFrame({"y": SPREAD, "well": marks("MW-1", "mw-1")})
     with pytest.raises(jf.DataError, match="'MW-1' and 'mw-1'"):
         jf.fit_each("y ~ 1", table, by="well")
-    assert len(Groups(Request("y ~ 1"), table.astype({"well": "category"}), "well", None)) == 2
+    assert len(Groups(Request("y ~ 1"), table.astype({"well": "category"}), "well")) == 2
 
 
 def test_spellings_of_one_unit_are_one_group():
     table = pd.DataFrame({"y": SPREAD, "unit": marks("ug/L", "µg/l")})
-    assert Groups(Request("y ~ 1"), table, "unit", None).keys == ["ug/L"]
+    assert Groups(Request("y ~ 1"), table, "unit").keys == ["ug/L"]
 
 
 @pytest.mark.parametrize("name", ["determinand.unit.label", "dim", "Result UOM", "y units"])

@@ -87,9 +87,9 @@ def test_a_poor_approximation_is_replaced_unasked():
         MarginalForm([poor], Proposals.symmetric(np.ones(3, int), 0.1), [])
     )
     fit, right = jf.sample(program, seed=1, draws=2000), jf.sample(good, seed=1).summary()
-    with pytest.warns(jf.ConvergenceWarning):
-        untuned = jf.sample(program, seed=1, chains=8, draws=199)  # too short for a pilot
-    assert fit.run.efficiency > 3 * untuned.run.efficiency
+    with pytest.warns(jf.ConvergenceWarning):  # it starts too short for a pilot
+        untuned = jf.sample(program, seed=1, draws=100).extend(1900)
+    assert fit.run.efficiency > 10 * untuned.run.efficiency
     assert (abs(fit.summary()["mean"] - right["mean"]) < Z * 1.5 * right.mcse_mean).all()
 
 

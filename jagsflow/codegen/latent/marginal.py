@@ -178,7 +178,7 @@ class _Values:
             rows = np.flatnonzero(hidden[k])
             pieces = Pieces(bugs, f"hidden{k + 1}", rows, self.batch[rows])
             with bugs.loop("b", len(pieces)):
-                self._write_quantiles(pieces, k)
+                self._write_quantiles(pieces, int(k))
         total = bugs.given("log_sd_sums", self.transport.values.log_sds[hidden].sum(axis=0))
         return [f"inprod({total}, one_z)"]
 

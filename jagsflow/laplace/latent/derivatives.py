@@ -50,7 +50,7 @@ class Derivatives:
             scores[shares < 1e-12] = 0  # where they may not be finite
             gradients[rows] = mean = (scores * shares[..., None]).sum(axis=0)
             gaps = (scores - mean) * np.sqrt(shares)[..., None]
-            bend -= np.tensordot(gaps, gaps, [(0, 1), (0, 1)])
+            bend -= np.tensordot(gaps, gaps, ((0, 1), (0, 1)))
             across[rows] -= gaps[..., shifting].transpose(1, 2, 0) @ gaps.swapaxes(0, 1)
         bend[own, own] += joint.bend()
         row_bend = np.nan_to_num(across[..., shifting])
@@ -88,7 +88,7 @@ class _JointTerms:
         given = np.broadcast_to(given, (*shares.shape, given.shape[1]))
         columns = np.concatenate([np.moveaxis(residuals, 0, -1), given], axis=-1)
         weighted = columns * shares[..., None]
-        self.squares = self.squares + np.tensordot(weighted, columns, [(0, 1)] * 2)
+        self.squares = self.squares + np.tensordot(weighted, columns, ((0, 1), (0, 1)))
         self.count += len(shares.T)
         products = (columns @ self.matrix.T)[..., None] * columns[..., None, :]
         scores = self.constant_slopes - np.tensordot(products, self.matrix_slopes)

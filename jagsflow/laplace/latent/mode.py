@@ -164,7 +164,9 @@ class Density:
     @cached_property
     def _guides(self) -> list[StatedPrior]:
         """The priors, and a pull on the correlations: with few whole rows they run to -1 or 1."""
-        partials = self.model.joint.split(np.eye(self.model.size))[2].T if self.priors else []
+        if not self.priors:
+            return []
+        partials = self.model.joint.split(np.eye(self.model.size))[2].T
         return [*self.priors, *(StatedPrior("", _PULL, IDENTITY, axis) for axis in partials)]
 
     def _prior(self, theta: Floats, moves: Floats | float = 0) -> Floats:

@@ -75,8 +75,8 @@ class Transport:
     def stretched(self, log_density: LogDensity) -> Self:
         """From how the density of z bends along each coefficient's axis, as a spread changes."""
         on_logs, axes = self.density.on_log_scale, np.eye(len(self.root))
-        (coefficients,), scales = np.nonzero(~on_logs), np.argsort(-self.root.diagonal() * on_logs)
-        scales = [k for k in scales[:_MOST_SCALES] if on_logs[k] and self.root[k, k] > _SLIGHT]
+        (coefficients,), widest = np.nonzero(~on_logs), np.argsort(-self.root.diagonal() * on_logs)
+        scales = [k for k in widest[:_MOST_SCALES] if on_logs[k] and self.root[k, k] > _SLIGHT]
         if not scales:
             return self
         steps = np.vstack([0 * axes[0], axes[coefficients], -axes[coefficients]])
@@ -122,9 +122,8 @@ class Transport:
         effects = self._effects(self.centre + z, one_z, t)[0][:, self.span(grouping)]
         inverse = np.linalg.inv(each.root(self.centre))
         scores = effects.reshape(len(t), *each.shape) @ inverse.T
-        return (
-            np.array([np.bincount(each.group.codes, own) for own in rows]) - (scores**2).sum(2) / 2
-        )
+        sums = np.apply_along_axis(lambda own: np.bincount(each.group.codes, own), 1, rows)
+        return sums - (scores**2).sum(2) / 2
 
     def span(self, grouping: int) -> slice:
         """Of its effects, and of their t."""

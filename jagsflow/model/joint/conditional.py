@@ -295,7 +295,7 @@ def _rule(hidden: np.ndarray, points: int) -> tuple[Floats, Floats]:
     count = int(hidden[:, 0].sum())
     each = min(int(points ** (1 / count) + 1e-9), int(2 * np.sqrt(points))) if count else 1
     if count and each < 3:
-        return lattice(hidden, points), -np.log(points)
+        return lattice(hidden, points), np.array(-np.log(points))
     nodes, weights = _hermite(each)
     places = np.array(list(product(range(len(nodes)), repeat=max(count, 1)))).T
     return _by_rank(ndtr(nodes[places]), hidden), np.log(weights[places]).sum(axis=0)[:, None, None]

@@ -82,7 +82,7 @@ class JointNormal:
         """For the parameters' names, which in NetCDF cannot hold a slash."""
         return [name.replace("/", "_") for name in self.names]
 
-    def split(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
+    def split(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The coefficients (..., variable, column), the log sds and the partial correlations."""
         count, width = len(self.names), len(self.terms) + 1
         own, log_sds, partials = np.split(

@@ -69,7 +69,7 @@ class Correlation:
             unit = f", in {each.unit}" if each.unit else ""
             notes.append(Note(f"{each.name}{unit}: {values[each.name]}."))
         if lacking.any():
-            rows = count(lacking.sum(), "row"), name_rows(table.index[lacking])
+            rows = count(int(lacking.sum()), "row"), name_rows(table.index[lacking])
             notes.append(Note(f"{rows[0]} dropped for a missing variable: {rows[1]}."))
         if chosen.support.on_logs:
             notes.append(Note("mu, sigma and cor are those of the logs."))

@@ -20,7 +20,7 @@ _LENGTHS = np.array([1, 1.6, 4, 16, 0.5, 0.2, 0.05, 0.005, 1e-4, 1, 1, 1, 1, 1])
 _DAMPINGS = np.array([0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 10, 100, 1e3, 1e5])[:, None]
 
 
-class Mode(NamedTuple):
+class GraphMode(NamedTuple):
     """`root @ root.T` is Laplace's covariance. Unless `smooth`, the climb stopped at an edge."""
 
     point: Floats
@@ -34,7 +34,9 @@ class Mode(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def find_modes(log_density: LogDensity, starts: Floats, root: Floats | None = None) -> list[Mode]:
+def find_modes(
+    log_density: LogDensity, starts: Floats, root: Floats | None = None
+) -> list[GraphMode]:
     """The distinct ends of the climbs, the highest first. `root` is a guess at the scale."""
     points, heights = starts.copy(), log_density(starts)
     count, size = starts.shape
@@ -68,7 +70,7 @@ def find_modes(log_density: LogDensity, starts: Floats, root: Floats | None = No
                 same[row] = False
                 kept, active = kept & ~same, active & ~same
     order = [row for row in np.argsort(-heights) if kept[row]]
-    return [Mode(points[row], heights[row], roots[row], smooth[row]) for row in order]
+    return [GraphMode(points[row], heights[row], roots[row], smooth[row]) for row in order]
 
 
 def local_roots(log_density: LogDensity, points: Floats, root: Floats) -> Floats:

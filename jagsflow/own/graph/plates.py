@@ -69,7 +69,7 @@ class Plate:
         return self.support(self.values(state), [term.value(state) for term in self.truncation])
 
     def computed_rows(self, fixed: Mask) -> list["Plate"]:
-        """The part that depends on unknowns but is not random, as an unobserved `dinterval` is."""
+        """The part that follows parameters but is not random, as an unobserved `dinterval` is."""
         name, unknown = self.relation.distribution, ~by_row(fixed[self.target]).all(axis=1)
         if name is None:
             return [self] if unknown.any() else []

@@ -152,7 +152,7 @@ def check_writable(terms: Iterable[Term]) -> None:
                 not (fixed and law in ("cat", "multi", "mnorm", "mnorm.vcov"))
                 or "mass" in term.name
             ):
-                raise Unresolved(f"it has d{law} with such unknowns")
+                raise Unresolved(f"it has d{law} with such parameters")
 
 
 def _multinomial(counts: Floats, weights: list[Term]) -> Term:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jagsflow.bugs.proposals import RANGE, Proposals
 from jagsflow.core.arrays import Floats
-from jagsflow.own.density.modes import Mode, find_modes
+from jagsflow.own.density.modes import GraphMode, find_modes
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.own.tuning.effects import find_effects
 from jagsflow.own.tuning.exploration import all_modes
@@ -36,7 +36,7 @@ class Coordinates:
         self.shared = np.setdiff1d(np.arange(len(target.cells)), self.local)
         if not 0 < len(self.shared) <= _MOST_SHARED or len(self.local) > _MOST_EFFECTS:
             raise Unresolved("its parameters do not suit a block update")
-        self.modes: list[Mode] = []
+        self.modes: list[GraphMode] = []
         self.proposals: list[Proposals] = []  # for z, and for the scores if there are any
         density, size = target.density, len(self.shared)
         rows = len(density.counts) + sum(step.target.size for step in density.replay.steps) / 3

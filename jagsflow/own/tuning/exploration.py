@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from jagsflow.core.arrays import Floats
-from jagsflow.own.density.modes import LogDensity, Mode, find_modes, local_roots
+from jagsflow.own.density.modes import GraphMode, LogDensity, find_modes, local_roots
 
 _NEGLIGIBLE = 15.0  # log mass below that of the main mode
 _SCALES = np.array([1.05, 2.5, 6, 20, 100])
@@ -32,7 +32,9 @@ class Weighted(NamedTuple):
         return self.points[places]
 
 
-def all_modes(log_density: LogDensity, starts: Floats, root: Floats | None = None) -> list[Mode]:
+def all_modes(
+    log_density: LogDensity, starts: Floats, root: Floats | None = None
+) -> list[GraphMode]:
     """Those that hold any mass: from the starts, and from any rise along rays from the highest."""
     if not (modes := find_modes(log_density, starts, root)):
         return []
@@ -73,7 +75,9 @@ class Exploration:
         weights = np.exp(logs - self._log_total)
         return Weighted(self.points, weights, self._heights - self._log_total)
 
-    def frontier(self, sample: Weighted, mode: Mode) -> tuple[float, list[tuple[Floats, Floats]]]:
+    def frontier(
+        self, sample: Weighted, mode: GraphMode
+    ) -> tuple[float, list[tuple[Floats, Floats]]]:
         """How far from the mode the mass reaches, and centres and roots from which to go on."""
         distances = np.linalg.norm(
             np.linalg.solve(mode.root, (sample.points - mode.point).T), axis=0

@@ -11,7 +11,7 @@ import numpy as np
 
 from jagsflow.bugs.proposals import Proposals
 from jagsflow.core.arrays import Floats
-from jagsflow.own.density.modes import LogDensity, Mode
+from jagsflow.own.density.modes import GraphMode, LogDensity
 from jagsflow.own.tuning.exploration import Exploration, Weighted
 
 TRIES = 32  # about the most independent proposals that one update of a block makes
@@ -50,7 +50,7 @@ class Whitening:
 
 
 def whiten(
-    log_density: LogDensity, modes: list[Mode], count: int, rng: np.random.Generator
+    log_density: LogDensity, modes: list[GraphMode], count: int, rng: np.random.Generator
 ) -> Whitening | None:
     """None if no proposals cover the posterior. Each round takes `count` points."""
     size, root = len(modes[0].point), modes[0].root
