@@ -1,5 +1,6 @@
 """Where the fits run: on this machine's cores, on a Dask cluster or on the user's own executor."""
 
+import gc
 import os
 import pickle
 import shutil
@@ -158,4 +159,5 @@ def _follow(parent: int, spool: str) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(50_000)  # sweeps of the libraries' objects cost a small fit 4%
     threading.Thread(target=watch, daemon=True).start()

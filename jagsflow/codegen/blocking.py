@@ -19,8 +19,9 @@ EFFECT_REACH = 5e-6
 # In units of one row's term.
 _BLOCK_WORK, _EFFECT_WORK = 60, 4
 _LOSS = 3  # a block's efficiency is about exp(-this * the variance of its log weights)
-_ALL_AT_ONCE = 0.7  # the variance of the log weights up to which one block beats two passes
-_MANY_ROWS = 4000  # then a pass is dear and the weights are tame, so twice that will do
+_ALL_AT_ONCE = 0.5  # the variance of the log weights up to which one block beats two passes
+_NEGLIGIBLE = 0.05  # the same variance
+_MANY_ROWS = 1000  # with fewer, weights have heavy tails, and a block that only just fits sticks
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,10 @@ def choose_blocks(
     if not groups:
         return shared, []
     shapes = [_effect_proposals(mode, k) for k in mode.local]
-    together = Proposals.joined([shared, *shapes])
-    most = _ALL_AT_ONCE * (1 + (len(mode.density.rows) > _MANY_ROWS))
-    if pilot is None and together.mismatch(mode.log_density) < most:
-        return together, levels
+    if pilot is None:
+        together, mismatch = _all_at_once(mode, shared, shapes)
+        if mismatch < _ALL_AT_ONCE:
+            return together, levels
     for k, shape in zip(mode.local, shapes, strict=True):
         levels[k] = _level_blocks(mode, shared, shape, k)
     # With the effects away from their means, where a poor approximation binds theta to them.
@@ -71,6 +72,31 @@ def choose_blocks(
         return mode.log_density(np.hstack([z, np.broadcast_to(effects[0], effects.shape)]))
 
     return shared.split_for(given_effects), levels
+
+
+def _all_at_once(
+    mode: Approximation, shared: Proposals, shapes: list[Proposals]
+) -> tuple[Proposals, float]:
+    """One block for theta and every effect, and its mismatch.
+
+    Many skewed effects together pull theta away from where it lies when they are at their modes.
+    """
+
+    def judged(shape: Proposals) -> tuple[Proposals, float]:
+        together = Proposals.joined([shape, *shapes])
+        return together, together.mismatch(mode.log_density)
+
+    if (first := judged(shared))[1] < _NEGLIGIBLE or len(mode.density.rows) < _MANY_ROWS:
+        return first
+    every = Proposals.joined(shapes)
+    scores = np.random.default_rng(1).standard_normal((2, len(every.shift))).clip(-3, 3)
+    effects = every.from_scores(np.vstack([scores, -scores]))[0]
+
+    def averaged(z: Floats) -> Floats:
+        points = np.hstack([np.tile(z, (len(effects), 1)), effects.repeat(len(z), axis=0)])
+        return mode.log_density(points).reshape(len(effects), -1).mean(axis=0)
+
+    return min(first, judged(Proposals.fitted(averaged, mode.size)), key=lambda each: each[1])
 
 
 def _effect_proposals(mode: Approximation, grouping: int) -> Proposals:

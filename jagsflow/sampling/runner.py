@@ -22,8 +22,8 @@ type DrawsWanted = Callable[[Run], int]
 
 _ADAPTATION_ROUNDS = 10
 _PILOT_DRAWS = 1600  # over all chains
-_RETUNINGS = 3
-_FEWEST_TO_TUNE_BY = 100  # effective draws; a pilot with fewer also flatters its program
+# Effective draws, for each try. A pilot with few flatters its program, but a slow one is dear.
+_FEWEST_TO_TUNE_BY = 20, 100, 100
 _CLEARLY_BETTER = 1.2
 _COLLAPSE = 6  # the fall in efficiency, from the pilot's, at which a program is tuned again
 _UNSETTLED_R_HAT = 1.1
@@ -98,10 +98,10 @@ def _until_converged(
 def _retuned(sampler: "_Sampler", pilot: Run, settings: Settings) -> tuple["_Sampler", Run]:
     """Try the programs that the source offers, each on a pilot run, and keep the best."""
     source, length = sampler.program.source, _pilot_length(settings)
-    for _ in range(_RETUNINGS):
+    for fewest in _FEWEST_TO_TUNE_BY:
         if not source.may_retune(pilot.efficiency):
             break
-        if pilot.diagnostics.ess.min() < _FEWEST_TO_TUNE_BY:
+        if pilot.diagnostics.ess.min() < fewest:
             pilot = sampler.add(pilot, 3 * length)
         if not (program := source.retuned(pilot.posterior)):
             break
