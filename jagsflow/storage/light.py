@@ -3,8 +3,8 @@
 NetCDF-4 is HDF5 with dimension scales. Through xarray, writing takes longer than a small fit.
 """
 
+from io import BytesIO
 from typing import Any
-from uuid import uuid4
 
 import h5py
 import numpy as np
@@ -17,7 +17,7 @@ _NO_COORDINATE = "This is a netCDF dimension but not a netCDF variable."  # the 
 
 def light_bytes(fit: Inference) -> bytes:
     attrs, arrays = packed(fit)
-    with h5py.File(uuid4().hex, "w", driver="core", backing_store=False, libver="v108") as file:
+    with h5py.File(content := BytesIO(), "w", libver="v108") as file:
         posterior, scales = file.create_group("posterior", track_order=True), dict[str, Any]()
         posterior.attrs.update(inference_library="jagsflow", sample_dims=["chain", "draw"])
         for name, variable in fit.run.posterior.items():
@@ -34,5 +34,4 @@ def light_bytes(fit: Inference) -> bytes:
         size = group.create_dataset("byte", arrays.shape, "f4")
         size.make_scale(f"{_NO_COORDINATE}{len(arrays):10}")
         group.create_dataset("arrays", data=arrays).dims[0].attach_scale(size)
-        file.flush()
-        return file.id.get_file_image()
+    return content.getvalue()
