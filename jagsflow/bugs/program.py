@@ -26,6 +26,18 @@ class Pointwise(NamedTuple):
     blocks: Iterator[Floats]  # (distinct row, draw), with the chains end to end
 
 
+class Region(NamedTuple):
+    """A `share` of the posterior has the monitored `element` between `low` and `high`.
+
+    It is known without the chains, which have not converged until they have been there.
+    """
+
+    element: str
+    low: float
+    high: float
+    share: float
+
+
 class Source:
     """The model that a program was written from: a formula's, or a user's own. It must pickle."""
 
@@ -75,7 +87,7 @@ class Program:
     """A BUGS model ready to run: its `code`, its `data` (NaN is NA) and the nodes to `monitor`.
 
     `notes` says how the data were read, and `form` how the model is written. `adapt` and `burnin`
-    are the iterations of each that it needs by default.
+    are the iterations of each that it needs by default. Its chains must visit the `regions`.
     """
 
     code: str
@@ -88,6 +100,7 @@ class Program:
     form: str | None = None
     adapt: int = 500
     burnin: int = 500
+    regions: tuple[Region, ...] = ()
 
     @property
     def spec(self) -> Any:

@@ -52,7 +52,7 @@ class MarginalForm:
         bugs.section(
             "A Poisson zero has log-probability -cost. The ceiling keeps the cost positive."
         )
-        ceiling = bugs.given("ceiling", 1e6 + 300 * (len(density.spec.kept) + density.edges[-1]))
+        ceiling = bugs.given("ceiling", 1e6 + 300 * (density.spec.total_weight + density.edges[-1]))
         cost = " - ".join([" + ".join([ceiling, *costs]), *gains])
         bugs.add(f"{bugs.given('zero', 0)} ~ dpois({cost})")
         limits.check_constants(sum(np.size(value) for value in bugs.data.values()))

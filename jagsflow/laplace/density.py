@@ -114,7 +114,7 @@ class LogPosterior:
         typical = np.where(known, typical, shares[known] @ typical[known])
         theta = np.zeros(layout.size)
         theta[: layout.width] = beta = (
-            location.x.T @ (self.rows.count * typical) / len(self.spec.kept)
+            location.x.T @ (self.rows.count * typical) / self.spec.total_weight
         )
         scatter = np.sqrt(shares @ (typical - location.x @ beta) ** 2)
         if not scatter > 1e-9 * abs(beta[0]):

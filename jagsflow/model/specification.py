@@ -58,6 +58,11 @@ class Specification:
         return self.layout.designs["eta"]
 
     @property
+    def total_weight(self) -> float:
+        """The number of values that the fitted rows stand for."""
+        return len(self.kept)
+
+    @property
     def priors(self) -> dict[str, Prior]:
         return {each.name: each.prior for each in self.stated}
 

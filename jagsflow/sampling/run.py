@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jagsflow.bugs.program import State
+from jagsflow.bugs.program import Region, State
 from jagsflow.core.chains import Posterior, elements
 from jagsflow.core.errors import listing
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose
@@ -19,6 +19,7 @@ class Run:
     posterior: Posterior
     settings: Settings
     states: list[State]
+    regions: tuple[Region, ...] = ()
 
     @property
     def length(self) -> int:

@@ -150,4 +150,5 @@ class _Sampler:
         self.bar.expect("Sampling", draws * thin)
         posterior = source.collect(self.chains.sample(source.nodes, draws, thin))
         posterior = join(earlier.posterior, posterior) if earlier else posterior
-        return Run(posterior, replace(self.settings, draws=total), self.chains.states())
+        settings = replace(self.settings, draws=total)
+        return Run(posterior, settings, self.chains.states(), self.program.regions)
