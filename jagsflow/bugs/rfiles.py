@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.bugs.samplers import unsound_samplers
+from jagsflow.bugs.samplers import module_of, samplers_off
 
 _SCRIPT = """\
 # Run from this folder: Rscript run.R
@@ -28,8 +28,9 @@ print(summary(samples))
 def rjags_script(
     code: str, modules: Sequence[str], monitor: Sequence[str], chains: int, adapt: int
 ) -> str:
-    lines = [f"load.module({json.dumps(name)})\n" for name in modules]
-    lines += [f'set.factory("{name}", "sampler", FALSE)\n' for name in unsound_samplers(code)]
+    loaded = dict.fromkeys(map(module_of, modules))
+    lines = [f"load.module({json.dumps(name)})\n" for name in loaded]
+    lines += [f'set.factory("{name}", "sampler", FALSE)\n' for name in samplers_off(code, modules)]
     return _SCRIPT.format(
         modules="".join(lines),
         chains=chains,

@@ -1,12 +1,34 @@
 """JAGS's own samplers that would give a model the wrong posterior."""
 
-import re
+from collections.abc import Collection
+
+from jagsflow.bugs.syntax import parse
+
+BINOMIAL_SLICER = "bugs::BinomSlice"
+HOLMES_HELD, GLM_BLOCKS = "glm::Holmes-Held", "glm::Generic"
+# Each is exact, and takes only the nodes of one of glm's own distributions.
+GLM_PRIORS = "glm::ScaledGamma", "glm::ScaledWishart"
 
 
-def unsound_samplers(code: str) -> list[str]:
-    """The factories to switch off. The binomial slice sampler ignores its children's `T(,)`."""
-    relations = re.sub(r"#.*", "", code).split("~")
-    truncated = (
-        re.match(r"\s*dbin", each) and re.search(r"\)\s*T\s*\(", each) for each in relations
-    )
-    return ["bugs::BinomSlice"] if any(truncated) else []
+def module_of(name: str) -> str:
+    """A program's `modules` may name a single factory, which then runs without its fellows."""
+    return name.partition("::")[0]
+
+
+def has_truncated_binomial(code: str) -> bool:
+    """The binomial slice sampler ignores its `T(,)`."""
+    syntax = parse(code) if "dbin" in code else None
+    relations = syntax.model.relations if syntax else ()
+    return any(each.distribution in ("dbin", "dbinom") and each.is_truncated for each in relations)
+
+
+def samplers_off(code: str, modules: Collection[str]) -> list[str]:
+    """The factories to switch off, among those that loading the `modules` brings.
+
+    Holmes and Held's sampler adds 0.001 to the precision of each logistic error. `glm::Generic`
+    takes the same models, and is exact for them.
+    """
+    off = [BINOMIAL_SLICER] if has_truncated_binomial(code) else []
+    if "glm" in map(module_of, modules):
+        off += [HOLMES_HELD] if "glm" in modules else [HOLMES_HELD, GLM_BLOCKS]
+    return off

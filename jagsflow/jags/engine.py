@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.bugs.samplers import unsound_samplers
+from jagsflow.bugs.samplers import samplers_off
 from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.jags.library import (
     bindings,
@@ -39,7 +39,7 @@ class Engine:
         modules: Collection[str] | None = None,
     ) -> None:
         self.chains = chains
-        self._modules, self._unsound = modules, unsound_samplers(code)
+        self._modules, self._off = modules, samplers_off(code, modules or ())
         self._lock = threading.RLock()  # two threads in one console abort the process
         self._console = bindings().Console()
         self._chunk = 1
@@ -54,7 +54,7 @@ class Engine:
 
     def initialize(self, inits: Sequence[Mapping[str, Any]]) -> None:
         """Set each chain's values and generator (`.RNG.name`, `.RNG.seed`), and choose samplers."""
-        with process_lock, only_samplers_of(self._modules, self._unsound):
+        with process_lock, only_samplers_of(self._modules, self._off):
             for chain, given in enumerate(inits, start=1):
                 values = dict(given)
                 if generator := values.pop(".RNG.name", None):

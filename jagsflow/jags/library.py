@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from jagsflow.bugs.samplers import module_of
 from jagsflow.core.errors import JagsflowError, ModelError, suggest
 
 BASE_MODULES = ("basemod", "bugs")
@@ -128,11 +129,10 @@ def only_samplers_of(modules: Collection[str] | None, but: Collection[str] = ())
         yield
         return
     before = factories("sampler")
+    wanted = {"base", "bugs", *map(module_of, modules)}
     for module in modules:
-        load_module(module)
-    _activate(
-        lambda name: name.partition("::")[0] in {"base", "bugs", *modules} and name not in but
-    )
+        load_module(module_of(module))
+    _activate(lambda name: module_of(name) in wanted and name not in but)
     try:
         yield
     finally:

@@ -2,22 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from jagsflow.bugs.program import Program, State
-from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Note
-from jagsflow.jags.engine import Engine
 from jagsflow.jags.library import JagsError
 from jagsflow.own import glm
 from jagsflow.own.costs import KEPT_DRAW, iteration_cost
-from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Unresolved
-from jagsflow.own.inits.draw import given_cells
-from jagsflow.own.inits.given import OwnStart, node_values
+from jagsflow.own.inits.given import OwnStart, graph_state
 from jagsflow.own.pilot import Pilot, race
 from jagsflow.own.rewrite.laws import check_writable
 from jagsflow.own.rewrite.verify import Reading, verify_density, verify_draws
@@ -111,23 +106,18 @@ class _Choice:
         return pilot
 
     def _with_glm(self) -> list[Pilot]:
-        """Its samplers take only normal nodes, and those of their precisions."""
-        normal = (p for p in self.graph.random if p.law and p.law.name in ("norm", "mnorm"))
-        if (self.graph.mask(normal) & self.graph.free & self.factors.has_children).any():
-            modules = (*self.written.modules, "glm")
-            source = replace(self.source, modules=modules)
+        """Its samplers take only normal nodes."""
+        graph = self.graph
+        normal = (p for p in graph.random if p.law and p.law.name in ("norm", "mnorm"))
+        if (graph.mask(normal) & graph.free & self.factors.has_children).any():
             with suppress(*FAILURES):
-                pilot = self._as_written(replace(self.written, modules=modules, source=source))
-                plates = glm.plates_used(self.graph, pilot.engine.samplers())
-                if plates and all(map(glm.is_trusted, plates)):
-                    pilot.is_accurate = partial(self._suits_glm, plates)
+                pilot = self._as_written(glm.with_blocks(self.written))
+                plates = glm.outcomes(graph, glm.block_samplers(pilot.engine))
+                if plates and not glm.objection(graph, pilot.engine):
+                    pilot.is_accurate = lambda ran: glm.fits_counts(graph, plates, ran.state(0))
                     pilot.cost *= _GLM_HANDICAP
                     return [pilot]
         return []
-
-    def _suits_glm(self, plates: list[Plate], engine: Engine) -> bool:
-        self.graph.evaluate(state := self._state(engine.state(0)))
-        return all(glm.is_accurate(plate, state) for plate in plates)
 
     def _rewritten(self, coordinates: Coordinates, reading: Reading) -> Program | None:
         """None if one of the rivals is faster."""
@@ -140,9 +130,8 @@ class _Choice:
         if coordinates.effects:
             coordinates.fit(replay.draws(best.traces), self.rng)
         else:
-            coordinates.fit(
-                np.array([self._state(each)[replay.cells] for each in self.inits]), self.rng
-            )
+            starts = [graph_state(self.graph, each)[replay.cells] for each in self.inits]
+            coordinates.fit(np.array(starts), self.rng)
         pilot = self._written_anew(coordinates)
         # Where there are several modes, only this form is known to move between them.
         several = separate_modes(coordinates, self.judged)
@@ -172,6 +161,7 @@ class _Choice:
             adapt=0,
             burnin=_BURNIN,
         )
+        program = glm.without_blocks(program)
         nodes = [*self.parameters, *rewrite.names, rewrite.log_density]
         pilot = Pilot(program, program.seeded_inits(_STARTS, self.seed), nodes, self.judged)
         pilot.advance()
@@ -204,12 +194,6 @@ class _Choice:
             if not separate_modes(self.coordinates, self.judged):
                 raise _TooDear
             self.spent = -np.inf
-
-    def _state(self, inits: State) -> Floats:
-        state = self.graph.values.copy()
-        for name, values in given_cells(self.graph, node_values(inits)).items():
-            state[self.graph.cells[name]] = np.fmax(values, state[self.graph.cells[name]])
-        return state
 
 
 def _reason(failure: Exception) -> str:

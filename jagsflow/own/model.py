@@ -5,9 +5,11 @@ from os import PathLike
 from typing import Any
 
 from jagsflow.bugs.program import Program, Source
+from jagsflow.bugs.samplers import module_of
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, listing, suggest, warn
 from jagsflow.core.notes import Note
+from jagsflow.own import glm
 from jagsflow.own.checks.data import check_model
 from jagsflow.own.choice import fastest
 from jagsflow.own.graph.parameters import parameter_names
@@ -44,7 +46,7 @@ def prepare(
         raise ModelError(f"A BUGS model has no form {form!r}. {suggest(str(form), FORMS)}")
     if isinstance(earlier := model, Program):  # to run again, with some of its parts replaced
         monitor = earlier.monitor if monitor is None else monitor
-        modules = (earlier.modules or None) if modules is None else modules
+        modules = ([*map(module_of, earlier.modules)] or None) if modules is None else modules
         own = earlier.source.model if isinstance(earlier.source, OwnSource) else None
         if inits is data is None:
             inits = _given(earlier, chains) if own else earlier.inits(chains, seed)
@@ -69,6 +71,8 @@ def prepare(
     program = Program(
         own.code, own.used_data, names, start, source, tuple(notes), chosen, "written"
     )
+    if "glm" in chosen:
+        program = glm.vetted(program, start.pilot_seed(seed))
     if form == "written":
         return program
     return fastest(

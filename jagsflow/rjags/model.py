@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from jagsflow.bugs.samplers import BINOMIAL_SLICER, has_truncated_binomial
 from jagsflow.coda.arguments import whole_number
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, suggest, warn
 from jagsflow.core.limits import check_stored
 from jagsflow.jags.engine import Engine
 from jagsflow.jags.library import JagsError
+from jagsflow.own import glm
 from jagsflow.own.checks.data import check_model
 from jagsflow.own.inits.given import OwnStart
 from jagsflow.own.parsed import OwnModel
@@ -115,6 +117,7 @@ def jags_model(
             warn(f'Unused variable "{name}" in data. {suggest(str(name), engine.variables)}')
         starts = with_own_generators(without_unused(starts, engine.variables))
         model = JagsModel(own, _started(engine, own, starts))
+        _warn_of_wrong_samplers(own, model._engine)
     if not quiet:
         for note in notes:
             print(note)
@@ -176,6 +179,27 @@ def _started(engine: Engine, own: OwnModel, inits: list[dict[str, Any]]) -> Engi
             "missing initial values were chosen as jagsflow.sample does. Give inits to choose them."
         )
     return engine
+
+
+def _warn_of_wrong_samplers(own: OwnModel, engine: Engine) -> None:
+    """They stay in use, since the draws must be rjags's."""
+
+    def spare() -> Engine:
+        copy = Engine(own.code, own.data)
+        copy.initialize([engine.state(0)])
+        return copy
+
+    wrong = "The posterior will be wrong, as in rjags"
+    if has_truncated_binomial(own.code) and any("BinomSlice" in s[0] for s in engine.samplers()):
+        warn(
+            f"{wrong}: {BINOMIAL_SLICER} ignores T(,) on a binomial. Use jagsflow.sample, or "
+            f'first call set_factory("{BINOMIAL_SLICER}", "sampler", False).'
+        )
+    if glm.block_samplers(engine) and (reason := glm.objection(own.graph, engine, spare)):
+        warn(
+            f"{wrong}, with the glm module: {reason}. Use jagsflow.sample, or first call "
+            'unload_module("glm").'
+        )
 
 
 def _with_scalars(values: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from jagsflow.bugs.samplers import module_of
 from jagsflow.coda.arguments import whole_number
 from jagsflow.core.errors import ModelError, suggest, warn
 from jagsflow.jags import library
@@ -57,7 +58,7 @@ def _factories(kind: str) -> dict[str, bool]:
     return {
         name: active
         for name, active in library.factories(kind).items()
-        if name.partition("::")[0] in ("base", *loaded_by_user)
+        if module_of(name) in ("base", *loaded_by_user)
     }
 
 

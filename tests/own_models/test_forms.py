@@ -62,15 +62,8 @@ def test_glm_is_not_chosen_for_counts_that_it_approximates_badly(relation, law, 
     assert_posterior(fit, ["e"], *quadrature(density, [(-3, 5)], 4000))
 
 
-@pytest.mark.parametrize(
-    ("sound", "unsound"),
-    [("dnorm(a + b * x[i] + u[i], 4)", "dlogis(a + b * x[i] + u[i], 4)"), (")  t", ") T(, 2)  t")],
-)
-def test_glm_is_not_chosen_for_a_logistic_outcome_or_a_truncated_precision(sound, unsound):
-    code = RIDGE.replace("x[i], 1)", "x[i] + u[i], 4)  u[i] ~ dnorm(0, v)")
-    code = code.replace("a ~", "v ~ dgamma(1, 1)  t <- 1 / v  a ~")
-    assert program(code, form="auto").modules == ("glm",)
-    assert program(code.replace(sound, unsound), form="auto").modules == ()
+def test_glm_is_not_chosen_for_a_logistic_outcome():
+    assert program(RIDGE.replace("dnorm(a", "dlogis(a"), form="auto").modules == ()
 
 
 def test_glm_is_chosen_for_a_censored_mixed_model_with_its_precisions_in_one_array():

@@ -10,7 +10,8 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.core.errors import ModelError, count
-from jagsflow.own.inits.draw import Starts
+from jagsflow.own.graph.graph import Graph
+from jagsflow.own.inits.draw import Starts, given_cells
 from jagsflow.own.parsed import OwnModel
 
 _SEEDS = (".RNG.seed", ".RNG.state")
@@ -80,6 +81,14 @@ def inits_by_chain(inits: Any, chains: int) -> list[dict[str, Any]]:
 
 def node_values(given: Mapping[str, Any]) -> dict[str, Floats]:
     return {name: to_floats(name, given[name]) for name in given if name not in GENERATOR_KEYS}
+
+
+def graph_state(graph: Graph, inits: Mapping[str, Any]) -> Floats:
+    """The value of each cell that the data or the initial values give."""
+    state = graph.values.copy()
+    for name, values in given_cells(graph, node_values(inits)).items():
+        state[graph.cells[name]] = np.fmax(values, state[graph.cells[name]])
+    return state
 
 
 def _stream(given: Mapping[str, Any]) -> list[int]:
