@@ -380,7 +380,7 @@ class Fit(Inference):
         """An unconverged fit's tables say so in their top left corner."""
         if failure := self.run.failure:
             table = replace(table, corner="NOT CONVERGED", notes=[failure, *table.notes])
-        return _warned(table.frame())
+        return _warned(table.as_labelled().frame())
 
     def _seed(self, seed: int | None) -> int:
         return self.run.settings.seed if seed is None else whole_number("seed", seed, 0)

@@ -67,6 +67,7 @@ class Outcome:
 
 def kept(table: Table) -> Table:
     """Without its notes, and with labels that JSON gives back as they were."""
+    table = table.as_labelled()
     keys = [
         tuple(k if isinstance(k, str | int | float) else str(k) for k in key) for key in table.keys
     ]

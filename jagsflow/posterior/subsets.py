@@ -18,6 +18,7 @@ from jagsflow.model.parameters import Encoded
 from jagsflow.model.specification import Specification
 from jagsflow.posterior.distribution import Distribution
 from jagsflow.posterior.mixing import distribution_over
+from jagsflow.posterior.table import told_apart
 
 OVERALL = "overall"
 _MOST_SUGGESTIONS = 3
@@ -28,7 +29,8 @@ class Subset:
     """`below` and `above` are the shares of its rows in levels wholly censored on that side.
 
     `fitted` holds the positions of the fitted rows that it describes, if any. `known` has the
-    fitted level of each grouping that it names.
+    fitted level of each grouping that it names. No two subsets share a `label`, which for a given
+    row may be the user's own. `description` then says what its predictors are.
     """
 
     label: Any
@@ -37,6 +39,7 @@ class Subset:
     below: float = 0
     above: float = 0
     known: Mapping[int, int] = field(default_factory=dict)
+    description: str = ""
 
     def distribution(self, draws: Draws) -> Distribution:
         return distribution_over(draws, self.rows, self.known)
@@ -158,21 +161,20 @@ def _given_subsets(spec: Specification, new: NewRows) -> list[Subset]:
     """A row gets the effects of a fitted group that it names. Other groups are averaged over."""
     table, fitted, found = new.table, spec.layout.rows.location.x, []
     labels = list(table.index.to_flat_index())
+    used = table[[name for name in table if name in spec.design.table] or list(table)]
+    cells = zip(*([f"{name} = {_shown(v)}" for v in c] for name, c in used.items()), strict=True)
+    described = [", ".join(row) for row in cells] or labels
     if table.index.equals(pd.RangeIndex(len(table))) and table.index.name is None:
-        used = table[[name for name in table if name in spec.design.table] or list(table)]
-        cells = zip(
-            *([f"{name} = {_shown(v)}" for v in c] for name, c in used.items()), strict=True
-        )
-        labels = [", ".join(row) for row in cells] or labels
+        labels = described
     only_levels = all(
         map(spec.design.has_levels, {n for term in spec.design.factors for n in term})
     )
-    for row, label in enumerate(labels):
+    for row, label in enumerate(told_apart(labels)):
         rows, known, same = new.rows[row : row + 1], new.known(spec, row), None
         if only_levels and not known and not spec.layout.rows.location.offset.any():
             same = np.flatnonzero((fitted == rows.location.x).all(axis=1))
         below, above = new.sides[row].astype(float)
-        found.append(Subset(label, rows, same, below, above, known))
+        found.append(Subset(label, rows, same, below, above, known, str(described[row])))
     return found
 
 

@@ -1,9 +1,10 @@
 """The one summariser: from the draws of any quantities to a table of estimates and limits."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,22 @@ from jagsflow.core.errors import ModelError
 LEVEL = 0.95
 ESTIMATE, LOWER, UPPER, UCL, LCL, PROBABILITY = range(6)
 COLUMNS = "estimate", "lower", "upper", "ucl", "lcl", "prob_above"
+
+
+class Numbered(str):
+    """A `label` that several rows share, with this row's place: "depth = 5 (row 2)"."""
+
+    label: Any
+
+
+def told_apart(labels: Sequence[Any]) -> list[Any]:
+    """The labels, with those `Numbered` that are equal to another, or that read like one."""
+    found, equal, alike = list(labels), Counter(labels), Counter(map(str, labels))
+    for place, label in enumerate(labels):
+        if equal[label] > 1 or alike[str(label)] > 1:
+            found[place] = Numbered(f"{label} (row {place + 1})")
+            found[place].label = label
+    return found
 
 
 @dataclass(eq=False)
@@ -44,6 +61,11 @@ class Table:
 
     def rows(self) -> list[dict[str, Any]]:
         return [self._row(place) for place in range(len(self))]
+
+    def as_labelled(self) -> Self:
+        """With the labels as they were given, for callers that go by position. Keys may repeat."""
+        keys = [tuple(k.label if isinstance(k, Numbered) else k for k in key) for key in self.keys]
+        return replace(self, keys=keys)
 
     def frame(self) -> pd.DataFrame:
         parts = [list(part) for part in zip(*self.keys, strict=True)] or [[]] * len(self.names)

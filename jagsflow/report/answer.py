@@ -106,8 +106,9 @@ class Answer:
     def verdicts(self) -> Table:
         """The table of `Fit.verdicts`, without its notes."""
         table, level = self.estimates, self.question.level
-        keys = [key for key in table.keys if key[-1] in self.headlines]
-        rows = [table.row(*key) | {"threshold": self.threshold} for key in keys]
+        places = [k for k, key in enumerate(table.keys) if key[-1] in self.headlines]
+        keys, every = [table.keys[k] for k in places], table.rows()
+        rows = [every[k] | {"threshold": self.threshold} for k in places]
         values = np.array([[row.get(name) for name in VERDICT_COLUMNS] for row in rows], float)
         used = [str(row.get("method", MODEL)) for row in rows]
         text: dict[str, list[Any]] = {
@@ -201,8 +202,14 @@ class Answer:
     def _below_zero(self) -> list[Caution]:
         return cautions.below_zero(self.fit.draws)
 
+    @cached_property
+    def _descriptions(self) -> dict[Any, Any]:
+        """A given row shares the doubts about its level, whatever the user has called it."""
+        return {each.label: each.description or each.label for each in self.where.each}
+
     def _doubted(self, key: tuple[Any, ...], method: str) -> bool:
         """Whether the sampler, thin data or a check of the family put a figure in doubt."""
+        key = (*(self._descriptions[place] for place in key[:-1]), key[-1])
         key = key if key in self.kaplan_meier.keys else (OVERALL, key[-1])
         misfit = (method == MODEL and self.kaplan_meier.row(*key)["disagrees"]) or self._below_zero
         conflict = any(getattr(note, "kind", "") == "conflict" for note in self.fit.program.notes)

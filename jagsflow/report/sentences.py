@@ -91,7 +91,8 @@ def _other_verdicts(answer: Answer, name: str) -> Iterator[str]:
     """A verdict that is spelt out must not hide a level or a row with another."""
     found, fitted = _by_verdict(answer, name), answer.question.at is None
     if len(found) > 1 if fitted else len(answer.where.each) > _MOST_PLACES:
-        named = {word: [k for k in labels if k != OVERALL] for word, labels in found.items()}
+        said = [OVERALL] if fitted else []
+        named = {word: [k for k in labels if k not in said] for word, labels in found.items()}
         parts = [f"{word} for {listing(labels, 5)}" for word, labels in named.items() if labels]
         opening = "Level by level" if fitted else "Row by row"
         yield f"{opening}, the {wording.name(name)} is {'; '.join(parts)}."

@@ -77,13 +77,13 @@ def safeguarded(
     if spec.all_censored and spec.one_sided and threshold is not None:
         for place in range(size - 1, len(table), size):
             methods[place] = _bound_share(values[place], spec, threshold, level)
-    chances, raised = upper_tail.tail_chances(fit.draws), list[Any]()
+    chances, raised, unmatched = upper_tail.tail_chances(fit.draws), list[Any](), False
     for k, subset in enumerate(where.each if chances is not None else []):
         rows = np.arange(len(spec.kept)) if subset.fitted is None else subset.fitted
         if chances is None or not upper_tail.contradicted(chances[rows]):
             continue
         if subset.fitted is None:
-            raised.append(None)
+            unmatched = True
             continue
         curve = Curve.of(spec.response[rows], spec.family.support.floor)
         for place in range(k * size, (k + 1) * size):
@@ -96,7 +96,10 @@ def safeguarded(
             ):
                 methods[place] = upper_tail.ORDER_STATISTIC
         raised += [subset.label] * bool({*methods[k * size : (k + 1) * size]} - {MODEL, BOUND})
-    notes = [*table.notes, *([_tail_caution(spec, raised)] if raised else [])]
+    notes = [
+        *table.notes,
+        *([_tail_caution(spec, raised, unmatched)] if raised or unmatched else []),
+    ]
     if BINOMIAL in methods:
         notes.append(Note("The share over the threshold is a binomial bound, with no family."))
     text = {} if set(methods) == {MODEL} else {"method": methods}
@@ -137,9 +140,9 @@ def _bound_share(row: Any, spec: Specification, threshold: float, level: float) 
     return BINOMIAL
 
 
-def _tail_caution(spec: Specification, labels: list[Any]) -> Caution:
+def _tail_caution(spec: Specification, labels: list[Any], unmatched: bool) -> Caution:
     text = f"The largest values are too large for the {spec.family.name} family"
-    if None in labels:
+    if unmatched:
         text += ", so these limits on a mean or a high percentile are likely too low."
     else:
         text += "" if labels == [OVERALL] else f" ({listing(labels, 5)})"

@@ -115,9 +115,9 @@ def _figures(tables: dict[str, Table], recipe: Recipe) -> dict[str, Any]:
     if verdicts := tables.get("verdicts"):
         found["threshold"] = verdicts.values[0, 0]
         for key, word in zip(verdicts.keys, verdicts.text["verdict"], strict=True):
-            found |= {f"{key[-1]}_verdict": word} if key[:-1] == place else {}
+            found.setdefault(f"{key[-1]}_verdict", word)
     for k, (key, values) in enumerate(zip(table.keys, table.values.tolist(), strict=True)):
-        if key[:-1] != place:
+        if k and key[-1] == table.keys[0][-1]:  # the next block, whose label may be the same
             break
         found.update(zip(_headings(key[-1], tuple(table.columns)), values, strict=False))
         if "method" in table.text and (method := table.text["method"][k]) != MODEL:

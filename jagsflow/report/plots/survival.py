@@ -15,6 +15,7 @@ from jagsflow.model.specification import Specification
 from jagsflow.posterior.distribution import Distribution
 from jagsflow.posterior.inference import Inference
 from jagsflow.posterior.subsets import Subset, subsets
+from jagsflow.posterior.table import told_apart
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.checks import steps, value_label
@@ -42,8 +43,8 @@ def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
     grid = np.linspace(start, 1.02 * bounds[np.isfinite(bounds)].max(), 80)
     figure, ((axes,),) = style.panels(1, 1, 4.6)
     draws = fit.draws.thinned(_MOST_DRAWS)
-    for subset, colour in chosen:
-        label = literal(subset.label) if spec.layout.is_regression else "model"
+    labels = [literal(s.label) if spec.layout.is_regression else "model" for s, _ in chosen]
+    for (subset, colour), label in zip(chosen, told_apart(labels), strict=True):
         if _only_bounded(subset):
             axes.plot([], [], color=colour, label=f"{label}: nothing measured, so no curve")
         else:

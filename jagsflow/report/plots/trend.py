@@ -16,6 +16,7 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 from jagsflow.posterior.inference import Inference
 from jagsflow.posterior.subsets import NewRows, given_table
+from jagsflow.posterior.table import told_apart
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.checks import value_label
@@ -107,11 +108,9 @@ def _curves(spec: Specification, x: str, at: Any) -> tuple[dict[str, dict], str 
         rows = [
             {factor: table[factor].iloc[own[0]]} for own in spec.design.cells((factor,)).values()
         ]
-    curves = {
-        literal(", ".join(f"{k} = {_shown(v)}" for k, v in row.items()) or "median"): row
-        for row in rows or [{}]
-    }
-    return curves, factor
+    rows = list({repr(row): row for row in rows}.values()) or [{}]
+    labels = [", ".join(f"{k} = {_shown(v)}" for k, v in row.items()) or "median" for row in rows]
+    return dict(zip(told_apart([*map(literal, labels)]), rows, strict=True)), factor
 
 
 def _typical(spec: Specification, given: set[str]) -> dict[str, Any]:
