@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from jagsflow.coda.arguments import whole_number
 from jagsflow.coda.mcmc import Draws, is_one_chain, window
 from jagsflow.coda.spectrum import autocovariances, spectrum_at_zero
 from jagsflow.coda.summaries import as_text, check_fraction, several_draws
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, rescaled
 from jagsflow.core.errors import DataError, ModelError, warn
 
 
@@ -61,7 +61,7 @@ def gelman_diag(
         raise DataError("gelman_diag needs at least two chains. Set n_chains in jags_model.")
     if autoburnin and x.start < x.end / 2:
         x = several_draws(window(x, start=x.end / 2 + 1))
-    values = _transformed(x.values) if transform else x.values
+    values = deviations(_transformed(x.values) if transform else x.values)
     psrf = pd.DataFrame(_scale_reduction(values, confidence), x.varnames)
     together = multivariate and len(x.varnames) > 1
     return GelmanDiag(psrf, _joint_scale_reduction(values) if together else None)
@@ -71,8 +71,8 @@ def gelman_diag(
 def effective_size(x: Draws) -> pd.Series:
     """The number of independent draws that would give as precise a mean, summed over chains."""
     x = several_draws(x)
-    density = spectrum_at_zero(x.values)
-    sizes = np.where(density == 0, 0, x.niter * x.values.var(axis=1, ddof=1) / density)
+    density = spectrum_at_zero(values := rescaled(x.values, (0, 1))[0])
+    sizes = np.where(density == 0, 0, x.niter * values.var(axis=1, ddof=1) / density)
     return pd.Series(sizes.sum(axis=0), x.varnames)
 
 
@@ -85,11 +85,13 @@ def geweke_diag(x: Draws, frac1: float = 0.1, frac2: float = 0.5) -> list[Geweke
     if min(frac1, frac2) <= 0 or frac1 + frac2 > 1:
         raise ModelError("frac1 and frac2 must be positive and add up to 1 at most.")
     chains = several_draws(x)
+    chains = replace(chains, values=rescaled(chains.values, (0, 1))[0])
     span = chains.end - chains.start
     early = window(chains, end=math.ceil(chains.start + frac1 * span)).values
     late = window(chains, start=math.floor(chains.end - frac2 * span)).values
     variance = sum(spectrum_at_zero(part) / part.shape[1] for part in (early, late))
-    scores = (early.mean(axis=1) - late.mean(axis=1)) / np.sqrt(variance)
+    first = early[:, :1]  # so that a chain that stands still has no gap from rounding
+    scores = ((early - first).mean(axis=1) - (late - first).mean(axis=1)) / np.sqrt(variance)
     results = [GewekeDiag(pd.Series(z, chains.varnames), (frac1, frac2)) for z in scores]
     return results[0] if is_one_chain(x) else results
 
@@ -104,9 +106,18 @@ def autocorr_diag(
     if any(lag % x.thin for lag in apart):
         raise ModelError(f"With relative=False, lags must be multiples of the thinning, {x.thin}.")
     apart = [lag for lag in apart if lag < x.niter * x.thin]
-    covariances = autocovariances(x.values, [0, *(lag // x.thin for lag in apart)])
+    covariances = autocovariances(deviations(x.values), [0, *(lag // x.thin for lag in apart)])
     correlations = (covariances[1:] / covariances[0]).mean(axis=1)
     return pd.DataFrame(correlations, [f"Lag {lag}" for lag in apart], x.varnames)
+
+
+def deviations(values: Floats) -> Floats:
+    """From the first draw, and `rescaled`: the diagnostics are the same, but for their rounding.
+
+    That would outweigh the variation of a node that is constant up to its last digit.
+    """
+    scaled = rescaled(values, (0, 1))[0]
+    return scaled - scaled[:1, :1]
 
 
 def _transformed(values: Floats) -> Floats:
@@ -116,7 +127,8 @@ def _transformed(values: Floats) -> Floats:
 
 def _scale_reduction(values: Floats, confidence: float) -> dict[str, Floats]:
     m, n, _ = values.shape
-    means, variances = values.mean(axis=1), values.var(axis=1, ddof=1)
+    moves = values - values[:, :1]  # exactly 0 in a chain that stands still
+    means, variances = values.mean(axis=1), moves.var(axis=1, ddof=1)
     within, between = variances.mean(axis=0), n * means.var(axis=0, ddof=1)
     keep, add = (n - 1) / n, (1 + 1 / m) / n
     pooled = keep * within + add * between

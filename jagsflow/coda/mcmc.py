@@ -12,7 +12,7 @@ import pandas as pd
 
 from jagsflow.coda.arguments import strings, whole_number
 from jagsflow.core.arrays import Floats, to_floats
-from jagsflow.core.chains import Posterior, Variable, to_datatree
+from jagsflow.core.chains import Posterior, Variable, elements, to_datatree
 from jagsflow.core.errors import DataError, ModelError, count, listing, suggest, warn
 
 if TYPE_CHECKING:
@@ -81,9 +81,10 @@ class McmcList:
             case (slice(start=None, stop=None, step=None), chosen):
                 return self[self._names_at(chosen)]
         names = strings("The columns", key)
-        if unknown := [name for name in names if name not in self.varnames]:
+        places = {name: place for place, name in enumerate(self.varnames)}
+        if unknown := [name for name in names if name not in places]:
             raise ModelError(f"No column is {unknown[0]!r}. {suggest(unknown[0], self.varnames)}")
-        columns = [self.varnames.index(name) for name in names]
+        columns = [places[name] for name in names]
         return replace(self, values=self.values[:, :, columns], varnames=names)
 
     def _names_at(self, chosen: Any) -> Any:
@@ -141,7 +142,8 @@ def from_posterior(posterior: Posterior, start: int = 1, thin: int = 1) -> McmcL
         )
         for name, each in posterior.items()
     ]
-    return from_arrays(arrays, start, thin, na_rm=True)
+    chains, defined = from_arrays(arrays, start, thin, na_rm=False), set(elements(posterior)[0])
+    return chains[[name for name in chains.varnames if name in defined]]
 
 
 def from_arrays(

@@ -11,7 +11,8 @@ from jagsflow.core.arrays import Floats
 def autocovariances(values: Floats, lags: Iterable[int]) -> Floats:
     """From (chain, draw, column) to (lag, chain, column), always dividing by the chain's length."""
     length = values.shape[1]
-    centred = values - values.mean(axis=1, keepdims=True)
+    moves = values - values[:, :1]  # exactly 0 in a chain that stands still
+    centred = moves - moves.mean(axis=1, keepdims=True)
     sums = [np.einsum("cdv,cdv->cv", centred[:, lag:], centred[:, : length - lag]) for lag in lags]
     return np.array(sums) / length
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from jagsflow.coda.mcmc import Draws, McmcList, is_one_chain, mcmc_list
 from jagsflow.coda.spectrum import spectrum_at_zero
+from jagsflow.core.arrays import describe, rescaled
 from jagsflow.core.errors import DataError, ModelError
 
 
@@ -34,24 +35,26 @@ class Summary:
         )
 
 
+@np.errstate(all="ignore")
 def summary(object: Draws, quantiles: Sequence[float] = (0.025, 0.25, 0.5, 0.75, 0.975)) -> Summary:
     """Means, standard deviations, standard errors and quantiles of the pooled chains."""
     x = several_draws(object)
     levels = np.atleast_1d(quantiles)
     if not ((levels >= 0) & (levels <= 1)).all():
         raise ModelError(f"quantiles must lie between 0 and 1, not {quantiles}.")
-    pooled = np.concatenate(x.values)
-    sd = pooled.std(axis=0, ddof=1)
+    pooled, (scaled, unit) = np.concatenate(x.values), rescaled(x.values, (0, 1))
+    mean, sd, points = describe(pooled.T, levels)
+    error = np.sqrt(spectrum_at_zero(scaled).mean(axis=0) / len(pooled))
     statistics = {
-        "Mean": pooled.mean(axis=0),
+        "Mean": mean,
         "SD": sd,
         "Naive SE": sd / np.sqrt(len(pooled)),
-        "Time-series SE": np.sqrt(spectrum_at_zero(x.values).mean(axis=0) / len(pooled)),
+        "Time-series SE": np.where(error == 0, 0, error * unit),
     }
     percents = [f"{100 * level:g}%" for level in levels]
     return Summary(
         pd.DataFrame(statistics, x.varnames),
-        pd.DataFrame(np.quantile(pooled, levels, axis=0).T, x.varnames, percents),
+        pd.DataFrame(points, x.varnames, percents),
         x.start,
         x.end,
         x.thin,
@@ -59,6 +62,7 @@ def summary(object: Draws, quantiles: Sequence[float] = (0.025, 0.25, 0.5, 0.75,
     )
 
 
+@np.errstate(invalid="ignore")
 def hpd_interval(obj: Draws, prob: float = 0.95) -> list[pd.DataFrame] | pd.DataFrame:
     """The shortest intervals that hold `prob` of the draws: a table for each chain.
 
@@ -70,9 +74,10 @@ def hpd_interval(obj: Draws, prob: float = 0.95) -> list[pd.DataFrame] | pd.Data
     columns = np.arange(len(x.varnames))
     tables = []
     for ordered in np.sort(x.values, axis=1):
-        first = np.argmin(ordered[span:] - ordered[:-span], axis=0)
+        low, high = ordered[:-span] / 2, ordered[span:] / 2  # a whole width may overflow
+        first = np.argmin(np.where(low == high, 0, high - low), axis=0)
         ends = {"lower": ordered[first, columns], "upper": ordered[first + span, columns]}
-        tables.append(pd.DataFrame(ends, x.varnames))
+        tables.append(pd.DataFrame(ends, x.varnames).mask(np.isnan(ordered[[-1, -1]].T)))
     return tables[0] if is_one_chain(obj) else tables
 
 

@@ -12,6 +12,8 @@ from jagsflow.core.errors import DataError
 
 type Floats = NDArray[np.float64]
 
+_TOP_EXPONENT = np.finfo(float).maxexp
+
 
 def to_floats(name: str, value: Any) -> Floats:
     """Convert numbers and booleans; NaN, None, pandas NA and masked cells all become NaN.
@@ -44,9 +46,36 @@ def quantiles(values: Floats, probabilities: Any, weights: Floats | None = None)
         )
         low, high = (np.take_along_axis(values, each, -1) for each in ends)
     with np.errstate(invalid="ignore"):
-        return np.where(
-            np.isinf(high), high, np.where(np.isinf(low), low, low + (high - low) * (place % 1))
-        )
+        between = low + (high / 2 - low / 2) * (place % 1) * 2  # the whole gap may overflow
+    return np.where(np.isinf(high), high, np.where(np.isinf(low), low, between))
+
+
+def is_constant(values: Floats, axis: int | tuple[int, ...] = -1) -> np.ndarray:
+    """Whether all values along `axis` are the same, which may be infinite, or NaN."""
+    return (values.min(axis) == values.max(axis)) | np.isnan(values).all(axis)
+
+
+def rescaled(values: Floats, axis: int | tuple[int, ...] = -1) -> tuple[Floats, Floats]:
+    """The values in a unit in which sums and squares cannot overflow, and that unit.
+
+    It is a power of 2, so no digit changes. A constant is its own unit and becomes exactly 1,
+    since the mean of other equal numbers is rounded, which would pass for variation.
+    """
+    low, high = values.min(axis, keepdims=True), values.max(axis, keepdims=True)
+    exponent = np.frexp(np.maximum(-low, high))[1]
+    unit = np.ldexp(0.5, np.where(np.isfinite(low) & np.isfinite(high), exponent, _TOP_EXPONENT))
+    scaled = np.where(low == high, 1, values / unit)
+    return scaled, np.where(low == high, low, unit).squeeze(axis)
+
+
+@np.errstate(all="ignore")
+def describe(values: Floats, probabilities: Any) -> tuple[Floats, Floats, Floats]:
+    """Each row's mean, sd and quantiles. A row that holds a NaN has none."""
+    scaled, unit = rescaled(values)
+    sd = scaled.std(axis=-1, ddof=min(1, values.shape[-1] - 1))
+    undefined = np.isnan(values).any(axis=-1, keepdims=True)
+    points = np.where(undefined, np.nan, quantiles(values, probabilities))
+    return scaled.mean(axis=-1) * unit, np.where(sd == 0, 0, sd * unit), points
 
 
 def stand_in(lower: Floats, upper: Floats) -> Floats:

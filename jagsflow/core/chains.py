@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import compress, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,16 +47,18 @@ def join(first: Posterior, then: Posterior) -> Posterior:
 def elements(posterior: Posterior) -> tuple[list[str], Floats]:
     """Every scalar's name, such as `B[2,3]`, and the draws as (scalar, chain, draw).
 
-    Cells that the model never defines are left out.
+    An array's cells that the model never defines are left out.
     """
     names, blocks = [], []
     for name, variable in posterior.items():
         cells = product(*variable.coords.values())
-        names += [f"{name}[{','.join(map(str, cell))}]" if cell else name for cell in cells]
-        blocks.append(variable.values.reshape(*variable.values.shape[:2], -1).transpose(2, 0, 1))
-    draws = np.concatenate(blocks)
-    defined = ~np.isnan(draws).all(axis=(1, 2))
-    return [name for name, keep in zip(names, defined, strict=True) if keep], draws[defined]
+        labels = [f"{name}[{','.join(map(str, cell))}]" if cell else name for cell in cells]
+        draws = variable.values.reshape(*variable.values.shape[:2], -1).transpose(2, 0, 1)
+        undefined = np.isnan(draws).all(axis=(1, 2))
+        kept = ~undefined | undefined.all()
+        names += compress(labels, kept)
+        blocks.append(draws[kept])
+    return names, np.ascontiguousarray(np.concatenate(blocks))
 
 
 def to_datatree(posterior: Mapping[str, Variable | Floats]) -> "xr.DataTree":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from jagsflow.bugs.program import Program, State
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, is_constant
 from jagsflow.jags.engine import Engine
 from jagsflow.jags.library import JagsError
 
@@ -84,7 +84,7 @@ def _least_efficiency(traces: list[Floats]) -> float:
     """From the autocorrelations of ranks, in which chains that differ count as correlated."""
     length, chains = traces[0].shape[-2:]
     draws = np.concatenate([trace.reshape(-1, length * chains) for trace in traces])
-    draws = draws[np.ptp(draws, axis=1) > 0]
+    draws = draws[~is_constant(draws)]
     if not len(draws := draws[:: 1 + len(draws) // _MOST_CELLS]):
         return 1.0
     ranks = np.array([np.searchsorted(np.sort(each), each) for each in draws])

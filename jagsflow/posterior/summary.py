@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jagsflow.core.arrays import quantiles
+from jagsflow.core.arrays import describe
 from jagsflow.core.chains import elements
 from jagsflow.core.errors import listing
 from jagsflow.core.notes import Caution
@@ -17,11 +17,9 @@ _PRIOR_SHARE = 0.25
 
 def parameter_summary(run: Run) -> Table:
     (names, draws), found = elements(run.posterior), run.diagnostics
-    pooled = draws.reshape(len(names), -1)
-    with np.errstate(all="ignore"):
-        moments = pooled.mean(axis=1), pooled.std(axis=1, ddof=min(1, pooled.shape[1] - 1))
+    figures = describe(draws.reshape(len(names), -1), [0.025, 0.5, 0.975])
     checks = mcse_mean(draws), found.ess_bulk, found.ess_tail, found.r_hat
-    values = np.column_stack([*moments, quantiles(pooled, [0.025, 0.5, 0.975]), *checks])
+    values = np.column_stack([*figures, *checks])
     return Table(("parameter",), [(name,) for name in names], SUMMARY, values)
 
 

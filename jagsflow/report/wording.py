@@ -86,7 +86,8 @@ def given(value: float) -> str:
 
 def digits_for(row: Row) -> int:
     """Three, or as many as it takes to tell the interval's ends apart."""
-    size, width = max(abs(row["lower"]), abs(row["upper"])), row["upper"] - row["lower"]
+    lower, upper = float(row["lower"]), float(row["upper"])  # which overflow without a warning
+    size, width = max(abs(lower), abs(upper)), upper - lower
     return int(np.clip(np.log10(size / width) + 2.5, 3, 12)) if 0 < width < np.inf else 3
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.coda.arguments import strings, whole_number
-from jagsflow.coda.convergence import gelman_diag
+from jagsflow.coda.convergence import deviations, gelman_diag
 from jagsflow.coda.mcmc import McmcList, from_posterior
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, describe
 from jagsflow.core.errors import ModelError, warn
 from jagsflow.own.density.likelihood import NoLikelihood
 from jagsflow.rjags.inits import Inits
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from jagsflow.fitted import Fit
 
 _SHARES = 0.025, 0.25, 0.5, 0.75, 0.975
+_LONG = 1e15  # past which a number is printed with an exponent
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +50,16 @@ class JagsFit:
     @property
     def mean(self) -> dict[str, Any]:
         """Each variable's posterior mean, in its own shape."""
-        return {name: draws.mean(axis=0) for name, draws in self.sims_list.items()}
+        return {name: mean[()] for name, (mean, _, _) in self._described.items()}
 
     @property
     def sd(self) -> dict[str, Any]:
         """Each variable's posterior standard deviation, in its own shape."""
-        return {name: draws.std(axis=0, ddof=1) for name, draws in self.sims_list.items()}
+        return {name: sd[()] for name, (_, sd, _) in self._described.items()}
+
+    @cached_property
+    def _described(self) -> dict[str, tuple[Floats, Floats, Floats]]:
+        return {n: describe(np.moveaxis(v, 0, -1), _SHARES) for n, v in self.sims_list.items()}
 
     @cached_property
     def samples(self) -> McmcList:
@@ -70,22 +75,28 @@ class JagsFit:
     @cached_property
     @np.errstate(all="ignore")
     def summary(self) -> pd.DataFrame:
-        """`mean`, `sd` and quantiles, and with several chains `Rhat` and `n.eff`."""
+        """`mean`, `sd` and quantiles, and with several chains `Rhat` and `n.eff`.
+
+        Those two rest on variances, which a node lacks if some of its draws are infinite or NaN.
+        """
         values = self.samples.values
         chains, length, _ = values.shape
-        pooled = np.concatenate(values)
-        table = {"mean": pooled.mean(axis=0), "sd": pooled.std(axis=0, ddof=1)}
-        table |= {f"{100 * share:g}%": np.quantile(pooled, share, axis=0) for share in _SHARES}
+        mean, sd, points = describe(np.concatenate(values).T, _SHARES)
+        table = {"mean": mean, "sd": sd}
+        table |= {f"{100 * share:g}%": points[:, k] for k, share in enumerate(_SHARES)}
         if chains > 1:
             found = gelman_diag(self.samples, transform=True, autoburnin=False, multivariate=False)
-            within = values.var(axis=1, ddof=1).mean(axis=0)
-            between = length * values.mean(axis=1).var(axis=0, ddof=1)
+            scaled = deviations(values)
+            within = scaled.var(axis=1, ddof=1).mean(axis=0)
+            between = length * scaled.mean(axis=1).var(axis=0, ddof=1)
             share = np.fmin(((length - 1) * within + between) / length / between, 1)
-            table["Rhat"] = found.psrf["Point est."].fillna(1).to_numpy()
-            table["n.eff"] = np.array([int(float(f"{n:.2g}")) for n in len(pooled) * share])
+            sizes = np.array([int(float(f"{n:.2g}")) for n in chains * length * share])
+            for name, cells in {"Rhat": found.psrf["Point est."].fillna(1), "n.eff": sizes}.items():
+                table[name] = pd.Series(cells, self.samples.varnames).mask(np.isnan(sd)).to_numpy()
         return pd.DataFrame(table, self.samples.varnames)
 
     @property
+    @np.errstate(invalid="ignore")
     def pD(self) -> float | None:
         """Half the variance of the deviance within a chain. None if it was not monitored."""
         deviance = self.fit.run.posterior.get("deviance")
@@ -105,7 +116,7 @@ class JagsFit:
             f" {chains} chains, each with {self.n_iter} iterations "
             f"(first {self.n_burnin} discarded){thinned}\n"
             f" n.sims = {chains * kept} iterations saved\n"
-            + table.to_string(float_format="{:.3f}".format)
+            + table.to_string(float_format=lambda x: format(x, ".3f" if abs(x) < _LONG else ".3e"))
         ]
         if self.pD is not None:
             parts.append(

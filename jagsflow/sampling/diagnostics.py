@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from jagsflow.core.arrays import Floats, quantiles
+from jagsflow.core.arrays import Floats, is_constant, quantiles, rescaled
 
 MAX_R_HAT = 1.01
 MIN_ESS = 1000
@@ -21,7 +21,10 @@ _TAILS = 0.11, 0.89  # those of az.summary, so that the two tables agree
 
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
-    """One value a parameter. A constant has no R-hat, and counts as converged."""
+    """One value a parameter. A constant has no R-hat, and counts as converged.
+
+    They rest on ranks, so infinite draws are like any others. NaN ranks as infinity does.
+    """
 
     ess_bulk: Floats
     ess_tail: Floats
@@ -48,14 +51,18 @@ def mcse_mean(draws: Floats) -> Floats:
     if draws.shape[2] < 4:
         return np.full(len(draws), np.nan)
     with np.errstate(all="ignore"):
-        return draws.std(axis=(1, 2), ddof=1) / np.sqrt(_ess(_split(draws)))
+        scaled, unit = rescaled(draws, (1, 2))
+        error = scaled.std(axis=(1, 2), ddof=1) / np.sqrt(_ess(_split(scaled)))
+        return np.where(error == 0, 0, error * unit)
 
 
 def _diagnose(draws: Floats) -> Floats:
+    draws = np.fmin(draws, np.inf)  # NaN is unequal to itself, so its ranks would not tie
     low, high = quantiles(draws.reshape(len(draws), -1), _TAILS).T[..., None, None]
     halves = _split(draws)
     median = quantiles(halves.reshape(len(draws), -1), [0.5])[..., None]
-    scores = _normal_scores(np.concatenate([halves, abs(halves - median)]))
+    folded = np.where(halves == median, 0, abs(halves - median))  # the median may be infinite
+    scores = _normal_scores(np.concatenate([halves, folded]))
     bulk, *tails = _ess(
         np.concatenate([scores[: len(draws)], halves <= low, halves <= high])
     ).reshape(3, -1)
@@ -90,12 +97,9 @@ def _r_hat(draws: Floats) -> Floats:
     length = draws.shape[2]
     means = draws.mean(axis=2)
     within = (np.vecdot(draws, draws) - length * means**2).mean(axis=1) / (length - 1)
-    between = means.var(axis=1, ddof=1)
-    return np.where(_constant(draws), np.nan, np.sqrt(between / within + (length - 1) / length))
-
-
-def _constant(draws: Floats) -> np.ndarray:
-    return (draws == draws[:, :1, :1]).all(axis=(1, 2))
+    within[is_constant(draws).all(axis=1)] = 0  # and not its rounding error
+    ratio = means.var(axis=1, ddof=1) / within
+    return np.where(is_constant(draws, (1, 2)), np.nan, np.sqrt(ratio + (length - 1) / length))
 
 
 def _ess(draws: Floats, lags: int = _FIRST_LAGS) -> Floats:
@@ -117,7 +121,8 @@ def _ess(draws: Floats, lags: int = _FIRST_LAGS) -> Floats:
     tau = 2 * (np.minimum.accumulate(pairs, axis=1) * kept).sum(axis=1) - 1
     tau += np.where(pairs[stop] >= 0, last, np.maximum(last, 0))
     total = chains * length
-    found = np.where(_constant(draws), total, total / np.maximum(tau, 1 / np.log10(total)))
+    found = total / np.maximum(tau, 1 / np.log10(total))
+    found[is_constant(draws, (1, 2))] = total
     if unfinished.any():
         found[unfinished] = _ess(draws[unfinished], length)
     return found

@@ -7,10 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jagsflow.core.arrays import Floats, describe, is_constant
 from jagsflow.core.chains import elements
+from jagsflow.core.errors import count
 from jagsflow.families.links import LOG
 from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.table import summarise
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import CHAINS, DATA, MODEL, literal, spaced
@@ -20,13 +21,16 @@ from jagsflow.results.effects import TREND, effects
 _MOST_INTERVALS = 40
 _MOST_TRACES = 8
 _MOST_POINTS = 400
+_BINS = 30
+_LARGEST = 1e100  # past which an axis's own arithmetic may overflow
 
 
 def coefficients(fit: Inference, measure: str | None, level: float) -> Figure:
     """A regression's effects and group effects, or else the parameters as they are."""
     spec, forests = fit.program.spec, {}
     names, draws = elements(fit.run.posterior)
-    intervals = summarise(draws.reshape(len(names), -1), None, level)[:, :3]
+    shares = 0.5, (1 - level) / 2, (1 + level) / 2
+    intervals = describe(draws.reshape(len(names), -1), shares)[2]
     summary = pd.DataFrame(intervals, names, ["estimate", "lower", "upper"])
     ratios = bool(spec and spec.family.support.link == LOG)
     scale = "ratio" if ratios else "difference"
@@ -58,18 +62,18 @@ def coefficients(fit: Inference, measure: str | None, level: float) -> Figure:
 def trace(fit: Inference) -> Figure:
     """Each chain's path and histogram. Parameters that have not converged come first."""
     (names, draws), found = elements(fit.run.posterior), fit.run.diagnostics
-    constant = np.ptp(draws, axis=(1, 2)) == 0
+    constant = is_constant(draws, (1, 2))
     chosen = np.lexsort((constant, ~found.failing))[:_MOST_TRACES]
     height = 0.6 + 1.05 * len(chosen)
     figure, panels = style.panels(len(chosen), 2, height, width_ratios=[5, 1], sharey="row")
     points = spaced(draws.shape[2], _MOST_POINTS)
     for (path, histogram), k in zip(panels, chosen, strict=True):
-        bins = np.histogram_bin_edges(draws[k][np.isfinite(draws[k])], 30)
-        for chain, colour in zip(draws[k], cycle(CHAINS)):
+        values, bins, remark = _drawable(draws[k])
+        for chain, colour in zip(values, cycle(CHAINS)):
             path.plot(points + 1, chain[points], color=colour, linewidth=0.5, alpha=0.8)
             counts = np.histogram(chain, bins)[0]
             histogram.stairs(counts, bins, orientation="horizontal", color=colour)
-        path.set_title(literal(names[k]), loc="left", fontsize=9.5)
+        path.set_title(literal(names[k]) + remark, loc="left", fontsize=9.5)
         path.margins(x=0)
         path.tick_params(labelbottom=k == chosen[-1])
         histogram.set_title("" if constant[k] else f"R-hat {found.r_hat[k]:.3f}", fontsize=9)
@@ -79,21 +83,37 @@ def trace(fit: Inference) -> Figure:
     return figure
 
 
+def _drawable(draws: Floats) -> tuple[Floats, Floats, str]:
+    """The draws in a unit that an axis can hold, their bins, and what the title must add."""
+    finite = np.isfinite(draws)
+    size = abs(draws[finite]).max(initial=0)
+    unit = 10 ** np.floor(np.log10(size)) if size > _LARGEST else 1
+    values = np.where(finite, draws / unit, np.nan)
+    low, high = (values[finite].min(), values[finite].max()) if finite.any() else (0, 0)
+    margin = 0 if high > low else max(abs(low), 1) / 2
+    remark = f", in units of {unit:.0e}" if unit > 1 else ""
+    if not finite.all():
+        remark += f" (not drawn: {count(int((~finite).sum()), 'infinite or undefined draw')})"
+    return values, np.linspace(low - margin, high + margin, _BINS + 1), remark
+
+
 def _forest(axes: Axes, table: pd.DataFrame, neutral: float | None) -> None:
-    """`neutral` is the value of no effect. An end that the data do not bound gets an arrow."""
+    """`neutral` is the value of no effect. An end with no bound, or off any axis, gets an arrow."""
     places, floor = np.arange(len(table)), 0 if neutral == 1 else -np.inf
     ends = table[["lower", "upper"]].to_numpy()
-    bounded = np.isfinite(ends) & (ends > floor)
+    drawn = table.where((abs(table) < _LARGEST) & (table > floor + 1 / _LARGEST))
+    bounded = drawn[["lower", "upper"]].notna().to_numpy()
     if neutral == 1:
         axes.set_xscale("log")
     if neutral is not None:
         axes.axvline(neutral, color=DATA, linewidth=0.8)
     axes.plot(ends[bounded], np.column_stack([places, places])[bounded], "|", color=MODEL)
-    axes.plot(table["estimate"], places, "o", color=MODEL, markersize=5)
+    axes.plot(drawn["estimate"], places, "o", color=MODEL, markersize=5)
     axes.margins(x=0.05 if bounded.all() else 0.4)
     edges = axes.get_xlim()
-    axes.hlines(places, *np.where(bounded, ends, edges).T, color=MODEL)
-    for edge, arrow, is_open in zip(edges, "<>", ~bounded.T, strict=True):
+    axes.hlines(places, *ends.clip(*edges).T, color=MODEL)
+    beyond = ends[:, 0] < edges[0], ends[:, 1] > edges[1]
+    for edge, arrow, is_open in zip(edges, "<>", beyond, strict=True):
         if is_open.any():
             axes.plot([edge] * is_open.sum(), places[is_open], arrow, color=MODEL, clip_on=False)
     axes.set(xlim=edges, ylim=(len(table) - 0.4, -0.6))
@@ -103,4 +123,5 @@ def _forest(axes: Axes, table: pd.DataFrame, neutral: float | None) -> None:
     for place, (_, row) in enumerate(table.iterrows()):
         show = shown("effect", row)
         text = f"{show(row['estimate'])} ({span(row['lower'], row['upper'], show, floor)})"
+        text = "undefined" if row.isna().all() else text
         axes.text(1.02, place, text, transform=axes.get_yaxis_transform(), va="center", fontsize=9)
