@@ -13,6 +13,7 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows, stand_in
 from jagsflow.core.errors import DataError, ModelError, listing, name_rows, suggest
 from jagsflow.core.notes import Note
+from jagsflow.data.zones import UNKNOWN, zone_of
 from jagsflow.formula.censored import (
     CensoredColumns,
     censored_variables,
@@ -81,6 +82,7 @@ class Design:
         }
         self.names = columns_of(right_side)
         self.origins = {name: table[name].min() for name in self.names if _are_dates(table[name])}
+        self.zones = {name: zone_of(origin) for name, origin in self.origins.items()}
         self._memory: dict[str, dict] = {key: {} for key in side.variables}
         self._levels: dict[str, list[str]] = {}
         self._cells: dict[tuple[str, ...], dict[tuple[str, ...], np.ndarray]] = {}
@@ -133,7 +135,13 @@ class Design:
     @property
     def notes(self) -> list[Note]:
         dates = sorted(self.origins.keys() - label_columns(self.right_side))
-        return [Note(f"{name} is in years since {self.origins[name]:%Y-%m-%d}.") for name in dates]
+        texts = [f"{name} is in years since {self.origins[name]:%Y-%m-%d}." for name in dates]
+        texts += [
+            f"A value of {name} with no time zone is taken to be in {zone}."
+            for name, zone in self.zones.items()
+            if zone not in ("", UNKNOWN)
+        ]
+        return [*map(Note, texts)]
 
     @property
     def level_columns(self) -> list[str]:
@@ -147,7 +155,7 @@ class Design:
             return True
         if is_bounds(column):
             return False
-        values = column.to_numpy()
+        values = column.to_numpy(column.dtype.base)  # times with a zone would become objects
         others = values[values != values[0]]
         return len(others) > 0 and bool((others == others[0]).all())
 
@@ -164,7 +172,7 @@ class Design:
 
         Censored predictors come as intervals, from `bounds_of_new`.
         """
-        table = select(table, self.names, label_columns(self.right_side))
+        table = select(table, self.names, label_columns(self.right_side), self.zones)
         table = measured_as_numbers(table).assign(**{name: table[name] for name in self.censored})
         for name in self.names:
             seen, column = self.table[name], table[name]

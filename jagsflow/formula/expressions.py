@@ -12,6 +12,7 @@ from jagsflow.core.errors import JagsflowError, ModelError, listing
 from jagsflow.data import syntax
 from jagsflow.data.response.spelling import RESPONSES, spelling_of
 from jagsflow.data.syntax import ARITHMETIC, COMPARISONS, Node, Tokens
+from jagsflow.data.zones import in_one_zone, zone_of
 from jagsflow.formula.predictors import YEAR, as_factor, level_name
 
 
@@ -182,7 +183,8 @@ def _comparable(left: Any, right: Any, origins: Mapping[Any, Any]) -> tuple[Any,
     if getattr(left, "dtype", None) == "category":
         return left.astype(str), right if isinstance(right, pd.Series) else level_name(right)
     if isinstance(right, str) and getattr(left, "name", None) in origins:
-        return left, (pd.to_datetime(right, format="ISO8601") - origins[left.name]) / YEAR
+        time = in_one_zone(left.name, pd.Series([right]), zone_of(origins[left.name])).iloc[0]
+        return left, (time - origins[left.name]) / YEAR
     if isinstance(left, str) or isinstance(right, str):
         raise TypeError("only a date or a factor, on the left, can be compared with text")
     return left, right

@@ -1,7 +1,7 @@
 """Predictor columns as a design needs them: numbers, dates or ordered factors."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from pandas.api import types
 from jagsflow.core.errors import DataError, name_rows, suggest
 from jagsflow.data.notation.results import CENSORED, Kind, read_notation
 from jagsflow.data.syntax import quote_name
+from jagsflow.data.zones import in_one_zone
 
 YEAR = pd.Timedelta(days=365.25)
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d.*)?"
@@ -17,12 +18,20 @@ _OTHER_DATE = r"\d{1,4}[/.-](?:\d{1,2}|[A-Za-z]{3})[/.-]\d{2,4}(?: .*)?"
 _NUMBER = r"[<>≤≥]?\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*%?"
 
 
-def select(table: pd.DataFrame, names: Sequence[str], labels: Sequence[str] = ()) -> pd.DataFrame:
-    """The named columns, typed. Those in `labels` only ever label groups or levels."""
+def select(
+    table: pd.DataFrame,
+    names: Sequence[str],
+    labels: Sequence[str] = (),
+    zones: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """The named columns, typed. Those in `labels` only ever label groups or levels.
+
+    For new rows, `zones` has the time zone of each fitted column of dates.
+    """
     for name in names:
         if name not in table.columns:
             raise DataError(f"The data have no column {name!r}. {suggest(name, table.columns)}")
-    columns = {name: _typed(name, table[name], name in labels).array for name in names}
+    columns = {n: _typed(n, table[n], n in labels, (zones or {}).get(n)).array for n in names}
     return pd.DataFrame(columns, index=table.index)
 
 
@@ -62,14 +71,14 @@ def level_name(level: object) -> str:
     return str(level).removesuffix(" 00:00:00") if isinstance(level, datetime.date) else str(level)
 
 
-def _typed(name: str, column: pd.Series, is_label: bool) -> pd.Series:
+def _typed(name: str, column: pd.Series, is_label: bool, zone: str | None) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return as_factor(column)
     if is_bounds(column):
         return column
     kind = types.infer_dtype(column, skipna=True)
     if kind in {"datetime64", "datetime", "date"}:
-        return pd.to_datetime(column, utc=True).dt.tz_localize(None)
+        return in_one_zone(name, column, zone)
     if kind in {"timedelta64", "timedelta", "period", "complex", "interval", "time"}:
         raise DataError(
             f"{name} holds {kind} values. Convert them to numbers in a unit you choose."
@@ -82,20 +91,20 @@ def _typed(name: str, column: pd.Series, is_label: bool) -> pd.Series:
     text = text.mask(column.isna() | (text == ""))
     present = text.dropna()
     if len(present) and present.str.fullmatch(_ISO_DATE).all():
-        return _dates(name, text)
+        _refuse_impossible_dates(name, text)
+        return in_one_zone(name, text, zone)
     if not is_label:
         _refuse_lookalikes(name, present)
     return as_factor(text)
 
 
-def _dates(name: str, text: pd.Series) -> pd.Series:
+def _refuse_impossible_dates(name: str, text: pd.Series) -> None:
     dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
     if len(bad := text[dates.isna() & text.notna()]):
         raise DataError(
             f"{name} has impossible dates in {name_rows(bad.index)}, such as {bad.iloc[0]!r}. "
             "Correct or empty those cells."
         )
-    return dates.dt.tz_localize(None)
 
 
 def _refuse_lookalikes(name: str, text: pd.Series) -> None:

@@ -127,7 +127,7 @@ class NewRows:
             groups.append(group)
         sides = np.zeros((len(table), 2), dtype=bool)
         for found in spec.one_sided:
-            typed = select(filled, [*found.level], label_columns(design.right_side))
+            typed = select(filled, [*found.level], label_columns(design.right_side), design.zones)
             matches = [as_factor(typed[name]) == level for name, level in found.level.items()]
             sides[np.all([np.ones(len(table)), *matches], axis=0), int(not found.below)] = True
         rows = replace(rows, location=replace(rows.location, groups=groups))

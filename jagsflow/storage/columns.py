@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jagsflow.data.zones import from_utc, zone_name
+
 
 def record_column(column: Any) -> dict[str, Any]:
     dtype = column.dtype
@@ -19,7 +21,7 @@ def record_column(column: Any) -> dict[str, Any]:
         return {
             "ticks": ticks.view(np.int64),
             "dtype": str(ticks.dtype),
-            "zone": zone and str(zone),
+            "zone": zone and zone_name(zone),
         }
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         return {"values": column.to_numpy()}
@@ -33,6 +35,5 @@ def restore_column(saved: dict[str, Any]) -> Any:
     if "bounds" in saved:
         return pd.arrays.IntervalArray.from_arrays(*saved["bounds"], closed="both")
     if "ticks" in saved:
-        dates = pd.DatetimeIndex(saved["ticks"].view(saved["dtype"]))
-        return dates.tz_localize("UTC").tz_convert(saved["zone"]) if saved["zone"] else dates
+        return from_utc(saved["ticks"].view(saved["dtype"]), saved["zone"] or "")
     return saved["values"]

@@ -29,6 +29,7 @@ from jagsflow.data.notation.numerals import (
 )
 from jagsflow.data.notation.results import Kind, read_notation
 from jagsflow.data.tables.grid import UNCALCULATED, Cell, Codes
+from jagsflow.data.zones import from_utc, shared_zone, zone_of
 
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:inf|infinity)")
 _WHOLE = re.compile(r"[-+]?\d{1,15}")
@@ -182,7 +183,12 @@ class FileColumn:
             what = "is not a date" + order * any(date.either for date in written if date)
             self._doubt(bad.tolist(), what, "Correct or empty those cells.")
             return self._text()
-        return values[self.places]
+        zones = [zone_of(date.time) if date else None for date in written]
+        if "" in zones and any(zones):
+            what = "read as UTC, for having no time zone where other rows have one"
+            self._note([zone == "" for zone in zones], what)
+        zone = "" if "" in zones else shared_zone(filter(None, zones))
+        return from_utc(values[self.places], zone).array
 
     def _text(self) -> Any:
         texts = [trim(str(cell)) for cell in (self.cells if self.numerals else self.written)]

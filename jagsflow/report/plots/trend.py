@@ -75,7 +75,8 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
         axes.set_xscale("log")
         style.plain_log_ticks(axes.xaxis, 10)
     if table[x].dtype.kind == "M":
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
+        ticks = dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), table[x].dt.tz)
+        axes.xaxis.set_major_formatter(ticks)
     axes.set(xlabel=literal(x), ylabel=value_label(spec))
     title = f"The {spec.family.name} median with its {wording.level(level)} band"
     if fixed := [literal(f"{name} = {_shown(value)}") for name, value in held.items()]:
