@@ -39,6 +39,7 @@ def _symmetric(power: float, log_density: Formula, log_cdf: Formula, sd: float) 
 
 
 def _t_density(z: Floats, k: Floats) -> Floats:
+    k = np.minimum(k, 1e100)  # infinitely many degrees of freedom give the normal
     return -(k + 1) / 2 * np.log1p(z * z / k) - np.log(k) / 2 - betaln(0.5, k / 2)
 
 
@@ -69,7 +70,9 @@ def _binomial_density(x: Floats, p: Floats, n: Floats) -> Floats:
 
 
 def _negative_binomial_density(x: Floats, p: Floats, r: Floats) -> Floats:
-    return xlogy(r, p) + xlog1py(x, -p) - betaln(x + 1, r) - np.log(x + r)
+    """A size of 0 puts all the mass at 0."""
+    choices = np.where(x == 0, 0, -betaln(x + 1, r) - np.log(x + r))
+    return xlogy(r, p) + xlog1py(x, -p) + choices
 
 
 def _log_share(chosen: Callable[[Floats, Floats], Any]) -> Formula:
@@ -162,8 +165,8 @@ FORMULAS = {
     ),
     "negbin": Formulas(
         _negative_binomial_density,
-        lambda x, p, r: np.log(betainc(r, x + 1, p)),
-        lambda x, p, r: np.log(betainc(x + 1, r, 1 - p)),
+        lambda x, p, r: np.log(np.where(r == 0, 1, betainc(r, x + 1, p))),
+        lambda x, p, r: np.log(np.where(r == 0, 0, betainc(x + 1, r, 1 - p))),
         lambda p, r: (r * (1 - p) / p, np.sqrt(r * (1 - p)) / p),
     ),
     "cat": Formulas(

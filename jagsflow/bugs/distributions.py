@@ -25,6 +25,7 @@ class JagsDistribution:
     `name` is as in `pnorm` and `logdensity.norm`. `to_scipy` gives the arguments of the SciPy
     distribution, and `ranks` the number of further axes on each parameter. A `joint` distribution
     is stood in for by independent normal elements, which is good enough to start from.
+    `margin` is a function of all the parameters that must not be negative.
     """
 
     name: str
@@ -34,6 +35,7 @@ class JagsDistribution:
     bounds: Range | Callable[..., tuple[Any, Any]] = REAL
     discrete: bool = False
     axes: tuple[int, ...] = ()
+    margin: Callable[..., Floats] | None = None
 
     @property
     def ranks(self) -> tuple[int, ...]:
@@ -48,7 +50,7 @@ class JagsDistribution:
 
     def log_density(self, x: Floats, *parameters: Floats) -> Floats:
         least, most = self.support(parameters)
-        impossible = (x < least) | (x > most)
+        impossible = (x < least) | (x > most) | np.isinf(x)
         if self.discrete:
             impossible = impossible | (np.abs(x - np.round(x)) > 1e-7)
         density = self._formulas.log_density(x, *parameters)
@@ -74,7 +76,13 @@ class JagsDistribution:
         return mass
 
     def quantile(self, p: Floats, *parameters: Floats) -> Floats:
-        return self._scipy("ppf", p, *parameters)
+        """SciPy's starts a count at -1, and has none for a single point."""
+        x = self._scipy("ppf", p, *parameters)
+        if self.discrete:
+            least = self.support(parameters)[0]
+            at_least = (p >= 0) & (p <= 1) & (np.exp(self.log_cdf(least + 0 * p, *parameters)) >= p)
+            x = np.where(at_least, least, x)
+        return self._if_valid(x, parameters)
 
     def moments(self, *parameters: Floats) -> tuple[Floats, Floats]:
         """The mean and the standard deviation, or stand-ins where it may have none."""
@@ -118,8 +126,9 @@ class JagsDistribution:
         for given, domain, rank in zip(parameters, self.domains, self.ranks, strict=True):
             if domain != REAL:
                 invalid = (given < domain[0]) | (given > domain[1])
-                values = _replaced(values, invalid.any(axis=-1) if rank else invalid, np.nan)
-        return values
+                invalid = invalid.any(axis=-1) if rank else invalid
+                values = _replaced(values, invalid[:, None] if self.joint else invalid, np.nan)
+        return _replaced(values, self.margin(*parameters) < 0, np.nan) if self.margin else values
 
 
 def _replaced(values: Floats, where: Any, by: float) -> Floats:
@@ -130,7 +139,8 @@ def _normal_vector(name: str, power: int, axes: tuple[int, ...]) -> JagsDistribu
     def elements(mu: Floats, matrix: Floats, *_: Floats) -> tuple[Floats, Floats]:
         return mu, np.diagonal(matrix, axis1=1, axis2=2) ** power
 
-    return JagsDistribution(name, (REAL,) * len(axes), "", elements, axes=axes)
+    domains = REAL, REAL, (2.0, np.inf)  # dmt refuses fewer degrees of freedom
+    return JagsDistribution(name, domains[: len(axes)], "", elements, axes=axes)
 
 
 _LOCATED, _ONE, _TWO, _THREE = (REAL, POSITIVE), (POSITIVE,), (POSITIVE,) * 2, (POSITIVE,) * 3
@@ -140,10 +150,23 @@ _count = partial(JagsDistribution, bounds=NONNEGATIVE, discrete=True)
 _TABLE = [
     _real("norm", _LOCATED, "norm", lambda mu, tau: (mu, tau**-0.5)),
     _real("t", _LOCATED + _ONE, "t", lambda mu, tau, k: (k, mu, tau**-0.5)),
-    _real("nt", _LOCATED + _ONE, "nct", lambda mu, tau, k: (k, mu * tau**0.5, 0, tau**-0.5)),
+    _real(
+        "nt",
+        _LOCATED + _ONE,
+        "nct",
+        lambda mu, tau, k: (k, mu * tau**0.5, 0, tau**-0.5),
+        margin=lambda mu, tau, k: 37.62 - np.abs(mu) * tau**0.5,
+    ),
     _real("logis", _LOCATED, "logistic", lambda mu, tau: (mu, 1 / tau)),
     _real("dexp", _LOCATED, "laplace", lambda mu, tau: (mu, 1 / tau)),
-    _real("unif", (REAL, REAL), "uniform", lambda a, b: (a, b - a), lambda a, b: (a, b)),
+    _real(
+        "unif",
+        (REAL, REAL),
+        "uniform",
+        lambda a, b: (a, b - a),
+        bounds=lambda a, b: (a, b),
+        margin=lambda a, b: b - a - POSITIVE[0],
+    ),
     _real("par", _TWO, "pareto", lambda alpha, c: (alpha, 0, c), lambda alpha, c: (c, np.inf)),
     _real("beta", _TWO, "beta", lambda a, b: (a, b), UNIT),
     _positive("lnorm", _LOCATED, "lognorm", lambda mu, tau: (tau**-0.5, 0, np.exp(mu))),
@@ -157,35 +180,34 @@ _TABLE = [
     _count("bern", (UNIT,), "bernoulli", lambda p: (p,), bounds=UNIT),
     _count("bin", (UNIT, NONNEGATIVE), "binom", lambda p, n: (n, p), bounds=lambda p, n: (0.0, n)),
     _count("pois", (NONNEGATIVE,), "poisson", lambda mean: (mean,)),
-    _count("negbin", (UNIT, NONNEGATIVE), "nbinom", lambda p, r: (r, p)),
-    _count("cat", (NONNEGATIVE,), "", lambda p: (p,), bounds=lambda p: (1, p.shape[-1]), axes=(1,)),
+    _count("negbin", ((POSITIVE[0], 1.0), NONNEGATIVE), "nbinom", lambda p, r: (r, p)),
+    _count(
+        "cat",
+        (NONNEGATIVE,),
+        "",
+        lambda p: (p,),
+        bounds=lambda p: (1, p.shape[-1]),
+        axes=(1,),
+        margin=lambda p: p.sum(axis=-1) - POSITIVE[0],
+    ),
     _count(
         "hyper",
         (NONNEGATIVE,) * 3 + _ONE,
         "nchypergeom_fisher",
         lambda n1, n2, m1, psi: (n1 + n2, n1, m1, psi),
         bounds=lambda n1, n2, m1, psi: (np.maximum(0, m1 - n2), np.minimum(n1, m1)),
+        margin=lambda n1, n2, m1, psi: n1 + n2 - m1,
     ),
     _normal_vector("mnorm", 1, (1, 2)),
     _normal_vector("mnorm.vcov", -1, (1, 2)),
     _normal_vector("mt", 1, (1, 2, 0)),
 ]
 DISTRIBUTIONS = {f"d{law.name}": law for law in _TABLE}
-_ALIASES = {
-    "dbinom": "dbin",
-    "dchisq": "dchisqr",
-    "dggamma": "dgen.gamma",
-    "dnbinom": "dnegbin",
-    "dnchisq": "dnchisqr",
-    "dweibull": "dweib",
-}
-DISTRIBUTIONS |= {alias: DISTRIBUTIONS[name] for alias, name in _ALIASES.items()}
 
 # Observed functions of their arguments: they have no density, only a condition to meet.
 SUMS = {"dsum", "sum"}
 CONSTRAINTS = {"dinterval", "dround", *SUMS}
-DIRICHLET = {"ddirch", "ddirich"}
 SHAPED_LIKE_FIRST_ARGUMENT = {
-    *("dmnorm", "dmnorm.vcov", "dmt", "dwish", "dmulti", "dsample", "dsum", "dscaled.wishart"),
-    *DIRICHLET,
+    *("dmnorm", "dmnorm.vcov", "dmt", "dwish", "dscaled.wishart"),
+    *("ddirch", "dmulti", "dsample", "dsum"),
 }

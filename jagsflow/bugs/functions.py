@@ -8,9 +8,13 @@ import numpy as np
 from scipy import special
 
 from jagsflow.bugs.distributions import DISTRIBUTIONS, JagsDistribution
+from jagsflow.bugs.multivariate import inverse, log_determinant
 from jagsflow.core.arrays import Floats
 
 type Function = Callable[..., Floats]
+
+_EPSILON = float(np.finfo(float).eps)
+_NORMAL_UNDERFLOW = -37.5193
 
 
 def _combine(*arguments: Floats) -> Floats:
@@ -51,19 +55,33 @@ def _transpose(a: Floats) -> Floats:
     return _matrix(a).mT
 
 
-def _inverse(a: Floats) -> Floats:
-    """NaN where there is none."""
-    a = _matrix(a)
-    regular = np.isfinite(_log_determinant(a))[:, None, None]
-    return np.where(regular, np.linalg.inv(np.where(regular, a, np.eye(a.shape[1]))), np.nan)
-
-
-def _log_determinant(a: Floats) -> Floats:
-    return np.linalg.slogdet(_matrix(a)).logabsdet
-
-
 def _interval(x: Floats, cuts: Floats) -> Floats:
-    return (x[:, None] > _combine(cuts)).sum(axis=1) + 0 * x
+    """The cuts passed before the first that is not: as a function, they need not increase."""
+    passed = np.logical_and.accumulate(x[:, None] > _combine(cuts), axis=1)
+    return np.where(np.isnan(x), np.nan, passed.sum(axis=1))
+
+
+def _product(a: Floats, b: Floats) -> Floats:
+    """0 times anything is 0, as in y * log(y)."""
+    product = a * b
+    return np.where((a == 0) | (b == 0), 0, product) if np.isnan(product).any() else product
+
+
+def _phi(z: Floats) -> Floats:
+    """Where a finite z would round it to 0 or 1, JAGS keeps it one epsilon away."""
+    p = special.ndtr(z)
+    inside = np.where(z <= _NORMAL_UNDERFLOW, _EPSILON, np.where(p == 1, 1 - _EPSILON, p))
+    return np.where(np.isinf(z), p, inside)
+
+
+def _rounded(x: Floats, digits: Floats) -> Floats:
+    """Only the fraction is scaled, which settles values such as 1.15 as JAGS does."""
+    digits = np.floor(digits + 0.5)
+    whole, scale = np.trunc(x), 10 ** np.abs(digits)
+    rounded = np.where(
+        digits > 0, whole + np.rint((x - whole) * scale) / scale, np.rint(x / scale) * scale
+    )
+    return np.where(np.isinf(x), x, rounded)
 
 
 def _interpolate(x: Floats, knots: Floats, heights: Floats) -> Floats:
@@ -71,7 +89,9 @@ def _interpolate(x: Floats, knots: Floats, heights: Floats) -> Floats:
 
 
 def _of_distribution(name: str, law: JagsDistribution) -> dict[str, Function]:
-    """`dnorm`, `pnorm`, `qnorm` and `logdensity.norm`."""
+    """`dnorm`, `pnorm`, `qnorm` and `logdensity.norm`. JAGS has only the last for two of them."""
+    if name in ("dbern", "dunif"):
+        return {f"logdensity.{name[1:]}": law.log_density}
     return {
         name: lambda x, *parameters: np.exp(law.log_density(x, *parameters)),
         f"logdensity.{name[1:]}": law.log_density,
@@ -84,10 +104,11 @@ _TRIGONOMETRY = ("cos", "cosh", "sin", "sinh", "tan", "tanh")
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": lambda *terms: reduce(np.subtract, terms) if len(terms) > 1 else -terms[0],
-    "*": np.multiply,
+    "*": _product,
     "/": np.divide,
     **dict.fromkeys(("^", "**", "pow"), np.power),
-    **dict.fromkeys(("==", "equals"), np.equal),
+    "==": np.equal,
+    "equals": lambda a, b: np.abs(a - b) < 16 * _EPSILON,
     "!=": np.not_equal,
     "<": np.less,
     "<=": np.less_equal,
@@ -98,12 +119,12 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "ifelse": np.where,
     "step": lambda x: x >= 0,
     "round": lambda x: np.floor(x + 0.5),
-    "dround": lambda x, digits: np.round(x * 10**digits) / 10**digits,
+    "dround": _rounded,
     "dsum": lambda *terms: reduce(np.add, terms),
     "logit": special.logit,
     "ilogit": special.expit,
     "probit": special.ndtri,
-    "phi": special.ndtr,
+    "phi": _phi,
     "cloglog": lambda p: np.log(-np.log(1 - p)),
     "icloglog": lambda x: 1 - np.exp(-np.exp(x)),  # rounds to 0 where JAGS's does
     "loggam": special.gammaln,
@@ -133,8 +154,8 @@ ARRAY_FUNCTIONS: dict[str, Function] = {
     "inprod": _inner_product,
     "%*%": _matrix_product,
     "t": _transpose,
-    "inverse": _inverse,
-    "logdet": _log_determinant,
+    "inverse": lambda a: inverse(_matrix(a)),
+    "logdet": lambda a: log_determinant(_matrix(a)),
     "dinterval": _interval,
     "interp.lin": _interpolate,
 }

@@ -20,9 +20,16 @@ def _eigenvalues(matrices: Floats) -> Floats:
     return np.where(finite, np.linalg.eigvalsh(np.where(finite[..., None], matrices, 0)), np.nan)
 
 
-def _log_determinant(matrices: Floats) -> Floats:
+def log_determinant(matrices: Floats) -> Floats:
     values = _eigenvalues(matrices)
     return np.log(np.where(values > 0, values, np.nan)).sum(axis=1)
+
+
+def inverse(matrices: Floats) -> Floats:
+    """JAGS inverts only positive definite ones. Their scale is left out of that test."""
+    sds = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
+    valid = (least_eigenvalue(matrices / sds[:, None] / sds[:, :, None]) > 1e-14)[:, None, None]
+    return np.where(valid, np.linalg.inv(np.where(valid, matrices, np.eye(sds.shape[1]))), np.nan)
 
 
 def _quadratic(offset: Floats, precision: Floats) -> Floats:
@@ -31,37 +38,40 @@ def _quadratic(offset: Floats, precision: Floats) -> Floats:
 
 def _normal(x: Floats, mu: Floats, precision: Floats) -> Floats:
     constant = x.shape[1] * np.log(2 * np.pi)
-    return (_log_determinant(precision) - _quadratic(x - mu, precision) - constant) / 2
+    return (log_determinant(precision) - _quadratic(x - mu, precision) - constant) / 2
 
 
 def _normal_by_covariance(x: Floats, mu: Floats, covariance: Floats) -> Floats:
-    valid = least_eigenvalue(covariance) > 1e-14 * np.trace(covariance, axis1=1, axis2=2)
-    inverse = np.linalg.inv(np.where(valid[:, None, None], covariance, np.eye(x.shape[1])))
-    return np.where(valid, _normal(x, mu, inverse), np.nan)
+    return _normal(x, mu, inverse(covariance))
 
 
 def _t(x: Floats, mu: Floats, precision: Floats, k: Floats) -> Floats:
     p = x.shape[1]
     constant = gammaln((k + p) / 2) - gammaln(k / 2) - p / 2 * np.log(k * np.pi)
     kernel = (k + p) / 2 * np.log1p(_quadratic(x - mu, precision) / k)
-    return constant + _log_determinant(precision) / 2 - kernel
+    return np.where(k < 2, np.nan, constant + log_determinant(precision) / 2 - kernel)
 
 
 def _wishart(x: Floats, r: Floats, k: Floats) -> Floats:
     p = x.shape[1]
     gammas = p * (p - 1) / 4 * np.log(np.pi) + gammaln((k[:, None] - np.arange(p)) / 2).sum(axis=1)
-    determinants = (k - p - 1) * _log_determinant(x) + k * _log_determinant(r)
-    return (determinants - (r * x).sum(axis=(1, 2)) - k * p * np.log(2)) / 2 - gammas
+    determinants = (k - p - 1) * log_determinant(x) + k * log_determinant(r)
+    density = (determinants - (r * x).sum(axis=(1, 2)) - k * p * np.log(2)) / 2 - gammas
+    return np.where(k < p, np.nan, density)
 
 
 def _dirichlet(x: Floats, alpha: Floats) -> Floats:
-    parts = np.where(alpha == 0, 0, xlogy(alpha - 1, x) - gammaln(alpha))  # 0 marks a level out
-    return np.where((alpha < 0).any(axis=1), np.nan, parts.sum(axis=1) + gammaln(alpha.sum(axis=1)))
+    """An alpha of 0 rules its level out."""
+    parts = np.where(alpha == 0, np.log(x <= 0), xlogy(alpha - 1, x) - gammaln(alpha))
+    invalid = (alpha < 0).any(axis=1) | ~alpha.any(axis=1)
+    return np.where(invalid, np.nan, parts.sum(axis=1) + gammaln(alpha.sum(axis=1)))
 
 
 def _multinomial(x: Floats, p: Floats, n: Floats) -> Floats:
-    shares = np.where(p < 0, np.nan, p / p.sum(axis=1, keepdims=True))
-    return (xlogy(x, shares) - gammaln(x + 1)).sum(axis=1) + gammaln(n + 1)
+    density = (xlogy(x, p) - gammaln(x + 1)).sum(axis=1) + gammaln(n + 1) - xlogy(n, p.sum(axis=1))
+    possible = ((x >= 0) & (x == np.floor(x))).all(axis=1) & (x.sum(axis=1) == n)
+    invalid = (p < 0).any(axis=1) | (n < 0) | ((n > 0) & ~p.any(axis=1))
+    return np.where(invalid, np.nan, np.where(possible, density, -np.inf))
 
 
 JOINT_DENSITIES: dict[str, Callable[..., Floats]] = {
@@ -70,6 +80,5 @@ JOINT_DENSITIES: dict[str, Callable[..., Floats]] = {
     "mt": _t,
     "wish": _wishart,
     "dirch": _dirichlet,
-    "dirich": _dirichlet,
     "multi": _multinomial,
 }

@@ -19,7 +19,7 @@ def has_truncated_binomial(code: str) -> bool:
     """The binomial slice sampler ignores its `T(,)`."""
     syntax = parse(code) if "dbin" in code else None
     relations = syntax.model.relations if syntax else ()
-    return any(each.distribution in ("dbin", "dbinom") and each.is_truncated for each in relations)
+    return any(each.distribution == "dbin" and each.is_truncated for each in relations)
 
 
 def samplers_off(code: str, modules: Collection[str]) -> list[str]:

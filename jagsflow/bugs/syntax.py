@@ -8,6 +8,17 @@ from typing import Any, NamedTuple
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 _INVERSE_LINKS = {"log": "exp", "logit": "ilogit", "probit": "phi", "cloglog": "icloglog"}
+# They name a distribution after `~` only: JAGS has no pbinom or logdensity.weibull.
+ALIASES = {
+    "dbinom": "dbin",
+    "dchisq": "dchisqr",
+    "ddirich": "ddirch",
+    "dggamma": "dgen.gamma",
+    "dmultinom": "dmulti",
+    "dnbinom": "dnegbin",
+    "dnchisq": "dnchisqr",
+    "dweibull": "dweib",
+}
 
 type Expression = float | Reference | Call
 
@@ -158,7 +169,8 @@ class _Builder(Transformer):
             slice(opening.end_pos, closing.start_pos),
             slice(letter.start_pos if letter else last.end_pos, last.end_pos),
         )
-        return (Relation(node, str(name), arguments, first.line, (lower, upper), spans=spans),)
+        law = ALIASES.get(name, str(name))
+        return (Relation(node, law, arguments, first.line, (lower, upper), spans=spans),)
 
     def deterministic(self, target: _Target, value: Expression) -> tuple[Relation]:
         return (Relation(target[0], None, (value,), target[1].line),)

@@ -14,7 +14,7 @@ from jagsflow.bugs.distributions import (
     SHAPED_LIKE_FIRST_ARGUMENT,
 )
 from jagsflow.bugs.functions import FUNCTIONS
-from jagsflow.bugs.syntax import Relation, parse
+from jagsflow.bugs.syntax import ALIASES, Relation, parse
 from jagsflow.core.errors import ModelError, suggest
 from jagsflow.jags.library import JagsError
 
@@ -173,7 +173,7 @@ def _hints(name: str, word: str, line: str, code: str, data: Mapping[str, Any]) 
     syntax = parse(code)
     variables = sorted(syntax.variables) if syntax else []
     unused = [other for other in data if other not in variables]
-    distributions = sorted({*DISTRIBUTIONS, *CONSTRAINTS, *SHAPED_LIKE_FIRST_ARGUMENT})
+    distributions = sorted({*DISTRIBUTIONS, *ALIASES, *CONSTRAINTS, *SHAPED_LIKE_FIRST_ARGUMENT})
     return {
         "size": f" (its shape in the data is {np.shape(data[name])})" if name in data else "",
         "unknown": _unknown_hint(name, code, unused),

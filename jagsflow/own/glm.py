@@ -37,7 +37,7 @@ type Samplers = Sequence[Sequence[str]]  # each one's name, and then its nodes
 _EXACT = {"dnorm", "dmnorm", "dbern", "dordered.probit"}
 # The deviance residuals up to which the posterior matches quadrature. Beyond them, its bias in
 # standard deviations is about their total excess over the root of the number of rows.
-_RESIDUALS = {"dpois": 3.3, "dbin": 5.0, "dbinom": 5.0}
+_RESIDUALS = {"dpois": 3.3, "dbin": 5.0}
 _MOST_BIAS = 0.05
 _SETTLING = 120  # iterations before the residuals are judged
 _DISTRIBUTIONS = {"dscaled.gamma", "dscaled.wishart", "dordered.logit", "dordered.probit"}

@@ -90,13 +90,14 @@ def _measured_terms(
     law = plate.law
     assert law
     least, most, *parameters = inputs
-    below, mass = np.zeros_like(least), np.ones_like(least)
+    below, up_to, mass = np.zeros_like(least), np.ones_like(least), np.ones_like(least)
     if plate.relation.is_truncated:
-        least = np.fmax(np.ceil(least) - 1 if law.discrete else least, -np.inf)
-        below = np.exp(law.log_cdf(least, *parameters))
-        mass = np.exp(law.log_cdf(np.fmin(most, np.inf), *parameters)) - below
+        least = np.fmax(least - law.discrete, -np.inf)
+        below = np.exp(law.log_cdf(np.ceil(least) if law.discrete else least, *parameters))
+        up_to = np.exp(law.log_cdf(np.fmin(most, np.inf), *parameters))
+        mass = up_to - np.exp(law.log_cdf(least, *parameters))  # JAGS rounds this bound down
     quantiles = rng.random((len(least), 1, len(y)))
-    replicates = law.quantile(below + quantiles * mass, *parameters)[:, :, None]
+    replicates = law.quantile(below + quantiles * (up_to - below), *parameters)[:, :, None]
     crossed = law.log_density(replicates, *(p[:, None] for p in parameters)) - np.log(mass[:, None])
     crossed[(replicates < least[:, None]) | (replicates > most[:, None])] = -np.inf
     own = np.einsum("daar->dar", crossed)[:, :, None]

@@ -85,3 +85,20 @@ def test_draws_become_coda_chains_with_the_first_index_running_fastest():
     assert chains.varnames == ["B[1,2]", "B[2,2]", "B[1,3]", "B[2,3]"]
     assert_allclose(chains.values.mean(axis=(0, 1)), [12, 22, 13, 23], atol=0.01)
     assert (chains.nchain, chains.start, chains.end) == (2, 102, 160)
+
+
+@pytest.mark.parametrize(
+    ("code", "data"),
+    [
+        ("y[i] ~ dnorm(p * equals(x[i], 0.3), 1)", {"y": [0, 1, 3], "x": np.arange(1, 4) * 0.1}),
+        ("y[i] ~ dnegbin(p, 2 * z[i])  z[i] ~ dbern(0.5)", {"y": [0, 0, 3]}),
+        ("y[i, 1:2] ~ dmultinom(c(p, 1), 5)", {"y": [[2, 3], [0, 5], [1, 4]]}),
+        ("y[i] ~ dnorm(x[i] * log(p * x[i]), 1)", {"y": [0, 1, 3], "x": [0, 1, 2]}),
+        ("y[i] ~ dexp(p) T(k, )", {"y": [1, 1, 3]}),
+    ],
+)
+def test_the_rows_add_up_to_jagss_deviance_at_the_edges_of_its_functions(code, data):
+    code = f"model {{ for (i in 1:3) {{ {code} }}  p ~ dunif(0, 1)  k ~ dbern(0.5) }}"
+    monitor = ["p", "k", "deviance", *["z"] * ("z" in code)]
+    fit = jf.sample(code, data, monitor=monitor, form="written", **QUICK)
+    assert_allclose(-2 * pointwise(fit)[1].sum(axis=0), fit.run.posterior["deviance"].pooled)

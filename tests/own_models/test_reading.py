@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 from jagsflow.bugs.distributions import DISTRIBUTIONS
-from jagsflow.bugs.multivariate import JOINT_DENSITIES
 from jagsflow.bugs.printer import to_bugs
 from jagsflow.bugs.syntax import parse
 from jagsflow.core.errors import ModelError
@@ -58,13 +57,9 @@ def test_an_expression_has_the_value_that_jags_gives_it(expression):
 @pytest.mark.parametrize(
     "name", [name for name, law in DISTRIBUTIONS.items() if not any(law.ranks)]
 )
-def test_a_distribution_has_the_density_that_jags_gives_it(name):
+def test_a_distribution_has_scipys_tails(name):
     law = DISTRIBUTIONS[name]
-    main = next(other for other in DISTRIBUTIONS if DISTRIBUTIONS[other] is law)
-    parameters = PARAMETERS.get(main, ", ".join(["1.5", "2.5", "4"][: len(law.ranks)]))
-    x = 1 if law.discrete else 0.7
-    Engine(f"model {{ y ~ {name}({parameters}) }}", {})
-    assert_agrees(f"model {{ a <- logdensity.{main[1:]}({x}, {parameters}) }}")
+    parameters = PARAMETERS.get(name, ", ".join(["1.5", "2.5", "4"][: len(law.ranks)]))
     values = [np.array([float(each)]) for each in parameters.split(",")]
     points = np.array([-np.inf, -1.5, 0, 0.7, 1, 2, 3.5, 5, 30, np.inf])
     reference = getattr(stats, law.scipy_name)(*law.to_scipy(*values))
@@ -72,24 +67,6 @@ def test_a_distribution_has_the_density_that_jags_gives_it(name):
         steps = np.floor(points) if law.discrete else points
         np.testing.assert_allclose(np.exp(law.log_cdf(points, *values)), reference.cdf(steps))
         np.testing.assert_allclose(np.exp(law.log_sf(points, *values)), reference.sf(steps))
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments"),
-    [
-        ("mnorm", "v[1:2], v[2:3], M"),
-        ("mnorm.vcov", "v[1:2], v[2:3], M"),
-        ("mt", "v[1:2], v[2:3], M, 4"),
-        ("wish", "M %*% M, M, 4"),
-        ("dirch", "v / 6, sort(v)"),
-        ("multi", "v, sort(v), 6"),
-    ],
-)
-def test_a_joint_distribution_has_the_density_that_jags_gives_it(name, arguments):
-    graphs = (OwnModel(f"model {{ a <- {each} }}", DATA).graph for each in arguments.split(", "))
-    values = [graph.values[graph.cells["a"]].squeeze()[None] for graph in graphs]
-    expected = in_jags(f"model {{ a <- logdensity.{name}({arguments}) }}", DATA, "a")
-    np.testing.assert_allclose(JOINT_DENSITIES[name](*values), expected)
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,30 @@ def test_left_censored_rows_give_the_exact_posterior():
     assert f"{(y <= 0.5).sum()} censored values integrated out" in str(fit)
 
 
+@pytest.mark.parametrize("form", ["auto", "written"])
+def test_a_count_truncated_at_a_fraction_has_jagss_posterior_and_a_warning(form):
+    """JAGS rules out 0 and 1, and divides by P(y >= 1)."""
+    data = {"y": [NA] * 6 + [4, 5, 4, 6], "c": [0] * 6 + [1] * 4, "L": 3}
+
+    def density(m):
+        measured = sum(stats.poisson.logpmf(each, m) for each in data["y"][6:])
+        censored = 6 * np.log(stats.poisson.pmf(2, m) + stats.poisson.pmf(3, m))
+        return measured + censored - 10 * stats.poisson.logsf(0, m) - m / 10
+
+    with pytest.warns(jf.JagsflowWarning, match=r"Write T\(2, \)"):
+        code = model("dpois(m) T(1.5, )", "m ~ dexp(0.1)")
+        fit = jf.sample(code, data, form=form, seed=1, draws=4000, cores=1)
+    assert fit.program.form == form.replace("auto", "rewritten")
+    assert_posterior(fit, ["m"], *quadrature(density, [(0.5, 8)]))
+
+
+def test_a_censored_bernoulli_is_integrated_out():
+    data = {"c": y > 0.5, "L": 0.5}
+    fit = rewritten(model("dbern(p)", "p ~ dunif(0, 1)"), data, draws=20_000, chains=1)
+    exact = stats.beta(1 + data["c"].sum(), 41 - data["c"].sum())
+    assert_posterior(fit, ["p"], *quadrature(exact.logpdf, [(0.01, 0.99)]))
+
+
 def test_a_row_twelve_deviations_out_keeps_its_probability():
     values = np.random.default_rng(1).normal(size=500)
     data = {"y": [*values, NA], "c": [0] * 500 + [1], "L": 12}

@@ -44,6 +44,7 @@ def check_model(model: OwnModel, inits: Sequence[Mapping[str, Any]] = ()) -> lis
         if graph.observed[plate.target].any():
             _check_observations(graph, plate)
         check_truncation(graph, plate, censored)
+        _check_bounds_of_counts(graph, plate)
     for given in filter(None, inits):
         _check_inits(factors, node_values(given))
     return [Note(text) for text in describe(graph, coded)]
@@ -56,6 +57,18 @@ def _check_observations(graph: Graph, plate: Plate) -> None:
             f"{name} is impossible in {_rows(graph, plate, wrong)}: it is {first:g}, but "
             f"{_describe_support(graph, plate, wrong)}. Correct the value, set it to NA and censor "
             "it with dinterval if it stands for a non-detect, or choose another distribution."
+        )
+
+
+def _check_bounds_of_counts(graph: Graph, plate: Plate) -> None:
+    assert plate.law
+    least = graph.constant(plate.truncation[0])
+    if plate.law.discrete and len(fractions := least[(least > 0) & (least % 1 > 0)]):
+        bound, whole = fractions[0], int(fractions[0])
+        warn(
+            f"On line {plate.relation.line}, T({bound}, ) rules out a count of {whole}, but JAGS "
+            "does not rescale the other probabilities for that, which biases the posterior. Write "
+            f"T({whole + 1}, )."
         )
 
 

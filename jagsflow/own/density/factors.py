@@ -18,6 +18,8 @@ from jagsflow.own.graph.intervals import Intervals, LatentLimits, find_intervals
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Constant, Mask, Selection, Term, Unresolved, apply, by_row
 
+_NUDGED = "ifelse(x < 0, x, x + 1.0E-7)"  # as the CDF of a count does before it rounds down
+
 
 @dataclass(frozen=True, eq=False)
 class Factor:
@@ -102,14 +104,16 @@ class Factors:
     def _density(self, plate: Plate) -> Factor:
         term = self.untruncated(plate)
         if plate.relation.is_truncated:
-            least, most = self._truncation(plate)
-            term = self._truncated(plate, term)
-            for check in _inside(self.graph.folded(Selection(plate.target)), least, most):
+            x, term = self.graph.folded(Selection(plate.target)), self._truncated(plate, term)
+            for check in _inside(x, *self._truncation(plate), above=">="):
                 term = apply("+", term, check)
         return Factor(plate, term)
 
     def _censored(self, plate: Plate, ends: list[tuple[Term, Term]]) -> Factor:
-        lowers, uppers = zip(*ends, self._truncation(plate), strict=True)
+        least, most = self._truncation(plate)
+        if plate.law and plate.law.discrete:
+            least = apply("count below", least, function=lambda x: np.ceil(x) - 1, elementwise=True)
+        lowers, uppers = zip(*ends, (least, most), strict=True)
         limits = _tightest(lowers, ">"), _tightest(uppers, "<")
         term = self._of_law(plate, "logmass", *limits)
         if plate.relation.is_truncated:
@@ -136,18 +140,21 @@ class Factors:
         return apply(name, *arguments, function=method, elementwise=not any(law.ranks))
 
     def _truncated(self, plate: Plate, term: Term) -> Term:
-        mass = self._of_law(plate, "logmass", *self._truncation(plate))
-        return apply("-", term, mass, function=_normalised)
+        """JAGS rounds both bounds of a count down here: T(0.5, ) excludes 0, but not its mass."""
+        least, most = self._truncation(plate)
+        if plate.law and plate.law.discrete:
+            least, most = (formula(_NUDGED, x=end) for end in (formula("x - 1", x=least), most))
+        return apply("-", term, self._of_law(plate, "logmass", least, most), function=_normalised)
 
     def _truncation(self, plate: Plate) -> tuple[Term, Term]:
-        """As lower < x <= upper."""
+        """The least and the greatest value that `T(,)` allows."""
         least, most = (
             Constant(np.array([infinite])) if given is None else self.graph.folded(term)
             for given, term, infinite in zip(
                 plate.relation.truncation, plate.truncation, (-np.inf, np.inf), strict=True
             )
         )
-        return formula("x - 1", x=least) if plate.law and plate.law.discrete else least, most
+        return least, most
 
 
 def is_open(limit: Term) -> bool:
@@ -171,8 +178,8 @@ def _tightest(limits: tuple[Term, ...], beats: str) -> Term:
     return reduce(tighter, [limit for limit in limits if not is_open(limit)] or limits[:1])
 
 
-def _inside(x: Term, lower: Term, upper: Term) -> list[Term]:
+def _inside(x: Term, lower: Term, upper: Term, above: str = ">") -> list[Term]:
     """JAGS does not compare data with data, and neither does this."""
-    sides = ("log(x > limit)", lower), ("log(limit >= x)", upper)
+    sides = (f"log(x {above} limit)", lower), ("log(limit >= x)", upper)
     terms = (formula(text, x=x, limit=limit) for text, limit in sides if not is_open(limit))
     return [term for term in terms if term.reads]

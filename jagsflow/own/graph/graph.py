@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.bugs.distributions import DIRICHLET, SUMS
+from jagsflow.bugs.distributions import SUMS
 from jagsflow.bugs.syntax import Relation, Syntax
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.plates import Plate, evaluate, schedule, unroll
@@ -66,7 +66,7 @@ class Graph:
     @cached_property
     def unknown(self) -> Mask:
         """The cells for which only JAGS can find a value."""
-        started = {"dwish", *DIRICHLET}
+        started = {"dwish", "ddirch"}
         strange = [
             plate
             for plate in self.random

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.bugs.distributions import DIRICHLET
 from jagsflow.core.arrays import Floats
 from jagsflow.own.density.factors import Factors
 from jagsflow.own.graph.graph import Graph
@@ -35,7 +34,7 @@ class Starts:
         self.latent = graph.marking(*(each.cells for i in self.intervals for each in i.latents))
         self.bounds = latent_bounds(graph, self.intervals)
         self.centre, self.spread = self._where_the_data_lie()
-        self.simplexes = graph.mask(b for b in graph.random if b.relation.distribution in DIRICHLET)
+        self.simplexes = graph.mask(b for b in graph.random if b.relation.distribution == "ddirch")
         self.wanted = graph.free & graph.informative & ~graph.unknown
 
     @np.errstate(all="ignore")
@@ -196,7 +195,7 @@ def _constrained_array(plate: Plate, state: Floats, rng: np.random.Generator) ->
     """Probabilities that sum to 1, or a positive definite matrix."""
     shape = plate.target.shape
     weights = np.exp(rng.uniform(-1, 1, shape))
-    if plate.relation.distribution in DIRICHLET and len(shape) == 2:
+    if plate.relation.distribution == "ddirch" and len(shape) == 2:
         if plate.arguments[0].shape == shape[1:]:
             weights *= plate.values(state)[0] != 0  # structural zeros
         return weights / weights.sum(axis=1, keepdims=True)

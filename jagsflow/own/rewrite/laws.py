@@ -44,6 +44,7 @@ _TAILS = {
     "weib": ("pexp(b * x^a, 1)", "exp(-b * x^a)"),
     "unif": (_SHARE.format("(x - a)"), _SHARE.format("(b - x)")),
     "beta": ("pbeta(x, a, b)", "pbeta(1 - x, b, a)"),
+    "bern": ("pbin(x, a, 1)", "ifelse(x < 0, 1, ifelse(x < 1, a, 0))"),
     "pois": ("ppois(x, a)", "pgamma(a, x + 1, 1)"),
     "bin": ("pbin(x, a, b)", "pbeta(a, x + 1, b - x)"),
     "negbin": ("pnegbin(x, a, b)", "pbeta(1 - a, x + 1, b)"),
