@@ -1,6 +1,5 @@
 """What users call."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from jagsflow.bugs.program import Program
-from jagsflow.checks.loo import Scores, check_same_rows
+from jagsflow.checks.loo import Scores, check_same_rows, comparison
 from jagsflow.codegen.forms import Form, check_form, write_program
 from jagsflow.core.checks import known_options
 from jagsflow.core.errors import ConvergenceWarning, ModelError, warn
@@ -284,8 +283,6 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
         jf.compare({name: jf.fit("conc ~ 1", data, name) for name in ["lognormal", "gamma"]})
         ```
     """
-    import arviz as az
-
     if not isinstance(fits, Mapping) or not all(isinstance(f, Fit) for f in fits.values()):
         raise ModelError("compare takes names and fits, as in {'gamma': fit1, 'weibull': fit2}.")
     if len(fits) < 2:
@@ -294,10 +291,7 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     check_same_rows(fits, scores)
     for name, each in fits.items():
         each._warn_of(scores[name])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # stacking a hopeless model underflows
-        results = {name: each.for_arviz(range(len(each.elpd))) for name, each in scores.items()}
-        return az.compare(results, round_to="none")
+    return comparison(scores)
 
 
 def load(path: str | PathLike[str]) -> Fit:

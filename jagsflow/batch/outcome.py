@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from jagsflow.batch.groups import Group
+from jagsflow.core.weights import Weights, unit_weights, value_counts
 from jagsflow.data.censored import Censored
+from jagsflow.model.specification import Specification
 from jagsflow.posterior.table import Table
 
 OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"
@@ -36,18 +38,23 @@ class Outcome:
     final: bool = True
 
     @classmethod
-    def of(cls, group: Group, status: str, used: Censored, **rest: Any) -> Self:
-        """`used` holds the rows that count; the group's others are reported as left out."""
-        kinds = [int(rows.sum()) for rows in (used.exact, used.left, used.right, used.interval)]
-        counts = len(group.values), *kinds, len(group.values) - sum(kinds)
+    def of(cls, group: Group, status: str, spec: Specification | None, **rest: Any) -> Self:
+        """Fitted rows count by their weights, and the group's others are reported as left out."""
+        used = spec.response if spec else group.values
+        weights = spec.weights if spec else unit_weights(len(used))
+        kinds = [int(weights @ rows) for rows in (used.exact, used.left, used.right, used.interval)]
+        left_out = spec.left_out if spec else int(used.missing.sum())
+        counts = sum(kinds) + left_out, *kinds, left_out
         # The rows of a refused group may be in several units, and limits would then mislead.
-        limits, unit = (_limits(used), group.response.unit) if group.response else ("", None)
+        limits, unit = (
+            (_limits(used, weights), group.response.unit) if group.response else ("", None)
+        )
         return cls(group.number, status, counts, limits, unit, **rest)
 
     @classmethod
     def failed(cls, group: Group, reason: str, final: bool = True) -> Self:
         notes = group.response.notes if group.response else ()
-        return cls.of(group, FAILED, group.values, notes=notes, reason=reason, final=final)
+        return cls.of(group, FAILED, None, notes=notes, reason=reason, final=final)
 
     def record(self) -> dict[str, Any]:
         plain = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "fit"}
@@ -74,15 +81,15 @@ def kept(table: Table) -> Table:
     return Table(table.names, keys, table.columns, table.values, table.text)
 
 
-def _limits(values: Censored) -> str:
+def _limits(values: Censored, weights: Weights) -> str:
     """'<0.5 (3), <1 (2)': each limit, with its number of rows."""
     found = []
-    for sign, limits in [("<", values.upper[values.left]), (">", values.lower[values.right])]:
-        if not len(limits):
+    for sign, ends, chosen in [("<", values.upper, values.left), (">", values.lower, values.right)]:
+        if not chosen.any():
             continue
-        distinct, rows = np.unique(limits, return_counts=True)
+        distinct, rows = value_counts(ends[chosen], weights[chosen])
         if len(distinct) > 8:
-            found += [f"{sign}{distinct[0]:.10g} to {sign}{distinct[-1]:.10g} ({len(limits)})"]
+            found += [f"{sign}{distinct[0]:.10g} to {sign}{distinct[-1]:.10g} ({rows.sum()})"]
         else:
             found += [f"{sign}{limit:.10g} ({n})" for limit, n in zip(distinct, rows, strict=True)]
     return ", ".join(found)

@@ -137,7 +137,7 @@ def _describe(group: Group, fit: Fit, question: Question) -> Outcome:
         notes += [note for each in answer.notes.values() for note in each]
         found |= {"cautions": answer.cautions, "lacks": lacking(answer)}
     status = NOT_CONVERGED if failure else OK
-    return Outcome.of(group, status, spec.response, notes=tuple(notes), tables=tables, **found)
+    return Outcome.of(group, status, spec, notes=tuple(notes), tables=tables, **found)
 
 
 def _other_baselines(spec: Specification, levels: Mapping[Any, pd.Index]) -> list[str]:

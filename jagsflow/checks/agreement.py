@@ -17,9 +17,8 @@ def kaplan_meier(spec: Specification, model: Table, threshold: float | None) -> 
     keys, values, disagrees, methods = [], [], [], []
     fitted, floor = dict(zip(model.keys, model.values, strict=True)), spec.family.support.floor
     for where, rows in level_rows(spec).items():
-        curve = Curve.of(
-            spec.response[rows], floor, None if spec.window is None else spec.window[rows]
-        )
+        window, weights = None if spec.window is None else spec.window[rows], spec.weights[rows]
+        curve = Curve.of(spec.response[rows], floor, window, weights)
         for name in dict.fromkeys(key[-1] for key in model.keys if key[-1] not in {"gm", "gsd"}):
             key = (where, name)[-len(model.names) :]
             (least, most), fewest_rows = _range(curve, name, threshold)
@@ -29,7 +28,7 @@ def kaplan_meier(spec: Specification, model: Table, threshold: float | None) -> 
             # A mean over unseen groups too is rightly higher than that of the groups sampled.
             twofold = name == "mean" and floor == 0 and not spec.design.groupings
             # The data say nothing of values that truncation kept out, so there a gap is no fault.
-            judged = len(rows) >= fewest_rows and spec.window is None
+            judged = weights.sum() >= fewest_rows and spec.window is None
             keys.append(key)
             values.append([estimate, least, most, fitted[key][0]])
             disagrees.append(judged and _disagrees(fitted[key], least, most, twofold))

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from jagsflow.checks.loo import Scores
+from jagsflow.checks.loo import Scores, differences
 from jagsflow.core.errors import JagsflowError, listing
 from jagsflow.core.notes import Caution
 from jagsflow.posterior import quantities
@@ -37,10 +37,8 @@ def average_families[T: Inference](fit_with: Callable[[str], T], default: str) -
         except JagsflowError as error:
             cautions.append(f"The {name} family is not compared: {error}")
     scores = {name: Scores.of(fit) for name, fit in fits.items()}
-    names = sorted(fits, key=lambda name: -scores[name].elpd.sum())
-    pointwise = np.array([scores[name].elpd for name in names])
-    gaps = pointwise - pointwise[0]
-    behind, dse = gaps.sum(axis=1), np.sqrt(gaps.shape[1] * gaps.var(axis=1))
+    names = sorted(fits, key=lambda name: -scores[name].total)
+    behind, dse = differences(np.transpose([scores[name].elpd for name in names]), spec.weights)
     overall, mean = subsets(spec).each[0], [quantities.mean(spec.family)]
     means = np.vstack([fits[name].summarise(overall, mean, LEVEL) for name in names])
 
@@ -72,7 +70,7 @@ def average_families[T: Inference](fit_with: Callable[[str], T], default: str) -
             f"The scores of {listing(shaky)} hang on a few extreme rows (high Pareto k), so they "
             "are rough and likely too good."
         )
-    numbers = [range(len(names)), pointwise.sum(axis=1), behind, dse, weights]
+    numbers = [range(len(names)), [scores[name].total for name in names], behind, dse, weights]
     table = Table(
         ("family",),
         [(name,) for name in names],

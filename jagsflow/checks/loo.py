@@ -1,16 +1,19 @@
 """How well a model predicts, from its pointwise log-likelihood: LOO and DIC."""
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, softmax
 
 from jagsflow.checks.psis import leave_one_out
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, count, name_rows
 from jagsflow.core.notes import Caution
+from jagsflow.core.weights import Weights, shared_runs, unit_weights, weighted_sd
 from jagsflow.model.specification import Specification
 from jagsflow.posterior.inference import Inference
 
@@ -22,9 +25,10 @@ _FEWEST_DRAWS = 100
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """For each row."""
+    """For each row, those of leaving out one of its copies."""
 
     labels: Any
+    weights: Weights
     elpd: Floats
     pareto_k: Floats
     penalty: Floats
@@ -42,7 +46,11 @@ class Scores:
         elpd, k, penalty = np.vstack([leave_one_out(each, efficiency) for each in blocks])[
             distinct
         ].T
-        return cls(labels, elpd, k, penalty, draws)
+        return cls(labels, _weights(fit, len(elpd)), elpd, k, penalty, draws)
+
+    @property
+    def total(self) -> float:
+        return float(self.weights @ self.elpd)
 
     @property
     def good_k(self) -> float:
@@ -60,21 +68,21 @@ class Scores:
         return [Caution(text, "pareto")]
 
     def for_arviz(self, rows: Any) -> "ELPDDataLOO":
-        """ArviZ's result, without its rows x draws weights."""
+        """ArviZ's result, without its rows x draws weights. A row's `elpd_i` is all its copies'."""
         import xarray as xr
         from arviz_stats.utils import ELPDDataLOO
 
-        size = len(self.elpd)
+        size = int(self.weights.sum())
         return ELPDDataLOO(
-            elpd=float(self.elpd.sum()),
-            se=float(np.sqrt(size * self.elpd.var(ddof=min(1, size - 1)))),
-            p=float(self.penalty.sum()),
+            elpd=self.total,
+            se=float(weighted_sd(self.elpd, self.weights) * size / np.sqrt(max(size - 1, 1))),
+            p=float(self.weights @ self.penalty),
             n_samples=self.draws,
             n_data_points=size,
             scale="log",
             warning=bool((self.pareto_k > self.good_k).any()),
             good_k=self.good_k,
-            elpd_i=xr.DataArray(self.elpd, {"row": rows}, name="elpd_i"),
+            elpd_i=xr.DataArray(self.weights * self.elpd, {"row": rows}, name="elpd_i"),
             pareto_k=xr.DataArray(self.pareto_k, {"row": rows}, name="pareto_k"),
             approx_posterior=False,
         )
@@ -83,7 +91,7 @@ class Scores:
 def dic(fit: Inference) -> pd.Series:
     """The penalty is half the deviance's variance (Gelman et al. 2004), as in R2jags."""
     _, distinct, blocks = fit.program.source.log_likelihood(fit.run.posterior, fit.run.states)
-    counts, deviance, done = np.bincount(distinct), np.zeros(1), 0
+    counts, deviance, done = np.bincount(distinct, _weights(fit, len(distinct))), np.zeros(1), 0
     for block in blocks:
         deviance = deviance - 2 * counts[done : done + len(block)] @ block
         done += len(block)
@@ -91,11 +99,63 @@ def dic(fit: Inference) -> pd.Series:
     return pd.Series({"deviance": mean, "pd": penalty, "dic": mean + penalty})
 
 
+def differences(elpd: Floats, weights: Weights) -> tuple[Floats, Floats]:
+    """From scores (row, model): each model's total less the first's, and its standard error."""
+    gaps = elpd - elpd[:, :1]
+    return weights @ gaps, np.sqrt(weights.sum()) * weighted_sd(gaps, weights)
+
+
+def comparison(scores: Mapping[str, Scores]) -> pd.DataFrame:
+    """ArviZ's table. It knows no weights, so the columns that need them are worked out here."""
+    import arviz as az
+
+    weights, places = shared_runs(*(each.weights for each in scores.values()))
+    runs = {
+        name: replace(
+            s, weights=weights, elpd=s.elpd[at], pareto_k=s.pareto_k[at], penalty=s.penalty[at]
+        )
+        for (name, s), at in zip(scores.items(), places, strict=True)
+    }
+    results = {name: each.for_arviz(range(len(weights))) for name, each in runs.items()}
+    weighted = weights.max() > 1
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # stacking a hopeless model underflows
+        table = az.compare(results, "pseudo-BMA" if weighted else None, round_to="none")
+    if weighted:
+        elpd = np.transpose([runs[name].elpd for name in table.index])
+        (behind, table["dse"]), table["weight"] = (
+            differences(elpd, weights),
+            _stacked(elpd, weights),
+        )
+        table["p_worse"] = np.where(behind, ndtr(-behind / (table["dse"] + 1e-12)), np.nan)
+    return table
+
+
+def _stacked(elpd: Floats, weights: Weights) -> Floats:
+    """The mixture of the models that scores best (Yao et al. 2018)."""
+    from scipy.optimize import LinearConstraint, minimize
+
+    chances, models = softmax(elpd, axis=1), elpd.shape[1]
+    # In units of the models' typical gap, so that the search ends alike for any total weight.
+    shares = weights / (weights @ chances.var(axis=1) + 1e-12)
+
+    def loss(mix: Floats) -> tuple[float, Floats]:
+        mixed = np.maximum(models * chances @ mix, 1e-12)
+        return -shares @ np.log(mixed), -models * (shares / mixed) @ chances
+
+    start, whole = np.full(models, 1 / models), LinearConstraint(np.ones(models), 1, 1)
+    return minimize(loss, start, jac=True, bounds=[(0, 1)] * models, constraints=whole).x
+
+
+def _weights(fit: Inference, rows: int) -> Weights:
+    return fit.program.spec.weights if fit.program.spec else unit_weights(rows)
+
+
 def check_same_rows(fits: Mapping[str, Inference], scores: Mapping[str, Scores]) -> None:
     """Hand-written models can be checked only for their number of rows, from their `scores`."""
     (first, one), *others = fits.items()
     for name, other in others:
-        sizes = [len(scores[each].elpd) for each in (first, name)]
+        sizes = [int(scores[each].weights.sum()) for each in (first, name)]
         difference = f"{count(sizes[0], 'row')} against {sizes[1]:,}" * (sizes[0] != sizes[1])
         if one.program.spec and other.program.spec:
             difference = _difference(one.program.spec, other.program.spec)
@@ -108,15 +168,18 @@ def check_same_rows(fits: Mapping[str, Inference], scores: Mapping[str, Scores])
 
 
 def _difference(one: Specification, other: Specification) -> str:
-    if len(one.response) != len(other.response):
-        return f"{count(len(one.response), 'row')} against {len(other.response):,}"
+    if one.total_weight != other.total_weight:
+        return f"{count(one.total_weight, 'row')} against {other.total_weight:,}"
     zeros = [s.family.support.on_logs and (s.response.upper == 0).any() for s in (one, other)]
     if one.family.support.discrete != other.family.support.discrete or zeros[0] != zeros[1]:
         return "one gives probabilities to values that the other gives densities"
+    places = shared_runs(one.weights, other.weights)[1]
+    first, second = one.response[places[0]], other.response[places[1]]
     # To a positive family, a lower bound of 0 is no bound.
-    lows = [np.where(s.response.exact, 1, s.response.lower) for s in (one, other)]
-    same = (one.response.lower == other.response.lower) | (
+    lows = [np.where(values.exact, 1, values.lower) for values in (first, second)]
+    same = (first.lower == second.lower) | (
         (np.maximum(*lows) == 0) & (one.family.support != other.family.support)
     )
-    same &= one.response.upper == other.response.upper
-    return "" if same.all() else f"the values differ in {name_rows(one.index[one.kept[~same]])}"
+    same &= first.upper == second.upper
+    rows = one.index[np.unique(one.kept[places[0][~same]])]
+    return "" if same.all() else f"the values differ in {name_rows(rows)}"

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from jagsflow.core.arrays import Floats
+from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.censored import Censored
 
 _TOLERANCE = 1e-7
@@ -30,21 +31,29 @@ class Curve:
     through: Floats  # and that below or within them
 
     @classmethod
-    def of(cls, values: Censored, floor: float = -np.inf, window: Censored | None = None) -> Self:
+    def of(
+        cls,
+        values: Censored,
+        floor: float = -np.inf,
+        window: Censored | None = None,
+        weights: Weights | None = None,
+    ) -> Self:
         """`floor` is the least possible value. Values outside a row's `window` were not seen."""
         lower, upper, first, last = _innermost(values)
         size, method = len(lower), "Kaplan-Meier"
+        weights = unit_weights(len(values)) if weights is None else weights
         start, stop = np.zeros(len(first), dtype=int), np.full(len(first), size)
         if window is not None:  # the intervals in which each row could have been seen
             start = np.minimum(np.searchsorted(upper, window.lower, "right"), first)
             stop = np.maximum(np.searchsorted(lower, window.upper, "right"), last + 1)
         if (values.exact | values.right).all() and (stop == size).all():
-            mass = _product_limit(first, values.exact, start, size)
+            mass = _product_limit(first, values.exact, start, size, weights)
         elif (values.exact | values.left).all() and not start.any():
-            mass = _product_limit(size - 1 - last, values.exact, size - stop, size)[::-1]
+            mass = _product_limit(size - 1 - last, values.exact, size - stop, size, weights)[::-1]
         else:
-            mass, method = _self_consistent(first, last + 1, start, stop, size), "Turnbull"
-        total, held = np.append(0, mass.cumsum()), mass > _SLACK
+            mass = _self_consistent(first, last + 1, start, stop, size, weights)
+            method = "Turnbull"
+        total, held = np.append(0, mass.cumsum()), mass > min(_SLACK, 0.01 / weights.sum())
         lower = np.maximum(lower, floor)
         return cls(method, lower[held], upper[held], mass[held], total[first], total[last + 1])
 
@@ -76,23 +85,30 @@ def _innermost(values: Censored) -> tuple[Floats, Floats, np.ndarray, np.ndarray
     return ends[order[starts]], ends[order[starts + 1]], first, after - 1
 
 
-def _product_limit(first: np.ndarray, exact: np.ndarray, start: np.ndarray, size: int) -> Floats:
+def _product_limit(
+    first: np.ndarray, exact: np.ndarray, start: np.ndarray, size: int, weights: Weights
+) -> Floats:
     """Kaplan and Meier (1958): a row is at risk from its `start` until just before its `first`."""
-    events = np.bincount(first[exact], minlength=size)
-    at_risk = (np.bincount(start, minlength=size) - np.bincount(first, minlength=size)).cumsum()
+    events = np.bincount(first[exact], weights[exact], size)
+    at_risk = (np.bincount(start, weights, size) - np.bincount(first, weights, size)).cumsum()
     at_risk = np.maximum(at_risk + events, 1)
     hazard = np.append(events[:-1] / at_risk[:-1], 1)
     return hazard * np.append(1, np.cumprod(1 - hazard[:-1]))
 
 
 def _self_consistent(
-    first: np.ndarray, after: np.ndarray, start: np.ndarray, stop: np.ndarray, size: int
+    first: np.ndarray,
+    after: np.ndarray,
+    start: np.ndarray,
+    stop: np.ndarray,
+    size: int,
+    weights: Weights,
 ) -> Floats:
     """Turnbull (1976): share each row among its intervals by their masses, until they settle."""
     seen, windows = (
-        (*np.divmod(spans, size + 1), counts / counts.sum())
-        for spans, counts in (
-            np.unique(a * (size + 1) + b, return_counts=True)
+        (*np.divmod(spans, size + 1), np.bincount(kind, weights) / weights.sum())
+        for spans, kind in (
+            np.unique(a * (size + 1) + b, return_inverse=True)
             for a, b in [(first, after), (start, stop)]
         )
     )

@@ -4,6 +4,7 @@ import numpy as np
 
 from jagsflow.checks.nonparametric import Curve
 from jagsflow.core.arrays import Floats
+from jagsflow.core.weights import Weights
 from jagsflow.data.censored import Censored
 from jagsflow.model.draws import Draws
 from jagsflow.model.simulation import draw_between
@@ -19,8 +20,8 @@ def replicates(draws: Draws, seed: int) -> Floats:
     """`as_reported` for each draw: (draw, row)."""
     spec, response, rng = draws.spec, draws.spec.response, np.random.default_rng(seed)
     window = spec.observations.window
-    floor = -_limits(-as_reported(response), response.left, rng)
-    ceiling = _limits(as_reported(response), response.right, rng)
+    floor = -_limits(-as_reported(response), response.left, spec.weights, rng)
+    ceiling = _limits(as_reported(response), response.right, spec.weights, rng)
     found = np.empty((len(draws), len(response)))
     for rows in draws.blocks(np.arange(len(response))):
         p = draws.values(spec.layout.rows[rows])
@@ -41,7 +42,9 @@ def replicates(draws: Draws, seed: int) -> Floats:
     return found
 
 
-def _limits(values: Floats, censored: np.ndarray, rng: np.random.Generator) -> Floats:
+def _limits(
+    values: Floats, censored: np.ndarray, weights: Weights, rng: np.random.Generator
+) -> Floats:
     """Each row's upper limit. The data show only that a measured row's lay above its value.
 
     So that is drawn from the Kaplan-Meier estimate of the limits, given as much.
@@ -52,7 +55,8 @@ def _limits(values: Floats, censored: np.ndarray, rng: np.random.Generator) -> F
         Censored(
             np.where(censored, values, np.nextafter(values, -np.inf)),
             np.where(censored, values, np.inf),
-        )
+        ),
+        weights=weights,
     )
     shares = curve.before + rng.random(len(values)) * (curve.through - curve.before)
     places = np.searchsorted(curve.mass.cumsum(), shares).clip(0, len(curve.mass) - 1)

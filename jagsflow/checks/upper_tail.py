@@ -4,11 +4,14 @@ A mean is mostly its tail, so the family's limit on it is then far too low. Cheb
 as ProUCL applies it to the Kaplan-Meier mean, assumes no family. It is used only to raise a limit.
 """
 
+from bisect import bisect_left
+
 import numpy as np
 from scipy import special
 
 from jagsflow.checks.nonparametric import Curve
 from jagsflow.core.arrays import Floats
+from jagsflow.core.weights import Weights, row_of_copy
 from jagsflow.model.draws import Draws
 from jagsflow.posterior.table import ESTIMATE, PROBABILITY, UCL, UPPER
 
@@ -24,7 +27,7 @@ def tail_chances(draws: Draws) -> Floats | None:
     None where no bound on a mean follows from the data: with a value above its limit, say.
     """
     spec, seen = draws.spec, draws.spec.observations
-    if len(spec.kept) < _FEWEST_ROWS or spec.is_survival or seen.window or spec.all_censored:
+    if spec.total_weight < _FEWEST_ROWS or spec.is_survival or seen.window or spec.all_censored:
         return None
     some = draws.thinned(200)
     effects = [each.mean(axis=0, keepdims=True) for each in some.effects]
@@ -35,12 +38,13 @@ def tail_chances(draws: Draws) -> Floats | None:
         return np.fmin(np.exp(spec.family.logsf(lower, p))[0], 1)
 
 
-def contradicted(chances: Floats) -> bool:
+def contradicted(chances: Floats, weights: Weights) -> bool:
     """Whether the largest few values are too large for their number."""
-    if len(chances) < _FEWEST_ROWS:
+    if (rows := weights.sum()) < _FEWEST_ROWS:
         return False
-    smallest = np.sort(chances)[: len(_TOP)]
-    p_values = special.betainc(_TOP, len(chances) + 1 - _TOP, smallest)
+    order = np.argsort(chances)[: len(_TOP)]
+    smallest = chances[order[row_of_copy(weights[order], _TOP - 1)]]
+    p_values = special.betainc(_TOP, rows + 1 - _TOP, smallest)
     return bool((p_values * _TOP**2).min() < _UNLIKELY)
 
 
@@ -70,15 +74,17 @@ def raise_percentile(
     """The same by the binomial bound, if the data's own percentile is over the family's limit."""
     if not curve.quantile(share)[0] > row[UCL]:
         return False
-    ranks = np.arange(1, rows + 1)
-    confidence = special.bdtr(ranks - 1, rows, share)  # that a rank's value is over the percentile
     for column, wanted in [(UCL, level), (UPPER, (1 + level) / 2)]:
-        enough = ranks[confidence >= wanted]
-        row[column] = max(
-            row[column], curve.quantile(enough[0] / rows)[1] if len(enough) else np.inf
-        )
+        # The least rank whose value is that likely to be over the percentile.
+        rank = 1 + bisect_left(range(rows), wanted, key=lambda k: _binomial_cdf(k, rows, share))
+        row[column] = max(row[column], curve.quantile(rank / rows)[1] if rank <= rows else np.inf)
     row[ESTIMATE] = curve.quantile(share)[1]
     if threshold is not None:
         over = round(rows * curve.exceedance(threshold)[1])
-        row[PROBABILITY] = max(row[PROBABILITY], min(special.bdtr(over, rows, 1 - share), 0.5))
+        row[PROBABILITY] = max(row[PROBABILITY], min(_binomial_cdf(over, rows, 1 - share), 0.5))
     return True
+
+
+def _binomial_cdf(k: int, trials: int, chance: float) -> float:
+    """SciPy's `bdtr` overflows past 2^31 trials."""
+    return float(special.betaincc(k + 1, trials - k, chance)) if k < trials else 1.0

@@ -33,5 +33,5 @@ def code(**options: Any) -> None:
         written = [path for path in result_files(out) if path.suffix in {".bug", ".R"}]
         refuse_inputs([options["file"]], written)
         program.write(out, seed=options["seed"], overwrite=options["overwrite"])
-    click.echo("\n".join([str(program.spec.response), *program.notes]), err=True)
+    click.echo("\n".join([program.spec.censoring, *program.notes]), err=True)
     print_result(program.code.removesuffix("\n"))

@@ -31,8 +31,9 @@ def unsupported(modes: list[Approximation]) -> str | None:
 
 
 def write_dinterval(modes: list[Approximation]) -> tuple[Builder, "DintervalStart"]:
-    spec, bugs = modes[0].density.spec, Builder()
-    limits.check_row_nodes(len(spec.response))
+    """A row of weight n is there n times, as by hand."""
+    limits.check_row_nodes(modes[0].density.spec.total_weight)
+    spec, bugs = modes[0].density.spec.repeated(), Builder()
     family, on_logs = spec.family, _distribution(spec).on_logs
     scale = "the log of each value" if on_logs else "each value"
     bugs.section(f"{family.name.capitalize()} model. x holds {scale}, or NA if it is censored.")

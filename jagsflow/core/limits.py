@@ -1,13 +1,17 @@
 """Sizes past which jagsflow refuses at once, before allocating."""
 
-from jagsflow.core.errors import DataError, ModelError
+from typing import Any
+
+from jagsflow.core.errors import DataError, ModelError, listing
 
 MAX_TEXT_BYTES = 200_000_000
 MAX_WORKBOOK_BYTES = 50_000_000  # compressed, so about as many cells
 MAX_ROWS = 5_000_000
+MAX_TOTAL_WEIGHT = 100_000_000_000  # a log-likelihood this large keeps about three decimals
 MAX_COLUMNS = 500
 MAX_DESIGN_CELLS = 20_000_000
 MAX_GROUP_EFFECTS = 20_000
+MAX_CENSORED_VALUES = 50_000  # of predictors, or of correlated variables
 MAX_STORED_VALUES = 100_000_000
 MAX_ROW_NODES = 250_000
 MAX_JAGS_CONSTANTS = 5_000_000
@@ -31,6 +35,15 @@ def check_rows(rows: int) -> None:
         )
 
 
+def check_total_weight(name: str, total: float) -> None:
+    if total > MAX_TOTAL_WEIGHT:
+        raise DataError(
+            f"The weights in {name} add up to {total:.4g}, and the limit is {MAX_TOTAL_WEIGHT:,}, "
+            "past which rounding would blur the posterior. Count in thousands or millions: the "
+            "estimates stay, and the intervals widen."
+        )
+
+
 def check_design(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS or rows * columns > MAX_DESIGN_CELLS:
         raise ModelError(
@@ -49,12 +62,20 @@ def check_group_effects(effects: int) -> None:
         )
 
 
+def check_censored_values(names: list[Any], values: int, remedy: str) -> None:
+    if values > MAX_CENSORED_VALUES:
+        raise DataError(
+            f"There are {values:,} censored values in {listing(names)}, and the limit is "
+            f"{MAX_CENSORED_VALUES:,}. {remedy}"
+        )
+
+
 def check_row_nodes(rows: int) -> None:
     if rows > MAX_ROW_NODES:
         raise ModelError(
             f"This model needs JAGS nodes for each of {rows:,} rows (about "
-            f"{_size(rows * 250)} for each core), and the limit is {MAX_ROW_NODES:,}. "
-            "Use form='auto', or fit a random sample."
+            f"{_size(rows * 250)} for each core), and the limit is {MAX_ROW_NODES:,}. A row of "
+            "weight n counts n times. Use form='auto', or fit a random sample."
         )
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.core.errors import DataError, ModelError, count, name_rows, warn
 from jagsflow.core.notes import Caution
+from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.columns import aligned, aligned_floats
 from jagsflow.data.dinterval import Dinterval
 from jagsflow.data.findings import Findings, Mask
@@ -218,18 +219,26 @@ class Censored:
         return np.array_equal(self.lower, other.lower) and np.array_equal(self.upper, other.upper)
 
     def __str__(self) -> str:
-        parts = [f"{self.exact.sum():,} measured"]
-        for side, limits in (("below", self.upper[self.left]), ("above", self.lower[self.right])):
-            if len(limits):
-                parts.append(f"{len(limits):,} {side} {count(len(np.unique(limits)), 'limit')}")
-        if between := self.interval.sum():
-            parts.append(f"{between:,} in {'an interval' if between == 1 else 'intervals'}")
-        if missing := self.missing.sum():
-            parts.append(f"{missing:,} missing")
-        return ", ".join(parts)
+        return census(self, unit_weights(len(self)))
 
     def __repr__(self) -> str:
         return f"Censored({self})"
+
+
+def census(values: Censored, weights: Weights) -> str:
+    """'12 measured, 3 below 1 limit'."""
+    parts = [f"{weights @ values.exact:,} measured"]
+    for side, rows, ends in [
+        ("below", values.left, values.upper),
+        ("above", values.right, values.lower),
+    ]:
+        if rows.any():
+            parts.append(f"{weights @ rows:,} {side} {count(len(np.unique(ends[rows])), 'limit')}")
+    if between := weights @ values.interval:
+        parts.append(f"{between:,} in {'an interval' if between == 1 else 'intervals'}")
+    if missing := weights @ values.missing:
+        parts.append(f"{missing:,} missing")
+    return ", ".join(parts)
 
 
 def check_bounds(lower: Floats, upper: Floats, findings: Findings, name: str) -> None:

@@ -13,6 +13,7 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows, stand_in
 from jagsflow.core.errors import DataError, ModelError, listing, name_rows, suggest
 from jagsflow.core.notes import Note
+from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.zones import UNKNOWN, zone_of
 from jagsflow.formula.censored import (
     CensoredColumns,
@@ -60,12 +61,13 @@ class Matrices:
     x: Floats
     offset: Floats
     groups: list[Grouping]
+    weights: Weights
     censored_x: CensoredColumns | None = None
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
         groups = [replace(g, codes=g.codes[rows], values=g.values[rows]) for g in self.groups]
         censored_x = self.censored_x and self.censored_x[rows]
-        return type(self)(self.x[rows], self.offset[rows], groups, censored_x)
+        return type(self)(self.x[rows], self.offset[rows], groups, self.weights[rows], censored_x)
 
 
 class Design:
@@ -74,8 +76,15 @@ class Design:
     A fit saved in `format_1` keeps its model: (x | g) is (x || g), and %% binds as * does.
     """
 
-    def __init__(self, right_side: str, table: pd.DataFrame, format_1: bool = False) -> None:
+    def __init__(
+        self,
+        right_side: str,
+        table: pd.DataFrame,
+        weights: Weights | None = None,
+        format_1: bool = False,
+    ) -> None:
         self.right_side, self.table, self.format_1 = right_side, table, format_1
+        self.weights = unit_weights(len(table)) if weights is None else weights
         self._side = side = read_right_side(from_format_1(right_side) if format_1 else right_side)
         self._labels = {
             key: each.label for key, each in read_right_side(right_side).variables.items()
@@ -87,7 +96,7 @@ class Design:
         self._levels: dict[str, list[str]] = {}
         self._cells: dict[tuple[str, ...], dict[tuple[str, ...], np.ndarray]] = {}
         self._censored = censored_variables(side, table)
-        self.columns, self.matrices = self._encode(table)
+        self.columns, self.matrices = self._encode(table, self.weights)
         self.terms = [column.label for column in self.columns]
 
     @property
@@ -189,14 +198,14 @@ class Design:
             elif column.dtype.kind != seen.dtype.kind:
                 kind = "dates" if name in self.origins else "numbers"
                 raise DataError(f"{name} must hold {kind}, as it did in the fitted data.")
-        return self._encode(table)[1]
+        return self._encode(table, unit_weights(len(table)))[1]
 
-    def _encode(self, table: pd.DataFrame) -> tuple[list[Column], Matrices]:
+    def _encode(self, table: pd.DataFrame, weights: Weights) -> tuple[list[Column], Matrices]:
         side, rows = self._side, len(table)
         data = self._in_years(table) if self.origins else table
-        bounds = {key: self._bounds(key, data) for key in self._censored}
+        bounds = {key: self._bounds(key, data, weights) for key in self._censored}
         values = {
-            key: bounds[key][2][:, None] if key in bounds else self._evaluate(key, data)
+            key: bounds[key][2][:, None] if key in bounds else self._evaluate(key, data, weights)
             for key in side.variables
         }
         columns, x = self._matrix(side.fixed, values, rows)
@@ -216,11 +225,13 @@ class Design:
         self.group_terms_as_written = list(written)
         offset = sum((values[key][:, 0] for key in side.offsets), np.zeros(rows))
         censored_x = self._unknowns(bounds, values, rows) if bounds else None
-        return columns, Matrices(x, offset, groups, censored_x)
+        return columns, Matrices(x, offset, groups, weights, censored_x)
 
-    def _bounds(self, key: str, data: pd.DataFrame) -> Floats:
+    def _bounds(self, key: str, data: pd.DataFrame, weights: Weights) -> Floats:
         variable = self._side.variables[key]
-        evaluate = partial(variable.evaluate, origins=self.origins, memory=self._memory[key])
+        evaluate = partial(
+            variable.evaluate, weights=weights, origins=self.origins, memory=self._memory[key]
+        )
         return variable_bounds(variable, self._censored[key], data, evaluate)
 
     def _unknowns(
@@ -233,10 +244,10 @@ class Design:
         loadings = np.array([matrix(key, 1) - matrix(key, 0) for key in bounds])
         return CensoredColumns(*np.stack(list(bounds.values()), axis=1), loadings)  # type: ignore[call-arg]
 
-    def _evaluate(self, key: str, data: pd.DataFrame) -> np.ndarray:
+    def _evaluate(self, key: str, data: pd.DataFrame, weights: Weights) -> np.ndarray:
         """A factor's codes, or a matrix of numbers."""
         variable = self._side.variables[key]
-        values = variable.evaluate(data, self.origins, self._memory[key])
+        values = variable.evaluate(data, weights, self.origins, self._memory[key])
         if np.shape(values)[:1] != (len(data),) or values.dtype == object:
             raise ModelError(f"{variable.label} must give a number or a level for each row.")
         if values.ndim == 1 and (values.dtype == bool or values.dtype == "category"):
@@ -293,7 +304,7 @@ class Design:
         return table.assign(**(years | dates))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Design, (self.right_side, self.table, self.format_1)
+        return Design, (self.right_side, self.table, self.weights, self.format_1)
 
 
 def _term_name(grouping: tuple[str, ...], slope: str) -> str:

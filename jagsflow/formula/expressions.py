@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow.core import limits
 from jagsflow.core.errors import JagsflowError, ModelError, listing
+from jagsflow.core.weights import Weights
 from jagsflow.data import syntax
 from jagsflow.data.response.spelling import RESPONSES, spelling_of
 from jagsflow.data.syntax import ARITHMETIC, COMPARISONS, Node, Tokens
 from jagsflow.data.zones import in_one_zone, zone_of
 from jagsflow.formula.predictors import YEAR, as_factor, level_name
+from jagsflow.formula.stateful import STATEFUL, transform
 
 
 def _factor(values: Any, levels: Any = None) -> pd.Series:
@@ -36,7 +37,6 @@ _FUNCTIONS: dict[str, Any] = {
     "log": lambda x, base=np.e: np.log(x) / np.log(base),
 }
 _FUNCTIONS |= {name: _unary(getattr(np, name)) for name in _MATH} | _FACTORS
-_STATEFUL = ["center", "scale", "poly", "bs"]  # formulaic's, which remember the fitted data
 _LOGS = {"log", "log2", "log10", "log1p"}
 _RISING = {*_LOGS, "sqrt", "exp", "I", "(", "/", "center", "scale"}  # in their first argument
 _LOGIC: dict[str, Callable[..., Any]] = {
@@ -71,7 +71,9 @@ class Expression:
         if not self.columns:
             raise self._error("it uses no column")
 
-    def evaluate(self, data: pd.DataFrame, origins: Mapping[Any, Any], memory: dict) -> Any:
+    def evaluate(
+        self, data: pd.DataFrame, weights: Weights, origins: Mapping[Any, Any], memory: dict
+    ) -> Any:
         """`origins` are those of the dates. The first call fills `memory` for later ones."""
 
         def column(node: Node) -> Any:
@@ -88,8 +90,8 @@ class Expression:
             if name == "%in%":
                 pairs = (_comparable(values[0], each, origins) for each in np.ravel(values[1]))
                 return np.any([left == right for left, right in pairs], axis=0)
-            if name in _STATEFUL:
-                return _stateful(name, memory.setdefault(node.text, {}), *values, **named)
+            if name in STATEFUL:
+                return transform(name, memory.setdefault(node.text, {}), weights, *values, **named)
             return (_FUNCTIONS | _LOGIC)[name](*values, **named)
 
         try:
@@ -121,7 +123,7 @@ class Expression:
         return replace(node, arguments=arguments, keywords=keywords)
 
     def _check_call(self, node: Node) -> None:
-        known = [*_FUNCTIONS, *_STATEFUL]
+        known = [*_FUNCTIONS, *STATEFUL]
         if syntax.NAME.fullmatch(node.function) and node.function.removeprefix("np.") not in known:
             raise ModelError(
                 f"The formula cannot call {node.function}(). Compute it as a column, write groups "
@@ -188,26 +190,3 @@ def _comparable(left: Any, right: Any, origins: Mapping[Any, Any]) -> tuple[Any,
     if isinstance(left, str) or isinstance(right, str):
         raise TypeError("only a date or a factor, on the left, can be compared with text")
     return left, right
-
-
-def _stateful(name: str, state: dict, x: Any, *arguments: Any, **named: Any) -> Any:
-    from formulaic.transforms import TRANSFORMS
-
-    if name in {"poly", "bs"}:
-        arguments = tuple(map(_size, arguments))
-        named = {key: _size(v) if key in {"df", "degree"} else v for key, v in named.items()}
-        limits.check_design(
-            len(x), max([0, *arguments, named.get("df", 0), named.get("degree", 0)])
-        )
-    if any(key.startswith("_") for key in named):
-        raise TypeError("an argument's name cannot start with _")
-    values = TRANSFORMS[name](np.asarray(x * 1.0), *arguments, _state=state, **named)
-    return (
-        np.column_stack(list(values.values())) if isinstance(values, dict) else np.asarray(values)
-    )
-
-
-def _size(value: Any) -> int:
-    if np.ndim(value) or value % 1:
-        raise ValueError("it takes one column, and a whole number as its size")
-    return int(value)

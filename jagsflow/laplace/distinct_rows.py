@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from jagsflow.core.arrays import Floats, distinct_rows
+from jagsflow.core.weights import root_weighted
 from jagsflow.families.base import Values
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Encoded, Layout
@@ -40,7 +41,7 @@ class DistinctRows:
         own = {role: basis[span, span] for role, span in layout.coefficients.items()}
         location = replace(rows.location, x=rows.location.x @ own["eta"])
         encoded = Encoded(location, {role: x @ own[role] for role, x in rows.others.items()})
-        return cls(seen[first], encoded, np.bincount(places).astype(float)), places, basis
+        return cls(seen[first], encoded, np.bincount(places, spec.weights)), places, basis
 
     def __len__(self) -> int:
         return len(self.count)
@@ -76,9 +77,10 @@ class DistinctRows:
 
 
 def _orthogonal_basis(layout: Layout) -> Floats:
-    basis = np.eye(layout.size)
+    basis, weights = np.eye(layout.size), layout.rows.location.weights
     if layout.is_regression:
         for role, x in {"eta": layout.rows.location.x, **layout.rows.others}.items():
-            r, span = np.linalg.qr(x, mode="r") / np.sqrt(len(x)), layout.coefficients[role]
+            r = np.linalg.qr(root_weighted(x, weights), mode="r") / np.sqrt(weights.sum())
+            span = layout.coefficients[role]
             basis[span, span] = np.linalg.inv(r * np.sign(np.diag(r))[:, None])
     return basis

@@ -48,7 +48,8 @@ def maximise(spec: Specification) -> MLE:
 
     covariance = density.basis @ mode.covariance @ density.basis.T
     table = wald_table(layout.reported, density.basis @ mode.theta, covariance)
-    return MLE(spec, mode.log_density + spec.observations.log_jacobian.sum(), table, heading)
+    jacobian = spec.observations.log_jacobian @ spec.weights
+    return MLE(spec, mode.log_density + jacobian, table, heading)
 
 
 def check_maximum(spec: Specification) -> list[str]:
@@ -60,7 +61,7 @@ def check_maximum(spec: Specification) -> list[str]:
     for problem in filter(None, [*map(str, spec.one_sided), spec.spread_problem]):
         raise DataError(f"The likelihood has no maximum. {problem.rstrip('.')}.")
     heading = f"{spec.formula} ({spec.family.name}, maximum likelihood)"
-    return [heading, str(spec.response), *spec.notes]
+    return [heading, spec.censoring, *spec.notes]
 
 
 def wald_table(reported: list[Reported], theta: Floats, covariance: Floats) -> pd.DataFrame:

@@ -27,7 +27,8 @@ def choose_spreads(spec: Specification, modes: Modes, priors: Any) -> tuple[Spec
     for name in sorted(names, key=lambda name: -evidence[name]):
         if evidence[name] < _WORTH_A_FIT:
             break
-        design = Design(" + ".join(_term(spec, n) for n in [*chosen, name]), spec.design.table)
+        side = " + ".join(_term(spec, each) for each in [*chosen, name])
+        design = Design(side, spec.design.table, spec.weights)
         if np.linalg.matrix_rank(design.matrices.x) < len(design.terms):
             continue
         layout = replace(spec.layout, designs=spec.layout.designs | {"spread": design})
@@ -53,9 +54,10 @@ def _expected_evidence(spec: Specification, mode: Approximation, name: str) -> f
         predictors = density.predictors(theta[0], effects[0])
         first, second = density.rows.differentiate(predictors, ["eta", "spread"])
     each = (np.stack([first[1], -second[1, 1]]) / density.rows.count)[:, density.places]
-    score, observed = np.transpose([each[:, rows].sum(axis=1) for rows in cells])
+    score, observed = np.transpose([each[:, rows] @ spec.weights[rows] for rows in cells])
+    shares = np.array([spec.weights[rows].sum() for rows in cells]) / spec.total_weight
     # A level that is far too wide has a large observed information, and one too narrow a small one.
-    pooled = max(observed.sum(), 1e-9) * np.array([len(rows) for rows in cells]) / len(spec.kept)
+    pooled = max(observed.sum(), 1e-9) * shares
     information = np.minimum(np.maximum(observed, 0), pooled) + 1
     score -= score.sum() * pooled / pooled.sum()
     return float((score**2 / information).sum() - np.log(information)[1:].sum()) / 2

@@ -8,6 +8,7 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats, stand_in
 from jagsflow.core.errors import ModelError, suggest
+from jagsflow.core.weights import unexplained_sds, weighted_fit, weighted_mean, weighted_sd
 from jagsflow.families.base import Parameter
 from jagsflow.families.links import ATANH, IDENTITY, LOG
 from jagsflow.formula.columns import INTERCEPT
@@ -44,12 +45,15 @@ class _Scales:
     def of(cls, layout: Layout, seen: Observations) -> Self:
         family, rows = layout.family, layout.rows.location
         typical = typical_values(seen) - rows.offset
-        x, typical = rows.x[np.isfinite(typical)], typical[np.isfinite(typical)]
+        x, counts, typical = (
+            each[np.isfinite(typical)] for each in (rows.x, rows.weights, typical)
+        )
         # Distinct values, because a pile of rows on one limit says little about scatter.
-        centre, scatter = float(typical.mean()), float(np.unique(typical).std())
+        centre, scatter = float(weighted_mean(typical, counts)), float(np.unique(typical).std())
         noise = scatter
         if scatter and x.shape[1] > 1:
-            noise *= (typical - x @ np.linalg.lstsq(x, typical)[0]).std() / typical.std()
+            residuals = typical - x @ weighted_fit(x, typical, counts)
+            noise *= float(weighted_sd(residuals, counts) / weighted_sd(typical, counts))
         if family.support.link == LOG:
             ceiling = family.widest_spread * max(1.95, noise)
             return cls(centre, max(1.0, scatter), min(noise or 1, 1), ceiling)
@@ -136,27 +140,27 @@ class _Defaults:
 
     def _coefficients(self, role: str, variable: Reported) -> Iterator[StatedPrior]:
         design, scales = self.layout.designs[role], self.scales
+        counts = design.weights
         x, names, weights = design.matrices.x, variable.elements, variable.weights.copy()
         if role == "eta":
             # Each column's scatter given the others: correlated terms can need large coefficients.
-            inverse = np.linalg.inv(np.linalg.qr(x, mode="r"))
-            sds = scales.unit * np.linalg.norm(inverse, axis=1) * np.sqrt(len(x))
+            sds = scales.unit / unexplained_sds(x, counts)
             means, sds = np.zeros(len(sds)), sds * _SLOPE_WIDTH
             if design.terms[0] == INTERCEPT:
                 means[0], sds[0] = scales.centre, _LOCATION_WIDTH * scales.unit
             else:
-                means = np.linalg.lstsq(x, np.full(len(x), scales.centre))[0]
+                means = weighted_fit(x, np.full(len(x), scales.centre), counts)
                 sds *= _LOCATION_WIDTH / _SLOPE_WIDTH
         else:
             two_valued = ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)
-            steps = np.where(two_valued, np.ptp(x, axis=0), 2 * x.std(axis=0))
+            steps = np.where(two_valued, np.ptp(x, axis=0), 2 * weighted_sd(x, counts))
             sds = _OTHER_WIDTHS.get(role, _ODDS_WIDTH) / np.append(1, steps[1:])[-len(names) :]
             means = np.zeros(len(names))
         if variable.labels[0] == INTERCEPT and len(names) > 1:
             names[0] = (
                 CENTRED_INTERCEPT if role == "eta" else f"{names[0]} at the predictors' means"
             )
-            weights[0] = x.mean(axis=0) @ weights
+            weights[0] = weighted_mean(x, counts) @ weights
         for name, mean, sd, each in zip(names, means, sds, weights, strict=True):
             yield StatedPrior(name, normal_prior(mean, sd), IDENTITY, each)
 
@@ -165,8 +169,9 @@ class _Defaults:
         if variable.link != ATANH:
             columns = [column for group in self.layout.groups for column in group.values.T]
             values = columns[place - self.layout.sds[0].start]
+            sd = weighted_sd(values, self.layout.rows.location.weights) if np.ptp(values) else 0
             prior = replace(
-                normal_prior(0, self.scales.unit / (values.std() or abs(values[0]))), lower=0
+                normal_prior(0, self.scales.unit / float(sd or abs(values[0]))), lower=0
             )
         for name, weights in zip(variable.elements, variable.weights, strict=True):
             yield StatedPrior(name, prior, variable.link, weights)

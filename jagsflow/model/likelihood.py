@@ -1,6 +1,6 @@
 """The one log-likelihood, behind the MLE, the approximation and LOO.
 
-Censoring and truncation wrap any family here. A row of weight n is n rows before it arrives.
+Censoring and truncation wrap any family here. Terms are for one copy of a weighted row.
 """
 
 from dataclasses import dataclass, replace

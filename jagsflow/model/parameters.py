@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core.arrays import Floats
+from jagsflow.core.weights import Weights, copy_rows, weighted_mean
 from jagsflow.families.base import Family, Parameter
 from jagsflow.families.links import ATANH, IDENTITY, LOG
 from jagsflow.formula.design import Design, Grouping, Matrices
@@ -75,11 +76,25 @@ class Layout:
 
     @classmethod
     def of(
-        cls, family: Family, sides: Mapping[str, str], table: pd.DataFrame, format_1: bool = False
+        cls,
+        family: Family,
+        sides: Mapping[str, str],
+        table: pd.DataFrame,
+        weights: Weights | None = None,
+        format_1: bool = False,
     ) -> Self:
         """`sides` are the formulas' right sides, by role."""
-        designs = {role: Design(side, table, format_1) for role, side in sides.items()}
+        designs = {role: Design(side, table, weights, format_1) for role, side in sides.items()}
         return cls(family, {k: d for k, d in designs.items() if k == "eta" or not d.is_constant})
+
+    def repeated(self) -> Self:
+        """With a row of weight 1 for each copy."""
+        location = self.designs["eta"]
+        rows = copy_rows(location.weights)
+        sides = {role: design.right_side for role, design in self.designs.items()}
+        plain = self.of(self.family, sides, location.table.take(rows), None, location.format_1)
+        filled = None if self.filled is None else self.filled[:, rows]
+        return replace(self, designs=plain.designs, filled=filled)
 
     @property
     def groups(self) -> list[Grouping]:
@@ -126,7 +141,7 @@ class Layout:
 
         found, start = list[PredictorEffects](), self._spans[-1].stop
         for k, group in enumerate(self.groups):
-            if len(group.levels) < len(group.codes):
+            if len(group.levels) < self.designs["eta"].weights.sum():
                 terms = [f"{stem}_by_{group.name}" for stem in self.joint.stems]
                 found.append(PredictorEffects(k, terms, start + np.arange(len(terms))))
                 start += len(terms)
@@ -199,7 +214,7 @@ class Layout:
     def _encoded(self, matrices: dict[str, Matrices]) -> Encoded:
         others = {role: each.x for role, each in matrices.items() if role != "eta"}
         for role in others.keys() & _CENTRED:
-            means = self.designs[role].matrices.x.mean(axis=0)
+            means = weighted_mean(self.designs[role].matrices.x, self.designs[role].weights)
             others[role] = others[role] - np.append(0, means[1:])
         bounds = self.censored.bounds(matrices) if self.censored else None
         return Encoded(matrices["eta"], others, bounds)

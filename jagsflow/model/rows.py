@@ -7,15 +7,17 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, count, listing, name_rows
 from jagsflow.core.notes import Note
+from jagsflow.core.weights import Weights, copy_rows, unit_weights
 from jagsflow.data.censored import Censored
 from jagsflow.data.response import Response
+from jagsflow.formula.predictors import is_bounds
 from jagsflow.model.request import Limit, Request
 
 
 def fitted_rows(
     request: Request, response: Response, columns: pd.DataFrame
-) -> tuple[np.ndarray, list[str]]:
-    """Their positions, with a row of weight n there n times, and notes on the others."""
+) -> tuple[np.ndarray, Weights, list[str]]:
+    """Their positions and weights, and notes on the others."""
     usable, notes = ~response.values.missing, list(response.notes)
     gaps = {name: columns[name].isna().to_numpy() & usable for name in request.predictors}
     if lacking := [name for name, rows in gaps.items() if rows.any()]:
@@ -28,21 +30,40 @@ def fitted_rows(
             )
         )
     kept = np.flatnonzero(usable)
+    weights = unit_weights(len(kept))
     if request.weights:
-        weights = _numbers(columns, request.weights)[kept]
-        if (bad := ~(np.isfinite(weights) & (weights >= 0) & (weights == weights.round()))).any():
-            raise DataError(
-                f"{request.weights} is not a whole number from 0 in "
-                f"{name_rows(columns.index[kept[bad]])}. A weight says how many rows one stands "
-                "for: give counts, not shares or survey weights."
-            )
-        limits.check_rows(int(weights.sum()))
+        weights = _read_weights(columns, request.weights, kept)
         note = f"Weighted by {request.weights}, {count(len(kept), 'row')} stand for"
-        notes.append(Note(f"{note} {int(weights.sum()):,}."))
-        kept = np.repeat(kept, weights.astype(int))
+        notes.append(Note(f"{note} {weights.sum():,}."))
+        kept, weights = _with_latent_copies(columns, kept[weights > 0], weights[weights > 0])
     if not len(kept):
         raise DataError(f"No row is left to fit. {' '.join(notes)}")
-    return kept, notes
+    return kept, weights, notes
+
+
+def _read_weights(columns: pd.DataFrame, name: str, kept: np.ndarray) -> Weights:
+    weights = _numbers(columns, name)[kept]
+    if (bad := ~(np.isfinite(weights) & (weights >= 0) & (weights == weights.round()))).any():
+        raise DataError(
+            f"{name} is not a whole number from 0 in {name_rows(columns.index[kept[bad]])}. A "
+            "weight says how many rows one stands for: give counts, not shares or survey weights."
+        )
+    limits.check_total_weight(name, weights.sum())
+    return weights.astype(np.int64)
+
+
+def _with_latent_copies(
+    columns: pd.DataFrame, kept: np.ndarray, weights: Weights
+) -> tuple[np.ndarray, Weights]:
+    """Each copy of a row with a censored predictor has a value of its own, so it is a row too."""
+    ends = {name: column.array[kept] for name, column in columns.items() if is_bounds(column)}
+    hidden = np.zeros(len(kept), dtype=int)
+    for each in ends.values():
+        hidden += each.left < each.right
+    remedy = "Each copy of a weighted row has its own. Use a factor of the predictor's ranges."
+    limits.check_censored_values(list(ends), int(hidden @ weights), remedy)
+    rows = copy_rows(np.where(hidden, weights, 1))
+    return kept[rows], np.where(hidden, 1, weights)[rows]
 
 
 def truncate(

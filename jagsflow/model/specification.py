@@ -12,7 +12,8 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError
 from jagsflow.core.notes import Caution, Note
-from jagsflow.data.censored import Censored
+from jagsflow.core.weights import Weights, copy_rows
+from jagsflow.data.censored import Censored, census
 from jagsflow.data.response import Response, as_table, is_survival
 from jagsflow.families.base import Family
 from jagsflow.formula.censored import measured_as_numbers
@@ -32,7 +33,8 @@ from jagsflow.model.rows import fitted_rows, truncate
 class Specification:
     """`response` and `layout` hold the fitted rows: those at positions `kept` of `index`.
 
-    Values outside a row's `window` could not have been in the data.
+    Each stands for as many as its weight. A row with a censored predictor is instead there that
+    many times. Values outside a row's `window` could not have been in the data.
     """
 
     formula: str
@@ -58,9 +60,23 @@ class Specification:
         return self.layout.designs["eta"]
 
     @property
-    def total_weight(self) -> float:
+    def weights(self) -> Weights:
+        return self.design.weights
+
+    @property
+    def total_weight(self) -> int:
         """The number of values that the fitted rows stand for."""
-        return len(self.kept)
+        return int(self.weights.sum())
+
+    @property
+    def left_out(self) -> int:
+        """The number of the data's rows that are not fitted."""
+        return len(self.index) - len(np.unique(self.kept))
+
+    @property
+    def censoring(self) -> str:
+        """'12 measured, 3 below 1 limit'."""
+        return census(self.response, self.weights)
 
     @property
     def priors(self) -> dict[str, Prior]:
@@ -102,6 +118,15 @@ class Specification:
         chosen.__dict__.update({name: getattr(self, name) for name in _SAME_FOR_ANY_PRIORS})
         return chosen
 
+    def repeated(self) -> Self:
+        """The same model with a row for each copy, for what knows no weights."""
+        if self.total_weight == len(self.kept):
+            return self
+        rows = copy_rows(self.weights)
+        window = None if self.window is None else self.window[rows]
+        layout, response = self.layout.repeated(), self.response[rows]
+        return replace(self, layout=layout, response=response, window=window, kept=self.kept[rows])
+
     def filled(self, values: Floats) -> Self:
         """An ordinary model, as if the censored predictors had been measured at these values."""
         layout = replace(self.layout, censored=None, filled=values)
@@ -125,14 +150,14 @@ def specify(request: Request, data: Any) -> Specification:
 
 def specify_rows(request: Request, response: Response, columns: pd.DataFrame) -> Specification:
     """Specify from what `Request.read` gave."""
-    kept, notes = fitted_rows(request, response, columns)
+    kept, weights, notes = fitted_rows(request, response, columns)
     values, window = truncate(request, response, columns, kept)
     family, table = request.distribution, pd.DataFrame(index=columns.index[kept])
     if names := request.predictors:
         table = measured_as_numbers(without_unused_levels(columns[names].take(kept)))
     if family.support.on_logs and not values.upper.any():
         raise DataError(f"Every {response.name} is 0, so there are no other values to describe.")
-    layout = Layout.of(family, request.sides, table)
+    layout = Layout.of(family, request.sides, table, weights)
     limits.check_group_effects(sum(len(g.levels) * len(g.slopes) for g in layout.groups))
     units = {each.name: each.unit for each in response.predictors}
     if (location := layout.designs["eta"]).censored:
@@ -148,7 +173,7 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
     spec = spec.with_priors({} if request.priors is None else request.priors)
     if spec.all_censored and spec.one_sided and (layout.is_regression or family.base is not family):
         note = Note("With nothing measured, the model's other terms are left out.")
-        layout = Layout.of(family.base, {"eta": "1"}, table)
+        layout = Layout.of(family.base, {"eta": "1"}, table, weights)
         return replace(spec, layout=layout, notes=(*spec.notes, note)).with_priors({})
     return spec
 
@@ -160,7 +185,8 @@ def _with_censored_predictors(layout: Layout) -> Layout:
     location = layout.designs["eta"]
     censored_x = location.matrices.censored_x
     assert censored_x
-    check_variables(list(location.censored), censored_x.lower, censored_x.upper, _AS_FACTOR)
+    ends = censored_x.lower, censored_x.upper
+    check_variables(list(location.censored), *ends, location.weights, _AS_FACTOR)
     layout = replace(layout, censored=PredictorModel.of(layout.designs))
     assert layout.joint and layout.rows.bounds
     check_levels(location, layout.rows.bounds)
@@ -177,7 +203,7 @@ def check_identified(spec: Specification) -> list[Caution]:
     if spec.all_censored and spec.one_sided:
         return cautions
     if spec.all_censored:
-        text = f"Every value is beyond its limit ({spec.response}), so the data give only a bound"
+        text = f"Every value is beyond its limit ({spec.censoring}), so the data give only a bound"
         cautions.append(Caution(f"{text}: {spec.stated[0].name} rests on your prior.", "prior"))
     if (problem := spec.spread_problem) and (spread := spec.family.spread):
         if spec.stated[spec.layout.scales[0]].prior.default:

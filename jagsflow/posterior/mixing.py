@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from jagsflow.core.arrays import Floats, distinct_rows
+from jagsflow.core.weights import Weights, root_weighted
 from jagsflow.model.draws import Draws
 from jagsflow.model.parameters import Encoded
 from jagsflow.posterior.distribution import Distribution
@@ -22,7 +23,7 @@ def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> 
         from jagsflow.model.latent.completion import spread_out
 
         rows, changes, follows = spread_out(draws, rows)
-    location, family = rows.location, draws.spec.family
+    location, weights, family = rows.location, rows.location.weights, draws.spec.family
     if not draws.spec.layout.is_regression:
         return Distribution(family, draws.beta, 0 * draws.beta, draws.others(rows), np.ones(1))
     own = [(draws.effects[k][:, level], location.groups[k].values) for k, level in known.items()]
@@ -38,21 +39,25 @@ def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> 
     first, labels = distinct_rows(np.column_stack([x, loading, *rows.others.values()]))
     if len(first) <= _MOST_DISTINCT:
         centre, scatter = coefficients @ x[first].T, np.maximum(covariance @ loading[first].T, 0)
-        return Distribution(family, centre, scatter, draws.others(rows[first]), _shares(labels))
+        return Distribution(
+            family, centre, scatter, draws.others(rows[first]), _shares(labels, weights)
+        )
 
     some = slice(None, None, max(1, len(draws) // 200))
     # An upper limit comes from the draws with the widest scatter, so rows must be alike in those.
-    wide = covariance[np.argsort(covariance @ loading.mean(axis=0))[-len(draws) // 10 :]]
+    wide = covariance[np.argsort(covariance @ (weights @ loading))[-len(draws) // 10 :]]
     scatter = np.sqrt(np.maximum(loading @ wide.mean(axis=0), 0))
     labels = _alike(draws[some], rows, coefficients[some], x, scatter)
-    members = (labels == np.arange(labels.max() + 1)[:, None]) / np.bincount(labels)[:, None]
+    sizes = np.bincount(labels, weights)
+    members = (labels == np.arange(len(sizes))[:, None]) * (weights / sizes[labels])
     means, scatter = members @ x, np.maximum(covariance @ (members @ loading).T, 0)
     for part, mean in enumerate(means):
         if len(gaps := x[labels == part] - mean) > 1:
-            root = np.linalg.qr(gaps, mode="r") / np.sqrt(len(gaps))
+            gaps = root_weighted(gaps, weights[labels == part])
+            root = np.linalg.qr(gaps, mode="r") / np.sqrt(sizes[part])
             scatter[:, part] += np.einsum("dc,dc->d", *[coefficients @ root.T] * 2)
     others = draws.others(Encoded(location, {role: members @ x for role, x in rows.others.items()}))
-    return Distribution(family, coefficients @ means.T, scatter, others, _shares(labels))
+    return Distribution(family, coefficients @ means.T, scatter, others, _shares(labels, weights))
 
 
 def _alike(
@@ -83,5 +88,5 @@ def _alike(
     return labels
 
 
-def _shares(labels: np.ndarray) -> Floats:
-    return np.bincount(labels) / len(labels)
+def _shares(labels: np.ndarray, weights: Weights) -> Floats:
+    return np.bincount(labels, weights) / weights.sum()

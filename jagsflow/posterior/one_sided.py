@@ -21,6 +21,7 @@ _BLOCK_VALUES = 2_000_000
 _GOLDEN = (np.sqrt(5) - 1) / 2
 _SPREADS = np.array([1e-3, 0.25, 0.5, 1])  # of the widest
 _FARTHEST = 40  # in spreads
+_MOST_LOG_ODDS = 36  # past which a probability rounds to 1
 
 
 def direction(spec: Specification, level: OneSided) -> Floats:
@@ -97,14 +98,13 @@ def _all_censored(draws: Draws, log_spreads: Floats) -> Draws:
     """A grid of eta for each spread, weighted by the change in the likelihood along it."""
     spec, (level,) = draws.spec, draws.spec.one_sided
     seen, family, points = spec.observations, spec.family, 1200 // int(np.sqrt(len(log_spreads)))
-    limits, first, count = np.unique(
-        seen.upper if level.below else seen.lower, True, return_counts=True
-    )
+    limits, first, kind = np.unique(seen.upper if level.below else seen.lower, True, True)
+    count, top = np.bincount(kind, spec.weights), min(11 + np.log(level.weight), _MOST_LOG_ODDS)
     limit, rows = limits[0 if level.below else -1], spec.layout.rows[:1]
     theta = np.tile(np.median(draws.theta, axis=0), (len(log_spreads), points, 1))
     theta[..., spec.layout.scales] = log_spreads[:, None, None]
     grid = Draws(spec, theta.reshape(-1, theta.shape[-1]), [])
-    odds = np.tile(np.linspace(-11, 11 + np.log(count.sum()), points), len(log_spreads))[:, None]
+    odds = np.tile(np.linspace(-11, top, points), len(log_spreads))[:, None]
     p = grid.others(rows) | {"eta": np.zeros_like(odds)}
     if family.support.discrete:
         p["eta"] = np.log(limit + 1) + _away(level) * odds * 1.5
@@ -129,7 +129,8 @@ def _steps(draws: Draws, level: OneSided, chance: Floats) -> Floats:
     def surplus(steps: Floats, draw: np.ndarray) -> Floats:
         own = {role: value[draw] for role, value in p.items()}
         own["eta"] = own["eta"] + _away(level) * steps[:, None]
-        return np.nan_to_num(np.exp(seen.log_likelihood(own).sum(axis=1))) - chance[draw]
+        total = seen.log_likelihood(own) @ spec.weights[level.rows]
+        return np.nan_to_num(np.exp(total)) - chance[draw]
 
     gaps = np.nan_to_num(_away(level) * (limits - p["eta"]), posinf=0, neginf=0)
     reach = _FARTHEST * np.broadcast_to(p.get("spread", 1), gaps.shape).max(axis=1)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from jagsflow.core.errors import DataError, listing, suggest
 from jagsflow.core.notes import Caution, Note
+from jagsflow.core.weights import weighted_mean
 from jagsflow.data.response import as_table
 from jagsflow.formula.censored import bounds_of_new
 from jagsflow.formula.predictors import as_factor, level_name, select
@@ -152,7 +153,12 @@ def _fitted_subsets(spec: Specification) -> list[Subset]:
     """Each keeps its own rows' other predictors, and is averaged over the population of groups."""
     sides, rows = fitted_sides(spec), spec.layout.rows
     return [
-        Subset(label, rows if label == OVERALL else rows[at], at, *sides[at].mean(axis=0))
+        Subset(
+            label,
+            rows if label == OVERALL else rows[at],
+            at,
+            *weighted_mean(sides[at], spec.weights[at]),
+        )
         for label, at in level_rows(spec).items()
     ]
 

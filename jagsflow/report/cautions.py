@@ -54,7 +54,7 @@ def disagreements(table: Table, spec: Specification) -> Iterator[Caution]:
 
 
 def mostly_censored(spec: Specification) -> Iterator[Caution]:
-    beyond = (spec.response.left | spec.response.right).mean()
+    beyond = spec.weights @ (spec.response.left | spec.response.right) / spec.total_weight
     if beyond > _MOSTLY_CENSORED and not spec.all_censored:
         what = "values are beyond a limit, so estimates in that range"
         if spec.is_survival:

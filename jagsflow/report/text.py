@@ -79,7 +79,7 @@ def data_lines(fit: Inference) -> list[str]:
     if (spec := fit.program.spec) is None:
         return plain_notes(fit)
     unit = f", in {spec.unit}" if spec.unit else ""
-    return [f"{count(len(spec.response), 'row')}{unit}: {spec.response}", *plain_notes(fit)]
+    return [f"{count(spec.total_weight, 'row')}{unit}: {spec.censoring}", *plain_notes(fit)]
 
 
 def run_lines(fit: Inference) -> list[str]:

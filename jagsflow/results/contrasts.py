@@ -1,5 +1,6 @@
 """Every pair of a factor's levels, compared in a mean, a median or a percentile."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest
 from jagsflow.core.notes import Note
+from jagsflow.core.weights import weighted_mean
 from jagsflow.families.links import LOG
 from jagsflow.model.specification import Specification
 from jagsflow.posterior import quantities
@@ -83,6 +85,7 @@ def _at_each_level(spec: Specification, factor: str) -> list[Subset]:
             for k, v in new.known(spec, 0).items()
             if spec.layout.groups[k].columns == (factor,)
         }
-        below, above = new.sides.mean(axis=0)
-        found.append(Subset(label, new.rows, None, below, above, own))
+        below, above = weighted_mean(new.sides, spec.weights)
+        weighted = replace(new.rows, location=replace(new.rows.location, weights=spec.weights))
+        found.append(Subset(label, weighted, None, below, above, own))
     return found

@@ -80,19 +80,20 @@ def safeguarded(
     chances, raised, unmatched = upper_tail.tail_chances(fit.draws), list[Any](), False
     for k, subset in enumerate(where.each if chances is not None else []):
         rows = np.arange(len(spec.kept)) if subset.fitted is None else subset.fitted
-        if chances is None or not upper_tail.contradicted(chances[rows]):
+        if chances is None or not upper_tail.contradicted(chances[rows], spec.weights[rows]):
             continue
         if subset.fitted is None:
             unmatched = True
             continue
-        curve = Curve.of(spec.response[rows], spec.family.support.floor)
+        curve = Curve.of(spec.response[rows], spec.family.support.floor, None, spec.weights[rows])
+        total = int(spec.weights[rows].sum())
         for place in range(k * size, (k + 1) * size):
             name, row = table.keys[place][-1], values[place]
-            if name == "mean" and upper_tail.raise_mean(row, curve, len(rows), level, threshold):
+            if name == "mean" and upper_tail.raise_mean(row, curve, total, level, threshold):
                 methods[place] = upper_tail.CHEBYSHEV
             share = float(name[1:]) / 100 if name[0] == "p" else 0
             if share > 0.5 and upper_tail.raise_percentile(
-                row, curve, len(rows), share, level, threshold
+                row, curve, total, share, level, threshold
             ):
                 methods[place] = upper_tail.ORDER_STATISTIC
         raised += [subset.label] * bool({*methods[k * size : (k + 1) * size]} - {MODEL, BOUND})
@@ -134,7 +135,7 @@ def in_data_units(threshold: Any, spec: Specification) -> float | None:
 def _bound_share(row: Any, spec: Specification, threshold: float, level: float) -> str:
     """None of the rows whose limit is on this side of the threshold was on the other."""
     response, below = spec.response, spec.one_sided[0].below
-    rows = (response.upper <= threshold if below else response.lower >= threshold).sum()
+    rows = spec.weights @ (response.upper <= threshold if below else response.lower >= threshold)
     shares = np.array([1 - level, (1 - level) / 2]) ** (1 / rows) if rows else np.zeros(2)
     row[[UCL, UPPER] if below else [LCL, LOWER]] = 1 - shares if below else shares
     return BINOMIAL

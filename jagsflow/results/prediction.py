@@ -23,7 +23,7 @@ _MOST_DRAWS = 8000
 def predict(fit: Inference, data: Any, seed: int, summary: bool, level: float) -> pd.DataFrame:
     spec, notes = fit.specification("predict"), list[str]()
     if data is None:
-        once = np.unique(spec.kept, return_index=True)[1]  # a weighted row is there many times
+        once = np.unique(spec.kept, return_index=True)[1]  # a row may be there as its copies
         rows, sides, index = (
             spec.layout.rows[once],
             fitted_sides(spec)[once],

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -64,8 +64,15 @@ def _add_derived_groups(fit: Inference, tree: xr.DataTree, always: bool) -> None
     if len(labels) * np.prod(shape) > MODEST and not always:
         return
     limits.check_stored(len(labels) * int(np.prod(shape)), "Use fit.loo(), which works in blocks.")
+    terms = np.vstack(list(blocks))[distinct].T
+    if spec and spec.total_weight > len(spec.kept):
+        # ArviZ knows no weights, so it gets every copy, unless those are too many.
+        if spec.total_weight * np.prod(shape) <= MODEST:
+            spec, terms = spec.repeated(), terms.repeat(spec.weights, axis=1)
+        tree["observed_data"], tree["constant_data"] = _formula_data(spec)
+        terms *= spec.weights
     rows = spec.kept if spec else list(labels)
-    tree["log_likelihood"] = group({REPORTED: np.vstack(list(blocks))[distinct].T}, row=rows)
+    tree["log_likelihood"] = group({REPORTED: terms}, row=rows)
     if spec:
         # ArviZ's plots want replicates of every observed variable, so the rest are coordinates.
         observed = tree["observed_data"].to_dataset().set_coords(["value", "lower", "upper"])
@@ -73,7 +80,7 @@ def _add_derived_groups(fit: Inference, tree: xr.DataTree, always: bool) -> None
         tree["constant_data"][REPORTED] = xr.DataArray(
             spec.response.exact.astype(np.int8), dims="row"
         )
-        simulated = replicates(fit.draws, run.settings.seed)
+        simulated = replicates(replace(fit.draws, spec=spec), run.settings.seed)
         tree["posterior_predictive"] = group({REPORTED: simulated}, row=rows)
 
 
@@ -94,6 +101,8 @@ def _formula_data(spec: Specification) -> tuple[xr.Dataset, xr.Dataset]:
         constant |= {"X": (("row", "term"), matrices.x), "offset": ("row", matrices.offset)}
         constant |= {f"{t}_index": ("row", g.codes) for g in matrices.groups for t in g.terms}
         coords["term"] = spec.design.terms
+    if spec.total_weight > len(spec.kept):
+        constant["weight"] = "row", spec.weights
     if spec.window is not None:
         constant |= {
             f"truncated_{end}": ("row", getattr(spec.window, end)) for end in ("lower", "upper")

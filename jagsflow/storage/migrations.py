@@ -51,4 +51,9 @@ def _spec_from_1(spec: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-MIGRATIONS = [_from_1]
+def _from_2(saved: dict[str, Any]) -> dict[str, Any]:
+    """Such a fit has no regions, and holds a row of weight n as n rows, which it keeps."""
+    return saved | {"regions": [], "spec": saved["spec"] and saved["spec"] | {"weights": None}}
+
+
+MIGRATIONS = [_from_1, _from_2]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from jagsflow.bugs.program import Program, Source, State
+from jagsflow.bugs.program import Program, Region, Source, State
 from jagsflow.codegen.source import FormulaSource
 from jagsflow.core.chains import Variable
 from jagsflow.core.notes import Caution, Note
@@ -29,7 +29,7 @@ from jagsflow.storage.migrations import MIGRATIONS
 if TYPE_CHECKING:
     from jagsflow.model.latent.correlation import Correlation
 
-FORMAT = 2
+FORMAT = 3
 
 type Record = dict[str, Any]
 
@@ -55,6 +55,7 @@ def record(fit: Inference) -> Record:
     ]
     return {
         "program": {name: getattr(program, name) for name in plain},
+        "regions": program.regions,
         "notes": _record_notes(program.notes),
         "spec": _record_spec(program.spec) if program.spec else None,
         "correlation": _record_correlation(correlation) if correlation else None,
@@ -74,6 +75,7 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
     for migrate in MIGRATIONS[version - 1 :]:
         saved = migrate(saved)
     plain: Record = {k: tuple(v) if isinstance(v, list) else v for k, v in saved["program"].items()}
+    plain["regions"] = tuple(Region(*each) for each in saved["regions"])
     if saved["spec"]:
         source: Source = FormulaSource(_restore_spec(saved["spec"]))
     elif saved.get("correlation"):
@@ -87,7 +89,7 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
         table = Table(**table | labels | {"notes": list(_restore_notes(table["notes"]))})
     return {
         "program": Program(**plain, start=_LastStates(states), source=source, notes=notes),
-        "run": Run(posterior, Settings(**saved["settings"]), states),
+        "run": Run(posterior, Settings(**saved["settings"]), states, plain["regions"]),
         "versions": saved["versions"],
         "rivals": tuple(
             (share, Inference(**restore(r, version, d))) for share, r, d in saved["rivals"]
@@ -105,6 +107,7 @@ def _record_spec(spec: Specification) -> Record:
         "family": [spec.family.name, spec.family.base is not spec.family],
         "sides": {role: design.right_side for role, design in spec.layout.designs.items()},
         "format_1": spec.design.format_1,
+        "weights": spec.weights if spec.total_weight > len(spec.kept) else None,
         "response": [spec.response.lower, spec.response.upper],
         "window": None if spec.window is None else [spec.window.lower, spec.window.upper],
         "predictors": {name: record_column(c) for name, c in spec.design.table.items()},
@@ -119,7 +122,8 @@ def _restore_spec(saved: Record) -> Specification:
     index = _restore_index(saved["index"])
     columns = {name: restore_column(column) for name, column in saved["predictors"].items()}
     table = pd.DataFrame(columns, index=index[saved["kept"]])
-    layout = Layout.of(get_family(*saved["family"]), saved["sides"], table, saved["format_1"])
+    family = get_family(*saved["family"])
+    layout = Layout.of(family, saved["sides"], table, saved["weights"], saved["format_1"])
     if censored := saved.get("censored"):
         from jagsflow.model.joint.predictors import PredictorModel
 

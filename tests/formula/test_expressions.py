@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from jagsflow.core.weights import unit_weights
 from jagsflow.formula.right_side import from_format_1, read_right_side
 
 TABLE = pd.DataFrame({"t": [5.0, -3, 11], "u": [2.0, 4, -6]})
@@ -13,7 +14,9 @@ def variable(text):
 
 
 def values(text):
-    return [float(each) for each in variable(text).evaluate(TABLE, {}, {})]
+    return [
+        float(each) for each in variable(text).evaluate(TABLE, unit_weights(len(TABLE)), {}, {})
+    ]
 
 
 # As R 4.2 evaluates them.

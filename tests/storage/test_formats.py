@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import jagsflow as jf
+from jagsflow.bugs.program import Region
 
 FOLDER = Path(__file__).parents[1] / "reference"
 RELEASED = {
@@ -35,3 +36,24 @@ def test_format_1_keeps_the_meaning_that_its_formula_had():
     # Both releases merge rows that are alike, in different ways.
     mean = fit.estimates().loc[("overall", "mean"), "estimate"]
     assert mean == pytest.approx(RELEASED["format1_slopes"]["mean"], rel=0.005)
+
+
+@pytest.mark.parametrize("name", ["format2_weights", "format3_weights"])
+def test_a_weighted_fit_keeps_its_weights_and_its_scaled_terms(name):
+    """Format 2 holds the copies, and format 3 the weights."""
+    fit = jf.load(FOLDER / f"{name}.nc")
+    assert fit.loo().n_data_points == RELEASED[name]["rows"]
+    assert fit.predict()["median"].tolist() == pytest.approx(RELEASED[name]["medians"])
+    means = fit.estimates().xs("mean", level="quantity")["estimate"]
+    assert means.tolist() == pytest.approx(RELEASED[name]["means"])
+
+
+@pytest.mark.parametrize("name", ["format3_weights", "format3_own"])
+def test_the_regions_that_draws_must_visit_come_back(name, tmp_path):
+    first = jf.load(FOLDER / f"{name}.nc")
+    expected = tuple(
+        Region(element, float(low), float(high), share)
+        for element, low, high, share in RELEASED[name]["regions"]
+    )
+    for fit in first, first.extend(20), jf.load(first.save(tmp_path / "again.nc")):
+        assert fit.program.regions == fit.run.regions == expected

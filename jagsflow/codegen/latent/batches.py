@@ -10,7 +10,10 @@ from jagsflow.bugs.builder import Builder
 from jagsflow.bugs.proposals import AXIS, Proposals
 from jagsflow.codegen.blocking import EFFECT_REACH
 from jagsflow.core.arrays import Floats
+from jagsflow.core.weights import Weights
 from jagsflow.laplace.latent.transport import LogDensity, Transport
+
+HEADROOM = 300  # how far below 0 one row's cost can go
 
 _VARIANCE_A_BATCH = 0.6  # of the log weights
 _BLOCK_WITH_GROUPS = 5
@@ -147,6 +150,10 @@ class Pieces:
     def column(self, part: str, cells: np.ndarray) -> str:
         """`cells` has one for each of these rows."""
         return f"{self.bugs.given(f'{self.name}_{part}', cells)}[{self.span}]"
+
+    def weights(self, every: Weights) -> str | None:
+        """These rows' column of the weights of `every` row, unless they are all 1."""
+        return self.column("weight", every[self.rows]) if (every[self.rows] > 1).any() else None
 
     def times(self, part: str, matrix: Floats, vector: str) -> str:
         """JAGS drops a dimension of length 1, so a matrix gains a spare row."""

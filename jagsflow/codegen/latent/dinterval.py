@@ -17,6 +17,7 @@ from jagsflow.codegen.nodes import (
 )
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
+from jagsflow.core.weights import copy_rows
 from jagsflow.data.censored import Censored
 from jagsflow.families.links import ATANH, LOGIT
 from jagsflow.laplace.latent.start import Start
@@ -47,13 +48,15 @@ class JointStart:
             }
         each = joint_stems(model.joint), start.values().sample(rng)[:, 0], model.bounds.hidden
         for stem, own, hidden in zip(*each, strict=True):
-            inits |= {f"x_{stem}": np.where(hidden, own, np.nan)} if hidden.any() else {}
+            cells = np.where(hidden, own, np.nan)[copy_rows(model.bounds.weights)]
+            inits |= {f"x_{stem}": cells} if hidden.any() else {}
         return inits
 
 
 def write_joint(bugs: Builder, model: LatentModel) -> None:
     joint, bounds, stems = model.joint, model.bounds, joint_stems(model.joint)
-    limits.check_row_nodes(bounds.lower.size)
+    limits.check_row_nodes(len(stems) * bounds.weights.sum())
+    bounds = bounds[copy_rows(bounds.weights)]
     scale = " or its log" * any(joint.on_logs) if not all(joint.on_logs) else "'s log"
     bugs.section(f"Jointly normal variables. Each x_ holds one variable{scale}, or NA if censored.")
     nodes, pairs = _prior_nodes(model), range(1, len(joint.pairs) + 1)
@@ -94,7 +97,7 @@ def write_joint(bugs: Builder, model: LatentModel) -> None:
 def write_columns(bugs: Builder, model: LatentModel) -> None:
     """Turn the censored predictors' columns of the data `X` into nodes."""
     assert model.spec
-    censored_x = model.spec.layout.rows.location.censored_x
+    censored_x = model.spec.layout.rows.location[copy_rows(model.spec.weights)].censored_x
     assert censored_x
     x = np.array(bugs.data["X"])
     skipped = censored_x.loadings.shape[2] - x.shape[1]  # the intercept, if it is written apart

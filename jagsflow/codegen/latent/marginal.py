@@ -7,7 +7,7 @@ import numpy as np
 from jagsflow.bugs.builder import Builder, remark
 from jagsflow.bugs.program import State
 from jagsflow.bugs.proposals import RANGE, WINDINGS
-from jagsflow.codegen.latent.batches import Blocks, Pieces
+from jagsflow.codegen.latent.batches import HEADROOM, Blocks, Pieces
 from jagsflow.codegen.latent.response import effects_of, write_response
 from jagsflow.codegen.marginal import write_priors
 from jagsflow.codegen.nodes import (
@@ -21,6 +21,7 @@ from jagsflow.codegen.nodes import (
     write_precision_root,
 )
 from jagsflow.core import limits
+from jagsflow.core.weights import root_weighted, unit_weights
 from jagsflow.laplace.latent.transport import Transport
 
 # Of the fractional parts. A share of exactly 0 would put a value absurdly far out, and hold it.
@@ -59,8 +60,12 @@ def write_marginal(blocks: Blocks) -> tuple[Builder, LatentStart]:
     costs = write_response(bugs, transport, blocks.batch, values.variable) if model.spec else []
     gains += write_priors(bugs, model.stated)
     bugs.section("A Poisson zero has log-probability -cost. The ceiling keeps the cost positive.")
-    ceiling = bugs.given("ceiling", 1e6 + 300 * (model.bounds.lower.size + len(transport.effects)))
-    cost = " - ".join([" + ".join([ceiling, *costs]), *gains])
+    size = model.bounds.lower.size + len(transport.effects)
+    ceilings = [bugs.given("ceiling", 1e6 + HEADROOM * size)]
+    # Every batch pays the ceiling. If it grew with the weights, their sum would round coarsely.
+    if more := len(model.joint.names) * (model.bounds.weights - 1).sum():
+        ceilings.append(bugs.given("ceiling_of_weights", HEADROOM * more))
+    cost = " - ".join([" + ".join([*ceilings, *costs]), *gains])
     bugs.add(f"{bugs.given('zero', 0)} ~ dpois({cost})")
     limits.check_constants(sum(np.size(value) for value in bugs.data.values()))
     return bugs, LatentStart(blocks, len(values.batches))
@@ -141,11 +146,12 @@ class _Values:
         # Without groups, rows with nothing censored count as the few of their QR decomposition's R.
         apart = bounds.hidden.any(axis=0) | bool(transport.groups)
         self.rows, whole = np.flatnonzero(apart), bounds[~apart]
-        pooled = np.hstack([whole.lower.T, whole.given])
+        pooled = root_weighted(np.hstack([whole.lower.T, whole.given]), whole.weights)
         pooled = np.linalg.qr(pooled, mode="r") if len(pooled) else pooled
         count = len(bounds.lower)
         self.given = np.vstack([bounds.given, pooled[:, count:]])
         self.pooled = len(bounds) + np.arange(len(pooled))
+        self.weights = np.append(bounds.weights, unit_weights(len(pooled)))
         self.places = np.zeros((count, len(self.given)), dtype=int)
         for k, hidden in enumerate(bounds.hidden):
             own = np.flatnonzero(hidden)
@@ -247,8 +253,8 @@ class _Values:
                     values[k] = pieces.define(f"own{k + 1}", " - ".join([value, *effects]))
             given = [pieces.times("given", self.given[pieces.rows], mean) for mean in means]
             scores = [f"{_score(root, values, a)} - {given[a]}" for a in range(len(own))]
-            pieces.pay(_half_squares(pieces, scores))
-        return [f"{len(self.model.bounds)} * log({root[a, a]})" for a in range(len(own))]
+            pieces.pay(_half_squares(pieces, scores, pieces.weights(self.weights)))
+        return [f"{self.model.bounds.weights.sum()} * log({root[a, a]})" for a in range(len(own))]
 
 
 def _partials(places: np.ndarray) -> list[str]:
@@ -259,6 +265,7 @@ def _score(root: Triangle, values: list[str], row: int) -> str:
     return " + ".join(f"{root[row, b]} * {values[b]}" for b in range(row + 1) if (row, b) in root)
 
 
-def _half_squares(pieces: Pieces, scores: list[str]) -> str:
+def _half_squares(pieces: Pieces, scores: list[str], weights: str | None = None) -> str:
     nodes = [pieces.define(f"score{a}", score) for a, score in enumerate(scores, start=1)]
-    return f"({' + '.join(f'inprod({node}, {node})' for node in nodes)}) / 2"
+    factor = f"{weights} * " if weights else ""
+    return f"({' + '.join(f'inprod({factor}{node}, {node})' for node in nodes)}) / 2"

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.codegen.latent.batches import Pieces
+from jagsflow.codegen.latent.batches import HEADROOM, Pieces
 from jagsflow.codegen.nodes import group_stems, linear, predictor_stems
 from jagsflow.core.arrays import distinct_rows
 from jagsflow.families.base import Term
@@ -93,7 +93,7 @@ class _Response:
             ("true_zeros", zero, "-log({zero})"),
         ]:
             if text and rows.any():
-                count = bugs.given(name, np.bincount(self.profile, rows))
+                count = bugs.given(name, np.bincount(self.profile, rows * self.spec.weights))
                 costs.append(f"sum({count} * ({text.format(gap=0, **values)}))")
         return costs
 
@@ -134,10 +134,12 @@ class _Response:
                 values["upper"] = f"({values['t']} + {width}{scale})"
             marginal = family.marginal
             term = Term(marginal.exact, False) if kind == "exact" else getattr(marginal, kind)
-            text = term.text.format(**values)
-            cost = f"-sum(log({text}))" if term.is_probability else f"sum({text})"
-            cost += f" - sum({values['t']})" * (kind == "exact" and marginal.less_t)
-            pieces.pay(f"(-({cost}))" if name.endswith("_window") else f"({cost})")
+            text, weights = term.text.format(**values), pieces.weights(self.spec.weights)
+            total = f"inprod({weights}, " if weights else "sum("
+            cost = f"-{total}log({text}))" if term.is_probability else f"{total}{text})"
+            cost += f" - {total}{values['t']})" * (kind == "exact" and marginal.less_t)
+            room = f"{HEADROOM} * sum({weights}) " if weights else ""
+            pieces.pay(f"({room}-({cost}))" if name.endswith("_window") else f"({cost})")
 
     def _residual(self, pieces: Pieces, bound: np.ndarray) -> str:
         location = self.rows.location[pieces.rows]

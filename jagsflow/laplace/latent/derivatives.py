@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from jagsflow.core.arrays import Floats
+from jagsflow.core.weights import weighted_mean
 from jagsflow.laplace.distinct_rows import DistinctRows
 from jagsflow.model.joint.conditional import Conditional
 from jagsflow.model.latent.model import LatentModel
@@ -40,16 +41,18 @@ class Derivatives:
         across = np.zeros((count, len(shifting), size + 1))
         for rows, values, shares, _ in given.quadrature(points):
             values, shares = values[:, :, 0], shares[:, 0]
+            copies = shares * model.bounds.weights[rows]  # that each point stands for
             scores = np.zeros((*shares.shape, size + 1))
             scores[..., own], across[rows, 1:, own] = joint.terms(
-                values - given.mean[..., rows], model.bounds.given[rows], shares
+                values - given.mean[..., rows], model.bounds.given[rows], copies
             )
             if model.spec:
-                point = given[rows], values, shares
+                point = given[rows], values, copies
                 across[rows, 0] = _add_response(model, theta, rows, *point, scores, bend)
             scores[shares < 1e-12] = 0  # where they may not be finite
-            gradients[rows] = mean = (scores * shares[..., None]).sum(axis=0)
-            gaps = (scores - mean) * np.sqrt(shares)[..., None]
+            mean = (scores * shares[..., None]).sum(axis=0)
+            gradients[rows] = mean * model.bounds.weights[rows, None]
+            gaps = (scores - mean) * np.sqrt(copies)[..., None]
             bend -= np.tensordot(gaps, gaps, ((0, 1), (0, 1)))
             across[rows] -= gaps[..., shifting].transpose(1, 2, 0) @ gaps.swapaxes(0, 1)
         bend[own, own] += joint.bend()
@@ -67,9 +70,10 @@ class _JointTerms:
     def __init__(self, model: LatentModel, theta: Floats) -> None:
         self.joint, self.centre = model.joint, theta[-model.joint.size :]
         _, log_sds, partials = self.joint.split(theta)
-        sizes = np.outer(np.exp(log_sds), 1 / np.sqrt((model.bounds.given**2).mean(axis=0)))
+        squares = weighted_mean(model.bounds.given**2, model.bounds.weights)
+        sizes = np.outer(np.exp(log_sds), 1 / np.sqrt(squares))
         self.steps = _STEP * np.concatenate([sizes.ravel(), np.ones(len(log_sds) + len(partials))])
-        self.count, self.squares = 0.0, np.zeros(())
+        self.count, self.squares = model.bounds.weights.sum(), np.zeros(())
         (up, ahead), (down, behind) = (self._at(sign * np.diag(self.steps)) for sign in (1, -1))
         self.matrix, count = self._at(0 * self.steps)[1], len(log_sds)
 
@@ -80,16 +84,15 @@ class _JointTerms:
         # These matrices times (residuals, given) are the gradient in the variables' means.
         self.mean_slopes = slopes(*(m[..., :count].swapaxes(1, 2) @ m for m in (ahead, behind)))
 
-    def terms(self, residuals: Floats, given: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    def terms(self, residuals: Floats, given: Floats, copies: Floats) -> tuple[Floats, Floats]:
         """The scores (point, row, parameter) and the means' bends (row, variable, parameter).
 
         The points are kept for `bend`.
         """
-        given = np.broadcast_to(given, (*shares.shape, given.shape[1]))
+        given = np.broadcast_to(given, (*copies.shape, given.shape[1]))
         columns = np.concatenate([np.moveaxis(residuals, 0, -1), given], axis=-1)
-        weighted = columns * shares[..., None]
+        weighted = columns * copies[..., None]
         self.squares = self.squares + np.tensordot(weighted, columns, ((0, 1), (0, 1)))
-        self.count += len(shares.T)
         products = (columns @ self.matrix.T)[..., None] * columns[..., None, :]
         scores = self.constant_slopes - np.tensordot(products, self.matrix_slopes)
         return scores, -np.tensordot(weighted.sum(axis=0), self.mean_slopes, (1, 1))
@@ -119,13 +122,13 @@ def _add_response(
     rows: np.ndarray,
     given: Conditional,
     values: Floats,
-    shares: Floats,
+    copies: Floats,
     scores: Floats,
     bend: Floats,
 ) -> Floats:
     """Add the response's terms to `scores` and `bend`. Return its part of each row's, in eta."""
     assert model.spec
-    layout, every = model.spec.layout, np.tile(rows, len(shares))
+    layout, every = model.spec.layout, np.tile(rows, len(copies))
     variables = np.reshape(given.variables(values), (len(values), -1))
     encoded = layout.rows[every].completed(variables)
     ones, places = np.ones((len(every), 1)), {}
@@ -142,11 +145,11 @@ def _add_response(
     )
     points = DistinctRows(model.spec.observations[every], encoded, ones[:, 0])
     first, second = points.differentiate(predictors, [*designs])
-    second = np.where(shares.ravel() < 1e-12, 0, second * shares.ravel())
+    second = np.where(copies.ravel() < 1e-12, 0, second * copies.ravel())
     row_bend = np.zeros(scores.shape[1:])
     for a, (role, x) in enumerate(designs.items()):
-        scores[..., places[role]] = (first[a, :, None] * x).reshape(*shares.shape, -1)
-        row_bend[:, places[role]] = -(second[0, a, :, None] * x).reshape(*shares.shape, -1).sum(0)
+        scores[..., places[role]] = (first[a, :, None] * x).reshape(*copies.shape, -1)
+        row_bend[:, places[role]] = -(second[0, a, :, None] * x).reshape(*copies.shape, -1).sum(0)
         for b, (other, y) in enumerate(designs.items()):
             bend[np.ix_(places[role], places[other])] -= x.T * second[a, b] @ y
     return row_bend

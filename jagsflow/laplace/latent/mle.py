@@ -31,7 +31,8 @@ def maximise_latent(subject: Specification | Correlation) -> MLE:
         density, start = Density(model, [], _POINTS), Start.of(model)
         mode = start.mode(density, find_modes(start.calibrated()).each[0], _TOLERANCE)
         logs = np.array(model.joint.on_logs)[:, None] & ~model.bounds.hidden
-        jacobian = subject.observations.log_jacobian.sum() - model.bounds.upper[logs].sum()
+        terms = subject.observations.log_jacobian - model.bounds.upper.sum(axis=0, where=logs)
+        jacobian = terms @ subject.weights
     errors = np.sqrt(mode.covariance.diagonal())
     if not (mode.promise < 1e-2 and errors[density.on_log_scale].max() < _WIDEST):
         raise DataError(

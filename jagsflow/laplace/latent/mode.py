@@ -79,9 +79,8 @@ class Density:
         def height(point: Floats) -> float:
             theta, effects = point[:size], point[size:]
             given = self.model.conditional(theta[None], self.shifts(effects))
-            total = (
-                given.log_likelihood(self.points).sum() + self._prior(theta).sum() + gain @ theta
-            )
+            total = given.log_likelihood(self.points)[0] @ self.model.bounds.weights
+            total += self._prior(theta).sum() + gain @ theta
             return float(np.fmax(total - effects @ (precision @ effects) / 2, -np.inf))
 
         def newton(point: Floats) -> tuple[Floats, float, tuple[Floats, Floats, Floats]]:
@@ -155,7 +154,7 @@ class Density:
         known = np.isfinite(np.vstack([seen.lower, bounds.lower])) & np.isfinite(
             np.vstack([seen.upper, bounds.upper])
         )
-        lost = np.minimum(lost, 0.7 * known.sum(axis=1))
+        lost = np.minimum(lost, 0.7 * (known @ bounds.weights))
         gain[model.joint.split(np.arange(len(theta)))[1]] = lost[1:]
         if spec.family.spread and not spec.family.support.discrete:
             gain[spec.layout.scales[0]] = lost[0]

@@ -114,7 +114,7 @@ def _alone(model: LatentModel, variable: int) -> Approximation:
     }
     side = " + ".join([*columns, *(f"(1 | {name})" for name in groups)])
     table = pd.DataFrame(columns | groups)
-    own = Layout.of(get_family("normal"), {"eta": side}, table)
+    own = Layout.of(get_family("normal"), {"eta": side}, table, bounds.weights)
     values = Censored(bounds.lower[variable], bounds.upper[variable])
     described = "x", None, (), table.index, np.arange(len(table)), ()
     spec = Specification(f"x ~ {side}", own, values, None, [], *described)

@@ -60,7 +60,8 @@ class Transport:
         shifts, size = density.shifts(mode.effects), len(root)
         steps = np.full(size, _STEP)
         if shifts is not None:
-            steps = np.append(steps, _STEP / np.sqrt(mode.row_bend.mean(axis=0).diagonal()))
+            bend = mode.row_bend.sum(axis=0) / model.bounds.weights.sum()
+            steps = np.append(steps, _STEP / np.sqrt(bend.diagonal()))
         changes = np.vstack([np.diag(steps), -np.diag(steps)])
         moved = None if shifts is None else shifts + changes[:, size:].T[..., None]
         nearby = model.conditional(mode.theta + changes[:, :size] @ root.T, moved)
@@ -107,7 +108,7 @@ class Transport:
             shifts = density.shifts(effects)
             given = model.conditional(theta, shifts)
             values, proposed = self.values.at(given, one_z, shifts).at(u)
-            rows = given.log_density(values) - proposed
+            rows = (given.log_density(values) - proposed) * model.bounds.weights
             shared = shared + logs.sum(axis=1) + density.log_prior(theta)
             return _finite(shared), _finite(rows)
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from jagsflow.core import limits
 from jagsflow.core.errors import DataError, ModelError, count, listing
+from jagsflow.core.weights import Weights
 from jagsflow.families.catalogue import get_family
 from jagsflow.formula.design import Design
 from jagsflow.model.identifiability.response import equal_within, fits_exactly, one_sided_levels
@@ -10,33 +12,30 @@ from jagsflow.model.joint.normal import Bounds
 from jagsflow.model.likelihood import Observations
 
 MOST_VARIABLES = 12
-MOST_CENSORED_VALUES = 50_000
 
 
-def check_variables(names: list[str], lower: np.ndarray, upper: np.ndarray, remedy: str) -> None:
+def check_variables(
+    names: list[str], lower: np.ndarray, upper: np.ndarray, weights: Weights, remedy: str
+) -> None:
     """Each needs values that show its spread."""
     if len(names) > MOST_VARIABLES:
         raise ModelError(
             f"There are {len(names)} censored variables, and the limit is {MOST_VARIABLES}. "
             "Use fewer, or add some up with total()."
         )
-    if (hidden := int((lower < upper).sum())) > MOST_CENSORED_VALUES:
-        raise DataError(
-            f"{listing(names)} have {hidden:,} censored values, and the limit is "
-            f"{MOST_CENSORED_VALUES:,}. Fit a random sample of the rows."
-        )
+    limits.check_censored_values(names, (lower < upper).sum(), "Fit a random sample of the rows.")
     for name, low, high in zip(names, lower, upper, strict=True):
         if low.max() <= high.min() or (np.isinf(low) | np.isinf(high)).all():
             raise DataError(
                 f"{name} has too few distinct measured values to show its spread "
-                f"({count(int((low == high).sum()), 'row')} measured). {remedy}"
+                f"({count(weights[low == high].sum(), 'row')} measured). {remedy}"
             )
 
 
 def check_joint(names: list[str], bounds: Bounds, remedy: str) -> None:
     """None may follow exactly from the measured columns, or from those and the other variables."""
-    if len(bounds) < len(names) + bounds.given.shape[1]:
-        raise DataError(f"{count(len(bounds), 'row')} cannot fit {listing(names)}. {remedy}")
+    if (rows := bounds.weights.sum()) < len(names) + bounds.given.shape[1]:
+        raise DataError(f"{count(rows, 'row')} cannot fit {listing(names)}. {remedy}")
     for name, low, high in zip(names, bounds.lower, bounds.upper, strict=True):
         if bounds.given.shape[1] > 1 and fits_exactly(bounds.given, low, high):
             raise DataError(f"The other predictors fit every {name} exactly. {remedy}")
@@ -58,7 +57,7 @@ def check_levels(design: Design, bounds: Bounds) -> None:
     """Each must vary within the groups, and have a bound in each level of a factor."""
     for name, low, high in zip(design.censored, bounds.lower, bounds.upper, strict=True):
         for group in design.matrices.groups:
-            if equal_within(group.codes, low, high):
+            if equal_within(group.codes, low, high, bounds.weights):
                 raise DataError(
                     f"The censored predictor {name} is the same in all rows of each {group.label}, "
                     "and jagsflow would give each row a hidden value of its own. Fit one row for "
@@ -67,7 +66,7 @@ def check_levels(design: Design, bounds: Bounds) -> None:
         for found in one_sided_levels(design, Observations(get_family("normal"), low, high)):
             level = ", ".join(f"{factor} = {value}" for factor, value in found.level.items())
             raise DataError(
-                f"Every {name} with {level} ({count(len(found.rows), 'row')}) is "
+                f"Every {name} with {level} ({count(found.weight, 'row')}) is "
                 f"{'below' if found.below else 'above'} its limit, so that level's effect cannot "
                 f"be told from {name}'s. Merge the level with another, or take out one of the two."
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, count, listing
+from jagsflow.core.weights import Weights, weighted_mean
 from jagsflow.formula.design import Design
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Layout
@@ -18,11 +19,12 @@ class OneSided:
 
     level: dict[str, str]
     rows: np.ndarray  # positions among the fitted rows
+    weight: int  # theirs together
     below: bool  # every row is below its limit, so the level is bounded above only
 
     def __str__(self) -> str:
         side, bound = ("below", "above") if self.below else ("above", "below")
-        rows = count(len(self.rows), "row")
+        rows = count(self.weight, "row")
         if not self.level:
             return f"Every value ({rows}) is {side} its limit, so the data give only a bound."
         level = ", ".join(f"{name} = {value}" for name, value in self.level.items())
@@ -68,10 +70,11 @@ def spread_problem(layout: Layout, seen: Observations) -> str | None:
         (seen.lower - rows.offset)[kept],
         (seen.upper - rows.offset)[kept],
     )
+    weights = rows.weights[kept]
     if lower.max() <= upper.min() or (x.shape[1] > 1 and fits_exactly(x, lower, upper)):
         if x.shape[1] > 1:
             cause = "The terms fit every row exactly"
-        elif len(x) == 1:
+        elif weights.sum() == 1:
             cause = "There is only one value"
         elif (lower == upper).all():
             cause = "All values are equal"
@@ -79,12 +82,16 @@ def spread_problem(layout: Layout, seen: Observations) -> str | None:
             cause = "One and the same value fits every row"
         return f"{cause}, so the data show no spread"
     left, right = lower == -np.inf, upper == np.inf
-    if (left | right).all() and x.shape[1] == 1 and upper[left].mean() <= lower[right].mean():
+    if (
+        (left | right).all()
+        and x.shape[1] == 1
+        and weighted_mean(upper[left], weights[left]) <= weighted_mean(lower[right], weights[right])
+    ):
         return "Every value is beyond a limit and none lies between, so the spread has no bound"
     for group in layout.groups:
-        if None in group.slopes and len(group.levels) == len(rows.x):
+        if None in group.slopes and len(group.levels) == rows.weights.sum():
             return f"Each {group.label} has one row, so its sd cannot be told from the spread"
-        if None in group.slopes and equal_within(group.codes[kept], lower, upper):
+        if None in group.slopes and equal_within(group.codes[kept], lower, upper, weights):
             return f"The values of each {group.label} are equal, so the data show no spread"
     return None
 
@@ -103,11 +110,11 @@ def rules_out_no_spread(layout: Layout, seen: Observations) -> bool:
 
 def one_sided_levels(design: Design, seen: Observations) -> Iterator[OneSided]:
     """A count of 0 and a true zero are as low as a value can be, so they too are below."""
-    table, x = design.table, design.matrices.x
+    table, x, weights = design.table, design.matrices.x, design.weights
     below = (seen.lower == -np.inf) | ((seen.upper == 0) & seen.family.support.discrete)
     above = seen.upper == np.inf
     if below.all() or above.all():
-        yield OneSided({}, np.arange(len(x)), bool(below.all()))
+        yield OneSided({}, np.arange(len(x)), int(weights.sum()), bool(below.all()))
         return
     reported = np.zeros(len(table), dtype=bool)
     for columns in sorted(set(design.factors), key=lambda c: (len(c), c)):
@@ -119,15 +126,16 @@ def one_sided_levels(design: Design, seen: Observations) -> Iterator[OneSided]:
                 if np.allclose(x @ np.linalg.lstsq(x, member)[0], member):  # free to move alone
                     reported[rows] = True
                     level = dict(zip(columns, key, strict=True))
-                    yield OneSided(level, rows, bool(below[rows].all()))
+                    yield OneSided(level, rows, int(weights[rows].sum()), bool(below[rows].all()))
 
 
-def equal_within(codes: np.ndarray, lower: Floats, upper: Floats) -> bool:
+def equal_within(codes: np.ndarray, lower: Floats, upper: Floats, weights: Weights) -> bool:
     """Whether one value fits all of a group's rows, in every group, and some rows repeat it."""
     highest, lowest = np.full((2, codes.max() + 1), [[-np.inf], [np.inf]])
     np.maximum.at(highest, codes, lower)
     np.minimum.at(lowest, codes, upper)
-    return bool((highest <= lowest).all() and np.bincount(codes, lower == upper).max() > 1)
+    measured = np.bincount(codes, weights * (lower == upper))
+    return bool((highest <= lowest).all() and measured.max() > 1)
 
 
 def fits_exactly(x: Floats, lower: Floats, upper: Floats) -> bool:

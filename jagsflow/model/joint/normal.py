@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from jagsflow.core.arrays import Floats, stand_in
+from jagsflow.core.weights import Weights, root_weighted, weighted_mean, weighted_sd
 from jagsflow.families.links import ATANH, IDENTITY, LOG
 from jagsflow.model.correlations import covariance_root
 from jagsflow.model.joint import truncated
@@ -18,17 +19,22 @@ _EM_STEPS = 100
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """On the scale where the variables are normal. `given` begins with a column of ones."""
+    """On the scale where the variables are normal. `given` begins with a column of ones.
+
+    A row with a censored value has a weight of 1, as no two copies would share that value.
+    """
 
     lower: Floats  # (variable, row)
     upper: Floats
     given: Floats  # (row, column)
+    weights: Weights
 
     def __len__(self) -> int:
         return len(self.given)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(self.lower[:, rows], self.upper[:, rows], self.given[rows])
+        ends = self.lower[:, rows], self.upper[:, rows]
+        return type(self)(*ends, self.given[rows], self.weights[rows])
 
     @property
     def hidden(self) -> np.ndarray:
@@ -41,13 +47,15 @@ class Bounds:
     @cached_property
     def margins(self) -> tuple[Floats, Floats]:
         """Each variable's own coefficients and sd, near their maximum likelihood, by EM."""
-        solve, hidden = np.linalg.pinv(self.given).T, self.hidden
+        weights, hidden = self.weights, self.hidden
+        solve = root_weighted(np.linalg.pinv(root_weighted(self.given, weights)).T, weights)
         values = stand_in(self.lower, self.upper)
         variances = np.zeros_like(values)
-        least = 1e-3 * values.std(axis=1)
+        least = 1e-3 * weighted_sd(values.T, weights)
         for _ in range(_EM_STEPS):
             means = (coefficients := values @ solve) @ self.given.T
-            sds = np.fmax(np.sqrt(((values - means) ** 2 + variances).mean(axis=1)), least)
+            squares = weighted_mean(((values - means) ** 2 + variances).T, weights)
+            sds = np.fmax(np.sqrt(squares), least)
             own = means[hidden], np.repeat(sds, hidden.sum(axis=1))
             before = values[hidden]
             moments = truncated.moments(self.lower[hidden], self.upper[hidden], *own)

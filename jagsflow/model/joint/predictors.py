@@ -12,7 +12,8 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError
 from jagsflow.core.notes import Note
-from jagsflow.data.censored import Censored
+from jagsflow.core.weights import Weights, weighted_mean
+from jagsflow.data.censored import Censored, census
 from jagsflow.families.links import POSITIVE
 from jagsflow.formula.design import Design, Matrices
 from jagsflow.model.joint import truncated
@@ -39,12 +40,13 @@ class PredictorModel:
         assert censored_x
         places = _measured_columns(designs, censored_x.loadings) if places is None else places
         columns = [np.ones(len(location.table)), *(designs[r].matrices.x[:, k] for r, k in places)]
-        given = np.column_stack(columns)
-        means = np.append(0, given.mean(axis=0)[1:])
+        given, weights = np.column_stack(columns), location.weights
+        means = np.append(0, weighted_mean(given, weights)[1:])
         if on_logs is None:
             each = zip(location.censored.items(), censored_x.lower, censored_x.upper, strict=True)
             on_logs = [
-                not variable.takes_log_of(name) and _is_lognormal(lower, upper, given - means)
+                not variable.takes_log_of(name)
+                and _is_lognormal(lower, upper, given - means, weights)
                 for (name, variable), lower, upper in each
             ]
         terms = [designs[role].terms[place] for role, place in places]
@@ -63,7 +65,8 @@ class PredictorModel:
                 "lognormal, so its new values and limits must be positive."
             )
         columns = [matrices[role].x[:, place] for role, place in self.places]
-        return Bounds(lower, upper, np.column_stack([np.ones(len(lower.T)), *columns]) - self.means)
+        given = np.column_stack([np.ones(len(lower.T)), *columns]) - self.means
+        return Bounds(lower, upper, given, matrices["eta"].weights)
 
     def notes(self, design: Design, units: Mapping[str, str | None]) -> list[Note]:
         found, joint = [], self.joint
@@ -71,7 +74,7 @@ class PredictorModel:
         given += ", with group effects of its own" * bool(design.groupings)
         for (name, variable), on_logs in zip(design.censored.items(), joint.on_logs, strict=True):
             cells, unit = design.table[name].array, f", in {units[name]}," * bool(units[name])
-            counts = Censored(cells.left, cells.right)
+            counts = census(Censored(cells.left, cells.right), design.weights)
             found.append(
                 Note(
                     f"The predictor {name}{unit} is censored ({counts}). "
@@ -102,21 +105,20 @@ def _adds_to(columns: Floats, column: Floats) -> bool:
     return np.linalg.matrix_rank(centred / centred.std(axis=0), 1e-7) == len(centred.T)
 
 
-def _is_lognormal(lower: Floats, upper: Floats, given: Floats) -> bool:
+def _is_lognormal(lower: Floats, upper: Floats, given: Floats, weights: Weights) -> bool:
     if (upper <= 0).any() or ((lower <= 0) & np.isinf(upper)).any():
         return False
     if (lower[np.isfinite(lower)] < 0).any():
         return False
 
     def log_likelihood(lower: Floats, upper: Floats) -> float:
-        (coefficients,), (sd,) = Bounds(lower[None], upper[None], given).margins
+        (coefficients,), (sd,) = Bounds(lower[None], upper[None], given, weights).margins
         mean = given @ coefficients
         with np.errstate(all="ignore"):
             density = -(((upper - mean) / sd) ** 2) / 2 - np.log(sd) - truncated.LOG_ROOT_2_PI
             mass = truncated.log_mass(lower, upper, mean, sd)
-        return np.where(lower == upper, density, mass).sum()
+        return np.where(lower == upper, density, mass) @ weights
 
     logs = POSITIVE.to_working(lower), POSITIVE.to_working(upper)
-    return bool(
-        log_likelihood(*logs) - logs[1][lower == upper].sum() > log_likelihood(lower, upper)
-    )
+    jacobian = -logs[1][lower == upper] @ weights[lower == upper]
+    return bool(log_likelihood(*logs) + jacobian > log_likelihood(lower, upper))

@@ -7,6 +7,7 @@ import numpy as np
 
 from jagsflow.core.arrays import stand_in
 from jagsflow.core.errors import ModelError
+from jagsflow.core.weights import unexplained_sds, weighted_mean
 from jagsflow.families.links import ATANH, LOG, LOGIT
 from jagsflow.model.joint.effects import PredictorEffects
 from jagsflow.model.joint.normal import Bounds, JointNormal
@@ -63,10 +64,10 @@ def _scatters(joint: JointNormal, bounds: Bounds) -> list[float]:
 
 def _defaults(joint: JointNormal, bounds: Bounds, scatters: list[float]) -> list[Prior]:
     typical, coefficients, spreads = stand_in(bounds.lower, bounds.upper), [], []
-    inverse = np.linalg.inv(np.linalg.qr(bounds.given, mode="r"))
-    reach = np.linalg.norm(inverse, axis=1)[1:] * np.sqrt(len(bounds))
+    reach = 1 / unexplained_sds(bounds.given, bounds.weights)[1:]
     for values, scatter in zip(typical, scatters, strict=True):
-        coefficients.append(normal_prior(values.mean(), _MEAN_WIDTH * scatter))
+        mean = float(weighted_mean(values, bounds.weights))
+        coefficients.append(normal_prior(mean, _MEAN_WIDTH * scatter))
         coefficients += [normal_prior(0, _SLOPE_WIDTH * scatter * each) for each in reach]
         spreads.append(spread_prior(1 / 32, _SPREAD_CEILING * scatter))
     shapes = [_CONCENTRATION + (len(joint.names) - 2 - first) / 2 for first, _ in joint.pairs]

@@ -11,6 +11,7 @@ import pandas as pd
 from jagsflow.core import limits
 from jagsflow.core.errors import ModelError, count, name_rows
 from jagsflow.core.notes import Note
+from jagsflow.core.weights import unit_weights
 from jagsflow.data.censored import Censored
 from jagsflow.data.response import as_table, read_beside
 from jagsflow.families.base import Family
@@ -89,7 +90,7 @@ class Correlation:
         support, names = self.family.support, list(self.values)
         ends = [support.bounds(each.lower, each.upper) for each in self.values.values()]
         lower, upper = np.swapaxes(ends, 0, 1)
-        bounds = Bounds(lower, upper, np.ones((len(self.kept), 1)))
+        bounds = Bounds(lower, upper, np.ones((len(self.kept), 1)), unit_weights(len(self.kept)))
         joint = JointNormal(names, [support.on_logs] * len(names), [])
         return LatentModel(joint, bounds, self.stated)
 
@@ -103,7 +104,7 @@ class Correlation:
         joint, bounds = self.model.joint, self.model.bounds
         if not len(bounds):
             raise ModelError(f"No row has all the variables. {' '.join(self.notes)}")
-        check_variables(joint.names, bounds.lower, bounds.upper, _REMEDY)
+        check_variables(joint.names, bounds.lower, bounds.upper, bounds.weights, _REMEDY)
         check_joint(joint.names, bounds, "Use fewer variables, or more rows.")
         check_prior_names(given, joint.reported(np.eye(joint.size)))
         stated = joint_priors(joint, bounds, joint.size, given)

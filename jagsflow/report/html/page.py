@@ -10,6 +10,7 @@ import pandas as pd
 
 from jagsflow.codegen.forms import write_program
 from jagsflow.core.errors import JagsflowError, listing
+from jagsflow.core.weights import value_counts
 from jagsflow.model.specification import Specification
 from jagsflow.posterior.inference import Inference
 from jagsflow.report import text, wording
@@ -117,8 +118,8 @@ def _cards(answer: Answer) -> list[dict[str, Any]]:
 def _counts(spec: Specification) -> pd.DataFrame:
     values = spec.response
 
-    def limits(numbers: np.ndarray) -> str:
-        distinct, counts = np.unique(numbers, return_counts=True)
+    def limits(ends: np.ndarray, rows: np.ndarray) -> str:
+        distinct, counts = value_counts(ends[rows], spec.weights[rows])
         return listing([f"{a:.6g} ({n:,})" for a, n in zip(distinct, counts, strict=True)], 12)
 
     def extent(rows: np.ndarray) -> str:
@@ -126,15 +127,16 @@ def _counts(spec: Specification) -> pd.DataFrame:
 
     kinds = {
         "measured": (values.exact, extent),
-        "below a limit": (values.left, lambda rows: limits(values.upper[rows])),
-        "above a limit": (values.right, lambda rows: limits(values.lower[rows])),
+        "below a limit": (values.left, lambda rows: limits(values.upper, rows)),
+        "above a limit": (values.right, lambda rows: limits(values.lower, rows)),
         "in an interval": (values.interval, extent),
     }
-    found = {kind: (rows.sum(), show(rows)) for kind, (rows, show) in kinds.items() if rows.any()}
-    found |= {
-        "left out": (len(spec.index) - len(np.unique(spec.kept)), ""),
-        "all": (len(spec.index), ""),
+    found = {
+        kind: (spec.weights @ rows, show(rows))
+        for kind, (rows, show) in kinds.items()
+        if rows.any()
     }
+    found |= {"left out": (spec.left_out, ""), "all": (spec.total_weight + spec.left_out, "")}
     cells = {kind: (f"{rows:,}", shown) for kind, (rows, shown) in found.items()}
     return pd.DataFrame.from_dict(
         cells, "index", columns=["rows", "range, or each limit (and its rows)"]

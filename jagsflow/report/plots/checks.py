@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from jagsflow.checks.nonparametric import Curve
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import count
+from jagsflow.core.weights import row_of_copy
 from jagsflow.data.censored import Censored
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
@@ -38,7 +39,8 @@ def cdf(fit: Inference, threshold: float | None, level: float) -> Figure:
         window = None if spec.window is None else spec.window[positions]
         if not (spec.all_censored and spec.one_sided):  # the band would be the prior's
             _draw_model(axes, _as_fitted(draws, positions), grid, window, level)
-        _draw_data(axes, Curve.of(spec.response[positions], window=window), grid)
+        weights = spec.weights[positions]
+        _draw_data(axes, Curve.of(spec.response[positions], window=window, weights=weights), grid)
         if threshold is not None:
             axes.axvline(threshold, color=ALERT, linestyle="--", linewidth=1.2, label="threshold")
         axes.set(xlim=grid[[0, -1]], ylim=(-0.02, 1.02))
@@ -48,7 +50,7 @@ def cdf(fit: Inference, threshold: float | None, level: float) -> Figure:
             axes.set_xscale("log")
             style.plain_log_ticks(axes.xaxis, 10 if columns == 1 else 6)
         if len(subsets) > 1:
-            axes.set_title(f"{literal(label)}\n{count(len(positions), 'row')}", fontsize=9.5)
+            axes.set_title(f"{literal(label)}\n{count(weights.sum(), 'row')}", fontsize=9.5)
     for axes in panels[:, 0]:
         axes.set_ylabel("share at or below")
     for axes in panels.flat[len(subsets) :]:
@@ -71,7 +73,9 @@ def _grid(spec: Specification, threshold: float | None) -> Floats:
 
 def _as_fitted(draws: Draws, rows: np.ndarray) -> Distribution:
     """The values at `rows` in their own groups, since those are what the data show."""
-    sample = np.random.default_rng(0).choice(rows, min(len(rows), _MOST_ROWS), replace=False)
+    weights, rng = draws.spec.weights[rows], np.random.default_rng(0)
+    copies = rng.choice(weights.sum(), min(weights.sum(), _MOST_ROWS), replace=False)
+    sample = rows[row_of_copy(weights, copies)]
     p = draws.values(draws.spec.layout.rows[sample])
     eta = p.pop("eta")
     # Evenly spaced in rank, a few rows stand for all.

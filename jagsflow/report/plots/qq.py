@@ -8,6 +8,7 @@ from scipy.special import betaincinv, ndtri
 from jagsflow.checks.nonparametric import Curve
 from jagsflow.checks.replicates import as_reported
 from jagsflow.core.arrays import Floats
+from jagsflow.core.weights import Weights, row_of_copy
 from jagsflow.data.censored import Censored
 from jagsflow.families.base import Values
 from jagsflow.model.draws import Draws
@@ -47,24 +48,28 @@ def qq(fit: Inference) -> Figure:
         return ndtri(rank) if scored else shown(family.quantile(rank, first) - centre[0])
 
     figure, ((axes,),) = style.panels(1, 1, 4.4)
-    size = len(values)
+    size = spec.total_weight
     order = _with_tails(size) + 1
     line = expected((order - 0.5) / size)
     band = [expected(betaincinv(order, size + 1 - order, p)) for p in (0.025, 0.975)]
     axes.fill_between(line, *band, color=MODEL, alpha=0.15, linewidth=0, label="95% range")
     axes.plot(line, line, color=MODEL, label=f"{family.name} model")
 
-    x, low, high = expected(_ranks(values)), shown(lower), shown(upper)
+    spans, low, high = _rank_spans(values, spec.weights), shown(lower), shown(upper)
     open_mark = {"color": CENSORED, "markerfacecolor": "none"}
     for rows, y, look, label in [
         (values.left, high, open_mark | {"marker": "v"}, "below this limit"),
         (values.right, low, open_mark | {"marker": "^"}, "above this limit"),
         (values.exact, low, {"color": DATA, "marker": "o"}, "measured"),
     ]:
-        if len(marks := _some(x, rows)):
-            axes.plot(x[marks], y[marks], linestyle="", markersize=4.5, label=label, **look)
-    if len(marks := _some(x, values.interval)):
-        axes.vlines(x[marks], low[marks], high[marks], CENSORED, alpha=0.6, label="in this range")
+        if rows.any():
+            marks, ranks = _some(spans, spec.weights, rows)
+            axes.plot(expected(ranks), y[marks], linestyle="", markersize=4.5, label=label, **look)
+    if values.interval.any():
+        marks, ranks = _some(spans, spec.weights, values.interval)
+        axes.vlines(
+            expected(ranks), low[marks], high[marks], CENSORED, alpha=0.6, label="in this range"
+        )
 
     if on_logs:
         axes.set(xscale="log", yscale="log")
@@ -103,15 +108,15 @@ def _scores(seen: Observations, p: Values) -> tuple[Floats, Floats]:
     return np.where(open_below, -np.inf, ends[0]), np.where(seen.upper == np.inf, np.inf, ends[1])
 
 
-def _ranks(values: Censored) -> Floats:
-    """Plotting positions: rows that share a range of ranks are spread evenly over it."""
-    curve = Curve.of(values)
-    rows = pd.DataFrame({"before": curve.before, "through": curve.through})
-    rows["value"] = as_reported(values)
-    alike = rows.groupby(["before", "through"])["value"]
-    within = ((alike.rank(method="first") - 0.5) / alike.transform("size")).to_numpy()
-    edge = 0.5 / len(values)
-    return np.clip(curve.before + within * (curve.through - curve.before), edge, 1 - edge)
+def _rank_spans(values: Censored, weights: Weights) -> Floats:
+    """Where each row's ranks start, and a copy's width. Rows that share a range divide it."""
+    curve = Curve.of(values, weights=weights)
+    rows = pd.DataFrame({"before": curve.before, "through": curve.through, "weight": weights})
+    rows = rows.take(np.argsort(as_reported(values), kind="stable"))
+    alike = rows.groupby(["before", "through"])["weight"]
+    width = (curve.through - curve.before) / alike.transform("sum").sort_index().to_numpy()
+    earlier = alike.cumsum().sort_index().to_numpy() - weights
+    return np.array([curve.before + earlier * width, width])
 
 
 def _with_tails(size: int) -> np.ndarray:
@@ -120,5 +125,11 @@ def _with_tails(size: int) -> np.ndarray:
     return np.unique(np.concatenate([tail, spaced(size, _MOST_MARKS), size - 1 - tail]))
 
 
-def _some(x: Floats, rows: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(rows)[np.argsort(x[rows])][_with_tails(rows.sum())]
+def _some(spans: Floats, weights: Weights, chosen: np.ndarray) -> tuple[np.ndarray, Floats]:
+    """The rows of the copies that get a mark, and their plotting positions."""
+    (start, width), edge = spans, 0.5 / weights.sum()
+    rows = np.flatnonzero(chosen)[np.argsort((start + width / 2)[chosen])]
+    own = weights[rows]
+    at = row_of_copy(own, places := _with_tails(own.sum()))
+    within, rows = places - (own.cumsum() - own)[at] + 0.5, rows[at]
+    return rows, np.clip(start[rows] + within * width[rows], edge, 1 - edge)

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from jagsflow.checks.nonparametric import Curve
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, count
+from jagsflow.core.weights import row_of_copy
 from jagsflow.data.censored import Censored
 from jagsflow.model.specification import Specification
 from jagsflow.posterior.distribution import Distribution
@@ -72,8 +73,9 @@ def _start(spec: Specification, rows: np.ndarray) -> float:
     """With delayed entry, when enough have entered. Before that, one event can end the curve."""
     if spec.window is None:
         return 0
-    entries = np.sort(spec.window.lower[rows])
-    return max(float(entries[min(_ENOUGH_AT_RISK - 1, len(rows) // 4)]), 0)
+    rows = rows[np.argsort(spec.window.lower[rows])]
+    place = min(_ENOUGH_AT_RISK - 1, spec.weights[rows].sum() // 4)
+    return max(float(spec.window.lower[rows[row_of_copy(spec.weights[rows], place)]]), 0)
 
 
 def _surviving(spec: Specification, values: Distribution, grid: Floats) -> Floats:
@@ -87,15 +89,15 @@ def _surviving(spec: Specification, values: Distribution, grid: Floats) -> Float
 
 def _draw_data(axes: Axes, spec: Specification, rows: np.ndarray, grid: Floats, colour: str) -> str:
     """Steps, with a tick for each censored time, and boxes where they are only bounded."""
-    values, window = spec.response[rows], None
+    values, window, weights = spec.response[rows], None, spec.weights[rows]
     if spec.window is not None:
         later = np.where(values.right, values.lower, values.upper) > grid[0]
-        values, window = values[later], spec.window[rows][later]
+        values, window, weights = values[later], spec.window[rows][later], weights[later]
         values = Censored.unchecked(np.maximum(values.lower, grid[0]), values.upper)
         window = Censored.unchecked(np.maximum(window.lower, grid[0]), window.upper)
     if not len(values):
         return ""
-    curve = Curve.of(values, 0, window)
+    curve = Curve.of(values, 0, window, weights)
     x, y, (left, height, width, bottom) = steps(curve, grid)
     if np.isinf(curve.upper[-1]):  # the steps end with the follow-up
         x, y = x[:-3], y[:-3]

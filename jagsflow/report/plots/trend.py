@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from jagsflow.checks.replicates import as_reported
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, count, listing, suggest
+from jagsflow.core.weights import weighted_quantile
 from jagsflow.data.censored import Censored
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
@@ -120,8 +121,14 @@ def _typical(spec: Specification, given: set[str]) -> dict[str, Any]:
     fixed = {
         name for each in spec.layout.designs.values() for term in each.factors for name in term
     }
+
+    def typical(name: str, column: pd.Series) -> Any:
+        if design.has_levels(name):
+            return pd.Series(spec.weights).groupby(column.array, observed=True).sum().idxmax()
+        return pd.Series(weighted_quantile(column.to_numpy(), spec.weights, [0.5])).iloc[0]
+
     return {
-        name: column.mode().iloc[0] if design.has_levels(name) else column.median()
+        name: typical(name, column)
         for name, column in design.plain_table.items()
         if name not in given and (name in fixed or name not in design.groupings)
     }
