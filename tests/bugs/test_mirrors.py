@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from jagsflow.bugs.distributions import DISTRIBUTIONS
+from jagsflow.bugs.domains import OF_FUNCTIONS
 from jagsflow.bugs.functions import ARRAY_FUNCTIONS, ELEMENTWISE, FUNCTIONS
 from jagsflow.bugs.multivariate import JOINT_DENSITIES
 from jagsflow.bugs.syntax import ALIASES, Call, Reference
@@ -139,8 +140,14 @@ def mirrored(function, *arguments):
     return np.asarray(function(*(np.array([each], float) for each in arguments)), float).squeeze()
 
 
+def is_refused(name, arguments):
+    restrictions = OF_FUNCTIONS.get(name, [])
+    margins = (mirrored(margin, *(arguments[i] for i in at)) for at, margin in restrictions)
+    return any((each < 0).any() for each in margins)
+
+
 def differences(name, rows, function=None, refusals_are_nan=True, rtol=1e-12):
-    """The arguments at which the two differ, with both values."""
+    """The arguments at which the two differ in their value or in refusing them."""
     found, compared = [], 0
     atol = 0 if name[0] == "p" else 1e-14  # a small probability must be right in proportion
     for arguments in (row for row in rows if not (name in UNLIKE and UNLIKE[name](*row))):
@@ -152,6 +159,8 @@ def differences(name, rows, function=None, refusals_are_nan=True, rtol=1e-12):
             same = ours.shape == theirs.shape and np.allclose(ours, theirs, rtol, atol, True)
             if name.endswith((".f", "df", "gen.gamma")) and np.isnan(theirs):
                 same = ours in (0, -INF)  # their formulas fail at the ends of the support
+        if name in FUNCTIONS and not (name.endswith("weib") and arguments[1] == 0):  # it gives NaN
+            same = same and is_refused(name, arguments) == (theirs is None)
         found += [] if same else [(name, arguments, theirs, ours)]
     assert compared
     return "\n".join(map(str, found))

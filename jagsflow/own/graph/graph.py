@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,7 @@ from jagsflow.own.graph.terms import (
     distinct_rows,
 )
 
+CONDITION = "condition"  # in place of a distribution
 _GENERATIONS = 10  # of ancestors or descendants, beyond which nothing is gained
 
 
@@ -52,6 +54,21 @@ class Graph:
         # Cells that a skipped relation may define, for all that is known.
         self.doubtful = self.marking(*(self.cells[name] for name in unplaced))
         self.undefined = ~self.fixed & ~self.defined
+
+    def with_conditions(self, conditions: Iterable[tuple[Plate, Term]]) -> "Graph":
+        """With an observed cell added for each row of each term, which reads what the term does."""
+        graph, size = copy(self), len(self.values)
+        graph.random = list(self.random)
+        for plate, term in conditions:
+            cells = np.arange(size, size := size + len(term.value(self.values)))
+            relation = replace(plate.relation, distribution=CONDITION)
+            graph.random.append(Plate(relation, cells, plate.rows, term.reads, (term,)))
+        for name in "values", "fixed", "stochastic", "observed", "free", "undefined":
+            old, new = getattr(self, name), name not in ("free", "undefined")
+            setattr(graph, name, np.append(old, np.full(size - len(old), new)))
+        for name in "unknown", "informative", "twins":
+            vars(graph).pop(name, None)
+        return graph
 
     def mask(self, plates: Iterable[Plate]) -> Mask:
         """The cells that the plates define."""

@@ -1,6 +1,6 @@
 """Valid, dispersed initial values for any model: draw them near the priors, then repair them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,22 +12,27 @@ from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Mask, Unresolved, by_row
+from jagsflow.own.inits.conditions import conditions
 from jagsflow.own.inits.plateaus import Plateaus
 from jagsflow.own.inits.search import Search
 from jagsflow.own.inits.tempering import temper
 
 _MAX_GENERATIONS = 30  # nodes further down a long chain start without waiting for their parents
-_ATTEMPTS = 8
+_ATTEMPTS, _OFFERS = 8, 4  # of the search, and of its results to JAGS
 _REDRAWS = 500
 _VAGUE = 3.0  # a prior with a larger standard deviation says nothing about where to start
 
 
 class Starts:
-    """Initial values for the free cells that the data inform. JAGS draws the others itself."""
+    """Initial values for the free cells on which data or conditions depend. JAGS starts the rest.
+
+    `accepts` asks JAGS itself, which is done only where the search cannot tell.
+    """
 
     @np.errstate(all="ignore")
-    def __init__(self, factors: Factors) -> None:
-        self.graph = graph = factors.graph
+    def __init__(self, factors: Factors, accepts: Callable[[Mapping[str, Floats]], bool]) -> None:
+        self.graph = graph = factors.graph.with_conditions(conditions(factors.graph))
+        self.accepts, self.is_followed = accepts, _is_followed(factors)
         self.intervals, self.plateaus = factors.intervals, None
         with suppress(Unresolved):
             self.plateaus = Plateaus(factors)
@@ -46,7 +51,30 @@ class Starts:
             cells = graph.cells[name]
             base[cells] = np.where(graph.free[cells], values, base[cells])
         missing = self.wanted & np.isnan(base)
-        search = Search(graph, self.intervals, missing, anchored=~np.isnan(self.centre), rng=rng)
+        for _ in range(_OFFERS):
+            state, faults = self._searched(base, missing, rng)
+            # A node whose parents only JAGS can start is left to JAGS too, unless it is censored.
+            filled = missing & np.isfinite(state) & (self.latent | ~graph.children(graph.unknown))
+            values = dict(given) | {
+                name: np.where(
+                    filled[graph.cells[name]], state[graph.cells[name]], usable.get(name, np.nan)
+                ).reshape(() if graph.is_scalar(name) else graph.cells[name].shape)
+                for name in graph.names(filled)
+                if name in usable or name not in given
+            }
+            if (self.is_followed and not faults) or not filled.any() or self.accepts(values):
+                return values
+            if faults:
+                break
+        return dict(given) if self.accepts(given) else values
+
+    def _searched(
+        self, base: Floats, missing: Mask, rng: np.random.Generator
+    ) -> tuple[Floats, int]:
+        """The best state found, and the number of missing cells still at fault."""
+        search = Search(
+            self.graph, self.intervals, missing, anchored=~np.isnan(self.centre), rng=rng
+        )
         attempts: list[tuple[int, float, Floats]] = []
         for _ in range(_ATTEMPTS):
             state = self._draw_all(base.copy(), missing, rng)
@@ -64,15 +92,7 @@ class Starts:
             if self.plateaus and not faults and self.plateaus.leave(moved, parameters, rng):
                 self._confine(moved, missing, rng)
                 state = state if search.suspects(moved).any() else moved
-        # A node whose parents only JAGS can start is left to JAGS too, unless it is censored.
-        filled = missing & np.isfinite(state) & (self.latent | ~graph.children(graph.unknown))
-        return dict(given) | {
-            name: np.where(
-                filled[graph.cells[name]], state[graph.cells[name]], usable.get(name, np.nan)
-            ).reshape(() if graph.is_scalar(name) else graph.cells[name].shape)
-            for name in graph.names(filled)
-            if name in usable or name not in given
-        }
+        return state, faults
 
     def _draw_all(self, state: Floats, missing: Mask, rng: np.random.Generator) -> Floats:
         """Parents first, since they settle where their children may lie."""
@@ -169,6 +189,13 @@ class Starts:
                 centre[censored] = middle
                 spread[censored] = np.median(np.abs(marks[marks != middle] - middle))
         return centre, spread
+
+
+def _is_followed(factors: Factors) -> bool:
+    """Whether the search sees every way in which JAGS could refuse a start."""
+    graph, coded = factors.graph, {each.plate for each in factors.intervals}
+    others = (plate for plate in graph.random if not plate.law and plate not in coded)
+    return not (graph.skipped or graph.unknown.any() or any(plate.reads for plate in others))
 
 
 def given_cells(graph: Graph, given: Mapping[str, Floats]) -> dict[str, Floats]:

@@ -10,6 +10,8 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.core.errors import ModelError, count
+from jagsflow.jags.engine import Engine
+from jagsflow.jags.library import JagsError
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.inits.draw import Starts, given_cells
 from jagsflow.own.parsed import OwnModel
@@ -56,7 +58,14 @@ class OwnStart:
 
     @cached_property
     def _starts(self) -> Starts | None:
-        return Starts(self.model.factors) if self.model.factors else None
+        return Starts(self.model.factors, self._is_accepted) if self.model.factors else None
+
+    def _is_accepted(self, values: Mapping[str, Floats]) -> bool:
+        try:
+            Engine(self.model.code, self.model.data, modules=()).initialize([values])
+        except JagsError:
+            return False
+        return True
 
 
 def inits_by_chain(inits: Any, chains: int) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from jagsflow.bugs.multivariate import least_eigenvalue
 from jagsflow.core.arrays import Floats
+from jagsflow.own.graph.graph import CONDITION
 from jagsflow.own.graph.intervals import Intervals
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import by_row
@@ -27,6 +28,9 @@ def penalties(
             found[:, plate.target] = _density_penalties(plate, state)
         elif plate in intervals:
             found[0, plate.target] = _interval_penalty(intervals[plate], state)
+        elif plate.relation.distribution == CONDITION:
+            margins = by_row(plate.arguments[0].value(state))
+            found[0, plate.target] = np.where(margins < 0, _miss(-margins), 0).sum(axis=1)
         elif _is_equation(plate):
             found[0, plate.target] = _equation_penalty(plate, state)
     return found

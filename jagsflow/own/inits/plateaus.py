@@ -35,6 +35,7 @@ class Plateaus:
     def leave(self, state: Floats, movable: Mask, rng: np.random.Generator) -> bool:
         """If the likelihood has a plateau, move to near a mode. If not, the state is spoilt."""
         graph, direct = self.graph, self.graph.marking(self._data.replay.cells)
+        state, movable = state[: len(direct)], movable[: len(direct)]  # less the conditions
         groups = self._groups(state, movable & direct)
         for cells, _ in groups:  # scattered effects would blur the fit
             middle = np.median(state[cells])
