@@ -146,6 +146,12 @@ class Engine:
             return getattr(self._console, method)(*arguments)
 
 
+def with_generator_of(state: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Other values for a chain, whose random numbers go on from its `state` and do not repeat."""
+    nodes = {name: value for name, value in values.items() if not name.startswith(".RNG.")}
+    return nodes | {name: value for name, value in state.items() if name.startswith(".RNG.")}
+
+
 def _to_jags(values: Mapping[str, Any]) -> dict[str, Floats]:
     arrays = {name: np.atleast_1d(to_floats(name, value)) for name, value in values.items()}
     return {name: np.where(np.isnan(a), _NA, a) for name, a in arrays.items() if a.size}

@@ -13,9 +13,11 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior
 from jagsflow.core.errors import ModelError, suggest
 from jagsflow.core.limits import check_stored
-from jagsflow.jags.engine import Engine
+from jagsflow.jags.engine import Engine, with_generator_of
+from jagsflow.jags.library import JagsError
 from jagsflow.own.density.likelihood import Deviance, likelihood, top_level_priors
 from jagsflow.own.explain import explained
+from jagsflow.own.inits.given import OwnStart
 from jagsflow.own.modules import make_known
 from jagsflow.own.monitors import Monitor, monitored
 from jagsflow.own.parsed import OwnModel
@@ -150,10 +152,23 @@ class OwnSource(Source):
         chains, length = next(iter(posterior.values())).values.shape[:2]
         cells = sum(graph.cells[name].size for name in nodes if name in graph.cells)
         check_stored(cells * chains * length, "Fit again with fewer draws, thinned.")
-        code, data = self.rewritten or (self.model.code, self.model.data)
         with self.explained():
-            engine = Engine(code, data, chains, self.modules)
-            engine.initialize(states)
+            engine = self._resumed(states)
             engine.update(ADAPTATION if engine.adapting and not self.rewritten else 0)
             engine.stop_adapting()
             return engine.sample(nodes, length)
+
+    def _resumed(self, states: Sequence[State]) -> Engine:
+        """A chain may end where an unmonitored node is invalid. It must then burn in anew."""
+        code, data = self.rewritten or (self.model.code, self.model.data)
+        engine = Engine(code, data, len(states), self.modules)
+        try:
+            engine.initialize(states)
+        except JagsError:
+            if self.rewritten:
+                raise
+            start = OwnStart(self.model, [with_generator_of(state, {}) for state in states])
+            engine = Engine(code, data, len(states), self.modules)
+            engine.initialize([start(i, np.random.default_rng(i)) for i in range(len(states))])
+            engine.update(2 * ADAPTATION)
+        return engine

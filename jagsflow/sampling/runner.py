@@ -11,6 +11,7 @@ from jagsflow.bugs.program import Program, State
 from jagsflow.core import limits
 from jagsflow.core.chains import join
 from jagsflow.core.errors import ModelError
+from jagsflow.jags.engine import with_generator_of
 from jagsflow.jags.library import JagsError
 from jagsflow.sampling.diagnostics import MIN_ESS
 from jagsflow.sampling.parallel import ParallelChains
@@ -57,9 +58,16 @@ def run(
 
 def resume(program: Program, earlier: Run, draws: int) -> Run:
     """Go on from each chain's last state. Samplers that tune themselves do so again first."""
+
+    def anew(chain: int, rng: np.random.Generator) -> State:
+        return with_generator_of(earlier.states[chain], program.start(chain, rng))
+
     with program.source.explained(), Bar(earlier.settings) as bar:
-        sampler = _Sampler(program, earlier.states, earlier.settings, bar)
-        sampler.adapt()
+        try:
+            sampler = _Sampler(program, earlier.states, earlier.settings, bar)
+            sampler.adapt()
+        except JagsError:  # a chain may end where an unmonitored node is invalid, but not start
+            sampler = _Sampler.warmed_up(replace(program, start=anew), earlier.settings, bar)
         return sampler.add(earlier, draws)
 
 
