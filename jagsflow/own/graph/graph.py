@@ -63,9 +63,11 @@ class Graph:
             cells = np.arange(size, size := size + len(term.value(self.values)))
             relation = replace(plate.relation, distribution=CONDITION)
             graph.random.append(Plate(relation, cells, plate.rows, term.reads, (term,)))
-        for name in "values", "fixed", "stochastic", "observed", "free", "undefined":
-            old, new = getattr(self, name), name not in ("free", "undefined")
-            setattr(graph, name, np.append(old, np.full(size - len(old), new)))
+        added = dict.fromkeys(("values", "fixed", "stochastic", "observed", "defined"), True)
+        added |= dict.fromkeys(("free", "undefined", "doubtful"), False)
+        for name, value in added.items():
+            old = getattr(self, name)
+            setattr(graph, name, np.append(old, np.full(size - len(old), value)))
         for name in "unknown", "informative", "twins":
             vars(graph).pop(name, None)
         return graph
