@@ -85,7 +85,8 @@ _MEANINGS = {
     rf"{_NODE}Invalid parent values": (
         "An argument of {node} is out of range, such as a precision that is not positive, a "
         "probability above 1, or limits that do not increase. Check the priors and the initial "
-        "values of the nodes on its right-hand side."
+        "values of the nodes on its right-hand side. A monitored node must be valid at every draw, "
+        "so guard its argument, as in log(max(x, 0))."
     ),
     rf"{_NODE}Cannot overwrite value of observed node": (
         "{node} has an initial value, but is observed. Set the initial value to NA wherever the "

@@ -16,7 +16,6 @@ from jagsflow.core.limits import check_stored
 from jagsflow.jags.engine import Engine, with_generator_of
 from jagsflow.jags.library import JagsError
 from jagsflow.own.density.likelihood import Deviance, likelihood, top_level_priors
-from jagsflow.own.explain import explained
 from jagsflow.own.inits.given import OwnStart
 from jagsflow.own.modules import make_known
 from jagsflow.own.monitors import Monitor, monitored
@@ -112,7 +111,7 @@ class OwnSource(Source):
 
     def explained(self) -> AbstractContextManager[None]:
         make_known(self.modules)
-        return explained(*self.rewritten) if self.rewritten else self.model.explained()
+        return self.model.explained()
 
     @cached_property
     def _deviance(self) -> Deviance | None:

@@ -14,8 +14,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
 
 rng = np.random.default_rng(5)
 y, x = rng.normal(2, 0.4, 24), np.tile([0, 1], 12)
-days = 30 * rng.weibull(1.5, 24) * np.exp(x / 2)
-SURVIVAL = {"t": np.where(days > 40, np.nan, days), "c": days > 40, "x": x}
+years = 4 * rng.weibull(4, 24) * np.exp(x / 2)
+SURVIVAL = {"t": np.where(years > 5, np.nan, years), "c": years > 5, "x": x}
 
 
 def normal(derived, prior="dnorm(0.1, 0.01)"):
@@ -26,7 +26,7 @@ def normal(derived, prior="dnorm(0.1, 0.01)"):
 def weibull(derived, bounds=""):
     code = f"""model {{
       for (i in 1:24) {{
-        c[i] ~ dinterval(t[i], 40)
+        c[i] ~ dinterval(t[i], 5)
         t[i] ~ dweib(r, exp(-r * (m + b * x[i]))) {bounds}
       }}
       m ~ dnorm(0.1, 0.01)  b ~ dnorm(0, 0.01)  r ~ dgamma(1, 1)
@@ -59,7 +59,7 @@ MODELS = {
         {"y": y},
     ),
     "division by a count": ("model { y ~ dpois(n + 1)  n ~ dbern(0.6)  d <- 1 / n }", {"y": 1}),
-    "censored Weibull": weibull("d <- log(m + log(log(2)) / r + 2)"),
+    "censored Weibull": weibull("d <- log(m)"),
 }
 
 
@@ -86,11 +86,11 @@ def test_a_logarithm_is_reported_in_either_form(form):
     assert_allclose(d, np.log(m))
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_a_censored_weibull_that_reports_a_logarithm_is_rewritten(seed):
+@pytest.mark.parametrize("form", ["auto", "written"])
+def test_r2jags_runs_a_censored_weibull_that_reports_a_logarithm(form):
     code, data = MODELS["censored Weibull"]
-    out = rj.jags(data, None, ["d"], code, n_iter=4000, seed=seed)
-    assert out.fit.program.form == "rewritten"
+    out = rj.jags(data, None, ["d"], code, n_chains=12, n_iter=600, seed=1, form=form)
+    assert out.fit.program.form == form.replace("auto", "rewritten")
     assert np.isfinite(out.sims_list["d"]).all()
 
 
@@ -124,3 +124,11 @@ def test_chains_are_extended_from_where_an_unmonitored_node_is_invalid(ends_inva
 def test_they_are_sampled_on_from_there_for_a_deviance(ends_invalid):
     least = len(y) * np.log(2 * np.pi * np.e * y.var())
     assert abs(ends_invalid.dic()["deviance"] - least - 2) < 0.3  # two parameters, and an sd of 2
+
+
+def test_a_monitored_node_that_a_draw_makes_invalid_is_named_by_the_users_line():
+    program = prepare(*weibull("d <- log(m)"), monitor="d", chains=4, seed=1, form="auto")
+    assert program.form == "rewritten"
+    wanted = r"valid at every draw.*\nLine 7: d <- log\(m\)"
+    with pytest.raises(jf.ModelError, match=wanted), program.source.explained():
+        Engine("model { m ~ dnorm(-1, 1)  d <- log(m) }", {}).initialize([{}])
