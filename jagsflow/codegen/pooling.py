@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.families.base import Family, Values
 from jagsflow.laplace.approximation import Approximation
@@ -12,6 +13,7 @@ from jagsflow.model.likelihood import NARROW_INTERVAL, Observations
 
 _LOWEST_LOG_PROBABILITY = -200  # JAGS's probabilities underflow at exp(-708)
 _MOST_POOLED_PROFILES = 100
+_LOG_ROUNDING = np.log(1e-13)  # 1 - CDF keeps three digits of such a probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +99,7 @@ def arrange(modes: list[Approximation], block_sizes: list[int]) -> Arrangement:
 
     if family.base is not family and family.support.discrete:  # a count of 0 is one below 1
         seen = replace(seen, lower=np.where(seen.upper == 0, -np.inf, seen.lower))
+    seen = _narrow_as_measured(seen, rows.count, values)
     every, zero, exact = table(seen), seen.upper == -np.inf, seen.lower == seen.upper
     beyond = ~exact & _beyond_jags(family, every, values)
     densities, zeros = (
@@ -130,6 +133,22 @@ def _in_batches(
     return Block(name, kind, rows[order], np.flatnonzero(np.append(True, changes)), divides)
 
 
+def _narrow_as_measured(seen: Observations, count: Floats, values: list[Values]) -> Observations:
+    """A repeated row in a narrow interval counts by its density, so its copies need no nodes."""
+    if seen.family.support.discrete:
+        return seen
+    lower, upper = seen.lower, seen.upper
+    with np.errstate(invalid="ignore"):
+        widths = [(upper - lower) / seen.family.unit(each) for each in values]
+        narrow, middle = (
+            (np.max(widths, axis=0) < NARROW_INTERVAL) & (count > 1),
+            (lower + upper) / 2,
+        )
+    return replace(
+        seen, lower=np.where(narrow, middle, lower), upper=np.where(narrow, middle, upper)
+    )
+
+
 def _beyond_jags(family: Family, rows: ResidualRows, values: list[Values]) -> np.ndarray:
     """The censored rows whose probability JAGS cannot compute."""
     if family.support.discrete:
@@ -139,11 +158,14 @@ def _beyond_jags(family: Family, rows: ResidualRows, values: list[Values]) -> np
         for each in values:
             beyond |= rows.upper - rows.lower < NARROW_INTERVAL * family.unit(each)
             if floor > -np.inf:
-                beyond |= family.base.logsf(rows.lower, each) < floor
+                # Copies keep the posterior from where their probability falls, but add up rounding.
+                margin = np.maximum((floor - _LOG_ROUNDING) / rows.count, np.log(rows.count))
+                beyond |= family.base.logsf(rows.lower, each) < _LOG_ROUNDING + margin
     return beyond
 
 
 def _latent(family: Family, every: ResidualRows, places: np.ndarray, values: Values) -> Latent:
+    limits.check_latent_values(int(every.count[places].sum()))
     places = np.repeat(places, every.count[places].astype(int))
     rows = replace(every[places], count=np.ones(len(places)))
     p = {role: np.broadcast_to(value, len(every))[places] for role, value in values.items()}

@@ -79,6 +79,15 @@ def check_row_nodes(rows: int) -> None:
         )
 
 
+def check_latent_values(values: int) -> None:
+    if values > MAX_ROW_NODES:
+        raise ModelError(
+            f"{values:,} censored values lie so far out, or in such narrow intervals, that JAGS "
+            f"needs a node for each, and the limit is {MAX_ROW_NODES:,}. A row of weight n counts "
+            "n times. Check their bounds and the priors, or use a family with longer tails."
+        )
+
+
 def check_constants(values: int) -> None:
     if values > MAX_JAGS_CONSTANTS:
         raise ModelError(

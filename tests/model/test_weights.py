@@ -56,11 +56,14 @@ def drawn(figure):
 
 
 TABLE = sample()
+OUTLIER = pd.concat([TABLE, TABLE[:1].assign(y=3e4, nd=False, n=2)], ignore_index=True)
+UNEQUAL = TABLE.assign(y=TABLE.y ** np.where(TABLE.zone == "b", 4, 1))
 MODELS = {
     "plain": (f"{Y} ~ 1", TABLE, {}, ["cdf", "qq"]),
-    "outlier": (f"{Y} ~ 1", TABLE.assign(y=TABLE.y.mask(TABLE.index == 1, 900)), {}, []),
+    "outlier": (f"{Y} ~ 1", OUTLIER, {}, []),
     "groups": (f"{Y} ~ u + date + zone + (1 | g)", TABLE, {}, ["trend", "cdf"]),
     "spread": (f"{Y} ~ x + zone", TABLE, {"family": "loglogistic", "spread": "~ u"}, []),
+    "auto spread": (f"{Y} ~ zone", UNEQUAL, {}, []),
     "entry": ("Surv(entry, y, !nd) ~ zone", TABLE, {}, ["survival", "qq"]),
     "counts": ("k ~ x", TABLE[["k", "x", "n"]], {"family": "poisson", "zeros": True}, ["qq"]),
     "one level censored": (
@@ -85,6 +88,8 @@ def test_the_posterior_and_every_result_are_those_of_the_repeated_rows(name):
     for result in "estimates", "verdicts", "kaplan_meier":
         assert_same(*(getattr(each, result)(threshold=2) for each in (fit, copies)), rtol=1e-4)
     assert fit.cautions == copies.cautions
+    assert name != "outlier" or fit.estimates().loc["mean", "method"] != "model"
+    assert name != "auto spread" or "beta_spread[zone[b]]" in weighted.summary().index
     assert str(fit).splitlines()[1] == str(copies).splitlines()[1]
     assert fit.dic().to_dict() == pytest.approx(copies.dic().to_dict())
     mine, expected = fit.loo(), copies.loo()
@@ -138,10 +143,11 @@ def test_a_censored_predictor_gives_the_posterior_of_the_repeated_rows(more, opt
 def test_the_trend_holds_other_predictors_at_the_median_of_the_copies():
     fit = jf.fit(f"{Y} ~ u + date + factor(g)", TABLE, weights="n", seed=1, cores=1)
     copies = repeated(TABLE)
-    title = fit.plot("trend", x="u", at={"date": copies.date[:1]}).legends[0].get_title().get_text()
-    assert f"g = {copies.g.mode()[0]}" in title
-    title = fit.plot("trend", x="u").legends[0].get_title().get_text()
-    assert f"date = {copies.date.median():%Y-%m-%d}" in title
+    for at, held in [
+        (None, f"date = {copies.date.median():%Y-%m-%d}"),
+        ({"date": copies.date[:1]}, f"g = {copies.g.mode()[0]}"),
+    ]:
+        assert held in fit.plot("trend", x="u", at=at).legends[0].get_title().get_text()
 
 
 def test_families_compare_as_for_the_repeated_rows():
@@ -161,21 +167,30 @@ def test_families_compare_as_for_the_repeated_rows():
     np.testing.assert_allclose(*terms)
 
 
-def life_table_mle(law):
+@pytest.mark.parametrize(
+    ("family", "law", "table"),
+    [
+        ("weibull", stats.weibull_min, LIFE_TABLE),
+        ("weibull", stats.weibull_min, LIFE_TABLE.assign(n=1000 * LIFE_TABLE.n)),
+        # JAGS computes these rows poorly: one far in the upper tail, and three narrow intervals.
+        ("gamma", stats.gamma, LIFE_TABLE.assign(n=[3e9, 5e8, 3e7, 1e6])),
+        ("weibull", stats.weibull_min, LIFE_TABLE.assign(lo=[0.99999, 1.99999, 2.99999, 3], n=1e6)),
+    ],
+)
+def test_a_life_table_of_millions_or_billions(family, law, table):
+    lo, hi, n = table.to_numpy().T
+
     def loss(p):
-        life, (lo, hi, n) = law(np.exp(p[0]), scale=np.exp(p[1])), LIFE_TABLE.to_numpy().T
-        return -n @ np.log(life.sf(lo) - life.sf(hi))
+        life = law(np.exp(p[0]), scale=np.exp(p[1]))
+        return -n / n.sum() @ np.log(life.sf(lo) - life.sf(hi))
 
-    return np.exp(optimize.minimize(loss, [0.5, 2.5], method="Nelder-Mead", tol=1e-8).x)
-
-
-@pytest.mark.parametrize("times", [1, 1000])
-def test_a_life_table_of_millions_or_billions(times):
-    table, expected = LIFE_TABLE.assign(n=times * LIFE_TABLE.n), life_table_mle(stats.weibull_min)
-    mle = jf.mle(LIFE, table, "weibull", weights="n").summary()
-    assert (abs(mle["estimate"] - expected) < 0.2 * mle["se"]).all()
-    found = jf.fit(LIFE, table, "weibull", weights="n", seed=1, cores=1).summary()
-    assert (abs(found["mean"] - expected) < 0.2 * mle["se"]).all()
+    best = optimize.minimize(loss, [0.5, 1], method="Nelder-Mead", tol=1e-10)
+    shape, scale = np.exp(best.x)
+    expected = [shape, 1 / scale if family == "gamma" else scale]
+    mle = jf.mle(LIFE, table, family, weights="n").summary()
+    assert (abs(mle["estimate"] - expected) < 0.05 * mle["se"]).all()
+    found = jf.fit(LIFE, table, family, weights="n", seed=1, cores=1).summary()
+    assert (abs(found["mean"] - expected) < 4 * found["mcse_mean"]).all()
     assert found["sd"].to_numpy() == pytest.approx(mle["se"], rel=0.1)
 
 
@@ -226,3 +241,9 @@ def test_the_command_line_takes_a_life_table(tmp_path):
 def test_what_needs_every_copy_is_refused_past_its_limit(formula, times, options, message):
     with pytest.raises(jf.JagsflowError, match=message):
         jf.build(formula, TABLE.assign(n=TABLE.n * times), weights="n", **options)
+
+
+def test_copies_too_far_out_for_jags_are_refused_past_their_limit():
+    table = {"lo": [-1, 0, 1e4], "hi": [0, 1, np.inf], "n": [1e9, 1e9, 1e6]}
+    with pytest.raises(jf.ModelError, match="1,000,000 censored values lie so far out"):
+        jf.fit(LIFE, table, "normal", weights="n")
