@@ -7,6 +7,7 @@ from functools import partial
 from jagsflow.bugs.program import Program
 from jagsflow.checks.families import average_families
 from jagsflow.codegen.forms import write_program
+from jagsflow.codegen.source import FormulaSource
 from jagsflow.core.errors import ModelError
 from jagsflow.fitted import Fit
 from jagsflow.model.request import AUTO, Request
@@ -34,5 +35,6 @@ def fit_request(
 
 
 def fit_program(program: Program, settings: Settings) -> Fit:
-    wanted = partial(draws_wanted, program.spec) if program.spec else None
+    source = program.source
+    wanted = partial(draws_wanted, source) if isinstance(source, FormulaSource) else None
     return Fit(*run(program, settings, wanted))

@@ -41,7 +41,6 @@ class Region(NamedTuple):
 class Source:
     """The model that a program was written from: a formula's, or a user's own. It must pickle."""
 
-    fewest_chains = 1  # that can show whether it has converged
     size: int | None = None  # the numbers in one draw, if that is known before sampling
 
     @property

@@ -31,6 +31,7 @@ _LINEAR = np.array([np.interp(_FINE, AXIS, row) for row in np.eye(len(AXIS))])
 # What straight lines between the points miss of a normal's curve.
 _BULGE = np.where(abs(_FINE) < 3.3, (AXIS**2 @ _LINEAR - _FINE**2) / 2, 0)
 _SCORES = np.array([-2.5, -1.0, 0.0, 1.0, 2.5])
+_REACHED = np.linspace(-5.5, 5.5, 111)  # the scores that a wound u can give
 _SIDES = [0, 1, 3, 4]
 _SHAPE_FIT = np.linalg.pinv(np.vander(_SCORES[_SIDES], 3, increasing=True))
 _REACH = 1e-4  # hardly felt in the bulk, it takes the most extreme proposals out to 50 or more
@@ -99,6 +100,20 @@ class Proposals:
         )
         return cls(np.array([shapes.shape[1]]), *shapes)
 
+    @property
+    def size(self) -> int:
+        return len(self.shift)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.from_scores(rng.standard_normal((count, self.size)))[0]
+
+    def log_density(self, z: Floats) -> Floats:
+        """Normalised, and -inf where they never reach."""
+        values, logs = self.from_scores(_REACHED[:, None])
+        logs = logs - np.log(self.scale * np.sqrt(2 * np.pi))
+        columns = zip(z.T, values.T, logs.T, strict=True)
+        return np.sum([np.interp(*each, left=-np.inf, right=-np.inf) for each in columns], axis=0)
+
     def trials(self, seed: int = 0) -> tuple[Floats, Floats]:
         """Some proposals of every coordinate at once, and their log densities up to a constant."""
         scores = np.random.default_rng(seed).standard_normal((_TRIAL_POINTS, len(self.shift)))
@@ -123,8 +138,11 @@ class Proposals:
         parts = np.array_split(self.shift, min(blocks, len(self.shift)))
         return replace(self, sizes=np.array([len(part) for part in parts]))
 
-    def write(self, bugs: Builder, name: str = "z") -> None:
-        """Define the vector `name`, with a flat density. Its other nodes begin with that name."""
+    def write(self, bugs: Builder, name: str = "z", uniform: str | None = None) -> None:
+        """Define the vector `name`, with a flat density. Its other nodes begin with that name.
+
+        JAGS moves the node `uniform`, which by default is that name and `_u`.
+        """
 
         def given(part: str, value: float | np.ndarray) -> str:
             return bugs.given(f"{name}_{part}", value)
@@ -135,7 +153,8 @@ class Proposals:
             first, last = given("from", ends - self.sizes + 1), given("to", ends)
             each, span = "[b]", f"[{first}[b]:{last}[b]]"
             cells = span
-        u, w, tail = f"{name}_u{each}", f"{name}_w{span}", given("tail", self.tail) + span
+        u, w = (uniform or f"{name}_u") + each, f"{name}_w{span}"
+        tail = given("tail", self.tail) + span
         wound = f"({u} * {given('multiplier', self._multiplier)}{span})"
         if self.sizes.max() > 1:
             wound = f"({wound[1:-1]} + {given('phase', self._phase)}{span})"

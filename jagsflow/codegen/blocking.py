@@ -13,7 +13,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.formula.design import Grouping
 from jagsflow.laplace.approximation import Approximation
 
-_TAIL_BETWEEN_MODES = 0.1
+TAIL_BETWEEN_MODES = 0.1
 # An effect's prior bounds its tails, and among hundreds a wild proposal would spoil every block.
 EFFECT_REACH = 5e-6
 # In units of one row's term.
@@ -41,16 +41,18 @@ class LevelBlocks:
         return np.append(self.starts[1:], len(self.group.levels))
 
 
-def choose_blocks(
-    modes: list[Approximation], pilot: Floats | None
-) -> tuple[Proposals, list[LevelBlocks]]:
-    mode, groups = modes[0], modes[0].density.groups
+def mixture_blocks(mode: Approximation) -> list[LevelBlocks]:
+    """Beside mixture proposals, each level moves alone, with tails that suit any mode."""
+    levels = [LevelBlocks(group, len(group.levels), None) for group in mode.density.groups]
+    for k in mode.local:
+        sizes = np.full(len(levels[k].group.levels), len(levels[k].group.slopes))
+        levels[k] = LevelBlocks(levels[k].group, 1, Proposals.symmetric(sizes, TAIL_BETWEEN_MODES))
+    return levels
+
+
+def choose_blocks(mode: Approximation, pilot: Floats | None) -> tuple[Proposals, list[LevelBlocks]]:
+    groups = mode.density.groups
     levels = [LevelBlocks(group, len(group.levels), None) for group in groups]
-    if len(modes) > 1:
-        for k in mode.local:
-            sizes = np.full(len(groups[k].levels), len(groups[k].slopes))
-            levels[k] = LevelBlocks(groups[k], 1, Proposals.symmetric(sizes, _TAIL_BETWEEN_MODES))
-        return Proposals.symmetric(np.ones(mode.size, dtype=int), _TAIL_BETWEEN_MODES), levels
     draws = None
     if pilot is not None:
         rotated = np.random.default_rng(0).standard_normal((len(pilot), mode.size - pilot.shape[1]))

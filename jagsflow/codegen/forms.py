@@ -12,8 +12,7 @@ from jagsflow.codegen.marginal import MarginalForm
 from jagsflow.codegen.source import FormulaSource
 from jagsflow.core.chains import Posterior
 from jagsflow.core.errors import ModelError, suggest
-from jagsflow.laplace.approximation import Approximation
-from jagsflow.laplace.modes import find_modes
+from jagsflow.laplace.modes import Modes, find_modes
 from jagsflow.laplace.spreads import choose_spreads
 from jagsflow.model.draws import Draws
 from jagsflow.model.request import AUTO, Request
@@ -43,52 +42,53 @@ def write_program(spec: Specification, form: str, request: Request | None = None
     modes = find_modes(spec)
     if auto:
         spec, modes = choose_spreads(spec, modes, priors)
-    writer = _Writer(spec, modes.each, (*spec.notes, *cautions, *modes.cautions), form == "auto")
-    return (
-        writer.dinterval() if form == "dinterval" else writer.marginal(MarginalForm.of(modes.each))
-    )
+    writer = _Writer(spec, modes, (*spec.notes, *cautions, *modes.cautions), form == "auto")
+    return writer.dinterval() if form == "dinterval" else writer.marginal(MarginalForm.of(modes))
 
 
 @dataclass(frozen=True, eq=False)
 class _Writer:
     spec: Specification
-    modes: list[Approximation]
+    modes: Modes
     notes: tuple[str, ...]
     any_form: bool
 
     def marginal(self, form: MarginalForm, attempts: int = 0) -> Program:
         (bugs, start), source = form.write(), _MarginalSource(self, form, attempts)
-        described = start, source, self.notes, (), "marginal"
-        return Program(bugs.code, bugs.data, source.nodes, *described, adapt=0, burnin=_BURNIN)
+        described = start, source, self.notes, (), "marginal", 0, _BURNIN
+        return Program(bugs.code, bugs.data, source.nodes, *described, self.modes.regions)
 
     def dinterval(self) -> Program:
-        if reason := dinterval.unsupported(self.modes):
+        if reason := dinterval.unsupported(self.modes.each):
             raise ModelError(reason)
-        (bugs, start), source = dinterval.write_dinterval(self.modes), FormulaSource(self.spec)
-        source.modes, source.fewest_chains = self.modes, len(self.modes)
+        (bugs, start), source = dinterval.write_dinterval(self.modes.each), FormulaSource(self.spec)
+        source.modes = self.modes
         modules = self.spec.family.regression.modules if self.spec.layout.is_regression else ()
         described = start, source, self.notes, modules, "dinterval"
-        return Program(bugs.code, bugs.data, source.nodes, *described)
+        return Program(bugs.code, bugs.data, source.nodes, *described, regions=self.modes.regions)
 
 
 class _MarginalSource(FormulaSource):
     def __init__(self, writer: _Writer, form: MarginalForm, attempts: int) -> None:
         super().__init__(writer.spec)
-        self.modes, self.writer, self.form, self.attempts = writer.modes, writer, form, attempts
+        self.modes, self.writer, self.form = writer.modes, writer, form
+        # A mixture is fitted to the posterior itself, so a pilot has nothing to teach it.
+        self.attempts = len(_POOR) - 1 if form.mixture else attempts
 
     def may_retune(self, efficiency: float) -> bool:
-        return len(self.modes) == 1 and efficiency < _POOR[self.attempts]
+        return efficiency < _POOR[self.attempts]
 
     def retuned(self, pilot: Posterior) -> Program | None:
-        (mode,) = self.form.modes
+        modes = self.form.modes
         if self.attempts + 1 < len(_POOR):
+            mode = modes.each[0]
             theta = np.linalg.solve(mode.density.basis, Draws.of(self.spec, pilot).theta.T).T
             # Chains that have not moved give a singular covariance.
             with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-                if np.isfinite(
-                    (mode := mode.refitted(theta)).log_density(np.zeros((1, mode.size)))
-                ):
-                    return self.writer.marginal(MarginalForm.of([mode], theta), self.attempts + 1)
+                mode = mode.refitted(theta)
+                if np.isfinite(mode.log_density(np.zeros((1, mode.size)))):
+                    form = MarginalForm.of(modes.about(mode), theta)
+                    return self.writer.marginal(form, self.attempts + 1)
         with suppress(ModelError):
             return self.writer.dinterval() if self.writer.any_form else None
         return None

@@ -68,7 +68,11 @@ class LikelihoodWriter:
 
     def _write_block(self, block: Block) -> list[str]:
         bugs, name, rows = self.bugs, block.name, block.rows
-        heading = "The probability of being in the data" if block.divides else _HEADINGS[name]
+        heading = (
+            "The probability of being in the data"
+            if block.divides
+            else _HEADINGS[name.rpartition("_")[2]]
+        )
         pooled = block.kind == "exact" and self.family.marginal.pooling
         bugs.section(heading + (", as sufficient statistics" if pooled else ""))
         if len(block.firsts) == 1 and not rows.codes.shape[1]:
@@ -96,9 +100,14 @@ class LikelihoodWriter:
             values["t"] = column("y", rows.upper if block.kind == "left" else rows.lower)
             if block.kind == "interval":
                 values["upper"] = column("upper", rows.upper)
-        elif block.kind == "interval":
-            scale = f" / {values['spread']}" if self.family.scaled else ""
-            values["upper"] = f"({values['t']} + {column('width', rows.upper - rows.lower)}{scale})"
+        else:
+            width = ""
+            if block.kind == "interval":
+                scale = f" / {values['spread']}" if self.family.scaled else ""
+                width = f"{column('width', rows.upper - rows.lower)}{scale}"
+            if block.flush:
+                values["t"] = self._within_reach(block, values["t"], width, span)
+            values["upper"] = f"({values['t']} + {width})"
         term = (
             Term(marginal.exact, False) if block.kind == "exact" else getattr(marginal, block.kind)
         )
@@ -108,10 +117,20 @@ class LikelihoodWriter:
             return f"inprod({column('count', rows.count)}, {text})" if merged else f"sum({text})"
 
         if term.is_probability:
-            return f"-{total(f'log({text})')}" if merged else f"-log(prod({text}))"
+            # Under truncation, rows and windows can both be improbable where the posterior is high.
+            by_logs = merged or self.density.spec.window is not None
+            return f"-{total(f'log({text})')}" if by_logs else f"-log(prod({text}))"
         if block.kind == "exact" and marginal.less_t:
             return f"{total(text)} - {total(values['t'])}"
         return total(text)
+
+    def _within_reach(self, block: Block, t: str, width: str, span: str) -> str:
+        """The residuals, held where the end that a row shares with its window would underflow."""
+        assert self.family.marginal.far_residuals
+        low, high = self.family.marginal.far_residuals
+        bound, sign = (f"{high}", ">") if block.flush < 0 else (f"{low} - {width or 0}", "<")
+        node = f"{block.name}_held{f'[{span}]' if span else ''}"
+        return self.bugs.define(node, f"ifelse({t} {sign} {bound}, {bound}, {t})")
 
     def _values(
         self, name: str, rows: ResidualRows, span: str, firsts: np.ndarray

@@ -9,54 +9,97 @@ import numpy as np
 from jagsflow.bugs.builder import Builder, remark
 from jagsflow.bugs.program import State
 from jagsflow.bugs.proposals import Proposals
-from jagsflow.codegen.blocking import LevelBlocks, choose_blocks
+from jagsflow.codegen.blocking import TAIL_BETWEEN_MODES, LevelBlocks, choose_blocks, mixture_blocks
 from jagsflow.codegen.group_effects import write_group_effects
 from jagsflow.codegen.likelihood import LikelihoodWriter
 from jagsflow.codegen.nodes import linear
 from jagsflow.codegen.pooling import arrange
-from jagsflow.codegen.whitening import ModeData, write_whitening
+from jagsflow.codegen.whitening import ModeData, write_unwhitened, write_whitening
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
-from jagsflow.laplace.approximation import Approximation
+from jagsflow.families.base import Values
+from jagsflow.laplace.mode import NO_EFFECTS
+from jagsflow.laplace.modes import Modes
 from jagsflow.model.priors import StatedPrior, number
+from jagsflow.tuning.mixture import MixtureProposals
+
+_TYPICAL_POINTS = 32
 
 
 @dataclass(frozen=True, eq=False)
 class MarginalForm:
-    modes: list[Approximation]
-    proposals: Proposals
+    """About one mode, z has the `proposals`.
+
+    Otherwise theta has the `mixture`, and they are only those of any rotated effects.
+    """
+
+    modes: Modes
+    proposals: Proposals | None
     levels: list[LevelBlocks]
+    mixture: MixtureProposals | None = None
 
     @classmethod
-    def of(cls, modes: list[Approximation], pilot: Floats | None = None) -> Self:
-        """`pilot` holds draws of theta, in the modes' coordinates, to shape the proposals by."""
-        return cls(modes, *choose_blocks(modes, pilot))
+    def of(cls, modes: Modes, pilot: Floats | None = None) -> Self:
+        """About the first mode, if that covers all the mass that was found.
+
+        `pilot` holds draws of theta, in the modes' coordinates, to shape the proposals by.
+        """
+        mode, found = modes.each[0], modes.exploration
+        if not (found and mode.groups):
+            proposals, levels = choose_blocks(mode, pilot)
+            if not found or modes.are_covered_by(proposals):
+                return cls(modes, proposals, levels)
+        blocks = np.ones(mode.size - len(mode.centre), dtype=int)
+        rotated = Proposals.symmetric(blocks, TAIL_BETWEEN_MODES) if len(blocks) else None
+        return cls(modes, rotated, mixture_blocks(mode), MixtureProposals.of(found.mixture))
 
     def write(self) -> tuple[Builder, "MarginalStart"]:
-        bugs, first = Builder(), self.modes[0]
-        density, given = first.density, ModeData(bugs, self.modes)
-        rows = arrange(self.modes, [each.size for each in self.levels])
+        bugs, first = Builder(), self.modes.each[0]
+        density, given = first.density, ModeData(bugs, self.modes.each if first.groups else [first])
+        rows = arrange(first, self._typical_values(), [each.size for each in self.levels])
         bugs.section(f"{density.spec.family.name.capitalize()} model, written for speed.")
         bugs.add("e <- exp(1)")
-        bugs.section(
-            "Under the posterior, z is near to independent standard normals. A z_u sets a block",
-            "of them at once, and z_zero pays for that change of variable.",
-        )
-        self.proposals.write(bugs)
-        gains = write_whitening(given)
+        gains = self._write_parameters(given)
         gains += write_group_effects(given, self.levels) if self.levels else []
-        move = "move" if len(self.modes) > 1 else "shift"
+        move = "move" if self.mixture else "shift"
         costs = LikelihoodWriter(bugs, density, rows, move).write()
         gains += write_priors(bugs, density.spec.stated)
 
         bugs.section(
             "A Poisson zero has log-probability -cost. The ceiling keeps the cost positive."
         )
-        ceiling = bugs.given("ceiling", 1e6 + 300 * (density.spec.total_weight + density.edges[-1]))
+        ceiling = bugs.given("ceiling", 1e6 + 500 * (density.spec.total_weight + density.edges[-1]))
         cost = " - ".join([" + ".join([ceiling, *costs]), *gains])
         bugs.add(f"{bugs.given('zero', 0)} ~ dpois({cost})")
         limits.check_constants(sum(np.size(value) for value in bugs.data.values()))
         return bugs, MarginalStart(self, len(rows.latent.rows) if rows.latent else 0)
+
+    def _write_parameters(self, given: ModeData) -> list[str]:
+        """Return the terms of the log Jacobian."""
+        bugs = given.bugs
+        if self.mixture:
+            bugs.section("z is proposed from a mixture that covers all of the posterior.")
+            self.mixture.write(bugs, "point" if self.proposals else "z")
+            if self.proposals:
+                self.proposals.write(bugs, "rotated")
+                bugs.add("z <- c(point, rotated)")
+            write_unwhitened(given)
+            return []
+        assert self.proposals
+        bugs.section(
+            "Under the posterior, z is near to independent standard normals. A z_u sets a block",
+            "of them at once, and z_zero pays for that change of variable.",
+        )
+        self.proposals.write(bugs)
+        return write_whitening(bugs, given.modes[0])
+
+    def _typical_values(self) -> list[Values]:
+        """The family's parameters at each place where the chains will be."""
+        density, found = self.modes.each[0].density, self.modes.exploration
+        if density.groups or not (self.mixture and found):
+            return [mode.central_values for mode in self.modes.each]
+        places = found.sample.resampled(_TYPICAL_POINTS)
+        return [density.rows.values(density.predictors(theta, NO_EFFECTS)) for theta in places]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +111,10 @@ class MarginalStart:
 
     def __call__(self, chain: int, rng: np.random.Generator) -> State:
         form = self.form
-        inits: State = form.proposals.centre()
-        if len(form.modes) > 1:
-            inits["mode"] = chain % len(form.modes) + 1
-        else:
-            own = self._points[chain % min(4, len(self._points)) :: 4]  # so that chains differ
-            inits = {"z_u": own[rng.integers(len(own))]}
+        own = self._points[chain % min(4, len(self._points)) :: 4]  # so that chains differ
+        inits: State = {"z_u": own[rng.integers(len(own))]}
+        if form.mixture and form.proposals:
+            inits = {"point_u": inits["z_u"]} | form.proposals.centre("rotated")
         for k, blocks in enumerate(form.levels, start=1):
             inits |= blocks.proposals.centre(f"z{k}") if blocks.proposals else {}
         return inits | (
@@ -82,7 +123,11 @@ class MarginalStart:
 
     @cached_property
     def _points(self) -> Floats:
-        return self.form.proposals.starts(self.form.modes[0].are_safe)
+        form = self.form
+        if form.mixture:
+            return form.mixture.starts(form.modes.log_marginal)
+        assert form.proposals
+        return form.proposals.starts(form.modes.each[0].are_safe)
 
 
 def write_priors(bugs: Builder, priors: list[StatedPrior]) -> list[str]:

@@ -45,7 +45,8 @@ class Block:
     """A table in batches, which begin at `firsts`. With `divides`, it is the truncation's.
 
     A batch depends on one block of each grouping's levels, and the product of its probabilities is
-    far from underflow.
+    far from underflow. Its rows share their lower end with their window if `flush` is -1, and their
+    upper end if it is 1.
     """
 
     name: str
@@ -53,6 +54,7 @@ class Block:
     rows: ResidualRows
     firsts: np.ndarray
     divides: bool = False
+    flush: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +82,13 @@ class Arrangement:
     gap: Floats
 
 
-def arrange(modes: list[Approximation], block_sizes: list[int]) -> Arrangement:
-    density = modes[0].density
+def arrange(mode: Approximation, values: list[Values], block_sizes: list[int]) -> Arrangement:
+    """Residuals are from the `mode`. JAGS must compute the rows at all the typical `values`."""
+    density = mode.density
     rows, family, location = density.rows, density.spec.family, density.rows.encoded.location
     seen, empty = rows.seen, np.empty((len(rows), 0))
-    values = [mode.central_values for mode in modes]
     profiles, profile = distinct_rows(np.hstack([empty, *rows.encoded.others.values()]))
-    fitted = location.x @ modes[0].centre[: density.layout.width] + location.offset
+    fitted = location.x @ mode.centre[: density.layout.width] + location.offset
     codes = np.column_stack([empty, *(group.codes for group in location.groups)]).astype(int)
     slopes = np.hstack([empty, *(group.values for group in location.groups)])
 
@@ -106,23 +108,33 @@ def arrange(modes: list[Approximation], block_sizes: list[int]) -> Arrangement:
         np.bincount(profile, rows.count * chosen) for chosen in ((exact & ~zero) | beyond, zero)
     )
     pooled, gap = _pooled(family, every[exact & ~zero], len(profiles))
-    tables = [(name, "exact", each, False) for name, each in pooled.items()]
-    for kind, chosen in seen.kinds.items():
-        if kind != "exact":
-            tables.append((kind, kind, every[chosen[~beyond[chosen]]], False))
-    if seen.window:
-        windows = table(seen.window)
-        for kind, chosen in seen.window.kinds.items():
-            tables.append((f"{kind}_window", kind, _merged(windows[chosen]), True))
-    blocks = [
-        _in_batches(*each, np.array(block_sizes, dtype=int)) for each in tables if len(each[2])
-    ]
+    sizes, flush = np.array(block_sizes, dtype=int), _flush_ends(seen) * ~beyond
+    tables = [(name, "exact", each, False, 0) for name, each in pooled.items()]
+    windows = table(seen.window) if seen.window else None
+    for end, prefix in {0: "", -1: "lowest_", 1: "highest_"}.items():
+        for kind, chosen in seen.kinds.items():
+            if kind != "exact":
+                own = chosen[~beyond[chosen] & (flush[chosen] == end)]
+                tables.append((prefix + kind, kind, every[own], False, end))
+        for kind, chosen in seen.window.kinds.items() if seen.window and windows else []:
+            own = chosen[flush[chosen] == end]
+            tables.append((f"{prefix}{kind}_window", kind, _merged(windows[own]), True, end))
+    blocks = [_in_batches(*each, sizes) for each in tables if len(each[2])]
     latent = _latent(family, every, np.flatnonzero(beyond), values[0]) if beyond.any() else None
     return Arrangement(blocks, latent, profiles, densities, zeros, gap / np.maximum(densities, 1))
 
 
+def _flush_ends(seen: Observations) -> np.ndarray:
+    """As `Block.flush`. Eta can run far past such an end, and the row stays as likely."""
+    if not (seen.window and seen.family.marginal.far_residuals):
+        return np.zeros(len(seen.lower), dtype=int)
+    lower = (seen.lower == seen.window.lower) & np.isfinite(seen.lower)
+    upper = (seen.upper == seen.window.upper) & np.isfinite(seen.upper)
+    return (seen.lower < seen.upper) * (1 * upper - lower)
+
+
 def _in_batches(
-    name: str, kind: str, rows: ResidualRows, divides: bool, sizes: np.ndarray
+    name: str, kind: str, rows: ResidualRows, divides: bool, flush: int, sizes: np.ndarray
 ) -> Block:
     cell = distinct_rows(rows.codes // sizes[: rows.codes.shape[1]])[1]
     logs = np.zeros(len(rows)) if kind == "exact" else rows.log_probability
@@ -130,7 +142,7 @@ def _in_batches(
     order = np.lexsort((logs, cell))
     batch = (np.nan_to_num(logs[order]) / _LOWEST_LOG_PROBABILITY).cumsum() // 1
     changes = (np.diff(cell[order]) != 0) | (np.diff(batch) != 0)
-    return Block(name, kind, rows[order], np.flatnonzero(np.append(True, changes)), divides)
+    return Block(name, kind, rows[order], np.flatnonzero(np.append(True, changes)), divides, flush)
 
 
 def _narrow_as_measured(seen: Observations, count: Floats, values: list[Values]) -> Observations:

@@ -8,8 +8,7 @@ from jagsflow.bugs.program import Pointwise, Program, Source, State
 from jagsflow.codegen.nodes import monitored_nodes
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior, Variable
-from jagsflow.laplace.approximation import Approximation
-from jagsflow.laplace.modes import find_modes
+from jagsflow.laplace.modes import Modes, find_modes
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 
@@ -63,9 +62,9 @@ class FormulaSource(WrittenSource):
         return {name: values.reshape(len(states), -1) for name, values in terms.items()}
 
     @cached_property
-    def modes(self) -> list[Approximation]:
+    def modes(self) -> Modes:
         """The same for a loaded fit as for a new one."""
-        return find_modes(self.spec).each
+        return find_modes(self.spec)
 
     def _labels(self) -> dict[str, Any]:
         layout = self.spec.layout

@@ -1,7 +1,7 @@
-"""The approximation's map from z to theta, in BUGS.
+"""The map from z to theta, in BUGS.
 
-With several modes, the node `mode` picks the map. Each mode owns the points that it explains best,
-so every point still has one set of coordinates, and a change of `mode` jumps between them.
+About one mode it is the approximation's. With mixture proposals theta is z itself, and the group
+effects follow the approximation of whichever mode is nearest.
 """
 
 from collections.abc import Callable
@@ -12,9 +12,9 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.codegen.nodes import linear, monitored_nodes
+from jagsflow.core.arrays import Floats
 from jagsflow.laplace.approximation import Approximation
-
-_FREEDOM = 5  # of the t densities that share the space out
+from jagsflow.tuning.mixture import Mixture
 
 
 @dataclass(frozen=True)
@@ -31,51 +31,56 @@ class ModeData:
         each = self.bugs.given(f"{name}_by_mode", values)
         return self.bugs.define(name, f"{each}[{', ' * (values.ndim - 1)}mode]")
 
-    def times(self, name: str, matrix: Callable[[Approximation], Any], vector: str) -> str:
-        """JAGS drops a dimension of length 1, and then needs a plain product."""
-        sign = "*" if matrix(self.modes[0]).shape[1] == 1 else "%*%"
-        return f"{self(name, matrix)} {sign} {vector}"
 
-
-def write_whitening(given: ModeData) -> list[str]:
-    """Define theta, the named parameters, and `move`: the coefficients less the first centre's.
+def write_whitening(bugs: Builder, mode: Approximation) -> list[str]:
+    """Define theta, the named parameters, and `shift`: the coefficients less their centre.
 
     Return the terms of the log Jacobian.
     """
-    bugs, first = given.bugs, given.modes[0]
-    layout, basis = first.density.layout, first.density.basis
-    width, size, several = layout.width, layout.size, len(given.modes) > 1
+    layout, basis = mode.density.layout, mode.density.basis
+    width, size = layout.width, layout.size
     bugs.section("The parameters, from z. The coefficients follow the spread and the sds.")
-    if several:
-        bugs.add(f"mode ~ dcat({bugs.given('modes', np.ones(len(given.modes)))})")
     own, response, jacobian = _span(0, width), "", []
     if size > width:
-        bugs.add(
-            f"change <- {given.times('hyper_root', lambda m: m.hyper_root, _span(width, size))}"
-        )
+        bugs.add(f"change <- {_times(bugs, 'hyper_root', mode.hyper_root, _span(width, size))}")
         _write_moves(bugs, layout.hyper_scales, size - width)
-        response = f" + {given.times('regression', lambda m: m.regression, 'moves')}"
-    if (
-        layout.scales == [width]
-        and not (several or layout.groups)
-        and first.shares[:, 1].min() == 1
-    ):
+        response = f" + {_times(bugs, 'regression', mode.regression, 'moves')}"
+    if layout.scales == [width] and not layout.groups and mode.shares[:, 1].min() == 1:
         own, jacobian = f"({own} * ratio)", [f"{width} * change[1]"]
     elif layout.scales:
         bugs.add("squares <- c(1, ratio * ratio)")
-        bugs.add(f"stretch <- sqrt({given('shares', lambda m: m.shares)} %*% squares)")
+        bugs.add(f"stretch <- sqrt({bugs.given('shares', mode.shares)} %*% squares)")
         own, jacobian = f"({own} * stretch)", ["sum(log(stretch))"]
-    bugs.add(f"shift <- {given.times('root', lambda m: m.root, own)}{response}")
-
+    bugs.add(f"shift <- {_times(bugs, 'root', mode.root, own)}{response}")
     changes = "c(shift, change)" if size > width else "shift"
     if layout.is_regression:
-        changes = ModeData(bugs, [first]).times("basis", lambda _: basis, changes)
-    bugs.add(f"theta[1:{size}] <- {given('centre', lambda m: basis @ m.centre)} + {changes}")
+        changes = _times(bugs, "basis", basis, changes)
+    bugs.add(f"theta[1:{size}] <- {bugs.given('centre', basis @ mode.centre)} + {changes}")
+    _write_reported(bugs, mode)
+    return jacobian
+
+
+def write_unwhitened(given: ModeData) -> None:
+    """The same where z is theta. `move` is the coefficients less the first mode's."""
+    bugs, first = given.bugs, given.modes[0]
+    layout, basis = first.density.layout, first.density.basis
+    width, size = layout.width, layout.size
+    bugs.section("The parameters, from z.")
+    bugs.add(f"theta[1:{size}] <- {_times(bugs, 'basis', basis, _span(0, size))}")
+    bugs.add(f"move <- {_span(0, width)} - {bugs.given('first_centre', first.centre[:width])}")
     _write_reported(bugs, first)
-    if not several:
-        return jacobian
-    bugs.add(f"move <- shift + {given('from_first', lambda m: (m.centre - first.centre)[:width])}")
-    return [*jacobian, given("log_volume", _log_volume), _write_regions(given)]
+    if layout.groups:
+        nearest = Mixture.of([each.normal for each in given.modes])
+        bugs.add(*nearest.nearest_in_bugs(bugs.given, _span(0, size), "mode"))
+        bugs.add(f"shift <- {_span(0, width)} - {given('centre', lambda m: m.centre[:width])}")
+        bugs.add(f"change <- {_span(width, size)} - {given('hyper', lambda m: m.centre[width:])}")
+        _write_moves(bugs, layout.hyper_scales, size - width)
+        bugs.add("squares <- c(1, ratio * ratio)")
+
+
+def _times(bugs: Builder, name: str, matrix: Floats, vector: str) -> str:
+    """JAGS drops a dimension of length 1, and then needs a plain product."""
+    return f"{bugs.given(name, matrix)} {'*' if matrix.shape[1] == 1 else '%*%'} {vector}"
 
 
 def _write_moves(bugs: Builder, scales: list[int], size: int) -> None:
@@ -101,26 +106,6 @@ def _write_reported(bugs: Builder, mode: Approximation) -> None:
             bugs.add(f"{node} <- {value}")
         elif variable.link.name == "identity":
             bugs.add(f"{node}[1:{len(places)}] <- theta[{places[0] + 1}:{places[-1] + 1}]")
-
-
-def _write_regions(given: ModeData) -> str:
-    bugs = given.bugs
-    bugs.section("A point belongs to the mode whose t density is highest there.")
-    for k, mode in enumerate(given.modes, start=1):
-        basis = mode.density.basis
-        inverse = np.linalg.inv(basis @ np.linalg.cholesky(mode.covariance))
-        change = f"(theta - {bugs.given(f'centre{k}', basis @ mode.centre)})"
-        scaled = ModeData(bugs, [mode]).times(f"inverse{k}", lambda _, a=inverse: a, change)  # type: ignore[misc]
-        height = mode.log_mass - given.modes[0].log_mass - _log_volume(mode)
-        bugs.add(
-            f"height[{k}] <- {bugs.given(f'top{k}', height)} - {(_FREEDOM + len(basis)) / 2}"
-            f" * log(1 + sum(pow({scaled}, 2)) / {_FREEDOM})"
-        )
-    return "log(height[mode] == max(height))"
-
-
-def _log_volume(mode: Approximation) -> float:
-    return sum(np.linalg.slogdet(root)[1] for root in (mode.root, mode.hyper_root))
 
 
 def _span(start: int, stop: int) -> str:

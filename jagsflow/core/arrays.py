@@ -109,3 +109,12 @@ def _to_float(name: str, cell: object) -> float:
     if isinstance(cell, list | tuple | np.ndarray):
         raise DataError(f"{name} has rows of different lengths. Pad the short ones with None.")
     raise DataError(f"{name} holds {cell!r}. JAGS takes numbers only: convert it.")
+
+
+def even_sample(counts: np.ndarray, most: int) -> Floats:
+    """New counts with the same total, of which at `most` so many are not 0."""
+    if np.count_nonzero(counts) <= most:
+        return counts.astype(float)
+    each = counts.sum() / most
+    picks = np.searchsorted(counts.cumsum(), each * (np.arange(most) + 0.5))
+    return each * np.bincount(picks, minlength=len(counts))

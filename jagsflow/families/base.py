@@ -71,6 +71,9 @@ class Marginal:
     pooling: Literal["squares", "sums", None] = None
     # JAGS loses a row whose log-probability of lying above its lower bound is under this.
     upper_tail_floor: float = -np.inf
+    # The residuals whose tails hold exp(-450). Further out, a tail's shape is settled: a row that
+    # shares an end with its truncation window has a probability that no longer changes.
+    far_residuals: tuple[float, float] | None = None
 
 
 class DintervalLaw(NamedTuple):
@@ -94,6 +97,7 @@ class Family(ABC):
     location_first = True  # in the summary
     scaled = True  # a value is eta plus the spread times a residual
     normal = False  # on the working scale, so that normal group effects add to the spread
+    log_concave = True  # is the density in eta, and the likelihood has one peak
     widest_spread = 2.0  # at which the sd of a log value is 2
 
     @abstractmethod

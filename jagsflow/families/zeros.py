@@ -14,6 +14,8 @@ ZERO_SHARE = Parameter("zero", "zero_share", LOGIT, prior="dbeta(1, 1)")
 class WithZeros(Family):
     """A measured 0 is a true zero (or, of counts, may be one), and a non-detect may be."""
 
+    log_concave = False
+
     def __init__(self, base: Family) -> None:
         self._base, self.parameters = base, (*base.parameters, ZERO_SHARE)
         self.name, self.support, self.scaled = base.name, base.support, base.scaled

@@ -28,6 +28,7 @@ from jagsflow.laplace.elimination import fine_to_coarse
 from jagsflow.laplace.marginal import WIDEST_STENCIL, Stencil, marginal_mode
 from jagsflow.laplace.mode import NO_EFFECTS, find_mode
 from jagsflow.model.parameters import Layout
+from jagsflow.tuning.optimise import Mode
 
 _TOLERANCE = 0.05
 _SHORTENINGS = np.array([1, 1 / 2, 1 / 4, 1 / 8, 1 / 32, 1 / 1024, 0])
@@ -69,9 +70,18 @@ class Approximation:
     @property
     def covariance(self) -> Floats:
         """Of theta, near the centre."""
+        return self._joint_root @ self._joint_root.T
+
+    @property
+    def _joint_root(self) -> Floats:
         hyper = np.hstack([np.zeros_like(self.regression.T), self.hyper_root])
-        root = np.vstack([np.hstack([self.root, self.regression @ self.hyper_root]), hyper])
-        return root @ root.T
+        return np.vstack([np.hstack([self.root, self.regression @ self.hyper_root]), hyper])
+
+    @property
+    def normal(self) -> Mode:
+        """Of theta, with the same mass."""
+        root = self._joint_root
+        return Mode(self.centre, self.log_mass - np.linalg.slogdet(root).logabsdet, root, True)
 
     def parameters(self, z: Floats) -> tuple[Floats, Floats, Floats]:
         """Theta, the effects and the log Jacobian, for a row of z each.
@@ -100,6 +110,17 @@ class Approximation:
         with np.errstate(all="ignore"):
             theta, effects, jacobian = self.parameters(z)
             return np.fmax(self.density(theta, effects) + jacobian, -np.inf)
+
+    def log_marginal(self, theta: Floats) -> Floats:
+        """Theta's log density, with any effects integrated out by Laplace's method."""
+        with np.errstate(all="ignore"):
+            logs = self.log_density(self.coordinates(theta)) - self._log_stretch(theta)
+        return np.fmax(logs, -np.inf)
+
+    def log_jacobian(self, theta: Floats) -> Floats:
+        """Of the map from z to each row of theta."""
+        roots = self.root, self.hyper_root
+        return self._log_stretch(theta) + sum(np.linalg.slogdet(root)[1] for root in roots)
 
     def are_safe(self, z: Floats) -> np.ndarray:
         """Whether a chain can start at each z, far from where a probability would underflow."""
@@ -149,6 +170,9 @@ class Approximation:
         stencil = Stencil.around(solver, mode, steps, None)
         groups = conditional_effects(density, stencil, centre, partial(_moves, density.layout))
         return replace(fitted, root=root, shares=_shares(density, stencil, root), groups=groups)
+
+    def _log_stretch(self, theta: Floats) -> Floats:
+        return np.log(self._given((theta - self.centre)[:, len(self.root) :])[2]).sum(axis=1)
 
     def _given(self, change: Floats) -> tuple[Floats, Floats, Floats]:
         """The moves, 1 and the scales' squared ratios, and the factor on each axis's length."""

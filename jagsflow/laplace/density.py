@@ -4,7 +4,9 @@
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -45,6 +47,13 @@ class LogPosterior:
             for terms in self._log_effect_priors(theta, effects):
                 total = total + terms.sum(axis=-1)
         return np.where(np.isfinite(total), total, -np.inf)
+
+    def of_rows(self, rows: DistinctRows) -> Self:
+        """The same with some of its rows."""
+        part = copy(self)
+        part.rows, part.groups = rows, rows.encoded.location.groups
+        vars(part).pop("designs", None)
+        return part
 
     def by_level(self, theta: Floats, effects: Floats, grouping: int) -> Floats:
         """The terms that each level's effects touch, with those of any levels within it."""

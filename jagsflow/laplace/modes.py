@@ -1,61 +1,177 @@
-"""The posterior's modes. A user's prior that conflicts with the data can give it more than one.
+"""The posterior's modes, and how its mass lies about them.
 
-One lies at the data. At another the prior has its way, and a wide spread or sd explains the gap.
+Outliers can give it more than one, and so can a user's prior that conflicts with the data: one
+lies at the data, and at another the prior has its way and a wide spread or sd explains the gap.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from jagsflow.bugs.program import Region
+from jagsflow.bugs.proposals import Proposals
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Caution
+from jagsflow.families.links import ATANH
 from jagsflow.laplace.approximation import Approximation, approximate
 from jagsflow.laplace.density import LogPosterior
+from jagsflow.laplace.starts import is_log_concave, prior_centre, searched_starts, starts_along_sds
 from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
+from jagsflow.tuning.exploration import Exploration, explore
+from jagsflow.tuning.mixture import Mixture
 
 _CONFLICT = 3.5  # in sds of the prior and the likelihood together
+_LEVEL = 3.0  # the most that a log prior falls, from its peak to 2 sds from the data, if it is weak
 _NEGLIGIBLE = np.log(1e-5)  # of the mass; the approximations can be far out
+_APART = 1.5  # sds
 _MOST_CONFLICTS = 6
+_MOST_STARTS = 8  # from the search
+_MOST_EXPLORED = 12  # parameters, unless there are several modes
+_EXPLORED_TERMS, _EXPLORED_POINTS = 300_000, (400, 1500)  # in a round
 _GRID = np.linspace(0, 1, 2001)
 
 
 @dataclass(frozen=True, eq=False)
 class Modes:
-    """The heaviest first."""
+    """The heaviest first. `witnesses` are from the search, if there was one."""
 
     each: list[Approximation]
-    cautions: list[Caution]
+    conflicts: list[Caution] = field(default_factory=list)
+    witnesses: Floats | None = None
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        """A component for each."""
+        return Mixture.of([each.normal for each in self.each])
+
+    def about(self, mode: Approximation) -> "Modes":
+        """With another approximation in place of theirs, and the same exploration."""
+        moved = Modes([mode], self.conflicts)
+        vars(moved)["exploration"] = self.exploration
+        return moved
+
+    def log_marginal(self, theta: Floats) -> Floats:
+        """With any effects integrated out by the approximation of the nearest mode."""
+        if not (density := self.each[0].density).groups:
+            return density(theta, theta[:, :0])
+        heights, nearest = np.empty(len(theta)), self.mixture.nearest(theta)
+        for k in np.unique(nearest):
+            heights[nearest == k] = self.each[k].log_marginal(theta[nearest == k])
+        return heights
+
+    @cached_property
+    def exploration(self) -> Exploration | None:
+        """None where the first mode's proposals are taken to be enough."""
+        density, witnesses = self.each[0].density, self.witnesses
+        if witnesses is None:
+            witnesses = np.empty((0, density.layout.size))
+        if len(self.each) == 1 and not (len(witnesses) and density.layout.size <= _MOST_EXPLORED):
+            return None
+        count = int(np.clip(_EXPLORED_TERMS // len(density.rows), *_EXPLORED_POINTS))
+        rng = np.random.default_rng(0)
+        return explore(
+            self.log_marginal, self.mixture, rng.permutation(witnesses)[:count], count, rng
+        )
+
+    @cached_property
+    def is_simple(self) -> bool:
+        """Whether proposals about the first mode cover all the mass, in a model without groups."""
+        mode = self.each[0]
+        return not self.exploration or self.are_covered_by(
+            Proposals.fitted(mode.log_density, mode.size)
+        )
+
+    @np.errstate(all="ignore")
+    def are_covered_by(self, proposals: Proposals) -> bool:
+        """Those of the first mode's z."""
+        if not (found := self.exploration):
+            return True
+        mode, theta = self.each[0], found.sample.points
+        return found.is_covered_by(proposals, mode.coordinates(theta), mode.log_jacobian(theta))
+
+    @cached_property
+    def regions(self) -> tuple[Region, ...]:
+        # With groups the density is rough, and only a whole mode's mass can be trusted.
+        if self.each[0].groups or not (found := self.exploration):
+            return self.mode_regions
+        return tuple(found.regions(found.mixture, self._reported))
+
+    @property
+    def mode_regions(self) -> tuple[Region, ...]:
+        found = self.exploration if len(self.each) > 1 else None
+        return tuple(found.regions(self.mixture, self._reported)) if found else ()
+
+    @property
+    def cautions(self) -> list[Caution]:
+        if len(self.each) == 1 or not self.exploration:
+            return self.conflicts
+        if not (modes := self.exploration.described(self.mixture, self._reported)):
+            return self.conflicts
+        remedy = (
+            "Settle the conflict" if self.conflicts else "Look for outliers or mixed populations"
+        )
+        text = (
+            f"{modes} Its median and intervals may describe none. {remedy} before using this fit."
+        )
+        return [*self.conflicts, Caution(text, "conflict")]
+
+    def _reported(self, theta: Floats) -> dict[str, Floats]:
+        density, found = self.each[0].density, dict[str, Floats]()
+        for each in (each for each in density.layout.reported if each.link != ATANH):
+            values = each.link.inverse(each.weights @ density.basis @ theta.T)
+            found |= zip(each.elements, values, strict=True)
+        return found
 
 
 def find_modes(spec: Specification) -> Modes:
-    density = LogPosterior(spec, spec.stated)
-    starts, cautions = [density.rough_theta()], []
-    if (data := _by_default_priors(spec)) and (conflicts := list(_conflicts(density, data))):
-        cautions = [_caution(density.priors[place], value) for place, value in conflicts]
+    density, data = LogPosterior(spec, spec.stated), _by_default_priors(spec)
+    starts, conflicts = [density.rough_theta()], list(_conflicts(density, data)) if data else []
+    if data and conflicts:
         places = [place for place, _ in conflicts][:_MOST_CONFLICTS]
         starts += [density.inside(data.centre), *_prior_starts(density, data, places)]
-    found = sorted(
-        filter(None, (approximate(density, s) for s in starts)), key=lambda m: -m.log_mass
-    )
+    found, witnesses = _climbed(density, starts, []), None
+    if not (is_log_concave(spec) and _has_weak_priors(density, data)):
+        known = found[0].centre if found else starts[0]
+        peaks, witnesses = searched_starts(density, known, np.random.default_rng(0))
+        found = _climbed(density, _unexplained(list(peaks), found)[:_MOST_STARTS], found)
     if not found:
         raise ModelError(
             "The posterior has no mode: the priors rule out these data, or are too vague to make "
             "up for them. Check the priors' units, and that dnorm and dlnorm are given a precision."
         )
+    found = _climbed(density, _unexplained(list(starts_along_sds(found[0])), found), found)
+    cautions = [_caution(density.priors[place], value) for place, value in conflicts]
+    return Modes(found, cautions, witnesses)
+
+
+def _climbed(
+    density: LogPosterior, starts: list[Floats], known: list[Approximation]
+) -> list[Approximation]:
+    """The distinct modes that hold any mass, of those `known` and those uphill from the starts."""
+    found = [*known, *filter(None, (approximate(density, start) for start in starts))]
+    found.sort(key=lambda mode: -mode.log_mass)
     kept: list[Approximation] = []
     for mode in found:
-        if mode.log_mass > found[0].log_mass + _NEGLIGIBLE and all(_apart(mode, k) for k in kept):
-            kept.append(mode)
-    if len(kept) > 1:
-        text = (
-            f"The conflict gives the posterior {len(kept)} separate modes, so its median and its "
-            "intervals may describe none of them. Settle the conflict before using this fit."
+        apart = _unexplained([mode.centre], kept) and all(
+            _unexplained([other.centre], [mode]) for other in kept
         )
-        cautions.append(Caution(text, "conflict"))
-    return Modes(kept, cautions)
+        if apart and mode.log_mass > found[0].log_mass + _NEGLIGIBLE:
+            kept.append(mode)
+    return kept
+
+
+@np.errstate(all="ignore")
+def _unexplained(points: list[Floats], modes: list[Approximation]) -> list[Floats]:
+    """Those that lie at none of the modes."""
+    return [
+        point
+        for point in points
+        if not any(np.linalg.norm(mode.coordinates(point[None])) <= _APART for mode in modes)
+    ]
 
 
 def _by_default_priors(spec: Specification) -> Approximation | None:
@@ -66,19 +182,38 @@ def _by_default_priors(spec: Specification) -> Approximation | None:
     return approximate(density, density.rough_theta())
 
 
+def _stated_quantities(
+    density: LogPosterior, data: Approximation
+) -> Iterator[tuple[int, float, float, Floats]]:
+    """Each user's prior's place, the data's value and sd for it, and a path on to its centre."""
+    sds = np.sqrt((density.weights @ data.covariance * density.weights).sum(axis=1))
+    for place, value in enumerate(density.weights @ data.centre):
+        if not (stated := density.priors[place]).prior.default:
+            yield place, value, sds[place], value + (prior_centre(stated) - value) * _GRID**2
+
+
+@np.errstate(all="ignore")
+def _has_weak_priors(density: LogPosterior, data: Approximation | None) -> bool:
+    """Whether no prior is much higher anywhere than it is across the likelihood's peak."""
+    if not data:
+        return all(each.prior.default for each in density.priors)
+    for place, value, sd, path in _stated_quantities(density, data):
+        prior, (low, high) = density.priors[place].log_density, density.priors[place].walls
+        near = np.clip(value + np.array([-2, 2]) * sd, low + sd / 100, high - sd / 100)
+        is_flat = density.priors[place].prior.distribution == "dunif"
+        if not (is_flat or np.nanmax(prior(path)) - prior(near).min() < _LEVEL):
+            return False
+    return True
+
+
 def _conflicts(density: LogPosterior, data: Approximation) -> Iterator[tuple[int, float]]:
     """The priors that no value can share with the data, with where the data put their quantity."""
-    variances = (density.weights @ data.covariance * density.weights).sum(axis=1)
-    for place, (stated, value) in enumerate(
-        zip(density.priors, density.weights @ data.centre, strict=True)
-    ):
-        if not stated.prior.default:
-            between = value + (_centre(stated) - value) * _GRID**2
-            with np.errstate(all="ignore"):
-                prior = np.fmax(stated.log_density(between), -np.inf)
-            joint = prior - (between - value) ** 2 / (2 * variances[place])
-            if prior.max() - joint.max() > _CONFLICT**2 / 2:
-                yield place, float(value)
+    for place, value, sd, path in _stated_quantities(density, data):
+        with np.errstate(all="ignore"):
+            prior = np.fmax(density.priors[place].log_density(path), -np.inf)
+        joint = prior - ((path - value) / sd) ** 2 / 2
+        if prior.max() - joint.max() > _CONFLICT**2 / 2:
+            yield place, float(value)
 
 
 def _prior_starts(
@@ -87,7 +222,10 @@ def _prior_starts(
     """Each conflicting prior has its way, alone and with the others. Each scale takes the gap."""
     layout = density.layout
     for chosen in [places, *([place] for place in places if len(places) > 1)]:
-        weights, centres = density.weights[chosen], [_centre(density.priors[k]) for k in chosen]
+        weights, centres = (
+            density.weights[chosen],
+            [prior_centre(density.priors[k]) for k in chosen],
+        )
         pull = data.covariance @ weights.T
         move = pull @ np.linalg.lstsq(weights @ pull, centres - weights @ data.centre)[0]
         move[layout.width :] *= weights[:, layout.width :].any(axis=0)
@@ -97,22 +235,6 @@ def _prior_starts(
             if scale >= 0:
                 start[scale] = max(start[scale], gap)
             yield density.inside(start)
-
-
-def _centre(stated: StatedPrior) -> float:
-    """On the scale of the link, and inside the support."""
-    low, high = stated.walls
-    with np.errstate(all="ignore"):
-        centre = float(np.fmax(stated.link.apply(np.float64(stated.prior.centre)), low))
-    margin = min((high - low) / 100, 1e-3 * max(abs(centre), 1e-3) if np.isfinite(centre) else 1)
-    return float(np.clip(centre if np.isfinite(centre) else 0, low + margin, high - margin))
-
-
-def _apart(one: Approximation, other: Approximation) -> bool:
-    distances = [
-        np.linalg.norm(a.coordinates(b.centre[None])) for a, b in [(one, other), (other, one)]
-    ]
-    return bool(min(distances) > 1.5)
 
 
 def _caution(stated: StatedPrior, linked: float) -> Caution:

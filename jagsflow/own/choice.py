@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jagsflow.bugs.program import Program, State
+from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Note
 from jagsflow.jags.library import JagsError
@@ -18,9 +19,10 @@ from jagsflow.own.rewrite.laws import check_writable
 from jagsflow.own.rewrite.verify import Reading, verify_density, verify_draws
 from jagsflow.own.rewrite.writer import Rewrite
 from jagsflow.own.source import OwnSource
-from jagsflow.own.tuning.coordinates import Coordinates
-from jagsflow.own.tuning.multimodal import separate_modes
+from jagsflow.own.tuning.coordinates import MOST_EFFECTS, Coordinates
+from jagsflow.own.tuning.marginal import Marginal
 from jagsflow.own.tuning.target import Target
+from jagsflow.tuning.mixture import MixtureProposals
 
 _STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly independent
 _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot to judge
@@ -41,6 +43,16 @@ def fastest(written: Program, seed: int, iterations: int, try_glm: bool) -> Prog
     if (graph := written.source.model.graph) and (graph.free & graph.informative).any():
         with suppress(JagsError):
             return _Choice(written, seed, iterations).make(try_glm)
+    return written
+
+
+@np.errstate(all="ignore")
+def searched(written: Program, seed: int) -> Program:
+    """The same program, with what the search finds that its chains might miss."""
+    assert isinstance(written.source, OwnSource)
+    if (graph := written.source.model.graph) and (graph.free & graph.informative).any():
+        with suppress(*FAILURES):
+            return _Choice(written, seed, 0).unchanged()
     return written
 
 
@@ -66,28 +78,32 @@ class _Choice:
         )
         self.parameters: list[str] = []
         self.rivals: list[Pilot] = []  # as written, and with glm
-        self.coordinates: Coordinates | None = None
+        self.marginal: Marginal | None = None
         self.spent = 0.0
+
+    def unchanged(self) -> Program:
+        marginal = self._search(Target(self.factors))
+        if marginal.must_climb:
+            marginal.climb(self._initial_values(marginal))
+        return self._with_findings(self.written)
 
     def make(self, try_glm: bool) -> Program:
         reading, reason = None, ""
         try:
             target = Target(self.factors)
-            check_writable(term for term, _ in target.density.terms)
-            self.coordinates = Coordinates(target, self._charge)
-            reading = Reading(self.written.code, target)
             self.parameters = target.density.replay.nodes
+            if len(self._search(target).local) > MOST_EFFECTS:
+                raise Unresolved("its parameters do not suit a block update")
+            check_writable(term for term, _ in target.density.terms)
+            reading = Reading(self.written.code, target)
         except FAILURES as failure:
             reason = _reason(failure)
-        coordinates = self.coordinates
-        # Effects are fitted to a pilot's draws, and two chains show more of their posterior.
-        chains = 2 if coordinates and coordinates.effects else 1
-        self.inits = self.written.seeded_inits(max(chains, self.start.distinct_sets), self.seed)
+        self.inits = self.inits or self.written.seeded_inits(self.start.distinct_sets, self.seed)
         self.rivals = [self._as_written(self.written, reading)]
         self.rivals += self._with_glm() if try_glm else []
         try:
-            if coordinates and reading and (best := self._rewritten(coordinates, reading)):
-                return best
+            if self.marginal and (best := self._rewritten(self.marginal, reading)):
+                return self._with_findings(best)
         except _TooDear:
             pass
         except FAILURES as failure:
@@ -95,9 +111,34 @@ class _Choice:
         program = race(self.rivals, self.iterations).program
         how = ", with JAGS's glm module for speed" * (program is not self.written)
         why = f"It was not rewritten, because {reason}." if reason else "A rewrite would not pay."
-        notes = [Note(f"The model ran as written{how}. {why}", "form")]
-        notes += separate_modes(coordinates, self.judged) if coordinates else []
-        return replace(program, notes=(*program.notes, *notes))
+        note = Note(f"The model ran as written{how}. {why}", "form")
+        return self._with_findings(replace(program, notes=(*program.notes, note)))
+
+    def _search(self, target: Target) -> Marginal:
+        marginal = Marginal(target, self.seed)
+        # Effects are fitted to a pilot's draws, and two chains show more of their posterior.
+        chains = max(2 if marginal.effects else 1, self.start.distinct_sets)
+        self.inits = self.written.seeded_inits(chains, self.seed)
+        states = np.array([graph_state(self.graph, each) for each in self.inits])
+        self.graph.evaluate(states[0])
+        marginal.search(states)
+        self.marginal = marginal
+        return marginal
+
+    def _initial_values(self, marginal: Marginal) -> Floats:
+        return np.array(
+            [graph_state(self.graph, each)[marginal.target.cells] for each in self.inits]
+        )
+
+    def _with_findings(self, program: Program) -> Program:
+        marginal = self.marginal
+        if not (
+            marginal and marginal.modes and (marginal.is_awkward or program.form == "rewritten")
+        ):
+            return program
+        marginal.charge = lambda _: None
+        regions, cautions = marginal.findings([*self.source.monitors.keys() & self.graph.cells])
+        return replace(program, regions=regions, notes=(*program.notes, *cautions))
 
     def _as_written(self, program: Program, reading: Reading | None = None) -> Pilot:
         code = reading.code if reading else None
@@ -119,24 +160,26 @@ class _Choice:
                     return [pilot]
         return []
 
-    def _rewritten(self, coordinates: Coordinates, reading: Reading) -> Program | None:
-        """None if one of the rivals is faster."""
-        replay, rivals = coordinates.target.density.replay, self.rivals
+    def _rewritten(self, marginal: Marginal, reading: Reading | None) -> Program | None:
+        """None if one of the rivals is faster, or there is no `reading` to verify it by."""
+        replay, rivals = marginal.target.density.replay, self.rivals
         best = max(rivals, key=lambda each: each.speed)
-        if coordinates.effects or not self._is_worth_trying(coordinates, best):
+        if reading and (marginal.effects or not self._is_worth_trying(marginal, best)):
             best = self._best_rival()
-            if not self._is_worth_trying(coordinates, best):
-                return None
-        if coordinates.effects:
-            coordinates.fit(replay.draws(best.traces), self.rng)
-        else:
-            starts = [graph_state(self.graph, each)[replay.cells] for each in self.inits]
-            coordinates.fit(np.array(starts), self.rng)
+        is_worth_trying = reading and self._is_worth_trying(marginal, best)
+        if is_worth_trying or marginal.must_climb:
+            draws = marginal.effects and best.traces
+            marginal.climb(replay.draws(best.traces) if draws else self._initial_values(marginal))
+        if not (reading and (is_worth_trying or marginal.is_awkward)):
+            return None
+        if not marginal.is_awkward:
+            marginal.charge = self._charge
+        coordinates = Coordinates(marginal, self.rng)
         pilot = self._written_anew(coordinates)
-        # Where there are several modes, only this form is known to move between them.
-        several = separate_modes(coordinates, self.judged)
+        # Where one shape does not cover the posterior, only this form is known to reach it all.
+        needed = len(marginal.modes) > 1 or isinstance(coordinates.proposals[0], MixtureProposals)
         mixes = pilot.efficiency > _LEAST_EFFICIENCY
-        if not several and not (mixes and race([*rivals, pilot], self.iterations) is pilot):
+        if not needed and not (mixes and race([*rivals, pilot], self.iterations) is pilot):
             return None
         for traces in (each.traces for each in rivals if each.traces):
             if not coordinates.covers(replay.draws(traces), self.rng):
@@ -169,10 +212,10 @@ class _Choice:
         pilot.cost = rewrite.cost(coordinates.evaluations(self.rng)) + self.overhead
         return pilot
 
-    def _is_worth_trying(self, coordinates: Coordinates, rival: Pilot) -> bool:
+    def _is_worth_trying(self, marginal: Marginal, rival: Pilot) -> bool:
         """Several sets of effects are fitted as if independent, and so the rewrite often loses."""
-        share = 0.05 if len(coordinates.effects) > 1 else _SHARE
-        return coordinates.fitting_cost < _UNNOTICED + share * rival.cost_of_run(self.iterations)
+        share = 0.05 if len(marginal.effects) > 1 else _SHARE
+        return marginal.fitting_cost < _UNNOTICED + share * rival.cost_of_run(self.iterations)
 
     def _best_rival(self) -> Pilot:
         if not (best := race(self.rivals, self.iterations)).traces:
@@ -180,7 +223,7 @@ class _Choice:
         return best
 
     def _charge(self, cost: float) -> None:
-        """Give up a search that drags on, unless it is needed to move between modes."""
+        """Give up an exploration that drags on."""
         self.spent += cost
 
         def is_beyond(rival: Pilot) -> bool:
@@ -190,10 +233,7 @@ class _Choice:
         if is_beyond(max(self.rivals, key=lambda each: each.speed)) and is_beyond(
             self._best_rival()
         ):
-            assert self.coordinates
-            if not separate_modes(self.coordinates, self.judged):
-                raise _TooDear
-            self.spent = -np.inf
+            raise _TooDear
 
 
 def _reason(failure: Exception) -> str:

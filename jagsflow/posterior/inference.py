@@ -156,15 +156,8 @@ class Inference:
 
     def _refined(self, error: float) -> Draws:
         source = self.program.source
-        if (
-            self.lattice
-            and isinstance(source, FormulaSource)
-            and precision.has_lattice(source.spec)
-        ):
+        if self.lattice and isinstance(source, FormulaSource) and precision.has_lattice(source):
             error = 0 if source.spec.one_sided else max(error, self.simulation_error)
             if error > precision.TARGET:
-                points = precision.on_lattice(
-                    self.draws, source.modes, error, self.run.settings.seed
-                )
-                return points or self.draws
+                return precision.on_lattice(self.draws, source.modes, error, self.run) or self.draws
         return self.draws

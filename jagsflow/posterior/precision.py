@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from jagsflow.bugs.proposals import Proposals
+from jagsflow.codegen.source import FormulaSource
 from jagsflow.core.arrays import quantiles
-from jagsflow.laplace.approximation import Approximation
+from jagsflow.laplace.modes import Modes
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 from jagsflow.posterior.subsets import subsets
@@ -24,6 +25,8 @@ MOST_WORK = 20_000_000  # draws times the terms of the likelihood
 _MOST_PARAMETERS = 3
 _FEWEST_POINTS, _MOST_POINTS = 1597, 46_368
 _WIDENING = 1.3  # so that the lattice is fine in the tails too
+_COMPARED = np.array([0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 0.999])  # quantiles
+_MOST_ERRORS = 4.5
 _IRRATIONALS = {1: [], 2: [0.6180339887498949], 3: [0.7548776662466927, 0.5698402909980532]}
 
 
@@ -51,30 +54,37 @@ def effective_draws(spec: Specification, run: Run) -> float:
     return float(np.nan_to_num(run.diagnostics.ess[: spec.layout.size].min(), nan=1))
 
 
-def draws_wanted(spec: Specification, run: Run) -> int:
+def draws_wanted(source: FormulaSource, run: Run) -> int:
     """For each chain."""
+    spec = source.spec
     total = run.settings.chains * (run.settings.draws or 0)
     effects = sum(len(group.levels) * len(group.slopes) for group in spec.layout.groups)
     terms = run.settings.thin * (len(spec.kept) + 10 * effects + 100)
     most = min(MOST_DRAWS, MOST_STORED // (spec.layout.size + effects), MOST_WORK // terms)
-    if has_lattice(spec) or most <= total:
+    if has_lattice(source) or most <= total:
         return 0
     error = simulation_error(Draws.of(spec, run.posterior), effective_draws(spec, run))
     return int(min(most, total * (error / TARGET) ** 2)) // run.settings.chains
 
 
-def has_lattice(spec: Specification) -> bool:
-    return not spec.layout.is_regression and spec.layout.size <= _MOST_PARAMETERS
+def has_lattice(source: FormulaSource) -> bool:
+    """Whether there are few parameters, and the one mode's proposals cover their posterior."""
+    layout = source.spec.layout
+    return not layout.is_regression and layout.size <= _MOST_PARAMETERS and source.modes.is_simple
 
 
-def on_lattice(draws: Draws, modes: list[Approximation], error: float, seed: int) -> Draws | None:
-    """Weighted points in place of `draws`, the more the larger their `error`, if they fit."""
+def on_lattice(draws: Draws, modes: Modes, error: float, run: Run) -> Draws | None:
+    """Weighted points in place of `draws`, the more the larger their `error`, if they fit.
+
+    The lattice is laid by the approximation, so the draws have the last word on whether it does.
+    """
     size = draws.spec.layout.size
     count = int(np.clip(error / TARGET * 1000 * 3 ** (size - 2), _FEWEST_POINTS, _MOST_POINTS))
-    if len(modes) > 1 or count * len(modes[0].density.rows) > MOST_WORK:
+    mode, seed = modes.each[0], run.settings.seed
+    if count * len(mode.density.rows) > MOST_WORK:
         return None
     # A random shift keeps the integral unbiased, and lets another seed show its error.
-    (mode,), steps = modes, np.arange(count) + np.random.default_rng(seed).uniform(0.01, 0.99)
+    steps = np.arange(count) + np.random.default_rng(seed).uniform(0.01, 0.99)
     scores = _WIDENING * ndtri(
         np.column_stack([np.outer(steps, _IRRATIONALS[size]) % 1, steps / count])
     )
@@ -86,4 +96,14 @@ def on_lattice(draws: Draws, modes: list[Approximation], error: float, seed: int
     weights = np.exp(logs - logs.max())
     kept = weights > 1e-10
     points = Draws(draws.spec, theta[kept], [], weights[kept] / weights[kept].sum())
-    return points if weights.sum() ** 2 / (weights @ weights) > count / 20 else None
+    is_fine = weights.sum() ** 2 / (weights @ weights) > count / 20
+    return points if is_fine and _agree(points, draws, effective_draws(draws.spec, run)) else None
+
+
+def _agree(points: Draws, draws: Draws, effective: float) -> bool:
+    """Whether the draws have the points' quantiles, within their Monte Carlo error."""
+    marks = quantiles(points.theta.T, _COMPARED, points.weights)
+    shares = (draws.theta.T[:, None] <= marks[..., None]).mean(axis=-1)
+    # On the scale of the arcsine of the root, a share's error is the same in the tails.
+    gaps = np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(_COMPARED))
+    return bool(2 * abs(gaps).max() * np.sqrt(effective) < _MOST_ERRORS)

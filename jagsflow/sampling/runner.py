@@ -10,7 +10,6 @@ import numpy as np
 from jagsflow.bugs.program import Program, State
 from jagsflow.core import limits
 from jagsflow.core.chains import join
-from jagsflow.core.errors import ModelError
 from jagsflow.jags.engine import with_generator_of
 from jagsflow.jags.library import JagsError
 from jagsflow.sampling.diagnostics import MIN_ESS
@@ -27,6 +26,7 @@ _PILOT_DRAWS = 1600  # over all chains
 _FEWEST_TO_TUNE_BY = 20, 100, 100
 _CLEARLY_BETTER = 1.2
 _COLLAPSE = 6  # the fall in efficiency, from the pilot's, at which a program is tuned again
+_DRAWS_TO_MISS = 100  # effective ones that a region should have had, before its lack is no chance
 _UNSETTLED_R_HAT = 1.1
 _STORE_LESS = "Ask for fewer draws, with thin= if the chains are slow, or monitor fewer nodes."
 
@@ -35,10 +35,6 @@ def run(
     program: Program, settings: Settings, wanted: DrawsWanted | None = None
 ) -> tuple[Program, Run]:
     """The program that ran, and its draws. A converged run goes on to as many as are `wanted`."""
-    if settings.chains < (fewest := program.source.fewest_chains):
-        raise ModelError(
-            f"This posterior has separate modes, so it needs at least {fewest} chains."
-        )
     most = settings.draws or max(1, settings.max_iterations // settings.thin)
     length = _pilot_length(settings)
     with program.source.explained(), Bar(settings) as bar:
@@ -96,6 +92,8 @@ def _until_converged(
             if not found.failing.any():
                 step = wanted(result) - length if wanted else 0
                 step *= step > length // 10
+                if result.missed and found.ess.min() * result.missed[0].share < _DRAWS_TO_MISS:
+                    step = length
             if not (step := min(step, left, room - length)):
                 break
             result = sampler.add(result, step)
@@ -116,7 +114,9 @@ def _retuned(sampler: "_Sampler", pilot: Run, settings: Settings) -> tuple["_Sam
         source = program.source
         with suppress(JagsError):  # the program in hand still runs
             rival = _Sampler.warmed_up(program, settings, sampler.bar)
-            if (trial := rival.add(None, length)).efficiency > _CLEARLY_BETTER * pilot.efficiency:
+            trial = rival.add(None, length)
+            # Chains that keep to one part of the posterior only seem to mix well.
+            if trial.efficiency > _CLEARLY_BETTER * pilot.efficiency and not trial.missed:
                 sampler, pilot = rival, trial
     return sampler, pilot
 

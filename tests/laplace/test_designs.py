@@ -12,6 +12,7 @@ from oracle import Z
 import jagsflow as jf
 from jagsflow.bugs.proposals import Proposals
 from jagsflow.codegen.marginal import MarginalForm
+from jagsflow.laplace.modes import Modes
 
 pytestmark = pytest.mark.filterwarnings("ignore:Every row with", "ignore:The data say little")
 
@@ -80,11 +81,11 @@ def test_slopes_with_few_measured_rows_agree_with_the_textbook_form():
 
 def test_a_poor_approximation_is_replaced_unasked():
     good = jf.build("censored(y, left=nd) ~ x", wells(10, 5, 0.3), form="marginal")
-    (mode,) = good.source.modes
+    (mode,) = good.source.modes.each
     # Five sds off, and far too narrow across the diagonal.
     poor = replace(mode, root=mode.root @ [[1, 0.98], [1, 1.02]] * 5, centre=mode.centre + 0.5)
     program = good.source.writer.marginal(
-        MarginalForm([poor], Proposals.symmetric(np.ones(3, int), 0.1), [])
+        MarginalForm(Modes([poor]), Proposals.symmetric(np.ones(3, int), 0.1), [])
     )
     fit, right = jf.sample(program, seed=1, draws=2000), jf.sample(good, seed=1).summary()
     with pytest.warns(jf.ConvergenceWarning):  # it starts too short for a pilot

@@ -45,12 +45,12 @@ def test_the_posterior_is_right_and_the_conflict_is_named(y, family, priors):
 @pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
 def test_the_textbook_form_starts_in_both_modes_and_so_does_not_pass_for_converged():
     y, priors = [7, 7.01, 7.02, 6.99, 7.005], {"mu": "dnorm(0, 1.1)", "sigma": WIDE}
-    assert len(jf.build("y ~ 1", {"y": y}, "normal", priors).source.modes) == 2
+    assert len(jf.build("y ~ 1", {"y": y}, "normal", priors).source.modes.each) == 2
     assert not jf.fit(
         "y ~ 1", {"y": y}, "normal", priors, "dinterval", seed=1, draws=2000
     ).converged
-    with pytest.raises(jf.ModelError, match="separate modes"):
-        jf.fit("y ~ 1", {"y": y}, "normal", priors, "dinterval", chains=1)
+    alone = jf.fit("y ~ 1", {"y": y}, "normal", priors, "dinterval", chains=1, seed=1)
+    assert "all miss part of the posterior" in alone.run.failure
 
 
 @pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")

@@ -15,7 +15,6 @@ from scipy import special, stats
 
 import jagsflow as jf
 from jagsflow.core.chains import elements
-from jagsflow.core.notes import Caution
 from jagsflow.jags.engine import Engine
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.own.model import prepare, record, restore
@@ -182,12 +181,15 @@ def test_each_of_two_modes_gets_its_share(relation, values, log_likelihood):
     assert_posterior(rewritten(code, {"y": values}), ["m"], *quadrature(density, [(-40, 50)], 9000))
 
 
-def test_modes_too_far_apart_stay_as_written_with_a_caution():
-    code = "model { y ~ dnorm(m * m, 100)  m ~ dnorm(0, 1.0E-4) }"
-    program = prepare(code, {"y": 1e4}, {"m": 100}, chains=4, seed=1, form="auto")
-    assert program.form == "written"
-    assert isinstance(program.notes[-1], Caution)
-    assert "near 100 in" in program.notes[-1] and "near -100 in" in program.notes[-1]
+@pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
+def test_modes_far_apart_are_both_sampled_or_else_the_run_has_not_converged():
+    model = "model { y ~ dnorm(m * m, 100)  m ~ dnorm(0, 1.0E-4) }", {"y": 1e4}, {"m": 100}
+    fit, written = (jf.sample(*model, seed=1, form=form) for form in ("auto", "written"))
+    above = 1.0 * (fit.run.posterior["m"].values > 0)
+    assert fit.converged and above.mean() == pytest.approx(0.5, abs=4 * (0.25 / 1000) ** 0.5)
+    assert "of it has m near -100" in written.run.failure
+    for (caution,) in fit.cautions, written.cautions[:1]:
+        assert "near 100 in 50%" in caution and "near -100 in 50%" in caution
 
 
 def test_a_posterior_beyond_floating_point_stays_as_written():

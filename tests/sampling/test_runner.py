@@ -59,8 +59,9 @@ def test_too_short_a_run_says_so_every_time(options):
 def test_chains_that_never_meet_stop_at_the_limit():
     model = "model { y ~ dnorm(x * x, 100)\n x ~ dnorm(0, 1e-4) }"
     inits = [{"x": 100}, {"x": -100}]
+    options = {"chains": 2, "seed": 1, "burnin": 0, "max_iterations": 9000}
     with pytest.warns(jf.ConvergenceWarning, match="R-hat up to 1.[5-9]"):
-        fit = jf.sample(model, {"y": 1e4}, inits, chains=2, seed=1, burnin=0, max_iterations=9000)
+        fit = jf.sample(model, {"y": 1e4}, inits, form="written", **options)
     assert fit.run.settings.burnin + fit.run.settings.draws == 9000
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.bugs.program import Program
+from jagsflow.bugs.program import Program, Region
 from jagsflow.codegen import dinterval
 from jagsflow.codegen.latent.batches import Blocks
 from jagsflow.codegen.latent.dinterval import JointStart, write_columns, write_joint
@@ -53,7 +53,7 @@ def write_regression(
         writer = writer.with_mode()
         if wider := _with_spreads(writer, priors):
             return write_regression(wider, form, cautions, priors, auto=False)
-    return writer.program(form)
+    return replace(writer, regions=rough.mode_regions).program(form)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +63,7 @@ class _LatentWriter:
     rough: list[Approximation]  # of the response's parameters
     notes: tuple[str, ...]
     mode: LatentMode | None = None
+    regions: tuple[Region, ...] = ()  # of the rough modes. The marginal form has only the first
 
     @property
     def model(self) -> LatentModel:
@@ -101,10 +102,8 @@ class _LatentWriter:
         bugs, start = write_marginal(Blocks.of(transport, pilot))
         source = copy(self.source)
         source.tuner = _Tuner(self, attempts)
-        described = start, source, self.notes, (), "marginal"
-        return Program(
-            bugs.code, bugs.data, tuple(source.nodes), *described, adapt=0, burnin=_BURNIN
-        )
+        described = start, source, self.notes, (), "marginal", 0, _BURNIN, self.regions
+        return Program(bugs.code, bugs.data, tuple(source.nodes), *described)
 
     def dinterval(self) -> Program:
         bugs, response = Builder(), None
@@ -117,7 +116,8 @@ class _LatentWriter:
             modules = spec.family.regression.modules
         write_joint(bugs, self.model)
         described = JointStart(self.start, response), self.source, self.notes, modules, "dinterval"
-        return Program(bugs.code, bugs.data, tuple(self.source.nodes), *described)
+        nodes = tuple(self.source.nodes)
+        return Program(bugs.code, bugs.data, nodes, *described, regions=self.regions)
 
 
 @dataclass(frozen=True, eq=False)

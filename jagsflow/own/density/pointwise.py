@@ -1,8 +1,10 @@
 """The log densities of factors' rows at many draws, with equal rows worked out once."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import groupby
+from typing import Self
 
 import numpy as np
 
@@ -28,8 +30,16 @@ class LogDensities:
             places.append(inverse + sum(size for _, size in self.terms))
             self.terms.append((factor.log_density.take(first), len(first)))
         self._places = np.concatenate(places)
-        self.counts = np.bincount(self._places)
+        self.counts: np.ndarray = np.bincount(self._places)
         self.replay = Replay(graph, [term for term, _ in self.terms])
+
+    def with_counts(self, counts: Floats) -> Self:
+        """For `total` alone. The rows whose count is 0 are left out."""
+        few, ends = copy(self), np.cumsum([size for _, size in self.terms])
+        kept = zip(self.terms, map(np.flatnonzero, np.split(counts, ends)), strict=False)
+        few.terms = [(term.take(rows), len(rows)) for (term, _), rows in kept if len(rows)]
+        few.counts, few.replay = counts[counts > 0], Replay(self._graph, [t for t, _ in few.terms])
+        return few
 
     @cached_property
     def rows(self) -> tuple[list[str], Ints]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.own.density.factors import Factors
-from jagsflow.own.density.modes import find_modes
 from jagsflow.own.density.pointwise import LogDensities
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Ints, Mask, by_row, distinct_rows
 from jagsflow.own.inits.search import shifted
+from jagsflow.tuning.optimise import find_modes
 
 _PROBES = np.array([0.0, 5, 8, 12, -5, -8, -12])
 _SCATTER = 10.0  # of log density

@@ -84,7 +84,7 @@ class Reading:
 def verify_density(rewrite: Rewrite, start: Floats, rng: np.random.Generator) -> float:
     """Compare at the `start` and at points far wider than the posterior. Returns JAGS's highest."""
     coordinates, target = rewrite.coordinates, rewrite.coordinates.target
-    shared = coordinates.whitening.scores(coordinates.whitening.tried)
+    shared = coordinates.whitening.scores(coordinates.whitening.sample.points)
     order = np.argsort(np.abs(shared).max(axis=1))
     shared = shared[order[(np.linspace(0, 0.999, _POINTS) ** 0.5 * len(order)).astype(int)]]
     z = coordinates.proposed(_POINTS, rng) * rng.choice([1, 1, 1, 2], (_POINTS, 1))

@@ -1,6 +1,6 @@
 """The rewritten program: the parameters from their coordinates, then the log density."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,8 +55,8 @@ class Rewrite:
         self._sum = LogDensitySum(code, Laws(graph, code.ranges, usual))
         self._write_shared()
         first = 0
-        for effects in coordinates.effects:
-            self._write_effects(effects, first + 1, first := first + len(effects.columns))
+        for maps in zip(*coordinates.marginal.maps, strict=True):
+            self._write_effects(maps, first + 1, first := first + len(maps[0].columns))
         code.lines += ["", "# The log density. A censored row counts by its probability."]
         sizes = np.cumsum([size for _, size in target.density.terms])
         for (term, _), counts in zip(
@@ -94,7 +94,7 @@ class Rewrite:
         bugs.add(f"{prefix}pick ~ dunif(0, {RANGE})")
         bugs.add(f"{prefix}row <- trunc({prefix}pick * {(len(points) - 0.001) / RANGE}) + 1")
         for proposals, name in zip(self.coordinates.proposals, self.names, strict=True):
-            size = len(proposals.shift)
+            size = proposals.size
             bugs.add(f"{name}[1:{size}] <- {table}[{prefix}row, {first + 1}:{first + size}]")
             first += size
         bugs.add(*self._lines)
@@ -127,17 +127,26 @@ class Rewrite:
         for place, column in enumerate(shared, start=1):
             value = self._bounded(f"{u}[{place}]", np.array([column]))
             code.lines.append(f"{target.graph.label(target.cells[column])} <- {value}")
+        if len((marginal := self.coordinates.marginal).maps) > 1:
+            code.lines += marginal.mixture.nearest_in_bugs(self._given, u, f"{self.prefix}mode")
 
-    def _write_effects(self, effects: Effects, first: int, last: int) -> None:
-        code, target, size = self.code, self.coordinates.target, len(effects.columns)
-        t = code.named("offsets", f"c(1, {self.prefix}u - {code.given('origin', effects.origin)})")
-        pull, stretch = (
-            f"{code.given('effect', a)} %*% {t}" for a in (effects.pull, effects.stretch)
-        )
-        centre, root = (
-            code.given("effect", effects.centre),
-            code.named("weight", f"pow(exp(1), {stretch})"),
-        )
+    def _given(self, name: str, values: Floats) -> str:
+        return self.code.given("mixture", values)
+
+    def _write_effects(self, maps: Sequence[Effects], first: int, last: int) -> None:
+        """`maps` are those of one set of effects, for each mode."""
+        code, target, effects = self.code, self.coordinates.target, maps[0]
+        size = len(effects.columns)
+
+        def given(name: str) -> str:
+            if len(maps) == 1:
+                return code.given(name, getattr(effects, name))
+            values = np.stack([getattr(each, name) for each in maps], axis=-1)
+            return f"{code.given(name, values)}[{', ' * (values.ndim - 1)}{self.prefix}mode]"
+
+        t = code.named("offsets", f"c(1, {self.prefix}u - {given('origin')})")
+        centre, pull = given("centre"), f"{given('pull')} %*% {t}"
+        root = code.named("weight", f"pow(exp(1), {given('stretch')} %*% {t})")
         precision, pull = f"{root} * {root}", f"{root} * ({pull})"
         if effects.prior:
             mu, tau = (

@@ -6,6 +6,9 @@ they are weak (Papaspiliopoulos, Roberts and Skold 2007), and leaves no funnel.
 """
 
 from collections.abc import Iterator
+from copy import copy
+from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.replay import Replay
 from jagsflow.own.graph.terms import Ints, Term, by_row
 from jagsflow.own.tuning.target import Target
+from jagsflow.tuning.optimise import far_peaks
 
 _FEW = 3  # cells that are better whitened together, unless their prior has parameters
 _HERMITE = np.array([0, -(3**0.5), 3**0.5])
@@ -38,10 +42,13 @@ class Effects:
     With t = (1, the shared parameters less `origin`), the data have the precision r^2, where
     r = exp(stretch @ t). With the prior's mean mu and precision tau, a cell then has the precision
     p = r^2 + tau, and the mean `centre + (r * (pull @ t) + tau * (mu - centre)) / p`.
+    `owners` says which cell, from 1, each distinct row depends on.
     """
 
+    SETTLING = 5  # refits that a `widened` map needs
+
     def __init__(self, target: Target, columns: Ints, owners: Ints, plate: Plate) -> None:
-        self.target, self.columns = target, columns
+        self.target, self.columns, self.owners = target, columns, owners
         self._rows = np.flatnonzero(owners)[np.argsort(owners[owners > 0], kind="stable")]
         self._firsts = np.searchsorted(owners[self._rows], np.arange(1, len(columns) + 1))
         self.prior: list[Term] = []
@@ -56,12 +63,16 @@ class Effects:
         self.origin, self.centre = u[:, shared].mean(axis=0), u[:, self.columns].mean(axis=0)
         sds = u[:, self.columns].std(axis=0) + 1e-6
         self.pull, self.stretch = np.zeros((2, len(self.columns), 1 + len(shared)))
-        self.stretch[:, 0], self.sd = -np.log(sds), float(sds.max())
+        self.stretch[:, 0], self._extent = -np.log(sds), np.abs(self.centre).max() + sds.max()
+        # Below it a score would be lost in rounding, and so the density is taken to be 0.
+        self.least_log_sd = float(np.log(1e-10 * self._extent))
 
-    @property
-    def least_log_sd(self) -> float:
-        """Below it a score would be lost in rounding, and so the density is taken to be 0."""
-        return float(np.log(1e-10 * (np.abs(self.centre).max() + self.sd)))
+    def widened(self) -> Self:
+        """A map that knows only how large the effects are, to be fitted about another mode."""
+        wide = copy(self)
+        wide.centre, (wide.pull, wide.stretch) = 0 * self.centre, np.zeros((2, *self.pull.shape))
+        wide.stretch[:, 0] = -np.log(self._extent)
+        return wide
 
     def normal(self, shared: Floats, u: Floats) -> tuple[Floats, Floats]:
         """The mean and the log sd at each point, where `u` holds what the prior depends on."""
@@ -75,7 +86,8 @@ class Effects:
     def conditional(self, u: Floats, mean: Floats, log_sd: Floats, scores: Floats) -> Floats:
         """Each cell's log density at the scores, up to a constant: (score, point, cell)."""
         trials = np.tile(u, (len(scores), 1, 1))
-        trials[..., self.columns] = mean + np.exp(log_sd) * scores[:, None, None]
+        scores = scores if scores.ndim > 1 else scores[:, None, None]
+        trials[..., self.columns] = mean + np.exp(log_sd) * scores
         trials, density = trials.reshape(-1, u.shape[1]), self.target.density
         parts = [
             np.add.reduceat(rows[:, self._rows] * density.counts[self._rows], self._firsts, axis=1)
@@ -93,6 +105,13 @@ class Effects:
         falls = np.maximum(middle - sides, -20)  # far out, a greater rise is rounding error
         narrowness = 0.6 / (1 / np.maximum(falls, 0)).sum(axis=0)
         return np.log(4 + np.exp(1.5 - falls).sum(axis=0)) - np.log1p(narrowness**4) / 8
+
+    def has_far_modes(self, u: Floats, means: Floats, log_sds: Floats) -> bool:
+        """Whether some cell has mass within its prior's range, where no score would take it."""
+        mean, log_sd = means[:, self.columns], log_sds[:, self.columns]
+        mu, tau = self._prior_at(u) if self.prior else (0, self._extent**-2)
+        middle, sd = (mu - mean) * np.exp(-log_sd), np.exp(-log_sd) / np.sqrt(tau)
+        return bool(far_peaks(partial(self.conditional, u, mean, log_sd), middle, sd).any())
 
     def refit(self, shared: Floats, u: Floats) -> None:
         """Match the conditional moments at points about the first, which becomes the origin."""

@@ -1,5 +1,8 @@
 """The posterior of a model's continuous parameters, each on a scale without bounds."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 from scipy.special import expit, log_expit
 
@@ -34,11 +37,23 @@ class Target:
             least, most = graph.constant_support(plate)
             lower[cells], upper[cells] = np.fmax(lower[cells], least), np.fmin(upper[cells], most)
         self.cells = np.flatnonzero(parameters)
-        self.lower, self.upper = lower[self.cells], upper[self.cells]
         own = factors.densities(parameters) + factors.constraints
         self.density = LogDensities(graph, factors.measured + factors.censored + own)
         if not np.array_equal(self.density.replay.cells, self.cells):
             raise Unresolved("a node is partly observed")
+        self._bound(lower[self.cells], upper[self.cells])
+
+    def of_rows(self, counts: Floats) -> Self:
+        """With other counts for the density's distinct rows, and only the cells that they read."""
+        few = copy(self)
+        few.density = self.density.with_counts(counts)
+        few.cells = few.density.replay.cells
+        kept = np.isin(self.cells, few.cells)
+        few._bound(self.lower[kept], self.upper[kept])
+        return few
+
+    def _bound(self, lower: Floats, upper: Floats) -> None:
+        self.lower, self.upper = lower, upper
         has_lower, has_upper = np.isfinite(self.lower), np.isfinite(self.upper)
         self.between, self.one_sided = has_lower & has_upper, has_lower ^ has_upper
         self.end, self.sign = (

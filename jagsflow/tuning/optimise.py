@@ -9,18 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jagsflow.bugs.proposals import LogDensity
 from jagsflow.core.arrays import Floats
-
-type LogDensity = Callable[[Floats], Floats]  # (point, coordinate) -> (point,)
 
 _ITERATIONS = 60
 _LEAST_CURVATURE = 0.01  # so an axis grows at most tenfold in an iteration
 # Each trial step has a length, and a damping as in Levenberg and Marquardt's method.
 _LENGTHS = np.array([1, 1.6, 4, 16, 0.5, 0.2, 0.05, 0.005, 1e-4, 1, 1, 1, 1, 1])[:, None]
 _DAMPINGS = np.array([0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 10, 100, 1e3, 1e5])[:, None]
+_RAY = np.append(0, np.geomspace(2, 1e4, 24))  # in sds
+_MOST_RISES = 8
+_NEAR = 1.5  # sds
+_SCAN, _ZOOM = np.linspace(-6, 6, 49), np.linspace(-1, 1, 7)
+_FAR, _LOWEST_PEAK = 5.0, 7.0  # in scores, and in log density under the main peak
 
 
-class GraphMode(NamedTuple):
+class Mode(NamedTuple):
     """`root @ root.T` is Laplace's covariance. Unless `smooth`, the climb stopped at an edge."""
 
     point: Floats
@@ -32,11 +36,12 @@ class GraphMode(NamedTuple):
     def log_mass(self) -> float:
         return self.height + np.linalg.slogdet(self.root).logabsdet
 
+    def is_near(self, point: Floats) -> bool:
+        return bool(np.linalg.norm(np.linalg.solve(self.root, point - self.point)) < _NEAR)
+
 
 @np.errstate(all="ignore")
-def find_modes(
-    log_density: LogDensity, starts: Floats, root: Floats | None = None
-) -> list[GraphMode]:
+def find_modes(log_density: LogDensity, starts: Floats, root: Floats | None = None) -> list[Mode]:
     """The distinct ends of the climbs, the highest first. `root` is a guess at the scale."""
     points, heights = starts.copy(), log_density(starts)
     count, size = starts.shape
@@ -70,7 +75,40 @@ def find_modes(
                 same[row] = False
                 kept, active = kept & ~same, active & ~same
     order = [row for row in np.argsort(-heights) if kept[row]]
-    return [GraphMode(points[row], heights[row], roots[row], smooth[row]) for row in order]
+    return [Mode(points[row], heights[row], roots[row], smooth[row]) for row in order]
+
+
+def modes_beyond(log_density: LogDensity, mode: Mode) -> list[Mode]:
+    """Other modes, from where the density rises again on rays along this one's axes."""
+    axes = np.vstack([mode.root.T, np.diag(np.linalg.norm(mode.root, axis=1))])
+    rays = mode.point + np.vstack([axes, -axes])[:, None] * _RAY[:, None]
+    heights = log_density(rays.reshape(-1, len(mode.point))).reshape(len(rays), -1)
+    rises = np.diff(heights) > 0.1
+    starts = rays[:, 1:][rises][np.argsort(-heights[:, 1:][rises])[:_MOST_RISES]]
+    ends = find_modes(log_density, starts, mode.root) if len(starts) else []
+    return [end for end in ends if not mode.is_near(end.point)]
+
+
+def far_peaks(heights_at: Callable[[Floats], Floats], middle: Floats, sd: Floats) -> Floats:
+    """Where each of many scalar densities with a peak near 0 has another that matters, or else 0.
+
+    They are scanned over six times `sd` to each side of `middle`. `heights_at` takes their values
+    with a further, first axis.
+    """
+    points = middle + np.multiply.outer(_SCAN, sd + 0 * middle)
+    heights, step = heights_at(points), points[1] - points[0]
+    inner = heights[1:-1]
+    is_peak = (inner > np.fmax(heights[:-2], heights[2:])) & (abs(points[1:-1]) > _FAR + step)
+    if not is_peak.any():
+        return np.zeros_like(step)
+    best = np.where(is_peak, inner, -np.inf).argmax(axis=0)
+    peak = np.take_along_axis(points[1:-1], best[None], axis=0)[0]
+    for _ in range(3):
+        points, step = peak + np.multiply.outer(_ZOOM, step), step / 3
+        heights = heights_at(points)
+        peak = np.take_along_axis(points, heights.argmax(axis=0)[None], axis=0)[0]
+    is_high = heights.max(axis=0) > heights_at(0 * points[:1])[0] - _LOWEST_PEAK
+    return peak * (is_peak.any(axis=0) & is_high)
 
 
 def local_roots(log_density: LogDensity, points: Floats, root: Floats) -> Floats:

@@ -1,0 +1,130 @@
+"""Where to climb from, for a formula whose posterior may have more than one mode.
+
+A log-concave family's likelihood has one peak in (coefficients / spread, 1 / spread), under any
+censoring (Pratt 1981, JASA 76:103), and a prior that is nearly level across that peak adds none.
+Any other model is searched.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats, distinct_rows, even_sample
+from jagsflow.laplace.approximation import Approximation
+from jagsflow.laplace.density import LogPosterior
+from jagsflow.model.priors import StatedPrior
+from jagsflow.model.specification import Specification
+from jagsflow.tuning.optimise import find_modes
+from jagsflow.tuning.search import SEARCHED_LEVELS, SEARCHED_ROWS, clusters, high_peaks, search
+
+_MOST_PROFILES = 50  # of the spread's predictors, that are worth examining
+_MOST_COEFFICIENTS = 8  # of each predictor, that the search moves
+_WIDEST_LOG = 3.0  # a base's scale for a spread, a share or a correlation
+_ALONG_AN_SD = np.linspace(-8, 6, 15)  # changes in its log
+
+
+def is_log_concave(spec: Specification) -> bool:
+    """Whether the likelihood is. With groups, that holds given their sds."""
+    if not spec.family.log_concave or spec.window is not None:
+        return False
+    if (spreads := spec.layout.rows.others.get("spread")) is None:
+        return True
+    # Rows with different spreads can disagree about a coefficient that they share.
+    x, (first, profile) = spec.layout.rows.location.x, distinct_rows(spreads)
+    if spec.layout.groups or len(first) > min(_MOST_PROFILES, x.shape[1]):
+        return False
+    return sum(np.linalg.matrix_rank(x[profile == k]) for k in range(len(first))) == x.shape[1]
+
+
+def searched_starts(
+    density: LogPosterior, known: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Values of theta to climb from, and ones that proposals must reach.
+
+    A large model is searched on some of its rows and levels, and in its first coefficients. The
+    other coefficients stay as they are in `known`.
+    """
+    few, layout = _with_fewer_rows(density), density.layout
+    moving = np.ones(layout.size, dtype=bool)
+    for span in layout.coefficients.values():
+        moving[span][_MOST_COEFFICIENTS:] = False
+    size, used = moving.sum(), np.zeros(density.edges[-1], dtype=bool)
+    for group, own in zip(few.groups, few.split(used), strict=True):
+        own[group.codes] = True
+
+    def completed(points: Floats) -> Floats:
+        theta = np.tile(known, (len(points), 1))
+        theta[:, moving] = points[:, :size]
+        return theta
+
+    def log_density(points: Floats) -> Floats:
+        theta, effects = completed(points), np.zeros((len(points), len(used)))
+        effects[:, used] = points[:, size:]
+        heights = few(theta, effects)
+        for k, own in enumerate(few.split(used)):  # take back the priors of the other levels
+            root = few.precision_root(theta, k).diagonal(0, -1, -2)
+            heights -= (~own[:, 0]).sum() * np.log(root).sum(axis=-1)
+        return np.fmax(heights, -np.inf)
+
+    centres, scales = (each[:, moving] for each in _guesses(density))
+    effects = np.zeros((len(centres), used.sum()))
+    with np.errstate(all="ignore"):
+        found = search(
+            log_density,
+            np.hstack([centres, effects]),
+            np.hstack([scales, effects + scales[0, 0]]),
+            rng,
+        )
+        if used.any():  # the joint density has no useful peaks
+            apart = clusters(found.islands[..., :size], known[moving])
+            return completed(np.median(apart, axis=1)), np.empty((0, layout.size))
+        peaks = find_modes(log_density, found.starts, np.diag(scales[0] / 10))
+    heavy = high_peaks(peaks, few.rows.count.sum())
+    return completed(np.reshape(heavy, (-1, size))), completed(found.witnesses)
+
+
+def starts_along_sds(mode: Approximation) -> Iterator[Floats]:
+    """Where the density rises again along a group's sd, as it does if one group is an outlier."""
+    layout = mode.density.layout
+    for place in (place for span in layout.sds for place in range(span.start, span.stop)):
+        theta = mode.centre + np.outer(_ALONG_AN_SD, np.arange(layout.size) == place)
+        heights, middle = mode.log_marginal(theta), int(abs(_ALONG_AN_SD).argmin())
+        for k in range(1, len(theta) - 1):
+            if abs(k - middle) > 1 and heights[k] > max(heights[k - 1], heights[k + 1]):
+                yield mode.density.inside(theta[k])
+
+
+def prior_centre(stated: StatedPrior) -> float:
+    """On the scale of the link, and inside the support."""
+    low, high = stated.walls
+    with np.errstate(all="ignore"):
+        centre = float(np.fmax(stated.link.apply(np.float64(stated.prior.centre)), low))
+    margin = min((high - low) / 100, 1e-3 * max(abs(centre), 1e-3) if np.isfinite(centre) else 1)
+    return float(np.clip(centre if np.isfinite(centre) else 0, low + margin, high - margin))
+
+
+def _guesses(density: LogPosterior) -> tuple[Floats, Floats]:
+    """Centres and scales: near the data, near them with small spreads, and at any user's priors."""
+    layout, rough = density.layout, density.rough_theta()
+    scales = np.full(layout.size, _WIDEST_LOG / 2)
+    scales[: layout.width] = np.exp(rough[layout.scales]).max() if layout.scales else 1
+    tight = rough - _WIDEST_LOG * np.isin(np.arange(layout.size), layout.scales)
+    stated = [
+        value if each.prior.default else prior_centre(each)
+        for each, value in zip(density.priors, density.weights @ rough, strict=True)
+    ]
+    at_priors = np.linalg.solve(density.weights, stated)
+    centres = np.array([rough, density.inside(tight), at_priors])
+    return centres, np.array([scales, scales, np.maximum(scales, abs(at_priors - rough) / 2)])
+
+
+def _with_fewer_rows(density: LogPosterior) -> LogPosterior:
+    """A few levels of each grouping, and an even sample of their rows that stands for them all."""
+    rows = density.rows
+    for k in range(len(density.groups)):
+        codes = rows.encoded.location.groups[k].codes
+        levels = np.unique(codes)
+        rows = rows[np.isin(codes, levels[:: -(-len(levels) // SEARCHED_LEVELS)])]
+    counts = even_sample(rows.count, SEARCHED_ROWS)
+    return density.of_rows(replace(rows[counts > 0], count=counts[counts > 0]))

@@ -1,0 +1,101 @@
+"""Where to climb from in a user's model: the search, on a few of its rows and effects."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats, even_sample
+from jagsflow.own.graph.terms import Ints, Mask
+from jagsflow.own.tuning.effects import Effects
+from jagsflow.own.tuning.target import Target
+from jagsflow.tuning.optimise import find_modes
+from jagsflow.tuning.search import SEARCHED_LEVELS, SEARCHED_ROWS, clusters, high_peaks, search
+
+_WIDEST_LOG = 3.0  # a base's scale for a bounded parameter, however vague its prior
+
+
+class Searched(NamedTuple):
+    """Values of the shared parameters. They are `scattered` if the mass may be in several parts.
+
+    Times a row of `mirrors`, they fit the data just as well, with a set of effects negated.
+    """
+
+    starts: Floats
+    witnesses: Floats
+    scattered: bool
+    mirrors: Sequence[Floats] = ()
+
+
+def searched_starts(
+    target: Target, effects: list[Effects], shared: Ints, states: Floats, rng: np.random.Generator
+) -> Searched:
+    """`states` are some chains' initial values of every cell."""
+    few = target.of_rows(_fewer_rows(target, effects))
+    centres, scales = (
+        each[:, np.isin(target.cells, few.cells)] for each in _guesses(target, states)
+    )
+    found = search(few.log_density, centres, scales, rng)
+    own = np.isin(few.cells, target.cells[shared])
+    islands, witnesses = found.islands[..., own], found.witnesses[:, own]
+    if effects:  # the joint density has no useful peaks
+        apart = clusters(islands, np.median(islands[0], axis=0))
+        sets = [np.isin(few.cells, target.cells[each.columns]) for each in effects]
+        mirrors = [signs[own] for signs in _mirrors(few, found.islands[0, 0], own, sets)]
+        starts = np.median([islands[0], *apart], axis=1)
+        return Searched(starts, witnesses, bool(len(apart) or mirrors), mirrors)
+    peaks = find_modes(few.log_density, found.starts)
+    heavy = high_peaks(peaks, few.density.counts.sum())
+    scattered = len(heavy) != 1 or bool(len(clusters(islands, heavy[0])))
+    return Searched(np.reshape(heavy, (-1, len(shared))), witnesses, scattered)
+
+
+def _mirrors(few: Target, point: Floats, shared: Mask, sets: list[Mask]) -> Iterator[Floats]:
+    """Signs that change only the priors' rows, as a factor's scores and its loadings do together.
+
+    A few effects may not part such modes, where all of them would.
+    """
+
+    def changed(signs: Floats) -> Floats:
+        rows = np.vstack([*few.density.chunks(few.values(np.vstack([point, signs * point])))])
+        return (~np.isclose(rows[1:], rows[0], rtol=1e-9, atol=1e-9)).sum(axis=1)
+
+    singly = 1 - 2 * np.eye(len(point))[shared]
+    for signs in (1.0 - 2 * each for each in sets):
+        mending = singly[changed(signs * singly) < changed(signs)]
+        if len(mending) and changed(both := signs * mending.prod(axis=0)) <= len(mending):
+            yield both
+
+
+def _guesses(target: Target, states: Floats) -> tuple[Floats, Floats]:
+    """Centres and scales, without bounds: the priors', the initial values', and about 0."""
+    moments = np.full((2, states.shape[1]), np.nan)
+    for plate in target.plates:
+        assert plate.law
+        for each, moment in zip(moments, plate.law.moments(*plate.values(states[0])), strict=True):
+            each[plate.target] = moment
+    (mean, sd), given = moments[:, target.cells], target.unbounded(states[:, target.cells])
+    centres = np.vstack([target.unbounded(np.array([mean, 0 * mean])), given[0]])
+    centres = np.where(np.isfinite(centres), centres, 0)
+    sd = np.where(target.between | target.one_sided, _WIDEST_LOG, sd)
+    scales = np.array([sd, np.ones_like(sd), np.maximum(np.ptp(given, axis=0), abs(given[0]) / 2)])
+    return centres, np.where(np.isfinite(scales) & (scales > 0), scales, 1)
+
+
+def _fewer_rows(target: Target, effects: list[Effects]) -> Floats:
+    """A count for each distinct row: 0 unless all its effects are among a few of each set.
+
+    Those of a smaller set are the ones that most rows share with those chosen before. An even
+    sample of each term's rows then stands for them all.
+    """
+    counts = target.density.counts.astype(float)
+    touched = np.zeros(len(counts))
+    for each in sorted(effects, key=lambda each: -len(each.columns)):
+        size = len(each.columns)
+        votes = np.bincount(each.owners, touched, size + 1)[1:]
+        votes[:: -(-size // SEARCHED_LEVELS)] += 0.5
+        chosen = np.isin(each.owners, 1 + np.argsort(-votes, kind="stable")[:SEARCHED_LEVELS])
+        counts[(each.owners > 0) & ~chosen] = 0
+        touched += chosen
+    ends = np.cumsum([size for _, size in target.density.terms])
+    return np.concatenate([even_sample(own, SEARCHED_ROWS) for own in np.split(counts, ends[:-1])])

@@ -1,0 +1,228 @@
+"""A mixture of heavy-tailed densities, and the block update that proposes from it.
+
+Component k is x = centre[k] + root[k] w, where the elements of w are independent Student's t.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import lgamma
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from jagsflow.bugs.builder import Builder
+from jagsflow.bugs.proposals import RANGE, LogDensity, Proposals
+from jagsflow.core.arrays import Floats
+from jagsflow.tuning.optimise import Mode
+
+type Given = Callable[[str, Floats], str]  # supplies data, and returns its name
+
+_EVENLY = 0.1  # of the weight is spread over all components, so that a small one is still tried
+_MOST_CHANGE = 1e4  # of a variance, in one step of fitting
+_COORDINATES_A_BLOCK = 12
+_WIDENING = 4
+_START_TRIES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """`masses` are what each component is thought to hold, and add up to 1."""
+
+    masses: Floats
+    centres: Floats
+    roots: Floats
+
+    @classmethod
+    def of(cls, modes: Sequence[Mode]) -> Self:
+        """Laplace's approximation at each mode."""
+        logs = np.array([mode.log_mass for mode in modes])
+        centres, roots = np.array([m.point for m in modes]), np.array([m.root for m in modes])
+        return cls(np.exp(logs - np.logaddexp.reduce(logs)), centres, roots)
+
+    def __len__(self) -> int:
+        return len(self.masses)
+
+    def __getitem__(self, kept: np.ndarray) -> Self:
+        masses = self.masses[kept]
+        return type(self)(masses / masses.sum(), self.centres[kept], self.roots[kept])
+
+    @property
+    def size(self) -> int:
+        return self.centres.shape[1]
+
+    @property
+    def freedom(self) -> float:
+        """Of the t. Heavy tails in many coordinates at once would waste most proposals."""
+        return 3 + 2 * self.size**0.5
+
+    @cached_property
+    def weights(self) -> Floats:
+        return (1 - _EVENLY) * self.masses + _EVENLY / len(self)
+
+    def plus(self, centre: Floats, root: Floats, mass: float) -> Self:
+        masses = np.append((1 - mass) * self.masses, mass)
+        return type(self)(
+            masses, np.vstack([self.centres, centre]), np.vstack([self.roots, [root]])
+        )
+
+    def standardised(self, centre: Floats, root: Floats) -> Self:
+        """The same mixture, for the z at which x is `centre + root @ z`."""
+        inverse = np.linalg.inv(root)
+        return replace(
+            self, centres=(self.centres - centre) @ inverse.T, roots=inverse @ self.roots
+        )
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Each component gets its share of the points, to within one."""
+        marks = rng.permutation((np.arange(count) + rng.random()) / count)
+        chosen = np.searchsorted(self.weights.cumsum()[:-1], marks)
+        return self.placed(chosen, rng.standard_t(self.freedom, (count, self.size)))
+
+    def placed(self, component: np.ndarray, w: Floats) -> Floats:
+        return self.centres[component] + (self.roots[component] @ w[..., None])[..., 0]
+
+    def log_terms(self, x: Floats) -> Floats:
+        """Each component's weight times its density: (component, point)."""
+        squares = self._scores(x) ** 2 / self.freedom
+        return self._log_peaks[:, None] - (self.freedom + 1) / 2 * np.log1p(squares).sum(axis=1)
+
+    def log_density(self, x: Floats) -> Floats:
+        terms = self.log_terms(x)
+        top = terms.max(axis=0)
+        return top + np.log(np.exp(terms - top).sum(axis=0))
+
+    def nearest(self, x: Floats) -> np.ndarray:
+        """The component that explains each point best."""
+        return self.log_terms(x).argmax(axis=0)
+
+    def refitted(self, x: Floats, weights: Floats) -> Self:
+        """One step of EM on weighted points (Cappé et al. 2008, Statistics and Computing 18:447).
+
+        A component changes only as far as its effective number of points can be trusted.
+        """
+        terms = self.log_terms(x)
+        shares = np.exp(terms - terms.max(axis=0))
+        shares *= weights / shares.sum(axis=0)
+        masses = shares.sum(axis=1) + 1e-300
+        shares /= masses[:, None]
+        effective = 1 / np.maximum((shares**2).sum(axis=1), 1 / len(x))
+        trust = ((effective - 1) / (effective + self.size**2))[:, None] * (masses > 1e-12)[:, None]
+        scores = self._scores(x)
+        means = scores @ shares[..., None]
+        scatter = (scores - means) * shares[:, None] @ (scores - means).mT
+        variances, axes = np.linalg.eigh(np.nan_to_num(scatter, posinf=0, neginf=0))
+        stretch = variances.clip(1 / _MOST_CHANGE, _MOST_CHANGE) ** (trust / 2)
+        centres = self.centres + np.sqrt(trust) * (self.roots @ means)[..., 0]
+        return type(self)(masses / masses.sum(), centres, self.roots @ axes * stretch[:, None])
+
+    def log_terms_in_bugs(self, given: Given, x: str, name: str) -> list[str]:
+        """Relations that define the node `name` as the `log_terms` of the vector `x`."""
+        inverses, scores = self._inverses / np.sqrt(self.freedom), f"{name}_scores"
+        rows = np.dstack([-inverses @ self.centres[..., None], inverses]).reshape(-1, self.size + 1)
+        sums = np.eye(len(self)).repeat(self.size, axis=1) * (self.freedom + 1) / 2
+        peaks, sums_name = given(f"{name}_peaks", self._log_peaks), given(f"{name}_sums", sums)
+        return [
+            f"{scores} <- {given(f'{name}_inverses', rows)} %*% c(1, {x})",
+            f"{name} <- {peaks} - {sums_name} %*% log(1 + {scores} * {scores})",
+        ]
+
+    def nearest_in_bugs(self, given: Given, x: str, name: str) -> list[str]:
+        """The same for `nearest`, counted from 1. With one component there is nothing to choose."""
+        if len(self) == 1:
+            return []
+        terms = self.log_terms_in_bugs(given, x, f"{name}_terms")
+        return [*terms, f"{name}_order <- order(-{name}_terms)", f"{name} <- {name}_order[1]"]
+
+    def _scores(self, x: Floats) -> Floats:
+        """(component, coordinate, point)."""
+        return self._inverses @ (x.T - self.centres[..., None])
+
+    @cached_property
+    def _inverses(self) -> Floats:
+        return np.linalg.inv(self.roots)
+
+    @cached_property
+    def _log_peaks(self) -> Floats:
+        half = self.freedom / 2
+        each = lgamma(half + 0.5) - lgamma(half) - np.log(2 * half * np.pi) / 2
+        return np.log(self.weights) - np.linalg.slogdet(self.roots).logabsdet + self.size * each
+
+
+@dataclass(frozen=True, eq=False)
+class MixtureProposals:
+    """In place of `Proposals`, for a posterior that one shape does not cover.
+
+    The block update moves a normal score that picks the component k, and its w. Given x, let k have
+    the probability r(k | x), its part of the mixture's density there. Then (k, w) has the density
+    p(x) r(k | x) |root[k]|, under which x has the density p whatever the mixture is. Where that
+    fits, w is nearly independent of k, so an update can move to any component (Wang, Jones and
+    Meng 2022, JASA 117:835).
+    """
+
+    mixture: Mixture
+
+    @classmethod
+    def of(cls, mixture: Mixture) -> Self:
+        """With one more, wide component, as a defence against what nothing has found."""
+        main = mixture.masses.argmax()
+        return cls(mixture.plus(mixture.centres[main], _WIDENING * mixture.roots[main], 0))
+
+    @cached_property
+    def scores(self) -> Proposals:
+        """Those of the pick, exactly normal, and of w, with about the tails of its t."""
+        size = self.mixture.size
+        tails = np.append(0, np.full(size, 0.25 / self.mixture.freedom))
+        whole = Proposals.symmetric(np.array([size + 1]), tails)
+        return replace(whole, reach=whole.reach * (tails > 0)).split(
+            1 + size // _COORDINATES_A_BLOCK
+        )
+
+    @property
+    def size(self) -> int:
+        return self.mixture.size
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.scores.sizes
+
+    def write(self, bugs: Builder, name: str = "z") -> None:
+        """Define the vector `name`, with a flat density. Its other nodes begin with that name."""
+
+        def given(part: str, value: Floats) -> str:
+            return bugs.given(f"{name}_{part}", value)
+
+        mixture, size, score = self.mixture, self.size, f"{name}_score"
+        self.scores.write(bugs, score, f"{name}_u")
+        k = bugs.define(f"{name}_component", f"1 + sum({score}[1] > {given('cuts', self._cuts)})")
+        maps = given("maps", np.dstack([mixture.centres, mixture.roots]))
+        bugs.add(f"{name}[1:{size}] <- {maps}[{k}, , ] %*% c(1, {score}[2:{size + 1}])")
+        bugs.add(*mixture.log_terms_in_bugs(bugs.given, name, f"{name}_terms"))
+        volumes = np.linalg.slogdet(mixture.roots).logabsdet - np.log(mixture.weights)
+        gain = f"{given('volumes', volumes - volumes.max())}[{k}] - {score}[1] * {score}[1] / 2"
+        others = f"log(sum(pow(exp(1), {name}_terms - {name}_terms[{k}])))"
+        bugs.add(f"{given('paid', np.zeros(()))} ~ dpois(1 + {others} - ({gain}))")
+
+    def coordinates(self, u: Floats) -> Floats:
+        """z, as JAGS computes it from each block's u."""
+        scores = self.scores.coordinates(u)
+        return self.mixture.placed(np.searchsorted(self._cuts, scores[..., 0]), scores[..., 1:])
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.mixture.draw(count, rng)
+
+    def log_density(self, z: Floats) -> Floats:
+        return self.mixture.log_density(z)
+
+    def starts(self, log_density: LogDensity) -> Floats:
+        """Rows of u: the quarter of some proposals that the posterior favours most."""
+        u = RANGE * np.random.default_rng(0).uniform(0.02, 0.98, (_START_TRIES, len(self.sizes)))
+        z = self.coordinates(u)
+        logs = np.fmax(log_density(z) - self.log_density(z), -np.inf)
+        best = np.argsort(-logs)[: _START_TRIES // 4]
+        return u[best[logs[best] >= logs.max() - 10]]
+
+    @cached_property
+    def _cuts(self) -> Floats:
+        return ndtri(self.mixture.weights.cumsum()[:-1])
