@@ -78,7 +78,8 @@ CASES = [
     Case("lognormal", "x", {"zeros": "~ f + v", "spread": "~ f"} | WEIGHTS),
     Case("poisson", "(1 | g)", {"zeros": "~ f"}),
     # Rows whose probability JAGS cannot compute
-    Case("gamma", "1", WEIGHTS, first={"lower": 300, "upper": np.inf, "n": 2}),
+    Case("gamma", first={"lower": 300, "upper": np.inf}),
+    Case("lognormal", "1", WEIGHTS, first={"lower": 5, "upper": 5 + 1e-7, "n": 3}),
     Case("lognormal", "x", first={"lower": 5, "upper": 5 + 1e-7}),
     Case("lognormal", rows=1500, kinds="", first={"lower": -np.inf, "upper": 1e-7}),
     # Groups

@@ -137,9 +137,9 @@ def test_a_misreading_of_the_text_is_caught():
     own = OwnModel(NORMAL, LEFT)
     inits = prepare(NORMAL, LEFT, chains=1, seed=1).seeded_inits(1, 1)
 
-    def verify(text):
+    def verify(text, data=own.data, inits=inits):
         reading = Reading(text, Target(own.factors))
-        engine = Engine(reading.code, own.data)
+        engine = Engine(reading.code, data)
         engine.initialize(inits)
         reading.verify(engine)
 
@@ -147,6 +147,23 @@ def test_a_misreading_of_the_text_is_caught():
     for right, wrong in ("s^2", "s^3"), ("0.01", "0.02"), ("y[i], L", "y[i], 1"):
         with pytest.raises((Unresolved, jf.ModelError)):
             verify(NORMAL.replace(right, wrong))
+    with pytest.raises(Unresolved, match="other limits"):
+        verify(NORMAL, own.data | {"c": np.ones(40)}, [inits[0] | {"y": np.where(y > 0.5, NA, 1)}])
+
+
+def test_parameters_that_jags_works_out_otherwise_are_caught(monkeypatch):
+    """The density alone would not show them."""
+
+    class Shifted(Engine):
+        def sample(self, *arguments):
+            traces = super().sample(*arguments)
+            return traces | {"m": traces["m"] + 0.01}
+
+    options = {"chains": 4, "seed": 1, "form": "auto", "iterations": 10**5}
+    assert prepare(NORMAL, LEFT, **options).form == "rewritten"
+    monkeypatch.setattr("jagsflow.own.rewrite.verify.Engine", Shifted)
+    program = prepare(NORMAL, LEFT, **options)
+    assert program.form == "written" and "differs in JAGS" in program.notes[-1]
 
 
 def test_a_long_ridge_is_followed():

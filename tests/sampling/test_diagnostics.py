@@ -4,7 +4,7 @@ import pytest
 from scipy.signal import lfilter
 
 from jagsflow.core.chains import to_datatree
-from jagsflow.sampling.diagnostics import diagnose, mcse_mean
+from jagsflow.sampling.diagnostics import Diagnostics, diagnose, mcse_mean
 
 
 @pytest.mark.parametrize(("chains", "length"), [(4, 400), (3, 101), (2, 2000)])
@@ -31,3 +31,9 @@ def test_a_constant_converges_and_chains_stuck_apart_do_not():
     draws = np.ones((2, 4, 500))
     draws[1, 0] = 2
     assert diagnose(draws).failing.tolist() == [False, True]
+
+
+def test_each_criterion_alone_fails_a_parameter():
+    bulk, tail = np.array([[1000, 1000, 999, 1000], [1000, 1000, 1000, 999]])
+    found = Diagnostics(bulk, tail, r_hat=np.array([1.01, 1.011, 1.01, 1.01]))
+    assert found.failing.tolist() == [False, True, True, True]
