@@ -78,10 +78,10 @@ CASES = [
     Case("lognormal", "x", {"zeros": "~ f + v", "spread": "~ f"} | WEIGHTS),
     Case("poisson", "(1 | g)", {"zeros": "~ f"}),
     # Rows whose probability JAGS cannot compute
-    Case("gamma", first={"lower": 300, "upper": np.inf}),
+    Case("gamma", rows=300, first={"lower": 1000, "upper": np.inf}),
     Case("lognormal", "1", WEIGHTS, first={"lower": 5, "upper": 5 + 1e-7, "n": 3}),
     Case("lognormal", "x", first={"lower": 5, "upper": 5 + 1e-7}),
-    Case("lognormal", rows=1500, kinds="", first={"lower": -np.inf, "upper": 1e-7}),
+    Case("lognormal", rows=2500, kinds="", first={"lower": -np.inf, "upper": 1e-20}),
     # Groups
     Case("lognormal", "x + (1 | g)", WEIGHTS),
     Case("lognormal", "(1 | g)", {"spread": "~ f"}, kinds="left"),
