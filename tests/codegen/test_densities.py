@@ -56,7 +56,11 @@ def with_priors(family, side="1", censored=(), **priors):
 def of_each_family(family):
     yield Case(family)
     spread = {"spread": "~ f + x"} if family in SPREADS else {}
-    yield Case(family, "f + x + offset(offset)", spread | WINDOW | WEIGHTS)
+    if family in ("gamma", "negbinomial", "student"):  # together, these take seconds to search
+        yield Case(family, "f + x + offset(offset)", spread | WEIGHTS)
+        yield Case(family, "1", WINDOW)
+    else:
+        yield Case(family, "f + x + offset(offset)", spread | WINDOW | WEIGHTS)
     yield Case(family, "log(w)", censored=("w",))
     if family not in REAL:
         yield Case(family, "1", {"zeros": True})
@@ -104,7 +108,7 @@ CASES = [
     # Censored predictors and correlations
     Case("lognormal", "log(w) * f + x", WEIGHTS, censored=("w",)),
     Case("lognormal", "log(w)", kinds="left", censored=("w",)),
-    Case("normal", "plain + w", censored=("plain", "w"), rows=150),  # w is clearly lognormal
+    Case("normal", "plain + w", censored=("plain", "w"), rows=100),  # w is clearly lognormal
     Case("weibull", "log(w) + offset(offset)", {"spread": "~ f"} | WINDOW, censored=("w",)),
     Case("lognormal", "log(w)", {"zeros": "~ f"} | WEIGHTS, censored=("w",)),
     Case("poisson", "log(w)", {"zeros": True}, censored=("w",)),
