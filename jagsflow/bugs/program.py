@@ -42,6 +42,7 @@ class Source:
     """The model that a program was written from: a formula's, or a user's own. It must pickle."""
 
     size: int | None = None  # the numbers in one draw, if that is known before sampling
+    is_ours = False  # whether jagsflow wrote the model, and so chose every initial value
 
     @property
     def nodes(self) -> Sequence[str]:

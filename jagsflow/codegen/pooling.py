@@ -103,12 +103,15 @@ def arrange(mode: Approximation, values: list[Values], block_sizes: list[int]) -
         seen = replace(seen, lower=np.where(seen.upper == 0, -np.inf, seen.lower))
     seen = _narrow_as_measured(seen, rows.count, values)
     every, zero, exact = table(seen), seen.upper == -np.inf, seen.lower == seen.upper
-    beyond = ~exact & _beyond_jags(family, every, values)
+    flush, logs = _flush_ends(seen), every.log_probability
+    if flush.any():  # such a row and its window are held where neither underflows
+        logs = np.where(flush, np.min([seen.log_likelihood(each) for each in values], axis=0), logs)
+    beyond = ~exact & _beyond_jags(family, replace(every, log_probability=logs), values)
     densities, zeros = (
         np.bincount(profile, rows.count * chosen) for chosen in ((exact & ~zero) | beyond, zero)
     )
     pooled, gap = _pooled(family, every[exact & ~zero], len(profiles))
-    sizes, flush = np.array(block_sizes, dtype=int), _flush_ends(seen) * ~beyond
+    sizes, flush = np.array(block_sizes, dtype=int), flush * ~beyond
     tables = [(name, "exact", each, False, 0) for name, each in pooled.items()]
     windows = table(seen.window) if seen.window else None
     for end, prefix in {0: "", -1: "lowest_", 1: "highest_"}.items():
@@ -140,7 +143,7 @@ def _in_batches(
     logs = np.zeros(len(rows)) if kind == "exact" else rows.log_probability
     # In order of probability, the branches inside JAGS's CDFs are predictable: a tenth faster.
     order = np.lexsort((logs, cell))
-    batch = (np.nan_to_num(logs[order]) / _LOWEST_LOG_PROBABILITY).cumsum() // 1
+    batch = np.fmin(logs[order] / _LOWEST_LOG_PROBABILITY, 1).cumsum() // 1
     changes = (np.diff(cell[order]) != 0) | (np.diff(batch) != 0)
     return Block(name, kind, rows[order], np.flatnonzero(np.append(True, changes)), divides, flush)
 

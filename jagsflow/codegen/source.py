@@ -1,6 +1,7 @@
 """A formula's model as the source of a program: its nodes under the user's names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -8,6 +9,8 @@ from jagsflow.bugs.program import Pointwise, Program, Source, State
 from jagsflow.codegen.nodes import monitored_nodes
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior, Variable
+from jagsflow.core.errors import ModelError
+from jagsflow.jags.library import JagsError
 from jagsflow.laplace.modes import Modes, find_modes
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
@@ -22,6 +25,7 @@ class Tuner(Protocol):
 class WrittenSource(Source):
     """Of BUGS that jagsflow wrote. `_nodes` and `_coords` are by the posterior's variables."""
 
+    is_ours = True
     tuner: Tuner | None = None
     _nodes: dict[str, str]
     _coords: dict[str, Any]
@@ -36,6 +40,17 @@ class WrittenSource(Source):
             values, coords = traces[node].T, self._coords.get(name, {})
             posterior[name] = Variable(values if coords else values[..., 0], coords)
         return posterior
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except JagsError as error:
+            raise ModelError(
+                "JAGS cannot compute this model's probabilities where its posterior lies. That "
+                "happens when the data let a spread shrink to 0, or let the location run far "
+                "outside a truncation's limits. Use fewer terms, or state firmer priors."
+            ) from error
 
     def may_retune(self, efficiency: float) -> bool:
         return bool(self.tuner and self.tuner.may_retune(efficiency))

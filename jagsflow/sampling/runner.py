@@ -17,6 +17,7 @@ from jagsflow.sampling.parallel import ParallelChains
 from jagsflow.sampling.progress import Bar
 from jagsflow.sampling.run import Run
 from jagsflow.sampling.settings import Settings
+from jagsflow.sampling.starts import with_accepted_starts
 
 type DrawsWanted = Callable[[Run], int]
 
@@ -128,7 +129,15 @@ class _Sampler:
 
     @classmethod
     def warmed_up(cls, program: Program, settings: Settings, bar: Bar) -> "_Sampler":
-        sampler = cls(program, program.seeded_inits(settings.chains, settings.seed), settings, bar)
+        def started(each: Program) -> "_Sampler":
+            return cls(each, each.seeded_inits(settings.chains, settings.seed), settings, bar)
+
+        try:
+            sampler = started(program)
+        except JagsError:
+            if not (other := program.source.is_ours and with_accepted_starts(program, settings)):
+                raise
+            sampler = started(other)
         sampler.adapt()
         burnin = program.burnin if settings.burnin is None else settings.burnin
         bar.expect("Burning in", burnin)
