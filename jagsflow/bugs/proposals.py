@@ -76,7 +76,7 @@ class Proposals:
     @classmethod
     def from_heights(cls, heights: Floats) -> Self:
         """One block, from each coordinate's log density at the points of `AXIS`."""
-        heights = np.fmax(heights - heights.max(axis=1, keepdims=True), -60)
+        heights = np.fmax(heights - heights.max(axis=1, keepdims=True, initial=-1e300), -60)
         mass = np.exp(heights @ _LINEAR + _BULGE)
         below = (mass.cumsum(axis=1) - mass / 2) / mass.sum(axis=1, keepdims=True)
         return cls._from_quantiles(
@@ -137,6 +137,17 @@ class Proposals:
     def split(self, blocks: int) -> Self:
         parts = np.array_split(self.shift, min(blocks, len(self.shift)))
         return replace(self, sizes=np.array([len(part) for part in parts]))
+
+    def reaching(self, far: Floats) -> Self:
+        """With a second mode for each coordinate whose `far` is not 0.
+
+        It is centred between the two, and moves alone: slice sampling copes with any width.
+        """
+        alone = np.flatnonzero(far)
+        edges = np.unique([0, *self.sizes.cumsum(), *alone, *(alone + 1)])
+        shift, scale = np.where(far, far / 2, self.shift), np.where(far, abs(far) / 2, self.scale)
+        skew = np.where(far, 0, self.skew)
+        return replace(self, sizes=np.diff(edges), shift=shift, scale=scale, skew=skew)
 
     def write(self, bugs: Builder, name: str = "z", uniform: str | None = None) -> None:
         """Define the vector `name`, with a flat density. Its other nodes begin with that name.

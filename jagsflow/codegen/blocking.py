@@ -12,6 +12,7 @@ from jagsflow.bugs.proposals import AXIS, Proposals
 from jagsflow.core.arrays import Floats
 from jagsflow.formula.design import Grouping
 from jagsflow.laplace.approximation import Approximation
+from jagsflow.laplace.modes import Modes
 
 TAIL_BETWEEN_MODES = 0.1
 # An effect's prior bounds its tails, and among hundreds a wild proposal would spoil every block.
@@ -41,16 +42,19 @@ class LevelBlocks:
         return np.append(self.starts[1:], len(self.group.levels))
 
 
-def mixture_blocks(mode: Approximation) -> list[LevelBlocks]:
+def mixture_blocks(modes: Modes) -> list[LevelBlocks]:
     """Beside mixture proposals, each level moves alone, with tails that suit any mode."""
+    mode = modes.each[0]
     levels = [LevelBlocks(group, len(group.levels), None) for group in mode.density.groups]
     for k in mode.local:
         sizes = np.full(len(levels[k].group.levels), len(levels[k].group.slopes))
-        levels[k] = LevelBlocks(levels[k].group, 1, Proposals.symmetric(sizes, TAIL_BETWEEN_MODES))
+        shape = Proposals.symmetric(sizes, TAIL_BETWEEN_MODES).reaching(_far_scores(modes, k))
+        levels[k] = LevelBlocks(levels[k].group, 1, shape)
     return levels
 
 
-def choose_blocks(mode: Approximation, pilot: Floats | None) -> tuple[Proposals, list[LevelBlocks]]:
+def choose_blocks(modes: Modes, pilot: Floats | None) -> tuple[Proposals, list[LevelBlocks]]:
+    mode = modes.each[0]
     groups = mode.density.groups
     levels = [LevelBlocks(group, len(group.levels), None) for group in groups]
     draws = None
@@ -61,12 +65,16 @@ def choose_blocks(mode: Approximation, pilot: Floats | None) -> tuple[Proposals,
     if not groups:
         return shared, []
     shapes = [_effect_proposals(mode, k) for k in mode.local]
-    if pilot is None:
+    if pilot is None and not modes.of_levels:
         together, mismatch = _all_at_once(mode, shared, shapes)
         if mismatch < _ALL_AT_ONCE:
             return together, levels
     for k, shape in zip(mode.local, shapes, strict=True):
-        levels[k] = _level_blocks(mode, shared, shape, k)
+        if (far := _far_scores(modes, k)).any():
+            sizes = np.full(len(groups[k].levels), len(groups[k].slopes))
+            levels[k] = LevelBlocks(groups[k], 1, replace(shape, sizes=sizes).reaching(far))
+        else:
+            levels[k] = _level_blocks(mode, shared, shape, k)
     # With the effects away from their means, where a poor approximation binds theta to them.
     effects = Proposals.joined(shapes).trials()[0]
 
@@ -101,18 +109,16 @@ def _all_at_once(
     return min(first, judged(Proposals.fitted(averaged, mode.size)), key=lambda each: each[1])
 
 
-def _effect_proposals(mode: Approximation, grouping: int) -> Proposals:
-    """Given theta the levels are independent, so one pass serves them all."""
-    density, heights = mode.density, []
-    for places in mode.places[grouping].T:
-        z = np.zeros((len(AXIS), places.max() + 1))
-        z[:, places] = AXIS[:, None]
-        thetas, effects, _ = mode.parameters(z)
-        heights.append(
-            [density.by_level(*at, grouping) for at in zip(thetas, effects, strict=True)]
-        )
+def _effect_proposals(mode: Approximation, k: int) -> Proposals:
+    heights = [mode.by_level(k, places, AXIS[:, None]) for places in mode.places[k].T]
     shape = Proposals.from_heights(np.transpose(heights, (2, 0, 1)).reshape(-1, len(AXIS)))
     return replace(shape, reach=EFFECT_REACH)
+
+
+def _far_scores(modes: Modes, k: int) -> Floats:
+    """For each of a grouping's effects, the score of its second mode, or else 0."""
+    scores = {each.place: each.score for each in modes.of_levels}
+    return np.array([scores.get(place, 0) for place in modes.each[0].places[k].flat])
 
 
 def _level_blocks(mode: Approximation, shared: Proposals, shape: Proposals, k: int) -> LevelBlocks:

@@ -23,6 +23,7 @@ type Form = Literal["auto", "dinterval", "marginal"]
 _BURNIN = 25  # the marginal form's chains start near the mode, and are nearly independent
 # Under these effective draws for each draw: whiten again from a pilot, twice, then change form.
 _POOR = 0.25, 0.2, 0.01
+_MOST_COPIES = 30  # of a distinct row, on average. The dinterval form has nodes for each
 
 
 def check_form(form: str) -> None:
@@ -72,8 +73,8 @@ class _MarginalSource(FormulaSource):
     def __init__(self, writer: _Writer, form: MarginalForm, attempts: int) -> None:
         super().__init__(writer.spec)
         self.modes, self.writer, self.form = writer.modes, writer, form
-        # A mixture is fitted to the posterior itself, so a pilot has nothing to teach it.
-        self.attempts = len(_POOR) - 1 if form.mixture else attempts
+        # A mixture is fitted to the posterior itself. A pilot can teach it only about effects.
+        self.attempts = len(_POOR) - 1 if form.mixture and not form.levels else attempts
 
     def may_retune(self, efficiency: float) -> bool:
         return efficiency < _POOR[self.attempts]
@@ -81,14 +82,14 @@ class _MarginalSource(FormulaSource):
     def retuned(self, pilot: Posterior) -> Program | None:
         modes = self.form.modes
         if self.attempts + 1 < len(_POOR):
-            mode = modes.each[0]
-            theta = np.linalg.solve(mode.density.basis, Draws.of(self.spec, pilot).theta.T).T
+            theta = Draws.of(self.spec, pilot).theta
+            theta = np.linalg.solve(modes.each[0].density.basis, theta.T).T
             # Chains that have not moved give a singular covariance.
             with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-                mode = mode.refitted(theta)
-                if np.isfinite(mode.log_density(np.zeros((1, mode.size)))):
-                    form = MarginalForm.of(modes.about(mode), theta)
-                    return self.writer.marginal(form, self.attempts + 1)
+                modes = modes.refitted(theta)
+                if all(np.isfinite(m.log_density(np.zeros((1, m.size)))) for m in modes.each):
+                    return self.writer.marginal(MarginalForm.of(modes, theta), self.attempts + 1)
+        is_affordable = self.spec.total_weight <= _MOST_COPIES * len(modes.each[0].density.rows)
         with suppress(ModelError):
-            return self.writer.dinterval() if self.writer.any_form else None
+            return self.writer.dinterval() if self.writer.any_form and is_affordable else None
         return None

@@ -46,12 +46,12 @@ class MarginalForm:
         """
         mode, found = modes.each[0], modes.exploration
         if not (found and mode.groups):
-            proposals, levels = choose_blocks(mode, pilot)
+            proposals, levels = choose_blocks(modes, pilot)
             if not found or modes.are_covered_by(proposals):
                 return cls(modes, proposals, levels)
         blocks = np.ones(mode.size - len(mode.centre), dtype=int)
         rotated = Proposals.symmetric(blocks, TAIL_BETWEEN_MODES) if len(blocks) else None
-        return cls(modes, rotated, mixture_blocks(mode), MixtureProposals.of(found.mixture))
+        return cls(modes, rotated, mixture_blocks(modes), MixtureProposals.of(found.mixture))
 
     def write(self) -> tuple[Builder, "MarginalStart"]:
         bugs, first = Builder(), self.modes.each[0]

@@ -111,6 +111,16 @@ class Approximation:
             theta, effects, jacobian = self.parameters(z)
             return np.fmax(self.density(theta, effects) + jacobian, -np.inf)
 
+    def by_level(self, grouping: int, places: np.ndarray, scores: Floats) -> Floats:
+        """Each level's log density at each row of `scores`, which are those of the `places`.
+
+        Given theta the levels are independent, so one pass serves them all.
+        """
+        z = np.zeros((len(scores), places.max() + 1))
+        z[:, places] = scores
+        points = zip(*self.parameters(z)[:2], strict=True)
+        return np.array([self.density.by_level(*at, grouping) for at in points])
+
     def log_marginal(self, theta: Floats) -> Floats:
         """Theta's log density, with any effects integrated out by Laplace's method."""
         with np.errstate(all="ignore"):

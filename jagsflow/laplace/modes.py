@@ -5,7 +5,7 @@ lies at the data, and at another the prior has its way and a wide spread or sd e
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,11 +13,12 @@ import numpy as np
 from jagsflow.bugs.program import Region
 from jagsflow.bugs.proposals import Proposals
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError
+from jagsflow.core.errors import ModelError, listing
 from jagsflow.core.notes import Caution
 from jagsflow.families.links import ATANH
 from jagsflow.laplace.approximation import Approximation, approximate
 from jagsflow.laplace.density import LogPosterior
+from jagsflow.laplace.level_modes import LevelMode, level_modes
 from jagsflow.laplace.starts import is_log_concave, prior_centre, searched_starts, starts_along_sds
 from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
@@ -30,6 +31,8 @@ _NEGLIGIBLE = np.log(1e-5)  # of the mass; the approximations can be far out
 _APART = 1.5  # sds
 _MOST_CONFLICTS = 6
 _MOST_STARTS = 8  # from the search
+_FEWEST_DRAWS = 100  # to fit a mode's approximation to
+_SPLIT = 0.05  # the least share, at each of a level's modes, that is worth a caution
 _MOST_EXPLORED = 12  # parameters, unless there are several modes
 _EXPLORED_TERMS, _EXPLORED_POINTS = 300_000, (400, 1500)  # in a round
 _GRID = np.linspace(0, 1, 2001)
@@ -48,11 +51,18 @@ class Modes:
         """A component for each."""
         return Mixture.of([each.normal for each in self.each])
 
-    def about(self, mode: Approximation) -> "Modes":
-        """With another approximation in place of theirs, and the same exploration."""
-        moved = Modes([mode], self.conflicts)
-        vars(moved)["exploration"] = self.exploration
-        return moved
+    def refitted(self, theta: Floats) -> "Modes":
+        """With approximations that suit these draws. Only with groups is it explored again."""
+        if len(self.each) == 1 or not self.each[0].groups:
+            moved = Modes([self.each[0].refitted(theta)], self.conflicts)
+            vars(moved)["exploration"] = self.exploration
+            return moved
+        nearest = self.mixture.nearest(theta)
+        each = [
+            mode.refitted(own) if len(own := theta[nearest == k]) > _FEWEST_DRAWS else mode
+            for k, mode in enumerate(self.each)
+        ]
+        return replace(self, each=each)
 
     def log_marginal(self, theta: Floats) -> Floats:
         """With any effects integrated out by the approximation of the nearest mode."""
@@ -103,21 +113,32 @@ class Modes:
     @property
     def mode_regions(self) -> tuple[Region, ...]:
         found = self.exploration if len(self.each) > 1 else None
-        return tuple(found.regions(self.mixture, self._reported)) if found else ()
+        regions = [*found.regions(self.mixture, self._reported)] if found else []
+        return *regions, *(region for each in self._split_levels for region in each.regions)
+
+    @cached_property
+    def of_levels(self) -> list[LevelMode]:
+        with np.errstate(all="ignore"):
+            return list(level_modes(self.each[0]))
+
+    @property
+    def _split_levels(self) -> list[LevelMode]:
+        return [each for each in self.of_levels if _SPLIT < each.share < 1 - _SPLIT]
 
     @property
     def cautions(self) -> list[Caution]:
-        if len(self.each) == 1 or not self.exploration:
-            return self.conflicts
-        if not (modes := self.exploration.described(self.mixture, self._reported)):
-            return self.conflicts
-        remedy = (
-            "Settle the conflict" if self.conflicts else "Look for outliers or mixed populations"
-        )
-        text = (
-            f"{modes} Its median and intervals may describe none. {remedy} before using this fit."
-        )
-        return [*self.conflicts, Caution(text, "conflict")]
+        cautions, found = [*self.conflicts], len(self.each) > 1 and self.exploration
+        if found and (modes := found.described(self.mixture, self._reported)):
+            remedy = "Settle the conflict" if cautions else "Look for outliers or mixed populations"
+            text = f"{modes} Its median and intervals may describe none. {remedy} before using it."
+            cautions.append(Caution(text, "conflict"))
+        if split := self._split_levels:
+            places = listing([f"{s.element} (near {s.near:.4g} and {s.far:.4g})" for s in split], 3)
+            text = (
+                f"Some levels' rows disagree, which gives two modes to {places}. Check those rows."
+            )
+            cautions.append(Caution(text, "modes"))
+        return cautions
 
     def _reported(self, theta: Floats) -> dict[str, Floats]:
         density, found = self.each[0].density, dict[str, Floats]()

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from jagsflow.bugs.program import Program, State
-from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Note
 from jagsflow.jags.library import JagsError
@@ -21,8 +20,8 @@ from jagsflow.own.rewrite.writer import Rewrite
 from jagsflow.own.source import OwnSource
 from jagsflow.own.tuning.coordinates import MOST_EFFECTS, Coordinates
 from jagsflow.own.tuning.marginal import Marginal
+from jagsflow.own.tuning.survey import Survey
 from jagsflow.own.tuning.target import Target
-from jagsflow.tuning.mixture import MixtureProposals
 
 _STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly independent
 _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot to judge
@@ -78,32 +77,36 @@ class _Choice:
         )
         self.parameters: list[str] = []
         self.rivals: list[Pilot] = []  # as written, and with glm
-        self.marginal: Marginal | None = None
+        self.survey: Survey | None = None
         self.spent = 0.0
 
     def unchanged(self) -> Program:
-        marginal = self._search(Target(self.factors))
-        if marginal.must_climb:
-            marginal.climb(self._initial_values(marginal))
+        self._draw_inits(1)
+        self._survey(Marginal(Target(self.factors)), None)
         return self._with_findings(self.written)
 
     def make(self, try_glm: bool) -> Program:
-        reading, reason = None, ""
+        marginal, reading, reason = None, None, ""
         try:
-            target = Target(self.factors)
+            marginal = Marginal(target := Target(self.factors))
             self.parameters = target.density.replay.nodes
-            if len(self._search(target).local) > MOST_EFFECTS:
+            if len(marginal.local) > MOST_EFFECTS:
                 raise Unresolved("its parameters do not suit a block update")
             check_writable(term for term, _ in target.density.terms)
             reading = Reading(self.written.code, target)
         except FAILURES as failure:
             reason = _reason(failure)
-        self.inits = self.inits or self.written.seeded_inits(self.start.distinct_sets, self.seed)
+        # Effects are fitted to a pilot's draws, and two chains show more of their posterior.
+        self._draw_inits(2 if reading and marginal and marginal.effects else 1)
         self.rivals = [self._as_written(self.written, reading)]
         self.rivals += self._with_glm() if try_glm else []
         try:
-            if self.marginal and (best := self._rewritten(self.marginal, reading)):
-                return self._with_findings(best)
+            if marginal:
+                survey = self._survey(
+                    marginal, self._best_rival() if reading and marginal.effects else None
+                )
+                if reading and (best := self._rewritten(survey, reading)):
+                    return self._with_findings(best)
         except _TooDear:
             pass
         except FAILURES as failure:
@@ -114,30 +117,21 @@ class _Choice:
         note = Note(f"The model ran as written{how}. {why}", "form")
         return self._with_findings(replace(program, notes=(*program.notes, note)))
 
-    def _search(self, target: Target) -> Marginal:
-        marginal = Marginal(target, self.seed)
-        # Effects are fitted to a pilot's draws, and two chains show more of their posterior.
-        chains = max(2 if marginal.effects else 1, self.start.distinct_sets)
-        self.inits = self.written.seeded_inits(chains, self.seed)
+    def _draw_inits(self, chains: int) -> None:
+        self.inits = self.written.seeded_inits(max(chains, self.start.distinct_sets), self.seed)
+
+    def _survey(self, marginal: Marginal, pilot: Pilot | None) -> Survey:
         states = np.array([graph_state(self.graph, each) for each in self.inits])
         self.graph.evaluate(states[0])
-        marginal.search(states)
-        self.marginal = marginal
-        return marginal
-
-    def _initial_values(self, marginal: Marginal) -> Floats:
-        return np.array(
-            [graph_state(self.graph, each)[marginal.target.cells] for each in self.inits]
-        )
+        draws = marginal.target.density.replay.draws(pilot.traces) if pilot else None
+        self.survey = Survey(marginal, states, draws, self.seed)
+        return self.survey
 
     def _with_findings(self, program: Program) -> Program:
-        marginal = self.marginal
-        if not (
-            marginal and marginal.modes and (marginal.is_awkward or program.form == "rewritten")
-        ):
+        if not (self.survey and self.survey.is_awkward):
             return program
-        marginal.charge = lambda _: None
-        regions, cautions = marginal.findings([*self.source.monitors.keys() & self.graph.cells])
+        self.survey.marginal.charge = lambda _: None
+        regions, cautions = self.survey.findings(self.source.monitors.keys() & self.graph.cells)
         return replace(program, regions=regions, notes=(*program.notes, *cautions))
 
     def _as_written(self, program: Program, reading: Reading | None = None) -> Pilot:
@@ -160,26 +154,23 @@ class _Choice:
                     return [pilot]
         return []
 
-    def _rewritten(self, marginal: Marginal, reading: Reading | None) -> Program | None:
-        """None if one of the rivals is faster, or there is no `reading` to verify it by."""
-        replay, rivals = marginal.target.density.replay, self.rivals
-        best = max(rivals, key=lambda each: each.speed)
-        if reading and (marginal.effects or not self._is_worth_trying(marginal, best)):
-            best = self._best_rival()
-        is_worth_trying = reading and self._is_worth_trying(marginal, best)
-        if is_worth_trying or marginal.must_climb:
-            draws = marginal.effects and best.traces
-            marginal.climb(replay.draws(best.traces) if draws else self._initial_values(marginal))
-        if not (reading and (is_worth_trying or marginal.is_awkward)):
-            return None
-        if not marginal.is_awkward:
+    def _rewritten(self, survey: Survey, reading: Reading) -> Program | None:
+        """None if one of the rivals is faster."""
+        marginal, rivals = survey.marginal, self.rivals
+        if not survey.is_awkward:
+            # A rival that has not run yet is taken at its best, which often saves running it.
+            if not (
+                self._is_worth_trying(marginal, max(rivals, key=lambda each: each.speed))
+                or self._is_worth_trying(marginal, self._best_rival())
+            ):
+                return None
             marginal.charge = self._charge
-        coordinates = Coordinates(marginal, self.rng)
+        coordinates, replay = Coordinates(survey, self.rng), marginal.target.density.replay
         pilot = self._written_anew(coordinates)
-        # Where one shape does not cover the posterior, only this form is known to reach it all.
-        needed = len(marginal.modes) > 1 or isinstance(coordinates.proposals[0], MixtureProposals)
         mixes = pilot.efficiency > _LEAST_EFFICIENCY
-        if not needed and not (mixes and race([*rivals, pilot], self.iterations) is pilot):
+        if not (
+            coordinates.is_needed or (mixes and race([*rivals, pilot], self.iterations) is pilot)
+        ):
             return None
         for traces in (each.traces for each in rivals if each.traces):
             if not coordinates.covers(replay.draws(traces), self.rng):
@@ -229,7 +220,6 @@ class _Choice:
         def is_beyond(rival: Pilot) -> bool:
             return self.spent > _PATIENCE + _SHARE * rival.cost_of_run(self.iterations)
 
-        # A rival that has not run yet is taken at its best, which often saves running it.
         if is_beyond(max(self.rivals, key=lambda each: each.speed)) and is_beyond(
             self._best_rival()
         ):

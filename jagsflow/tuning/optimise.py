@@ -89,26 +89,28 @@ def modes_beyond(log_density: LogDensity, mode: Mode) -> list[Mode]:
     return [end for end in ends if not mode.is_near(end.point)]
 
 
-def far_peaks(heights_at: Callable[[Floats], Floats], middle: Floats, sd: Floats) -> Floats:
+def far_peaks(
+    heights_at: Callable[[Floats], Floats], middle: Floats, sd: Floats
+) -> tuple[Floats, Floats]:
     """Where each of many scalar densities with a peak near 0 has another that matters, or else 0.
 
-    They are scanned over six times `sd` to each side of `middle`. `heights_at` takes their values
-    with a further, first axis.
+    Also by how much its log density is higher. They are scanned over six times `sd` to each side
+    of `middle`. `heights_at` takes their values with a further, first axis.
     """
     points = middle + np.multiply.outer(_SCAN, sd + 0 * middle)
     heights, step = heights_at(points), points[1] - points[0]
     inner = heights[1:-1]
     is_peak = (inner > np.fmax(heights[:-2], heights[2:])) & (abs(points[1:-1]) > _FAR + step)
     if not is_peak.any():
-        return np.zeros_like(step)
+        return 0 * step, 0 * step
     best = np.where(is_peak, inner, -np.inf).argmax(axis=0)
     peak = np.take_along_axis(points[1:-1], best[None], axis=0)[0]
     for _ in range(3):
         points, step = peak + np.multiply.outer(_ZOOM, step), step / 3
         heights = heights_at(points)
         peak = np.take_along_axis(points, heights.argmax(axis=0)[None], axis=0)[0]
-    is_high = heights.max(axis=0) > heights_at(0 * points[:1])[0] - _LOWEST_PEAK
-    return peak * (is_peak.any(axis=0) & is_high)
+    gain = heights.max(axis=0) - heights_at(0 * points[:1])[0]
+    return np.where(is_peak.any(axis=0) & (gain > -_LOWEST_PEAK), peak, 0), gain
 
 
 def local_roots(log_density: LogDensity, points: Floats, root: Floats) -> Floats:

@@ -7,29 +7,41 @@ import numpy as np
 from jagsflow.bugs.proposals import RANGE, Proposals
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.terms import Unresolved
-from jagsflow.own.tuning.marginal import Marginal
+from jagsflow.own.tuning.survey import Survey
 from jagsflow.own.tuning.whitening import TRIES, least_tail, whiten
+from jagsflow.tuning.mixture import MixtureProposals
 
 MOST_EFFECTS = 2000
+_MOST_SPLIT = 20  # effects with two modes, each of which costs a block
 _GRID = np.linspace(-12, 12, 49)
 
 
 class Coordinates:
     """`proposals` are those of z, and of the scores if there are any.
 
-    Raises Unresolved unless they cover the posterior.
+    Raises Unresolved unless they cover the posterior. If one shape does not, then `is_needed`:
+    JAGS's own samplers are not known to reach all of it, however well they seem to mix.
     """
 
-    def __init__(self, marginal: Marginal, rng: np.random.Generator) -> None:
+    def __init__(self, survey: Survey, rng: np.random.Generator) -> None:
+        marginal = survey.marginal
         self.marginal, self.target, self.effects = marginal, marginal.target, marginal.effects
-        self.shared, self.local, found = marginal.shared, marginal.local, marginal.exploration
+        self.shared, self.local, found = marginal.shared, marginal.local, survey.exploration
         if not (whitening := found and whiten(marginal, found, marginal.modes[0].root)):
             raise Unresolved("no block update covers its posterior")
         self.whitening, self.proposals = whitening, [whitening.proposals]
+        self.is_needed = len(marginal.modes) > 1 or isinstance(
+            whitening.proposals, MixtureProposals
+        )
         if len(marginal.maps) == 1:
             marginal.refit(marginal.maps[0], whitening.centre, whitening.root)
         if self.effects:
-            self.proposals.append(self._effect_proposals(whitening.sample.resampled(12), rng))
+            u, _, log_sds = marginal.placed(marginal.modes[0].point[None])
+            far = [each.far_scores(u, log_sds[:, each.columns]) for each in self.effects]
+            if (split := np.count_nonzero(np.hstack(far))) > _MOST_SPLIT:
+                raise Unresolved("many of its effects have more than one mode")
+            self.proposals.append(self._effect_proposals(far, rng).reaching(np.hstack(far)))
+            self.is_needed |= bool(split)
         held = whitening.sample.weights > 1e-12
         u, _, log_sds = marginal.placed(whitening.sample.points[held])
         extreme = self.target.at_precision_limit(u)
@@ -102,17 +114,17 @@ class Coordinates:
             counts.append(len(proposals.sizes) * float(np.nan_to_num(1 / shares, nan=TRIES).mean()))
         return counts
 
-    def _effect_proposals(self, shared: Floats, rng: np.random.Generator) -> Proposals:
-        """Shaped like each score's conditional density, averaged over these shared values."""
+    def _effect_proposals(self, far: list[Floats], rng: np.random.Generator) -> Proposals:
+        """Shaped like each score's conditional density, averaged over the shared parameters."""
+        shared = self.whitening.sample.resampled(12)
         (u, means, log_sds), fine = self.marginal.placed(shared), np.linspace(-12, 12, 481)
         between = np.array([np.interp(fine, _GRID, row) for row in np.eye(len(_GRID))])
         shares, draws = (np.arange(2000) + 0.5) / 2000, []
-        for each in self.effects:
+        for each, others in zip(self.effects, far, strict=True):
             logs = each.conditional(u, means[:, each.columns], log_sds[:, each.columns], _GRID)
             mass = np.exp(np.maximum(logs - logs.max(axis=0), -60).T @ between)
             mass = (mass / mass.sum(axis=-1, keepdims=True)).mean(axis=1)
-            beyond = mass[:, np.abs(fine) > 11].sum(axis=1).max()
-            if not beyond < 1e-3 or each.has_far_modes(u[5:7], means[5:7], log_sds[5:7]):
+            if not mass[others == 0][:, np.abs(fine) > 11].sum(axis=1).max(initial=0) < 1e-3:
                 raise Unresolved("no block update covers the posterior of its effects")
             draws += [np.interp(shares, row.cumsum() - row / 2, fine) for row in mass]
         fixed = self.whitening.scores(self.marginal.modes[0].point[None])

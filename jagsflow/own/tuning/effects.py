@@ -106,12 +106,12 @@ class Effects:
         narrowness = 0.6 / (1 / np.maximum(falls, 0)).sum(axis=0)
         return np.log(4 + np.exp(1.5 - falls).sum(axis=0)) - np.log1p(narrowness**4) / 8
 
-    def has_far_modes(self, u: Floats, means: Floats, log_sds: Floats) -> bool:
-        """Whether some cell has mass within its prior's range, where no score would take it."""
-        mean, log_sd = means[:, self.columns], log_sds[:, self.columns]
+    def far_scores(self, u: Floats, log_sd: Floats) -> Floats:
+        """At one point, how many sds away each cell has a second mode, or else 0."""
+        mean = u[:, self.columns]
         mu, tau = self._prior_at(u) if self.prior else (0, self._extent**-2)
         middle, sd = (mu - mean) * np.exp(-log_sd), np.exp(-log_sd) / np.sqrt(tau)
-        return bool(far_peaks(partial(self.conditional, u, mean, log_sd), middle, sd).any())
+        return far_peaks(partial(self.conditional, u, mean, log_sd), middle, sd)[0][0]
 
     def refit(self, shared: Floats, u: Floats) -> None:
         """Match the conditional moments at points about the first, which becomes the origin."""

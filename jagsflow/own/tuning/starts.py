@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jagsflow.core.arrays import Floats, even_sample
-from jagsflow.own.graph.terms import Ints, Mask
+from jagsflow.own.graph.terms import Mask
 from jagsflow.own.tuning.effects import Effects
+from jagsflow.own.tuning.marginal import Marginal
 from jagsflow.own.tuning.target import Target
 from jagsflow.tuning.optimise import find_modes
 from jagsflow.tuning.search import SEARCHED_LEVELS, SEARCHED_ROWS, clusters, high_peaks, search
@@ -27,10 +28,9 @@ class Searched(NamedTuple):
     mirrors: Sequence[Floats] = ()
 
 
-def searched_starts(
-    target: Target, effects: list[Effects], shared: Ints, states: Floats, rng: np.random.Generator
-) -> Searched:
+def searched_starts(marginal: Marginal, states: Floats, rng: np.random.Generator) -> Searched:
     """`states` are some chains' initial values of every cell."""
+    target, effects, shared = marginal.target, marginal.effects, marginal.shared
     few = target.of_rows(_fewer_rows(target, effects))
     centres, scales = (
         each[:, np.isin(target.cells, few.cells)] for each in _guesses(target, states)

@@ -1,0 +1,122 @@
+"""Users' models that need no search: generalised linear ones, with priors that say little.
+
+Given its spreads, such a likelihood is log-concave under any censoring. With one spread it has one
+peak (Pratt 1981, JASA 76:103), and a prior that is nearly level across that peak adds none.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.own.graph.plates import Plate
+from jagsflow.own.graph.terms import Apply, Ints, Lookup, Mask, Term
+from jagsflow.own.tuning.target import Target
+
+
+class _Form(IntEnum):
+    """Of a value, as a function of the parameters."""
+
+    CONSTANT, LINEAR, LOG_LINEAR, LINKED_SHARE, OTHER = range(5)
+
+
+_CONSTANT, _LINEAR, _LOG_LINEAR, _LINKED_SHARE, _OTHER = _Form
+# The place of each law's location among its arguments, and the forms in which it is log-concave.
+_LOCATIONS = {
+    **dict.fromkeys(["norm", "lnorm", "logis", "dexp"], (0, {_LINEAR})),
+    **dict.fromkeys(["pois", "exp"], (0, {_LINEAR, _LOG_LINEAR})),
+    **dict.fromkeys(["weib", "gamma"], (1, {_LINEAR, _LOG_LINEAR})),
+    **dict.fromkeys(["bern", "bin"], (0, {_LINEAR, _LINKED_SHARE})),
+}
+# Each function's form, by that of its arguments that are not constant.
+_RESULTS = {
+    ("exp", _LINEAR): _LOG_LINEAR,
+    ("log", _LOG_LINEAR): _LINEAR,
+    **{(name, _LINEAR): _LINKED_SHARE for name in ("ilogit", "phi", "icloglog")},
+    **{(name, _LINEAR): _LINEAR for name in ("+", "-", "*", "inprod", "%*%", "sum", "mean")},
+    **{(name, _LOG_LINEAR): _LOG_LINEAR for name in ("*", "/", "sqrt")},
+}
+_OF_SEVERAL = {_LINEAR: ("+", "-"), _LOG_LINEAR: ("*", "/")}  # which take more than one such
+# The same, where the constant must come second.
+_BY_A_CONSTANT = {("/", _LINEAR), ("pow", _LOG_LINEAR), ("^", _LOG_LINEAR)}
+_ACROSS = np.array([-4, 4])[:, None]  # the posterior's sds
+_LEVEL = 3.0  # the most that a weak log prior falls, from its mean to there
+
+
+def has_one_mode(target: Target, state: Floats, centre: Floats, sd: Floats) -> bool:
+    """Given the sds of any effects. `centre` and `sd` are those of a mode, without bounds."""
+    if (spreads := _spreads_if_log_concave(target, state)) is None:
+        return False
+    graph, ends = target.graph, np.tile(state, (2, 1))
+    ends[:, target.cells] = target.values(centre + _ACROSS * sd)
+    for plate in (plate for plate in target.plates if not graph.sources(plate.arguments).any()):
+        assert plate.law
+        arguments = plate.values(state)
+        points = plate.law.moments(*arguments)[0], *(each[plate.target] for each in ends)
+        peak, *sides = (plate.law.log_density(each, *arguments) for each in points)
+        checked = graph.marking(target.cells)[plate.target] & ~spreads[plate.target]
+        if not (peak - np.minimum(*sides) < _LEVEL)[checked].all():
+            return False
+    return True
+
+
+def _spreads_if_log_concave(target: Target, state: Floats) -> Mask | None:
+    graph, factors = target.graph, target.factors
+    rows = [factor.plate for factor in factors.measured + factors.censored]
+    rows = [plate for plate in rows if graph.sources(plate.arguments).any()]
+    plates = rows + [plate for plate in target.plates if graph.sources(plate.arguments).any()]
+    limits = [limit for factor in factors.censored for limit in factor.limits or ()]
+    if factors.constraints or graph.sources(limits).any() or not all(map(_is_known, plates)):
+        return None
+    # Rows with different spreads can disagree about a coefficient that they share.
+    of_rows = [term for plate in rows for term in _spread(plate) if graph.sources([term]).any()]
+    values = {value for term in of_rows for value in term.value(state).flat}
+    if of_rows and (
+        len(of_rows) < len(rows) or len(values) > 1 or graph.sources(of_rows).sum() > 1
+    ):
+        return None
+    terms = [term for plate in plates for term in _spread(plate)]
+    spreads, is_positive = graph.sources(terms), target.lower == 0
+    forms = _forms(target, np.where(is_positive, _LOG_LINEAR, _LINEAR))
+    if not {_form(term, forms) for term in terms} <= {_CONSTANT, _LOG_LINEAR}:
+        return None
+    kinds = spreads[target.cells], is_positive & (target.upper == 1), is_positive & target.one_sided
+    forms = _forms(target, np.select(kinds, [_CONSTANT, _LINKED_SHARE, _LOG_LINEAR], _LINEAR))
+    for plate in plates:
+        assert plate.law
+        place, allowed = _LOCATIONS[plate.law.name]
+        if _form(plate.arguments[place], forms) not in {_CONSTANT, *allowed}:
+            return None
+    return spreads
+
+
+def _is_known(plate: Plate) -> bool:
+    return bool(plate.law and plate.law.name in _LOCATIONS and not plate.relation.is_truncated)
+
+
+def _spread(plate: Plate) -> list[Term]:
+    assert plate.law
+    return [term for k, term in enumerate(plate.arguments) if k != _LOCATIONS[plate.law.name][0]]
+
+
+def _forms(target: Target, of_parameters: Ints) -> Ints:
+    """Of every cell."""
+    forms = np.zeros(len(target.graph.values), int)
+    forms[target.cells] = of_parameters
+    for step in target.graph.steps:
+        forms[step.target] = _form(step.arguments[0], forms) if step.arguments else _OTHER
+    return forms
+
+
+def _form(term: Term, forms: Ints) -> _Form:
+    if not isinstance(term, Apply):
+        found = {*(form for cells in term.reads for form in np.unique(forms[cells]))} - {_CONSTANT}
+        is_mixed = len(found) > 1 or isinstance(term, Lookup)
+        return _OTHER if is_mixed else _Form(max(found, default=_CONSTANT))
+    own = [_form(argument, forms) for argument in term.arguments]
+    if not any(own) or ((term.name, own[0]) in _BY_A_CONSTANT and not own[1]):
+        return own[0]
+    varying = [form for form in own if form]
+    if len(set(varying)) > 1 or (varying[1:] and term.name not in _OF_SEVERAL.get(varying[0], ())):
+        return _OTHER
+    return _RESULTS.get((term.name, varying[0]), _OTHER)
