@@ -5,7 +5,7 @@ and the density is that of the log.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,12 +26,12 @@ class Axis:
 
 @dataclass
 class Case:
-    """`log_density` takes a value for each axis. `median` is the axis that `estimates` reports."""
+    """`log_density` takes a value for each axis. `median` takes that estimate to the first."""
 
     run: Callable[..., jf.Fit]
     axes: list[Axis]
     log_density: Callable[..., np.ndarray]
-    median: Callable | None = field(default=None)
+    median: Callable | None = None
 
 
 def positive(element: str, low: float, high: float) -> Axis:
@@ -212,6 +212,30 @@ def undetected_level(rng: np.random.Generator) -> Case:
     return Case(run, [*axes, positive("sigma", 0.03, 30)], log_density)
 
 
+def undetected_and_truncated(rng: np.random.Generator) -> Case:
+    """The same plateau, where both a row's probability and its window's underflow."""
+    w, hidden = rng.normal(3, 1, rng.integers(4, 15)).clip(0.1), rng.integers(2, 10)
+    limit, width = rng.uniform(0.3, 3), log_uniform(rng, 10, 1000)
+    level = np.repeat(["a", "b"], [len(w), hidden])
+    data = {"y": [*w, *[limit] * hidden], "nd": level == "b", "f": level}
+    priors = {
+        "beta[Intercept]": "dnorm(3, 1)",
+        "beta": f"dnorm(0, {width**-2})",
+        "sigma": "dlnorm(0, 4)",
+    }
+
+    def log_density(a, b, log_sd):
+        sd = np.exp(log_sd)
+        rows = sum(normal(v, a, sd) for v in w) - len(w) * special.log_ndtr(a / sd)
+        beyond = special.log_ndtr((a + b - limit) / sd) - special.log_ndtr((a + b) / sd)
+        rows = rows + hidden * np.log(-np.expm1(beyond))
+        return rows + normal(a, 3, 1) + normal(b, 0, width) - 2 * log_sd**2
+
+    axes = [Axis("beta[Intercept]", (-3, 9)), Axis("beta[f[b]]", (-6 * width, 15), (0,))]
+    run = formula("censored(y, left=nd) ~ f", data, "normal", priors=priors, truncated=(0, None))
+    return Case(run, [*axes, positive("sigma", 0.1, 15)], log_density)
+
+
 def own_clusters(rng: np.random.Generator) -> Case:
     (y, centres), nu = clustered(rng), rng.choice([1, 2, 3])
     code = f"""for (i in 1:length(y)) {{ y[i] ~ dt(m, 1 / s^2, {nu}) }}
@@ -379,6 +403,7 @@ FORMULAS = [
     disagreeing_levels,
     conflict_with_groups,
     undetected_level,
+    undetected_and_truncated,
 ]
 OWN_MODELS = [
     own_clusters,

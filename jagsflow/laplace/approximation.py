@@ -9,6 +9,7 @@ The hyperparameters are linear in theirs. The coefficients' mean is linear in th
 sds, and their variance in the squares of those.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self
@@ -194,7 +195,8 @@ class Approximation:
 
 def approximate(density: LogPosterior, start: Floats) -> Approximation | None:
     """Around the mode that is uphill from `start`, if there is one."""
-    with np.errstate(all="ignore"):
+    found = None
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):  # a climb may overflow
         found = (_with_groups if density.groups else _without_groups)(density, start)
     return found if found and np.isfinite([found.log_mass, *found.covariance.flat]).all() else None
 

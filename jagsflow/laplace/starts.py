@@ -74,6 +74,7 @@ def searched_starts(
             log_density,
             np.hstack([centres, effects]),
             np.hstack([scales, effects + scales[0, 0]]),
+            np.hstack([centres, effects]),
             rng,
         )
         if used.any():  # the joint density has no useful peaks

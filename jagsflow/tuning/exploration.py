@@ -34,6 +34,7 @@ _GROWTH = 1.15  # in a round, of the span between them, under which a ridge has 
 _NEARLY_NORMAL = 3.0  # the most that a first round's weights exceed their mean, if it is enough
 _NEGLIGIBLE = 1e-5  # of the mass
 _LEAST_SHARE = 0.01  # of a region: a converged run has about ten effective draws in it
+_LEAST_SIDE = 0.1  # of a region that no one part vouches for
 _LEAST_EFFECTIVE = 15  # points, to vouch for a region
 _QUARTILES = 0.25, 0.5, 0.75
 _SEPARATE = 1.5  # two modes' medians are, at so many times the sum of their interquartile ranges
@@ -83,13 +84,19 @@ class Exploration:
         return bool(self.sample.weights @ rare < _MOST_UNCOVERED)
 
     def regions(self, parts: Mixture, values_at: Values) -> Iterator[Region]:
-        """Where each of the `parts` that holds some mass puts each named value."""
+        """Where each of the `parts` that holds some mass puts each named value.
+
+        Also to either side, since one part's range can lie within another's.
+        """
         names, values, held = self._by_part(parts, values_at)
         for own in held:
             ends = quantiles(values[:, own], _INSIDE)
             ends += (1e-9 * abs(ends) + 1e-12) * [-1, 1]  # JAGS rounds differently
-            shares = ((ends[:, :1] <= values) & (values <= ends[:, 1:])).mean(axis=1)
-            yield from map(Region, names, *ends.T.tolist(), shares.tolist())
+            for name, each, (low, high) in zip(names, values, ends.tolist(), strict=True):
+                below, above = float((each < low).mean()), float((each > high).mean())
+                yield Region(name, low, high, 1 - below - above)
+                sides = Region(name, -np.inf, low, below), Region(name, high, np.inf, above)
+                yield from (side for side in sides if side.share > _LEAST_SIDE)
 
     def described(self, modes: Mixture, values_at: Values) -> str | None:
         """A sentence that names the `modes`, if two that hold some mass differ in a value."""

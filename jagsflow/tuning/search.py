@@ -32,6 +32,7 @@ _JUMPS = np.array([1.2, 1.0, 0.6, 0.6, 0.3, 0.05])  # in differences between two
 _MOST_WITNESSES = 400
 _APART = 4  # an island's sds
 _MOST_CLUSTERS = 3
+_EARLY, _BASINS = 700, 16  # of the first points that were tried, so many start a climb
 _VARIED = 8  # of the best particles
 
 
@@ -48,11 +49,16 @@ class Findings(NamedTuple):
 
 @np.errstate(all="ignore")
 def search(
-    log_density: LogDensity, centres: Floats, scales: Floats, rng: np.random.Generator
+    log_density: LogDensity,
+    centres: Floats,
+    scales: Floats,
+    marks: Floats,
+    rng: np.random.Generator,
 ) -> Findings:
     """Each row of `centres` and `scales` is a guess at where the mass may be, such as the prior.
 
-    Half of the islands take one guess as their base, and the others mix them by coordinate.
+    Half of the islands take one guess as their base, and the others mix them by coordinate. Each
+    row of `marks` has a value for each coordinate at which a spike may stand.
     """
     guesses, size = centres.shape
     count = _PARTICLES[0] + _PARTICLES[1] * size
@@ -63,16 +69,17 @@ def search(
     particles, heights = stages[-1]
     particles = np.take_along_axis(particles, np.argsort(-heights)[..., None], axis=1)
     particles = particles[np.argsort(-np.median(heights, axis=1))]
-    varied = _varied(particles[:_VARIED, 0], centres, rng)
+    varied = _varied(particles[:_VARIED, 0], marks, rng)
     tried = np.vstack([varied, *(points.reshape(-1, size) for points, _ in stages[:-1])])
     found = np.concatenate([log_density(varied), *(each.ravel() for _, each in stages[:-1])])
     # A narrow peak is seldom hit, and its particle seldom survives. Its height gives it away.
     highest = np.argsort(-np.fmax(found, -np.inf))[:_MOST_WITNESSES]
     rivals = varied[np.argsort(-np.fmax(found[: len(varied)], -np.inf))[:_VARIED]]
     midway = stages[len(stages) // 2][0][::2, 0]
+    early = tried[len(varied) :][:_EARLY], found[len(varied) :][:_EARLY]
     return Findings(
         particles,
-        np.vstack([particles[:, 0], rivals, midway, tried[highest[:1]]]),
+        np.vstack([particles[:, 0], rivals, midway, tried[highest[:1]], _locally_best(*early)]),
         np.vstack([*particles, tried[highest]]),
     )
 
@@ -148,12 +155,26 @@ def _resampled(logs: Floats, room: Floats, rng: np.random.Generator) -> tuple[Fl
     return step, (below[:, None, :-1] < marks[..., None]).sum(axis=-1)
 
 
-def _varied(points: Floats, centres: Floats, rng: np.random.Generator) -> Floats:
-    """The points with signs changed, and with each coordinate in turn at each guess's centre.
+def _locally_best(points: Floats, heights: Floats) -> Floats:
+    """Those with most neighbours nearer than any higher point: nearest-better clustering.
 
-    Mirror images, and spikes at 0 or at a prior's centre, are where models most often hide mass.
+    A narrow mode's basin is low while the islands are still hot, and so they tend to leave it.
+    """
+    low, high = np.quantile(points, [0.25, 0.75], axis=0)
+    scaled = (points - low) / (high - low)
+    squares = (scaled**2).sum(axis=1)
+    distances = squares + squares[:, None] - 2 * scaled @ scaled.T
+    to_higher = np.where(heights > heights[:, None], distances, np.inf).min(axis=1)
+    neighbours = (distances < to_higher[:, None]).sum(axis=1) * np.isfinite(heights)
+    return points[np.argsort(-neighbours)[:_BASINS]]
+
+
+def _varied(points: Floats, marks: Floats, rng: np.random.Generator) -> Floats:
+    """The points with signs changed, and with each coordinate in turn at each mark.
+
+    Mirror images, and spikes at a number in the model, are where models most often hide mass.
     """
     size = points.shape[1]
     signs = rng.choice([-1, 1], (min(2 ** (size + 1), 64), 1, size))
-    pinned = np.where(np.eye(size, dtype=bool)[:, None, None], centres[:, None], points)
+    pinned = np.where(np.eye(size, dtype=bool)[:, None, None], marks[:, None], points[:2])
     return np.vstack([*(signs * points), -points, pinned.reshape(-1, size)])

@@ -204,7 +204,7 @@ def test_modes_far_apart_are_both_sampled_or_else_the_run_has_not_converged():
     fit, written = (jf.sample(*model, seed=1, form=form) for form in ("auto", "written"))
     above = 1.0 * (fit.run.posterior["m"].values > 0)
     assert fit.converged and above.mean() == pytest.approx(0.5, abs=4 * (0.25 / 1000) ** 0.5)
-    assert "of it has m near -100" in written.run.failure
+    assert written.run.missed[0].high < 100 and not written.converged
     for (caution,) in fit.cautions, written.cautions[:1]:
         assert "near 100 in 50%" in caution and "near -100 in 50%" in caution
 

@@ -57,3 +57,4 @@ def test_the_regions_that_draws_must_visit_come_back(name, tmp_path):
     )
     for fit in first, first.extend(20), jf.load(first.save(tmp_path / "again.nc")):
         assert fit.program.regions == fit.run.regions == expected
+        assert fit.run.missed[0] in expected and not fit.converged

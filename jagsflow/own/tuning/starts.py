@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jagsflow.core.arrays import Floats, even_sample
-from jagsflow.own.graph.terms import Mask
+from jagsflow.own.graph.terms import Apply, Constant, Mask, Term
 from jagsflow.own.tuning.effects import Effects
 from jagsflow.own.tuning.marginal import Marginal
 from jagsflow.own.tuning.target import Target
@@ -14,6 +14,7 @@ from jagsflow.tuning.optimise import find_modes
 from jagsflow.tuning.search import SEARCHED_LEVELS, SEARCHED_ROWS, clusters, high_peaks, search
 
 _WIDEST_LOG = 3.0  # a base's scale for a bounded parameter, however vague its prior
+_SHORT, _MOST_MARKS = 4, 32  # a longer constant is a column of data
 
 
 class Searched(NamedTuple):
@@ -35,7 +36,7 @@ def searched_starts(marginal: Marginal, states: Floats, rng: np.random.Generator
     centres, scales = (
         each[:, np.isin(target.cells, few.cells)] for each in _guesses(target, states)
     )
-    found = search(few.log_density, centres, scales, rng)
+    found = search(few.log_density, centres, scales, _marks(few), rng)
     own = np.isin(few.cells, target.cells[shared])
     islands, witnesses = found.islands[..., own], found.witnesses[:, own]
     if effects:  # the joint density has no useful peaks
@@ -48,6 +49,21 @@ def searched_starts(marginal: Marginal, states: Floats, rng: np.random.Generator
     heavy = high_peaks(peaks, few.density.counts.sum())
     scattered = len(heavy) != 1 or bool(len(clusters(islands, heavy[0])))
     return Searched(np.reshape(heavy, (-1, len(shared))), witnesses, scattered)
+
+
+def _marks(few: Target) -> Floats:
+    """The numbers in the model, as values of every parameter: NaN where one is out of bounds."""
+
+    def numbers(term: Term) -> Iterator[float]:
+        if isinstance(term, Constant) and term.values.size <= _SHORT:
+            yield from term.values.flat
+        for argument in term.arguments if isinstance(term, Apply) else ():
+            yield from numbers(argument)
+
+    terms = [term for term, _ in few.density.terms]
+    terms += [few.graph.folded(step.arguments[0]) for step in few.density.replay.steps]
+    found = list(dict.fromkeys([0.0, *(number for term in terms for number in numbers(term))]))
+    return few.unbounded(np.outer(found[:_MOST_MARKS], np.ones(len(few.cells))))
 
 
 def _mirrors(few: Target, point: Floats, shared: Mask, sets: list[Mask]) -> Iterator[Floats]:

@@ -1,0 +1,142 @@
+"""Posteriors with several modes, plateaus and ridges, against quadrature. Data are simulated."""
+
+from dataclasses import replace
+
+import numpy as np
+import posteriors
+import pytest
+from arviz_stats.base import array_stats
+from awkward import ERRORS, GRID_POINTS, KINDS, largest_gap
+from oracle import Z
+from scipy import special
+
+import jagsflow as jf
+from jagsflow.own.tuning import survey
+from jagsflow.own.tuning.starts import Searched
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning"),
+    pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning"),
+]
+FACTOR = """model { for (j in 1:15) { z[j] ~ dnorm(0, 1)  y[j] ~ dnorm(s * z[j], 4) }
+  s ~ dnorm(0.2, 1) }"""
+SCORES = {"y": np.random.default_rng(1).normal(0, 2.5, 15)}
+
+
+def scores(n):
+    return special.ndtri((np.arange(n) + 0.5) / n)
+
+
+# Beside one of each kind, some that need the frontier, the mirrors, and the marks.
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [
+        *((kind, 100) for kind in KINDS),
+        (posteriors.truncation_ridge, 1),
+        (posteriors.own_factor, 1),
+        (posteriors.own_spike, 108),
+    ],
+)
+def test_an_awkward_posterior_converges_to_the_right_one(kind, seed):
+    case = kind(np.random.default_rng(seed))
+    fit = case.run(seed=seed, cores=1)
+    gap, blur = largest_gap(case, fit, min(200.0 ** len(case.axes), GRID_POINTS))
+    assert fit.converged and gap < ERRORS and blur < 0.02
+
+
+@pytest.mark.parametrize(("near", "far", "sd"), [(14, 6, 5), (12, 4, 10)])
+def test_the_median_is_not_taken_from_a_mode_that_holds_little(near, far, sd):
+    """Quadrature puts it at 10.0 or 10.05, with a posterior sd of about 0.4."""
+    fit = jf.fit("y ~ 1", {"y": np.r_[10 + scores(near), 60 + sd * scores(far)]}, "student", seed=1)
+    assert fit.converged
+    assert fit.estimates().loc["median", "estimate"] == pytest.approx(10.03, abs=0.1)
+
+
+def test_written_chains_that_keep_off_a_plateau_have_not_converged():
+    code = """model { y ~ dbin(ilogit(a) / 2, 400)  a ~ dnorm(0, 1.0E-8) }"""
+    a = np.sinh(np.linspace(-11, 11, 20001))
+    mass = np.exp(-(a**2) / 2e8) * np.gradient(a)
+    mass *= special.expit(a) ** 157 * (1 - special.expit(a) / 2) ** 243
+    fit, written = (jf.sample(code, {"y": 157}, seed=1, form=f) for f in ("auto", "written"))
+    right, level = mass[a > 20].sum() / mass.sum(), 1.0 * (fit.run.posterior["a"].values > 20)
+    assert 0.2 < right < 0.8 and fit.converged
+    assert level.mean() == pytest.approx(right, abs=Z * array_stats.mcse(level))
+    assert not written.converged
+
+
+def test_chains_that_keep_to_a_spike_within_a_wider_mode_have_not_converged():
+    fit = posteriors.own_spike(np.random.default_rng(203)).run(seed=203, form="written")
+    assert "all miss part of the posterior" in fit.run.failure
+
+
+def test_a_mode_that_only_the_pilot_saw_stops_the_rewrite(monkeypatch):
+    nothing = Searched(np.empty((0, 1)), np.empty((0, 1)), False)
+    monkeypatch.setattr(survey, "searched_starts", lambda *_: nothing)
+    inits = [{"s": s, "z": SCORES["y"] / s} for s in (2.5, -2)] * 2
+    fit = jf.sample(FACTOR, SCORES, inits, "s", seed=1, draws=5000)
+    assert 0.1 < (fit.run.posterior["s"].values < 0).mean() < 0.9
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_a_level_whose_rows_disagree_is_sampled_at_both_modes(own):
+    rng, g = np.random.default_rng(2), np.repeat(np.arange(10), 4)
+    y = rng.normal(0, 10, 10)[g] + rng.normal(0, 1, 40) + 15 * (np.arange(40) < 2)
+    if own:
+        code = """model { for (i in 1:40) { y[i] ~ dt(beta + g_effect[g[i]], 1 / sigma^2, nu) }
+          for (j in 1:10) { g_effect[j] ~ dnorm(0, 1 / sd_g^2) }  nu <- 2
+          beta ~ dnorm(0, 1)  sigma ~ dunif(0, 20)  sd_g ~ dunif(0, 50) }"""
+        names = ["beta", "sigma", "nu", "sd_g", "g_effect"]
+        fit = jf.sample(code, {"y": y, "g": g + 1}, monitor=names, seed=1)
+    else:
+        fit = jf.fit("y ~ 1 + (1 | g)", {"y": y, "g": g}, "student", seed=1)
+    draws = {name: each.values for name, each in fit.run.posterior.items()}
+    mu, sigma, nu, sd = (draws[k].reshape(-1, 1)[::5] for k in ("beta", "sigma", "nu", "sd_g"))
+    # The level's own conditional, by quadrature at each draw of the rest.
+    x = y[:4].mean() + np.linspace(-30, 30, 600)
+    logs = sum(posteriors.student(v, x, sigma, nu) for v in y[:4]) + posteriors.normal(x, mu, sd)
+    right = special.softmax(logs, axis=1)[:, 300:].sum(axis=1).mean()
+    level = draws["g_effect"][..., 0] + draws["beta"].reshape(4, -1)
+    above = 1.0 * (level > y[:4].mean())
+    assert fit.converged and 0.05 < right < 0.95
+    assert above.mean() == pytest.approx(right, abs=Z * array_stats.mcse(above))
+    assert any("two modes" in caution for caution in fit.cautions)
+
+
+@pytest.mark.parametrize(
+    ("row", "rest", "searched"),
+    [
+        ("dnorm(a + b * x[i], 1 / s^2)", "", False),
+        ("dlnorm(a - x[i] * b / 2, pow(s, -2))", "", False),
+        ("dweib(s, exp(-s * (a + b * x[i])))", "", False),
+        ("dgamma(s, s / exp(a + b * x[i]))", "", False),
+        ("dnorm(a * b, 1 / s^2)", "", True),
+        ("dnorm(a + abs(b) * x[i], s)", "", True),
+        ("dnorm(a + exp(b) * x[i], s)", "", True),
+        ("dt(a + b * x[i], s, 2)", "", True),
+        ("dnorm(a + b * x[i], s) T(0, )", "", True),
+        ("dnorm(a + b * x[i], pow(s, x[i]))", "", True),
+        ("dnorm(a + b * x[i], 1 / (s - 3)^2)", "", True),
+        ("dnorm(a + b * x[i] + c * x[i]^2, s)", "c ~ dnorm(5, 100)", True),
+    ],
+)
+def test_only_a_linear_model_with_weak_priors_skips_the_search(row, rest, searched, monkeypatch):
+    calls, search = [], survey.searched_starts
+    monkeypatch.setattr(survey, "searched_starts", lambda *a: calls.append(1) or search(*a))
+    code = f"""model {{ for (i in 1:30) {{ y[i] ~ {row} }}
+      a ~ dnorm(0, 0.01)  b ~ dunif(-20, 20)  s ~ dunif(0, 10)  {rest} }}"""
+    x = np.linspace(-1, 1, 30)
+    y = np.exp(x + np.random.default_rng(1).normal(0, 0.3, 30))
+    jf.sample(code, {"x": x, "y": y}, seed=1, form="written", draws=10, adapt=0, burnin=0)
+    assert bool(calls) == searched
+
+
+def test_starts_that_jags_refuses_are_replaced_or_explained():
+    good = jf.build("y ~ 1", {"y": [1, 2, 4, 3]}, form="marginal")
+
+    def start(chain, rng, share):
+        return {"z_u": np.full(1, -1.0)} if rng.random() < share else good.start(chain, rng)
+
+    fit = jf.sample(replace(good, start=lambda *a: start(*a, 0.7)), seed=1)
+    assert fit.converged and all(each["z_u"] > 0 for each in fit.program.inits())
+    with pytest.raises(jf.ModelError, match=r"^JAGS cannot compute .* firmer priors\.$"):
+        jf.sample(replace(good, start=lambda *a: start(*a, 1)), seed=1)
