@@ -97,7 +97,7 @@ class Family(ABC):
     location_first = True  # in the summary
     scaled = True  # a value is eta plus the spread times a residual
     normal = False  # on the working scale, so that normal group effects add to the spread
-    log_concave = True  # is the density in eta, and the likelihood has one peak
+    log_concave = True  # whether the density is, in eta
     widest_spread = 2.0  # at which the sd of a log value is 2
 
     @abstractmethod

@@ -72,7 +72,7 @@ class Poisson(_Counts):
 
 
 class NegativeBinomial(_Counts):
-    name, log_concave = "negbinomial", False
+    name = "negbinomial"
     parameters = Parameter("eta", "mu"), Parameter("spread", "size", power=-2)
     alone = DintervalLaw("dnegbin(size / (size + mu), size)")
     regression = DintervalLaw("dnegbin({size} / ({size} + exp({eta})), {size})")

@@ -25,7 +25,7 @@ _ALONG_AN_SD = np.linspace(-8, 6, 15)  # changes in its log
 
 
 def is_log_concave(spec: Specification) -> bool:
-    """Whether the likelihood is. With groups, that holds given their sds."""
+    """Whether the likelihood is. For groups and counts, that holds given their sds."""
     if not spec.family.log_concave or spec.window is not None:
         return False
     if (spreads := spec.layout.rows.others.get("spread")) is None:
@@ -86,9 +86,13 @@ def searched_starts(
 
 
 def starts_along_sds(mode: Approximation) -> Iterator[Floats]:
-    """Where the density rises again along a group's sd, as it does if one group is an outlier."""
+    """Where the density rises again along a group's sd, as it does if one group is an outlier.
+
+    A count's extra spread is such an sd, of an effect for each row.
+    """
     layout = mode.density.layout
-    for place in (place for span in layout.sds for place in range(span.start, span.stop)):
+    sds = [place for span in layout.sds for place in range(span.start, span.stop)]
+    for place in layout.scales if layout.family.support.discrete else sds:
         theta = mode.centre + np.outer(_ALONG_AN_SD, np.arange(layout.size) == place)
         heights, middle = mode.log_marginal(theta), int(abs(_ALONG_AN_SD).argmin())
         for k in range(1, len(theta) - 1):

@@ -11,8 +11,10 @@ from oracle import Z
 from scipy import special
 
 import jagsflow as jf
+from jagsflow.model.draws import Draws
 from jagsflow.own.tuning import survey
 from jagsflow.own.tuning.starts import Searched
+from jagsflow.posterior.precision import on_lattice
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning"),
@@ -140,3 +142,11 @@ def test_starts_that_jags_refuses_are_replaced_or_explained():
     assert fit.converged and all(each["z_u"] > 0 for each in fit.program.inits())
     with pytest.raises(jf.ModelError, match=r"^JAGS cannot compute .* firmer priors\.$"):
         jf.sample(replace(good, start=lambda *a: start(*a, 1)), seed=1)
+
+
+def test_a_lattice_that_the_draws_contradict_is_not_used():
+    fit = jf.fit("y ~ 1", {"y": np.exp(scores(12))}, seed=1)
+    draws, modes = Draws.of(fit.program.spec, fit.run.posterior), fit.program.source.modes
+    assert on_lattice(draws, modes, 0.05, fit.run)
+    elsewhere = np.where(np.arange(len(draws.theta))[:, None] % 20, 0, [3, 0])
+    assert not on_lattice(replace(draws, theta=draws.theta + elsewhere), modes, 0.05, fit.run)
