@@ -5,6 +5,7 @@ Choosing one would ignore the doubt about the family, which is most of the doubt
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -70,7 +71,13 @@ def average_families[T: Inference](fit_with: Callable[[str], T], default: str) -
             f"The scores of {listing(shaky)} hang on a few extreme rows (high Pareto k), so they "
             "are rough and likely too good."
         )
-    numbers = [range(len(names)), [scores[name].total for name in names], behind, dse, weights]
+    numbers: list[Any] = [
+        range(len(names)),
+        [scores[name].total for name in names],
+        behind,
+        dse,
+        weights,
+    ]
     table = Table(
         ("family",),
         [(name,) for name in names],

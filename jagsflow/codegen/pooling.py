@@ -113,13 +113,13 @@ def arrange(mode: Approximation, values: list[Values], block_sizes: list[int]) -
     pooled, gap = _pooled(family, every[exact & ~zero], len(profiles))
     sizes, flush = np.array(block_sizes, dtype=int), flush * ~beyond
     tables = [(name, "exact", each, False, 0) for name, each in pooled.items()]
-    windows = table(seen.window) if seen.window else None
+    windows = table(seen.window) if seen.window else every
     for end, prefix in {0: "", -1: "lowest_", 1: "highest_"}.items():
         for kind, chosen in seen.kinds.items():
             if kind != "exact":
                 own = chosen[~beyond[chosen] & (flush[chosen] == end)]
                 tables.append((prefix + kind, kind, every[own], False, end))
-        for kind, chosen in seen.window.kinds.items() if seen.window and windows else []:
+        for kind, chosen in seen.window.kinds.items() if seen.window else []:
             own = chosen[flush[chosen] == end]
             tables.append((f"{prefix}{kind}_window", kind, _merged(windows[own]), True, end))
     blocks = [_in_batches(*each, sizes) for each in tables if len(each[2])]

@@ -49,7 +49,7 @@ def elements(posterior: Posterior) -> tuple[list[str], Floats]:
 
     An array's cells that the model never defines are left out.
     """
-    names, blocks = [], []
+    names, blocks = list[str](), []
     for name, variable in posterior.items():
         cells = product(*variable.coords.values())
         labels = [f"{name}[{','.join(map(str, cell))}]" if cell else name for cell in cells]

@@ -42,7 +42,7 @@ def level_modes(mode: Approximation) -> Iterator[LevelMode]:
         root, group = density.precision_root(mode.centre, k), density.groups[k]
         prior_sds = np.sqrt(np.linalg.inv(root.T @ root).diagonal())
         for term, places in enumerate(mode.places[k].T):
-            z = np.outer([0, 1], np.isin(np.arange(places.max() + 1), places))
+            z = np.outer([0, 1], np.isin(np.arange(places.max() + 1), places)).astype(float)
             centre, ahead = density.split(mode.parameters(z)[1])[k][..., term]
             sd: Floats = ahead - centre
             scores, gains = far_peaks(

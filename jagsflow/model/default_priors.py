@@ -45,15 +45,14 @@ class _Scales:
     def of(cls, layout: Layout, seen: Observations) -> Self:
         family, rows = layout.family, layout.rows.location
         typical = typical_values(seen) - rows.offset
-        x, counts, typical = (
-            each[np.isfinite(typical)] for each in (rows.x, rows.weights, typical)
-        )
+        known = np.isfinite(typical)
+        x, counts, typical = rows.x[known], rows.weights[known], typical[known]
         # Distinct values, because a pile of rows on one limit says little about scatter.
         centre, scatter = float(weighted_mean(typical, counts)), float(np.unique(typical).std())
         noise = scatter
         if scatter and x.shape[1] > 1:
             residuals = typical - x @ weighted_fit(x, typical, counts)
-            noise *= float(weighted_sd(residuals, counts) / weighted_sd(typical, counts))
+            noise *= float(weighted_sd(residuals, counts)) / float(weighted_sd(typical, counts))
         if family.support.link == LOG:
             ceiling = family.widest_spread * max(1.95, noise)
             return cls(centre, max(1.0, scatter), min(noise or 1, 1), ceiling)

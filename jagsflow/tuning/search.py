@@ -94,7 +94,7 @@ def clusters(islands: Floats, known: Floats) -> Floats:
     """The islands that lie apart from the `known` point and from each other, the best first."""
     low, middle, high = np.quantile(islands, [0.16, 0.5, 0.84], axis=1)
     reach = _APART * (np.maximum(high - low, np.median(high - low, axis=0))) / 2
-    seen, kept = [known], []
+    seen, kept = [known], list[int]()
     for k in range(len(islands)):
         if (abs(middle[k] - seen) > reach[k]).any(axis=1).all():
             seen, kept = [*seen, middle[k]], [*kept, k]

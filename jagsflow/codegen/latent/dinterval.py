@@ -55,7 +55,7 @@ class JointStart:
 
 def write_joint(bugs: Builder, model: LatentModel) -> None:
     joint, bounds, stems = model.joint, model.bounds, joint_stems(model.joint)
-    limits.check_row_nodes(len(stems) * bounds.weights.sum())
+    limits.check_row_nodes(len(stems) * int(bounds.weights.sum()))
     bounds = bounds[copy_rows(bounds.weights)]
     scale = " or its log" * any(joint.on_logs) if not all(joint.on_logs) else "'s log"
     bugs.section(f"Jointly normal variables. Each x_ holds one variable{scale}, or NA if censored.")

@@ -23,7 +23,8 @@ def check_variables(
             f"There are {len(names)} censored variables, and the limit is {MOST_VARIABLES}. "
             "Use fewer, or add some up with total()."
         )
-    limits.check_censored_values(names, (lower < upper).sum(), "Fit a random sample of the rows.")
+    hidden = int((lower < upper).sum())
+    limits.check_censored_values(names, hidden, "Fit a random sample of the rows.")
     for name, low, high in zip(names, lower, upper, strict=True):
         if low.max() <= high.min() or (np.isinf(low) | np.isinf(high)).all():
             raise DataError(
@@ -34,7 +35,7 @@ def check_variables(
 
 def check_joint(names: list[str], bounds: Bounds, remedy: str) -> None:
     """None may follow exactly from the measured columns, or from those and the other variables."""
-    if (rows := bounds.weights.sum()) < len(names) + bounds.given.shape[1]:
+    if (rows := int(bounds.weights.sum())) < len(names) + bounds.given.shape[1]:
         raise DataError(f"{count(rows, 'row')} cannot fit {listing(names)}. {remedy}")
     for name, low, high in zip(names, bounds.lower, bounds.upper, strict=True):
         if bounds.given.shape[1] > 1 and fits_exactly(bounds.given, low, high):

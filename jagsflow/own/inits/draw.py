@@ -47,9 +47,9 @@ class Starts:
         """`given`, with values added where it has none."""
         graph = self.graph
         base, usable = graph.values.copy(), given_cells(graph, given)
-        for name, values in usable.items():
+        for name, own in usable.items():
             cells = graph.cells[name]
-            base[cells] = np.where(graph.free[cells], values, base[cells])
+            base[cells] = np.where(graph.free[cells], own, base[cells])
         missing = self.wanted & np.isnan(base)
         for _ in range(_OFFERS):
             state, faults = self._searched(base, missing, rng)

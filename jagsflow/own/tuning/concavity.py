@@ -112,7 +112,7 @@ def _form(term: Term, forms: Ints) -> _Form:
     if not isinstance(term, Apply):
         found = {*(form for cells in term.reads for form in np.unique(forms[cells]))} - {_CONSTANT}
         is_mixed = len(found) > 1 or isinstance(term, Lookup)
-        return _OTHER if is_mixed else _Form(max(found, default=_CONSTANT))
+        return _OTHER if is_mixed else _Form(int(max(found, default=_CONSTANT)))
     own = [_form(argument, forms) for argument in term.arguments]
     if not any(own) or ((term.name, own[0]) in _BY_A_CONSTANT and not own[1]):
         return own[0]

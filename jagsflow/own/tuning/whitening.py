@@ -58,7 +58,8 @@ def whiten(log_density: LogDensity, found: Exploration, root: Floats) -> Whiteni
     covering = [each for each in shapes if found.is_covered_by(each, z, volume)]
     mixture = MixtureProposals.of(found.mixture.standardised(centre, root))
     held, costs = sample.weights > 1e-12, []
-    for each in (*covering, mixture):
+    choices: list[Proposals | MixtureProposals] = [*covering, mixture]
+    for each in choices:
         ratios = np.exp(sample.log_densities[held] + volume - each.log_density(z[held]))
         evaluations = _evaluations(ratios, sample.weights[held])
         sticking = sample.weights[held] @ np.clip(ratios - TRIES / 4, 0, _MOST_RATIO)
