@@ -50,7 +50,7 @@ class Scores:
 
     @property
     def total(self) -> float:
-        return float(self.weights @ self.elpd)
+        return float((self.weights * self.elpd).sum())
 
     @property
     def good_k(self) -> float:

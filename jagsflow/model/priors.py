@@ -1,38 +1,37 @@
 """Priors, read from BUGS text and written back to it as numbers only."""
 
-import ast
 import math
-import operator
-import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from jagsflow.bugs.densities import FORMULAS
+from jagsflow.bugs.distributions import DISTRIBUTIONS, POSITIVE
+from jagsflow.bugs.functions import ELEMENTWISE
+from jagsflow.bugs.syntax import Call, Expression, parse
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest
 from jagsflow.families.links import Link
-from jagsflow.model.distributions import DISTRIBUTIONS
 
+# The distributions that a prior can have, and what their arguments are.
+CHOICES = {
+    "dnorm": "mean, precision",
+    "dt": "mean, precision, df",
+    "dlogis": "mean, rate",
+    "ddexp": "mean, rate",
+    "dunif": "lower, upper",
+    "dlnorm": "meanlog, precision",
+    "dgamma": "shape, rate",
+    "dgen.gamma": "shape, rate, power",
+    "dexp": "rate",
+    "dchisqr": "df",
+    "dweib": "shape, lambda",
+    "dpar": "alpha, minimum",
+    "dbeta": "a, b",
+}
 _NORMAL_ON_LINK = ("dnorm", "identity"), ("dlnorm", "log")
-_FORM = re.compile(r"\s*([\w.]+)\s*\((.*?)\)\s*(?:[TI]\s*\((.*)\))?\s*", re.DOTALL)
-_OPERATORS: dict[type, Callable[..., float]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: math.pow,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-}
-_FUNCTIONS: dict[str, Callable[..., float]] = {
-    "pow": math.pow,
-    "log": math.log,
-    "exp": math.exp,
-    "sqrt": math.sqrt,
-}
 
 
 @dataclass(frozen=True)
@@ -47,17 +46,19 @@ class Prior:
 
     @property
     def support(self) -> tuple[float, float]:
-        lower, upper = DISTRIBUTIONS[self.distribution].support(*self.arguments)
+        lower, upper = DISTRIBUTIONS[self.distribution].support(self.arguments)
         return max(lower, self.lower), min(upper, self.upper)
 
     def log_kernel(self, values: Any) -> Floats:
-        """The log density up to a constant, within the support."""
-        return DISTRIBUTIONS[self.distribution].kernel(values, *self.arguments)
+        """The log density within the support, but for the constant of a truncation."""
+        return FORMULAS[self.distribution[1:]].log_density(values, *self.arguments)
 
     @property
     def centre(self) -> float:
         """A value where it has much of its mass."""
-        return DISTRIBUTIONS[self.distribution].centre(*self.arguments)
+        if self.distribution == "dlnorm":  # whose mean can lie far out in its tail
+            return float(np.exp(self.arguments[0]))
+        return float(np.squeeze(DISTRIBUTIONS[self.distribution].moments(*self.arguments)[0]))
 
     def __str__(self) -> str:
         text = f"{self.distribution}({', '.join(map(number, self.arguments))})"
@@ -133,26 +134,20 @@ def read_prior(name: str, text: str, link: Link) -> Prior:
         f"{context} must be one BUGS distribution with numbers as its arguments, "
         "such as 'dgamma(0.001, 0.001)' or 'dnorm(0, pow(100, -2)) T(0, )'."
     )
-    if not isinstance(text, str) or not (match := _FORM.fullmatch(text)):
-        raise unreadable
-    kind, inside, truncation = match.groups()
-    if kind not in DISTRIBUTIONS:
-        raise ModelError(f"{context} has an unknown distribution. {suggest(kind, DISTRIBUTIONS)}")
     try:
-        arguments = _constants(inside)
-        cuts = re.sub(r",\s*$", ", 1e999", re.sub(r"^\s*,", "-1e999,", truncation or ","))
-        lower, upper = _constants(cuts)
-    except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError):
+        kind, arguments, lower, upper = _parsed(text)
+    except (ValueError, TypeError, RecursionError):
         raise unreadable from None
-
-    wanted = DISTRIBUTIONS[kind].arguments.split(", ")
-    if len(arguments) != len(wanted) or not all(
-        math.isfinite(value) and (value > 0 or role[0] != "+")
-        for role, value in zip(wanted, arguments, strict=True)
+    if kind not in CHOICES:
+        raise ModelError(f"{context} has an unknown distribution. {suggest(kind, CHOICES)}")
+    domains = DISTRIBUTIONS[kind].domains
+    if len(arguments) != len(domains) or not all(
+        math.isfinite(value) and value >= low
+        for (low, _), value in zip(domains, arguments, strict=True)
     ):
-        raise ModelError(
-            f"{context} must be {kind}({', '.join(wanted).replace('+', 'positive ')})."
-        )
+        roles = zip(domains, CHOICES[kind].split(", "), strict=True)
+        wanted = ["positive " * (domain == POSITIVE) + role for domain, role in roles]
+        raise ModelError(f"{context} must be {kind}({', '.join(wanted)}).")
     prior = Prior(kind, arguments, lower, upper)
     (least, most), (low, high) = link.range, prior.support
     prior = Prior(kind, arguments, least if low < least else lower, most if high > most else upper)
@@ -162,24 +157,23 @@ def read_prior(name: str, text: str, link: Link) -> Prior:
     return Prior(kind, prior.support) if kind == "dunif" else prior
 
 
-def _constants(text: str) -> tuple[float, ...]:
-    listed = ast.parse(f"[{text.replace('^', '**')}]", mode="eval").body
-    if not isinstance(listed, ast.List):
-        raise ValueError(text)
-    return tuple(map(_constant, listed.elts))
+def _parsed(text: str) -> tuple[str, tuple[float, ...], float, float]:
+    """The distribution, its arguments and its truncation."""
+    syntax = parse("model { x ~ " + text + "\n}")
+    (relation,) = syntax.relations if syntax else ()
+    ends = zip(relation.truncation, (-math.inf, math.inf), strict=True)
+    lower, upper = (default if end is None else _constant(end) for end, default in ends)
+    return str(relation.distribution), tuple(map(_constant, relation.arguments)), lower, upper
 
 
-def _constant(node: ast.expr) -> float:
-    match node:
-        case ast.Constant(int() | float() as value):
-            return float(value)
-        case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)](_constant(operand))
-        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)](_constant(left), _constant(right))
-        case ast.Call(ast.Name(function), arguments, []) if function in _FUNCTIONS:
-            return _FUNCTIONS[function](*map(_constant, arguments))
-    raise ValueError(node)
+def _constant(expression: Expression) -> float:
+    if isinstance(expression, Call) and expression.function in ELEMENTWISE:
+        with np.errstate(all="ignore"):
+            arguments = (np.float64(_constant(each)) for each in expression.arguments)
+            expression = float(ELEMENTWISE[expression.function](*arguments))
+    if not isinstance(expression, float) or math.isnan(expression):
+        raise ValueError(expression)
+    return expression
 
 
 def webexpo(oel: float, worker: str | None = None) -> dict[str, str]:

@@ -17,7 +17,7 @@ from jagsflow.bugs.syntax import ALIASES, Call, Reference
 from jagsflow.families.links import IDENTITY
 from jagsflow.jags.engine import Engine
 from jagsflow.jags.library import JagsError
-from jagsflow.model.distributions import DISTRIBUTIONS as PRIORS
+from jagsflow.model.priors import CHOICES as PRIORS
 from jagsflow.model.priors import read_prior
 from jagsflow.own.modules import make_known
 from jagsflow.own.parsed import OwnModel
