@@ -226,3 +226,8 @@ class Proposals:
     def _phase(self) -> Floats:
         wound = np.repeat(self.sizes, self.sizes) > 1
         return np.where(wound, (0.5 - RANGE / 2 * self._multiplier) % 1, 0)
+
+
+def has_block_update(code: str) -> bool:
+    """Whether `Proposals` wrote it. In its uniform nodes, such a program's density is noise."""
+    return f"~ dunif(0, {RANGE})" in code and "<- qnorm(" in code

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jagsflow.bugs.program import Program, State
+from jagsflow.bugs.proposals import has_block_update
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Note
 from jagsflow.jags.library import JagsError
@@ -38,8 +39,7 @@ def fastest(written: Program, seed: int, iterations: int, try_glm: bool) -> Prog
 
     A model that JAGS refuses stays as written, for the real run to explain.
     """
-    assert isinstance(written.source, OwnSource)
-    if (graph := written.source.model.graph) and (graph.free & graph.informative).any():
+    if _can_be_explored(written):
         with suppress(JagsError):
             return _Choice(written, seed, iterations).make(try_glm)
     return written
@@ -48,11 +48,17 @@ def fastest(written: Program, seed: int, iterations: int, try_glm: bool) -> Prog
 @np.errstate(all="ignore")
 def searched(written: Program, seed: int) -> Program:
     """The same program, with what the search finds that its chains might miss."""
-    assert isinstance(written.source, OwnSource)
-    if (graph := written.source.model.graph) and (graph.free & graph.informative).any():
+    if _can_be_explored(written):
         with suppress(*FAILURES):
             return _Choice(written, seed, 0).unchanged()
     return written
+
+
+def _can_be_explored(written: Program) -> bool:
+    assert isinstance(written.source, OwnSource)
+    graph = written.source.model.graph
+    has_parameters = graph and (graph.free & graph.informative).any()
+    return bool(has_parameters) and not has_block_update(written.code)
 
 
 class _TooDear(Exception):

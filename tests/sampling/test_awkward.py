@@ -150,3 +150,9 @@ def test_a_lattice_that_the_draws_contradict_is_not_used():
     assert on_lattice(draws, modes, 0.05, fit.run)
     elsewhere = np.where(np.arange(len(draws.theta))[:, None] % 20, 0, [3, 0])
     assert not on_lattice(replace(draws, theta=draws.theta + elsewhere), modes, 0.05, fit.run)
+
+
+def test_an_exported_fast_program_is_neither_searched_nor_rewritten():
+    fast = jf.build("y ~ 1", {"y": np.exp(scores(12))}, form="marginal")
+    fit = jf.sample(fast.code, fast.data, fast.inits(4, 1), "mu", adapt=0, seed=1)
+    assert (fit.program.code, fit.program.regions, fit.cautions) == (fast.code, (), ())
