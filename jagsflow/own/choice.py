@@ -120,6 +120,7 @@ class _Choice:
         program = race(self.rivals, self.iterations).program
         how = ", with JAGS's glm module for speed" * (program is not self.written)
         why = f"It was not rewritten, because {reason}." if reason else "A rewrite would not pay."
+        why += " Nor was it searched for other modes." * (not self.survey)
         note = Note(f"The model ran as written{how}. {why}", "form")
         return self._with_findings(replace(program, notes=(*program.notes, note)))
 
@@ -134,7 +135,7 @@ class _Choice:
         return self.survey
 
     def _with_findings(self, program: Program) -> Program:
-        if not (self.survey and self.survey.is_awkward):
+        if not self.survey:
             return program
         self.survey.marginal.charge = lambda _: None
         regions, cautions = self.survey.findings(self.source.monitors.keys() & self.graph.cells)

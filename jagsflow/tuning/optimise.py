@@ -36,6 +36,12 @@ class Mode(NamedTuple):
     def log_mass(self) -> float:
         return self.height + np.linalg.slogdet(self.root).logabsdet
 
+    @property
+    def rays(self) -> Floats:
+        """Ever further out along its axes and the coordinates': (ray, point, coordinate)."""
+        axes = np.vstack([self.root.T, np.diag(np.linalg.norm(self.root, axis=1))])
+        return self.point + np.vstack([axes, -axes])[:, None] * _RAY[:, None]
+
     def is_near(self, point: Floats) -> bool:
         return bool(np.linalg.norm(np.linalg.solve(self.root, point - self.point)) < _NEAR)
 
@@ -79,9 +85,8 @@ def find_modes(log_density: LogDensity, starts: Floats, root: Floats | None = No
 
 
 def modes_beyond(log_density: LogDensity, mode: Mode) -> list[Mode]:
-    """Other modes, from where the density rises again on rays along this one's axes."""
-    axes = np.vstack([mode.root.T, np.diag(np.linalg.norm(mode.root, axis=1))])
-    rays = mode.point + np.vstack([axes, -axes])[:, None] * _RAY[:, None]
+    """Other modes, from where the density rises again on this one's rays."""
+    rays = mode.rays
     heights = log_density(rays.reshape(-1, len(mode.point))).reshape(len(rays), -1)
     rises = np.diff(heights) > 0.1
     starts = rays[:, 1:][rises][np.argsort(-heights[:, 1:][rises])[:_MOST_RISES]]

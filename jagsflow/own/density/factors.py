@@ -163,8 +163,8 @@ def is_open(limit: Term) -> bool:
 
 
 def _normalised(log_density: Floats, log_mass: Floats) -> Floats:
-    """NaN where the mass underflows in JAGS. Far beyond that, the difference is rounding error."""
-    return log_density - np.where(log_mass > -700, log_mass, np.nan)
+    """NaN so far out that the difference is rounding error."""
+    return log_density - np.where(log_mass > -1e9, log_mass, np.nan)
 
 
 def _moves(latent: LatentLimits) -> bool:

@@ -33,6 +33,13 @@ _DENSITIES = {
     "negbin": "loggam(x + b) - loggam(b) + b * log(a) + x * log(1 - a)",
 }
 _SHARE = "ifelse({0} < 0, 0, ifelse({0} > b - a, 1, {0} / (b - a)))"
+_SCORES = {"norm": "((x - a) * sqrt(b))", "lnorm": "((log(x) - a) * sqrt(b))"}
+_FAR = -100  # a typical log probability, from which some draws may reach pnorm's underflow
+# Past a score of -30, by the series for Mills's ratio, to 2e-8.
+_LOG_NORMAL_CDF = (
+    "ifelse(z < -30, 2.5 / z^4 - 1 / z^2 - (z^2 + log(z^2) + 1.8378770664093453) / 2,"
+    " log(pnorm(ifelse(z < -30, -30, z), 0, 1)))"
+)
 # P(X <= x) and P(X > x). Others call JAGS's CDF, and take the upper tail as its complement.
 _TAILS = {
     "norm": ("pnorm((x - a) * sqrt(b), 0, 1)", "pnorm((a - x) * sqrt(b), 0, 1)"),
@@ -52,7 +59,7 @@ _TAILS = {
 
 
 class Laws:
-    """`typical` gives a term's value in the bulk of the posterior."""
+    """`typical` gives a term's values at some draws, the likeliest first: (draw, row)."""
 
     def __init__(self, graph: Graph, ranges: Ranges, typical: Callable[[Term], Floats]) -> None:
         self._graph, self._ranges, self._typical = graph, ranges, typical
@@ -86,12 +93,18 @@ class Laws:
         lower, upper = (self._limit(law, end) for end in (lower, upper))
         from_least = _same(self._ranges.of(lower)[1] <= np.fmax(least - law.discrete, -np.inf))
         to_most = _same(self._ranges.of(upper)[0] >= np.fmin(most, np.inf))
+        usual = [self._typical(each) for each in (lower, upper, *parameters)]
+        if law.name in _SCORES and from_least != to_most and law.log_mass(*usual).min() < _FAR:
+            z = formula(
+                "-" * to_most + _SCORES[law.name], x=upper if from_least else lower, **named
+            )
+            return added([formula(_LOG_NORMAL_CDF, z=z), *self._validity(law, parameters)])
         if from_least and to_most:
             mass: Term = Constant(np.ones(1))
         elif from_least or to_most:
             mass = formula(cdf, x=upper, **named) if from_least else formula(sf, x=lower, **named)
         else:
-            below = law.log_cdf(self._typical(lower), *map(self._typical, parameters))
+            below = law.log_cdf(usual[0], *usual[2:])[0]
             tail, ends = (
                 (sf, (lower, upper)) if _same(below > np.log(0.5)) else (cdf, (upper, lower))
             )

@@ -50,7 +50,7 @@ class Rewrite:
         states = target.density.replay.states(typical)
 
         def usual(term: Term) -> Floats:
-            return np.atleast_2d(term.value(states))[0]
+            return np.atleast_2d(term.value(states))
 
         self._sum = LogDensitySum(code, Laws(graph, code.ranges, usual))
         self._write_shared()

@@ -60,6 +60,16 @@ def has_one_mode(target: Target, state: Floats, centre: Floats, sd: Floats) -> b
     return True
 
 
+def has_concave_effects(target: Target, local: Ints) -> bool:
+    """Whether the `local` cells are log-concave given the rest, and so nearly normal."""
+    graph, held = target.graph, ~np.isin(np.arange(len(target.cells)), local)
+    effects = graph.marking(target.cells[local])
+    plates = [factor.plate for factor in target.factors.measured + target.factors.censored]
+    touched = effects | graph.children(effects)
+    plates = [plate for plate in plates + target.plates if touched[plate.target].any()]
+    return all(map(_is_known, plates)) and _is_concave_given(target, plates, held)
+
+
 def _spreads_if_log_concave(target: Target, state: Floats) -> Mask | None:
     graph, factors = target.graph, target.factors
     rows = [factor.plate for factor in factors.measured + factors.censored]
@@ -69,25 +79,32 @@ def _spreads_if_log_concave(target: Target, state: Floats) -> Mask | None:
     if factors.constraints or graph.sources(limits).any() or not all(map(_is_known, plates)):
         return None
     # Rows with different spreads can disagree about a coefficient that they share.
-    of_rows = [term for plate in rows for term in _spread(plate) if graph.sources([term]).any()]
-    values = {value for term in of_rows for value in term.value(state).flat}
-    if of_rows and (
-        len(of_rows) < len(rows) or len(values) > 1 or graph.sources(of_rows).sum() > 1
-    ):
+    own = [term for plate in rows for term in _spread(plate) if graph.sources([term]).any()]
+    values = {value for term in own for value in term.value(state).flat}
+    if own and (len(own) < len(rows) or len(values) > 1 or graph.sources(own).sum() > 1):
         return None
     terms = [term for plate in plates for term in _spread(plate)]
-    spreads, is_positive = graph.sources(terms), target.lower == 0
-    forms = _forms(target, np.where(is_positive, _LOG_LINEAR, _LINEAR))
-    if not {_form(term, forms) for term in terms} <= {_CONSTANT, _LOG_LINEAR}:
-        return None
-    kinds = spreads[target.cells], is_positive & (target.upper == 1), is_positive & target.one_sided
+    forms = _forms(target, np.where(target.lower == 0, _LOG_LINEAR, _LINEAR))
+    are_monotone = {_form(term, forms) for term in terms} <= {_CONSTANT, _LOG_LINEAR}
+    spreads = graph.sources(terms)
+    return (
+        spreads
+        if are_monotone and _is_concave_given(target, plates, spreads[target.cells])
+        else None
+    )
+
+
+def _is_concave_given(target: Target, plates: list[Plate], held: Mask) -> bool:
+    is_positive = target.lower == 0
+    kinds = held, is_positive & (target.upper == 1), is_positive & target.one_sided
     forms = _forms(target, np.select(kinds, [_CONSTANT, _LINKED_SHARE, _LOG_LINEAR], _LINEAR))
     for plate in plates:
         assert plate.law
         place, allowed = _LOCATIONS[plate.law.name]
-        if _form(plate.arguments[place], forms) not in {_CONSTANT, *allowed}:
-            return None
-    return spreads
+        own = [_form(term, forms) for term in plate.arguments]
+        if own.pop(place) not in {_CONSTANT, *allowed} or any(own):
+            return False
+    return True
 
 
 def _is_known(plate: Plate) -> bool:

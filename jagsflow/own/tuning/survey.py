@@ -12,18 +12,22 @@ from jagsflow.core.errors import listing
 from jagsflow.core.notes import Caution
 from jagsflow.own.graph.replay import Replay
 from jagsflow.own.graph.terms import Selection, Unresolved
-from jagsflow.own.tuning.concavity import has_one_mode
+from jagsflow.own.tuning.concavity import has_concave_effects, has_one_mode
 from jagsflow.own.tuning.marginal import Marginal
 from jagsflow.own.tuning.starts import Searched, searched_starts
 from jagsflow.tuning.exploration import Exploration, explore
 
+_RAY_POINTS = 12  # out to 80 sds
+_CLEAR = 25.0  # a fall in the log-likelihood, as the effects' sd goes to 0, that rules 0 out
+_MOST_EXPLORED = 12  # parameters of a model that is not awkward, for regions alone
+_FAR, _FAR_SHARE = 7, 0.005  # sds from the mode, and the mass beyond them that is awkward
 _MOST_NAMED = 24  # monitored values that regions and cautions speak of
 
 
 class Survey:
     """`states` are some chains' initial values of every cell, and `draws` a pilot's parameters.
 
-    If it `is_awkward`, JAGS's own samplers may miss some of the posterior.
+    If it `is_awkward`, JAGS's own samplers are likely to miss some of the posterior.
     """
 
     def __init__(self, marginal: Marginal, states: Floats, draws: Floats | None, seed: int) -> None:
@@ -38,7 +42,11 @@ class Survey:
         if not marginal.effects:
             marginal.climb(u[:: -(-len(u) // 4)])
             bulk = next(((m.point, np.linalg.norm(m.root, axis=1)) for m in marginal.modes), None)
-        if not (bulk and has_one_mode(target, states[0], *bulk)):
+        is_plain = bulk and has_one_mode(target, states[0], *bulk)
+        may_vanish = len(marginal.effects) == 1 and (draws is None or self._may_vanish())
+        self._is_doubtful = may_vanish or not (is_plain or marginal.effects)
+        self._is_doubtful &= len(marginal.shared) <= _MOST_EXPLORED
+        if not is_plain:
             self._searched = searched_starts(marginal, states, self._rng)
             self._split = [] if draws is None else self._split_effects()
             if not marginal.effects:
@@ -46,11 +54,17 @@ class Survey:
             elif self._searched.scattered or self._split:  # only then, as it is dear
                 self._climb_with_effects()
 
-    @property
+    @cached_property
     def is_awkward(self) -> bool:
         """With effects, islands often scatter about one mode."""
-        scattered = self._searched.scattered and not self.marginal.effects
-        return self.marginal.peaks > 1 or scattered or bool(self._split)
+        marginal = self.marginal
+        if marginal.peaks > 1 or self._split or (self._searched.scattered and not marginal.effects):
+            return True
+        if not (found := self._is_doubtful and self.exploration):
+            return False
+        mode, (points, weights, _) = marginal.modes[0], found.sample
+        distances = abs(points - mode.point) / np.linalg.norm(mode.root, axis=1)
+        return bool(weights @ (distances.max(axis=1) > _FAR) > _FAR_SHARE)
 
     @cached_property
     def exploration(self) -> Exploration | None:
@@ -60,16 +74,20 @@ class Survey:
         if not marginal.modes:
             return None
         witnesses = self._rng.permutation(self._searched.witnesses)[: marginal.points]
+        if marginal.effects:  # a few of them say little of a plateau where their sd is near 0
+            witnesses = np.vstack([witnesses, *marginal.modes[0].rays[:, 2:_RAY_POINTS:2]])
         return explore(marginal, marginal.mixture, witnesses, marginal.points, self._rng)
 
     def findings(self, monitored: Collection[str]) -> tuple[tuple[Region, ...], list[Caution]]:
         """Where chains must take the `monitored` variables, and cautions that name any modes."""
         regions, texts, marginal = list[Region](), list[str](), self.marginal
+        is_wanted = self.is_awkward or self._is_doubtful or marginal.peaks > 1
+        # The effects are integrated out as if normal, and several sets as if independent.
+        is_sound = not marginal.effects or has_concave_effects(marginal.target, marginal.local)
         with suppress(Unresolved):
-            if found := self.exploration:
+            if is_wanted and is_sound and (found := self.exploration):
                 values = partial(self._monitored_values, monitored)
-                # With effects the density is rough, and only a whole mode's mass can be trusted.
-                parts = marginal.mixture if marginal.effects else found.mixture
+                parts = marginal.mixture if len(marginal.effects) > 1 else found.mixture
                 regions += found.regions(parts, values)
                 texts += filter(None, [found.described(marginal.mixture, values)])
         if self._split:
@@ -79,6 +97,14 @@ class Survey:
 
     def _climb_with_effects(self) -> None:
         self.marginal.climb_with_effects(self._u, self._searched.starts, self._searched.mirrors)
+
+    def _may_vanish(self) -> bool:
+        """Whether the effects' sd may be near 0, where a vague prior can hold much of the mass."""
+        own = self._u[:, (effects := self.marginal.effects[0]).columns]
+        ratio = own.mean(axis=0).var() / own.var(axis=0).mean()
+        return bool(
+            effects.replay.cells.size and len(own.T) * (ratio - np.log1p(ratio)) / 2 < _CLEAR
+        )
 
     def _split_effects(self) -> list[str]:
         """Those that have a second mode, beside the pilot's last draw."""
