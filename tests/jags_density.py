@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jagsflow import rjags as rj
-from jagsflow.bugs.printer import to_bugs
+from jagsflow.bugs.printer import declaration, statements
 from jagsflow.bugs.syntax import parse
 from jagsflow.core.chains import elements
 from jagsflow.jags.engine import Engine
@@ -56,3 +56,9 @@ def log_jacobians(coordinates_at, points, free, steps):
     around = np.stack([points[:, None] + moves, points[:, None] - moves])
     ahead, behind = coordinates_at(around.reshape(-1, len(free))).reshape(*around.shape[:3], -1)
     return np.linalg.slogdet((ahead - behind) / (2 * steps))[1]
+
+
+def to_bugs(syntax):
+    sections = [("data", syntax.data), ("model", syntax.model)]
+    blocks = [[f"{word} {{", *statements(each.relations), "}"] for word, each in sections if each]
+    return declaration(syntax.declared) + "\n".join(line for block in blocks for line in block)

@@ -3,14 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from jagsflow.bugs.syntax import Reference, Relation, Syntax, show
-
-
-def to_bugs(syntax: Syntax) -> str:
-    lines = []
-    for keyword, section in ("data", syntax.data), ("model", syntax.model):
-        lines += _braced(keyword, statements(section.relations)) if section else []
-    return declaration(syntax.declared) + "\n".join([*lines, ""])
+from jagsflow.bugs.syntax import Reference, Relation, show
 
 
 def declaration(variables: Sequence[Reference]) -> str:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.codegen.nodes import group_stems
+from jagsflow.codegen.nodes import group_stems, write_other_parameters
 from jagsflow.codegen.pooling import Arrangement, Block, Latent, ResidualRows
-from jagsflow.families.base import Term
 from jagsflow.laplace.density import LogPosterior
 
 _HEADINGS = {
@@ -34,7 +33,9 @@ class LikelihoodWriter:
         bugs.section(
             "Each table of rows, times to_residual, gives residuals. Equal rows are merged."
         )
-        values = self._write_other_parameters()
+        layout, profiles = self.density.layout, self.density.layout.rows.others
+        first = np.unique(self.density.places, return_index=True)[1][rows.profiles]
+        values = write_other_parameters(bugs, layout, {k: x[first] for k, x in profiles.items()})
         bugs.add(f"to_residual <- c(1, {self.move}){self.early}")
         costs = [cost for block in rows.blocks for cost in self._write_block(block)]
         if rows.latent:
@@ -48,23 +49,6 @@ class LikelihoodWriter:
                 cost = f"{bugs.given(name, count)} * ({text.format(gap=gap, **values)})"
                 costs.append(f"sum({cost})" if len(count) > 1 else cost)
         return costs
-
-    def _write_other_parameters(self) -> dict[str, str]:
-        """One value each, or one for each profile of rows."""
-        layout, nodes = self.density.layout, {}
-        for parameter in self.family.parameters[1:]:
-            role, span = parameter.role, layout.coefficients[parameter.role]
-            value = parameter.link.bugs_inverse.format(f"theta[{span.stop}]")
-            if role in self.varying:
-                x = self.density.rows.encoded.others[role][self.rows.profiles]
-                x = self.bugs.given(
-                    f"{role}_profiles", x @ np.linalg.inv(self.density.basis[span, span])
-                )
-                value = parameter.link.bugs_each.format(
-                    f"{x} %*% theta[{span.start + 1}:{span.stop}]"
-                )
-            nodes[role] = self.bugs.define(f"{role}_value", value)
-        return nodes
 
     def _write_block(self, block: Block) -> list[str]:
         bugs, name, rows = self.bugs, block.name, block.rows
@@ -89,7 +73,7 @@ class LikelihoodWriter:
         return []
 
     def _cost(self, block: Block, span: str) -> str:
-        name, rows, marginal = block.name, block.rows, self.family.marginal
+        name, rows = block.name, block.rows
         values = self._values(name, rows, span, block.firsts)
 
         def column(part: str, cells: np.ndarray) -> str:
@@ -108,21 +92,11 @@ class LikelihoodWriter:
             if block.flush:
                 values["t"] = self._within_reach(block, values["t"], width, span)
             values["upper"] = f"({values['t']} + {width})"
-        term = (
-            Term(marginal.exact, False) if block.kind == "exact" else getattr(marginal, block.kind)
+        counts = column("count", rows.count) if (rows.count > 1).any() else None
+        # Under truncation, rows and windows can both be improbable where the posterior is high.
+        return self.family.marginal.cost(
+            block.kind, values, counts, bool(self.density.rows.seen.window)
         )
-        text, merged = term.text.format(**values), (rows.count > 1).any()
-
-        def total(text: str) -> str:
-            return f"inprod({column('count', rows.count)}, {text})" if merged else f"sum({text})"
-
-        if term.is_probability:
-            # Under truncation, rows and windows can both be improbable where the posterior is high.
-            by_logs = merged or self.density.spec.window is not None
-            return f"-{total(f'log({text})')}" if by_logs else f"-log(prod({text}))"
-        if block.kind == "exact" and marginal.less_t:
-            return f"{total(text)} - {total(values['t'])}"
-        return total(text)
 
     def _within_reach(self, block: Block, t: str, width: str, span: str) -> str:
         """The residuals, held where the end that a row shares with its window would underflow."""

@@ -8,9 +8,11 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats
+from jagsflow.families.base import Values
 from jagsflow.formula.design import Grouping
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import number
+from jagsflow.model.reported import Reported
 
 if TYPE_CHECKING:
     from jagsflow.model.joint.normal import JointNormal
@@ -78,6 +80,30 @@ def linear(weights: Floats, name: str) -> str:
 
 def total(first: str, less: Iterable[str]) -> str:
     return f"({' - '.join([first, *terms])})" if (terms := list(less)) else first
+
+
+def write_reported(bugs: Builder, reported: list[Reported], nodes: dict[str, str]) -> None:
+    """The named parameters, from theta. Several correlations come with their precision's root."""
+    for variable in reported:
+        node, places = nodes[variable.name], np.flatnonzero(variable.weights.any(axis=0))
+        if len(variable.weights) == 1:
+            value = variable.link.bugs_inverse.format(linear(variable.weights[0], "theta"))
+            bugs.add(f"{node} <- {value}")
+        elif variable.link.name == "identity":
+            bugs.add(f"{node}[1:{len(places)}] <- theta[{places[0] + 1}:{places[-1] + 1}]")
+
+
+def write_other_parameters(bugs: Builder, layout: Layout, profiles: Values) -> dict[str, str]:
+    """The node of each but eta: one value, or one for each row of its `profiles`."""
+    nodes = {}
+    for parameter in layout.family.parameters[1:]:
+        role, span = parameter.role, layout.coefficients[parameter.role]
+        value = parameter.link.bugs_inverse.format(f"theta[{span.stop}]")
+        if role in profiles:
+            x = bugs.given(f"{role}_profiles", profiles[role])
+            value = parameter.link.bugs_each.format(f"{x} %*% theta[{span.start + 1}:{span.stop}]")
+        nodes[role] = bugs.define(f"{role}_value", value)
+    return nodes
 
 
 def write_precision_root(

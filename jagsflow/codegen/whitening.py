@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.codegen.nodes import linear, monitored_nodes
+from jagsflow.codegen.nodes import monitored_nodes, write_reported
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.tuning.mixture import Mixture
@@ -56,7 +56,7 @@ def write_whitening(bugs: Builder, mode: Approximation) -> list[str]:
     if layout.is_regression:
         changes = _times(bugs, "basis", basis, changes)
     bugs.add(f"theta[1:{size}] <- {bugs.given('centre', basis @ mode.centre)} + {changes}")
-    _write_reported(bugs, mode)
+    write_reported(bugs, layout.reported, monitored_nodes(layout))
     return jacobian
 
 
@@ -68,7 +68,7 @@ def write_unwhitened(given: ModeData) -> None:
     bugs.section("The parameters, from z.")
     bugs.add(f"theta[1:{size}] <- {_times(bugs, 'basis', basis, _span(0, size))}")
     bugs.add(f"move <- {_span(0, width)} - {bugs.given('first_centre', first.centre[:width])}")
-    _write_reported(bugs, first)
+    write_reported(bugs, layout.reported, monitored_nodes(layout))
     if layout.groups:
         nearest = Mixture.of([each.normal for each in given.modes])
         bugs.add(*nearest.nearest_in_bugs(bugs.given, _span(0, size), "mode"))
@@ -94,18 +94,6 @@ def _write_moves(bugs: Builder, scales: list[int], size: int) -> None:
         bugs.add(f"moves <- ifelse({is_scale}, pow(e, change) - 1, change)")
     else:
         bugs.add("moves <- change")
-
-
-def _write_reported(bugs: Builder, mode: Approximation) -> None:
-    layout = mode.density.layout
-    nodes = monitored_nodes(layout)
-    for variable in layout.reported:
-        node, places = nodes[variable.name], np.flatnonzero(variable.weights.any(axis=0))
-        if not variable.labels:
-            value = variable.link.bugs_inverse.format(linear(variable.weights[0], "theta"))
-            bugs.add(f"{node} <- {value}")
-        elif variable.link.name == "identity":
-            bugs.add(f"{node}[1:{len(places)}] <- theta[{places[0] + 1}:{places[-1] + 1}]")
 
 
 def _span(start: int, stop: int) -> str:

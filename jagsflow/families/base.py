@@ -75,6 +75,14 @@ class Marginal:
     # shares an end with its truncation window has a probability that no longer changes.
     far_residuals: tuple[float, float] | None = None
 
+    def cost(self, kind: str, values: dict[str, str], counts: str | None, by_logs: bool) -> str:
+        """Of some rows of one kind together. One log of their product is faster, if it is safe."""
+        term = Term(self.exact, False) if kind == "exact" else getattr(self, kind)
+        text, total = term.text.format(**values), f"inprod({counts}, " if counts else "sum("
+        if term.is_probability:
+            return f"-{total}log({text}))" if counts or by_logs else f"-log(prod({text}))"
+        return f"{total}{text})" + f" - {total}{values['t']})" * (kind == "exact" and self.less_t)
+
 
 class DintervalLaw(NamedTuple):
     """The family in the dinterval form. The text takes `{eta}` and the parameters' names."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from jags_density import to_bugs
 from scipy import stats
 
 from jagsflow.bugs.distributions import DISTRIBUTIONS
-from jagsflow.bugs.printer import to_bugs
 from jagsflow.bugs.syntax import parse
 from jagsflow.core.errors import ModelError
 from jagsflow.jags.engine import Engine

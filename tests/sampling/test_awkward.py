@@ -156,3 +156,45 @@ def test_an_exported_fast_program_is_neither_searched_nor_rewritten():
     fast = jf.build("y ~ 1", {"y": np.exp(scores(12))}, form="marginal")
     fit = jf.sample(fast.code, fast.data, fast.inits(4, 1), "mu", adapt=0, seed=1)
     assert (fit.program.code, fit.program.regions, fit.cautions) == (fast.code, (), ())
+
+
+def test_a_rewrite_follows_a_truncated_ridge_past_the_underflow_of_pnorm():
+    w = np.random.default_rng(1).exponential(0.5, 60)
+    code = """model { for (i in 1:60) { w[i] ~ dnorm(m, tau) T(0, ) }
+      m ~ dnorm(0, 1.0E-6)  tau ~ dgamma(0.001, 0.001) }"""
+
+    def log_density(m, log_tau):
+        sd = np.exp(-log_tau / 2)
+        rows = -30 * (w.var() + (w.mean() - m) ** 2) / sd**2 - 60 * special.log_ndtr(m / sd)
+        return rows + 30.001 * log_tau - np.exp(log_tau) / 1000 - m**2 / 2e6
+
+    axes = [posteriors.Axis("m", (-5000, 2), (0,)), posteriors.positive("tau", 1e-4, 30)]
+    fit = jf.sample(code, {"w": w}, seed=1)
+    m, tau = (fit.run.posterior[name].values for name in ("m", "tau"))
+    gap, blur = largest_gap(posteriors.Case(None, axes, log_density), fit, 1e6)
+    assert fit.converged and gap < ERRORS and blur < 0.01 and (m * tau**0.5).min() < -40
+
+
+@pytest.mark.parametrize("form", ["auto", "written"])
+def test_the_plateau_of_a_vague_gamma_prior_is_sampled_or_missed_openly(form):
+    """Balanced normal groups in large units, where the sd between them may be nearly 0."""
+    e = np.random.default_rng(1).normal(0, 1e4, (12, 20))
+    y = e - e.mean(axis=1, keepdims=True) + 4000 * scores(12)[:, None]
+    code = """model { for (j in 1:12) { a[j] ~ dnorm(0, between)
+        for (i in 1:20) { y[j, i] ~ dnorm(a[j], 1.0E-8) } }  between ~ dgamma(0.001, 0.001) }"""
+    tau = np.geomspace(1e-12, 1e5, 5000)
+    logs = posteriors.normal(y.mean(axis=1)[:, None], 0, np.sqrt(1 / tau + 5e6)).sum(axis=0)
+    right = special.softmax(logs + (np.log(tau) - tau) / 1000)[tau > 1e-5].sum()
+    assert 0.02 < right < 0.5
+    for seed in 1, 2, 3:
+        fit = jf.sample(code, {"y": y}, monitor="between", seed=seed, form=form, draws=4000)
+        small = 1.0 * (fit.run.posterior["between"].values > 1e-5)
+        if form == "auto" or fit.converged:
+            assert small.mean() == pytest.approx(right, abs=Z * array_stats.mcse(small))
+
+
+def test_right_draws_of_heavy_tailed_effects_are_not_said_to_miss():
+    y = np.random.default_rng(1).normal(10, 0.5, 12) + 5 * (np.arange(12) == 0)
+    code = """model { for (j in 1:12) { a[j] ~ dt(mu, 1 / sd^2, 1)  y[j] ~ dnorm(a[j], 4) }
+      mu ~ dnorm(0, 1.0E-6)  sd ~ dunif(0, 10) }"""
+    assert jf.sample(code, {"y": y}, seed=1).converged

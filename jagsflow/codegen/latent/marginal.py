@@ -14,11 +14,11 @@ from jagsflow.codegen.nodes import (
     Triangle,
     group_stems,
     joint_nodes,
-    linear,
     monitored_nodes,
     predictor_stems,
     write_joint_root,
     write_precision_root,
+    write_reported,
 )
 from jagsflow.core import limits
 from jagsflow.core.weights import root_weighted, unit_weights
@@ -82,13 +82,7 @@ def _write_parameters(bugs: Builder, transport: Transport) -> list[str]:
         logs = bugs.define("log_stretch", f"{bugs.given('stretch', transport.stretch)} %*% z")
         z, gains = f"z * pow(e, {logs})", [f"sum({logs})"]
     bugs.add(f"one_z <- c(1, {z})", f"theta[1:{model.size}] <- {rows} %*% one_z")
-    for variable in model.reported:
-        node, places = nodes[variable.name], np.flatnonzero(variable.weights.any(axis=0))
-        if len(variable.weights) == 1:
-            value = variable.link.bugs_inverse.format(linear(variable.weights[0], "theta"))
-            bugs.add(f"{node} <- {value}")
-        elif variable.link.name == "identity":
-            bugs.add(f"{node}[1:{len(places)}] <- theta[{places[0] + 1}:{places[-1] + 1}]")
+    write_reported(bugs, model.reported, nodes)
     return gains
 
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.codegen.latent.batches import HEADROOM, Pieces
-from jagsflow.codegen.nodes import group_stems, linear, predictor_stems
+from jagsflow.codegen.nodes import group_stems, linear, predictor_stems, write_other_parameters
 from jagsflow.core.arrays import distinct_rows
-from jagsflow.families.base import Term
 from jagsflow.laplace.latent.transport import Transport
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.specification import Specification
@@ -78,7 +77,8 @@ class _Response:
         bugs, family, seen = self.bugs, self.family, self.spec.observations
         bugs.section("The response. Each table of rows, times one_beta, gives residuals.")
         bugs.add("one_beta <- c(1, beta)")
-        values = self._write_other_parameters()
+        profiles = {role: x[self.profiles] for role, x in self.rows.others.items()}
+        values = write_other_parameters(bugs, self.spec.layout, profiles)
         if family.base is not family and family.support.discrete:  # a count of 0 is one below 1
             seen = replace(seen, lower=np.where(seen.upper == 0, -np.inf, seen.lower))
         zero = seen.upper == -np.inf
@@ -96,20 +96,6 @@ class _Response:
                 count = bugs.given(name, np.bincount(self.profile, rows * self.spec.weights))
                 costs.append(f"sum({count} * ({text.format(gap=0, **values)}))")
         return costs
-
-    def _write_other_parameters(self) -> dict[str, str]:
-        """One value each, or one for each profile of rows."""
-        nodes = {}
-        for parameter in self.family.parameters[1:]:
-            role, span = parameter.role, self.spec.layout.coefficients[parameter.role]
-            value = parameter.link.bugs_inverse.format(f"theta[{span.stop}]")
-            if role in self.rows.others:
-                x = self.bugs.given(f"{role}_profiles", self.rows.others[role][self.profiles])
-                value = parameter.link.bugs_each.format(
-                    f"{x} %*% theta[{span.start + 1}:{span.stop}]"
-                )
-            nodes[role] = self.bugs.define(f"{role}_value", value)
-        return nodes
 
     def _write_rows(self, name: str, kind: str, bounds: Observations, rows: np.ndarray) -> None:
         family, pieces = self.family, Pieces(self.bugs, name, rows, self.batch[rows])
@@ -132,12 +118,8 @@ class _Response:
             elif kind == "interval":
                 width = pieces.column("width", own.upper - own.lower)
                 values["upper"] = f"({values['t']} + {width}{scale})"
-            marginal = family.marginal
-            term = Term(marginal.exact, False) if kind == "exact" else getattr(marginal, kind)
-            text, weights = term.text.format(**values), pieces.weights(self.spec.weights)
-            total = f"inprod({weights}, " if weights else "sum("
-            cost = f"-{total}log({text}))" if term.is_probability else f"{total}{text})"
-            cost += f" - {total}{values['t']})" * (kind == "exact" and marginal.less_t)
+            weights = pieces.weights(self.spec.weights)
+            cost = family.marginal.cost(kind, values, weights, by_logs=True)
             room = f"{HEADROOM} * sum({weights}) " if weights else ""
             pieces.pay(f"({room}-({cost}))" if name.endswith("_window") else f"({cost})")
 

@@ -4,8 +4,6 @@ Given its spreads, such a likelihood is log-concave under any censoring. With on
 peak (Pratt 1981, JASA 76:103), and a prior that is nearly level across that peak adds none.
 """
 
-from enum import IntEnum
-
 import numpy as np
 
 from jagsflow.core.arrays import Floats
@@ -13,14 +11,8 @@ from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Apply, Ints, Lookup, Mask, Term
 from jagsflow.own.tuning.target import Target
 
-
-class _Form(IntEnum):
-    """Of a value, as a function of the parameters."""
-
-    CONSTANT, LINEAR, LOG_LINEAR, LINKED_SHARE, OTHER = range(5)
-
-
-_CONSTANT, _LINEAR, _LOG_LINEAR, _LINKED_SHARE, _OTHER = _Form
+# The forms that a value can have, as a function of the parameters.
+_CONSTANT, _LINEAR, _LOG_LINEAR, _LINKED_SHARE, _OTHER = range(5)
 # The place of each law's location among its arguments, and the forms in which it is log-concave.
 _LOCATIONS = {
     **dict.fromkeys(["norm", "lnorm", "logis", "dexp"], (0, {_LINEAR})),
@@ -125,11 +117,11 @@ def _forms(target: Target, of_parameters: Ints) -> Ints:
     return forms
 
 
-def _form(term: Term, forms: Ints) -> _Form:
+def _form(term: Term, forms: Ints) -> int:
     if not isinstance(term, Apply):
         found = {*(form for cells in term.reads for form in np.unique(forms[cells]))} - {_CONSTANT}
         is_mixed = len(found) > 1 or isinstance(term, Lookup)
-        return _OTHER if is_mixed else _Form(int(max(found, default=_CONSTANT)))
+        return _OTHER if is_mixed else int(max(found, default=_CONSTANT))
     own = [_form(argument, forms) for argument in term.arguments]
     if not any(own) or ((term.name, own[0]) in _BY_A_CONSTANT and not own[1]):
         return own[0]
