@@ -42,6 +42,7 @@ class Source:
     """The model that a program was written from: a formula's, or a user's own. It must pickle."""
 
     size: int | None = None  # the numbers in one draw, if that is known before sampling
+    poor_efficiency = 0.0  # a pilot's effective draws for each draw, under which to try `retuned`
     is_ours = False  # whether jagsflow wrote the model, and so chose every initial value
 
     @property
@@ -72,10 +73,6 @@ class Source:
     def explained(self) -> AbstractContextManager[None]:
         """A context in which JAGS's errors gain their cause and remedy."""
         return nullcontext()
-
-    def may_retune(self, efficiency: float) -> bool:
-        """Whether to try `retuned`, given a pilot's effective draws for each draw."""
-        return False
 
     def retuned(self, pilot: Posterior) -> "Program | None":
         """Another program for the same posterior, which the pilot's draws suggest is faster."""

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -55,7 +56,11 @@ class _Writer:
     any_form: bool
 
     def marginal(self, form: MarginalForm, attempts: int = 0) -> Program:
-        (bugs, start), source = form.write(), _MarginalSource(self, form, attempts)
+        # A mixture is fitted to the posterior itself. A pilot can teach it only about effects.
+        attempts = len(_POOR) - 1 if form.mixture and not form.levels else attempts
+        (bugs, start), source = form.write(), FormulaSource(self.spec)
+        source.modes, source.poor_efficiency = self.modes, _POOR[attempts]
+        source.tuner = partial(self._retuned, form.modes, attempts + 1)
         described = start, source, self.notes, (), "marginal", 0, _BURNIN
         return Program(bugs.code, bugs.data, source.nodes, *described, self.modes.regions)
 
@@ -68,28 +73,16 @@ class _Writer:
         described = start, source, self.notes, modules, "dinterval"
         return Program(bugs.code, bugs.data, source.nodes, *described, regions=self.modes.regions)
 
-
-class _MarginalSource(FormulaSource):
-    def __init__(self, writer: _Writer, form: MarginalForm, attempts: int) -> None:
-        super().__init__(writer.spec)
-        self.modes, self.writer, self.form = writer.modes, writer, form
-        # A mixture is fitted to the posterior itself. A pilot can teach it only about effects.
-        self.attempts = len(_POOR) - 1 if form.mixture and not form.levels else attempts
-
-    def may_retune(self, efficiency: float) -> bool:
-        return efficiency < _POOR[self.attempts]
-
-    def retuned(self, pilot: Posterior) -> Program | None:
-        modes = self.form.modes
-        if self.attempts + 1 < len(_POOR):
+    def _retuned(self, modes: Modes, attempts: int, pilot: Posterior) -> Program | None:
+        if attempts < len(_POOR):
             theta = Draws.of(self.spec, pilot).theta
             theta = np.linalg.solve(modes.each[0].density.basis, theta.T).T
             # Chains that have not moved give a singular covariance.
             with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
                 modes = modes.refitted(theta)
                 if all(np.isfinite(m.log_density(np.zeros((1, m.size)))) for m in modes.each):
-                    return self.writer.marginal(MarginalForm.of(modes, theta), self.attempts + 1)
+                    return self.marginal(MarginalForm.of(modes, theta), attempts)
         is_affordable = self.spec.total_weight <= _MOST_COPIES * len(modes.each[0].density.rows)
         with suppress(ModelError):
-            return self.writer.dinterval() if self.writer.any_form and is_affordable else None
+            return self.dinterval() if self.any_form and is_affordable else None
         return None

@@ -19,7 +19,7 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Values
 from jagsflow.laplace.mode import NO_EFFECTS
-from jagsflow.laplace.modes import Modes
+from jagsflow.laplace.modes import MOST_EXPLORED, Modes
 from jagsflow.model.priors import StatedPrior, number
 from jagsflow.tuning.mixture import MixtureProposals
 
@@ -45,6 +45,8 @@ class MarginalForm:
         `pilot` holds draws of theta, in the modes' coordinates, to shape the proposals by.
         """
         mode, found = modes.each[0], modes.exploration
+        if found and not found.settled and len(mode.centre) > MOST_EXPLORED:
+            found = None  # such a mixture would be slow and still miss; the regions will tell
         if not (found and mode.groups):
             proposals, levels = choose_blocks(modes, pilot)
             if not found or modes.are_covered_by(proposals):

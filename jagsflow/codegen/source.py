@@ -1,9 +1,9 @@
 """A formula's model as the source of a program: its nodes under the user's names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 from jagsflow.bugs.program import Pointwise, Program, Source, State
 from jagsflow.codegen.nodes import monitored_nodes
@@ -16,17 +16,11 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 
 
-class Tuner(Protocol):
-    def may_retune(self, efficiency: float) -> bool: ...
-
-    def retuned(self, pilot: Posterior) -> Program | None: ...
-
-
 class WrittenSource(Source):
     """Of BUGS that jagsflow wrote. `_nodes` and `_coords` are by the posterior's variables."""
 
     is_ours = True
-    tuner: Tuner | None = None
+    tuner: Callable[[Posterior], Program | None] | None = None
     _nodes: dict[str, str]
     _coords: dict[str, Any]
 
@@ -48,15 +42,12 @@ class WrittenSource(Source):
         except JagsError as error:
             raise ModelError(
                 "JAGS cannot compute this model's probabilities where its posterior lies. That "
-                "happens when the data let a spread shrink to 0, or let the location run far "
-                "outside a truncation's limits. Use fewer terms, or state firmer priors."
+                "happens when a spread can shrink to 0, or limits lie far out in a tail. Use a "
+                "family with longer tails, such as negbinomial, fewer terms, or firmer priors."
             ) from error
 
-    def may_retune(self, efficiency: float) -> bool:
-        return bool(self.tuner and self.tuner.may_retune(efficiency))
-
     def retuned(self, pilot: Posterior) -> Program | None:
-        return self.tuner.retuned(pilot) if self.tuner else None
+        return self.tuner(pilot) if self.tuner else None
 
 
 class FormulaSource(WrittenSource):

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from jagsflow.core.arrays import Floats
+from jagsflow.families import tails
 from jagsflow.families.base import DintervalLaw, Family, Marginal, Parameter, Term, Values
 from jagsflow.families.links import COUNTS
 
@@ -65,10 +66,10 @@ class Poisson(_Counts):
         return y * p["eta"] - np.exp(p["eta"]) - special.gammaln(y + 1)
 
     def logcdf(self, y: Floats, p: Values) -> Floats:
-        return np.log(special.gammaincc(_next(y), np.exp(p["eta"])))
+        return tails.gamma_logsf(_next(y), p["eta"])
 
     def logsf(self, y: Floats, p: Values) -> Floats:
-        return np.log(special.gammainc(_next(y), np.exp(p["eta"])))
+        return tails.gamma_logcdf(_next(y), p["eta"])
 
 
 class NegativeBinomial(_Counts):

@@ -19,7 +19,13 @@ from jagsflow.families.links import ATANH
 from jagsflow.laplace.approximation import Approximation, approximate
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.laplace.level_modes import LevelMode, level_modes
-from jagsflow.laplace.starts import is_log_concave, prior_centre, searched_starts, starts_along_sds
+from jagsflow.laplace.starts import (
+    is_log_concave,
+    prior_centre,
+    searched_starts,
+    starts_along_sds,
+    starts_at_outliers,
+)
 from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
 from jagsflow.tuning.exploration import Exploration, explore
@@ -33,7 +39,7 @@ _MOST_CONFLICTS = 6
 _MOST_STARTS = 8  # from the search
 _FEWEST_DRAWS = 100  # to fit a mode's approximation to
 _SPLIT = 0.05  # the least share, at each of a level's modes, that is worth a caution
-_MOST_EXPLORED = 12  # parameters, unless there are several modes
+MOST_EXPLORED = 12  # parameters, unless there are several modes
 _EXPLORED_TERMS, _EXPLORED_POINTS = 300_000, (400, 1500)  # in a round
 _GRID = np.linspace(0, 1, 2001)
 
@@ -44,7 +50,7 @@ class Modes:
 
     each: list[Approximation]
     conflicts: list[Caution] = field(default_factory=list)
-    witnesses: Floats | None = None
+    witnesses: Floats = field(default_factory=lambda: np.empty(0))
 
     @cached_property
     def mixture(self) -> Mixture:
@@ -76,24 +82,19 @@ class Modes:
     @cached_property
     def exploration(self) -> Exploration | None:
         """None where the first mode's proposals are taken to be enough."""
-        density, witnesses = self.each[0].density, self.witnesses
-        if witnesses is None:
-            witnesses = np.empty((0, density.layout.size))
-        if len(self.each) == 1 and not (len(witnesses) and density.layout.size <= _MOST_EXPLORED):
+        density = self.each[0].density
+        witnesses = self.witnesses.reshape(-1, density.layout.size)
+        if len(self.each) == 1 and not (len(witnesses) and density.layout.size <= MOST_EXPLORED):
             return None
         count = int(np.clip(_EXPLORED_TERMS // len(density.rows), *_EXPLORED_POINTS))
         rng = np.random.default_rng(0)
-        return explore(
-            self.log_marginal, self.mixture, rng.permutation(witnesses)[:count], count, rng
-        )
+        return explore(self.log_marginal, self.mixture, witnesses, count, rng)
 
     @cached_property
     def is_simple(self) -> bool:
         """Whether proposals about the first mode cover all the mass, in a model without groups."""
-        mode = self.each[0]
-        return not self.exploration or self.are_covered_by(
-            Proposals.fitted(mode.log_density, mode.size)
-        )
+        height, size = self.each[0].log_density, self.each[0].size
+        return not self.exploration or self.are_covered_by(Proposals.fitted(height, size))
 
     @np.errstate(all="ignore")
     def are_covered_by(self, proposals: Proposals) -> bool:
@@ -154,7 +155,7 @@ def find_modes(spec: Specification) -> Modes:
     if data and conflicts:
         places = [place for place, _ in conflicts][:_MOST_CONFLICTS]
         starts += [density.inside(data.centre), *_prior_starts(density, data, places)]
-    found, witnesses = _climbed(density, starts, []), None
+    found, witnesses = _climbed(density, starts, []), np.empty(0)
     if not (is_log_concave(spec) and _has_weak_priors(density, data)):
         known = found[0].centre if found else starts[0]
         peaks, witnesses = searched_starts(density, known, np.random.default_rng(0))
@@ -164,7 +165,9 @@ def find_modes(spec: Specification) -> Modes:
             "The posterior has no mode: the priors rule out these data, or are too vague to make "
             "up for them. Check the priors' units, and that dnorm and dlnorm are given a precision."
         )
-    found = _climbed(density, _unexplained(list(starts_along_sds(found[0])), found), found)
+    starts = [*starts_along_sds(found[0])]
+    starts += [] if spec.family.log_concave else [*starts_at_outliers(found[0])]
+    found = _climbed(density, _unexplained(starts, found), found)
     cautions = [_caution(density.priors[place], value) for place, value in conflicts]
     return Modes(found, cautions, witnesses)
 

@@ -13,6 +13,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats, distinct_rows, even_sample
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.density import LogPosterior
+from jagsflow.model.default_priors import typical_values
 from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
 from jagsflow.tuning.optimise import find_modes
@@ -21,6 +22,7 @@ from jagsflow.tuning.search import SEARCHED_LEVELS, SEARCHED_ROWS, clusters, hig
 _MOST_PROFILES = 50  # of the spread's predictors, that are worth examining
 _MOST_COEFFICIENTS = 8  # of each predictor, that the search moves
 _WIDEST_LOG = 3.0  # a base's scale for a spread, a share or a correlation
+_MOST_OUTLIERS, _LOWEST_START = 24, 12.0  # the second in log density, under the mode's
 _ALONG_AN_SD = np.linspace(-8, 6, 15)  # changes in its log
 
 
@@ -98,6 +100,21 @@ def starts_along_sds(mode: Approximation) -> Iterator[Floats]:
         for k in range(1, len(theta) - 1):
             if abs(k - middle) > 1 and heights[k] > max(heights[k - 1], heights[k + 1]):
                 yield mode.density.inside(theta[k])
+
+
+def starts_at_outliers(mode: Approximation) -> Floats:
+    """The least changes of the coefficients that fit the worst rows, where those are likely too.
+
+    Under heavy tails, a level of a factor can side with its outliers.
+    """
+    width, rows = len(mode.root), mode.density.rows
+    gaps = np.nan_to_num(typical_values(rows.seen) - mode.central_values["eta"], posinf=0, neginf=0)
+    worst = np.argsort(-abs(gaps))[:_MOST_OUTLIERS]
+    pulls = (x := rows.encoded.location.x[worst]) @ mode.covariance[:width, :width]
+    starts = np.tile(mode.centre, (len(worst), 1))
+    starts[:, :width] += pulls * (gaps[worst] / ((pulls * x).sum(axis=1) + 1e-300))[:, None]
+    heights = mode.log_marginal(np.vstack([mode.centre, starts]))
+    return starts[heights[1:] > heights[0] - _LOWEST_START]
 
 
 def prior_centre(stated: StatedPrior) -> float:

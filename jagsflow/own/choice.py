@@ -9,7 +9,6 @@ from jagsflow.bugs.program import Program, State
 from jagsflow.bugs.proposals import has_block_update
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Note
-from jagsflow.jags.library import JagsError
 from jagsflow.own import glm
 from jagsflow.own.costs import KEPT_DRAW, iteration_cost
 from jagsflow.own.graph.terms import Unresolved
@@ -34,31 +33,19 @@ FAILURES = Unresolved, ValueError, LookupError, RecursionError
 
 
 @np.errstate(all="ignore")
-def fastest(written: Program, seed: int, iterations: int, try_glm: bool) -> Program:
-    """`iterations` are those asked for, over all chains: a longer run repays more preparation.
+def choose(written: Program, form: str, seed: int, iterations: int, try_glm: bool) -> Program:
+    """With `form="auto"` the fastest program, and in any form what its chains must not miss.
 
-    A model that JAGS refuses stays as written, for the real run to explain.
+    `iterations` are those asked for, over all chains: a longer run repays more preparation. A
+    model that JAGS refuses stays as written, for the real run to explain.
     """
-    if _can_be_explored(written):
-        with suppress(JagsError):
-            return _Choice(written, seed, iterations).make(try_glm)
-    return written
-
-
-@np.errstate(all="ignore")
-def searched(written: Program, seed: int) -> Program:
-    """The same program, with what the search finds that its chains might miss."""
-    if _can_be_explored(written):
-        with suppress(*FAILURES):
-            return _Choice(written, seed, 0).unchanged()
-    return written
-
-
-def _can_be_explored(written: Program) -> bool:
     assert isinstance(written.source, OwnSource)
     graph = written.source.model.graph
-    has_parameters = graph and (graph.free & graph.informative).any()
-    return bool(has_parameters) and not has_block_update(written.code)
+    if graph and (graph.free & graph.informative).any() and not has_block_update(written.code):
+        with suppress(*FAILURES):
+            choice = _Choice(written, seed, iterations)
+            return choice.fastest(try_glm) if form == "auto" else choice.unchanged()
+    return written
 
 
 class _TooDear(Exception):
@@ -87,32 +74,28 @@ class _Choice:
         self.spent = 0.0
 
     def unchanged(self) -> Program:
-        self._draw_inits(1)
-        self._survey(Marginal(Target(self.factors)), None)
+        self._draw_inits(marginal := Marginal(Target(self.factors)))
+        self.rivals = [self._as_written(self.written)] if marginal.effects else []
+        self._survey(marginal)
         return self._with_findings(self.written)
 
-    def make(self, try_glm: bool) -> Program:
+    def fastest(self, try_glm: bool) -> Program:
         marginal, reading, reason = None, None, ""
         try:
             marginal = Marginal(target := Target(self.factors))
-            self.parameters = target.density.replay.nodes
             if len(marginal.local) > MOST_EFFECTS:
                 raise Unresolved("its parameters do not suit a block update")
             check_writable(term for term, _ in target.density.terms)
             reading = Reading(self.written.code, target)
         except FAILURES as failure:
             reason = _reason(failure)
-        # Effects are fitted to a pilot's draws, and two chains show more of their posterior.
-        self._draw_inits(2 if reading and marginal and marginal.effects else 1)
+        self._draw_inits(marginal)
         self.rivals = [self._as_written(self.written, reading)]
         self.rivals += self._with_glm() if try_glm else []
         try:
-            if marginal:
-                survey = self._survey(
-                    marginal, self._best_rival() if reading and marginal.effects else None
-                )
-                if reading and (best := self._rewritten(survey, reading)):
-                    return self._with_findings(best)
+            survey = marginal and self._survey(marginal)
+            if survey and reading and (best := self._rewritten(survey, reading)):
+                return self._with_findings(best)
         except _TooDear:
             pass
         except FAILURES as failure:
@@ -124,13 +107,18 @@ class _Choice:
         note = Note(f"The model ran as written{how}. {why}", "form")
         return self._with_findings(replace(program, notes=(*program.notes, note)))
 
-    def _draw_inits(self, chains: int) -> None:
-        self.inits = self.written.seeded_inits(max(chains, self.start.distinct_sets), self.seed)
+    def _draw_inits(self, marginal: Marginal | None) -> None:
+        """Effects are fitted to a pilot's draws, and two chains show more of their posterior."""
+        self.parameters = marginal.target.density.replay.nodes if marginal else []
+        chains = max(2 if marginal and marginal.effects else 1, self.start.distinct_sets)
+        self.inits = self.written.seeded_inits(chains, self.seed)
 
-    def _survey(self, marginal: Marginal, pilot: Pilot | None) -> Survey:
+    def _survey(self, marginal: Marginal) -> Survey:
         states = np.array([graph_state(self.graph, each) for each in self.inits])
         self.graph.evaluate(states[0])
-        draws = marginal.target.density.replay.draws(pilot.traces) if pilot else None
+        draws = states[:, marginal.target.cells]
+        if marginal.effects:
+            draws = marginal.target.density.replay.draws(self._best_rival().traces)
         self.survey = Survey(marginal, states, draws, self.seed)
         return self.survey
 
@@ -165,19 +153,15 @@ class _Choice:
         """None if one of the rivals is faster."""
         marginal, rivals = survey.marginal, self.rivals
         if not survey.is_awkward:
-            # A rival that has not run yet is taken at its best, which often saves running it.
-            if not (
-                self._is_worth_trying(marginal, max(rivals, key=lambda each: each.speed))
-                or self._is_worth_trying(marginal, self._best_rival())
-            ):
+            # Several sets of effects are fitted as if independent, so their rewrite often loses.
+            share = 0.05 if len(marginal.effects) > 1 else _SHARE
+            if self._is_dear(marginal.fitting_cost - _UNNOTICED, share):
                 return None
             marginal.charge = self._charge
         coordinates, replay = Coordinates(survey, self.rng), marginal.target.density.replay
         pilot = self._written_anew(coordinates)
-        mixes = pilot.efficiency > _LEAST_EFFICIENCY
-        if not (
-            coordinates.is_needed or (mixes and race([*rivals, pilot], self.iterations) is pilot)
-        ):
+        field = [*rivals, pilot] if pilot.efficiency > _LEAST_EFFICIENCY else rivals[:1]
+        if not coordinates.is_needed and race(field, self.iterations) is not pilot:
             return None
         for traces in (each.traces for each in rivals if each.traces):
             if not coordinates.covers(replay.draws(traces), self.rng):
@@ -210,10 +194,11 @@ class _Choice:
         pilot.cost = rewrite.cost(coordinates.evaluations(self.rng)) + self.overhead
         return pilot
 
-    def _is_worth_trying(self, marginal: Marginal, rival: Pilot) -> bool:
-        """Several sets of effects are fitted as if independent, and so the rewrite often loses."""
-        share = 0.05 if len(marginal.effects) > 1 else _SHARE
-        return marginal.fitting_cost < _UNNOTICED + share * rival.cost_of_run(self.iterations)
+    def _is_dear(self, cost: float, share: float) -> bool:
+        """Beside a rival's run. One that has not run is taken at its best, which may settle it."""
+        if cost < share * min(each.cost_of_run(self.iterations) for each in self.rivals):
+            return False
+        return cost > share * self._best_rival().cost_of_run(self.iterations)
 
     def _best_rival(self) -> Pilot:
         if not (best := race(self.rivals, self.iterations)).traces:
@@ -223,13 +208,7 @@ class _Choice:
     def _charge(self, cost: float) -> None:
         """Give up an exploration that drags on."""
         self.spent += cost
-
-        def is_beyond(rival: Pilot) -> bool:
-            return self.spent > _PATIENCE + _SHARE * rival.cost_of_run(self.iterations)
-
-        if is_beyond(max(self.rivals, key=lambda each: each.speed)) and is_beyond(
-            self._best_rival()
-        ):
+        if self._is_dear(self.spent - _PATIENCE, _SHARE):
             raise _TooDear
 
 

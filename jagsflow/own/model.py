@@ -11,7 +11,7 @@ from jagsflow.core.errors import ModelError, listing, suggest, warn
 from jagsflow.core.notes import Note
 from jagsflow.own import glm
 from jagsflow.own.checks.data import check_model
-from jagsflow.own.choice import fastest, searched
+from jagsflow.own.choice import choose
 from jagsflow.own.graph.parameters import parameter_names
 from jagsflow.own.inits.given import GENERATOR_KEYS, OwnStart, inits_by_chain
 from jagsflow.own.modules import chosen_modules
@@ -73,14 +73,8 @@ def prepare(
     )
     if "glm" in chosen:
         program = glm.vetted(program, start.pilot_seed(seed))
-    if form == "written":
-        return searched(program, start.pilot_seed(seed))
-    return fastest(
-        program,
-        start.pilot_seed(seed),
-        chains * iterations,
-        modules is None and "glm" not in chosen,
-    )
+    try_glm = modules is None and "glm" not in chosen
+    return choose(program, form, start.pilot_seed(seed), chains * iterations, try_glm)
 
 
 def record(source: Source) -> dict[str, Any]:

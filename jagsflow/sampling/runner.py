@@ -106,7 +106,7 @@ def _retuned(sampler: "_Sampler", pilot: Run, settings: Settings) -> tuple["_Sam
     """Try the programs that the source offers, each on a pilot run, and keep the best."""
     source, length = sampler.program.source, _pilot_length(settings)
     for fewest in _FEWEST_TO_TUNE_BY:
-        if not source.may_retune(pilot.efficiency):
+        if pilot.efficiency >= source.poor_efficiency:
             break
         if pilot.diagnostics.ess.min() < fewest:
             pilot = sampler.add(pilot, 3 * length)

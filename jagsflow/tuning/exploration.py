@@ -21,9 +21,10 @@ from jagsflow.tuning.optimise import local_roots
 
 type Values = Callable[[Floats], dict[str, Floats]]  # by name, one for each point
 
-_ROUNDS = 16
+_ROUNDS, _MANY = (16, 8), 12  # fewer with many coordinates, where they are dear and seldom settle
 _MOST_COMPONENTS = 64
 _ADDED_A_ROUND, _AT_THE_FRONTIER = 8, 2
+_BLENDS = 300
 _FITTED_POINTS = 2000
 _FITTING_STEPS = 2
 _SELDOM = 10  # times less often than the posterior would have it, a point gets a component
@@ -142,10 +143,14 @@ def explore(
 ) -> Exploration | None:
     """Each round takes `count` points. None if the density is 0 at all of them."""
     used, ends = list[Mixture](), np.zeros((2, mixture.size))
+    witnesses, rounds = rng.permutation(witnesses)[:count], _ROUNDS[mixture.size > _MANY]
+    if len(mixture) > 2:  # modes that differ in separate coordinates also have their blends
+        first, second, third = mixture.centres[rng.integers(len(mixture), size=(3, _BLENDS))]
+        witnesses = np.vstack([witnesses, np.unique(first + second - third, axis=0)])
     # The witnesses come first, and have no weight.
     points, heights = witnesses, log_density(witnesses) if len(witnesses) else np.empty(0)
     proposed = np.full(len(points), np.inf)
-    for done in range(_ROUNDS):
+    for done in range(rounds):
         added = mixture.draw(count, rng)
         earlier = np.logaddexp.reduce(
             [np.full(count, -np.inf), *(m.log_density(added) for m in used)]
@@ -166,7 +171,7 @@ def explore(
             and sample.weights @ (ratios > np.log(_SELDOM)) < _MOST_UNCOVERED
             and ratios[: len(witnesses)].max(initial=0) < np.log(_RARELY)
         )
-        if settled or done + 1 == _ROUNDS:
+        if settled or done + 1 == rounds:
             break
         mixture = _extended(_refitted(mixture, sample), log_density, sample)
     mixture = _refitted(mixture, sample)

@@ -75,11 +75,10 @@ def search(
     # A narrow peak is seldom hit, and its particle seldom survives. Its height gives it away.
     highest = np.argsort(-np.fmax(found, -np.inf))[:_MOST_WITNESSES]
     rivals = varied[np.argsort(-np.fmax(found[: len(varied)], -np.inf))[:_VARIED]]
-    midway = stages[len(stages) // 2][0][::2, 0]
     early = tried[len(varied) :][:_EARLY], found[len(varied) :][:_EARLY]
     return Findings(
         particles,
-        np.vstack([particles[:, 0], rivals, midway, tried[highest[:1]], _locally_best(*early)]),
+        np.vstack([particles[:, 0], rivals, tried[highest[:1]], _locally_best(*early)]),
         np.vstack([*particles, tried[highest]]),
     )
 

@@ -11,6 +11,7 @@ from oracle import Z
 
 import jagsflow as jf
 from jagsflow.bugs.proposals import Proposals
+from jagsflow.codegen.forms import _Writer
 from jagsflow.codegen.marginal import MarginalForm
 from jagsflow.laplace.modes import Modes
 
@@ -84,7 +85,7 @@ def test_a_poor_approximation_is_replaced_unasked():
     (mode,) = good.source.modes.each
     # Five sds off, and far too narrow across the diagonal.
     poor = replace(mode, root=mode.root @ [[1, 0.98], [1, 1.02]] * 5, centre=mode.centre + 0.5)
-    program = good.source.writer.marginal(
+    program = _Writer(good.spec, good.source.modes, (), any_form=False).marginal(
         MarginalForm(Modes([poor]), Proposals.symmetric(np.ones(3, int), 0.1), [])
     )
     fit, right = jf.sample(program, seed=1, draws=2000), jf.sample(good, seed=1).summary()

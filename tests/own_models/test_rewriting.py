@@ -120,15 +120,10 @@ def test_a_row_twelve_deviations_out_keeps_its_probability():
     )
 
 
-@pytest.mark.parametrize(
-    ("law", "prior", "values", "limit"),
-    [("dnorm(m, 1)", "dnorm(0, 1)", y, 50), ("dgamma(4, m)", "dexp(1)", times / 10 + 0.1, 60)],
-)
-def test_a_tail_that_jags_cannot_compute_stays_as_written(law, prior, values, limit):
-    data = {"y": [*values, NA], "c": [0] * 40 + [1], "L": limit}
-    program = prepare(
-        model(law, f"m ~ {prior}"), data, chains=4, seed=1, form="auto", iterations=10**5
-    )
+def test_a_tail_that_jags_cannot_compute_stays_as_written():
+    data = {"y": [*(times / 10 + 0.1), NA], "c": [0] * 40 + [1], "L": 60}
+    code = model("dgamma(4, m)", "m ~ dexp(1)")
+    program = prepare(code, data, chains=4, seed=1, form="auto", iterations=10**5)
     assert program.form == "written"
     assert "density differs in JAGS" in program.notes[-1]
 

@@ -198,3 +198,34 @@ def test_right_draws_of_heavy_tailed_effects_are_not_said_to_miss():
     code = """model { for (j in 1:12) { a[j] ~ dt(mu, 1 / sd^2, 1)  y[j] ~ dnorm(a[j], 4) }
       mu ~ dnorm(0, 1.0E-6)  sd ~ dunif(0, 10) }"""
     assert jf.sample(code, {"y": y}, seed=1).converged
+
+
+def test_a_late_level_of_a_factor_sides_with_either_of_its_two_values():
+    """They are equally far from 0, where the prior is centred, so each side has half."""
+    f = np.r_[np.arange(11).repeat(12), 11, 11]
+    y = np.r_[np.random.default_rng(1).standard_t(3, 132), -40, 40]
+    data = {"y": y, "f": [f"L{k:02}" for k in f]}
+    priors = {"beta": "dnorm(0, 1.0E-4)"}
+    fit = jf.fit("y ~ 0 + f", data, "student", priors, spread="~ 1", seed=1, draws=1000)
+    above = 1.0 * (fit.run.posterior["beta"].values[..., -1] > 0)
+    assert above.mean() == pytest.approx(0.5, abs=Z * array_stats.mcse(above))
+    assert any("more than one mode: beta[f[L11]]" in caution for caution in fit.cautions)
+
+
+def test_climbs_that_stop_at_a_boundary_are_not_named_as_modes():
+    """A regression of the log risk is log-concave, and ends where a risk reaches 1."""
+    y = np.random.default_rng(3).binomial(1, np.linspace(0.2, 0.95, 60))
+    code = """model { for (i in 1:60) { y[i] ~ dbern(exp(a + b * (i + 19))) }
+      a ~ dnorm(0, 1.0E-6)  b ~ dnorm(0, 1.0E-6) }"""
+    fit = jf.sample(code, {"y": y}, seed=1)
+    assert fit.converged and not fit.cautions
+
+
+def test_large_censored_counts_have_a_mode_though_the_first_guess_is_far_in_their_tails():
+    rng, g = np.random.default_rng(0), np.arange(60) % 6
+    y = rng.poisson(1e4 * np.exp(np.linspace(-1, 1, 6))[g])
+    top = int(np.quantile(y, 0.9))
+    data = {"y": np.minimum(y, top), "over": y > top, "g": g}
+    fit = jf.fit("censored(y, right=over) ~ factor(g)", data, "poisson", seed=1)
+    first = fit.summary().loc["beta[Intercept]"]
+    assert first["mean"] == pytest.approx(np.log(y[g == 0].mean()), abs=Z * first["mcse_mean"])

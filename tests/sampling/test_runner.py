@@ -130,8 +130,7 @@ def test_a_program_whose_chains_stick_after_the_pilot_is_tuned_again():
             held = {k: v[:, np.arange(v.shape[1]) // stay * stay] for k, v in traces.items()}
             return good.source.collect(held)
 
-        def may_retune(self, efficiency):
-            return efficiency < 0.1
+        poor_efficiency = 0.1
 
         def retuned(self, pilot):
             return good

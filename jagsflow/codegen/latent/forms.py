@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -33,7 +34,7 @@ from jagsflow.model.specification import Specification
 
 _BURNIN = 50
 # Under these effective draws for each draw: choose the coordinates again from a pilot.
-_POOR = 0.15, 0.06, 0.02
+_POOR = 0.15, 0.06, 0.02, 0
 
 
 def write_correlation(correlation: Correlation, form: str) -> Program:
@@ -101,7 +102,7 @@ class _LatentWriter:
             return None
         bugs, start = write_marginal(Blocks.of(transport, pilot))
         source = copy(self.source)
-        source.tuner = _Tuner(self, attempts)
+        source.tuner, source.poor_efficiency = partial(self._retuned, attempts + 1), _POOR[attempts]
         described = start, source, self.notes, (), "marginal", 0, _BURNIN, self.regions
         return Program(bugs.code, bugs.data, tuple(source.nodes), *described)
 
@@ -119,24 +120,14 @@ class _LatentWriter:
         nodes = tuple(self.source.nodes)
         return Program(bugs.code, bugs.data, nodes, *described, regions=self.regions)
 
-
-@dataclass(frozen=True, eq=False)
-class _Tuner:
-    writer: _LatentWriter
-    attempts: int
-
-    def may_retune(self, efficiency: float) -> bool:
-        return self.attempts < len(_POOR) and efficiency < _POOR[self.attempts]
-
-    def retuned(self, pilot: Posterior) -> Program | None:
-        writer, model = self.writer, self.writer.model
-        assert writer.mode
-        theta = theta_of(pilot, model.reported, model.correlated)
-        held = np.ones(model.size, dtype=bool)
+    def _retuned(self, attempts: int, pilot: Posterior) -> Program | None:
+        assert self.mode
+        theta = theta_of(pilot, self.model.reported, self.model.correlated)
+        held = np.ones(self.model.size, dtype=bool)
         with suppress(np.linalg.LinAlgError, RuntimeError):  # as from chains that have not moved
-            mode = writer.density.mode(theta.mean(axis=0), writer.mode.effects, TOLERANCE, held)
-            writer = replace(writer, mode=replace(mode, covariance=np.cov(theta.T)))
-            return writer.marginal(theta, self.attempts + 1)
+            mode = self.density.mode(theta.mean(axis=0), self.mode.effects, TOLERANCE, held)
+            writer = replace(self, mode=replace(mode, covariance=np.cov(theta.T)))
+            return writer.marginal(theta, attempts)
         return None
 
 

@@ -22,6 +22,7 @@ from jagsflow.own.tuning.target import Target
 from jagsflow.tuning.optimise import far_peaks
 
 _FEW = 3  # cells that are better whitened together, unless their prior has parameters
+_BLIND = 0.9  # the prior's share of the precision, past which the data's is lost in noise
 _HERMITE = np.array([0, -(3**0.5), 3**0.5])
 _SCORES = np.linspace(-4.5, 4.5, 13)
 # On the unbounded scale: the support, and the mean and precision in the first two parameters.
@@ -52,6 +53,7 @@ class Effects:
         self._rows = np.flatnonzero(owners)[np.argsort(owners[owners > 0], kind="stable")]
         self._firsts = np.searchsorted(owners[self._rows], np.arange(1, len(columns) + 1))
         self.prior: list[Term] = []
+        self.is_blind = True  # fitted where the prior hides the data, so wrong where it is wider
         support, *texts = _NORMAL_PRIORS.get(plate.law.name if plate.law else "", ((), "", ""))
         if {*zip(target.lower[columns], target.upper[columns], strict=True)} == {support}:
             a, b = map(target.graph.folded, plate.arguments[:2])
@@ -106,6 +108,10 @@ class Effects:
         narrowness = 0.6 / (1 / np.maximum(falls, 0)).sum(axis=0)
         return np.log(4 + np.exp(1.5 - falls).sum(axis=0)) - np.log1p(narrowness**4) / 8
 
+    def log_precisions(self, u: Floats) -> Floats:
+        """The prior's, averaged over the cells."""
+        return np.log(self._prior_at(u)[1] + np.zeros((len(u), 1))).mean(axis=1)
+
     def far_scores(self, u: Floats, log_sd: Floats) -> Floats:
         """At one point, how many sds away each cell has a second mode, or else 0."""
         mean = u[:, self.columns]
@@ -123,8 +129,10 @@ class Effects:
         log_sd = log_sd + np.log(np.maximum(second - first**2, 0.05)) / 2
         mu, tau = (np.broadcast_to(each, mean.shape) for each in self._prior_at(u))
         usable = np.isfinite(mean + log_sd).all(axis=1)
-        if not usable[0]:
+        is_blind = bool(np.median(tau[0] * np.exp(2 * log_sd[0])) > _BLIND)
+        if not usable[0] or is_blind > self.is_blind:
             return
+        self.is_blind = is_blind
         self.origin, self.centre, precision = shared[0], mean[0], np.exp(-2 * log_sd)
         information = np.maximum(precision - tau, precision[0] / 100)
         # Where the data say little beside the prior, changes in that little are mostly noise.

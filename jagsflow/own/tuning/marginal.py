@@ -21,6 +21,7 @@ _NEGLIGIBLE = np.log(1e-5)  # of the mass
 _CALL = 3e5  # the cost of the density, at any number of points
 _EFFORT = 3e7  # for a round of exploration, where the least will not do
 _POINTS = 500, 1500  # in a round
+_WIDENINGS, _WIDENING, _STEP = 16, 3.0, 1e-3  # how often, and by how much a log precision falls
 _SAME_MAP = 2.0  # a gain in log density under which a point needs no maps of its own
 
 
@@ -90,11 +91,8 @@ class Marginal:
         shared = u[:, self.shared]
         if len(self.maps) == 1:
             return self.maps[0][k].normal(shared, u)
-        found, nearest = (
-            np.empty((2, len(u), len(self.effects[k].columns))),
-            self.mixture.nearest(shared),
-        )
-        for mode in np.unique(nearest):
+        found = np.empty((2, len(u), len(self.effects[k].columns)))
+        for mode in np.unique(nearest := self.mixture.nearest(shared)):
             own = nearest == mode
             found[:, own] = self.maps[mode][k].normal(shared[own], u[own])
         return found[0], found[1]
@@ -120,7 +118,8 @@ class Marginal:
         for each in self.effects:
             each.reset(u, self.shared)
         point, root = u[:, self.shared].mean(axis=0), np.diag(u[:, self.shared].std(axis=0) + 1e-9)
-        self._add([copy(each) for each in self.effects], point, root)
+        maps = [copy(each) for each in self.effects]
+        self._add(maps, self._widened(maps, point, root), root)
         if self.modes:
             images, root = [self.modes[0].point], self.modes[0].root
             for signs in mirrors:
@@ -150,9 +149,20 @@ class Marginal:
         self.modes, self.maps = [modes[k] for k in order], [maps[k] for k in order] if maps else []
         vars(self).pop("mixture", None)
 
+    def _widened(self, maps: Maps, point: Floats, root: Floats) -> Floats:
+        """The point, with wider priors for any effects whose data it hides from their maps."""
+        axes = np.vstack([np.zeros(len(point)), np.eye(len(point)) * _STEP])
+        for _ in range(_WIDENINGS):
+            self.refit(maps, point, root / 10)
+            u = self.placed(point + axes, maps=maps)[0]
+            logs = sum((e.log_precisions(u) for e in maps if e.is_blind), np.zeros(len(u)))
+            if not (slope := (logs[1:] - logs[0]) / _STEP) @ slope > _STEP:
+                break
+            point = point - _WIDENING * slope / (slope @ slope)
+        return point
+
     def _add(self, maps: Maps, point: Floats, root: Floats) -> None:
         """Fit the maps and their mode in turn."""
-        self.refit(maps, point, root / 10)
         self.refit(maps, point, root / 10)
         for _ in range(2):
             if not (ends := find_modes(partial(self, maps=maps), point[None], root)):

@@ -33,9 +33,7 @@ def searched_starts(marginal: Marginal, states: Floats, rng: np.random.Generator
     """`states` are some chains' initial values of every cell."""
     target, effects, shared = marginal.target, marginal.effects, marginal.shared
     few = target.of_rows(_fewer_rows(target, effects))
-    centres, scales = (
-        each[:, np.isin(target.cells, few.cells)] for each in _guesses(target, states)
-    )
+    centres, scales = _guesses(few, states)
     found = search(few.log_density, centres, scales, _marks(few), rng)
     own = np.isin(few.cells, target.cells[shared])
     islands, witnesses = found.islands[..., own], found.witnesses[:, own]

@@ -25,30 +25,33 @@ _MOST_NAMED = 24  # monitored values that regions and cautions speak of
 
 
 class Survey:
-    """`states` are some chains' initial values of every cell, and `draws` a pilot's parameters.
+    """`states` are some chains' initial values of every cell, and `draws` of the parameters.
 
-    If it `is_awkward`, JAGS's own samplers are likely to miss some of the posterior.
+    With effects, those must be a pilot's. If it `is_awkward`, JAGS's own samplers are likely to
+    miss some of the posterior.
     """
 
-    def __init__(self, marginal: Marginal, states: Floats, draws: Floats | None, seed: int) -> None:
+    def __init__(self, marginal: Marginal, states: Floats, draws: Floats, seed: int) -> None:
         self.marginal, self._rng = marginal, np.random.default_rng([seed, 2])
         target, nothing = marginal.target, np.empty((0, len(marginal.shared)))
-        u = target.unbounded(states[:, target.cells] if draws is None else draws)
+        u = target.unbounded(draws)
         self._u = u = u[np.isfinite(u).all(axis=1)]
         if not len(u):
             raise Unresolved("its initial values lie on their bounds")
         self._searched, self._split = Searched(nothing, nothing, False), list[str]()
-        bulk = None if draws is None else (np.median(u, axis=0), u.std(axis=0))
+        bulk: tuple[Floats, Floats] | None = np.median(u, axis=0), u.std(axis=0)
         if not marginal.effects:
             marginal.climb(u[:: -(-len(u) // 4)])
             bulk = next(((m.point, np.linalg.norm(m.root, axis=1)) for m in marginal.modes), None)
+        # The effects are integrated out as if they were normal.
+        self._is_sound = not marginal.effects or has_concave_effects(target, marginal.local)
         is_plain = bulk and has_one_mode(target, states[0], *bulk)
-        may_vanish = len(marginal.effects) == 1 and (draws is None or self._may_vanish())
+        may_vanish = len(marginal.effects) == 1 and self._may_vanish()
         self._is_doubtful = may_vanish or not (is_plain or marginal.effects)
-        self._is_doubtful &= len(marginal.shared) <= _MOST_EXPLORED
+        self._is_doubtful &= self._is_sound and len(marginal.shared) <= _MOST_EXPLORED
         if not is_plain:
             self._searched = searched_starts(marginal, states, self._rng)
-            self._split = [] if draws is None else self._split_effects()
+            self._split = self._split_effects()
             if not marginal.effects:
                 marginal.climb(self._searched.starts)
             elif self._searched.scattered or self._split:  # only then, as it is dear
@@ -58,7 +61,8 @@ class Survey:
     def is_awkward(self) -> bool:
         """With effects, islands often scatter about one mode."""
         marginal = self.marginal
-        if marginal.peaks > 1 or self._split or (self._searched.scattered and not marginal.effects):
+        has_peaks = marginal.peaks > 1 and (self._is_sound or len(self._searched.mirrors))
+        if has_peaks or self._split or (self._searched.scattered and not marginal.effects):
             return True
         if not (found := self._is_doubtful and self.exploration):
             return False
@@ -73,7 +77,7 @@ class Survey:
             self._climb_with_effects()
         if not marginal.modes:
             return None
-        witnesses = self._rng.permutation(self._searched.witnesses)[: marginal.points]
+        witnesses = self._searched.witnesses
         if marginal.effects:  # a few of them say little of a plateau where their sd is near 0
             witnesses = np.vstack([witnesses, *marginal.modes[0].rays[:, 2:_RAY_POINTS:2]])
         return explore(marginal, marginal.mixture, witnesses, marginal.points, self._rng)
@@ -81,15 +85,15 @@ class Survey:
     def findings(self, monitored: Collection[str]) -> tuple[tuple[Region, ...], list[Caution]]:
         """Where chains must take the `monitored` variables, and cautions that name any modes."""
         regions, texts, marginal = list[Region](), list[str](), self.marginal
-        is_wanted = self.is_awkward or self._is_doubtful or marginal.peaks > 1
-        # The effects are integrated out as if normal, and several sets as if independent.
-        is_sound = not marginal.effects or has_concave_effects(marginal.target, marginal.local)
-        with suppress(Unresolved):
-            if is_wanted and is_sound and (found := self.exploration):
+        with suppress(Unresolved, np.linalg.LinAlgError):
+            is_wanted = self.is_awkward or self._is_doubtful or marginal.peaks > 1
+            if is_wanted and self._is_sound and (found := self.exploration):
                 values = partial(self._monitored_values, monitored)
+                # Several sets of effects are integrated out as if they were independent.
                 parts = marginal.mixture if len(marginal.effects) > 1 else found.mixture
+                smooth = np.array([m.smooth or not k for k, m in enumerate(marginal.modes)])
                 regions += found.regions(parts, values)
-                texts += filter(None, [found.described(marginal.mixture, values)])
+                texts += filter(None, [found.described(marginal.mixture[smooth], values)])
         if self._split:
             texts.append(f"Given the rest, {listing(self._split, 5)} can lie at two modes.")
         remedy = "Rule one out with a prior or a constraint, unless both make sense."
@@ -102,9 +106,8 @@ class Survey:
         """Whether the effects' sd may be near 0, where a vague prior can hold much of the mass."""
         own = self._u[:, (effects := self.marginal.effects[0]).columns]
         ratio = own.mean(axis=0).var() / own.var(axis=0).mean()
-        return bool(
-            effects.replay.cells.size and len(own.T) * (ratio - np.log1p(ratio)) / 2 < _CLEAR
-        )
+        fall = len(own.T) * (ratio - np.log1p(ratio)) / 2
+        return bool(effects.replay.cells.size and fall < _CLEAR)
 
     def _split_effects(self) -> list[str]:
         """Those that have a second mode, beside the pilot's last draw."""
