@@ -46,7 +46,8 @@ class Prior:
 
     @property
     def support(self) -> tuple[float, float]:
-        lower, upper = DISTRIBUTIONS[self.distribution].support(self.arguments)
+        arguments: Any = self.arguments  # floats serve as arrays
+        lower, upper = DISTRIBUTIONS[self.distribution].support(arguments)
         return max(lower, self.lower), min(upper, self.upper)
 
     def log_kernel(self, values: Any) -> Floats:
@@ -58,7 +59,7 @@ class Prior:
         """A value where it has much of its mass."""
         if self.distribution == "dlnorm":  # whose mean can lie far out in its tail
             return float(np.exp(self.arguments[0]))
-        return float(np.squeeze(DISTRIBUTIONS[self.distribution].moments(*self.arguments)[0]))
+        return float(np.squeeze(FORMULAS[self.distribution[1:]].moments(*self.arguments)[0]))
 
     def __str__(self) -> str:
         text = f"{self.distribution}({', '.join(map(number, self.arguments))})"
