@@ -12,7 +12,7 @@ from scipy import special
 
 import jagsflow as jf
 from jagsflow.model.draws import Draws
-from jagsflow.own.tuning import survey
+from jagsflow.own.tuning import marginal, survey
 from jagsflow.own.tuning.starts import Searched
 from jagsflow.posterior.precision import on_lattice
 
@@ -74,6 +74,7 @@ def test_chains_that_keep_to_a_spike_within_a_wider_mode_have_not_converged():
 def test_a_mode_that_only_the_pilot_saw_stops_the_rewrite(monkeypatch):
     nothing = Searched(np.empty((0, 1)), np.empty((0, 1)), False)
     monkeypatch.setattr(survey, "searched_starts", lambda *_: nothing)
+    monkeypatch.setattr(marginal, "modes_beyond", lambda *_: [])
     inits = [{"s": s, "z": SCORES["y"] / s} for s in (2.5, -2)] * 2
     fit = jf.sample(FACTOR, SCORES, inits, "s", seed=1, draws=5000)
     assert 0.1 < (fit.run.posterior["s"].values < 0).mean() < 0.9

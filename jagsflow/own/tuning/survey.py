@@ -100,7 +100,8 @@ class Survey:
         return tuple(regions), [Caution(f"{text} {remedy}", "modes") for text in texts]
 
     def _climb_with_effects(self) -> None:
-        self.marginal.climb_with_effects(self._u, self._searched.starts, self._searched.mirrors)
+        last_chain = self._u[len(self._u) // 2 :]  # the two may be at different modes
+        self.marginal.climb_with_effects(last_chain, self._searched.starts, self._searched.mirrors)
 
     def _may_vanish(self) -> bool:
         """Whether the effects' sd may be near 0, where a vague prior can hold much of the mass."""
