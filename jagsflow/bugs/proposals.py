@@ -116,7 +116,7 @@ class Proposals:
 
     def trials(self, seed: int = 0) -> tuple[Floats, Floats]:
         """Some proposals of every coordinate at once, and their log densities up to a constant."""
-        scores = np.random.default_rng(seed).standard_normal((_TRIAL_POINTS, len(self.shift)))
+        scores = np.random.default_rng(seed).standard_normal((_TRIAL_POINTS, self.size))
         z, densities = self.from_scores(scores)
         return z, densities.sum(axis=1)
 
@@ -129,13 +129,11 @@ class Proposals:
     def split_for(self, log_density: LogDensity) -> Self:
         """With k blocks, an effective draw costs about k exp(variance of the log weights / k)."""
         return self.split(
-            int(
-                np.clip(np.ceil(self.mismatch(log_density) / _VARIANCE_A_BLOCK), 1, len(self.shift))
-            )
+            int(np.clip(np.ceil(self.mismatch(log_density) / _VARIANCE_A_BLOCK), 1, self.size))
         )
 
     def split(self, blocks: int) -> Self:
-        parts = np.array_split(self.shift, min(blocks, len(self.shift)))
+        parts = np.array_split(self.shift, min(blocks, self.size))
         return replace(self, sizes=np.array([len(part) for part in parts]))
 
     def reaching(self, far: Floats) -> Self:
@@ -218,7 +216,7 @@ class Proposals:
     @cached_property
     def _multiplier(self) -> Floats:
         # Kept apart, since two that are nearly equal would tie their coordinates together.
-        size, rng = len(self.shift), np.random.default_rng(0)
+        size, rng = self.size, np.random.default_rng(0)
         windings = WINDINGS * (1 + (rng.permutation(size) + rng.uniform(0.25, 0.75, size)) / size)
         return np.where(np.repeat(self.sizes, self.sizes) > 1, windings, 1) / RANGE
 

@@ -47,9 +47,8 @@ def mixture_blocks(modes: Modes) -> list[LevelBlocks]:
     mode = modes.each[0]
     levels = [LevelBlocks(group, len(group.levels), None) for group in mode.density.groups]
     for k in mode.local:
-        sizes = np.full(len(levels[k].group.levels), len(levels[k].group.slopes))
-        shape = Proposals.symmetric(sizes, TAIL_BETWEEN_MODES).reaching(_far_scores(modes, k))
-        levels[k] = LevelBlocks(levels[k].group, 1, shape)
+        shape = Proposals.symmetric(np.array([mode.places[k].size]), TAIL_BETWEEN_MODES)
+        levels[k] = _one_level_a_block(modes, k, shape)
     return levels
 
 
@@ -70,9 +69,8 @@ def choose_blocks(modes: Modes, pilot: Floats | None) -> tuple[Proposals, list[L
         if mismatch < _ALL_AT_ONCE:
             return together, levels
     for k, shape in zip(mode.local, shapes, strict=True):
-        if (far := _far_scores(modes, k)).any():
-            sizes = np.full(len(groups[k].levels), len(groups[k].slopes))
-            levels[k] = LevelBlocks(groups[k], 1, replace(shape, sizes=sizes).reaching(far))
+        if _far_scores(modes, k).any():
+            levels[k] = _one_level_a_block(modes, k, shape)
         else:
             levels[k] = _level_blocks(mode, shared, shape, k)
     # With the effects away from their means, where a poor approximation binds theta to them.
@@ -113,6 +111,13 @@ def _effect_proposals(mode: Approximation, k: int) -> Proposals:
     heights = [mode.by_level(k, places, AXIS[:, None]) for places in mode.places[k].T]
     shape = Proposals.from_heights(np.transpose(heights, (2, 0, 1)).reshape(-1, len(AXIS)))
     return replace(shape, reach=EFFECT_REACH)
+
+
+def _one_level_a_block(modes: Modes, k: int, shape: Proposals) -> LevelBlocks:
+    """With proposals that reach any second mode of a level's effects."""
+    group = modes.each[0].density.groups[k]
+    sizes = np.full(len(group.levels), len(group.slopes))
+    return LevelBlocks(group, 1, replace(shape, sizes=sizes).reaching(_far_scores(modes, k)))
 
 
 def _far_scores(modes: Modes, k: int) -> Floats:

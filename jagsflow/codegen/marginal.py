@@ -19,8 +19,9 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Values
 from jagsflow.laplace.mode import NO_EFFECTS
-from jagsflow.laplace.modes import MOST_EXPLORED, Modes
+from jagsflow.laplace.modes import Modes
 from jagsflow.model.priors import StatedPrior, number
+from jagsflow.tuning.exploration import MOST_EXPLORED
 from jagsflow.tuning.mixture import MixtureProposals
 
 _TYPICAL_POINTS = 32

@@ -28,7 +28,7 @@ from jagsflow.laplace.starts import (
 )
 from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
-from jagsflow.tuning.exploration import Exploration, explore
+from jagsflow.tuning.exploration import MOST_EXPLORED, Exploration, explore
 from jagsflow.tuning.mixture import Mixture
 
 _CONFLICT = 3.5  # in sds of the prior and the likelihood together
@@ -39,7 +39,6 @@ _MOST_CONFLICTS = 6
 _MOST_STARTS = 8  # from the search
 _FEWEST_DRAWS = 100  # to fit a mode's approximation to
 _SPLIT = 0.05  # the least share, at each of a level's modes, that is worth a caution
-MOST_EXPLORED = 12  # parameters, unless there are several modes
 _EXPLORED_TERMS, _EXPLORED_POINTS = 300_000, (400, 1500)  # in a round
 _GRID = np.linspace(0, 1, 2001)
 

@@ -71,8 +71,9 @@ class Run:
 
 def _missed_text(region: Region, share: float) -> str:
     low, high = f"{region.low:.4g}", f"{region.high:.4g}"
-    open_ended = {low: f"near {low}", "inf": f"above {low}"}
-    place = f"below {high}" if low == "-inf" else open_ended.get(high, f"between {low} and {high}")
+    place = f"near {low}" if low == high else f"between {low} and {high}"
+    if np.isinf([region.low, region.high]).any():
+        place = f"below {high}" if region.low == -np.inf else f"above {low}"
     return (
         "NOT CONVERGED: the chains agree, but all miss part of the posterior. About "
         f"{region.share:.0%} of it has {region.element} {place}, where they have {share:.1%} of "

@@ -21,7 +21,8 @@ from jagsflow.tuning.optimise import local_roots
 
 type Values = Callable[[Floats], dict[str, Floats]]  # by name, one for each point
 
-_ROUNDS, _MANY = (16, 8), 12  # fewer with many coordinates, where they are dear and seldom settle
+MOST_EXPLORED = 12  # coordinates, past which rounds are dear and seldom settle
+_ROUNDS = 16, 8  # up to so many coordinates, and past them
 _MOST_COMPONENTS = 64
 _ADDED_A_ROUND, _AT_THE_FRONTIER = 8, 2
 _BLENDS = 300
@@ -143,7 +144,7 @@ def explore(
 ) -> Exploration | None:
     """Each round takes `count` points. None if the density is 0 at all of them."""
     used, ends = list[Mixture](), np.zeros((2, mixture.size))
-    witnesses, rounds = rng.permutation(witnesses)[:count], _ROUNDS[mixture.size > _MANY]
+    witnesses, rounds = rng.permutation(witnesses)[:count], _ROUNDS[mixture.size > MOST_EXPLORED]
     if len(mixture) > 2:  # modes that differ in separate coordinates also have their blends
         first, second, third = mixture.centres[rng.integers(len(mixture), size=(3, _BLENDS))]
         witnesses = np.vstack([witnesses, np.unique(first + second - third, axis=0)])

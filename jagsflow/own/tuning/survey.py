@@ -15,11 +15,10 @@ from jagsflow.own.graph.terms import Selection, Unresolved
 from jagsflow.own.tuning.concavity import has_concave_effects, has_one_mode
 from jagsflow.own.tuning.marginal import Marginal
 from jagsflow.own.tuning.starts import Searched, searched_starts
-from jagsflow.tuning.exploration import Exploration, explore
+from jagsflow.tuning.exploration import MOST_EXPLORED, Exploration, explore
 
 _RAY_POINTS = 12  # out to 80 sds
 _CLEAR = 25.0  # a fall in the log-likelihood, as the effects' sd goes to 0, that rules 0 out
-_MOST_EXPLORED = 12  # parameters of a model that is not awkward, for regions alone
 _FAR, _FAR_SHARE = 7, 0.005  # sds from the mode, and the mass beyond them that is awkward
 _MOST_NAMED = 24  # monitored values that regions and cautions speak of
 
@@ -48,7 +47,7 @@ class Survey:
         is_plain = bulk and has_one_mode(target, states[0], *bulk)
         may_vanish = len(marginal.effects) == 1 and self._may_vanish()
         self._is_doubtful = may_vanish or not (is_plain or marginal.effects)
-        self._is_doubtful &= self._is_sound and len(marginal.shared) <= _MOST_EXPLORED
+        self._is_doubtful &= self._is_sound and len(marginal.shared) <= MOST_EXPLORED
         if not is_plain:
             self._searched = searched_starts(marginal, states, self._rng)
             self._split = self._split_effects()
