@@ -11,7 +11,7 @@ from formula_density import COUNTS
 from jags_density import log_density, log_jacobians, values_at
 from scipy import optimize, special, stats
 
-from jagsflow.bugs.proposals import RANGE
+from jagsflow.tuning.proposals import RANGE
 
 POINTS = 6  # half in the bulk
 STEP = 1e-4

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jagsflow.bugs.proposals import AXIS, Proposals
 from jagsflow.core.arrays import Floats
 from jagsflow.formula.design import Grouping
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.modes import Modes
+from jagsflow.tuning.proposals import AXIS, Proposals
 
 TAIL_BETWEEN_MODES = 0.1
 # An effect's prior bounds its tails, and among hundreds a wild proposal would spoil every block.

@@ -8,7 +8,6 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder, remark
 from jagsflow.bugs.program import State
-from jagsflow.bugs.proposals import Proposals
 from jagsflow.codegen.blocking import TAIL_BETWEEN_MODES, LevelBlocks, choose_blocks, mixture_blocks
 from jagsflow.codegen.group_effects import write_group_effects
 from jagsflow.codegen.likelihood import LikelihoodWriter
@@ -23,6 +22,7 @@ from jagsflow.laplace.modes import Modes
 from jagsflow.model.priors import StatedPrior, number
 from jagsflow.tuning.exploration import MOST_EXPLORED
 from jagsflow.tuning.mixture import MixtureProposals
+from jagsflow.tuning.proposals import Proposals
 
 _TYPICAL_POINTS = 32
 

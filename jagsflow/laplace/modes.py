@@ -11,7 +11,6 @@ from functools import cached_property
 import numpy as np
 
 from jagsflow.bugs.program import Region
-from jagsflow.bugs.proposals import Proposals
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, listing
 from jagsflow.core.notes import Caution
@@ -30,6 +29,7 @@ from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
 from jagsflow.tuning.exploration import MOST_EXPLORED, Exploration, explore
 from jagsflow.tuning.mixture import Mixture
+from jagsflow.tuning.proposals import Proposals
 
 _CONFLICT = 3.5  # in sds of the prior and the likelihood together
 _LEVEL = 3.0  # the most that a log prior falls, from its peak to 2 sds from the data, if it is weak

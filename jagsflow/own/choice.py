@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from jagsflow.bugs.program import Program, State
-from jagsflow.bugs.proposals import has_block_update
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Note
 from jagsflow.own import glm
@@ -22,6 +21,7 @@ from jagsflow.own.tuning.coordinates import MOST_EFFECTS, Coordinates
 from jagsflow.own.tuning.marginal import Marginal
 from jagsflow.own.tuning.survey import Survey
 from jagsflow.own.tuning.target import Target
+from jagsflow.tuning.proposals import has_block_update
 
 _STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly independent
 _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot to judge

@@ -7,7 +7,6 @@ milliseconds and stores nothing. With more, the chains run on, within a bound.
 import numpy as np
 from scipy.special import ndtri
 
-from jagsflow.bugs.proposals import Proposals
 from jagsflow.codegen.source import FormulaSource
 from jagsflow.core.arrays import quantiles
 from jagsflow.laplace.modes import Modes
@@ -16,6 +15,7 @@ from jagsflow.model.specification import Specification
 from jagsflow.posterior.subsets import subsets
 from jagsflow.posterior.table import LEVEL
 from jagsflow.sampling.run import Run
+from jagsflow.tuning.proposals import Proposals
 
 TARGET = 0.016  # under 2% by enough to allow for the error of this error
 MOST_DRAWS = 64_000

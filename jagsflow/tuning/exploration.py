@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from jagsflow.bugs.program import Region
-from jagsflow.bugs.proposals import LogDensity, Proposals
 from jagsflow.core.arrays import Floats, quantiles
 from jagsflow.tuning.mixture import Mixture
 from jagsflow.tuning.optimise import local_roots
+from jagsflow.tuning.proposals import LogDensity, Proposals
 
 type Values = Callable[[Floats], dict[str, Floats]]  # by name, one for each point
 

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.bugs.proposals import RANGE, LogDensity, Proposals
 from jagsflow.core.arrays import Floats
 from jagsflow.tuning.optimise import Mode
+from jagsflow.tuning.proposals import RANGE, LogDensity, Proposals
 
 type Given = Callable[[str, Floats], str]  # supplies data, and returns its name
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jagsflow.bugs.proposals import LogDensity
 from jagsflow.core.arrays import Floats
+from jagsflow.tuning.proposals import LogDensity
 
 _ITERATIONS = 60
 _LEAST_CURVATURE = 0.01  # so an axis grows at most tenfold in an iteration

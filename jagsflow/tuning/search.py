@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jagsflow.bugs.proposals import LogDensity
 from jagsflow.core.arrays import Floats
 from jagsflow.tuning.optimise import Mode
+from jagsflow.tuning.proposals import LogDensity
 
 SEARCHED_ROWS = 96  # of a larger table, so many stand for all
 SEARCHED_LEVELS = 6  # of each set of effects

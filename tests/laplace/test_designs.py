@@ -10,10 +10,10 @@ from designs import random_design
 from oracle import Z
 
 import jagsflow as jf
-from jagsflow.bugs.proposals import Proposals
 from jagsflow.codegen.forms import _Writer
 from jagsflow.codegen.marginal import MarginalForm
 from jagsflow.laplace.modes import Modes
+from jagsflow.tuning.proposals import Proposals
 
 pytestmark = pytest.mark.filterwarnings("ignore:Every row with", "ignore:The data say little")
 

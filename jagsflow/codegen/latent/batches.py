@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.bugs.proposals import AXIS, Proposals
 from jagsflow.codegen.blocking import EFFECT_REACH
 from jagsflow.core.arrays import Floats
 from jagsflow.core.weights import Weights
 from jagsflow.laplace.latent.transport import LogDensity, Transport
+from jagsflow.tuning.proposals import AXIS, Proposals
 
 HEADROOM = 300  # how far below 0 one row's cost can go
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder, remark
 from jagsflow.bugs.program import State
-from jagsflow.bugs.proposals import RANGE, WINDINGS
 from jagsflow.codegen.latent.batches import HEADROOM, Blocks, Pieces
 from jagsflow.codegen.latent.response import effects_of, write_response
 from jagsflow.codegen.marginal import write_priors
@@ -23,6 +22,7 @@ from jagsflow.codegen.nodes import (
 from jagsflow.core import limits
 from jagsflow.core.weights import root_weighted, unit_weights
 from jagsflow.laplace.latent.transport import Transport
+from jagsflow.tuning.proposals import RANGE, WINDINGS
 
 # Of the fractional parts. A share of exactly 0 would put a value absurdly far out, and hold it.
 _HALF_STEP = WINDINGS * 2.0**-53

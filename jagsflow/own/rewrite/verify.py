@@ -8,13 +8,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from jagsflow.bugs.proposals import RANGE
 from jagsflow.core.arrays import Floats
 from jagsflow.jags.engine import Engine
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Unresolved, by_row
 from jagsflow.own.rewrite.writer import Rewrite, unused_prefix
 from jagsflow.own.tuning.target import Target
+from jagsflow.tuning.proposals import RANGE
 
 _POINTS = 96
 _TOLERANCE = 1e-5  # about the Hellinger distance between the two posteriors

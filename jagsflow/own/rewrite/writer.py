@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.bugs.proposals import RANGE
 from jagsflow.core.arrays import Floats
 from jagsflow.own.costs import NODE, function_cost
 from jagsflow.own.graph.terms import Ints, Term
@@ -18,6 +17,7 @@ from jagsflow.own.rewrite.sums import LogDensitySum
 from jagsflow.own.rewrite.vectors import Vectors
 from jagsflow.own.tuning.coordinates import Coordinates
 from jagsflow.own.tuning.effects import Effects
+from jagsflow.tuning.proposals import RANGE
 
 _HEADROOM = 1e6  # a Poisson mean must stay positive, however high the density climbs
 _ON_VECTORS = 0.65  # the work costs less there than node by node

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from jagsflow.bugs.proposals import RANGE, Proposals
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.own.tuning.survey import Survey
 from jagsflow.own.tuning.whitening import TRIES, least_tail, whiten
 from jagsflow.tuning.mixture import MixtureProposals
+from jagsflow.tuning.proposals import RANGE, Proposals
 
 MOST_EFFECTS = 2000
 _MOST_SPLIT = 20  # effects with two modes, each of which costs a block

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from jagsflow.bugs.proposals import LogDensity, Proposals
 from jagsflow.core.arrays import Floats
 from jagsflow.tuning.exploration import Exploration, Weighted
 from jagsflow.tuning.mixture import MixtureProposals
+from jagsflow.tuning.proposals import LogDensity, Proposals
 
 TRIES = 32  # about the most independent proposals that one update of a block makes
 

@@ -7,8 +7,8 @@ from oracle import Z
 from scipy import stats
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.bugs.proposals import Proposals
 from jagsflow.jags.engine import Engine
+from jagsflow.tuning.proposals import Proposals
 
 LAW = stats.loggamma(2)
 
