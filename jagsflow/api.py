@@ -10,7 +10,6 @@ from typing import Any, Literal
 import pandas as pd
 
 from jagsflow.bugs.program import Program
-from jagsflow.checks.loo import Scores, check_same_rows, comparison
 from jagsflow.codegen.forms import Form, check_form, write_program
 from jagsflow.core.checks import known_options
 from jagsflow.core.errors import ConvergenceWarning, ModelError, warn
@@ -21,7 +20,8 @@ from jagsflow.fitting import fit_program, fit_request
 from jagsflow.laplace.mle import MLE, maximise
 from jagsflow.model.request import Limit, Request
 from jagsflow.model.specification import specify
-from jagsflow.posterior.summary import prior_cautions
+from jagsflow.results.checks.loo import Scores, check_same_rows, comparison
+from jagsflow.results.tables.parameters import prior_cautions
 from jagsflow.sampling.settings import MAX_ITERATIONS, Settings
 
 type Data = pd.DataFrame | Mapping[str, Any]

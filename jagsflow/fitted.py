@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 
-from jagsflow.checks import loo as scoring
-from jagsflow.checks.sensitivity import sensitivity
 from jagsflow.core.checks import known_options, whole_number
 from jagsflow.core.errors import ConvergenceWarning, ModelError, warn
 from jagsflow.core.files import refuse_existing, write_text
 from jagsflow.core.notes import Caution
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.subsets import subsets
-from jagsflow.posterior.summary import parameter_summary
-from jagsflow.posterior.table import LEVEL, Table, check_level
 from jagsflow.report import text
 from jagsflow.report.answer import Answer
 from jagsflow.report.question import Question
-from jagsflow.results import contrasts, effects, exposure, imputation, prediction, survival
-from jagsflow.results.estimates import PERCENTILES, estimates, in_data_units, wanted
+from jagsflow.results.checks import loo as scoring
+from jagsflow.results.checks.sensitivity import sensitivity
 from jagsflow.results.high_levels import extended, for_level
-from jagsflow.results.prediction_limit import prediction_limit
+from jagsflow.results.inference import Inference
+from jagsflow.results.subsets import subsets
+from jagsflow.results.summary import LEVEL, Table, check_level
+from jagsflow.results.tables import contrasts, effects, exposure, imputation, prediction, survival
+from jagsflow.results.tables.estimates import PERCENTILES, estimates, in_data_units, wanted
+from jagsflow.results.tables.parameters import parameter_summary
+from jagsflow.results.tables.prediction_limit import prediction_limit
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from jagsflow.bugs.program import Program
-from jagsflow.checks.families import average_families
 from jagsflow.codegen.forms import write_program
 from jagsflow.codegen.source import FormulaSource
 from jagsflow.core.errors import ModelError
 from jagsflow.fitted import Fit
 from jagsflow.model.request import AUTO, Request
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.precision import draws_wanted
+from jagsflow.results.checks.families import average_families
+from jagsflow.results.precision import draws_wanted
 from jagsflow.sampling.runner import run
 from jagsflow.sampling.settings import Settings
 

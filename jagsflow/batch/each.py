@@ -35,11 +35,11 @@ from jagsflow.data.response import as_table
 from jagsflow.fitted import Rows
 from jagsflow.jags.versions import versions
 from jagsflow.model.request import Limit, Request
-from jagsflow.posterior.quantities import numbers
-from jagsflow.posterior.subsets import given_table
-from jagsflow.posterior.table import LEVEL
 from jagsflow.report.question import Question
-from jagsflow.results.estimates import PERCENTILES
+from jagsflow.results.quantities import numbers
+from jagsflow.results.subsets import given_table
+from jagsflow.results.summary import LEVEL
+from jagsflow.results.tables.estimates import PERCENTILES
 from jagsflow.sampling.parallel import usable_cores
 from jagsflow.sampling.progress import is_shown
 from jagsflow.sampling.settings import MAX_ITERATIONS, Settings

@@ -19,11 +19,11 @@ from jagsflow.batch.thresholds import Thresholds, Value, for_each_group
 from jagsflow.core.errors import JagsflowError, ModelError
 from jagsflow.core.files import refuse_existing, write_text
 from jagsflow.fitted import Fit, Rows
-from jagsflow.posterior.summary import SUMMARY
-from jagsflow.posterior.table import COLUMNS, Table
 from jagsflow.report.answer import HEADINGS, VERDICT_COLUMNS, Answer
 from jagsflow.report.question import Question
-from jagsflow.results.effects import EFFECTS
+from jagsflow.results.summary import COLUMNS, Table
+from jagsflow.results.tables.effects import EFFECTS
+from jagsflow.results.tables.parameters import SUMMARY
 
 type Numbers = float | Sequence[float] | None
 

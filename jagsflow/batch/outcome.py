@@ -9,7 +9,7 @@ from jagsflow.batch.groups import Group
 from jagsflow.core.weights import Weights, unit_weights, value_counts
 from jagsflow.data.censored import Censored
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.table import Table
+from jagsflow.results.summary import Table
 
 OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"
 COUNTS = "rows", "measured", "below", "above", "interval", "left_out"

@@ -17,10 +17,10 @@ from jagsflow.fitted import Fit
 from jagsflow.fitting import fit_request
 from jagsflow.model.request import Request
 from jagsflow.model.specification import Specification, specify_rows
-from jagsflow.posterior.summary import parameter_summary
 from jagsflow.report.answer import Answer
 from jagsflow.report.question import Question
 from jagsflow.report.text import plain_notes
+from jagsflow.results.tables.parameters import parameter_summary
 from jagsflow.sampling.settings import Settings
 
 _NO_THRESHOLD = Caution("There is no threshold for it, and so no verdict.", "no threshold")

@@ -7,26 +7,26 @@ from typing import Any, Self
 
 import numpy as np
 
-from jagsflow.checks.agreement import kaplan_meier
-from jagsflow.checks.loo import dic
-from jagsflow.checks.sensitivity import resting_on_prior, sensitivity
 from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Caution
 from jagsflow.model.specification import Specification
-from jagsflow.posterior import precision
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.subsets import OVERALL, Subsets, subsets
-from jagsflow.posterior.summary import prior_cautions
-from jagsflow.posterior.table import Table
 from jagsflow.report import cautions, wording
 from jagsflow.report.question import Question
-from jagsflow.results.contrasts import contrasts
-from jagsflow.results.effects import effects
-from jagsflow.results.estimates import MODEL, by_model, in_data_units, safeguarded, wanted
-from jagsflow.results.exposure import exposure
+from jagsflow.results import precision
+from jagsflow.results.checks.agreement import kaplan_meier
+from jagsflow.results.checks.loo import dic
+from jagsflow.results.checks.sensitivity import resting_on_prior, sensitivity
 from jagsflow.results.high_levels import for_level
-from jagsflow.results.prediction_limit import prediction_limit
-from jagsflow.results.survival import restricted_mean, survival
+from jagsflow.results.inference import Inference
+from jagsflow.results.subsets import OVERALL, Subsets, subsets
+from jagsflow.results.summary import Table
+from jagsflow.results.tables.contrasts import contrasts
+from jagsflow.results.tables.effects import effects
+from jagsflow.results.tables.estimates import MODEL, by_model, in_data_units, safeguarded, wanted
+from jagsflow.results.tables.exposure import exposure
+from jagsflow.results.tables.parameters import prior_cautions
+from jagsflow.results.tables.prediction_limit import prediction_limit
+from jagsflow.results.tables.survival import restricted_mean, survival
 
 # By the names they have as files and in JSON, in the order in which people read them.
 HEADINGS = {

@@ -7,10 +7,10 @@ import numpy as np
 from jagsflow.core.notes import Caution
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.subsets import subsets
-from jagsflow.posterior.table import Table
 from jagsflow.report import wording
 from jagsflow.report.wording import number, percent, span
+from jagsflow.results.subsets import subsets
+from jagsflow.results.summary import Table
 
 _MOSTLY_CENSORED = 0.8
 _MUCH_BELOW_ZERO = 0.1

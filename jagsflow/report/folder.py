@@ -14,9 +14,9 @@ from jagsflow.core.files import (
     scratch_folder,
     write_text,
 )
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.summary import parameter_summary
 from jagsflow.report.answer import HEADINGS, Answer
+from jagsflow.results.inference import Inference
+from jagsflow.results.tables.parameters import parameter_summary
 from jagsflow.storage.csv import write_csv
 
 PAGE = "report.html"

@@ -7,11 +7,11 @@ from typing import Any, Self
 from jagsflow.core.errors import ModelError
 from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification
-from jagsflow.posterior import quantities
-from jagsflow.posterior.subsets import subsets
-from jagsflow.posterior.table import LEVEL, check_level
-from jagsflow.results import contrasts, effects, exposure, prediction_limit, survival
-from jagsflow.results.estimates import PERCENTILES, check_threshold, in_data_units
+from jagsflow.results import quantities
+from jagsflow.results.subsets import subsets
+from jagsflow.results.summary import LEVEL, check_level
+from jagsflow.results.tables import contrasts, effects, exposure, prediction_limit, survival
+from jagsflow.results.tables.estimates import PERCENTILES, check_threshold, in_data_units
 
 
 @dataclass(frozen=True, eq=False)

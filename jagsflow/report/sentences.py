@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core.errors import listing
-from jagsflow.posterior.subsets import OVERALL
 from jagsflow.report import wording
 from jagsflow.report.answer import Answer
 from jagsflow.report.wording import number, percent, shown, span
-from jagsflow.results.effects import TREND
-from jagsflow.results.estimates import MODEL
-from jagsflow.results.exposure import CATEGORIES
-from jagsflow.results.prediction_limit import occasions
+from jagsflow.results.subsets import OVERALL
+from jagsflow.results.tables.effects import TREND
+from jagsflow.results.tables.estimates import MODEL
+from jagsflow.results.tables.exposure import CATEGORIES
+from jagsflow.results.tables.prediction_limit import occasions
 
 _MOST_PLACES = 3
 

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core.errors import count
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.summary import parameter_summary
-from jagsflow.posterior.table import Table
 from jagsflow.report import wording
 from jagsflow.report.answer import Answer
 from jagsflow.report.wording import Row, number, percent, shown, span
-from jagsflow.results.effects import FLOORS
-from jagsflow.results.estimates import MODEL
+from jagsflow.results.inference import Inference
+from jagsflow.results.summary import Table
+from jagsflow.results.tables.effects import FLOORS
+from jagsflow.results.tables.estimates import MODEL
+from jagsflow.results.tables.parameters import parameter_summary
 
 type Cells = Callable[[Any, Row], dict[str, str]]
 

@@ -4,12 +4,12 @@ from html import escape
 
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Caution
-from jagsflow.posterior.inference import Inference
 from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.question import Question
 from jagsflow.report.sentences import sentences
 from jagsflow.report.tables import parameter_table, worded_tables
 from jagsflow.report.wording import limit_names
+from jagsflow.results.inference import Inference
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
 _MOST_ROWS = 60

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.subsets import OVERALL
+from jagsflow.results.subsets import OVERALL
 
 VERDICTS = "above", "undecided", "below"
 _NAMES = {"gm": "geometric mean", "gsd": "geometric SD", "exceedance": "share over threshold"}

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from jagsflow.core.errors import ModelError
 from jagsflow.jags.versions import versions
-from jagsflow.posterior import precision
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.table import LEVEL, check_level
+from jagsflow.results import precision
+from jagsflow.results.inference import Inference
+from jagsflow.results.summary import LEVEL, check_level
 from jagsflow.sampling.runner import resume
 
 _ENOUGH_BEYOND = 100  # draws past a one-sided limit

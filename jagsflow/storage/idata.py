@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jagsflow.checks.replicates import as_reported, replicates
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import to_datatree
 from jagsflow.core.errors import ModelError
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.inference import Inference
+from jagsflow.results.checks.replicates import as_reported, replicates
+from jagsflow.results.inference import Inference
 
 DERIVED = "log_prior", "log_likelihood", "posterior_predictive"
 MODEST = 4_000_000  # rows times draws

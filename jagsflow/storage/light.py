@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from jagsflow.posterior.inference import Inference
+from jagsflow.results.inference import Inference
 from jagsflow.storage.packing import GROUP, packed
 
 _NO_COORDINATE = "This is a netCDF dimension but not a netCDF variable."  # the format's own words

@@ -8,7 +8,7 @@ import xarray as xr
 
 from jagsflow.core.errors import DataError
 from jagsflow.core.files import refuse_existing, replacing
-from jagsflow.posterior.inference import Inference
+from jagsflow.results.inference import Inference
 from jagsflow.storage.idata import without_derived_groups
 from jagsflow.storage.packing import GROUP, packed, unpacked
 from jagsflow.storage.record import FORMAT, restore

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.posterior.inference import Inference
+from jagsflow.results.inference import Inference
 from jagsflow.storage.record import FORMAT, Record, record
 
 GROUP = "jagsflow"

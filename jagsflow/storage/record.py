@@ -19,8 +19,8 @@ from jagsflow.families.links import LINKS
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import Prior, StatedPrior
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.table import Table
+from jagsflow.results.inference import Inference
+from jagsflow.results.summary import Table
 from jagsflow.sampling.run import Run
 from jagsflow.sampling.settings import Settings
 from jagsflow.storage.columns import record_column, restore_column

@@ -77,7 +77,7 @@ def test_the_posterior_with_every_kind_of_censoring_and_truncation(name, form):
 @pytest.mark.parametrize("family", ["poisson", "negbinomial", "gamma", "student"])
 @pytest.mark.parametrize("sd", [0.2, 1.5])
 def test_averaging_over_groups_against_integration(family, sd):
-    from jagsflow.posterior.distribution import Distribution
+    from jagsflow.results.distribution import Distribution
 
     values = {role: np.full((1, 1), float(v)) for role, v in ROWS[family][1].items()}
     centre = values.pop("eta") + 1

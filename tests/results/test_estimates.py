@@ -9,8 +9,8 @@ from oracle import LAWS, Z
 from scipy import integrate, optimize, special, stats
 
 import jagsflow as jf
-from jagsflow.posterior.subsets import subsets
-from jagsflow.results.estimates import by_model
+from jagsflow.results.subsets import subsets
+from jagsflow.results.tables.estimates import by_model
 
 RNG = np.random.default_rng(1)
 TABLE = pd.DataFrame({"zone": ["a", "b", "b"] * 30, "well": np.arange(90) % 10})

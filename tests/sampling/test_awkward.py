@@ -14,7 +14,7 @@ import jagsflow as jf
 from jagsflow.model.draws import Draws
 from jagsflow.own.tuning import marginal, survey
 from jagsflow.own.tuning.starts import Searched
-from jagsflow.posterior.precision import on_lattice
+from jagsflow.results.precision import on_lattice
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning"),

@@ -12,14 +12,14 @@ from jagsflow.batch.outcome import COUNTS, FAILED, NOT_CONVERGED, OK, Outcome
 from jagsflow.batch.output.tables import side_by_side
 from jagsflow.batch.task import Batch
 from jagsflow.core.errors import count, listing
-from jagsflow.posterior.subsets import OVERALL
 from jagsflow.report import wording
 from jagsflow.report.answer import HEADINGS
 from jagsflow.report.tables import cells_for, row_label
 from jagsflow.report.text import notebook_block, paragraph
 from jagsflow.report.wording import given, number
-from jagsflow.results.effects import CHANGE, TREND
-from jagsflow.results.estimates import MODEL
+from jagsflow.results.subsets import OVERALL
+from jagsflow.results.tables.effects import CHANGE, TREND
+from jagsflow.results.tables.estimates import MODEL
 
 _MOST_ROWS = 30
 _ASKED = "prediction_limit", "exposure", "survival", "restricted_mean", "contrasts"

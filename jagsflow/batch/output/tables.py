@@ -11,10 +11,10 @@ from jagsflow.batch.groups import apart
 from jagsflow.batch.outcome import COUNTS, Outcome
 from jagsflow.batch.task import Recipe
 from jagsflow.core.arrays import Floats
-from jagsflow.posterior.subsets import OVERALL
-from jagsflow.posterior.summary import SUMMARY
-from jagsflow.posterior.table import Table
-from jagsflow.results.estimates import MODEL
+from jagsflow.results.subsets import OVERALL
+from jagsflow.results.summary import Table
+from jagsflow.results.tables.estimates import MODEL
+from jagsflow.results.tables.parameters import SUMMARY
 
 _UNITLESS = "gsd", "exceedance"
 

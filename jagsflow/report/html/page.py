@@ -12,7 +12,6 @@ from jagsflow.codegen.forms import write_program
 from jagsflow.core.errors import JagsflowError, listing
 from jagsflow.core.weights import value_counts
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.inference import Inference
 from jagsflow.report import text, wording
 from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.html.templates import picture, templates
@@ -21,8 +20,9 @@ from jagsflow.report.plots.trend import axes_of
 from jagsflow.report.question import Question
 from jagsflow.report.sentences import places, sentences
 from jagsflow.report.tables import parameter_table, worded_tables
-from jagsflow.results.estimates import MODEL
-from jagsflow.results.prediction_limit import occasions
+from jagsflow.results.inference import Inference
+from jagsflow.results.tables.estimates import MODEL
+from jagsflow.results.tables.prediction_limit import occasions
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
 _MOST_ROWS = 120

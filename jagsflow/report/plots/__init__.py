@@ -3,8 +3,6 @@
 from matplotlib.figure import Figure
 
 from jagsflow.core.errors import ModelError, suggest
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.table import check_level
 from jagsflow.report.plots.checks import cdf
 from jagsflow.report.plots.exposure import exposure_bars
 from jagsflow.report.plots.parameters import coefficients, trace
@@ -13,7 +11,9 @@ from jagsflow.report.plots.style import ALERT
 from jagsflow.report.plots.survival import survival_curves
 from jagsflow.report.plots.trend import trend
 from jagsflow.report.question import Question
-from jagsflow.results.estimates import in_data_units
+from jagsflow.results.inference import Inference
+from jagsflow.results.summary import check_level
+from jagsflow.results.tables.estimates import in_data_units
 
 KINDS = "cdf", "qq", "trend", "survival", "exposure", "coefficients", "trace"
 

@@ -5,19 +5,19 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jagsflow.checks.nonparametric import Curve
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import count
 from jagsflow.core.weights import row_of_copy
 from jagsflow.data.censored import Censored
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.distribution import Distribution
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.subsets import level_rows
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import ALERT, CENSORED, DATA, MODEL, literal, spaced
+from jagsflow.results.checks.nonparametric import Curve
+from jagsflow.results.distribution import Distribution
+from jagsflow.results.inference import Inference
+from jagsflow.results.subsets import level_rows
 
 _MOST_PANELS = 9
 _MOST_DRAWS = 400

@@ -7,12 +7,12 @@ from matplotlib import ticker
 from matplotlib.figure import Figure
 
 from jagsflow.core.errors import count
-from jagsflow.posterior.inference import Inference
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import literal
 from jagsflow.report.wording import given, percent
-from jagsflow.results.estimates import in_data_units
-from jagsflow.results.exposure import CATEGORIES, exposure
+from jagsflow.results.inference import Inference
+from jagsflow.results.tables.estimates import in_data_units
+from jagsflow.results.tables.exposure import CATEGORIES, exposure
 
 _MOST_PANELS = 6
 _RANGES = "under 1%", "1% to 10%", "10% to 50%", "50% to 100%", "over 100%"

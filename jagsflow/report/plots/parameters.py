@@ -11,12 +11,12 @@ from jagsflow.core.arrays import Floats, describe, is_constant
 from jagsflow.core.chains import elements
 from jagsflow.core.errors import count
 from jagsflow.families.links import LOG
-from jagsflow.posterior.inference import Inference
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import CHAINS, DATA, MODEL, literal, spaced
 from jagsflow.report.wording import shown, span
-from jagsflow.results.effects import TREND, effects
+from jagsflow.results.inference import Inference
+from jagsflow.results.tables.effects import TREND, effects
 
 _MOST_INTERVALS = 40
 _MOST_TRACES = 8

@@ -7,20 +7,20 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jagsflow.checks.nonparametric import Curve
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, count
 from jagsflow.core.weights import row_of_copy
 from jagsflow.data.censored import Censored
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.distribution import Distribution
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.subsets import Subset, subsets
-from jagsflow.posterior.table import told_apart
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.checks import steps, value_label
 from jagsflow.report.plots.style import DATA, LEVELS, literal, spaced
+from jagsflow.results.checks.nonparametric import Curve
+from jagsflow.results.distribution import Distribution
+from jagsflow.results.inference import Inference
+from jagsflow.results.subsets import Subset, subsets
+from jagsflow.results.summary import told_apart
 
 _MOST_DRAWS = 400
 _MOST_TICKS = 200

@@ -8,20 +8,20 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jagsflow.checks.replicates import as_reported
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, count, listing, suggest
 from jagsflow.core.weights import weighted_quantile
 from jagsflow.data.censored import Censored
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.subsets import NewRows, given_table
-from jagsflow.posterior.table import told_apart
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.checks import value_label
 from jagsflow.report.plots.style import ALERT, CENSORED, DATA, LEVELS, literal, spaced
+from jagsflow.results.checks.replicates import as_reported
+from jagsflow.results.inference import Inference
+from jagsflow.results.subsets import NewRows, given_table
+from jagsflow.results.summary import told_apart
 
 _POINTS = 300  # enough for the seasons of twenty years
 _MOST_DRAWS = 1000

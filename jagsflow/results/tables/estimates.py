@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.checks import upper_tail
-from jagsflow.checks.nonparametric import Curve
 from jagsflow.core import limits
 from jagsflow.core.errors import ModelError, listing
 from jagsflow.core.notes import Caution, Note
 from jagsflow.data.notation.units import read_threshold
 from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification
-from jagsflow.posterior import quantities
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.quantities import Quantity, numbers
-from jagsflow.posterior.subsets import OVERALL, Subsets, subsets
-from jagsflow.posterior.table import ESTIMATE, LCL, LEVEL, LOWER, UCL, UPPER, Table, check_level
+from jagsflow.results import quantities
+from jagsflow.results.checks import upper_tail
+from jagsflow.results.checks.nonparametric import Curve
+from jagsflow.results.inference import Inference
+from jagsflow.results.quantities import Quantity, numbers
+from jagsflow.results.subsets import OVERALL, Subsets, subsets
+from jagsflow.results.summary import ESTIMATE, LCL, LEVEL, LOWER, UCL, UPPER, Table, check_level
 
 PERCENTILES = (95,)
 MODEL, BINOMIAL, BOUND = "model", "binomial", "likelihood bound"
@@ -32,7 +32,7 @@ def estimates(
 ) -> Table:
     """The table of `Fit.estimates`."""
     if found := fit._correlation:
-        from jagsflow.results import correlations
+        from jagsflow.results.tables import correlations
 
         return correlations.estimates(fit, found, threshold, at, percentiles, level)
     spec = fit.specification("estimates")

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, softmax
 
-from jagsflow.checks.psis import leave_one_out
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, count, name_rows
 from jagsflow.core.notes import Caution
 from jagsflow.core.weights import Weights, shared_runs, unit_weights, weighted_sd
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.inference import Inference
+from jagsflow.results.checks.psis import leave_one_out
+from jagsflow.results.inference import Inference
 
 if TYPE_CHECKING:
     from arviz_stats.utils import ELPDDataLOO

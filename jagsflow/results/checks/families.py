@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from jagsflow.checks.loo import Scores, differences
 from jagsflow.core.errors import JagsflowError, listing
 from jagsflow.core.notes import Caution
-from jagsflow.posterior import quantities
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.subsets import subsets
-from jagsflow.posterior.table import ESTIMATE, LEVEL, UCL, Table
+from jagsflow.results import quantities
+from jagsflow.results.checks.loo import Scores, differences
+from jagsflow.results.inference import Inference
+from jagsflow.results.subsets import subsets
+from jagsflow.results.summary import ESTIMATE, LEVEL, UCL, Table
 
 # The weights before the data. The exponential is a Weibull and a gamma, and so counts for little.
 PRIOR_WEIGHTS = {"lognormal": 6, "weibull": 1, "gamma": 1, "loglogistic": 1, "exponential": 0.1}

@@ -8,7 +8,7 @@ from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.core.weights import Weights, root_weighted
 from jagsflow.model.draws import Draws
 from jagsflow.model.parameters import Encoded
-from jagsflow.posterior.distribution import Distribution
+from jagsflow.results.distribution import Distribution
 
 _MOST_DISTINCT = 12
 _MOST_PARTS = 64

@@ -10,7 +10,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest
 from jagsflow.families.base import Family
-from jagsflow.posterior.distribution import Distribution
+from jagsflow.results.distribution import Distribution
 
 type OpenEnds = Callable[[float, float], tuple[bool, bool]]
 

@@ -10,11 +10,11 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Note
 from jagsflow.families.base import Family
-from jagsflow.posterior.distribution import Distribution
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.quantities import Quantity, numbers, share_above
-from jagsflow.posterior.subsets import subsets
-from jagsflow.posterior.table import LEVEL, Table, check_level
+from jagsflow.results.distribution import Distribution
+from jagsflow.results.inference import Inference
+from jagsflow.results.quantities import Quantity, numbers, share_above
+from jagsflow.results.subsets import subsets
+from jagsflow.results.summary import LEVEL, Table, check_level
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from jagsflow.checks.nonparametric import Curve
 from jagsflow.core.arrays import Floats
 from jagsflow.core.weights import Weights
 from jagsflow.data.censored import Censored
 from jagsflow.model.draws import Draws
 from jagsflow.model.simulation import draw_between
+from jagsflow.results.checks.nonparametric import Curve
 
 
 def as_reported(values: Censored) -> Floats:

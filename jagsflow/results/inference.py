@@ -14,10 +14,10 @@ from jagsflow.core.errors import ModelError
 from jagsflow.jags.versions import versions as current_versions
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
-from jagsflow.posterior import one_sided, precision
-from jagsflow.posterior.quantities import Quantity
-from jagsflow.posterior.subsets import Subset, Subsets
-from jagsflow.posterior.table import COLUMNS, Table, summarise, widen
+from jagsflow.results import one_sided, precision
+from jagsflow.results.quantities import Quantity
+from jagsflow.results.subsets import Subset, Subsets
+from jagsflow.results.summary import COLUMNS, Table, summarise, widen
 from jagsflow.sampling.run import Run
 
 if TYPE_CHECKING:

@@ -11,11 +11,11 @@ from jagsflow.core.notes import Note
 from jagsflow.core.weights import weighted_mean
 from jagsflow.families.links import LOG
 from jagsflow.model.specification import Specification
-from jagsflow.posterior import quantities
-from jagsflow.posterior.inference import Inference, Sample
-from jagsflow.posterior.subsets import NewRows, Subset
-from jagsflow.posterior.table import LEVEL, PROBABILITY, Table, check_level, summarise, widen
-from jagsflow.results.effects import EFFECTS
+from jagsflow.results import quantities
+from jagsflow.results.inference import Inference, Sample
+from jagsflow.results.subsets import NewRows, Subset
+from jagsflow.results.summary import LEVEL, PROBABILITY, Table, check_level, summarise, widen
+from jagsflow.results.tables.effects import EFFECTS
 
 MAX_LEVELS = 100
 

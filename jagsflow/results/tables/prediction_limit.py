@@ -13,10 +13,10 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.checks import whole_number
 from jagsflow.core.errors import ModelError, count
 from jagsflow.core.notes import Note
-from jagsflow.posterior.inference import Inference, Sample
-from jagsflow.posterior.subsets import Subset, subsets
-from jagsflow.posterior.table import LEVEL, Table, check_level
 from jagsflow.results.high_levels import sampled_on, too_few
+from jagsflow.results.inference import Inference, Sample
+from jagsflow.results.subsets import Subset, subsets
+from jagsflow.results.summary import LEVEL, Table, check_level
 
 _RETEST = re.compile(r"\s*(\d{1,2})[- ]of[- ](\d{1,2})\s*")
 _ENOUGH_DRAWS = 400  # effective ones, among those in which the limit is passed

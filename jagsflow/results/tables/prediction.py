@@ -11,9 +11,9 @@ from jagsflow.core.notes import Caution
 from jagsflow.families.base import Family, Values
 from jagsflow.model.draws import Draws
 from jagsflow.model.parameters import Encoded
-from jagsflow.posterior.distribution import mixture_quantile
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.subsets import NewRows, fitted_sides
+from jagsflow.results.distribution import mixture_quantile
+from jagsflow.results.inference import Inference
+from jagsflow.results.subsets import NewRows, fitted_sides
 
 _COLUMNS = ["median", "median_lower", "median_upper", "lower", "upper"]
 _SLIGHT_DOUBT = 0.12  # in spreads

@@ -9,11 +9,11 @@ from bisect import bisect_left
 import numpy as np
 from scipy import special
 
-from jagsflow.checks.nonparametric import Curve
 from jagsflow.core.arrays import Floats
 from jagsflow.core.weights import Weights, row_of_copy
 from jagsflow.model.draws import Draws
-from jagsflow.posterior.table import ESTIMATE, PROBABILITY, UCL, UPPER
+from jagsflow.results.checks.nonparametric import Curve
+from jagsflow.results.summary import ESTIMATE, PROBABILITY, UCL, UPPER
 
 CHEBYSHEV, ORDER_STATISTIC = "Chebyshev", "order statistic"
 _FEWEST_ROWS = 8

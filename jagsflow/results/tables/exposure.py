@@ -10,14 +10,14 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Note
 from jagsflow.families.base import Family
-from jagsflow.posterior import quantities
-from jagsflow.posterior.distribution import Distribution
-from jagsflow.posterior.inference import Inference, Sample
-from jagsflow.posterior.one_sided import explanation
-from jagsflow.posterior.quantities import Quantity
-from jagsflow.posterior.subsets import Subset, subsets
-from jagsflow.posterior.table import COLUMNS, LEVEL, Table, check_level, summarise
-from jagsflow.results.estimates import check_threshold, in_data_units
+from jagsflow.results import quantities
+from jagsflow.results.distribution import Distribution
+from jagsflow.results.inference import Inference, Sample
+from jagsflow.results.one_sided import explanation
+from jagsflow.results.quantities import Quantity
+from jagsflow.results.subsets import Subset, subsets
+from jagsflow.results.summary import COLUMNS, LEVEL, Table, check_level, summarise
+from jagsflow.results.tables.estimates import check_threshold, in_data_units
 
 CATEGORIES = [f"category {k}" for k in range(5)]
 EDGES = np.array([0.01, 0.1, 0.5, 1])  # of the 95th percentile, as shares of the limit

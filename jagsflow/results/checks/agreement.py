@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from jagsflow.checks.nonparametric import Curve
 from jagsflow.core.arrays import Floats
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.subsets import level_rows
-from jagsflow.posterior.table import Table
+from jagsflow.results.checks.nonparametric import Curve
+from jagsflow.results.subsets import level_rows
+from jagsflow.results.summary import Table
 
 COLUMNS = "estimate", "least", "most", "model"
 _MARGIN = 0.25  # a smaller gap changes few decisions, however many rows make it certain

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 import jagsflow as jf
-from jagsflow.checks.nonparametric import Curve
+from jagsflow.results.checks.nonparametric import Curve
 
 
 @pytest.mark.parametrize("side", ["left", "right"])

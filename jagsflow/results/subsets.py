@@ -17,9 +17,9 @@ from jagsflow.formula.right_side import label_columns
 from jagsflow.model.draws import Draws
 from jagsflow.model.parameters import Encoded
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.distribution import Distribution
-from jagsflow.posterior.mixing import distribution_over
-from jagsflow.posterior.table import told_apart
+from jagsflow.results.distribution import Distribution
+from jagsflow.results.mixing import distribution_over
+from jagsflow.results.summary import told_apart
 
 OVERALL = "overall"
 _MOST_SUGGESTIONS = 3

@@ -12,8 +12,8 @@ from jagsflow.core.arrays import quantiles
 from jagsflow.laplace.modes import Modes
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.subsets import subsets
-from jagsflow.posterior.table import LEVEL
+from jagsflow.results.subsets import subsets
+from jagsflow.results.summary import LEVEL
 from jagsflow.sampling.run import Run
 from jagsflow.tuning.proposals import Proposals
 

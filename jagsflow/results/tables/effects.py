@@ -13,9 +13,9 @@ from jagsflow.formula.columns import INTERCEPT, Column
 from jagsflow.formula.design import Design
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.one_sided import direction
-from jagsflow.posterior.table import LEVEL, PROBABILITY, Table, check_level, summarise, widen
+from jagsflow.results.inference import Inference
+from jagsflow.results.one_sided import direction
+from jagsflow.results.summary import LEVEL, PROBABILITY, Table, check_level, summarise, widen
 
 EFFECTS = "estimate", "lower", "upper", "prob_increase"
 TREND, CHANGE, HAZARD = "percent a year", "change a year", "hazard"

@@ -9,10 +9,10 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import listing
 from jagsflow.core.notes import Caution, Note
 from jagsflow.model.draws import Draws
-from jagsflow.posterior.inference import Inference, Sample
-from jagsflow.posterior.quantities import Quantity
-from jagsflow.posterior.subsets import OVERALL, Subset, Subsets
-from jagsflow.posterior.table import ESTIMATE, UCL, Table, summarise
+from jagsflow.results.inference import Inference, Sample
+from jagsflow.results.quantities import Quantity
+from jagsflow.results.subsets import OVERALL, Subset, Subsets
+from jagsflow.results.summary import ESTIMATE, UCL, Table, summarise
 
 COLUMNS = "prior", "estimate_change", "ucl", "ucl_weaker", "ucl_stronger", "ucl_change"
 POWERS = 0.8, 1.25  # ArviZ's

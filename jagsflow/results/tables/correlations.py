@@ -10,10 +10,10 @@ from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Note
 from jagsflow.model.latent.correlation import Correlation
 from jagsflow.model.reported import theta_of
-from jagsflow.posterior import quantities
-from jagsflow.posterior.distribution import Distribution
-from jagsflow.posterior.inference import Inference
-from jagsflow.posterior.table import COLUMNS, Table, check_level, summarise
+from jagsflow.results import quantities
+from jagsflow.results.distribution import Distribution
+from jagsflow.results.inference import Inference
+from jagsflow.results.summary import COLUMNS, Table, check_level, summarise
 
 
 def estimates(

@@ -7,7 +7,7 @@ from jagsflow.core.chains import elements
 from jagsflow.core.errors import listing
 from jagsflow.core.notes import Caution
 from jagsflow.model.draws import Draws
-from jagsflow.posterior.table import Table
+from jagsflow.results.summary import Table
 from jagsflow.sampling.diagnostics import mcse_mean
 from jagsflow.sampling.run import Run
 

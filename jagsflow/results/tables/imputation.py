@@ -6,13 +6,13 @@ import pandas as pd
 from jagsflow.core import limits
 from jagsflow.core.notes import Caution
 from jagsflow.model.simulation import draw_between
-from jagsflow.posterior.inference import Inference
+from jagsflow.results.inference import Inference
 
 
 def impute(fit: Inference, copies: int, seed: int) -> pd.DataFrame:
     """Each copy uses a posterior draw of its own, so that copies differ as much as they should."""
     if found := fit._correlation:
-        from jagsflow.results import correlations
+        from jagsflow.results.tables import correlations
 
         return correlations.impute(fit, found, copies, seed)
     spec, rng = fit.specification("impute"), np.random.default_rng(seed)

@@ -1,0 +1,1 @@
+"""The figures that people report, each as a table."""
