@@ -1,5 +1,6 @@
 """The right side of a formula as matrices."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, combinations
@@ -24,7 +25,7 @@ from jagsflow.formula.censored import (
 from jagsflow.formula.columns import INTERCEPT, Column, term_columns
 from jagsflow.formula.expressions import Expression
 from jagsflow.formula.predictors import YEAR, as_factor, is_bounds, select
-from jagsflow.formula.right_side import columns_of, from_format_1, label_columns, read_right_side
+from jagsflow.formula.right_side import columns_of, label_columns, read_right_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ class Matrices:
 class Design:
     """A right side fitted to complete rows, ready to encode new rows the same way.
 
-    A fit saved in `format_1` keeps its model: (x | g) is (x || g), and %% binds as * does.
+    `renamed` maps a variable's own label to the one that its terms show instead.
     """
 
     def __init__(
@@ -81,14 +82,12 @@ class Design:
         right_side: str,
         table: pd.DataFrame,
         weights: Weights | None = None,
-        format_1: bool = False,
+        renamed: Mapping[str, str] | None = None,
     ) -> None:
-        self.right_side, self.table, self.format_1 = right_side, table, format_1
+        self.right_side, self.table, self.renamed = right_side, table, dict(renamed or {})
         self.weights = unit_weights(len(table)) if weights is None else weights
-        self._side = side = read_right_side(from_format_1(right_side) if format_1 else right_side)
-        self._labels = {
-            key: each.label for key, each in read_right_side(right_side).variables.items()
-        }
+        self._side = side = read_right_side(right_side)
+        self._labels = {k: self.renamed.get(v.label, v.label) for k, v in side.variables.items()}
         self.names = columns_of(right_side)
         self.origins = {name: table[name].min() for name in self.names if _are_dates(table[name])}
         self.zones = {name: zone_of(origin) for name, origin in self.origins.items()}
@@ -218,9 +217,7 @@ class Design:
             new = [label for label in labels if label not in known]
             written |= dict.fromkeys(_term_name(names, label) for label in labels)
             known |= dict(zip(labels, matrix.T, strict=True))
-            pairs.setdefault(names, []).extend(
-                combinations(new * (correlated and not self.format_1), 2)
-            )
+            pairs.setdefault(names, []).extend(combinations(new * correlated, 2))
         groups = [_grouping(table, names, slopes[names], pairs[names]) for names in slopes]
         self.group_terms_as_written = list(written)
         offset = sum((values[key][:, 0] for key in side.offsets), np.zeros(rows))
@@ -304,7 +301,7 @@ class Design:
         return table.assign(**(years | dates))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Design, (self.right_side, self.table, self.weights, self.format_1)
+        return Design, (self.right_side, self.table, self.weights, self.renamed)
 
 
 def _term_name(grouping: tuple[str, ...], slope: str) -> str:

@@ -5,10 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from jagsflow.core.errors import ModelError
-from jagsflow.data.syntax import NAME, TOKEN, Tokens, Unparsable, tokenise
+from jagsflow.data.syntax import NAME, Tokens, Unparsable, tokenise
 from jagsflow.formula.expressions import Expression
-
-_LOOSER_THAN_PRODUCTS = {",", "=", "&", "|", "!", "<", ">", "<=", ">=", "==", "!="}
 
 
 @dataclass(eq=False)
@@ -46,35 +44,6 @@ def label_columns(text: str) -> tuple[str, ...]:
     variables = read_right_side(text).variables.values()
     valued = {name for each in variables if not each.only_labels for name in each.columns}
     return tuple(name for name in columns_of(text) if name not in valued)
-
-
-def from_format_1(text: str) -> str:
-    """A right side of a format 1 fit, in which %% bound no tighter than * and /.
-
-    It gains the brackets that keep that meaning, as in `I((2 * t) %% 7)`. The terms keep their
-    order and values, and the labels of those that gained brackets show them.
-    """
-    brackets: list[tuple[int, str]] = []
-    starts, has_product = [0], [False]  # of the term being read, at each depth
-    after_value, end = False, 0
-    for match in TOKEN.finditer(text):
-        token = match[0]
-        starts[-1] = match.start() if starts[-1] < 0 else starts[-1]
-        if token == "(":
-            starts.append(-1)
-            has_product.append(False)
-        elif token == ")" and len(starts) > 1:
-            del starts[-1], has_product[-1]
-        elif token in _LOOSER_THAN_PRODUCTS or (token in "+-" and after_value):
-            starts[-1], has_product[-1] = -1, False
-        elif token in ("*", "/", "%", "%%"):
-            if token == "%%" and has_product[-1]:
-                brackets += [(starts[-1], "("), (end, ")")]
-            has_product[-1] = token != "%%"
-        after_value, end = token[-1].isalnum() or token[-1] in ")._`'\"", match.end()
-    for place, bracket in sorted(brackets, reverse=True):
-        text = text[:place] + bracket + text[place:]
-    return text
 
 
 class _Reader:

@@ -81,10 +81,10 @@ class Layout:
         sides: Mapping[str, str],
         table: pd.DataFrame,
         weights: Weights | None = None,
-        format_1: bool = False,
+        renamed: Mapping[str, str] | None = None,
     ) -> Self:
         """`sides` are the formulas' right sides, by role."""
-        designs = {role: Design(side, table, weights, format_1) for role, side in sides.items()}
+        designs = {role: Design(side, table, weights, renamed) for role, side in sides.items()}
         return cls(family, {k: d for k, d in designs.items() if k == "eta" or not d.is_constant})
 
     def repeated(self) -> Self:
@@ -92,7 +92,7 @@ class Layout:
         location = self.designs["eta"]
         rows = copy_rows(location.weights)
         sides = {role: design.right_side for role, design in self.designs.items()}
-        plain = self.of(self.family, sides, location.table.take(rows), None, location.format_1)
+        plain = self.of(self.family, sides, location.table.take(rows), None, location.renamed)
         filled = None if self.filled is None else self.filled[:, rows]
         return replace(self, designs=plain.designs, filled=filled)
 

@@ -5,9 +5,63 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jagsflow.data.syntax import NAME, TOKEN
 from jagsflow.formula.design import Design
+from jagsflow.formula.right_side import read_right_side
 from jagsflow.model.request import split_formula
 from jagsflow.storage.columns import restore_column
+
+_LOOSER_THAN_PRODUCTS = {",", "=", "&", "|", "!", "<", ">", "<=", ">=", "==", "!="}
+
+
+def migrated(saved: dict[str, Any], version: int) -> dict[str, Any]:
+    """Today's record, from that of a file in any format."""
+    for step in [_from_1, _from_2][version - 1 :]:
+        saved = step(saved)
+    # Earlier releases marked a format 1 fit that they saved again, and left its formula as it was.
+    if (spec := saved["spec"]) and spec.get("format_1"):
+        return saved | {"spec": spec | _in_todays_notation(spec["sides"]["eta"])}
+    return saved
+
+
+def from_format_1(text: str) -> str:
+    """A right side of format 1, written so that it means today what it meant then.
+
+    There %% bound no tighter than * and /, so it gains brackets, as in `I((2 * t) %% 7)`. And a
+    group's effects were independent, so `(x | g)` becomes `(x || g)`.
+    """
+    added: list[tuple[int, str]] = []
+    starts, has_product, in_call = [0], [False], [False]  # of the term being read, at each depth
+    previous, end = "", 0
+    for match in TOKEN.finditer(text):
+        token, after_value = match[0], previous[-1:].isalnum() or previous[-1:] in list(")._`'\"")
+        starts[-1] = match.start() if starts[-1] < 0 else starts[-1]
+        if token == "(":
+            starts.append(-1)
+            has_product.append(False)
+            in_call.append(in_call[-1] or bool(NAME.fullmatch(previous)))
+        elif token == ")" and len(starts) > 1:
+            del starts[-1], has_product[-1], in_call[-1]
+        elif token == "|" and not in_call[-1]:
+            added.append((match.end(), "|"))
+        elif token in _LOOSER_THAN_PRODUCTS or (token in "+-" and after_value):
+            starts[-1], has_product[-1] = -1, False
+        elif token in ("*", "/", "%", "%%"):
+            if token == "%%" and has_product[-1]:
+                added += [(starts[-1], "("), (end, ")")]
+            has_product[-1] = token != "%%"
+        previous, end = token, match.end()
+    for place, sign in sorted(added, reverse=True):
+        text = text[:place] + sign + text[place:]
+    return text
+
+
+def _in_todays_notation(side: str) -> dict[str, Any]:
+    """A format 1 right side's part of the record. Its terms keep the labels that they had."""
+    new = from_format_1(side)
+    now, then = (read_right_side(text).variables for text in (new, side))
+    renamed = {each.label: then[key].label for key, each in now.items()}
+    return {"sides": {"eta": new}, "renamed": renamed}
 
 
 def _from_1(saved: dict[str, Any]) -> dict[str, Any]:
@@ -20,20 +74,15 @@ def _from_1(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _spec_from_1(spec: dict[str, Any]) -> dict[str, Any]:
-    side, fixed = split_formula(spec["formula"])[1], spec["unknowns"]
+    rewritten, fixed = _in_todays_notation(split_formula(spec["formula"])[1]), spec["unknowns"]
     size = len(fixed) + len(spec["group_priors"])
-    priors = [
-        [
-            u["name"],
-            u["prior"],
-            "log" if u["positive"] else "identity",
-            np.pad(u["weights"], (0, size - len(fixed))),
-        ]
-        for u in fixed
-    ]
+    priors = []
+    for u in fixed:
+        link, weights = "log" if u["positive"] else "identity", u["weights"]
+        priors.append([u["name"], u["prior"], link, np.pad(weights, (0, size - len(fixed)))])
     if spec["group_priors"]:
         table = pd.DataFrame({name: restore_column(c) for name, c in spec["predictors"].items()})
-        design = Design(side, table, format_1=True)
+        design = Design(rewritten["sides"]["eta"], table, renamed=rewritten["renamed"])
         # Those were in the order written, and are now grouping by grouping.
         stated = dict(zip(design.group_terms_as_written, spec["group_priors"], strict=True))
         terms = [term for group in design.matrices.groups for term in group.terms]
@@ -42,8 +91,7 @@ def _spec_from_1(spec: dict[str, Any]) -> dict[str, Any]:
     return spec | {
         "notes": [[text, "", False] for text in spec["notes"]],
         "family": [spec["family"], False],
-        "sides": {"eta": side},
-        "format_1": True,
+        **rewritten,
         "converted_from": [],
         "response": [spec["lower"], spec["upper"]],
         "window": None,
@@ -54,6 +102,3 @@ def _spec_from_1(spec: dict[str, Any]) -> dict[str, Any]:
 def _from_2(saved: dict[str, Any]) -> dict[str, Any]:
     """Such a fit has no regions, and holds a row of weight n as n rows, which it keeps."""
     return saved | {"regions": [], "spec": saved["spec"] and saved["spec"] | {"weights": None}}
-
-
-MIGRATIONS = [_from_1, _from_2]

@@ -24,7 +24,7 @@ from jagsflow.results.summary import Table
 from jagsflow.sampling.run import Run
 from jagsflow.sampling.settings import Settings
 from jagsflow.storage.columns import record_column, restore_column
-from jagsflow.storage.migrations import MIGRATIONS
+from jagsflow.storage.migrations import migrated
 
 if TYPE_CHECKING:
     from jagsflow.model.latent.correlation import Correlation
@@ -72,8 +72,7 @@ def record(fit: Inference) -> Record:
 
 def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
     """The fields of an `Inference`. `draws` maps each variable's name to its array."""
-    for migrate in MIGRATIONS[version - 1 :]:
-        saved = migrate(saved)
+    saved = migrated(saved, version)
     plain: Record = {k: tuple(v) if isinstance(v, list) else v for k, v in saved["program"].items()}
     plain["regions"] = tuple(Region(*each) for each in saved["regions"])
     if saved["spec"]:
@@ -106,7 +105,7 @@ def _record_spec(spec: Specification) -> Record:
         "notes": _record_notes(spec.notes),
         "family": [spec.family.name, spec.family.base is not spec.family],
         "sides": {role: design.right_side for role, design in spec.layout.designs.items()},
-        "format_1": spec.design.format_1,
+        "renamed": spec.design.renamed,
         "weights": spec.weights if spec.total_weight > len(spec.kept) else None,
         "response": [spec.response.lower, spec.response.upper],
         "window": None if spec.window is None else [spec.window.lower, spec.window.upper],
@@ -123,7 +122,7 @@ def _restore_spec(saved: Record) -> Specification:
     columns = {name: restore_column(column) for name, column in saved["predictors"].items()}
     table = pd.DataFrame(columns, index=index[saved["kept"]])
     family = get_family(*saved["family"])
-    layout = Layout.of(family, saved["sides"], table, saved["weights"], saved["format_1"])
+    layout = Layout.of(family, saved["sides"], table, saved["weights"], saved.get("renamed"))
     if censored := saved.get("censored"):
         from jagsflow.model.joint.predictors import PredictorModel
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from jagsflow.core.weights import unit_weights
-from jagsflow.formula.right_side import from_format_1, read_right_side
+from jagsflow.formula.right_side import read_right_side
 
 TABLE = pd.DataFrame({"t": [5.0, -3, 11], "u": [2.0, 4, -6]})
 
@@ -41,20 +41,6 @@ def values(text):
 )
 def test_operators_bind_as_in_r(text, expected):
     assert values(f"I({text})") == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("I(2 * t %% 7)", "I((2 * t) %% 7)"),
-        ("u + I(1 - t/2%%3 * u %% 2)", "u + I(1 - ((t/2)%%3 * u) %% 2)"),
-        ("I(-t * -u^2 %% 7 > 1)", "I((-t * -u^2) %% 7 > 1)"),
-        ("log(abs(t) * (u + 1) %% 7, base = 2)", "log((abs(t) * (u + 1)) %% 7, base = 2)"),
-        *[(same, same) for same in ["t * I(u %% 7 * 2)", "I(t * u + t %% 7)", "`a * b %% c`"]],
-    ],
-)
-def test_a_format_1_formula_keeps_its_meaning(old, new):
-    assert from_format_1(old) == new
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import h5py
 import pytest
 
 import jagsflow as jf
 from jagsflow.bugs.program import Region
+from jagsflow.storage.migrations import from_format_1
 
 FOLDER = Path(__file__).parents[1] / "reference"
 RELEASED = {
@@ -27,6 +29,38 @@ def test_a_saved_fit_samples_on_as_it_did_also_after_saving_again(name, tmp_path
         )
         if elpd := RELEASED[name].get("elpd"):
             assert fit.loo().elpd == pytest.approx(elpd)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("I(2 * t %% 7)", "I((2 * t) %% 7)"),
+        ("u + I(1 - t/2%%3 * u %% 2)", "u + I(1 - ((t/2)%%3 * u) %% 2)"),
+        ("I(-t * -u^2 %% 7 > 1)", "I((-t * -u^2) %% 7 > 1)"),
+        ("log(abs(t) * (u + 1) %% 7, base = 2)", "log((abs(t) * (u + 1)) %% 7, base = 2)"),
+        ("(x | g) + I((a | b) * 2) + (1 || h)", "(x || g) + I((a | b) * 2) + (1 || h)"),
+        *[(same, same) for same in ["t * I(u %% 7 * 2)", "I(t * u + t %% 7)", "`a * b %% c`"]],
+    ],
+)
+def test_a_format_1_formula_keeps_its_meaning(old, new):
+    assert from_format_1(old) == new
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_format_1_keeps_its_labels_and_values_when_saved_again(marked, tmp_path):
+    """Release 0.2.0 saved such a fit with its formula as written, and a mark."""
+    first = jf.load(FOLDER / "format1_slopes.nc")
+    path = first.save(tmp_path / "again.nc")
+    if marked:
+        with h5py.File(path, "r+") as file:
+            record = json.loads(file["jagsflow"].attrs["record"])
+            del record["spec"]["renamed"]
+            side = record["spec"]["formula"].partition("~")[2].strip()
+            record["spec"] |= {"format_1": True, "sides": {"eta": side}}
+            file["jagsflow"].attrs["record"] = json.dumps(record)
+    again = jf.load(path)
+    assert "I(2 * t%%7)" in again.effects().index
+    assert again.predict().equals(first.predict())
 
 
 def test_format_1_keeps_the_meaning_that_its_formula_had():
