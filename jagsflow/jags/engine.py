@@ -5,19 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from jagsflow.bugs.samplers import samplers_off
 from jagsflow.core.arrays import Floats, to_floats
-from jagsflow.jags.library import (
-    bindings,
-    factories,
-    jags_errors,
-    only_samplers_of,
-    process_lock,
-)
+from jagsflow.jags import library
+from jagsflow.jags.library import JagsError, bindings, jags_errors, process_lock
 
 _NA = -sys.float_info.max * (1 - 1e-15)
 _CHUNK_SECONDS = 0.1
@@ -52,16 +47,30 @@ class Engine:
             used = {name: data[name] for name in self.variables if name in data}
             self._call("compile", _to_jags(used), chains, True)
 
+    @classmethod
+    def started(
+        cls,
+        code: str,
+        data: Mapping[str, Any],
+        modules: Collection[str] | None,
+        inits: Sequence[Mapping[str, Any]],
+    ) -> Self:
+        """Compiled and initialized, with a chain for each of the `inits`."""
+        engine = cls(code, data, len(inits), modules)
+        engine.initialize(inits)
+        return engine
+
     def initialize(self, inits: Sequence[Mapping[str, Any]]) -> None:
         """Set each chain's values and generator (`.RNG.name`, `.RNG.seed`), and choose samplers."""
-        with process_lock, only_samplers_of(self._modules, self._off):
+        with process_lock, library.only_samplers_of(self._modules, self._off):
             for chain, given in enumerate(inits, start=1):
                 values = dict(given)
                 if generator := values.pop(".RNG.name", None):
                     self._call("setRNGname", generator, chain)
                 self._call("setParameters", _to_jags(values), chain)
             self._call("initialize")
-            if any(on and name.startswith("glm::") for name, on in factories("sampler").items()):
+            samplers = library.factories("sampler")
+            if any(on and name.startswith("glm::") for name, on in samplers.items()):
                 self._update_lock = process_lock  # all glm samplers share one workspace
 
     def update(self, iterations: int, after_chunk: Callable[[int], object] | None = None) -> None:
@@ -146,10 +155,15 @@ class Engine:
             return getattr(self._console, method)(*arguments)
 
 
-def with_generator_of(state: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """Other values for a chain, whose random numbers go on from its `state` and do not repeat."""
-    nodes = {name: value for name, value in values.items() if not name.startswith(".RNG.")}
-    return nodes | {name: value for name, value in state.items() if name.startswith(".RNG.")}
+def accepts(
+    code: str, data: Mapping[str, Any], modules: Collection[str], values: Mapping[str, Any]
+) -> bool:
+    """Whether JAGS can start a chain of the model at these values."""
+    try:
+        Engine.started(code, data, modules, [values])
+    except JagsError:
+        return False
+    return True
 
 
 def _to_jags(values: Mapping[str, Any]) -> dict[str, Floats]:

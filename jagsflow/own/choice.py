@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from jagsflow.own import glm
 from jagsflow.own.costs import KEPT_DRAW, iteration_cost
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.own.inits.given import OwnStart, graph_state
-from jagsflow.own.pilot import Pilot, race
+from jagsflow.own.pilot import FormPilot
 from jagsflow.own.rewrite.laws import check_writable
 from jagsflow.own.rewrite.verify import Reading, verify_density, verify_draws
 from jagsflow.own.rewrite.writer import Rewrite
@@ -21,6 +22,7 @@ from jagsflow.own.tuning.coordinates import MOST_EFFECTS, Coordinates
 from jagsflow.own.tuning.marginal import Marginal
 from jagsflow.own.tuning.survey import Survey
 from jagsflow.own.tuning.target import Target
+from jagsflow.sampling.race import race
 from jagsflow.tuning.proposals import has_block_update
 
 _STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly independent
@@ -69,7 +71,7 @@ class _Choice:
             graph.free & graph.informative & ~self.factors.integrated
         )
         self.parameters: list[str] = []
-        self.rivals: list[Pilot] = []  # as written, and with glm
+        self.rivals: list[FormPilot] = []  # as written, and with glm
         self.survey: Survey | None = None
         self.spent = 0.0
 
@@ -129,13 +131,13 @@ class _Choice:
         regions, cautions = self.survey.findings(self.source.monitors.keys() & self.graph.cells)
         return replace(program, regions=regions, notes=(*program.notes, *cautions))
 
-    def _as_written(self, program: Program, reading: Reading | None = None) -> Pilot:
+    def _as_written(self, program: Program, reading: Reading | None = None) -> FormPilot:
         code = reading.code if reading else None
-        pilot = Pilot(program, self.inits[:2], self.parameters, self.judged, code)
+        pilot = FormPilot(program, self.inits[:2], self.parameters, self.judged, code)
         pilot.cost = iteration_cost(self.graph, pilot.engine.samplers()) + self.overhead
         return pilot
 
-    def _with_glm(self) -> list[Pilot]:
+    def _with_glm(self) -> list[FormPilot]:
         """Its samplers take only normal nodes."""
         graph = self.graph
         normal = (p for p in graph.random if p.law and p.law.name in ("norm", "mnorm"))
@@ -144,7 +146,8 @@ class _Choice:
                 pilot = self._as_written(glm.with_blocks(self.written))
                 plates = glm.outcomes(graph, glm.block_samplers(pilot.engine))
                 if plates and not glm.objection(graph, pilot.engine):
-                    pilot.is_accurate = lambda ran: glm.fits_counts(graph, plates, ran.state(0))
+                    judge, is_accurate = pilot.judge, partial(glm.fits_counts, graph, plates)
+                    pilot.judge = lambda run: judge(run) * is_accurate(run.states[0])
                     pilot.cost *= _GLM_HANDICAP
                     return [pilot]
         return []
@@ -163,13 +166,13 @@ class _Choice:
         field = [*rivals, pilot] if pilot.efficiency > _LEAST_EFFICIENCY else rivals[:1]
         if not coordinates.is_needed and race(field, self.iterations) is not pilot:
             return None
-        for traces in (each.traces for each in rivals if each.traces):
+        for traces in (each.traces for each in rivals if each.iterations):
             if not coordinates.covers(replay.draws(traces), self.rng):
                 raise Unresolved("no block update covers its posterior")
         reading.verify(rivals[0].engine)
         return pilot.program
 
-    def _written_anew(self, coordinates: Coordinates) -> Pilot:
+    def _written_anew(self, coordinates: Coordinates) -> FormPilot:
         starts, z = coordinates.starts(_STARTS, self.rng)
         monitored = self.source.monitors.keys() & self.graph.cells.keys()
         rewrite = Rewrite(coordinates, monitored, coordinates.typical(self.rng))
@@ -188,7 +191,7 @@ class _Choice:
         )
         program = glm.without_blocks(program)
         nodes = [*self.parameters, *rewrite.names, rewrite.log_density]
-        pilot = Pilot(program, program.seeded_inits(_STARTS, self.seed), nodes, self.judged)
+        pilot = FormPilot(program, program.seeded_inits(_STARTS, self.seed), nodes, self.judged)
         pilot.advance()
         verify_draws(rewrite, pilot.traces)
         pilot.cost = rewrite.cost(coordinates.evaluations(self.rng)) + self.overhead
@@ -200,8 +203,8 @@ class _Choice:
             return False
         return cost > share * self._best_rival().cost_of_run(self.iterations)
 
-    def _best_rival(self) -> Pilot:
-        if not (best := race(self.rivals, self.iterations)).traces:
+    def _best_rival(self) -> FormPilot:
+        if not (best := race(self.rivals, self.iterations)).iterations:
             best.advance()
         return best
 

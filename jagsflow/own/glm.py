@@ -48,9 +48,7 @@ def vetted(program: Program, seed: int) -> Program:
     trial = with_blocks(program)
     assert isinstance(program.source, OwnSource)
     with suppress(JagsError):  # the real run explains it
-        inits = trial.seeded_inits(1, seed)
-        engine = Engine(trial.code, trial.data, 1, trial.modules)
-        engine.initialize(inits)
+        engine = Engine.started(trial.code, trial.data, trial.modules, trial.seeded_inits(1, seed))
         if not (reason := objection(program.source.model.graph, engine, lambda: engine)):
             return trial
         note = Note(f"JAGS's glm module was not used to update coefficients, because {reason}.")

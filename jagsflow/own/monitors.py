@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.chains import Variable
+from jagsflow.core.chains import Posterior, Variable
 from jagsflow.core.errors import ModelError
 
 _MONITOR = re.compile(r"([A-Za-z][\w.]*)(?:\[((?:\d+(?::\d+)?)?(?:,(?:\d+(?::\d+)?)?)*)\])?")
@@ -62,3 +62,8 @@ def monitored(monitors: Sequence[Monitor], trace: Floats, is_scalar: bool) -> Va
     box: Any = np.ix_(*axes)
     values = np.where(wanted[box], values[(..., *box)], np.nan)
     return Variable.numbered(name, values, [(axis + 1).tolist() for axis in axes])
+
+
+def as_traces(posterior: Posterior) -> dict[str, Floats]:
+    """Its draws in JAGS's order, (*dims, draw, chain). A scalar may have no dims."""
+    return {name: np.moveaxis(each.values, (0, 1), (-1, -2)) for name, each in posterior.items()}

@@ -105,8 +105,7 @@ class OwnModel:
         # A variable defined only in an empty loop does not exist, and cannot be monitored.
         names = sorted({*graph.names(graph.defined), *(each.target.name for each in graph.skipped)})
         jags_seed = np.random.default_rng(seed).integers(2**31)
+        generator = {".RNG.name": "base::Mersenne-Twister", ".RNG.seed": jags_seed}
         with self.explained():
-            engine = Engine(as_model, self.data)
-            engine.initialize([{".RNG.name": "base::Mersenne-Twister", ".RNG.seed": jags_seed}])
-            traces = engine.sample(names, 1)
+            traces = Engine.started(as_model, self.data, None, [generator]).sample(names, 1)
         return {name: trace[..., 0, 0] for name, trace in traces.items()}

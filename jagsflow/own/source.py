@@ -8,20 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.bugs.program import Pointwise, Source, State
+from jagsflow.bugs.program import Pointwise, Program, Source, State
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior
 from jagsflow.core.errors import ModelError, suggest
-from jagsflow.core.limits import check_stored
-from jagsflow.jags.engine import Engine, with_generator_of
-from jagsflow.jags.library import JagsError
 from jagsflow.own.density.likelihood import Deviance, likelihood, top_level_priors
 from jagsflow.own.inits.given import OwnStart
 from jagsflow.own.modules import make_known
-from jagsflow.own.monitors import Monitor, monitored
+from jagsflow.own.monitors import Monitor, as_traces, monitored
 from jagsflow.own.parsed import OwnModel
-
-ADAPTATION = 500
+from jagsflow.sampling.progress import Bar
+from jagsflow.sampling.sampler import Sampler
+from jagsflow.sampling.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +97,7 @@ class OwnSource(Source):
         if self.has_parameters(posterior):
             return posterior
         wider = replace(self, monitor=(*self.monitor, *self._parameters))
-        return wider.collect(self._sampled_on(wider.nodes, posterior, states))
+        return wider._sampled_on(posterior, states)
 
     def observed(self) -> tuple[dict[str, Floats], dict[str, Floats]]:
         """The user's data: the arrays that have a distribution, and the constants."""
@@ -138,36 +136,16 @@ class OwnSource(Source):
     ) -> dict[str, Floats]:
         """From the posterior if it holds them, and otherwise by sampling on."""
         if not self._holds(posterior, nodes):
-            return self._sampled_on(nodes, posterior, states)
-        return {
-            name: np.moveaxis(posterior[name].values, (0, 1), (-1, -2))
-            for name in nodes or posterior
-        }
+            posterior = replace(self, monitor=tuple(nodes))._sampled_on(posterior, states)
+        return as_traces(posterior)
 
-    def _sampled_on(
-        self, nodes: Sequence[str], posterior: Posterior, states: Sequence[State]
-    ) -> dict[str, Floats]:
-        graph = self.model.known_factors().graph
-        chains, length = next(iter(posterior.values())).values.shape[:2]
-        cells = sum(graph.cells[name].size for name in nodes if name in graph.cells)
-        check_stored(cells * chains * length, "Fit again with fewer draws, thinned.")
-        with self.explained():
-            engine = self._resumed(states)
-            engine.update(ADAPTATION if engine.adapting and not self.rewritten else 0)
-            engine.stop_adapting()
-            return engine.sample(nodes, length)
-
-    def _resumed(self, states: Sequence[State]) -> Engine:
-        """A chain may end where an unmonitored node is invalid. It must then burn in anew."""
+    def _sampled_on(self, earlier: Posterior, states: Sequence[State]) -> Posterior:
+        """As many new draws of its monitors, from where the `earlier` ones ended."""
         code, data = self.rewritten or (self.model.code, self.model.data)
-        engine = Engine(code, data, len(states), self.modules)
-        try:
-            engine.initialize(states)
-        except JagsError:
-            if self.rewritten:
-                raise
-            start = OwnStart(self.model, [with_generator_of(state, {}) for state in states])
-            engine = Engine(code, data, len(states), self.modules)
-            engine.initialize([start(i, np.random.default_rng(i)) for i in range(len(states))])
-            engine.update(2 * ADAPTATION)
-        return engine
+        start = OwnStart(self.model, [{}], states if self.rewritten else ())
+        program = Program(code, data, self.monitor, start, self, modules=self.modules)
+        chains, length = next(iter(earlier.values())).values.shape[:2]
+        settings = Settings(0, chains, adapt=0 if self.rewritten else None, cores=1, progress=False)
+        with self.explained():
+            sampler = Sampler(program, settings, Bar(settings), states).warmed_up()
+            return sampler.add(length).posterior

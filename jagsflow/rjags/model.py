@@ -172,8 +172,8 @@ def _started(engine: Engine, own: OwnModel, inits: list[dict[str, Any]]) -> Engi
         engine.initialize(inits)
     except JagsError as failure:
         start, rng = OwnStart(own, inits), np.random.default_rng()
-        engine = Engine(own.code, own.data, len(inits))  # JAGS discarded the first
-        engine.initialize([start(chain, rng) for chain in range(len(inits))])
+        inits = [start(chain, rng) for chain in range(len(inits))]
+        engine = Engine.started(own.code, own.data, None, inits)  # JAGS discarded the first
         warn(
             f"JAGS could not start by itself ({': '.join(str(failure).splitlines())}), so the "
             "missing initial values were chosen as jagsflow.sample does. Give inits to choose them."
@@ -185,9 +185,7 @@ def _warn_of_wrong_samplers(own: OwnModel, engine: Engine) -> None:
     """They stay in use, since the draws must be rjags's."""
 
     def spare() -> Engine:
-        copy = Engine(own.code, own.data)
-        copy.initialize([engine.state(0)])
-        return copy
+        return Engine.started(own.code, own.data, None, [engine.state(0)])
 
     wrong = "The posterior will be wrong, as in rjags"
     if has_truncated_binomial(own.code) and any("BinomSlice" in s[0] for s in engine.samplers()):

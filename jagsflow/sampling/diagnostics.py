@@ -16,6 +16,7 @@ MAX_R_HAT = 1.01
 MIN_ESS = 1000
 _BLOCK_VALUES = 500_000
 _FIRST_LAGS = 16
+_MOST_JUDGED = 500  # values of a short run; the slowest of so many stands for the rest
 _TAILS = 0.11, 0.89  # those of az.summary, so that the two tables agree
 
 
@@ -54,6 +55,29 @@ def mcse_mean(draws: Floats) -> Floats:
         scaled, unit = rescaled(draws, (1, 2))
         error = scaled.std(axis=(1, 2), ddof=1) / np.sqrt(_ess(_split(scaled)))
         return np.where(error == 0, 0, error * unit)
+
+
+def rough_efficiency(draws: Floats) -> float:
+    """The least effective sample size for each draw, from too few draws for `diagnose`.
+
+    The least of many noisy estimates is too low. So the autocorrelations of the ranks count only
+    while they stand clear of their noise, 2 / sqrt(draws), and are then taken to fade at the rate
+    seen so far. Chains that differ count as correlated.
+    """
+    _, chains, length = draws.shape
+    draws = draws[~is_constant(draws, (1, 2))].reshape(-1, chains * length)
+    if not len(draws := draws[:: 1 + len(draws) // _MOST_JUDGED]):
+        return 1.0
+    ranks = np.array([np.searchsorted(np.sort(each), each) for each in draws])
+    centred = (ranks - ranks.mean(axis=1, keepdims=True)).reshape(-1, chains, length)
+    covariances = _autocovariance(centred, length)
+    rho = covariances / covariances[:, :1]
+    clear = np.logical_and.accumulate(rho > 2 / np.sqrt(length * chains), axis=1)
+    lags = clear.sum(axis=1)
+    last = rho[np.arange(len(rho)), lags - 1]
+    rate = np.where(lags > 1, last ** (1 / np.maximum(lags - 1, 1)), 0).clip(max=0.999)
+    times = 2 * ((rho * clear).sum(axis=1) + last * rate / (1 - rate)) - 1
+    return float(1 / times.max())
 
 
 def _diagnose(draws: Floats) -> Floats:

@@ -11,8 +11,7 @@ from scipy import stats
 import jagsflow as jf
 from jagsflow import rjags as rj
 from jagsflow.cli import main
-from jagsflow.own.pilot import _least_efficiency
-from jagsflow.sampling.diagnostics import diagnose
+from jagsflow.sampling.diagnostics import diagnose, rough_efficiency
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 MODEL = """model {
@@ -73,8 +72,8 @@ def test_such_draws_rank_as_any_extreme_value_does(value, share):
     assert found.failing.tolist() == [False, True]
     np.testing.assert_allclose(found.ess_bulk, expected.ess_bulk)
     np.testing.assert_allclose(found.r_hat, expected.r_hat)
-    assert _least_efficiency([draws[1].T]) == _least_efficiency([ordinary[1].T]) < 0.1
-    assert _least_efficiency([np.full((100, 4), value)]) == 1
+    assert rough_efficiency(draws[1:]) == rough_efficiency(ordinary[1:]) < 0.1
+    assert rough_efficiency(np.full((1, 4, 100), value)) == 1
 
 
 def test_chains_that_stand_still_apart_have_an_infinite_r_hat():

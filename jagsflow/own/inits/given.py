@@ -3,15 +3,14 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.core.errors import ModelError, count
-from jagsflow.jags.engine import Engine
-from jagsflow.jags.library import JagsError
+from jagsflow.jags.engine import accepts
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.inits.draw import Starts, given_cells
 from jagsflow.own.parsed import OwnModel
@@ -58,14 +57,8 @@ class OwnStart:
 
     @cached_property
     def _starts(self) -> Starts | None:
-        return Starts(self.model.factors, self._is_accepted) if self.model.factors else None
-
-    def _is_accepted(self, values: Mapping[str, Floats]) -> bool:
-        try:
-            Engine(self.model.code, self.model.data, modules=()).initialize([values])
-        except JagsError:
-            return False
-        return True
+        is_accepted = partial(accepts, self.model.code, self.model.data, ())
+        return Starts(self.model.factors, is_accepted) if self.model.factors else None
 
 
 def inits_by_chain(inits: Any, chains: int) -> list[dict[str, Any]]:
