@@ -14,7 +14,7 @@ from jagsflow.bugs.builder import Builder
 from jagsflow.codegen.nodes import monitored_nodes, write_reported
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.approximation import Approximation
-from jagsflow.tuning.mixture import Mixture
+from jagsflow.tuning.mixture import Mixture, of_component
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,10 @@ class ModeData:
     modes: list[Approximation]
 
     def __call__(self, name: str, value: Callable[[Approximation], Any]) -> str:
-        if len(self.modes) == 1:
-            return self.bugs.given(name, value(self.modes[0]))
-        values = np.stack([value(mode) for mode in self.modes], axis=-1)
-        each = self.bugs.given(f"{name}_by_mode", values)
-        return self.bugs.define(name, f"{each}[{', ' * (values.ndim - 1)}mode]")
+        if len(values := [value(each) for each in self.modes]) == 1:
+            return self.bugs.given(name, values[0])
+        chosen = of_component(self.bugs.given, f"{name}_by_mode", values, "mode")
+        return self.bugs.define(name, chosen)
 
 
 def write_whitening(bugs: Builder, mode: Approximation) -> list[str]:

@@ -11,6 +11,10 @@ from jagsflow.core.errors import count
 from jagsflow.core.notes import Note
 from jagsflow.own import glm
 from jagsflow.own.costs import KEPT_DRAW, iteration_cost
+from jagsflow.own.geometry.coordinates import MOST_EFFECTS, UNCOVERED, Coordinates
+from jagsflow.own.geometry.marginal import ModelMarginal
+from jagsflow.own.geometry.survey import Survey
+from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.own.inits.given import OwnStart, graph_state
 from jagsflow.own.pilot import FormPilot
@@ -18,10 +22,6 @@ from jagsflow.own.rewrite.laws import check_writable
 from jagsflow.own.rewrite.verify import Reading, verify_density, verify_draws
 from jagsflow.own.rewrite.writer import Rewrite
 from jagsflow.own.source import OwnSource
-from jagsflow.own.tuning.coordinates import MOST_EFFECTS, Coordinates
-from jagsflow.own.tuning.marginal import Marginal
-from jagsflow.own.tuning.survey import Survey
-from jagsflow.own.tuning.target import Target
 from jagsflow.sampling.race import race
 from jagsflow.tuning.proposals import has_block_update
 
@@ -76,7 +76,7 @@ class _Choice:
         self.spent = 0.0
 
     def unchanged(self) -> Program:
-        self._draw_inits(marginal := Marginal(Target(self.factors)))
+        self._draw_inits(marginal := ModelMarginal(Target(self.factors)))
         self.rivals = [self._as_written(self.written)] if marginal.effects else []
         self._survey(marginal)
         return self._with_findings(self.written)
@@ -84,7 +84,7 @@ class _Choice:
     def fastest(self, try_glm: bool) -> Program:
         marginal, reading, reason = None, None, ""
         try:
-            marginal = Marginal(target := Target(self.factors))
+            marginal = ModelMarginal(target := Target(self.factors))
             if len(marginal.local) > MOST_EFFECTS:
                 raise Unresolved("its parameters do not suit a block update")
             check_writable(term for term, _ in target.density.terms)
@@ -109,13 +109,13 @@ class _Choice:
         note = Note(f"The model ran as written{how}. {why}", "form")
         return self._with_findings(replace(program, notes=(*program.notes, note)))
 
-    def _draw_inits(self, marginal: Marginal | None) -> None:
+    def _draw_inits(self, marginal: ModelMarginal | None) -> None:
         """Effects are fitted to a pilot's draws, and two chains show more of their posterior."""
         self.parameters = marginal.target.density.replay.nodes if marginal else []
         chains = max(2 if marginal and marginal.effects else 1, self.start.distinct_sets)
         self.inits = self.written.seeded_inits(chains, self.seed)
 
-    def _survey(self, marginal: Marginal) -> Survey:
+    def _survey(self, marginal: ModelMarginal) -> Survey:
         states = np.array([graph_state(self.graph, each) for each in self.inits])
         self.graph.evaluate(states[0])
         draws = states[:, marginal.target.cells]
@@ -168,16 +168,18 @@ class _Choice:
             return None
         for traces in (each.traces for each in rivals if each.iterations):
             if not coordinates.covers(replay.draws(traces), self.rng):
-                raise Unresolved("no block update covers its posterior")
+                raise Unresolved(UNCOVERED)
         reading.verify(rivals[0].engine)
         return pilot.program
 
     def _written_anew(self, coordinates: Coordinates) -> FormPilot:
-        starts, z = coordinates.starts(_STARTS, self.rng)
+        starts, z = coordinates.starts(self.rng)
         monitored = self.source.monitors.keys() & self.graph.cells.keys()
         rewrite = Rewrite(coordinates, monitored, coordinates.typical(self.rng))
         code, data = rewrite.program(verify_density(rewrite, z, self.rng))
-        states = [dict(zip(rewrite.start_names, each, strict=True)) for each in starts]
+        states = [
+            dict(zip(rewrite.start_names, each, strict=True)) for each in zip(*starts, strict=True)
+        ]
         program = replace(
             self.written,
             code=code,

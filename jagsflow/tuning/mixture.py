@@ -23,7 +23,8 @@ _EVENLY = 0.1  # of the weight is spread over all components, so that a small on
 _MOST_CHANGE = 1e4  # of a variance, in one step of fitting
 _COORDINATES_A_BLOCK = 12
 _WIDENING = 4
-_START_TRIES = 64
+_START_TRIES = 64  # proposals, of which the best quarter may start a chain
+_UNLIKELY = 10  # a log weight so far under the best may be a point where JAGS's densities underflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +151,14 @@ class Mixture:
         return np.log(self.weights) - np.linalg.slogdet(self.roots).logabsdet + self.size * each
 
 
+def of_component(given: Given, name: str, values: Sequence[Floats], component: str) -> str:
+    """BUGS for the one of the `values` that the node `component` picks. A lone one needs none."""
+    if len(values) == 1:
+        return given(name, values[0])
+    stacked = np.stack(values, axis=-1)
+    return f"{given(name, stacked)}[{', ' * (stacked.ndim - 1)}{component}]"
+
+
 @dataclass(frozen=True, eq=False)
 class MixtureProposals:
     """In place of `Proposals`, for a posterior that one shape does not cover.
@@ -216,13 +225,31 @@ class MixtureProposals:
         return self.mixture.log_density(z)
 
     def starts(self, log_density: LogDensity) -> Floats:
-        """Rows of u: the quarter of some proposals that the posterior favours most."""
-        u = RANGE * np.random.default_rng(0).uniform(0.02, 0.98, (_START_TRIES, len(self.sizes)))
-        z = self.coordinates(u)
-        logs = np.fmax(log_density(z) - self.log_density(z), -np.inf)
-        best = np.argsort(-logs)[: _START_TRIES // 4]
-        return u[best[logs[best] >= logs.max() - 10]]
+        """Rows of u for chains to start from."""
+        return likely_starts([self], log_density, np.random.default_rng(0))[0][0]
 
     @cached_property
     def _cuts(self) -> Floats:
         return ndtri(self.mixture.weights.cumsum()[:-1])
+
+
+def log_weights(
+    blocks: Sequence[Proposals | MixtureProposals], log_density: LogDensity, z: Floats
+) -> Floats:
+    """The log density over that of the proposals, whose `blocks` take z's columns in turn."""
+    parts = np.split(z, np.cumsum([each.size for each in blocks[:-1]], dtype=int), axis=1)
+    return log_density(z) - sum(b.log_density(own) for b, own in zip(blocks, parts, strict=True))
+
+
+def likely_starts(
+    blocks: Sequence[Proposals | MixtureProposals],
+    log_density: LogDensity,
+    rng: np.random.Generator,
+) -> tuple[list[Floats], Floats]:
+    """Some proposals that the posterior favours: each block's u, and all their z."""
+    u = [RANGE * rng.uniform(0.02, 0.98, (_START_TRIES, len(each.sizes))) for each in blocks]
+    z = np.hstack([each.coordinates(own) for each, own in zip(blocks, u, strict=True)])
+    logs = np.fmax(log_weights(blocks, log_density, z), -np.inf)
+    best = np.argsort(-logs)[: _START_TRIES // 4]
+    best = np.sort(best[logs[best] >= logs.max() - _UNLIKELY])
+    return [own[best] for own in u], z[best]

@@ -4,7 +4,7 @@ Derivatives are finite differences along the axes of the last curvature found, s
 the correlations of the coordinates do not matter.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,9 @@ _LENGTHS = np.array([1, 1.6, 4, 16, 0.5, 0.2, 0.05, 0.005, 1e-4, 1, 1, 1, 1, 1])
 _DAMPINGS = np.array([0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 10, 100, 1e3, 1e5])[:, None]
 _RAY = np.append(0, np.geomspace(2, 1e4, 24))  # in sds
 _MOST_RISES = 8
-_NEAR = 1.5  # sds
+_NEAR = 1.5  # sds, within which two climbs have ended at one mode
+_NEGLIGIBLE = np.log(1e-5)  # of the mass, and so low because Laplace's estimate can be far out
+_MOST_MODES = 24  # each is a component of the proposals, and costs every iteration
 _SCAN, _ZOOM = np.linspace(-6, 6, 49), np.linspace(-1, 1, 7)
 _FAR, _LOWEST_PEAK = 5.0, 7.0  # in scores, and in log density under the main peak
 
@@ -65,16 +67,13 @@ def find_modes(log_density: LogDensity, starts: Floats, root: Floats | None = No
         found = log_density(trials.reshape(-1, size)).reshape(len(rows), -1)
         best = np.arange(len(rows)), np.where(np.isfinite(found), found, -np.inf).argmax(axis=1)
         gain = found[best] - heights[rows]
-        points[rows[gain > 0]], heights[rows[gain > 0]] = (
-            trials[best][gain > 0],
-            found[best][gain > 0],
-        )
+        rose = gain > 0
+        points[rows[rose]], heights[rows[rose]] = trials[best][rose], found[best][rose]
         roots[rows] = axes / np.sqrt(sizes)[:, None]
         near = valid & ((along**2 / sizes).sum(axis=1) < 0.1)
         smooth[rows] = near & (values[:, 0] > _LEAST_CURVATURE)
-        active[rows] = (gain > 0.01) | (
-            valid & (sizes.min(axis=1) <= _LEAST_CURVATURE) & (gain > 0)
-        )
+        is_level = valid & (sizes.min(axis=1) <= _LEAST_CURVATURE)
+        active[rows] = (gain > 0.01) | (is_level & rose)
         for row in np.argsort(-heights):
             if smooth[row] and kept[row]:
                 same = _is_on_slope_of(points[row], heights[row], roots[row], points, heights)
@@ -92,6 +91,18 @@ def modes_beyond(log_density: LogDensity, mode: Mode) -> list[Mode]:
     starts = rays[:, 1:][rises][np.argsort(-heights[:, 1:][rises])[:_MOST_RISES]]
     ends = find_modes(log_density, starts, mode.root) if len(starts) else []
     return [end for end in ends if not mode.is_near(end.point)]
+
+
+def heavy_modes(modes: Sequence[Mode]) -> list[int]:
+    """The places of those that hold any mass, the heaviest first.
+
+    A climb that stopped at an edge has no true scale, so it comes last, and sets the standard only
+    if it is the highest.
+    """
+    top = max(modes, key=lambda mode: mode.height)
+    most = max(mode.log_mass for mode in modes if mode.smooth or mode is top)
+    order = sorted(range(len(modes)), key=lambda k: (not modes[k].smooth, -modes[k].log_mass))
+    return [k for k in order if modes[k].log_mass > most + _NEGLIGIBLE][:_MOST_MODES]
 
 
 def far_peaks(

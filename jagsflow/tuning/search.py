@@ -19,6 +19,9 @@ from jagsflow.tuning.proposals import LogDensity
 
 SEARCHED_ROWS = 96  # of a larger table, so many stand for all
 SEARCHED_LEVELS = 6  # of each set of effects
+WIDEST_LOG = 3.0  # a base's scale for a parameter on a log or logit scale, however vague its prior
+# The most that a log prior may fall across a log-concave likelihood's peak, and add no mode to it.
+NEARLY_LEVEL = 3.0
 _NEGLIGIBLE = 25.0  # a peak's log density under the highest's, where each row stands for itself
 _ISLANDS = 24
 _LEAST_ISLANDS = 8

@@ -16,11 +16,11 @@ from scipy import special, stats
 import jagsflow as jf
 from jagsflow.core.chains import elements
 from jagsflow.jags.engine import Engine
+from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.own.model import prepare, record, restore
 from jagsflow.own.parsed import OwnModel
 from jagsflow.own.rewrite.verify import Reading
-from jagsflow.own.tuning.target import Target
 from jagsflow.sampling.runner import resume
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")

@@ -12,9 +12,10 @@ from scipy import special
 
 import jagsflow as jf
 from jagsflow.model.draws import Draws
-from jagsflow.own.tuning import marginal, survey
-from jagsflow.own.tuning.starts import Searched
+from jagsflow.own.geometry import survey
+from jagsflow.own.geometry.starts import Searched
 from jagsflow.results.precision import on_lattice
+from jagsflow.tuning import marginal
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning"),

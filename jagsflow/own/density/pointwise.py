@@ -33,10 +33,14 @@ class LogDensities:
         self.counts: np.ndarray = np.bincount(self._places)
         self.replay = Replay(graph, [term for term, _ in self.terms])
 
+    def by_term(self, values: Floats) -> list[Floats]:
+        """A value for each distinct row, split up as the `terms` are."""
+        return np.split(values, np.cumsum([size for _, size in self.terms]))[:-1]
+
     def with_counts(self, counts: Floats) -> Self:
         """For `total` alone. The rows whose count is 0 are left out."""
-        few, ends = copy(self), np.cumsum([size for _, size in self.terms])
-        kept = zip(self.terms, map(np.flatnonzero, np.split(counts, ends)), strict=False)
+        few = copy(self)
+        kept = zip(self.terms, map(np.flatnonzero, self.by_term(counts)), strict=True)
         few.terms = [(term.take(rows), len(rows)) for (term, _), rows in kept if len(rows)]
         few.counts, few.replay = counts[counts > 0], Replay(self._graph, [t for t, _ in few.terms])
         return few

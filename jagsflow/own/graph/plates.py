@@ -26,6 +26,7 @@ from jagsflow.own.graph.terms import (
     Unresolved,
     apply,
     by_row,
+    largest_read,
     take,
 )
 
@@ -82,10 +83,7 @@ class Plate:
 
     def largest_read(self, labels: Any) -> Any:
         """For each row, the largest label on any cell that it reads. With a mask: any."""
-        largest = np.zeros(len(self.target), labels.dtype)
-        for cells in self.reads:
-            largest = np.maximum(largest, labels[cells].max(axis=1))
-        return largest
+        return largest_read(self.reads, labels, len(self.target))
 
     def mark_reads(self, labels: Any, row_labels: Any) -> None:
         """Raise the label of each cell read to that of the rows that read it."""

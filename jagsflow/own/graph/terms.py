@@ -167,6 +167,14 @@ def _keys(term: Term, twins: Ints) -> Iterator[np.ndarray]:
             yield from (key for argument in term.arguments for key in _keys(argument, twins))
 
 
+def largest_read(reads: Iterable[Ints], labels: Any, rows: int) -> Any:
+    """For each of the rows, the largest label on any cell that it reads. With a mask: any."""
+    largest = np.zeros(rows, labels.dtype)
+    for cells in reads:
+        largest = np.maximum(largest, labels[cells].max(axis=1))
+    return largest
+
+
 def take(array: Any, rows: Any) -> Any:
     return array if len(array) == 1 else array[rows]
 

@@ -14,12 +14,12 @@ from jagsflow.bugs.printer import declaration, statements
 from jagsflow.bugs.syntax import Call, Expression, Reference, Relation
 from jagsflow.own.costs import NODE
 from jagsflow.own.density.factors import Factor, is_open
+from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.replay import States
 from jagsflow.own.graph.terms import Constant, Term, Unresolved, by_row
 from jagsflow.own.rewrite.inline import inlined, row_count
 from jagsflow.own.rewrite.vectors import Vectors
-from jagsflow.own.tuning.target import Target
 
 _FAR_TAIL = -18.0  # the log probability beyond which JAGS cannot invert most CDFs
 

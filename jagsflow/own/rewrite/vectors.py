@@ -42,6 +42,7 @@ class Vectors:
         self._names: dict[Any, str] = {}
 
     def fresh(self, word: str) -> str:
+        word = word.removeprefix(self.prefix)
         self._counts[word] += 1
         return f"{self.prefix}{word}{self._counts[word]}"
 

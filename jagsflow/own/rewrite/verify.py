@@ -10,10 +10,10 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.jags.engine import Engine
+from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Unresolved, by_row
 from jagsflow.own.rewrite.writer import Rewrite, unused_prefix
-from jagsflow.own.tuning.target import Target
 from jagsflow.tuning.proposals import RANGE
 
 _POINTS = 96

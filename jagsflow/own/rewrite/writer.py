@@ -1,6 +1,6 @@
 """The rewritten program: the parameters from their coordinates, then the log density."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats
 from jagsflow.own.costs import NODE, function_cost
+from jagsflow.own.geometry.coordinates import Coordinates
 from jagsflow.own.graph.terms import Ints, Term
 from jagsflow.own.rewrite.inline import inlined
 from jagsflow.own.rewrite.laws import Laws
@@ -15,8 +16,7 @@ from jagsflow.own.rewrite.outputs import Outputs
 from jagsflow.own.rewrite.ranges import Ranges
 from jagsflow.own.rewrite.sums import LogDensitySum
 from jagsflow.own.rewrite.vectors import Vectors
-from jagsflow.own.tuning.coordinates import Coordinates
-from jagsflow.own.tuning.effects import Effects
+from jagsflow.tuning.mixture import of_component
 from jagsflow.tuning.proposals import RANGE
 
 _HEADROOM = 1e6  # a Poisson mean must stay positive, however high the density climbs
@@ -55,14 +55,12 @@ class Rewrite:
         self._sum = LogDensitySum(code, Laws(graph, code.ranges, usual))
         self._write_shared()
         first = 0
-        for maps in zip(*coordinates.marginal.maps, strict=True):
-            self._write_effects(maps, first + 1, first := first + len(maps[0].columns))
+        for k, each in enumerate(coordinates.marginal.sets):
+            self._write_effects(k, first + 1, first := first + len(each.columns))
         code.lines += ["", "# The log density. A censored row counts by its probability."]
-        sizes = np.cumsum([size for _, size in target.density.terms])
-        for (term, _), counts in zip(
-            target.density.terms, np.split(target.density.counts, sizes), strict=False
-        ):
-            self._sum.add(term, counts.astype(float))
+        counts = target.density.by_term(target.density.counts.astype(float))
+        for (term, _), own in zip(target.density.terms, counts, strict=True):
+            self._sum.add(term, own)
         parts = [
             text if weight == 1 else f"{code.number('weight', np.array([weight]))} * {text}"
             for text, weight in self._sum.parts.items()
@@ -128,30 +126,23 @@ class Rewrite:
             value = self._bounded(f"{u}[{place}]", np.array([column]))
             code.lines.append(f"{target.graph.label(target.cells[column])} <- {value}")
         if len((marginal := self.coordinates.marginal).maps) > 1:
-            code.lines += marginal.mixture.nearest_in_bugs(self._given, u, f"{self.prefix}mode")
+            code.lines += marginal.mixture.nearest_in_bugs(code.given, u, f"{self.prefix}mode")
 
-    def _given(self, name: str, values: Floats) -> str:
-        return self.code.given("mixture", values)
-
-    def _write_effects(self, maps: Sequence[Effects], first: int, last: int) -> None:
-        """`maps` are those of one set of effects, for each mode."""
-        code, target, effects = self.code, self.coordinates.target, maps[0]
-        size = len(effects.columns)
+    def _write_effects(self, k: int, first: int, last: int) -> None:
+        """The kth set, from its scores between those two places, as `tuning.effects` has it."""
+        code, target, marginal = self.code, self.coordinates.target, self.coordinates.marginal
+        effects, size = marginal.maps[0][k], last - first + 1
 
         def given(name: str) -> str:
-            if len(maps) == 1:
-                return code.given(name, getattr(effects, name))
-            values = np.stack([getattr(each, name) for each in maps], axis=-1)
-            return f"{code.given(name, values)}[{', ' * (values.ndim - 1)}{self.prefix}mode]"
+            values = [getattr(maps[k], name) for maps in marginal.maps]
+            return of_component(code.given, name, values, f"{self.prefix}mode")
 
         t = code.named("offsets", f"c(1, {self.prefix}u - {given('origin')})")
         centre, pull = given("centre"), f"{given('pull')} %*% {t}"
         root = code.named("weight", f"pow(exp(1), {given('stretch')} %*% {t})")
         precision, pull = f"{root} * {root}", f"{root} * ({pull})"
-        if effects.prior:
-            mu, tau = (
-                code.text(inlined(target.graph, term, split=False)) for term in effects.prior
-            )
+        if prior := marginal.sets[k].prior:
+            mu, tau = (code.text(inlined(target.graph, term, split=False)) for term in prior)
             precision, pull = f"{precision} + {tau}", f"{pull} + {tau} * ({mu} - {centre})"
         precision = code.named("precision", precision)
         mean = code.named("mean", f"{centre} + ({pull}) / {precision}")

@@ -10,11 +10,11 @@ from jagsflow.bugs.program import Region
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import listing
 from jagsflow.core.notes import Caution
+from jagsflow.own.geometry.concavity import has_concave_effects, has_one_mode
+from jagsflow.own.geometry.marginal import ModelMarginal
+from jagsflow.own.geometry.starts import Searched, searched_starts
 from jagsflow.own.graph.replay import Replay
 from jagsflow.own.graph.terms import Selection, Unresolved
-from jagsflow.own.tuning.concavity import has_concave_effects, has_one_mode
-from jagsflow.own.tuning.marginal import Marginal
-from jagsflow.own.tuning.starts import Searched, searched_starts
 from jagsflow.tuning.exploration import MOST_EXPLORED, Exploration, explore
 
 _RAY_POINTS = 12  # out to 80 sds
@@ -30,7 +30,7 @@ class Survey:
     miss some of the posterior.
     """
 
-    def __init__(self, marginal: Marginal, states: Floats, draws: Floats, seed: int) -> None:
+    def __init__(self, marginal: ModelMarginal, states: Floats, draws: Floats, seed: int) -> None:
         self.marginal, self._rng = marginal, np.random.default_rng([seed, 2])
         target, nothing = marginal.target, np.empty((0, len(marginal.shared)))
         u = target.unbounded(draws)
@@ -104,7 +104,7 @@ class Survey:
 
     def _may_vanish(self) -> bool:
         """Whether the effects' sd may be near 0, where a vague prior can hold much of the mass."""
-        own = self._u[:, (effects := self.marginal.effects[0]).columns]
+        own = self._u[:, (effects := self.marginal.sets[0]).columns]
         ratio = own.mean(axis=0).var() / own.var(axis=0).mean()
         fall = len(own.T) * (ratio - np.log1p(ratio)) / 2
         return bool(effects.replay.cells.size and fall < _CLEAR)

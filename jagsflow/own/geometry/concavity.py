@@ -7,9 +7,10 @@ peak (Pratt 1981, JASA 76:103), and a prior that is nearly level across that pea
 import numpy as np
 
 from jagsflow.core.arrays import Floats
+from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Apply, Ints, Lookup, Mask, Term
-from jagsflow.own.tuning.target import Target
+from jagsflow.tuning.search import NEARLY_LEVEL
 
 # The forms that a value can have, as a function of the parameters.
 _CONSTANT, _LINEAR, _LOG_LINEAR, _LINKED_SHARE, _OTHER = range(5)
@@ -32,7 +33,6 @@ _OF_SEVERAL = {_LINEAR: ("+", "-"), _LOG_LINEAR: ("*", "/")}  # which take more 
 # The same, where the constant must come second.
 _BY_A_CONSTANT = {("/", _LINEAR), ("pow", _LOG_LINEAR), ("^", _LOG_LINEAR)}
 _ACROSS = np.array([-4, 4])[:, None]  # the posterior's sds
-_LEVEL = 3.0  # the most that a weak log prior falls, from its mean to there
 
 
 def has_one_mode(target: Target, state: Floats, centre: Floats, sd: Floats) -> bool:
@@ -47,7 +47,7 @@ def has_one_mode(target: Target, state: Floats, centre: Floats, sd: Floats) -> b
         points = plate.law.moments(*arguments)[0], *(each[plate.target] for each in ends)
         peak, *sides = (plate.law.log_density(each, *arguments) for each in points)
         checked = graph.marking(target.cells)[plate.target] & ~spreads[plate.target]
-        if not (peak - np.minimum(*sides) < _LEVEL)[checked].all():
+        if not (peak - np.minimum(*sides) < NEARLY_LEVEL)[checked].all():
             return False
     return True
 

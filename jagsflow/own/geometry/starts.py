@@ -6,14 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jagsflow.core.arrays import Floats, even_sample
+from jagsflow.own.geometry.marginal import EffectSet, ModelMarginal
+from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.terms import Apply, Constant, Mask, Term
-from jagsflow.own.tuning.effects import Effects
-from jagsflow.own.tuning.marginal import Marginal
-from jagsflow.own.tuning.target import Target
+from jagsflow.tuning import search
 from jagsflow.tuning.optimise import find_modes
-from jagsflow.tuning.search import SEARCHED_LEVELS, SEARCHED_ROWS, clusters, high_peaks, search
 
-_WIDEST_LOG = 3.0  # a base's scale for a bounded parameter, however vague its prior
 _SHORT, _MOST_MARKS = 4, 32  # a longer constant is a column of data
 
 
@@ -29,23 +27,23 @@ class Searched(NamedTuple):
     mirrors: Sequence[Floats] = ()
 
 
-def searched_starts(marginal: Marginal, states: Floats, rng: np.random.Generator) -> Searched:
+def searched_starts(marginal: ModelMarginal, states: Floats, rng: np.random.Generator) -> Searched:
     """`states` are some chains' initial values of every cell."""
-    target, effects, shared = marginal.target, marginal.effects, marginal.shared
+    target, effects, shared = marginal.target, marginal.sets, marginal.shared
     few = target.of_rows(_fewer_rows(target, effects))
     centres, scales = _guesses(few, states)
-    found = search(few.log_density, centres, scales, _marks(few), rng)
+    found = search.search(few.log_density, centres, scales, _marks(few), rng)
     own = np.isin(few.cells, target.cells[shared])
     islands, witnesses = found.islands[..., own], found.witnesses[:, own]
     if effects:  # the joint density has no useful peaks
-        apart = clusters(islands, np.median(islands[0], axis=0))
+        apart = search.clusters(islands, np.median(islands[0], axis=0))
         sets = [np.isin(few.cells, target.cells[each.columns]) for each in effects]
         mirrors = [signs[own] for signs in _mirrors(few, found.islands[0, 0], own, sets)]
         starts = np.median([islands[0], *apart], axis=1)
         return Searched(starts, witnesses, bool(len(apart) or mirrors), mirrors)
     peaks = find_modes(few.log_density, found.starts)
-    heavy = high_peaks(peaks, few.density.counts.sum())
-    scattered = len(heavy) != 1 or bool(len(clusters(islands, heavy[0])))
+    heavy = search.high_peaks(peaks, few.density.counts.sum())
+    scattered = len(heavy) != 1 or bool(len(search.clusters(islands, heavy[0])))
     return Searched(np.reshape(heavy, (-1, len(shared))), witnesses, scattered)
 
 
@@ -91,25 +89,27 @@ def _guesses(target: Target, states: Floats) -> tuple[Floats, Floats]:
     (mean, sd), given = moments[:, target.cells], target.unbounded(states[:, target.cells])
     centres = np.vstack([target.unbounded(np.array([mean, 0 * mean])), given[0]])
     centres = np.where(np.isfinite(centres), centres, 0)
-    sd = np.where(target.between | target.one_sided, _WIDEST_LOG, sd)
+    sd = np.where(target.between | target.one_sided, search.WIDEST_LOG, sd)
     scales = np.array([sd, np.ones_like(sd), np.maximum(np.ptp(given, axis=0), abs(given[0]) / 2)])
     return centres, np.where(np.isfinite(scales) & (scales > 0), scales, 1)
 
 
-def _fewer_rows(target: Target, effects: list[Effects]) -> Floats:
+def _fewer_rows(target: Target, effects: list[EffectSet]) -> Floats:
     """A count for each distinct row: 0 unless all its effects are among a few of each set.
 
     Those of a smaller set are the ones that most rows share with those chosen before. An even
     sample of each term's rows then stands for them all.
     """
     counts = target.density.counts.astype(float)
-    touched = np.zeros(len(counts))
+    touched, levels = np.zeros(len(counts)), search.SEARCHED_LEVELS
     for each in sorted(effects, key=lambda each: -len(each.columns)):
         size = len(each.columns)
         votes = np.bincount(each.owners, touched, size + 1)[1:]
-        votes[:: -(-size // SEARCHED_LEVELS)] += 0.5
-        chosen = np.isin(each.owners, 1 + np.argsort(-votes, kind="stable")[:SEARCHED_LEVELS])
+        votes[:: -(-size // levels)] += 0.5
+        chosen = np.isin(each.owners, 1 + np.argsort(-votes, kind="stable")[:levels])
         counts[(each.owners > 0) & ~chosen] = 0
         touched += chosen
     ends = np.cumsum([size for _, size in target.density.terms])
-    return np.concatenate([even_sample(own, SEARCHED_ROWS) for own in np.split(counts, ends[:-1])])
+    return np.concatenate(
+        [even_sample(own, search.SEARCHED_ROWS) for own in np.split(counts, ends[:-1])]
+    )

@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from jagsflow.core.arrays import Floats
+from jagsflow.own.geometry.survey import Survey
 from jagsflow.own.graph.terms import Unresolved
-from jagsflow.own.tuning.survey import Survey
-from jagsflow.own.tuning.whitening import TRIES, least_tail, whiten
-from jagsflow.tuning.mixture import MixtureProposals
-from jagsflow.tuning.proposals import RANGE, Proposals
+from jagsflow.tuning.mixture import MixtureProposals, likely_starts, log_weights
+from jagsflow.tuning.proposals import Proposals
+from jagsflow.tuning.whitening import TRIES, least_tail, whiten
 
-MOST_EFFECTS = 2000
+UNCOVERED = "no block update covers its posterior"
+MOST_EFFECTS = 2000  # past which a pilot and the maps cost more than most runs
 _MOST_SPLIT = 20  # effects with two modes, each of which costs a block
-_GRID = np.linspace(-12, 12, 49)
+_MOST_MISSED = 0.02  # of a pilot's draws, which may still be warming up
+_GRID = np.linspace(-12, 12, 49)  # scores, at which an effect's proposals are shaped
 
 
 class Coordinates:
@@ -28,11 +30,10 @@ class Coordinates:
         self.marginal, self.target, self.effects = marginal, marginal.target, marginal.effects
         self.shared, self.local, found = marginal.shared, marginal.local, survey.exploration
         if not (whitening := found and whiten(marginal, found, marginal.modes[0].root)):
-            raise Unresolved("no block update covers its posterior")
+            raise Unresolved(UNCOVERED)
         self.whitening, self.proposals = whitening, [whitening.proposals]
-        self.is_needed = len(marginal.modes) > 1 or isinstance(
-            whitening.proposals, MixtureProposals
-        )
+        is_mixture = isinstance(whitening.proposals, MixtureProposals)
+        self.is_needed = is_mixture or len(marginal.modes) > 1
         if len(marginal.maps) == 1:
             marginal.refit(marginal.maps[0], whitening.centre, whitening.root)
         if self.effects:
@@ -69,20 +70,20 @@ class Coordinates:
         x, logs = self.values(z)
         return x[np.argsort(-logs)[: max(1, np.isfinite(logs).sum())]]
 
-    def starts(self, count: int, rng: np.random.Generator) -> tuple[list[list[Floats]], Floats]:
-        """For each chain, the uniform nodes of each of the proposals. Also the first one's z."""
-        nodes = [RANGE * rng.uniform(0.01, 0.99, (2 * TRIES, len(p.sizes))) for p in self.proposals]
-        z = np.hstack([p.coordinates(u) for p, u in zip(self.proposals, nodes, strict=True)])
-        logs = self.log_weights(z)
-        likely = np.flatnonzero(np.isfinite(logs) & (logs >= np.sort(logs)[-4 * count] - 1))
-        if not len(likely):
-            raise Unresolved("no block update covers its posterior")
-        return [[u[row] for u in nodes] for row in np.resize(likely, count)], z[likely[0]]
+    def starts(self, rng: np.random.Generator) -> tuple[list[Floats], Floats]:
+        """For each of the proposals, rows of its uniform nodes. Also the first row's z."""
+        nodes, z = likely_starts(self.proposals, self.log_density, rng)
+        if not np.isfinite(self.log_weights(z[:1])):
+            raise Unresolved(UNCOVERED)
+        return nodes, z[0]
+
+    def log_density(self, z: Floats) -> Floats:
+        """The second part of `values`."""
+        return self.values(z)[1]
 
     def log_weights(self, z: Floats) -> Floats:
         """The log of the posterior's density over that of the proposals, up to a constant."""
-        parts = zip(self.proposals, np.split(z, [len(self.shared)], axis=1), strict=False)
-        return self.values(z)[1] - sum(each.log_density(own) for each, own in parts)
+        return log_weights(self.proposals, self.log_density, z)
 
     def covers(self, x: Floats, rng: np.random.Generator) -> bool:
         """Whether the proposals reach all the likely places among these values."""
@@ -91,13 +92,11 @@ class Coordinates:
         for k, each in enumerate(self.effects):
             mean, log_sd = self.marginal.normal(k, u)
             z.append((u[:, each.columns] - mean) * np.exp(-log_sd))
-        own = self.proposed(100, rng)
-        likely = (
-            self.values(np.hstack(z))[1] > np.median(self.values(own)[1]) - 10 - len(u.T) ** 0.5
-        )
+        theirs, own = np.hstack(z), self.proposed(100, rng)
+        floor = np.median(self.log_density(own)) - 10 - len(u.T) ** 0.5
         usual, high = np.quantile(np.maximum(self.log_weights(own), -1e300), [0.7, 0.99])
-        beyond = self.log_weights(np.hstack(z)) > high + 7 + 2 * (high - usual)
-        return bool((likely & beyond).mean() < 0.02)
+        beyond = self.log_weights(theirs) > high + 7 + 2 * (high - usual)
+        return bool((beyond & (self.log_density(theirs) > floor)).mean() < _MOST_MISSED)
 
     def evaluations(self, rng: np.random.Generator) -> list[float]:
         """For each of the `proposals`, about how often an iteration evaluates the density."""
@@ -130,7 +129,7 @@ class Coordinates:
         fixed = self.whitening.scores(self.marginal.modes[0].point[None])
 
         def log_density(scores: Floats) -> Floats:
-            return self.values(np.hstack([fixed.repeat(len(scores), axis=0), scores]))[1]
+            return self.log_density(np.hstack([fixed.repeat(len(scores), axis=0), scores]))
 
         fitted = Proposals.fitted(log_density, len(draws), rng.permuted(draws, axis=1).T)
         return replace(fitted, tail=np.minimum(fitted.tail + least_tail(len(draws)), 0.2))

@@ -1,68 +1,51 @@
-"""The posterior of the parameters that are not effects, and its modes."""
+"""The posterior of the shared parameters, with any effects integrated out, and its modes.
 
-from collections.abc import Callable, Sequence
+Each effect is integrated by adaptive Gauss-Hermite quadrature about its normal approximation
+(Liu and Pierce 1994, Biometrika 81:624). One approximation does not serve two modes, so each mode
+has maps of its own, and a point takes those of the nearest.
+"""
+
+from collections.abc import Sequence
 from copy import copy
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.own.graph.terms import Unresolved
-from jagsflow.own.tuning.effects import Effects, find_effects
-from jagsflow.own.tuning.target import Target
+from jagsflow.tuning.effects import Effects
 from jagsflow.tuning.mixture import Mixture
-from jagsflow.tuning.optimise import Mode, find_modes, modes_beyond
+from jagsflow.tuning.optimise import Mode, find_modes, heavy_modes, modes_beyond
+from jagsflow.tuning.proposals import LogDensity
 
 type Maps = list[Effects]  # every set, fitted about one mode
 
-_MOST_SHARED = 40
-_MOST_MODES, _MOST_STARTS = 24, 8  # the second with effects, where each start is dear
-_NEGLIGIBLE = np.log(1e-5)  # of the mass
-_CALL = 3e5  # the cost of the density, at any number of points
-_EFFORT = 3e7  # for a round of exploration, where the least will not do
-_POINTS = 500, 1500  # in a round
+_MOST_STARTS = 8  # with effects, where each start is dear
+_SETTLING = 5  # refits that a widened map needs
 _WIDENINGS, _WIDENING, _STEP = 16, 3.0, 1e-3  # how often, and by how much a log precision falls
 _SAME_MAP = 2.0  # a gain in log density under which a point needs no maps of its own
 
 
 class Marginal:
-    """`shared` and `local` are places among the target's cells, and the local ones are effects.
+    """Of a `joint` log density of `size` columns: the `local` ones are effects, the rest `shared`.
 
-    `fitting_cost` is what exploring it takes at best, with so many `points` a round. `charge` is
-    told the cost of each step, and may raise to stop it.
+    Each set of `effects` comes after those that its prior depends on. Once it has climbed, it has
+    `modes`, the heaviest first, and a `mixture` with a component for each.
     """
 
-    def __init__(self, target: Target) -> None:
-        self.target, self.effects = target, find_effects(target)
-        if sum(len(each.columns) for each in self.effects) == len(target.cells):
-            self.effects = []
-        self.local = np.concatenate([np.empty(0, int), *(each.columns for each in self.effects)])
-        self.shared = np.setdiff1d(np.arange(len(target.cells)), self.local)
-        if not 0 < len(self.shared) <= _MOST_SHARED:
-            raise Unresolved("its parameters do not suit a block update")
-        self.charge: Callable[[float], None] = lambda _: None
+    mixture: Mixture
+
+    def __init__(self, joint: LogDensity, size: int, effects: Maps) -> None:
+        self._joint, self._size, self.effects = joint, size, effects
+        self.local = np.concatenate([np.empty(0, int), *(each.columns for each in effects)])
+        self.shared = np.setdiff1d(np.arange(size), self.local)
         self.modes: list[Mode] = []
         self.maps: list[Maps] = []  # for each mode, if there are effects
         self.peaks = 0  # the modes, and those with too little mass to keep, which can trap a chain
-        density, size = target.density, len(self.shared)
-        rows = len(density.counts) + sum(step.target.size for step in density.replay.steps) / 3
-        each = (40 * rows + 300) * (1 + 4 * len(self.effects))  # a point, in nanoseconds
-        self._point_cost = each + 600 * size  # with its share of the exploration's arithmetic
-        self.points = int(np.clip(_EFFORT / each, *_POINTS))
-        climb = 10 * (size**2 / 2 + 2 * size + 14)
-        calls = 5e6 * (len(density.terms) + len(density.replay.steps)) * (1 + 3 * len(self.effects))
-        self.fitting_cost = each * (4 * climb + 2 * self.points + 100 * size) + calls / 3
-
-    @cached_property
-    def mixture(self) -> Mixture:
-        """A component for each mode."""
-        return Mixture.of(self.modes)
 
     def __call__(self, shared: Floats, maps: Maps | None = None) -> Floats:
         """The log density, with the effects integrated out roughly."""
-        self.charge(_CALL + len(shared) * self._point_cost)
         u, means, log_sds = self.placed(shared, maps=maps)
-        logs = self.target.log_density(u) + log_sds.sum(axis=1)
+        logs = self._joint(u) + log_sds.sum(axis=1)
         for each in self.effects:
             at = np.s_[:, each.columns]
             logs = logs + each.log_integrals(u, means[at], log_sds[at]).sum(axis=1)
@@ -71,11 +54,11 @@ class Marginal:
     def placed(
         self, shared: Floats, scores: Floats | None = None, maps: Maps | None = None
     ) -> tuple[Floats, Floats, Floats]:
-        """Every parameter on its unbounded scale, with the effects' means and log sds.
+        """Every column, with the effects at their `scores`, and the effects' means and log sds.
 
         By default each point takes the `maps` of the nearest mode.
         """
-        u, means, log_sds = np.zeros((3, len(shared), len(self.target.cells)))
+        u, means, log_sds = np.zeros((3, len(shared), self._size))
         u[:, self.shared] = shared
         offsets = np.zeros_like(u)
         offsets[:, self.local] = 0 if scores is None else scores
@@ -98,6 +81,7 @@ class Marginal:
         return found[0], found[1]
 
     def refit(self, maps: Maps, point: Floats, root: Floats) -> None:
+        """Fit the maps at the point, and a step to each side along each column of `root`."""
         shared = np.vstack([point, point + root.T, point - root.T])
         for each in maps:
             each.refit(shared, self.placed(shared, maps=maps)[0])
@@ -130,7 +114,7 @@ class Marginal:
             if self._is_known(start[0]):
                 continue
             maps = [each.widened() for each in self.effects]
-            for _ in range(Effects.SETTLING):
+            for _ in range(_SETTLING):
                 self.refit(maps, start[0], root[:, :0])
             if self.modes and not self(start, maps)[0] > self(start)[0] + _SAME_MAP:
                 ends = find_modes(self, start, root)
@@ -138,16 +122,10 @@ class Marginal:
                     continue
             self._add(maps, start[0], root)
 
-    def _keep(self, modes: list[Mode], maps: list[Maps] | None = None) -> None:
-        """Those that hold any mass, the heaviest first. A climb to an edge has no true scale."""
-        if not modes:
-            return
-        top = max(modes, key=lambda mode: mode.height)
-        most = max(mode.log_mass for mode in modes if mode.smooth or mode is top)
-        order = sorted(range(len(modes)), key=lambda k: (not modes[k].smooth, -modes[k].log_mass))
-        order = [k for k in order if modes[k].log_mass > most + _NEGLIGIBLE][:_MOST_MODES]
-        self.modes, self.maps = [modes[k] for k in order], [maps[k] for k in order] if maps else []
-        vars(self).pop("mixture", None)
+    def _keep(self, modes: list[Mode], maps: Sequence[Maps] = ()) -> None:
+        order = heavy_modes(modes)
+        self.modes, self.maps = [modes[k] for k in order], [maps[k] for k in order if maps]
+        self.mixture = Mixture.of(self.modes)
 
     def _widened(self, maps: Maps, point: Floats, root: Floats) -> Floats:
         """The point, with wider priors for any effects whose data it hides from their maps."""
