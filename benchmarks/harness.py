@@ -60,7 +60,7 @@ def cpu_with_children() -> float:
 
 
 def print_table(rows: list[dict[str, object]]) -> None:
-    """As Markdown, ready for the docs."""
+    """As Markdown, ready for results/."""
 
     def cell(value: object) -> str:
         return f"{float(f'{value:.3g}'):,.10g}" if isinstance(value, float) else str(value)
