@@ -205,8 +205,8 @@ _TABLE = [
 DISTRIBUTIONS = {f"d{law.name}": law for law in _TABLE}
 
 # Observed functions of their arguments: they have no density, only a condition to meet.
-SUMS = {"dsum", "sum"}
-CONSTRAINTS = {"dinterval", "dround", *SUMS}
+SUMS, COARSENING = {"dsum", "sum"}, {"dinterval", "dround"}
+CONSTRAINTS = SUMS | COARSENING
 SHAPED_LIKE_FIRST_ARGUMENT = {
     *("dmnorm", "dmnorm.vcov", "dmt", "dwish", "dscaled.wishart"),
     *("ddirch", "dmulti", "dsample", "dsum"),

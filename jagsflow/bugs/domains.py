@@ -5,15 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jagsflow.bugs.distributions import (
-    DISTRIBUTIONS,
-    NONNEGATIVE,
-    POSITIVE,
-    REAL,
-    UNIT,
-    JagsDistribution,
-    Range,
-)
+from jagsflow.bugs.distributions import DISTRIBUTIONS, NONNEGATIVE, POSITIVE, REAL, UNIT, Range
 from jagsflow.bugs.multivariate import least_eigenvalue
 from jagsflow.core.arrays import Floats
 
@@ -42,13 +34,16 @@ def _power_margin(base: Floats, power: Floats) -> Floats:
     return np.select([whole & (power >= 0), base == 0, whole], [0, power, np.abs(base)], base)
 
 
-def _of_parameters(law: JagsDistribution) -> list[Restriction]:
-    found = [_within(domain, at) for at, domain in enumerate(law.domains) if domain != REAL]
-    found += [Restriction(tuple(range(len(law.domains))), law.margin)] if law.margin else []
-    return [*found, _positive_definite(1)] if law.joint else found
+def _of_parameters(name: str, first: int = 0) -> list[Restriction]:
+    """Those of a distribution, as arguments from the position `first` on."""
+    law = DISTRIBUTIONS[name]
+    places = tuple(range(first, first + len(law.domains)))
+    found = [_within(domain, at) for at, domain in enumerate(law.domains, first) if domain != REAL]
+    found += [Restriction(places, law.margin)] if law.margin else []
+    return [*found, _positive_definite(first + 1)] if law.joint else found
 
 
-OF_DISTRIBUTIONS = {name: _of_parameters(law) for name, law in DISTRIBUTIONS.items()} | {
+OF_DISTRIBUTIONS = {name: _of_parameters(name) for name in DISTRIBUTIONS} | {
     "ddirch": [_within(NONNEGATIVE)],
     "dmulti": [_within(NONNEGATIVE)],
     "dwish": [_positive_definite(0), Restriction((0, 1), lambda scale, k: k - scale.shape[-1])],
@@ -65,11 +60,8 @@ OF_FUNCTIONS = {
     "/": [Restriction((1,), lambda divisor: np.abs(divisor) - POSITIVE[0])],
     "interp.lin": [Restriction((1,), lambda knots: np.diff(knots) - POSITIVE[0])],
     **{
-        kind + law.name: [
-            Restriction(tuple(at + 1 for at in positions), margin)
-            for positions, margin in _of_parameters(law)
-        ]
-        for law in DISTRIBUTIONS.values()
+        kind + name[1:]: _of_parameters(name, first=1)
+        for name in DISTRIBUTIONS
         for kind in ("d", "p", "q", "logdensity.")
     },
 }

@@ -78,10 +78,8 @@ def _rounded(x: Floats, digits: Floats) -> Floats:
     """Only the fraction is scaled, which settles values such as 1.15 as JAGS does."""
     digits = np.floor(digits + 0.5)
     whole, scale = np.trunc(x), 10 ** np.abs(digits)
-    rounded = np.where(
-        digits > 0, whole + np.rint((x - whole) * scale) / scale, np.rint(x / scale) * scale
-    )
-    return np.where(np.isinf(x), x, rounded)
+    fine, coarse = whole + np.rint((x - whole) * scale) / scale, np.rint(x / scale) * scale
+    return np.select([np.isinf(x), digits > 0], [x, fine], coarse)
 
 
 def _interpolate(x: Floats, knots: Floats, heights: Floats) -> Floats:
@@ -131,11 +129,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "logfact": lambda x: special.gammaln(x + 1),
     **{name: getattr(np, name) for name in ("abs", "exp", "log", "sqrt", "trunc")},
     **{name: getattr(np, name) for name in _TRIGONOMETRY},
-    **{
-        prefix + name: getattr(np, "arc" + name)
-        for name in _TRIGONOMETRY
-        for prefix in ("a", "arc")
-    },
+    **{a + name: getattr(np, "arc" + name) for name in _TRIGONOMETRY for a in ("a", "arc")},
     **{
         alias: function
         for name, law in DISTRIBUTIONS.items()

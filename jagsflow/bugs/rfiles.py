@@ -31,12 +31,8 @@ def rjags_script(
     loaded = dict.fromkeys(map(module_of, modules))
     lines = [f"load.module({json.dumps(name)})\n" for name in loaded]
     lines += [f'set.factory("{name}", "sampler", FALSE)\n' for name in samplers_off(code, modules)]
-    return _SCRIPT.format(
-        modules="".join(lines),
-        chains=chains,
-        adapt=adapt,
-        monitor=", ".join(map(json.dumps, monitor)),
-    )
+    names = ", ".join(map(json.dumps, monitor))
+    return _SCRIPT.format(modules="".join(lines), chains=chains, adapt=adapt, monitor=names)
 
 
 def r_dump(values: Mapping[str, Any]) -> str:

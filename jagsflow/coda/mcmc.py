@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -134,33 +134,18 @@ def mcmc_list(x: Draws, *more: pd.DataFrame | pd.Series) -> McmcList:
 
 def from_posterior(posterior: Posterior, start: int = 1, thin: int = 1) -> McmcList:
     """A fit's draws as coda's chains, the first of them numbered `start`."""
-    arrays = [
-        (
-            name,
-            each.values.transpose(0, 1, *range(each.values.ndim - 1, 1, -1)),
-            [*each.coords.values()],
-        )
-        for name, each in posterior.items()
-    ]
-    chains, defined = from_arrays(arrays, start, thin, na_rm=False), set(elements(posterior)[0])
+    chains, defined = from_variables(posterior.items(), start, thin), set(elements(posterior)[0])
     return chains[[name for name in chains.varnames if name in defined]]
 
 
-def from_arrays(
-    arrays: Sequence[tuple[str, Floats, Sequence[Sequence[Any]]]],
-    start: int,
-    thin: int,
-    na_rm: bool,
-) -> McmcList:
-    """Each is a name, its draws as (chain, draw, *dims in reverse), and the labels of its dims."""
-    columns = [
-        f"{name}[{','.join(map(str, cell[::-1]))}]" if cell else name
-        for name, _, labels in arrays
-        for cell in product(*labels[::-1])
-    ]
-    values = np.concatenate([draws.reshape(*draws.shape[:2], -1) for _, draws, _ in arrays], axis=2)
-    kept = ~np.isnan(values).any(axis=(0, 1)) | (not na_rm)
-    return McmcList(values[:, :, kept], np.array(columns)[kept].tolist(), start, thin)
+def from_variables(variables: Iterable[tuple[str, Variable]], start: int, thin: int) -> McmcList:
+    """A column for each element of the named variables. As in R, the first index runs fastest."""
+    columns, blocks = list[str](), []
+    for name, variable in variables:
+        cells = product(*reversed([*variable.coords.values()]))
+        columns += [f"{name}[{','.join(map(str, cell[::-1]))}]" if cell else name for cell in cells]
+        blocks.append(variable.values.reshape(*variable.values.shape[:2], -1, order="F"))
+    return McmcList(np.dstack(blocks), columns, start, thin)
 
 
 def is_one_chain(x: object) -> bool:

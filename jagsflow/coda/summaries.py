@@ -52,14 +52,8 @@ def summary(object: Draws, quantiles: Sequence[float] = (0.025, 0.25, 0.5, 0.75,
         "Time-series SE": np.where(error == 0, 0, error * unit),
     }
     percents = [f"{100 * level:g}%" for level in levels]
-    return Summary(
-        pd.DataFrame(statistics, x.varnames),
-        pd.DataFrame(points, x.varnames, percents),
-        x.start,
-        x.end,
-        x.thin,
-        x.nchain,
-    )
+    tables = pd.DataFrame(statistics, x.varnames), pd.DataFrame(points, x.varnames, percents)
+    return Summary(*tables, x.start, x.end, x.thin, x.nchain)
 
 
 @np.errstate(invalid="ignore")

@@ -67,9 +67,7 @@ class _Choice:
             name for name in graph.names(graph.defined & ~graph.fixed) if name in source.monitors
         ]
         self.overhead = KEPT_DRAW * sum(graph.cells[name].size for name in self.judged)
-        self.judged = self.judged or graph.names(
-            graph.free & graph.informative & ~self.factors.integrated
-        )
+        self.judged = self.judged or graph.names(self.factors.parameters)
         self.parameters: list[str] = []
         self.rivals: list[FormPilot] = []  # as written, and with glm
         self.survey: Survey | None = None
@@ -117,7 +115,6 @@ class _Choice:
 
     def _survey(self, marginal: ModelMarginal) -> Survey:
         states = np.array([graph_state(self.graph, each) for each in self.inits])
-        self.graph.evaluate(states[0])
         draws = states[:, marginal.target.cells]
         if marginal.effects:
             draws = marginal.target.density.replay.draws(self._best_rival().traces)
@@ -177,9 +174,8 @@ class _Choice:
         monitored = self.source.monitors.keys() & self.graph.cells.keys()
         rewrite = Rewrite(coordinates, monitored, coordinates.typical(self.rng))
         code, data = rewrite.program(verify_density(rewrite, z, self.rng))
-        states = [
-            dict(zip(rewrite.start_names, each, strict=True)) for each in zip(*starts, strict=True)
-        ]
+        rows = range(len(starts[0]))
+        states = [{n: u[k] for n, u in zip(rewrite.start_names, starts, strict=True)} for k in rows]
         program = replace(
             self.written,
             code=code,

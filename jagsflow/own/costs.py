@@ -67,7 +67,7 @@ def iteration_cost(graph: Graph, samplers: Sequence[Sequence[str]]) -> float:
     # whether glm samples it.
     uses = np.zeros((3, len(graph.values)))
     for (name, variable), count in nodes.items():
-        plates = [each for each in graph.random if each.relation.target.name == variable]
+        plates = [each for each in graph.random if each.name == variable]
         kind = next(kind for kind in _SAMPLERS if kind in name)
         densities, steps, own = _SAMPLERS[kind]
         for plate in plates[:1]:
@@ -80,7 +80,7 @@ def iteration_cost(graph: Graph, samplers: Sequence[Sequence[str]]) -> float:
         uses[:, sampled] += share * np.array([[densities], [steps], [kind == "glm::"]])
     informative = graph.informative | graph.parents(graph.informative)
     for plate in [*graph.steps, *graph.random]:
-        plate = plate.take(by_row(informative[plate.target]).any(axis=1))
+        plate = plate.within(informative)
         if not (rows := len(plate.target)):
             continue
         read = _uses_read(plate.reads, uses, rows)

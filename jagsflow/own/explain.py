@@ -8,11 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.bugs.distributions import (
-    CONSTRAINTS,
-    DISTRIBUTIONS,
-    SHAPED_LIKE_FIRST_ARGUMENT,
-)
+from jagsflow.bugs.distributions import CONSTRAINTS, DISTRIBUTIONS, SHAPED_LIKE_FIRST_ARGUMENT
 from jagsflow.bugs.functions import FUNCTIONS
 from jagsflow.bugs.syntax import ALIASES, Relation, parse
 from jagsflow.core.errors import ModelError, suggest
@@ -138,13 +134,12 @@ def _explain(text: str, code: str, data: Mapping[str, Any]) -> str:
         if match := re.search(pattern, text):
             meaning, found = template, match.groupdict()
             break
-    name = found.get("name") or ""
-    number = _line_number(text, code, name, found.get("text") or "")
+    name, word = found.get("name") or "", found.get("text") or ""
+    number = _line_number(text, code, name, word)
     lines = code.split("\n")
     line = lines[min(number, len(lines)) - 1].strip() if number else ""
-    hints = _hints(name, found.get("text") or "", line, code, data)
     quoted = f"\nLine {number}: {line}" if line else ""
-    message = meaning.format_map(found | hints)
+    message = meaning.format_map(found | _hints(name, word, line, code, data))
     return f"{message.strip()}{quoted}\nJAGS said:\n{indent(text, '  ')}"
 
 

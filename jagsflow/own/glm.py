@@ -26,7 +26,6 @@ from jagsflow.jags.engine import Engine
 from jagsflow.jags.library import JagsError
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import by_row
 from jagsflow.own.inits.given import graph_state
 from jagsflow.own.monitors import Monitor
 from jagsflow.own.parsed import OwnModel
@@ -118,23 +117,20 @@ def outcomes(graph: Graph, samplers: Samplers) -> list[Plate]:
     nodes = (Monitor.parse(node) for _, *own in samplers for node in own)
     parts = ((graph.cells[each.variable], each) for each in nodes)
     moved = graph.marking(*(cells[each.slices(cells.shape)] for cells, each in parts))
-    read = graph.children(moved) & graph.informative
-    plates = (plate.take(by_row(read[plate.target]).any(axis=1)) for plate in graph.random)
-    return [plate for plate in plates if len(plate.target)]
+    return graph.rows_holding(graph.children(moved) & graph.informative)
 
 
 @np.errstate(all="ignore")
 def fits_counts(graph: Graph, plates: list[Plate], values: State) -> bool:
     """Whether any counts lie near enough to their means, at these values of the unknowns."""
-    graph.evaluate(state := graph_state(graph, values))
+    state = graph_state(graph, values)
     return all(_is_near(p, state) for p in plates if p.relation.distribution in _RESIDUALS)
 
 
 def _is_near(plate: Plate, state: Floats) -> bool:
-    assert plate.law
-    x, (mean, *size), log_density = state[plate.target], plate.values(state), plate.law.log_density
-    best = log_density(x, x / np.maximum(size[0], 1) if size else x, *size)
-    residuals = np.sqrt(2 * np.abs(best - log_density(x, mean, *size)))
+    x, (mean, *size), law = state[plate.target], plate.values(state), plate.known_law
+    best = law.log_density(x, x / np.maximum(size[0], 1) if size else x, *size)
+    residuals = np.sqrt(2 * np.abs(best - law.log_density(x, mean, *size)))
     excess = np.maximum(residuals - _RESIDUALS[str(plate.relation.distribution)], 0)
     return bool(excess.sum() <= _MOST_BIAS * np.sqrt(len(x)))
 

@@ -17,11 +17,8 @@ def chosen_modules(code: str, asked: str | Iterable[str] | None) -> tuple[str, .
         pairs = zip(words, [*words[1:], "on"], strict=False)
         off = {name for name, status in pairs if status == "off"}
         # runjags's own module does not come with JAGS, and dic has no samplers.
-        asked = [
-            name
-            for name in [*loaded_by_user, *words]
-            if name not in {"on", "off", "runjags", "dic", *off}
-        ]
+        skipped = {"on", "off", "runjags", "dic", *off}
+        asked = [name for name in [*loaded_by_user, *words] if name not in skipped]
     names = list(asked) if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
     if not all(isinstance(name, str) for name in names):
         raise ModelError(f"modules must be a list of names, such as ['glm'], not {asked!r}.")

@@ -31,9 +31,7 @@ class Monitor:
         """The elements along each axis of a variable of that shape, counted from 1."""
         whole = [f"1:{size}" for size in shape]
         if len(indices := self.indices or whole) == len(shape):
-            ends = [
-                (index or every).split(":") for index, every in zip(indices, whole, strict=True)
-            ]
+            ends = [(index or whole[axis]).split(":") for axis, index in enumerate(indices)]
             ranges = [range(int(pair[0]), int(pair[-1]) + 1) for pair in ends]
             if all(r and r[0] >= 1 and r[-1] <= n for r, n in zip(ranges, shape, strict=True)):
                 return ranges

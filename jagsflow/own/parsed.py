@@ -89,10 +89,9 @@ class OwnModel:
         if not (self.syntax and self.syntax.data and self.has_random_data):
             return self
         code, span = self.code, self.syntax.data.span
-        line_ends = "\n" * code[span].count("\n")  # error messages must still name the right line
-        code = (
-            f"{code[: span.start]}/* data block: now in the data */{line_ends}{code[span.stop :]}"
-        )
+        # With its line ends, since error messages must still name the right line.
+        remark = "/* data block: now in the data */" + "\n" * code[span].count("\n")
+        code = code[: span.start] + remark + code[span.stop :]
         return type(self)(code, self.data | self._data_block(seed))
 
     def _data_block(self, seed: int | None) -> dict[str, Floats]:

@@ -119,8 +119,7 @@ class OwnSource(Source):
     @cached_property
     def _parameters(self) -> list[str]:
         factors = self.model.known_factors()
-        graph = factors.graph
-        return graph.names(graph.free & graph.informative & ~factors.integrated)
+        return factors.graph.names(factors.parameters)
 
     def _holds(self, posterior: Posterior, nodes: Sequence[str]) -> bool:
         graph = self.model.known_factors().graph

@@ -15,10 +15,8 @@ def read_code(model: str | PathLike[str]) -> str:
     """BUGS text, or the text of a file, with plain spaces and line ends."""
     if not isinstance(model, str | PathLike):
         raise ModelError(f"The model must be BUGS text or a path, not {type(model).__name__}.")
-    text = (
-        model if isinstance(model, str) and re.search(r"[{\n]|\s~", model) else _read(Path(model))
-    )
-    _check_length(text)
+    is_code = isinstance(model, str) and re.search(r"[{\n]|\s~", model)
+    _check_length(text := str(model) if is_code else _read(Path(model)))
     return re.sub(r"[^\S\n\t]", " ", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
 
 
@@ -35,9 +33,7 @@ def tagged(code: str, tag: str) -> list[str]:
 def tagged_monitors(code: str) -> list[str]:
     """runjags's names for the DIC and its parts all come down to the deviance here."""
     names = tagged(code, "monitor")
-    defined = {
-        name for name in names if re.search(rf"(?<![\w.]){re.escape(name)}\)?\s*[\[~<=]", code)
-    }
+    defined = {n for n in names if re.search(rf"(?<![\w.]){re.escape(n)}\)?\s*[\[~<=]", code)}
     return ["deviance" if name.lower() in _DIC and name not in defined else name for name in names]
 
 

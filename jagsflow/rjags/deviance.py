@@ -22,12 +22,8 @@ def record(
     progress_bar: str | None,
 ) -> dict[str, dict[str, Floats]]:
     """Run with monitors on whole variables, listed by kind. Any deviance among them is complete."""
-    derived = {
-        (name, kind)
-        for kind, names in variables.items()
-        for name in names
-        if name not in model._engine.variables
-    }
+    monitors = {(name, kind) for kind, names in variables.items() for name in names}
+    derived = {(name, kind) for name, kind in monitors if name not in model._engine.variables}
     if not (deviance := completed_deviance(model) if derived else None):
         return model._record(variables, n_iter, thin, progress_bar)
     for name, kind in derived - {("deviance", "trace")}:

@@ -61,8 +61,7 @@ def dic_samples(
     if completed_deviance(model):
         penalty = CensoredPenalty(model._own.known_factors())
         traces = model._record({"trace": penalty.nodes}, n_iter, thin, progress_bar)["trace"]
-        deviance, penalties = penalty.means(traces, type)
-        return Dic(deviance, penalties, type)
+        return Dic(*penalty.means(traces, type), type)
     means = model._record({"mean": ["deviance", type]}, n_iter, thin, progress_bar)["mean"]
     return Dic(means["deviance"], means[type], type)
 

@@ -14,10 +14,8 @@ type Values = Mapping[str, Any]
 type Inits = Values | Sequence[Values] | Callable[..., Values] | None
 
 NAME, SEED, STATE = ".RNG.name", ".RNG.seed", ".RNG.state"
-GENERATORS = tuple(
-    f"base::{name}"
-    for name in ("Wichmann-Hill", "Marsaglia-Multicarry", "Super-Duper", "Mersenne-Twister")
-)
+_KINDS = "Wichmann-Hill", "Marsaglia-Multicarry", "Super-Duper", "Mersenne-Twister"
+GENERATORS = tuple(f"base::{name}" for name in _KINDS)
 
 
 def for_each_chain(inits: Inits, chains: int) -> list[dict[str, Any]]:
@@ -82,13 +80,10 @@ def _converted(given: Values) -> dict[str, Any]:
 
 
 def _agree(one: Values, other: Values, names: Collection[str]) -> bool:
-    return all(
-        name in one
-        and name in other
-        and np.array_equal(one[name], other[name], equal_nan=name != NAME)
-        for name in names
-        if name in one or name in other
-    )
+    """Whether both have the same values, or none, under those names."""
+    own = one.keys() & names
+    are_same = (np.array_equal(one[name], other[name], equal_nan=name != NAME) for name in own)
+    return own == other.keys() & names and all(are_same)
 
 
 def _seed(entropy: Sequence[int] | None) -> int:

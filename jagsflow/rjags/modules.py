@@ -55,11 +55,8 @@ def parallel_seeds(factory: str, nchain: int) -> list[dict[str, Any]]:
 
 
 def _factories(kind: str) -> dict[str, bool]:
-    return {
-        name: active
-        for name, active in library.factories(kind).items()
-        if module_of(name) in ("base", *loaded_by_user)
-    }
+    in_use = "base", *loaded_by_user
+    return {name: on for name, on in library.factories(kind).items() if module_of(name) in in_use}
 
 
 def _check_factory(name: str, kind: str) -> None:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from jagsflow.fitted import Fit
 
 _SHARES = 0.025, 0.25, 0.5, 0.75, 0.975
+_KEPT = 1000  # draws a chain, to which R2jags thins by default
 _LONG = 1e15  # past which a number is printed with an exponent
 
 
@@ -158,9 +159,8 @@ def jags(
 
     n_iter = whole_number("n_iter", n_iter)
     n_burnin = n_iter // 2 if n_burnin is None else whole_number("n_burnin", n_burnin, least=0)
-    n_thin = (
-        max(1, (n_iter - n_burnin) // 1000) if n_thin is None else whole_number("n_thin", n_thin)
-    )
+    n_thin = max(1, (n_iter - n_burnin) // _KEPT) if n_thin is None else n_thin
+    n_thin = whole_number("n_thin", n_thin)
     if (draws := (n_iter - n_burnin) // n_thin) < 2:
         raise ModelError(
             f"n_iter = {n_iter:,} counts the burn-in of {n_burnin:,} too, which leaves fewer than "

@@ -1,13 +1,15 @@
 """Monitored runs: `jags_samples` for arrays and `coda_samples` for flat chains."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from jagsflow.coda.arguments import run_length, strings
-from jagsflow.coda.mcmc import McmcList, from_arrays
+from jagsflow.coda.mcmc import McmcList, from_variables
 from jagsflow.core.arrays import Floats
+from jagsflow.core.chains import Variable
 from jagsflow.core.errors import ModelError, suggest, warn
 from jagsflow.own.monitors import Monitor
 from jagsflow.rjags.deviance import DEVIANCE_MONITORS, record
@@ -62,13 +64,16 @@ def coda_samples(
     n_iter, thin = run_length(n_iter, thin)
     start = model.iter() + thin  # rjags's label; the draw is that of the first iteration
     traces = _sample(model, {"trace": names}, n_iter, thin, progress_bar)["trace"]
-    arrays = [
-        (m.variable, trace[m.slices(trace.shape[:-2])].T, m.ranges(trace.shape[:-2]))
-        if m.indices or trace[..., 0, 0].size > 1
-        else (m.variable, trace[0].T, [])
-        for m, trace in traces.values()
-    ]
-    return from_arrays(arrays, start, thin, na_rm)
+    chains = from_variables([(m.variable, _part(m, t)) for m, t in traces.values()], start, thin)
+    kept = ~np.isnan(chains.values).any(axis=(0, 1)) | (not na_rm)
+    return McmcList(chains.values[..., kept], list(compress(chains.varnames, kept)), start, thin)
+
+
+def _part(monitor: Monitor, trace: Floats) -> Variable:
+    if not monitor.indices and trace[..., 0, 0].size == 1:
+        return Variable(trace[0].T)
+    values = np.moveaxis(trace[monitor.slices(trace.shape[:-2])], (-1, -2), (0, 1))
+    return Variable.numbered(monitor.variable, values, monitor.ranges(trace.shape[:-2]))
 
 
 def _sample(
@@ -81,9 +86,7 @@ def _sample(
     """For each kind, the whole variable behind each monitor's name, in rjags's order."""
     shapes = dict.fromkeys(DEVIANCE_MONITORS, (1,)) | model._engine.shapes()
     monitors = {kind: _monitors(names, shapes) for kind, names in wanted.items()}
-    variables = {
-        kind: sorted({m.variable for m in chosen.values()}) for kind, chosen in monitors.items()
-    }
+    variables = {kind: sorted({m.variable for m in own.values()}) for kind, own in monitors.items()}
     arrays = record(model, variables, n_iter, thin, progress_bar)
     for name, values in arrays.get("trace", {}).items():
         undefined = np.isnan(values).all(axis=(-2, -1))

@@ -7,7 +7,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, count, listing, warn
 from jagsflow.own.graph.intervals import Intervals, find_intervals, latent_bounds
-from jagsflow.own.graph.terms import Mask, Selection
+from jagsflow.own.graph.terms import Mask, Selection, largest_read
 
 _SUBSTITUTES = {"the limit": 1.0, "half the limit": 0.5, "the limit over root 2": 0.5**0.5}
 
@@ -23,11 +23,8 @@ def check_intervals(intervals: Intervals) -> None:
 
 def _check_limits(intervals: Intervals) -> None:
     graph, name, cuts = intervals.graph, intervals.argument_name(1), intervals.cuts
-    blank = np.zeros(len(cuts), bool)
     lacking = graph.downstream(graph.undefined & ~graph.doubtful)
-    for cells in intervals.plate.arguments[1].reads:
-        blank |= lacking[cells].any(axis=1)
-    if blank.any():
+    if (blank := largest_read(intervals.plate.arguments[1].reads, lacking, len(cuts))).any():
         raise DataError(
             f"The limit {name} is NA in {intervals.name_rows(blank, of_value=False)}, but "
             "dinterval needs one in every row that it covers, measured or not. Give a measured "
@@ -64,12 +61,9 @@ def _check_measured_rows(intervals: Intervals) -> None:
     codes, cuts, measured = intervals.codes, intervals.cuts, intervals.measured
     lower, upper = intervals.limits(cuts)
     # Limits are often stored with fewer digits than values, or computed by another route.
-    wrong = ((values < lower) & ~_close(values, lower)) | (
-        (values > upper) & ~_close(values, upper)
-    )
-    if not wrong.any():
-        return
-    if _zero_marks_events(intervals, wrong):
+    wrong = (values < lower) & ~_close(values, lower)
+    wrong |= (values > upper) & ~_close(values, upper)
+    if not wrong.any() or _zero_marks_events(intervals, wrong):
         return
     due = (values[:, None] > cuts).sum(axis=1)
     if cuts.shape[1] == 1 and wrong.sum() > 0.5 * (measured & (values != cuts[:, 0])).sum():
@@ -127,10 +121,9 @@ def _check_ties(intervals: Intervals) -> None:
                 f"limit, which JAGS would fit as exact values. Set {subject} to NA there."
             )
         limits = intervals.cuts[below, 0]
-        few_and_low = len(np.unique(limits)) <= (len(limits) + 1) / 2 and (
-            np.median(limits) <= np.median(values[tied])
-        )
-        if not few_and_low:  # follow-up times, with an event flag passed as the code
+        are_few = len(np.unique(limits)) <= (len(limits) + 1) / 2
+        # Limits that are many or high are follow-up times, with an event flag passed as the code.
+        if not (are_few and np.median(limits) <= np.median(values[tied])):
             _refuse_flipped(intervals, tied, "give each measured row a limit below its value")
     found = (
         f"{subject} equals its limit in {intervals.name_rows(tied)}, where {name} says that it is "
@@ -185,9 +178,8 @@ def _check_substitutes(intervals: Intervals) -> None:
 
 
 def _is_discrete(intervals: Intervals) -> bool:
-    graph, value = intervals.graph, intervals.plate.arguments[0]
-    discrete = graph.mask(plate for plate in graph.random if plate.law and plate.law.discrete)
-    return isinstance(value, Selection) and bool(discrete[value.cells].all())
+    value = intervals.plate.arguments[0]
+    return isinstance(value, Selection) and bool(intervals.graph.discrete[value.cells].all())
 
 
 def _is_exact_class(intervals: Intervals) -> Mask:
@@ -199,21 +191,20 @@ def _check_support(intervals: Intervals) -> None:
     graph = intervals.graph
     lower, upper = latent_bounds(graph, [intervals])
     latent = graph.marking(*(each.cells for each in intervals.latents))
-    for plate in (plate for plate in graph.random if plate.law and latent[plate.target].any()):
+    for plate in (plate for plate in graph.holding(latent) if plate.law):
         cells, (least, most) = plate.target, graph.constant_support(plate)
         low, high = np.maximum(lower[cells], least), np.minimum(upper[cells], most)
         empty = low >= high
-        if plate.law and plate.law.discrete:
+        if is_count := plate.known_law.discrete:
             empty = np.maximum(np.floor(lower[cells]) + 1, np.ceil(least)) > np.floor(high)
         if (empty := empty & latent[cells]).any():
             rows = intervals.covered(graph.marking(cells[empty]))
             ends = [end[rows][0] for end in intervals.limits(intervals.cuts)]
-            name = plate.relation.target.name
             raise DataError(
                 f"{intervals.indicator} puts {intervals.subject} in ({ends[0]:g}, {ends[1]:g}] in "
                 f"{intervals.name_rows(rows)}, which is impossible: under "
-                f"{plate.relation.distribution} on line {plate.relation.line}, {name} "
-                f"{'is a whole number' if plate.law and plate.law.discrete else 'lies'} between "
+                f"{plate.relation.distribution} on line {plate.relation.line}, {plate.name} "
+                f"{'is a whole number' if is_count else 'lies'} between "
                 f"{least[empty][0]:g} and {most[empty][0]:g}. The limit "
                 f"{intervals.argument_name(1)} may be on the log scale, or a placeholder. Pass "
                 f"it on the scale of {intervals.subject}."

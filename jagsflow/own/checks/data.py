@@ -52,7 +52,7 @@ def check_model(model: OwnModel, inits: Sequence[Mapping[str, Any]] = ()) -> lis
 
 def _check_observations(graph: Graph, plate: Plate) -> None:
     if (wrong := _impossible(graph, plate, graph.values)).any():
-        name, first = plate.relation.target.name, graph.values[plate.target][wrong][0]
+        name, first = plate.name, graph.values[plate.target][wrong][0]
         raise DataError(
             f"{name} is impossible in {_rows(graph, plate, wrong)}: it is {first:g}, but "
             f"{_describe_support(graph, plate, wrong)}. Correct the value, set it to NA and censor "
@@ -61,9 +61,8 @@ def _check_observations(graph: Graph, plate: Plate) -> None:
 
 
 def _check_bounds_of_counts(graph: Graph, plate: Plate) -> None:
-    assert plate.law
     least = graph.constant(plate.truncation[0])
-    if plate.law.discrete and len(fractions := least[(least > 0) & (least % 1 > 0)]):
+    if plate.known_law.discrete and len(fractions := least[(least > 0) & (least % 1 > 0)]):
         bound, whole = fractions[0], int(fractions[0])
         warn(
             f"On line {plate.relation.line}, T({bound}, ) rules out a count of {whole}, but JAGS "
@@ -74,25 +73,21 @@ def _check_bounds_of_counts(graph: Graph, plate: Plate) -> None:
 
 def _impossible(graph: Graph, plate: Plate, state: Floats) -> Mask:
     """Values that no choice of the unknown parameters allows."""
-    assert plate.law
     x, (least, most) = state[plate.target], graph.constant_support(plate)
     wrong = np.isinf(x) | (x < least) | (x > most)
-    if plate.law.discrete:
+    if (law := plate.known_law).discrete:
         return wrong | (np.abs(x - np.round(x)) > 1e-7 * np.maximum(1, np.abs(x)))
-    if (edge := (x == least) | (x == most)).any() and not callable(plate.law.bounds):
+    if (edge := (x == least) | (x == most)).any() and not callable(law.bounds):
         # At the edge, only a shape of exactly 1 gives a density that is neither 0 nor infinite.
         parameters = [np.nan_to_num(graph.constant(term), nan=1.5) for term in plate.arguments]
-        wrong |= (
-            edge & np.isin(x, plate.law.bounds) & np.isinf(plate.law.log_density(x, *parameters))
-        )
+        wrong |= edge & np.isin(x, law.bounds) & np.isinf(law.log_density(x, *parameters))
     return wrong
 
 
 def _describe_support(graph: Graph, plate: Plate, rows: Mask) -> str:
-    assert plate.law
     least, most = (end[rows][0] for end in graph.constant_support(plate))
     where = f"{plate.relation.distribution} on line {plate.relation.line}"
-    if plate.law.discrete:
+    if plate.known_law.discrete:
         return f"{where} takes whole numbers from {least:g} to {most:g}"
     return f"{where} takes finite values between {least:g} and {most:g}"
 
@@ -132,30 +127,26 @@ def _check_inits(factors: Factors, given: Mapping[str, Floats]) -> None:
                 f"The initial value {graph.label(cell)} = {state[cell]:g} is impossible: "
                 f"{_describe_support(graph, plate, wrong)}. Change it, or leave it out."
             )
-            _complain(problem, fatal=_needs_valid_start(factors, plate, wrong))
+            _complain(problem, factors, plate, wrong)
     lower, upper = latent_bounds(graph, factors.intervals)
     for plate in graph.random:
         cells = plate.target
         if (wrong := (state[cells] <= lower[cells]) | (state[cells] > upper[cells])).any():
             cell = cells[wrong][0]
             problem = (
-                f"The initial values of {plate.relation.target.name} lie outside the censoring "
+                f"The initial values of {plate.name} lie outside the censoring "
                 f"interval in {_rows(graph, plate, wrong)}: {graph.label(cell)} = {state[cell]:g}, "
                 f"but its code puts it in ({lower[cell]:g}, {upper[cell]:g}]. Start it inside, or "
                 "leave it NA."
             )
-            _complain(problem, fatal=_needs_valid_start(factors, plate, wrong))
+            _complain(problem, factors, plate, wrong)
 
 
-def _needs_valid_start(factors: Factors, plate: Plate, rows: Mask) -> bool:
-    """JAGS redraws a plainly censored node, so scripts with a bad start for one do run."""
+def _complain(problem: str, factors: Factors, plate: Plate, rows: Mask) -> None:
+    """JAGS redraws a plainly censored node, so a bad start for one is only warned of."""
     latents = (latent for each in factors.intervals for latent in each.latents)
     plain = factors.graph.marking(*(each.cells for each in latents if not each.transformed))
     simple = plate.law and not (plate.law.discrete or plate.relation.is_truncated)
-    return not (simple and (plain & factors.integrated)[plate.target[rows]].all())
-
-
-def _complain(problem: str, fatal: bool) -> None:
-    if fatal:
+    if not (simple and (plain & factors.integrated)[plate.target[rows]].all()):
         raise ModelError(problem)
     warn(problem)

@@ -46,9 +46,8 @@ def _limits(intervals: Intervals, rows: Mask, ends: list[Floats]) -> str:
 
 
 def _describe_observed(graph: Graph) -> str:
-    sizes = {
-        name: int(graph.observed[graph.cells[name]].sum()) for name in graph.names(graph.observed)
-    }
+    observed = graph.observed
+    sizes = {name: int(observed[graph.cells[name]].sum()) for name in graph.names(observed)}
     if not sizes:
         unread = " in the part of the model that was read" if graph.skipped else ""
         return f"No node is observed{unread}, so the draws come from the prior."
@@ -61,9 +60,8 @@ def _describe_observed(graph: Graph) -> str:
 
 def _describe_skipped(graph: Graph) -> list[str]:
     reasons = dict(graph.skipped)
-    for plate in graph.random:
-        name = plate.relation.distribution
-        if not plate.law and name not in CONSTRAINTS and graph.observed[plate.target].any():
+    for plate in graph.holding(graph.observed):
+        if not plate.law and (name := plate.relation.distribution) not in CONSTRAINTS:
             reasons.setdefault(plate.relation, f"the values that {name} allows are not known")
     lines = dict.fromkeys(f"line {each.line} ({why})" for each, why in reasons.items())
     return [f"Checks skipped for {listing(lines)}."] if lines else []

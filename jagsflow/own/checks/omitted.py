@@ -25,18 +25,10 @@ _WAY_OUT = "If they really are missing, drop them, or pass check=False (--no-che
 
 def check_codes_present(intervals: Intervals, censored: Mask, unused: Mapping[str, Floats]) -> None:
     """`censored` marks the cells that some dinterval does censor."""
-    graph, plate, name, subject = (
-        intervals.graph,
-        intervals.plate,
-        intervals.indicator,
-        intervals.subject,
-    )
-    blank = np.isnan(intervals.values)
-    if (
-        not blank.any()
-        or intervals.censored.any()
-        or graph.parents(graph.observed)[plate.target].any()
-    ):
+    graph, plate, blank = intervals.graph, intervals.plate, np.isnan(intervals.values)
+    name, subject = intervals.indicator, intervals.subject
+    is_read = graph.parents(graph.observed)[plate.target].any()
+    if is_read or not blank.any() or intervals.censored.any():
         return
     if (graph.sources([plate.arguments[0].take(blank)]) & censored).any():
         return
@@ -74,13 +66,9 @@ def check_zeros_coded(intervals: Intervals) -> None:
     """Zeros that have no code, where a continuous value is never otherwise under its limit."""
     graph, values, limit = intervals.graph, intervals.values, intervals.cuts[:, 0]
     zeros = (values == 0) & (limit > 0) & np.isnan(intervals.codes)
-    discrete = graph.mask(plate for plate in graph.random if plate.law and plate.law.discrete)
     alone = not (values[~zeros] < limit[~zeros]).any() and (values > limit).any()
-    if (
-        zeros.sum() > 1
-        and alone
-        and not discrete[graph.sources([intervals.plate.arguments[0]])].any()
-    ):
+    is_count = graph.discrete[graph.sources(intervals.plate.arguments[:1])].any()
+    if zeros.sum() > 1 and alone and not is_count:
         raise DataError(
             f"{intervals.subject} is 0 in {intervals.name_rows(zeros)}, and nowhere else under its "
             "limit. These look like non-detects, which JAGS would fit as exact values. Set "
@@ -92,17 +80,13 @@ def check_zeros_coded(intervals: Intervals) -> None:
 def check_truncation(graph: Graph, plate: Plate, censored: Mask) -> None:
     """`T(,)` on rows that are NA tells the model nothing about the parameters."""
     blank = (graph.free & ~graph.informative)[plate.target]
-    if (
-        not plate.relation.is_truncated
-        or blank.ndim > 1
-        or not blank.any()
-        or censored[plate.target].any()
-    ):
+    is_bounded = plate.relation.is_truncated and blank.ndim == 1
+    if not (is_bounded and blank.any()) or censored[plate.target].any():
         return
-    name, rows = plate.relation.target.name, plate.take(blank)
+    name, rows = plate.name, plate.take(blank)
     siblings = _observed_alike(graph, rows)
     values = np.concatenate([graph.values[each.target] for each in siblings] or [np.empty(0)])
-    handled = any(censored[graph.cells[each.relation.target.name]].any() for each in siblings)
+    handled = any(censored[graph.cells[each.name]].any() for each in siblings)
     if not len(values) or handled or graph.is_scalar(name):
         return
     effect = (
@@ -112,9 +96,7 @@ def check_truncation(graph: Graph, plate: Plate, censored: Mask) -> None:
     )
     remedy = "If they are censored, use dinterval, or write I(,) as in WinBUGS."
     bounds = graph.constant_support(rows)
-    theirs = [
-        np.concatenate(ends) for ends in zip(*map(graph.constant_support, siblings), strict=True)
-    ]
+    theirs = np.hstack([graph.constant_support(each) for each in siblings])
     own_variable = graph.observed[graph.cells[name]].any()
     positive, doubtful = _is_positive(graph, Selection(rows.target)), False
     many = blank.sum() > _MANY * (blank.sum() + len(values))
@@ -148,16 +130,13 @@ def _observed_alike(graph: Graph, rows: Plate) -> list[Plate]:
 
     There are none if a discrete node may hold the censored rows' probabilities.
     """
-    sources, name = graph.sources(rows.arguments), rows.relation.target.name
-    related = [
-        plate
-        for plate in graph.random
-        if graph.observed[plate.target].any() and (graph.sources(plate.arguments) & sources).any()
-    ]
+    sources, name = graph.sources(rows.arguments), rows.name
+    observed = graph.holding(graph.observed)
+    related = [plate for plate in observed if (graph.sources(plate.arguments) & sources).any()]
     if any(plate.law is not rows.law and plate.law and plate.law.discrete for plate in related):
         return []
     alike = [plate for plate in related if plate.law is rows.law]
-    alike = [plate for plate in alike if plate.relation.target.name == name] or alike
+    alike = [plate for plate in alike if plate.name == name] or alike
     return [plate.take(graph.observed[plate.target]) for plate in alike]
 
 
@@ -179,8 +158,8 @@ def _stop_at(values: Floats, limits: Floats, side: int, on_log_scale: bool) -> b
 
 
 def _is_positive(graph: Graph, value: object) -> bool:
-    laws = (plate for plate in graph.random if plate.law and not plate.law.discrete)
-    positive = graph.mask(plate for plate in laws if plate.law and plate.law.bounds == NONNEGATIVE)
+    laws = (plate for plate in graph.random if plate.law and plate.law.bounds == NONNEGATIVE)
+    positive = graph.mask(laws) & ~graph.discrete
     return isinstance(value, Selection) and bool(positive[value.cells].all())
 
 

@@ -10,13 +10,16 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from jagsflow.bugs.distributions import REAL
 from jagsflow.bugs.multivariate import JOINT_DENSITIES
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import Intervals, LatentLimits, find_intervals, latent_bounds
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Constant, Mask, Selection, Term, Unresolved, apply, by_row
+from jagsflow.own.graph.terms import Constant, Mask, Selection, Term, Unresolved, apply
+
+type Limits = tuple[Term, Term]  # the lower and the upper
 
 _NUDGED = "ifelse(x < 0, x, x + 1.0E-7)"  # as the CDF of a count does before it rounds down
 
@@ -27,11 +30,15 @@ class Factor:
 
     plate: Plate
     log_density: Term
-    limits: tuple[Term, Term] | None = None
+    limits: tuple[Term, ...] = ()
 
 
 class Factors:
-    """`integrated` marks the censored cells that have a CDF, and on which no data depend."""
+    """Of a graph, whose censored cells are `latent`.
+
+    Those that have a CDF, and on which no data depend, are `integrated`. The other unknowns on
+    which data depend are the `parameters`.
+    """
 
     @np.errstate(all="ignore")
     def __init__(self, graph: Graph) -> None:
@@ -42,15 +49,16 @@ class Factors:
         self.has_children = graph.parents(graph.informative, self._others)
         self.has_children |= graph.sources(each.cutpoints for each in self.intervals)
         with_cdf = [plate for plate in self._others if plate.law and not plate.law.joint]
-        discrete = graph.mask(plate for plate in with_cdf if plate.law and plate.law.discrete)
         kept = self.has_children | ~graph.mask(with_cdf)
         for each in self.intervals:
             if (rest := each.censored & ~each.covered(graph.free)).any():
                 kept |= graph.sources([each.plate.arguments[0].take(rest)])
         for latent in self._latents:
             repeated = _moves(latent) and len(np.unique(latent.cells)) < len(latent.cells)
-            kept[latent.cells] |= repeated | (latent.transformed & discrete[latent.cells])
-        self.integrated = graph.marking(*(latent.cells for latent in self._latents)) & ~kept
+            kept[latent.cells] |= repeated | (latent.transformed & graph.discrete[latent.cells])
+        self.latent = graph.marking(*(latent.cells for latent in self._latents))
+        self.integrated = self.latent & ~kept
+        self.parameters = graph.free & graph.informative & ~self.integrated
 
     @cached_property
     def measured(self) -> list[Factor]:
@@ -61,15 +69,12 @@ class Factors:
     def censored(self) -> list[Factor]:
         lower, upper = latent_bounds(self.graph, self.intervals)
         moving, factors = list(filter(_moves, self._latents)), []
-        for plate in (plate for plate in self._others if self.integrated[plate.target].any()):
-            plate = plate.take(self.integrated[plate.target])
+        for plate in self.graph.rows_holding(self.integrated):
             kinds = [np.isfinite(end[plate.target]) for end in (lower, upper)]
             kinds += [np.isin(plate.target, latent.cells) for latent in moving]
             kind = np.unique(np.packbits(kinds, axis=0).T, axis=0, return_inverse=True)[1].ravel()
             for part in (plate.take(kind == each) for each in range(kind.max() + 1)):
-                ends: list[tuple[Term, Term]] = [
-                    (Constant(lower[part.target]), Constant(upper[part.target]))
-                ]
+                ends: list[Limits] = [(Constant(lower[part.target]), Constant(upper[part.target]))]
                 for latent in (latent for latent in moving if part.target[0] in latent.cells):
                     order = np.argsort(latent.cells)
                     own = latent.take(order[np.searchsorted(latent.cells[order], part.target)])
@@ -86,8 +91,7 @@ class Factors:
     @np.errstate(all="ignore")
     def densities(self, cells: Mask) -> list[Factor]:
         """Those of the stochastic nodes that hold the cells."""
-        plates = (plate.take(by_row(cells[plate.target]).any(axis=1)) for plate in self._others)
-        return [self._density(plate) for plate in plates if len(plate.target)]
+        return [self._density(p.within(cells)) for p in self._others if cells[p.target].any()]
 
     def untruncated(self, plate: Plate) -> Term:
         """The log density of its nodes, as JAGS's logdensity functions give it."""
@@ -109,9 +113,9 @@ class Factors:
                 term = apply("+", term, check)
         return Factor(plate, term)
 
-    def _censored(self, plate: Plate, ends: list[tuple[Term, Term]]) -> Factor:
+    def _censored(self, plate: Plate, ends: list[Limits]) -> Factor:
         least, most = self._truncation(plate)
-        if plate.law and plate.law.discrete:
+        if plate.known_law.discrete:
             least = apply("count below", least, function=lambda x: np.ceil(x) - 1, elementwise=True)
         lowers, uppers = zip(*ends, (least, most), strict=True)
         limits = _tightest(lowers, ">"), _tightest(uppers, "<")
@@ -146,13 +150,11 @@ class Factors:
             least, most = (formula(_NUDGED, x=end) for end in (formula("x - 1", x=least), most))
         return apply("-", term, self._of_law(plate, "logmass", least, most), function=_normalised)
 
-    def _truncation(self, plate: Plate) -> tuple[Term, Term]:
+    def _truncation(self, plate: Plate) -> Limits:
         """The least and the greatest value that `T(,)` allows."""
         least, most = (
-            Constant(np.array([infinite])) if given is None else self.graph.folded(term)
-            for given, term, infinite in zip(
-                plate.relation.truncation, plate.truncation, (-np.inf, np.inf), strict=True
-            )
+            Constant(np.array([end])) if given is None else self.graph.folded(plate.truncation[k])
+            for k, (given, end) in enumerate(zip(plate.relation.truncation, REAL, strict=True))
         )
         return least, most
 

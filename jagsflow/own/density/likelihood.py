@@ -43,34 +43,30 @@ class Deviance:
 
 def likelihood(factors: Factors, measured: bool = True) -> LogDensities:
     """That of the censored rows, and of the `measured` ones."""
+    graph = factors.graph
     with _refusing(
         "JAGS's deviance leaves out the censored rows, and they cannot be added: {}. For a "
         "deviance, DIC or LOO, write each censored row's probability p[i] in the model, and "
         "observe ones[i] ~ dbern(p[i]) in place of dinterval."
     ):
         _require_cdfs(factors)
-        rows = LogDensities(factors.graph, factors.censored)
+        rows = LogDensities(graph, factors.censored)
     with _refusing("The likelihood of each row cannot be computed outside JAGS: {}."):
-        for relation, why in factors.graph.skipped.items() if measured else []:
-            if relation.distribution and relation.target.name in factors.graph.data:
+        for relation, why in graph.skipped.items() if measured else []:
+            if relation.distribution and relation.target.name in graph.data:
                 raise Unresolved(f"line {relation.line} is not followed: {why}")
-        return (
-            LogDensities(factors.graph, factors.measured + factors.censored) if measured else rows
-        )
+        return LogDensities(graph, factors.measured + factors.censored) if measured else rows
 
 
 def top_level_priors(factors: Factors) -> dict[str, LogDensities]:
     """By variable, the densities of the parameters whose distribution the data fix."""
-    graph = factors.graph
-    parameters = graph.free & graph.informative & ~factors.integrated
+    graph, parameters = factors.graph, factors.parameters.copy()
     for plate in graph.random:
         for cells in (cells for term in plate.arguments for cells in term.reads):
             parameters[plate.target.T] &= graph.fixed[cells].all(axis=1)
     with _refusing("The prior density cannot be computed outside JAGS: {}."):
-        own = {name: graph.marking(graph.cells[name]) for name in graph.names(parameters)}
-        return {
-            name: LogDensities(graph, factors.densities(parameters & own[name])) for name in own
-        }
+        own = {n: parameters & graph.marking(graph.cells[n]) for n in graph.names(parameters)}
+        return {name: LogDensities(graph, factors.densities(own[name])) for name in own}
 
 
 @contextmanager
@@ -90,7 +86,7 @@ def _contradicts_its_code(intervals: Intervals) -> bool:
 @np.errstate(all="ignore")
 def _require_cdfs(factors: Factors) -> None:
     graph, followed = factors.graph, {each.plate.relation for each in factors.intervals}
-    observed = [plate.relation for plate in graph.random if graph.observed[plate.target].any()]
+    observed = [plate.relation for plate in graph.holding(graph.observed)]
     for relation in [*graph.skipped, *observed]:
         if relation.distribution in CONSTRAINTS and relation not in followed:
             raise Unresolved(f"the {relation.distribution} on line {relation.line} has no CDF")
@@ -115,8 +111,8 @@ def _why_not_integrated(intervals: Intervals, factors: Factors) -> str:
     cells = graph.marking(*(latent.cells for latent in intervals.latents)) & ~factors.integrated
     if names := graph.names(cells & factors.has_children):
         return f"other nodes depend on the censored values of {listing(names)}"
-    for plate in (plate for plate in graph.random if cells[plate.target].any()):
-        name, distribution = plate.relation.target.name, plate.relation.distribution
+    for plate in graph.holding(cells):
+        name, distribution = plate.name, plate.relation.distribution
         if plate.relation in graph.skipped:
             return f"line {plate.relation.line} is not followed: {graph.skipped[plate.relation]}"
         if not plate.law or plate.law.joint:

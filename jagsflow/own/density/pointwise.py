@@ -49,7 +49,7 @@ class LogDensities:
     def rows(self) -> tuple[list[str], Ints]:
         """The nodes, such as 'y[3]', by name and position, and each one's distinct row."""
         plates = [factor.plate for factor in self._factors]
-        names = [plate.relation.target.name for plate in plates for _ in plate.target]
+        names = [plate.name for plate in plates for _ in plate.target]
         cells = np.concatenate([by_row(plate.target)[:, 0] for plate in plates])
         order = np.lexsort([cells, np.array(names)])
         variables = (cells[list(rows)] for _, rows in groupby(order, names.__getitem__))

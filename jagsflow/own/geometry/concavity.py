@@ -42,10 +42,9 @@ def has_one_mode(target: Target, state: Floats, centre: Floats, sd: Floats) -> b
     graph, ends = target.graph, np.tile(state, (2, 1))
     ends[:, target.cells] = target.values(centre + _ACROSS * sd)
     for plate in (plate for plate in target.plates if not graph.sources(plate.arguments).any()):
-        assert plate.law
-        arguments = plate.values(state)
-        points = plate.law.moments(*arguments)[0], *(each[plate.target] for each in ends)
-        peak, *sides = (plate.law.log_density(each, *arguments) for each in points)
+        law, arguments = plate.known_law, plate.values(state)
+        points = law.moments(*arguments)[0], *(each[plate.target] for each in ends)
+        peak, *sides = (law.log_density(each, *arguments) for each in points)
         checked = graph.marking(target.cells)[plate.target] & ~spreads[plate.target]
         if not (peak - np.minimum(*sides) < NEARLY_LEVEL)[checked].all():
             return False
@@ -67,7 +66,7 @@ def _spreads_if_log_concave(target: Target, state: Floats) -> Mask | None:
     rows = [factor.plate for factor in factors.measured + factors.censored]
     rows = [plate for plate in rows if graph.sources(plate.arguments).any()]
     plates = rows + [plate for plate in target.plates if graph.sources(plate.arguments).any()]
-    limits = [limit for factor in factors.censored for limit in factor.limits or ()]
+    limits = [limit for factor in factors.censored for limit in factor.limits]
     if factors.constraints or graph.sources(limits).any() or not all(map(_is_known, plates)):
         return None
     # Rows with different spreads can disagree about a coefficient that they share.
@@ -79,11 +78,8 @@ def _spreads_if_log_concave(target: Target, state: Floats) -> Mask | None:
     forms = _forms(target, np.where(target.lower == 0, _LOG_LINEAR, _LINEAR))
     are_monotone = {_form(term, forms) for term in terms} <= {_CONSTANT, _LOG_LINEAR}
     spreads = graph.sources(terms)
-    return (
-        spreads
-        if are_monotone and _is_concave_given(target, plates, spreads[target.cells])
-        else None
-    )
+    is_concave = are_monotone and _is_concave_given(target, plates, spreads[target.cells])
+    return spreads if is_concave else None
 
 
 def _is_concave_given(target: Target, plates: list[Plate], held: Mask) -> bool:
@@ -91,8 +87,7 @@ def _is_concave_given(target: Target, plates: list[Plate], held: Mask) -> bool:
     kinds = held, is_positive & (target.upper == 1), is_positive & target.one_sided
     forms = _forms(target, np.select(kinds, [_CONSTANT, _LINKED_SHARE, _LOG_LINEAR], _LINEAR))
     for plate in plates:
-        assert plate.law
-        place, allowed = _LOCATIONS[plate.law.name]
+        place, allowed = _LOCATIONS[plate.known_law.name]
         own = [_form(term, forms) for term in plate.arguments]
         if own.pop(place) not in {_CONSTANT, *allowed} or any(own):
             return False
@@ -104,8 +99,8 @@ def _is_known(plate: Plate) -> bool:
 
 
 def _spread(plate: Plate) -> list[Term]:
-    assert plate.law
-    return [term for k, term in enumerate(plate.arguments) if k != _LOCATIONS[plate.law.name][0]]
+    location = _LOCATIONS[plate.known_law.name][0]
+    return [term for k, term in enumerate(plate.arguments) if k != location]
 
 
 def _forms(target: Target, of_parameters: Ints) -> Ints:

@@ -8,7 +8,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats, even_sample
 from jagsflow.own.geometry.marginal import EffectSet, ModelMarginal
 from jagsflow.own.geometry.target import Target
-from jagsflow.own.graph.terms import Apply, Constant, Mask, Term
+from jagsflow.own.graph.terms import Constant, Mask, walk
 from jagsflow.tuning import search
 from jagsflow.tuning.optimise import find_modes
 
@@ -49,16 +49,10 @@ def searched_starts(marginal: ModelMarginal, states: Floats, rng: np.random.Gene
 
 def _marks(few: Target) -> Floats:
     """The numbers in the model, as values of every parameter: NaN where one is out of bounds."""
-
-    def numbers(term: Term) -> Iterator[float]:
-        if isinstance(term, Constant) and term.values.size <= _SHORT:
-            yield from term.values.flat
-        for argument in term.arguments if isinstance(term, Apply) else ():
-            yield from numbers(argument)
-
     terms = [term for term, _ in few.density.terms]
     terms += [few.graph.folded(step.arguments[0]) for step in few.density.replay.steps]
-    found = list(dict.fromkeys([0.0, *(number for term in terms for number in numbers(term))]))
+    arrays = (each.values for each in walk(terms) if isinstance(each, Constant))
+    found = list(dict.fromkeys([0.0, *(x for a in arrays if a.size <= _SHORT for x in a.flat)]))
     return few.unbounded(np.outer(found[:_MOST_MARKS], np.ones(len(few.cells))))
 
 
@@ -83,9 +77,8 @@ def _guesses(target: Target, states: Floats) -> tuple[Floats, Floats]:
     """Centres and scales, without bounds: the priors', the initial values', and about 0."""
     moments = np.full((2, states.shape[1]), np.nan)
     for plate in target.plates:
-        assert plate.law
-        for each, moment in zip(moments, plate.law.moments(*plate.values(states[0])), strict=True):
-            each[plate.target] = moment
+        mean, sd = plate.known_law.moments(*plate.values(states[0]))
+        moments[0, plate.target], moments[1, plate.target] = mean, sd
     (mean, sd), given = moments[:, target.cells], target.unbounded(states[:, target.cells])
     centres = np.vstack([target.unbounded(np.array([mean, 0 * mean])), given[0]])
     centres = np.where(np.isfinite(centres), centres, 0)
@@ -109,7 +102,5 @@ def _fewer_rows(target: Target, effects: list[EffectSet]) -> Floats:
         chosen = np.isin(each.owners, 1 + np.argsort(-votes, kind="stable")[:levels])
         counts[(each.owners > 0) & ~chosen] = 0
         touched += chosen
-    ends = np.cumsum([size for _, size in target.density.terms])
-    return np.concatenate(
-        [even_sample(own, search.SEARCHED_ROWS) for own in np.split(counts, ends[:-1])]
-    )
+    by_term = target.density.by_term(counts)
+    return np.concatenate([even_sample(own, search.SEARCHED_ROWS) for own in by_term])

@@ -25,11 +25,10 @@ class Target:
         self.factors, self.graph = factors, (graph := factors.graph)
         for relation, why in graph.skipped.items():
             raise Unresolved(f"line {relation.line} is not followed: {why}")
-        parameters = graph.free & graph.informative & ~factors.integrated
-        if not parameters.any():
+        if not (parameters := factors.parameters).any():
             raise Unresolved("no parameter has data")
         lower, upper = latent_bounds(graph, factors.intervals)
-        self.plates = [plate for plate in graph.random if parameters[plate.target].any()]
+        self.plates = graph.holding(parameters)
         for plate in self.plates:
             relation, cells = plate.relation, plate.target
             if not plate.law or plate.law.discrete:
@@ -56,10 +55,7 @@ class Target:
         self.lower, self.upper = lower, upper
         has_lower, has_upper = np.isfinite(self.lower), np.isfinite(self.upper)
         self.between, self.one_sided = has_lower & has_upper, has_lower ^ has_upper
-        self.end, self.sign = (
-            np.where(has_lower, self.lower, self.upper),
-            np.where(has_lower, 1, -1),
-        )
+        self.end, self.sign = np.where(has_lower, lower, upper), np.where(has_lower, 1, -1)
 
     def values(self, u: Floats) -> Floats:
         x, one, two = u.copy(), self.one_sided, self.between

@@ -1,6 +1,6 @@
 """Expressions to terms: loops are unrolled and indices become cell numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from math import prod
@@ -51,8 +51,9 @@ class LoopRows:
 class Compiler:
     """Holds each variable's `cells`, and the `values` known so far, with NaN for the rest."""
 
-    def __init__(self) -> None:
-        self.cells: dict[str, Ints] = {}
+    def __init__(self, named: Mapping[str, Term] | None = None) -> None:
+        """Names in `named` stand for those terms."""
+        self._named, self.cells = named or {}, dict[str, Ints]()
         self.values: Floats = np.empty(0)
         self.unknown_indices = False  # off while an index may yet turn out to be a constant
 
@@ -83,14 +84,13 @@ class Compiler:
             case Reference(name, ()) if name in rows.counters:
                 return Constant(rows.counters[name])
             case Reference():
-                return self._select(expression, rows)
+                return self._named.get(expression.name) or self._select(expression, rows)
             case Call(":", (first, last)):
                 return Constant(squeezed(self._range(first, last, rows)))
             case Call("length" | "dim" as function, (array,)):
                 shape = self.term(array, rows).shape or (1,)
-                return Constant(
-                    squeezed(np.array([shape if function == "dim" else [prod(shape)]], float))
-                )
+                sizes = shape if function == "dim" else [prod(shape)]
+                return Constant(squeezed(np.array([sizes], float)))
             case Call("rep", (array, times)):
                 counts = self.constant(times, rows)
                 if (counts != counts[0]).any():
@@ -115,10 +115,8 @@ class Compiler:
 
     def _enter_loop(self, rows: LoopRows, counter: str, values: Expression) -> LoopRows:
         if isinstance(values, Call) and values.function == ":":
-            first, last = (
-                np.broadcast_to(self.constant(end, rows)[:, 0], rows.count)
-                for end in values.arguments
-            )
+            ends = (self.constant(end, rows)[:, 0] for end in values.arguments)
+            first, last = (np.broadcast_to(end, rows.count) for end in ends)
             lengths = np.maximum(last - first + 1, 0)
             _check_size(lengths.sum(), f"The loop over {counter}")
             outer = np.repeat(np.arange(rows.count), lengths.astype(int))
@@ -147,12 +145,12 @@ class Compiler:
         indices = reference.indices or (None,) * variable.ndim
         if len(indices) != variable.ndim:
             raise Unresolved(f"{reference} has the wrong number of indices")
-        positions, unknown = [], []
+        positions, unknown = [], dict[int, Term]()
         for axis, (index, size) in enumerate(zip(indices, variable.shape, strict=True)):
             if index is None:
                 at = np.arange(size)[None]
             elif self.unknown_indices and (term := self.term(index, rows)).reads and not term.shape:
-                unknown.append((axis, term))
+                unknown[axis] = term
                 at = np.zeros((1, 1), int)
             else:
                 at = self.constant(index, rows).astype(int) - 1
@@ -163,23 +161,14 @@ class Compiler:
             raise Unresolved(f"{reference} covers too many cells")
         cells = squeezed(variable[tuple(positions)])
         if unknown:
-            return Lookup(cells, variable, tuple(unknown))
+            return Lookup(cells, variable, tuple(unknown), tuple(unknown.values()))
         values = self.values[cells]
         return Selection(cells, None if np.isnan(values).any() else values)
 
 
 def formula(text: str, **terms: Term) -> Term:
     """A BUGS expression in the named terms."""
-
-    def build(expression: Expression) -> Term:
-        match expression:
-            case Reference(name):
-                return terms[name]
-            case Call(name, arguments):
-                return apply(name, *map(build, arguments))
-        return Constant(np.array([expression]))
-
-    return build(_expression(text))
+    return Compiler(terms).term(_expression(text), LoopRows())
 
 
 def elements(term: Term) -> list[Term]:

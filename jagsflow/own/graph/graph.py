@@ -1,6 +1,5 @@
 """A model with its data: which cells are observed or free, and what depends on what."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.bugs.distributions import SUMS
-from jagsflow.bugs.syntax import Relation, Syntax
+from jagsflow.bugs.syntax import Syntax
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.plates import Plate, evaluate, schedule, unroll
 from jagsflow.own.graph.terms import (
@@ -38,39 +37,43 @@ class Graph:
     @np.errstate(all="ignore")
     def __init__(self, syntax: Syntax, data: Mapping[str, Floats]) -> None:
         compiler, plates, self.skipped = unroll(syntax, data)
-        self.syntax, self.data = syntax, data
-        self.cells, self.values = compiler.cells, compiler.values
-        self.fixed = ~np.isnan(self.values)
+        self.syntax, self.data, self.cells = syntax, data, compiler.cells
+        self._classify(compiler.values, plates)
+
+    def _classify(self, values: Floats, plates: list[Plate]) -> None:
+        self.values, self.fixed, self.plates = values, ~np.isnan(values), plates
         self.random = [plate for plate in plates if plate.relation.distribution]
         computed = [part for plate in plates for part in plate.computed_rows(self.fixed)]
         self.steps = schedule(computed, self.mask(computed) & ~self.fixed)
         self.stochastic = self.mask(self.random) & ~self.mask(computed)
         self.observed = self.stochastic & self.fixed
         self.free = self.stochastic & ~self.fixed
-        self.defined, self.row_counts = self.mask(plates), Counter[Relation]()
-        for plate in plates:
-            self.row_counts[plate.relation] += len(plate.target)
+        self.defined = self.mask(plates)
+        self.undefined = ~self.fixed & ~self.defined
+        self.discrete = self.mask(p for p in self.random if p.law and p.law.discrete)
         unplaced = {each.target.name for each in self.skipped} & self.cells.keys()
         # Cells that a skipped relation may define, for all that is known.
         self.doubtful = self.marking(*(self.cells[name] for name in unplaced))
-        self.undefined = ~self.fixed & ~self.defined
 
     def with_conditions(self, conditions: Iterable[tuple[Plate, Term]]) -> "Graph":
         """With an observed cell added for each row of each term, which reads what the term does."""
-        graph, size = copy(self), len(self.values)
-        graph.random = list(self.random)
+        graph, size, plates = copy(self), len(self.values), list(self.plates)
         for plate, term in conditions:
             cells = np.arange(size, size := size + len(term.value(self.values)))
             relation = replace(plate.relation, distribution=CONDITION)
-            graph.random.append(Plate(relation, cells, plate.rows, term.reads, (term,)))
-        added = dict.fromkeys(("values", "fixed", "stochastic", "observed", "defined"), True)
-        added |= dict.fromkeys(("free", "undefined", "doubtful"), False)
-        for name, value in added.items():
-            old = getattr(self, name)
-            setattr(graph, name, np.append(old, np.full(size - len(old), value)))
+            plates.append(Plate(relation, cells, plate.rows, term.reads, (term,)))
         for name in "unknown", "informative", "twins":
             vars(graph).pop(name, None)
+        graph._classify(np.append(self.values, np.ones(size - len(self.values))), plates)
         return graph
+
+    def holding(self, cells: Mask) -> list[Plate]:
+        """The stochastic plates that define any of the cells."""
+        return [plate for plate in self.random if cells[plate.target].any()]
+
+    def rows_holding(self, cells: Mask) -> list[Plate]:
+        """The same, with only their rows that do."""
+        return [plate.within(cells) for plate in self.holding(cells)]
 
     def mask(self, plates: Iterable[Plate]) -> Mask:
         """The cells that the plates define."""
@@ -85,12 +88,8 @@ class Graph:
     @cached_property
     def unknown(self) -> Mask:
         """The cells for which only JAGS can find a value."""
-        started = {"dwish", "ddirch"}
-        strange = [
-            plate
-            for plate in self.random
-            if not plate.law and not (plate.arguments and plate.relation.distribution in started)
-        ]
+        started = (p for p in self.random if p.relation.distribution in ("dwish", "ddirch"))
+        strange = {p for p in self.random if not p.law} - {p for p in started if p.arguments}
         opaque = [step for step in self.steps if not step.arguments]
         left = (self.mask(strange) & self.free) | self.mask(opaque) | self._behind_continuous_sums()
         return self.downstream(self.undefined | (left & ~self.fixed))
@@ -98,7 +97,7 @@ class Graph:
     def _behind_continuous_sums(self) -> Mask:
         """JAGS shifts such terms equally to fit their sum, which scattered terms may not allow."""
         sums = [plate for plate in self.random if plate.relation.distribution in SUMS]
-        continuous = self.mask(b for b in self.random if b.law and not b.law.discrete)
+        continuous = self.mask(plate for plate in self.random if plate.law) & ~self.discrete
         behind = continuous & self.parents(self.observed, sums)
         for _ in range(_GENERATIONS if behind.any() else 0):
             behind |= self.parents(behind) & self.free
@@ -215,6 +214,10 @@ class Graph:
         if self.is_scalar(name):
             return [name] * len(cells)
         return [f"{name}[{position.strip('[]')}]" for position in self.positions(cells)]
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """A variable's, as JAGS takes its values: () for a scalar."""
+        return () if self.is_scalar(name) else self.cells[name].shape
 
     def is_scalar(self, name: str) -> bool:
         """False for a vector of length 1."""

@@ -98,7 +98,7 @@ class Intervals:
         found: list[LatentLimits] = []
         for rows, lower, upper in self.ends(self.censored):
             limits = LatentLimits(rows, rows, lower, upper, self.rounded)
-            found += _invert(self.graph, self.plate.arguments[0].take(rows), limits)
+            found += _invert(self.graph, self.plate.arguments[0].take(rows), limits, 0)
         return found
 
     def covered(self, cells: Mask) -> Mask:
@@ -123,7 +123,8 @@ class Intervals:
 
     @property
     def indicator(self) -> str:
-        return self.plate.relation.target.name
+        """The name of the codes."""
+        return self.plate.name
 
     @property
     def subject(self) -> str:
@@ -183,9 +184,7 @@ def latent_bounds(
     return lower, upper
 
 
-def _invert(
-    graph: Graph, term: Term, limits: LatentLimits, depth: int = 0
-) -> Iterator[LatentLimits]:
+def _invert(graph: Graph, term: Term, limits: LatentLimits, depth: int) -> Iterator[LatentLimits]:
     """Carry a term's limits back, through monotone functions and steps, to free cells."""
     count = len(limits.rows)
     if depth > _MAX_DEPTH or term.shape:

@@ -1,8 +1,7 @@
 """Which variables of a model are its parameters."""
 
+from jagsflow.bugs.distributions import COARSENING
 from jagsflow.own.graph.graph import Graph
-
-_COARSENING = {"dinterval", "dround"}
 
 
 def parameter_names(graph: Graph) -> list[str]:
@@ -11,15 +10,15 @@ def parameter_names(graph: Graph) -> list[str]:
     unread = {relation.target.name for relation in graph.skipped} - graph.data.keys()
     free = {*graph.names(graph.free), *unread}
     unobserved = [name for name in dict.fromkeys(r.target.name for r in relations) if name in free]
-    coarse = [plate for plate in graph.random if plate.relation.distribution in _COARSENING]
-    codes = {plate.relation.target.name for plate in coarse}
+    coarse = [plate for plate in graph.random if plate.relation.distribution in COARSENING]
+    codes = {plate.name for plate in coarse}
     censored = graph.sources(term for plate in coarse for term in plate.arguments[:1])
 
     def is_response(name: str) -> bool:
         if name not in graph.cells:
             return False
         cells, own = graph.cells[name], {name, *codes}
-        others = [plate for plate in graph.random if plate.relation.target.name not in own]
+        others = [plate for plate in graph.random if plate.name not in own]
         has_children = graph.parents(graph.informative, others)[cells].any()
         if graph.observed[cells].any():
             return bool(censored[cells].any() or not has_children)

@@ -1,6 +1,6 @@
 """A model's relations as plates: rows of like nodes, which are evaluated together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,7 +14,7 @@ from jagsflow.bugs.distributions import (
     SHAPED_LIKE_FIRST_ARGUMENT,
     JagsDistribution,
 )
-from jagsflow.bugs.syntax import Relation, Syntax
+from jagsflow.bugs.syntax import Call, Expression, Reference, Relation, Syntax
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.compiler import Compiler, LoopRows
 from jagsflow.own.graph.terms import (
@@ -55,13 +55,27 @@ class Plate:
             return None if dims else law
         return law if (dims, dims * 2) == tuple(t.shape for t in self.arguments[:2]) else None
 
+    @property
+    def known_law(self) -> JagsDistribution:
+        """Its `law`, for a plate that is sure to have one."""
+        assert self.law
+        return self.law
+
+    @property
+    def name(self) -> str:
+        """That of the variable that it defines."""
+        return self.relation.target.name
+
+    def within(self, cells: Mask) -> "Plate":
+        """The rows that define any of the cells."""
+        return self.take(by_row(cells[self.target]).any(axis=1))
+
     def values(self, state: Floats) -> list[Floats]:
         return [term.value(state) for term in self.arguments]
 
     def support(self, parameters: Sequence[Floats], truncation: Sequence[Floats]) -> list[Floats]:
         """The least and the greatest value of each cell. An unknown bound is left open."""
-        assert self.law
-        low, high = self.law.support(parameters)
+        low, high = self.known_law.support(parameters)
         low = np.fmax(np.fmax(low, truncation[0]), -np.inf)
         high = np.fmin(np.fmin(high, truncation[1]), np.inf)
         return [np.broadcast_to(end.T, self.target.shape[::-1]).T for end in (low, high)]
@@ -71,12 +85,13 @@ class Plate:
 
     def computed_rows(self, fixed: Mask) -> list["Plate"]:
         """The part that follows parameters but is not random, as an unobserved `dinterval` is."""
-        name, unknown = self.relation.distribution, ~by_row(fixed[self.target]).all(axis=1)
-        if name is None:
-            return [self] if unknown.any() else []
+        if fixed[self.target].all():
+            return []
+        if (name := self.relation.distribution) is None:
+            return [self]
         with suppress(Unresolved):
-            if name in CONSTRAINTS and self.arguments and unknown.any():
-                part = self.take(unknown)
+            if name in CONSTRAINTS and self.arguments:
+                part = self.within(~fixed)
                 if (term := apply(name, *part.arguments)).shape == part.target.shape[1:]:
                     return [replace(part, arguments=(term,))]
         return []
@@ -100,6 +115,19 @@ class Plate:
             tuple(term.take(rows) for term in self.arguments),
             tuple(term.take(rows) for term in self.truncation),
         )
+
+
+def for_rows(plates: Sequence[Plate], row: str, given: Callable[[str, Floats], str]) -> Relation:
+    """Their relation for just their rows, which the new counter `row` numbers.
+
+    Each old counter loops over its one value in a row. `given` supplies those, and names them.
+    """
+    relation, rows = plates[0].relation, sum(len(plate.target) for plate in plates)
+    loops: list[tuple[str, Expression]] = [(row, Call(":", (1.0, float(rows))))]
+    for counter in dict(relation.loops):
+        values = np.concatenate([plate.rows.counters[counter] for plate in plates])
+        loops.append((counter, Reference(given(counter, values), (Reference(row),))))
+    return replace(relation, loops=tuple(loops))
 
 
 def unroll(
@@ -197,26 +225,18 @@ def _target(compiler: Compiler, relation: Relation, rows: LoopRows) -> Ints:
 def _allocate_arrays(compiler: Compiler, syntax: Syntax) -> None:
     """Give cells to the variables, not in the data, whose size is now known."""
     declared = {each.name: each.indices for each in syntax.declared if each.indices}
-    definitions: dict[str, list[Relation]] = {}
-    for relation in syntax.model.relations:
-        definitions.setdefault(relation.target.name, []).append(relation)
-    for name, relations in definitions.items():
-        if name in compiler.cells:
-            continue
-        shapes: list[Sequence[Any]]
+    unsized: dict[str, list[Relation]] = {}
+    for relation in (r for r in syntax.model.relations if r.target.name not in compiler.cells):
+        unsized.setdefault(relation.target.name, []).append(relation)
+    for name, relations in unsized.items():
+        shapes: list[Sequence[Any]] = []
         with suppress(Unresolved, RecursionError):
             if name in declared:
                 shapes = [[compiler.constant(n or 0.0, LoopRows()).max() for n in declared[name]]]
-            else:
-                shapes = [
-                    shape
-                    for relation in relations
-                    for shape in compiler.over_rows(relation, partial(_extent, compiler, relation))
-                ]
+            for each in [] if name in declared else relations:
+                shapes += compiler.over_rows(each, partial(_extent, compiler, each))
             if len({len(shape) for shape in shapes}) == 1:
-                compiler.allocate(
-                    name, [int(max(0, *sizes)) for sizes in zip(*shapes, strict=True)]
-                )
+                compiler.allocate(name, [int(max(0, size)) for size in np.max(shapes, axis=0)])
 
 
 def _extent(compiler: Compiler, relation: Relation, rows: LoopRows) -> Sequence[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate, evaluate
-from jagsflow.own.graph.terms import Ints, Term, Unresolved, by_row
+from jagsflow.own.graph.terms import Ints, Term, Unresolved
 
 _CHUNK = 100_000  # cells times draws: NumPy is fastest on arrays that fit the cache
 
@@ -35,11 +35,11 @@ class Replay:
         needed = graph.marking(*(twins[cells] for term in terms for cells in term.reads))
         self.steps: list[Plate] = []
         for step in reversed(graph.steps):
-            if (rows := by_row(needed[step.target]).any(axis=1)).any():
+            if needed[step.target].any():
                 if not step.arguments:
                     line = step.relation.line
                     raise Unresolved(f"line {line} of the model cannot be evaluated outside JAGS")
-                self.steps.insert(0, step.take(rows))
+                self.steps.insert(0, step.within(needed))
                 for cells in self.steps[0].target, *self.steps[0].reads:
                     needed[twins[cells]] = True
         if (needed & graph.undefined).any():

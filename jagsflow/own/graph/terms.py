@@ -3,6 +3,9 @@
 Every scalar of the model is a numbered cell, and `state[cells]` gives their values. A term's value
 has the shape (row, *dims), or one row if it is the same in all of them. A state of many draws
 puts an axis for them first. As in JAGS, dims of length 1 are dropped.
+
+Every kind of term has a `shape`, which is its dims; `reads`, the cells that it depends on, each
+array of them as (row, cell); `arguments`, the terms inside it; `value(state)`; and `take(rows)`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -28,7 +31,10 @@ class Unresolved(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Constant:
+    """Numbers that the data or the text give."""
+
     values: Floats
+    arguments = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -47,8 +53,11 @@ class Constant:
 
 @dataclass(frozen=True, eq=False)
 class Selection:
+    """Cells of one variable, such as `y[i]` or `X[i, ]`."""
+
     cells: Ints
     data: Floats | None = None  # their values, if the data fix them all
+    arguments = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -62,9 +71,8 @@ class Selection:
         return state[self.cells] if self.data is None else self.data
 
     def take(self, rows: Any) -> "Selection":
-        return Selection(
-            take(self.cells, rows), None if self.data is None else take(self.data, rows)
-        )
+        data = None if self.data is None else take(self.data, rows)
+        return Selection(take(self.cells, rows), data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +81,8 @@ class Lookup:
 
     first: Ints
     variable: Ints
-    indices: tuple[tuple[int, Term], ...]  # (axis, index)
+    axes: tuple[int, ...]
+    arguments: tuple[Term, ...]  # the index along each of the axes
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -81,13 +90,13 @@ class Lookup:
 
     @property
     def reads(self) -> list[Ints]:
-        own = [cells for _, index in self.indices for cells in index.reads]
+        own = [cells for index in self.arguments for cells in index.reads]
         return [self.variable.reshape(1, -1), *own]
 
     def value(self, state: Any) -> Floats:
         choices = state[self.variable.ravel()]
         shift: Any = np.zeros((*choices.shape[:-1], 1))
-        for axis, index in self.indices:
+        for axis, index in zip(self.axes, self.arguments, strict=True):
             at = index.value(state) - 1
             valid = (at >= 0) & (at < self.variable.shape[axis])
             shift = shift + np.where(valid, at, np.nan) * prod(self.variable.shape[axis + 1 :])
@@ -97,12 +106,14 @@ class Lookup:
         return np.where(np.isnan(places), np.nan, chosen)
 
     def take(self, rows: Any) -> "Lookup":
-        indices = tuple((axis, index.take(rows)) for axis, index in self.indices)
-        return Lookup(take(self.first, rows), self.variable, indices)
+        arguments = tuple(index.take(rows) for index in self.arguments)
+        return Lookup(take(self.first, rows), self.variable, self.axes, arguments)
 
 
 @dataclass(frozen=True, eq=False)
 class Apply:
+    """A function or an operator of other terms."""
+
     name: str
     function: Function
     arguments: tuple[Term, ...]
@@ -122,9 +133,7 @@ class Apply:
             return np.vecdot(*(value for value, _ in pairs))  # with no copy of X for each draw
         lead = np.broadcast_shapes(*(v.shape[: v.ndim - len(dims)] for v, dims in pairs))
         if len(lead) > 1:  # an array function takes the draws as further rows
-            pairs = [
-                (np.broadcast_to(v, lead + dims).reshape(-1, *dims), dims) for v, dims in pairs
-            ]
+            pairs = [(np.broadcast_to(v, lead + d).reshape(-1, *d), d) for v, d in pairs]
         return self.function(*(value for value, _ in pairs)).reshape(lead + self.shape)
 
     def take(self, rows: Any) -> "Apply":
@@ -148,23 +157,25 @@ def apply(
 
 def distinct_rows(terms: Iterable[Term], rows: int, twins: Ints) -> tuple[Ints, Ints]:
     """One row of each set in which the terms are always equal, and each row's place among those."""
-    keys = [by_row(key) for term in terms for key in _keys(term, twins) if len(key) > 1]
+    tables = (_table(part, twins) for part in walk(terms) if not isinstance(part, Apply))
+    keys = [by_row(each) for each in tables if len(each) > 1]
     table = np.ascontiguousarray(np.hstack([np.zeros((rows, 1)), *keys]))
     as_bytes = table.view(f"V{table[:1].nbytes}").ravel()
     return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
 
 
-def _keys(term: Term, twins: Ints) -> Iterator[np.ndarray]:
-    match term:
-        case Constant(values):
-            yield values
-        case Selection(cells):
-            yield twins[cells]
-        case Lookup(first, _, indices):
-            yield first
-            yield from (key for _, index in indices for key in _keys(index, twins))
-        case Apply():
-            yield from (key for argument in term.arguments for key in _keys(argument, twins))
+def _table(term: Constant | Selection | Lookup, twins: Ints) -> np.ndarray:
+    """What tells its rows apart."""
+    if isinstance(term, Selection):
+        return twins[term.cells]
+    return term.values if isinstance(term, Constant) else term.first
+
+
+def walk(terms: Iterable[Term]) -> Iterator[Term]:
+    """Each term, and then all those inside it."""
+    for term in terms:
+        yield term
+        yield from walk(term.arguments)
 
 
 def largest_read(reads: Iterable[Ints], labels: Any, rows: int) -> Any:

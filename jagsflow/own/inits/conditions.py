@@ -12,14 +12,16 @@ from jagsflow.bugs.domains import OF_DISTRIBUTIONS, OF_FUNCTIONS, Restriction
 from jagsflow.own.graph.compiler import formula
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Apply, Constant, Term, Unresolved, apply, by_row
+from jagsflow.own.graph.terms import Apply, Constant, Term, Unresolved, apply, by_row, walk
 
 
 def conditions(graph: Graph) -> Iterator[tuple[Plate, Term]]:
     """Terms that must not be negative, each with the plate that demands it."""
     for plate in graph.steps + graph.random:
-        for term in plate.arguments + plate.truncation:
-            yield from ((plate, margin) for margin in _of_calls(graph, term))
+        for call in walk(plate.arguments + plate.truncation):
+            if isinstance(call, Apply) and (restrictions := OF_FUNCTIONS.get(call.name)):
+                margins = _margins(graph, restrictions, call.arguments, call.elementwise)
+                yield from ((plate, margin) for margin in margins)
     for plate in graph.random:
         # Where a node has a density that counts, that shows whether its parameters are valid.
         plate = plate.take(~by_row(graph.informative[plate.target]).any(axis=1) | (not plate.law))
@@ -28,14 +30,6 @@ def conditions(graph: Graph) -> Iterator[tuple[Plate, Term]]:
             yield from ((plate, m) for m in _margins(graph, restrictions, plate.arguments, False))
             if any(bound.reads for bound in plate.truncation):
                 yield plate, formula("b - a", a=plate.truncation[0], b=plate.truncation[1])
-
-
-def _of_calls(graph: Graph, term: Term) -> Iterator[Term]:
-    if isinstance(term, Apply):
-        restrictions = OF_FUNCTIONS.get(term.name, [])
-        yield from _margins(graph, restrictions, term.arguments, term.elementwise)
-        for argument in term.arguments:
-            yield from _of_calls(graph, argument)
 
 
 def _margins(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from jagsflow.own.density.factors import Factors
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Mask, Unresolved, by_row
+from jagsflow.own.graph.terms import Mask, Unresolved
 from jagsflow.own.inits.conditions import conditions
 from jagsflow.own.inits.plateaus import Plateaus
 from jagsflow.own.inits.search import Search
@@ -36,7 +37,7 @@ class Starts:
         self.intervals, self.plateaus = factors.intervals, None
         with suppress(Unresolved):
             self.plateaus = Plateaus(factors)
-        self.latent = graph.marking(*(each.cells for i in self.intervals for each in i.latents))
+        self.latent = graph.marking(np.flatnonzero(factors.latent))
         self.bounds = latent_bounds(graph, self.intervals)
         self.centre, self.spread = self._where_the_data_lie()
         self.simplexes = graph.mask(b for b in graph.random if b.relation.distribution == "ddirch")
@@ -55,13 +56,11 @@ class Starts:
             state, faults = self._searched(base, missing, rng)
             # A node whose parents only JAGS can start is left to JAGS too, unless it is censored.
             filled = missing & np.isfinite(state) & (self.latent | ~graph.children(graph.unknown))
-            values = dict(given) | {
-                name: np.where(
-                    filled[graph.cells[name]], state[graph.cells[name]], usable.get(name, np.nan)
-                ).reshape(() if graph.is_scalar(name) else graph.cells[name].shape)
-                for name in graph.names(filled)
-                if name in usable or name not in given
-            }
+            values = dict(given)
+            for name in (n for n in graph.names(filled) if n in usable or n not in given):
+                cells = graph.cells[name]
+                own = np.where(filled[cells], state[cells], usable.get(name, np.nan))
+                values[name] = own.reshape(graph.shape(name))
             if (self.is_followed and not faults) or not filled.any() or self.accepts(values):
                 return values
             if faults:
@@ -72,14 +71,13 @@ class Starts:
         self, base: Floats, missing: Mask, rng: np.random.Generator
     ) -> tuple[Floats, int]:
         """The best state found, and the number of missing cells still at fault."""
-        search = Search(
-            self.graph, self.intervals, missing, anchored=~np.isnan(self.centre), rng=rng
-        )
+        confine = partial(self._confine, missing=missing, rng=rng)
+        search = Search(self.graph, self.intervals, missing, ~np.isnan(self.centre), confine, rng)
         attempts: list[tuple[int, float, Floats]] = []
         for _ in range(_ATTEMPTS):
             state = self._draw_all(base.copy(), missing, rng)
-            search.repair(state, lambda state: self._confine(state, missing, rng))
-            self._redraw_simplexes(state, missing, search, rng)
+            search.repair(state)
+            self._redraw_simplexes(state, missing, search)
             faults = int((search.suspects(state) & missing).sum())
             # The search is greedy: the wrong parameter, moved first, can strand it far in a tail.
             earlier = [misfit for faulty, misfit, _ in attempts if not faulty]
@@ -90,7 +88,7 @@ class Starts:
         with suppress(Unresolved):
             moved, parameters = state.copy(), missing & ~self.latent
             if self.plateaus and not faults and self.plateaus.leave(moved, parameters, rng):
-                self._confine(moved, missing, rng)
+                confine(moved)
                 state = state if search.suspects(moved).any() else moved
         return state, faults
 
@@ -107,28 +105,23 @@ class Starts:
         temper(graph, state, np.where(self.latent, np.nan, middle))
         return state
 
-    def _redraw_simplexes(
-        self, state: Floats, missing: Mask, search: Search, rng: np.random.Generator
-    ) -> None:
+    def _redraw_simplexes(self, state: Floats, missing: Mask, search: Search) -> None:
         """Their cells cannot move one at a time, so they are mended by trial and error."""
         graph, open_cells = self.graph, missing & self.simplexes
         for _ in range(_REDRAWS if open_cells.any() else 0):
             if not (suspects := search.suspects(state) & open_cells).any() or search.exhausted:
                 break
-            for plate in graph.random:
-                cells = plate.target[by_row(suspects[plate.target]).any(axis=1)]
-                if cells.size and missing[cells].all():
-                    weights = (state[cells] > 0) * rng.gamma(0.5, size=cells.shape)
+            for plate in graph.rows_holding(suspects):
+                if missing[cells := plate.target].all():
+                    weights = (state[cells] > 0) * search.rng.gamma(0.5, size=cells.shape)
                     state[cells] = weights / weights.sum(axis=-1, keepdims=True)
             graph.evaluate(state)
 
     def _confine(self, state: Floats, missing: Mask, rng: np.random.Generator) -> None:
         """Put censored cells back between limits that are themselves parameters."""
         lower, upper = bounds = latent_bounds(self.graph, self.intervals, state)
-        outside = (
-            self.latent & ~self.simplexes & ((state <= lower) | (state > upper)) & (lower < upper)
-        )
-        if (outside := outside & missing).any():
+        outside = ((state <= lower) | (state > upper)) & (lower < upper)
+        if (outside := outside & self.latent & ~self.simplexes & missing).any():
             self._draw(state, outside, bounds, rng)
             self.graph.evaluate(state)
 
@@ -137,22 +130,18 @@ class Starts:
     ) -> Floats:
         """Fill the chosen cells, and return the point about which each continuous one was drawn."""
         middle = np.full(len(state), np.nan)
-        for whole in self.graph.random:
-            rows = by_row(chosen[whole.target]).any(axis=1)
-            if rows.any():
-                plate = whole.take(rows)
-                if plate.law:
-                    values, middle[plate.target] = self._scatter(plate, state, bounds, rng)
-                else:
-                    values = _constrained_array(plate, state, rng)
-                state[plate.target] = np.where(chosen[plate.target], values, state[plate.target])
+        for plate in self.graph.rows_holding(chosen):
+            if plate.law:
+                values, middle[plate.target] = self._scatter(plate, state, bounds, rng)
+            else:
+                values = _constrained_array(plate, state, rng)
+            state[plate.target] = np.where(chosen[plate.target], values, state[plate.target])
         return np.where(chosen, middle, np.nan)
 
     def _scatter(
         self, plate: Plate, state: Floats, bounds: tuple[Floats, Floats], rng: np.random.Generator
     ) -> tuple[Floats, Any]:
         """Values spread over the part of each cell's range nearest its centre."""
-        assert plate.law
         cells, (least, most) = plate.target, plate.support_at(state)
         centre, spread = _centre_and_spread(plate, state, least, most)
         from_data = ~np.isnan(self.centre[cells])
@@ -161,7 +150,7 @@ class Starts:
         low = np.maximum(least, np.nextafter(bounds[0][cells], np.inf))
         high = np.minimum(most, bounds[1][cells])
         # Where the two ranges do not meet, the data's limits hold and the parameters must give way.
-        apart = low >= high + plate.law.discrete
+        apart = low >= high + plate.known_law.discrete
         fixed = np.nextafter(self.bounds[0][cells], np.inf), self.bounds[1][cells]
         limited = np.isfinite(self.bounds[0][cells]) | np.isfinite(self.bounds[1][cells])
         low = np.where(apart, np.where(limited, fixed[0], least), low)
@@ -170,7 +159,7 @@ class Starts:
         reach = np.maximum(spread, np.abs(anchor) * 1e-9)
         first, last = np.maximum(low, anchor - reach), np.minimum(high, anchor + reach)
         values = first + (last - first) * rng.uniform(0.1, 0.9, cells.shape)
-        if plate.law.discrete:
+        if plate.known_law.discrete:
             return np.clip(np.round(values), np.ceil(low), np.floor(high)), np.nan
         return values, (first + last) / 2
 
@@ -209,11 +198,10 @@ def given_cells(graph: Graph, given: Mapping[str, Floats]) -> dict[str, Floats]:
 
 def _centre_and_spread(plate: Plate, state: Floats, least: Floats, most: Floats) -> tuple[Any, Any]:
     """The mean and standard deviation; under a vague prior, a modest value and 1."""
-    assert plate.law
-    centre, spread = plate.law.moments(*plate.values(state))
+    centre, spread = (law := plate.known_law).moments(*plate.values(state))
     modest = np.clip(0.0, least + 1, np.maximum(most - 1, least + 1))
     known = np.isfinite(centre) & np.isfinite(spread)
-    vague = (spread > _VAGUE) & (np.abs(centre - modest) <= 2 * spread) & (not plate.law.discrete)
+    vague = (spread > _VAGUE) & (np.abs(centre - modest) <= 2 * spread) & (not law.discrete)
     modest = np.where(np.isinf(least) & np.isinf(most) & np.isfinite(centre), centre, modest)
     return np.where(known & ~vague, centre, modest), np.where(known & ~vague, spread, 1.0)
 

@@ -86,10 +86,11 @@ def node_values(given: Mapping[str, Any]) -> dict[str, Floats]:
 
 
 def graph_state(graph: Graph, inits: Mapping[str, Any]) -> Floats:
-    """The value of each cell that the data or the initial values give."""
+    """The value of each cell, as far as the data and the initial values settle it."""
     state = graph.values.copy()
     for name, values in given_cells(graph, node_values(inits)).items():
         state[graph.cells[name]] = np.fmax(values, state[graph.cells[name]])
+    graph.evaluate(state)
     return state
 
 

@@ -41,11 +41,10 @@ def _miss(distance: Floats) -> Floats:
 
 
 def _density_penalties(plate: Plate, state: Floats) -> tuple[Floats, Floats]:
-    assert plate.law
-    x, (low, high) = state[plate.target], plate.support_at(state)
-    density = plate.law.log_density(x, *plate.values(state))
+    law, x, (low, high) = plate.known_law, state[plate.target], plate.support_at(state)
+    density = law.log_density(x, *plate.values(state))
     distance = np.maximum(low - x, x - high)
-    if plate.law.joint:  # the stand-in's elements cannot see that their matrix is invalid
+    if law.joint:  # the stand-in's elements cannot see that their matrix is invalid
         least = least_eigenvalue(plate.values(state)[1])[:, None]
         density, distance = np.where(least > 0, density, np.nan), np.maximum(distance, -least)
     possible = np.isfinite(density) & (distance <= 0)

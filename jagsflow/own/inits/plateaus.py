@@ -26,15 +26,14 @@ class Plateaus:
     """Raises Unresolved if the model's density cannot be evaluated."""
 
     def __init__(self, factors: Factors) -> None:
-        self.graph = graph = factors.graph
-        self._factors = factors
+        self._factors, self.graph = factors, (graph := factors.graph)
         self._data = LogDensities(graph, factors.measured + factors.censored)
-        self._parameters = graph.free & graph.informative & ~factors.integrated
         self._dependent = graph.children(graph.free) & ~factors.integrated
 
     def leave(self, state: Floats, movable: Mask, rng: np.random.Generator) -> bool:
         """If the likelihood has a plateau, move to near a mode. If not, the state is spoilt."""
-        graph, direct = self.graph, self.graph.marking(self._data.replay.cells)
+        graph, factors = self.graph, self._factors
+        direct = graph.marking(self._data.replay.cells)
         state, movable = state[: len(direct)], movable[: len(direct)]  # less the conditions
         groups = self._groups(state, movable & direct)
         for cells, _ in groups:  # scattered effects would blur the fit
@@ -45,19 +44,19 @@ class Plateaus:
         if not level.any():
             return False
         # Effects move as one, free of their prior, and then its location follows them.
-        top = LogDensities(graph, self._factors.densities(self._parameters & ~self._dependent))
+        top = LogDensities(graph, factors.densities(factors.parameters & ~self._dependent))
         strides = rng.uniform(-1, 1, (_CLIMBS, len(groups))) * np.where(level, _PROBES.max(), 2)
         _climb(state, groups, [self._data, top], strides, rng)
         if groups := self._groups(state, movable & ~direct, unbounded=True):
-            priors = LogDensities(graph, self._factors.densities(self._parameters))
+            priors = LogDensities(graph, factors.densities(factors.parameters))
             _climb(state, groups, [priors], np.zeros((1, len(groups))), rng)
         graph.evaluate(state)
         return True
 
     def _groups(self, state: Floats, movable: Mask, unbounded: bool = False) -> list[Group]:
         groups, ends = [], np.empty((2, len(state)))
-        for plate in self.graph.random:
-            if plate.law and not plate.law.discrete and movable[plate.target].any():
+        for plate in self.graph.holding(movable & ~self.graph.discrete):
+            if plate.law:
                 ends[:, plate.target] = plate.support_at(state)
                 for cells in self._alike(plate):
                     cells = cells[movable[cells]]
@@ -76,10 +75,8 @@ class Plateaus:
 
     def _has_plateau(self, state: Floats, group: Group) -> bool:
         heights = _heights(state, [group], [self._data], _PROBES[:, None])[0]
-        sides, relief = (
-            heights[1:].reshape(2, -1),
-            np.fmin(np.fmax.reduce(np.abs(heights - heights[0])), 100),
-        )
+        relief = np.fmin(np.fmax.reduce(np.abs(heights - heights[0])), 100)
+        sides = heights[1:].reshape(2, -1)
         return bool((np.ptp(sides, axis=1) < 1e-4 * relief).any())
 
 

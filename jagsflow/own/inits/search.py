@@ -25,7 +25,11 @@ _HARD_WORK, _SOFT_WORK, _WORK_OF_A_PLATE = 60_000_000, 3_000_000, 2_000
 
 
 class Search:
-    """Moves the `movable` cells. Those `anchored` to the data move only if they are impossible."""
+    """Moves the `movable` cells. Those `anchored` to the data move only if they are impossible.
+
+    It is coordinate descent on the `penalties`, in which a fault that lasts gains weight (Morris
+    1993, the breakout method, AAAI-93:40). `confine` is called after every move.
+    """
 
     def __init__(
         self,
@@ -33,24 +37,25 @@ class Search:
         intervals: Sequence[Intervals],
         movable: Mask,
         anchored: Mask,
+        confine: Callable[[Floats], None],
         rng: np.random.Generator,
     ) -> None:
-        self.graph, self.anchored, self.rng = graph, anchored, rng
+        self.graph, self.anchored, self.confine, self.rng = graph, anchored, confine, rng
         self.intervals = {each.plate: each for each in intervals}
         self.movable = movable & graph.mask(plate for plate in graph.random if plate.law)
         self.scored = graph.informative & ~graph.unknown & ~graph.children(graph.unknown)
-        self.weights = np.ones(len(movable))
-        self.work = 0
+        self.weights, self.work = np.ones(len(movable)), 0
+        self._most_work = max(_HARD_WORK, _WORK_OF_A_PLATE * len(movable))
 
     @property
     def exhausted(self) -> bool:
-        return self.work > max(_HARD_WORK, 2_000 * len(self.movable))
+        return self.work > self._most_work
 
-    def repair(self, state: Floats, confine: Callable[[Floats], None]) -> None:
-        """Improve `state` in place. `confine` is called after every move."""
-        confine(state)
+    def repair(self, state: Floats) -> None:
+        """Improve `state` in place."""
+        self.confine(state)
         self.weights = np.ones(len(state))
-        self._try_sorting(state, confine)
+        self._try_sorting(state)
         fewest, idle = np.inf, 0
         while (faults := self._blamed(state, hard=True).sum()) and not self.exhausted:
             broken = self._penalties(state, self.graph.random)[0] > 0
@@ -59,11 +64,11 @@ class Search:
                 break
             # A fault that lasts gains weight, until it pays to mend it and break a neighbour.
             self.weights[broken] *= 4
-            self._sweep(state, confine, hard=True, until=lambda: self.exhausted)
+            self._sweep(state, hard=True, most_work=self._most_work)
         if not faults:
             limit = self.work + max(_SOFT_WORK, 30 * len(state))
             for _ in range(_SOFT_SWEEPS):
-                self._sweep(state, confine, hard=False, until=lambda: self.work > limit)
+                self._sweep(state, hard=False, most_work=limit)
 
     def suspects(self, state: Floats, hard: bool = True) -> Mask:
         """The cells with a penalty on themselves or on a child."""
@@ -80,7 +85,7 @@ class Search:
             return True
         return abs(self.misfit(state) - min(earlier, default=np.inf)) < _ABSURD + self.scored.sum()
 
-    def _try_sorting(self, state: Floats, confine: Callable[[Floats], None]) -> None:
+    def _try_sorting(self, state: Floats) -> None:
         """Cutpoints and order constraints are met at a stroke by sorting, and slowly otherwise."""
         graph = self.graph
         for name in graph.names(self._blamed(state, hard=True) & ~self.anchored):
@@ -90,39 +95,31 @@ class Search:
                 ordered = sign * np.sort(sign * state[cells], axis=axis)
                 trial[cells] = np.where(self.movable[cells], ordered, state[cells])
                 graph.evaluate(trial)
-                confine(trial)
+                self.confine(trial)
                 new, old = (self._penalties(each, graph.random)[0].sum() for each in (trial, state))
                 if new < old:
                     state[:] = trial
 
-    def _sweep(
-        self,
-        state: Floats,
-        confine: Callable[[Floats], None],
-        hard: bool,
-        until: Callable[[], bool],
-    ) -> None:
+    def _sweep(self, state: Floats, hard: bool, most_work: int) -> None:
         """Give each blamed cell a turn. Faults go first to the nodes that affect fewest others."""
-        plates = [plate for plate in self.graph.random if self.movable[plate.target].any()]
+        plates = self.graph.holding(self.movable)
         plates.sort(key=lambda plate: plate.target.size * self.rng.uniform(1, 2), reverse=hard)
         if not hard:  # locations first, or a scale would swell to cover their error
-            plates.sort(
-                key=lambda plate: bool(np.isfinite(np.array(plate.support_at(state))).any())
-            )
+            plates.sort(key=lambda plate: bool(np.isfinite(plate.support_at(state)).any()))
         blamed = self._blamed(state, hard)
         for plate in plates:
             waiting = self.graph.marking(plate.target)
-            while (waiting := waiting & blamed).any() and not until():
+            while (waiting := waiting & blamed).any() and self.work <= most_work:
                 movers, owner = self._independent(waiting)
                 self._move(state, plate, movers, owner)
-                confine(state)
+                self.confine(state)
                 waiting[movers], blamed = False, self._blamed(state, hard)
 
     def _blamed(self, state: Floats, hard: bool) -> Mask:
         return self.suspects(state, hard) & self.movable & (hard | ~self.anchored)
 
     def _independent(self, candidates: Mask) -> tuple[Any, Any]:
-        """Selection that share no child, and for every cell which of them (from 1) affects it."""
+        """Cells that share no child, and for every cell which of them (from 1) affects it."""
         graph = self.graph
         rank = np.zeros(len(candidates), int)
         rank[candidates] = 1 + self.rng.permutation(candidates.sum())
@@ -134,14 +131,12 @@ class Search:
 
     def _move(self, state: Floats, plate: Plate, movers: Any, owner: Any) -> None:
         """A line search for all the movers at once: lengthen a step that helps, else turn back."""
-        assert plate.law
         graph, ends = self.graph, np.empty((2, len(state)))
         ends[:, plate.target] = plate.support_at(state)
         low, high = ends[:, movers]
         reached = graph.downstream(graph.marking(movers))
         steps = [step for step in graph.steps if reached[step.target].any()]
-        plates = [each for each in graph.random if owner[each.target].any()]
-        touched = np.flatnonzero(owner)
+        plates, touched = graph.holding(owner > 0), np.flatnonzero(owner)
 
         def totals() -> Floats:
             evaluate(steps, state)
@@ -159,7 +154,7 @@ class Search:
             until[lowest[goal] > 0] = trial + goal * _SETTLING + 1
             if not (active := (trial < until) & ~done).any():
                 break
-            moved = shifted(best, stride, low, high, plate.law.discrete)
+            moved = shifted(best, stride, low, high, plate.known_law.discrete)
             state[movers] = np.where(active & np.isfinite(moved), moved, best)
             found = totals()
             hard, _, soft = found - lowest

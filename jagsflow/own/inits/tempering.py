@@ -22,7 +22,7 @@ def temper(graph: Graph, state: Floats, middle: Floats) -> None:
     for name in graph.names(movable):
         cells = graph.cells[name][movable[graph.cells[name]]]
         children = graph.children(graph.marking(cells)) & graph.informative
-        plates = [plate for plate in graph.random if plate.law and children[plate.target].any()]
+        plates = [plate for plate in graph.holding(children) if plate.law]
         before = _misfit(state, plates)
         counted = children & np.isfinite(before)
         for share in _SHARES:
@@ -36,7 +36,6 @@ def _misfit(state: Floats, plates: list[Plate]) -> Floats:
     """Log densities, on a scale where 1 is a moderate change however poor the fit already is."""
     misfit = np.full(len(state), np.nan)
     for plate in plates:
-        assert plate.law
-        density = plate.law.log_density(state[plate.target], *plate.values(state))
+        density = plate.known_law.log_density(state[plate.target], *plate.values(state))
         misfit[plate.target] = np.arcsinh(density)
     return misfit

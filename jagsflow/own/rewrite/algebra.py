@@ -58,9 +58,7 @@ def expand(term: Term, ranges: Ranges) -> list[Monomial]:
             return _product(a, b, ranges)
         case Apply("/", arguments=(a, Constant(divisor))):
             return _scaled(1 / divisor, expand(a, ranges))
-        case Apply("/", arguments=(a, b)) if not (
-            isinstance(a, Constant) and (a.values == 1).all()
-        ):
+        case Apply("/", arguments=(a, b)) if a.reads or (a.value(None) != 1).any():
             return _product(a, apply("/", Constant(np.ones(1)), b), ranges)
         case Apply("/", arguments=(_, Apply("exp", arguments=(a,)))):
             return _atom(apply("exp", apply("-", a)))
@@ -86,9 +84,7 @@ def _logarithm(term: Term, ranges: Ranges) -> list[Monomial]:
             return expand(a, ranges)
         case Apply(">" | ">=", arguments=(a, b)) if ranges.at_least(a, b):
             return []
-        case Apply("*" | "/", arguments=(a, b)) if _is_positive(a, ranges) and _is_positive(
-            b, ranges
-        ):
+        case Apply("*" | "/", arguments=(a, b)) if all(_is_positive(x, ranges) for x in (a, b)):
             sign = "+" if term.name == "*" else "-"
             return expand(apply(sign, apply("log", a), apply("log", b)), ranges)
         case Apply(name, arguments=(base, power)) if name in POWERS and _is_positive(base, ranges):

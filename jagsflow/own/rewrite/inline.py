@@ -58,9 +58,7 @@ def row_count(term: Term) -> int:
     match term:
         case Constant(array) | Selection(array):
             return len(array)
-        case Apply():
-            return max(map(row_count, term.arguments))
-    raise Unresolved("an index is unknown")
+    return max(map(row_count, term.arguments))
 
 
 def added(terms: list[Term]) -> Term:

@@ -4,7 +4,7 @@ JAGS has no log CDF and no upper tail, and `1 - pnorm(...)` rounds to 0 from 8 s
 So each tail has a formula of its own, and an interval is taken from the nearer one.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from jagsflow.bugs.distributions import DISTRIBUTIONS, NONNEGATIVE, REAL, JagsDi
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
+from jagsflow.own.graph.replay import States
 from jagsflow.own.graph.terms import Apply, Constant, Term, Unresolved, apply
 from jagsflow.own.rewrite.inline import MixedRows, added, inlined
 from jagsflow.own.rewrite.ranges import Ranges
@@ -34,6 +35,7 @@ _DENSITIES = {
 }
 _SHARE = "ifelse({0} < 0, 0, ifelse({0} > b - a, 1, {0} / (b - a)))"
 _SCORES = {"norm": "((x - a) * sqrt(b))", "lnorm": "((log(x) - a) * sqrt(b))"}
+_OF_VECTORS = "cat", "multi", "mnorm", "mnorm.vcov"  # the distributions that are written out
 _FAR = -100  # a typical log probability, from which some draws may reach pnorm's underflow
 # Past a score of -30, by the series for Mills's ratio, to 2e-8.
 _LOG_NORMAL_CDF = (
@@ -59,9 +61,9 @@ _TAILS = {
 
 
 class Laws:
-    """`typical` gives a term's values at some draws, the likeliest first: (draw, row)."""
+    """`typical` holds some draws, the likeliest first, which choose among formulas for tails."""
 
-    def __init__(self, graph: Graph, ranges: Ranges, typical: Callable[[Term], Floats]) -> None:
+    def __init__(self, graph: Graph, ranges: Ranges, typical: States) -> None:
         self._graph, self._ranges, self._typical = graph, ranges, typical
 
     def spelt_out(self, term: Term, split: bool) -> Term:
@@ -93,21 +95,18 @@ class Laws:
         lower, upper = (self._limit(law, end) for end in (lower, upper))
         from_least = _same(self._ranges.of(lower)[1] <= np.fmax(least - law.discrete, -np.inf))
         to_most = _same(self._ranges.of(upper)[0] >= np.fmin(most, np.inf))
-        usual = [self._typical(each) for each in (lower, upper, *parameters)]
+        usual = [np.atleast_2d(each.value(self._typical)) for each in (lower, upper, *parameters)]
         if law.name in _SCORES and from_least != to_most and law.log_mass(*usual).min() < _FAR:
-            z = formula(
-                "-" * to_most + _SCORES[law.name], x=upper if from_least else lower, **named
-            )
+            score, end = _SCORES[law.name], upper if from_least else lower
+            z = formula(score if from_least else f"-{score}", x=end, **named)
             return added([formula(_LOG_NORMAL_CDF, z=z), *self._validity(law, parameters)])
         if from_least and to_most:
             mass: Term = Constant(np.ones(1))
         elif from_least or to_most:
             mass = formula(cdf, x=upper, **named) if from_least else formula(sf, x=lower, **named)
         else:
-            below = law.log_cdf(usual[0], *usual[2:])[0]
-            tail, ends = (
-                (sf, (lower, upper)) if _same(below > np.log(0.5)) else (cdf, (upper, lower))
-            )
+            is_high = _same(law.log_cdf(usual[0], *usual[2:])[0] > np.log(0.5))
+            tail, ends = (sf, (lower, upper)) if is_high else (cdf, (upper, lower))
             mass = apply("-", *(formula(tail, x=end, **named) for end in ends))
         return added([apply("log", mass), *self._validity(law, parameters)])
 
@@ -140,19 +139,8 @@ class Laws:
                 return _multinomial(counts, scalars(weights))
             case "mnorm" | "mnorm.vcov" as law, (x, mean, Constant(matrix)):
                 root = np.linalg.cholesky(matrix if law == "mnorm" else np.linalg.inv(matrix))
-                offsets = [
-                    apply("-", *pair) for pair in zip(scalars(x), scalars(mean), strict=True)
-                ]
-                scores = (
-                    added(
-                        [
-                            apply("*", Constant(root[:, i, j]), offsets[i])
-                            for i in range(j, len(offsets))
-                        ]
-                    )
-                    for j in range(len(offsets))
-                )
-                return added([formula("-z^2 / 2", z=score) for score in scores])
+                pairs = zip(scalars(x), scalars(mean), strict=True)
+                return _normal_vector(root, [apply("-", *pair) for pair in pairs])
         raise Unresolved(f"d{name.partition('.')[2]} is not written out")
 
 
@@ -162,11 +150,17 @@ def check_writable(terms: Iterable[Term]) -> None:
         if isinstance(term, Apply) and not term.elementwise:
             law = term.name.partition(".")[2]
             fixed = isinstance(term.arguments[-1 if law.startswith("mnorm") else 0], Constant)
-            if (
-                not (fixed and law in ("cat", "multi", "mnorm", "mnorm.vcov"))
-                or "mass" in term.name
-            ):
+            if "mass" in term.name or not (fixed and law in _OF_VECTORS):
                 raise Unresolved(f"it has d{law} with such parameters")
+
+
+def _normal_vector(root: Floats, offsets: list[Term]) -> Term:
+    """-|root' offsets|^2 / 2, where `root` is each row's lower Cholesky factor of the precision."""
+    size, terms = len(offsets), []
+    for j in range(size):
+        score = added([apply("*", Constant(root[:, i, j]), offsets[i]) for i in range(j, size)])
+        terms.append(formula("-z^2 / 2", z=score))
+    return added(terms)
 
 
 def _multinomial(counts: Floats, weights: list[Term]) -> Term:

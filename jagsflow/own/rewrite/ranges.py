@@ -3,6 +3,7 @@
 import numpy as np
 
 from jagsflow.bugs.distributions import DISTRIBUTIONS
+from jagsflow.bugs.functions import FUNCTIONS
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.terms import Apply, Constant, Selection, Term
 
@@ -63,7 +64,5 @@ def _of_call(call: Apply, ranges: list[Range]) -> tuple[Floats | float, Floats |
 
 
 def _product(first: Range, second: Range) -> Range:
-    corners = np.broadcast_arrays(
-        *(np.where((a == 0) | (b == 0), 0, a * b) for a in first for b in second)
-    )
+    corners = np.broadcast_arrays(*(FUNCTIONS["*"](a, b) for a in first for b in second))
     return np.min(corners, axis=0), np.max(corners, axis=0)

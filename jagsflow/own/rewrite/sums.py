@@ -7,7 +7,7 @@ from jagsflow.own.graph.terms import Apply, Constant, Term, distinct_rows
 from jagsflow.own.rewrite.algebra import POWERS, Monomial, expand
 from jagsflow.own.rewrite.inline import MixedRows, compact
 from jagsflow.own.rewrite.laws import Laws
-from jagsflow.own.rewrite.vectors import Vectors
+from jagsflow.own.rewrite.vectors import Vectors, product
 
 _MOST_PARTS = 24  # of one factor, each with its own formula
 
@@ -34,6 +34,11 @@ class LogDensitySum:
             for each in expand(compact(spelt), self.code.ranges):
                 self._add(Monomial(each.coefficient * counts, each.factors))
 
+    def texts(self) -> list[str]:
+        """Each of the `parts`, times its coefficient."""
+        number, parts = self.code.number, self.parts.items()
+        return [product(number("weight", np.array([each])), text) for text, each in parts if each]
+
     def _add(self, whole: Monomial) -> None:
         if not (whole.factors and (rows := np.flatnonzero(whole.coefficient)).size):
             return
@@ -45,60 +50,45 @@ class LogDensitySum:
         elif vectors:
             first, places = distinct_rows(vectors, len(weights), self.code.graph.twins)
             pooled = Monomial(np.ones(1), vectors).take(first)
-            self._record(
-                monomial.scalars, self.code.sum([pooled]), np.bincount(places, weights), vectors
-            )
+            self._record(monomial, self.code.sum([pooled]), np.bincount(places, weights))
         else:
-            self._record(monomial.scalars, "", weights.sum(keepdims=True), ())
+            self._record(monomial, "", weights.sum(keepdims=True))
 
     def _add_squares(self, monomial: Monomial, square: Term) -> None:
-        """Rows that differ only in a constant inside the square need its mean and scatter."""
-        assert isinstance(square, Apply)
+        """Rows that differ only in a constant c inside the square need its mean and scatter.
+
+        With weights w and c's weighted mean m, sum w (c + f)^2 = sum w (c - m)^2 + (m + f)^2 sum w.
+        """
         code, weights = self.code, monomial.coefficient
-        others = Monomial(
-            np.ones(1), tuple(each for each in monomial.vectors if each is not square)
-        )
+        others = tuple(each for each in monomial.vectors if each is not square)
         inner = expand(square.arguments[0], code.ranges)
         unknown = [each for each in inner if each.factors]
         constant = sum((each.coefficient for each in inner if not each.factors), 0 * weights)
-        keys = [
-            *others.factors,
-            *(t for m in unknown for t in (Constant(m.coefficient), *m.factors)),
-        ]
+        keys = [*others, *(t for m in unknown for t in (Constant(m.coefficient), *m.factors))]
         first, places = distinct_rows(keys, len(weights), code.graph.twins)
         totals = np.bincount(places, weights)
         mean = np.bincount(places, weights * constant) / totals
-        self._add(
-            Monomial(weights * (constant - mean[places]) ** 2, monomial.scalars + others.factors)
-        )
+        self._add(Monomial(weights * (constant - mean[places]) ** 2, monomial.scalars + others))
         pooled = [Monomial(mean), *(each.take(first) for each in unknown)]
-        if others.factors or any(each.vectors for each in pooled) or len(first) <= len(pooled):
+        if others or any(each.vectors for each in pooled) or len(first) <= len(pooled):
             residuals = code.sum(pooled)
         else:  # a regression, whose sum of squares is that of its triangular factor
             matrix, scalars = code.design(pooled)
             matrix = np.linalg.qr(np.sqrt(np.abs(totals))[:, None] * matrix, mode="r")
-            residuals = code.product(matrix, scalars, [square])
+            residuals = code.matrix_product(matrix, scalars, [square])
             totals = np.full(len(matrix), np.sign(totals[0]))
-        weighting = [code.sum([others.take(first)])] if others.factors else []
-        self._record(
-            monomial.scalars, " * ".join([*weighting, residuals, residuals]), totals, [square]
-        )
+        weighting = [code.sum([Monomial(np.ones(1), others).take(first)])] if others else []
+        self._record(monomial, " * ".join([*weighting, residuals, residuals]), totals)
 
-    def _record(
-        self,
-        scalars: tuple[Term, ...],
-        vector: str,
-        weights: Floats,
-        terms: tuple[Term, ...] | list[Term],
-    ) -> None:
-        """Add the scalars times the weighted sum of the vector."""
-        code, coefficient = self.code, float(weights[0])
+    def _record(self, monomial: Monomial, vector: str, weights: Floats) -> None:
+        """Add its scalars times the weighted sum of the `vector` of its other factors."""
+        code, coefficient, terms = self.code, float(weights[0]), monomial.vectors
         if len(weights) > 1 and (weights == coefficient).all():
             vector = code.charged(f"sum({vector})", 3 * len(weights), terms)
         elif len(weights) > 1:
             text = f"inprod({code.given('weight', weights)}, {vector})"
             vector, coefficient = code.charged(text, 3 * len(weights), terms), 1.0
-        text = " * ".join([*sorted(map(code.atom, scalars)), *filter(None, [vector])])
+        text = " * ".join([*sorted(map(code.atom, monomial.scalars)), *filter(None, [vector])])
         self.parts[text] = self.parts.get(text, 0.0) + coefficient
 
 

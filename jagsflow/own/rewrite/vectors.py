@@ -29,12 +29,13 @@ _WORTH_POOLING = 0.7
 class Vectors:
     """Collects `lines` and `data`, under names that begin with `prefix`.
 
-    `read` marks the model's cells that the code names. `costs` holds the nanoseconds of one
-    evaluation, under True for the part that depends on the `local` cells.
+    `row` is the counter of its loops. `read` marks the model's cells that the code names.
+    `costs` holds the nanoseconds of one evaluation,
+    under True for the part that depends on the `local` cells.
     """
 
     def __init__(self, graph: Graph, ranges: Ranges, prefix: str, local: Mask) -> None:
-        self.graph, self.ranges, self.prefix = graph, ranges, prefix
+        self.graph, self.ranges, self.prefix, self.row = graph, ranges, prefix, f"{prefix}i"
         self.lines: list[str] = []
         self.data: dict[str, Any] = {}
         self.read, self.costs = graph.marking(), Counter[bool]()
@@ -82,12 +83,7 @@ class Vectors:
         groups: dict[tuple[str, ...], list[Monomial]] = {}
         for each in monomials:
             groups.setdefault(tuple(map(self.atom, each.vectors)), []).append(each)
-        parts = []
-        for vectors, group in groups.items():
-            linear = self._linear(group)
-            parts.append(
-                " * ".join([*([linear] if linear != "1" or not vectors else []), *vectors])
-            )
+        parts = [product(self._linear(group), *vectors) for vectors, group in groups.items()]
         factors = [factor for each in monomials for factor in each.factors]
         if not (text := " + ".join(parts)):
             return "0"
@@ -108,9 +104,8 @@ class Vectors:
             first, places = distinct_rows([term], rows, self.graph.twins)
             if len(first) < _WORTH_POOLING * rows:
                 pooled = self.named("value", self.atom(compact(term.take(first))))
-                return self.charged(
-                    f"{pooled}[{self.given('index', places + 1)}]", 2 * rows, [term]
-                )
+                index = self.given("index", places + 1)
+                return self.charged(f"{pooled}[{index}]", 2 * rows, [term])
         arguments, name = [self.text(each) for each in term.arguments], term.name
         if name in POWERS and arguments[1] == "2":
             name, arguments = "*", arguments[:1] * 2
@@ -134,7 +129,7 @@ class Vectors:
             text = self._names[key]
         else:
             text = self._names[key] = self.fresh("value")
-            self.loop(len(cells), f"{text}[{self.prefix}i] <- {self.element(cells)}")
+            self.loop(len(cells), f"{text}[{self.row}] <- {self.element(cells)}")
         return self.charged(text, 2 * len(cells), [Selection(cells)])
 
     def indices(self, cells: Ints) -> tuple[str, list[Ints]]:
@@ -144,12 +139,11 @@ class Vectors:
     def element(self, cells: Ints) -> str:
         """The cell of each pass through a `loop`."""
         name, indices = self.indices(cells)
-        return (
-            f"{name}[{', '.join(f'{self.given("index", at)}[{self.prefix}i]' for at in indices)}]"
-        )
+        at_row = (f"{self.given('index', at)}[{self.row}]" for at in indices)
+        return f"{name}[{', '.join(at_row)}]"
 
     def loop(self, count: int, line: str) -> None:
-        self.lines.append(f"for ({self.prefix}i in 1:{count}) {{ {line} }}")
+        self.lines.append(f"for ({self.row} in 1:{count}) {{ {line} }}")
 
     def _index(self, at: Ints) -> str:
         if (at == at[0]).all():
@@ -164,7 +158,7 @@ class Vectors:
             columns[text] = columns.get(text, np.zeros(1)) + each.coefficient
         return np.column_stack(np.broadcast_arrays(*columns.values())), list(columns)
 
-    def product(self, matrix: Floats, scalars: list[str], terms: Sequence[Term]) -> str:
+    def matrix_product(self, matrix: Floats, scalars: list[str], terms: Sequence[Term]) -> str:
         text = f"({self.given('design', matrix)} %*% c({', '.join(scalars)}))"
         return self.charged(text, 1.2 * matrix.size + NODE * len(scalars), terms)
 
@@ -172,11 +166,14 @@ class Vectors:
         matrix, scalars = self.design(monomials)
         terms = [factor for each in monomials for factor in each.scalars]
         if len(scalars) > 1 and (matrix != matrix[0]).any():
-            return self.product(matrix, scalars, terms)
-        parts = []
-        for column, scalar in zip(matrix.T, scalars, strict=True):
-            factors = [self.number("data", column), scalar]
-            parts.append(" * ".join(each for each in factors if each != "1") or "1")
+            return self.matrix_product(matrix, scalars, terms)
+        pairs = zip(matrix.T, scalars, strict=True)
+        parts = [product(self.number("data", column), scalar) for column, scalar in pairs]
         if len(parts) == 1:
             return parts[0]
         return self.charged(f"({' + '.join(parts)})", NODE * len(parts), terms)
+
+
+def product(*factors: str) -> str:
+    """In BUGS, without the factors that are 1."""
+    return " * ".join(each for each in factors if each != "1") or "1"

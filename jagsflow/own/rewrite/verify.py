@@ -8,76 +8,64 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from jagsflow.bugs.distributions import COARSENING
+from jagsflow.bugs.syntax import Relation
 from jagsflow.core.arrays import Floats
 from jagsflow.jags.engine import Engine
 from jagsflow.own.geometry.target import Target
-from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Unresolved, by_row
+from jagsflow.own.inits.given import graph_state
 from jagsflow.own.rewrite.writer import Rewrite, unused_prefix
 from jagsflow.tuning.proposals import RANGE
 
-_POINTS = 96
+_POINTS = 96  # of which JAGS, picking at random three times as often, visits about 90
 _TOLERANCE = 1e-5  # about the Hellinger distance between the two posteriors
-_DIFFERS = "its rewritten density differs in JAGS"
 
 
 class Reading:
-    """`code` is the user's text with a node beside each relation that computes its log density."""
+    """`code` is the user's text with a node beside each relation that computes its log density.
+
+    For a relation that has none, the node sums its arguments.
+    """
 
     def __init__(self, code: str, target: Target) -> None:
-        self._target, graph = target, target.graph
-        self._plates = [plate for plate in graph.random if graph.informative[plate.target].any()]
-        relations = sorted({p.relation for p in self._plates}, key=lambda r: r.spans or ())
+        self._factors, graph = target.factors, target.graph
+        self._plates, self._names = graph.rows_holding(graph.informative), dict[Relation, str]()
         prefix = unused_prefix(graph.syntax.variables)
-        self._names = {relation: f"{prefix}check{k}" for k, relation in enumerate(relations)}
         counters = [values for plate in self._plates for values in plate.rows.counters.values()]
         self._shift = int(max([0, *(1 - values.min() for values in counters)]))
-        for plate in sorted({p.relation: p for p in self._plates}.values(), key=_end, reverse=True):
-            relation = plate.relation
+        shift = f" + {self._shift}" if self._shift else ""  # a counter may start below 1
+        # From the end, so that the spans still hold.
+        for relation, plate in reversed({plate.relation: plate for plate in self._plates}.items()):
             assert relation.spans
-            node, arguments = code[relation.spans.target], code[relation.spans.arguments]
-            value = f"sum({arguments})"
-            if relation.distribution not in ("dinterval", "dround"):
-                law = plate.law.name if plate.law else str(relation.distribution)[1:]
-                value = f"logdensity.{law}({node}, {arguments})"
-            indices = [
-                f"{counter} + {self._shift}" if self._shift else counter
-                for counter, _ in relation.loops
-            ]
-            added = f" {self._names[relation]}[{', '.join(indices) or 1}] <- {value}"
-            code = code[: _end(plate)] + added + code[_end(plate) :]
+            node, arguments, bounds = relation.spans
+            law = plate.law.name if plate.law else str(relation.distribution)[1:]
+            value = f"logdensity.{law}({code[node]}, {code[arguments]})"
+            value = f"sum({code[arguments]})" if relation.distribution in COARSENING else value
+            self._names[relation] = name = f"{prefix}check{len(self._names)}"
+            indices = ", ".join(counter + shift for counter, _ in relation.loops)
+            code = f"{code[: bounds.stop]} {name}[{indices or 1}] <- {value}{code[bounds.stop :]}"
         self.code = code
 
     def verify(self, engine: Engine) -> None:
-        """At the next draw of each chain of `code`."""
-        factors, graph = self._target.factors, self._target.graph
+        """Raise Unresolved unless the two agree at the next draw of each chain of `code`."""
         engine.stop_adapting()
         traces = engine.sample(list(self._names.values()), 1)
         for chain in range(engine.chains):
-            state = graph.values.copy()
-            for name, values in engine.state(chain).items():
-                if name in graph.cells:
-                    state[graph.cells[name]] = np.fmax(values, state[graph.cells[name]])
-            graph.evaluate(state)
+            state = graph_state(self._factors.graph, engine.state(chain))
             for plate in self._plates:
-                plate = plate.take(by_row(graph.informative[plate.target])[:, 0])
-                at = [
-                    plate.rows.counters[c].astype(int) + self._shift - 1
-                    for c, _ in plate.relation.loops
-                ]
+                counters = (plate.rows.counters[counter] for counter, _ in plate.relation.loops)
+                at = [values.astype(int) + self._shift - 1 for values in counters]
                 theirs = traces[self._names[plate.relation]][*at or [[0]], 0, chain]
-                if plate.relation.distribution in ("dinterval", "dround"):
+                if plate.relation.distribution in COARSENING:
                     ours = sum(by_row(values).sum(axis=1) for values in plate.values(state))
                 else:
-                    ours = factors.untruncated(plate).value(state)
+                    ours = self._factors.untruncated(plate).value(state)
                 if not np.isclose(ours, theirs, rtol=1e-7, atol=1e-7, equal_nan=True).all():
                     raise Unresolved(f"line {plate.relation.line} has another density in JAGS")
-            for factor in factors.censored:
-                assert factor.limits
-                lower, upper = (limit.value(state) for limit in factor.limits)
-                if not (
-                    (lower <= state[factor.plate.target]) & (state[factor.plate.target] <= upper)
-                ).all():
+            for factor in self._factors.censored:
+                x, (lower, upper) = state[factor.plate.target], factor.limits
+                if not ((lower.value(state) <= x) & (x <= upper.value(state))).all():
                     raise Unresolved(f"line {factor.plate.relation.line} has other limits in JAGS")
 
 
@@ -97,9 +85,7 @@ def verify_density(rewrite: Rewrite, start: Floats, rng: np.random.Generator) ->
     nodes = [f"{prefix}row", rewrite.log_density, *target.density.replay.nodes]
     traces = engine.sample(nodes, 3 * _POINTS)
     rows, first = np.unique(traces[nodes[0]].ravel().astype(int) - 1, return_index=True)
-    return _compare(
-        rewrite, z[rows], {name: trace[..., first, :] for name, trace in traces.items()}
-    )
+    return _compare(rewrite, z[rows], {name: traces[name][..., first, :] for name in nodes})
 
 
 def verify_draws(rewrite: Rewrite, traces: Mapping[str, Floats]) -> None:
@@ -120,19 +106,12 @@ def _compare(rewrite: Rewrite, z: Floats, traces: Mapping[str, Floats]) -> float
     roots = [np.exp((logs - logs[best]) / 2 + _allowance(ours)) for logs in (ours, theirs)]
     matters = roots[0] > _TOLERANCE
     gaps = np.abs(rewrite.coordinates.target.density.replay.draws(traces) - x)[matters]
-    same_values = (
-        gaps <= _TOLERANCE * np.ptp(x[matters], axis=0) + 1e-12 * np.abs(x[matters])
-    ).all()
-    if not (same_values and (np.abs(roots[0] - roots[1]) < _TOLERANCE).all()):
-        raise Unresolved(_DIFFERS)
+    allowed = _TOLERANCE * np.ptp(x[matters], axis=0) + 1e-12 * np.abs(x[matters])
+    if not ((gaps <= allowed).all() and (np.abs(roots[0] - roots[1]) < _TOLERANCE).all()):
+        raise Unresolved("its rewritten density differs in JAGS")
     return float(theirs[best])
 
 
 def _allowance(logs: Floats) -> float:
     """Half the fall from the highest point to typical ones, which grows with the dimension."""
     return (logs.max() - np.sort(logs)[-1 - len(logs) // 10]) / 2
-
-
-def _end(plate: Plate) -> int:
-    assert plate.relation.spans
-    return plate.relation.spans.bounds.stop

@@ -9,7 +9,7 @@ from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats
 from jagsflow.own.costs import NODE, function_cost
 from jagsflow.own.geometry.coordinates import Coordinates
-from jagsflow.own.graph.terms import Ints, Term
+from jagsflow.own.graph.terms import Ints
 from jagsflow.own.rewrite.inline import inlined
 from jagsflow.own.rewrite.laws import Laws
 from jagsflow.own.rewrite.outputs import Outputs
@@ -48,11 +48,7 @@ class Rewrite:
         self.start_names = [f"{name}_u" for name in self.names]
         self.log_density = f"{prefix}log_density"
         states = target.density.replay.states(typical)
-
-        def usual(term: Term) -> Floats:
-            return np.atleast_2d(term.value(states))
-
-        self._sum = LogDensitySum(code, Laws(graph, code.ranges, usual))
+        self._sum = LogDensitySum(code, Laws(graph, code.ranges, states))
         self._write_shared()
         first = 0
         for k, each in enumerate(coordinates.marginal.sets):
@@ -61,14 +57,10 @@ class Rewrite:
         counts = target.density.by_term(target.density.counts.astype(float))
         for (term, _), own in zip(target.density.terms, counts, strict=True):
             self._sum.add(term, own)
-        parts = [
-            text if weight == 1 else f"{code.number('weight', np.array([weight]))} * {text}"
-            for text, weight in self._sum.parts.items()
-            if weight
-        ]
+        parts = self._sum.texts()
         code.lines.append(f"{self.log_density} <- " + " +\n    ".join(parts or ["0"]))
         code.costs[bool(coordinates.effects)] += NODE * (2 + len(parts))
-        self._lines, self._data = list(code.lines), dict(code.data)
+        self._lines = list(code.lines)
         self._steps = Outputs(code, target, (), states)
         self.outputs = Outputs(code, target, monitored, states)
 
@@ -83,34 +75,28 @@ class Rewrite:
         bugs.section("A Poisson zero has minus its mean as log probability.")
         ceiling = bugs.given(f"{self.prefix}ceiling", np.round(highest + _HEADROOM))
         bugs.add(f"{bugs.given(f'{self.prefix}zero', 0)} ~ dpois({ceiling} - {self.log_density})")
-        return self.outputs.complete(bugs, self.code.data)
+        return self.outputs.complete(bugs)
 
     def probe(self, points: Floats) -> tuple[str, dict[str, Any]]:
         """The same log density at a random row of `points` in each iteration, whatever it is."""
-        bugs, prefix, first = Builder(), self.prefix, 0
+        bugs, prefix, last = Builder(), self.prefix, 0
         table = bugs.given(f"{prefix}points", np.column_stack([points, points[:, 0]]))
         bugs.add(f"{prefix}pick ~ dunif(0, {RANGE})")
         bugs.add(f"{prefix}row <- trunc({prefix}pick * {(len(points) - 0.001) / RANGE}) + 1")
         for proposals, name in zip(self.coordinates.proposals, self.names, strict=True):
-            size = proposals.size
-            bugs.add(f"{name}[1:{size}] <- {table}[{prefix}row, {first + 1}:{first + size}]")
-            first += size
+            first, last = last + 1, last + proposals.size
+            bugs.add(f"{name}[1:{proposals.size}] <- {table}[{prefix}row, {first}:{last}]")
         bugs.add(*self._lines)
         zero = bugs.given(f"{prefix}zero", 0)
         bugs.add(f"{zero} ~ dpois(ifelse({self.log_density} > 0, 1, 1))")
-        return self._steps.complete(bugs, self._data)
+        return self._steps.complete(bugs)
 
     def cost(self, evaluations: list[float]) -> float:
         """Of an iteration, given how often the shared and the local blocks evaluate the density."""
-        costs, total = self.code.costs, 0.0
-        each_time = [costs[False] + costs[True], costs[True]]
-        for times, cost, proposals in zip(
-            evaluations, each_time, self.coordinates.proposals, strict=False
-        ):
-            total += times * (
-                cost + self._steps.cost + _COORDINATE * proposals.sizes.mean() + _BLOCK
-            )
-        return _ON_VECTORS * total
+        costs, blocks = self.code.costs, self.coordinates.proposals
+        density = np.array([costs[False] + costs[True], costs[True]])[: len(blocks)]
+        proposing = [_COORDINATE * each.sizes.mean() + _BLOCK for each in blocks]
+        return _ON_VECTORS * float((density + self._steps.cost + proposing) @ evaluations)
 
     def _write_shared(self) -> None:
         code, target, whitening = self.code, self.coordinates.target, self.coordinates.whitening
@@ -151,9 +137,7 @@ class Rewrite:
         least = code.number("bound", np.exp([effects.least_log_sd]))
         self._sum.parts |= {f"sum(log({sd}))": 1.0, f"log(min({sd}) > {least})": 1.0}
         values = code.named("effect", self._bounded(u, effects.columns))
-        code.loop(
-            size, f"{code.element(target.cells[effects.columns])} <- {values}[{self.prefix}i]"
-        )
+        code.loop(size, f"{code.element(target.cells[effects.columns])} <- {values}[{code.row}]")
         code.costs[False] += size * (70 + 3 * effects.pull.shape[1])
         code.costs[True] += size * 25
 
@@ -171,6 +155,5 @@ class Rewrite:
             return f"{end} + {width} * {share}".removeprefix("0 + ")
         self._sum.parts[total(u)] = 1.0
         distance = f"pow(exp(1), {u})" if many else f"exp({u})"
-        return f"{end} {'+' if target.sign[columns[0]] > 0 else '-'} {distance}".removeprefix(
-            "0 + "
-        )
+        sign = "+" if target.sign[columns[0]] > 0 else "-"
+        return f"{end} {sign} {distance}".removeprefix("0 + ")
