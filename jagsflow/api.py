@@ -18,6 +18,7 @@ from jagsflow.families.catalogue import FamilyName
 from jagsflow.fitted import Fit
 from jagsflow.fitting import fit_program, fit_request
 from jagsflow.laplace.mle import MLE, maximise
+from jagsflow.model.correlation import Correlation
 from jagsflow.model.request import Limit, Request
 from jagsflow.model.specification import specify
 from jagsflow.results.checks.loo import Scores, check_same_rows, comparison
@@ -160,12 +161,9 @@ def correlate(
         ```
     """
     settings = Settings.of(locals())
-    from jagsflow.codegen.latent.forms import write_correlation
-    from jagsflow.model.latent.correlation import Correlation
-
     check_form(form)
     correlation = Correlation.of(variables, data, family, priors, missing, pool)
-    return _announced(fit_program(write_correlation(correlation, form), settings))
+    return _announced(fit_program(write_program(correlation, form), settings))
 
 
 @known_options()
@@ -257,20 +255,16 @@ def mle(
         ```
     """
     arguments = locals()
-    from jagsflow.laplace.latent.mle import maximise_latent
-    from jagsflow.model.latent.correlation import Correlation
-
     if isinstance(formula, list | tuple):
         if spread != "~ 1" or zeros or weights or truncated:
             raise ModelError("Correlations take no spread=, zeros=, weights= or truncated=.")
-        return maximise_latent(Correlation.of(formula, data, family, None, missing, pool))
+        return maximise(Correlation.of(formula, data, family, None, missing, pool))
     request = Request.of(arguments)
     if spread == "auto":
         raise ModelError(
             "mle does not choose the spread's terms. Name them, as in spread='~ zone'."
         )
-    spec = specify(request.of_one_family(), data)
-    return maximise_latent(spec) if spec.layout.joint else maximise(spec)
+    return maximise(specify(request.of_one_family(), data))
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:

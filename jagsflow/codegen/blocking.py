@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.formula.design import Grouping
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.modes import Modes
@@ -23,6 +23,8 @@ _LOSS = 3  # a block's efficiency is about exp(-this * the variance of its log w
 _ALL_AT_ONCE = 0.5  # the variance of the log weights up to which one block beats two passes
 _NEGLIGIBLE = 0.05  # the same variance
 _MANY_ROWS = 1000  # with fewer, weights have heavy tails, and a block that only just fits sticks
+_VARIANCE_A_BATCH = 0.6  # of the log weights of hidden values
+_TRIALS, _WILD = 16, 4  # to judge a row's variance by, and the most that one of them adds
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,52 @@ class LevelBlocks:
     @property
     def stops(self) -> np.ndarray:
         return np.append(self.starts[1:], len(self.group.levels))
+
+
+@dataclass(frozen=True, eq=False)
+class Batches:
+    """The hidden values that move together, by row. `with_z`, the one batch moves with z too."""
+
+    of_row: np.ndarray
+    with_z: bool = False
+
+    @property
+    def count(self) -> int:
+        return int(self.of_row.max()) + 1
+
+
+def choose_batches(
+    mode: Approximation, shared: Proposals | None, levels: list[LevelBlocks]
+) -> Batches | None:
+    """Rows of like variance go together, within one block of each grouping's levels."""
+    if not (hidden := mode.hidden):
+        return None
+    rng, (variables, rows) = np.random.default_rng(0), hidden.medians.shape
+
+    def shares(z: Floats) -> Floats:
+        return rng.random((variables, 1, len(z), rows))
+
+    if (
+        shared
+        and len(shared.sizes) == 1
+        and not any(each.proposals for each in levels)
+        and shared.mismatch(lambda z: mode.log_density(z, shares(z))) < _ALL_AT_ONCE
+    ):
+        return Batches(np.zeros(rows, dtype=int), with_z=True)
+    z = rng.standard_normal((_TRIALS, len(mode.centre) + mode.density.edges[-1]))
+    theta, effects, _ = mode.parameters(z)
+    with np.errstate(all="ignore"):
+        gaps = np.subtract(*(hidden.log_weights(theta, effects, shares(z)) for _ in range(2)))
+        variances = np.fmin(gaps**2 / 2, _WILD).mean(axis=0)
+    blocks = [
+        group.codes // own.size for group, own in zip(hidden.rows.groups, levels, strict=True)
+    ]
+    cell = distinct_rows(np.column_stack([np.zeros(rows), *blocks]))[1]
+    part = np.zeros(rows)
+    for own in np.split(np.lexsort((variances, cell)), np.bincount(cell).cumsum()[:-1]):
+        load = (variances[own] / _VARIANCE_A_BATCH + 1e-9).cumsum()
+        part[own] = np.ceil(load * (np.ceil(load[-1]) / load[-1]) - 1e-12)  # in even parts
+    return Batches(distinct_rows(np.column_stack([cell, part]))[1])
 
 
 def mixture_blocks(modes: Modes) -> list[LevelBlocks]:

@@ -6,13 +6,15 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder, remark
 from jagsflow.bugs.program import State
+from jagsflow.codegen.dinterval_joint import hidden_start, write_columns, write_joint
 from jagsflow.codegen.dinterval_priors import PriorNodes
-from jagsflow.codegen.nodes import group_stems, write_precision_root
+from jagsflow.codegen.nodes import block_stems, normal_given_earlier, write_precision_root
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import ModelError
 from jagsflow.data.censored import Censored
 from jagsflow.data.dinterval import Dinterval
-from jagsflow.families.base import DintervalLaw, Values
+from jagsflow.families.base import DintervalLaw
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.model.specification import Specification
 
@@ -20,43 +22,31 @@ _FAR_TAIL = np.log(1e-6)
 _BELOW_ALL = "-1e300"  # the log of a true zero
 
 
-def unsupported(modes: list[Approximation]) -> str | None:
-    spec, values = modes[0].density.spec, modes[0].central_values
-    if (abs(values["eta"]) / values.get("spread", 1)).max() > _distribution(spec).most_eta:
-        return (
-            f"At this shape, JAGS's {spec.family.name} overflows. Use form='marginal', or units "
-            "that put the values near 1."
-        )
-    return None
-
-
 def write_dinterval(modes: list[Approximation]) -> tuple[Builder, "DintervalStart"]:
     """A row of weight n is there n times, as by hand."""
-    limits.check_row_nodes(modes[0].density.spec.total_weight)
-    spec, bugs = modes[0].density.spec.repeated(), Builder()
-    family, on_logs = spec.family, _distribution(spec).on_logs
-    scale = "the log of each value" if on_logs else "each value"
-    bugs.section(f"{family.name.capitalize()} model. x holds {scale}, or NA if it is censored.")
-    with bugs.loop("i", bugs.given("N", len(spec.response))):
-        latent = _write_response(bugs, spec, modes[0])
-        _write_predictors(bugs, spec)
-    priors = PriorNodes(spec)
-    for k, (group, stems) in enumerate(
-        zip(spec.layout.groups, group_stems(spec.layout), strict=True)
-    ):
+    model, bugs, latent = modes[0].density.model, Builder(), None
+    limits.check_row_nodes(len(modes[0].density.basis.equations) * int(model.weights.sum()))
+    priors, joint = PriorNodes(model), model.parameters.joint
+    if isinstance(model, Specification):
+        model = model.repeated()
+        scale = "the log of each value" if _distribution(model).on_logs else "each value"
+        name = model.family.name.capitalize()
+        bugs.section(f"{name} model. x holds {scale}, or NA if it is censored.")
+        with bugs.loop("i", bugs.given("N", len(model.response))):
+            latent = _write_response(bugs, model, modes[0])
+            _write_predictors(bugs, model)
+        if joint:
+            write_columns(bugs, model, joint)
+    if joint:
+        write_joint(bugs, model, joint, priors.partials(joint))
+    for block, stems in zip(model.parameters.blocks, block_stems(model.parameters), strict=True):
         bugs.section("Group effects")
-        root = write_precision_root(bugs, group, stems, priors.partials(k)) if group.pairs else {}
-        with bugs.loop("j", len(group.levels)):
-            for a, (stem, term) in enumerate(zip(stems, group.terms, strict=True)):
-                given = " + ".join(
-                    f"{root[a, b]} * {stems[b]}_effect[j]" for b in range(a) if (a, b) in root
-                )
-                law = (
-                    f"-({given}) / {root[a, a]}, pow({root[a, a]}, 2)"
-                    if given
-                    else f"0, pow(sd_{stem}, -2)"
-                )
-                bugs.add(f"{stem}_effect[j] ~ dnorm({law}){remark(term) * (term != stem)}")
+        pairs, effects = block.group.pairs, [f"{stem}_effect[j]" for stem in stems]
+        root = write_precision_root(bugs, pairs, stems, priors.partials(block)) if pairs else {}
+        with bugs.loop("j", len(block.group.levels)):
+            for a, (stem, name) in enumerate(zip(stems, block.names, strict=True)):
+                law = normal_given_earlier(root, effects[:a], "0", f"sd_{stem}")
+                bugs.add(f"{effects[a]} ~ {law}{remark(name) * (name != stem)}")
     priors.write(bugs)
     return bugs, DintervalStart(modes, priors, latent)
 
@@ -84,15 +74,17 @@ class LatentValues:
 class DintervalStart:
     modes: list[Approximation]
     priors: PriorNodes
-    latent: LatentValues
+    latent: LatentValues | None
 
     def __call__(self, chain: int, rng: np.random.Generator) -> State:
         mode = self.modes[chain % len(self.modes)]
         density, (theta, effects) = mode.density, mode.dispersed(rng)
-        inits = self.priors.values(density.basis @ theta)
-        for stems, own in zip(group_stems(density.layout), density.split(effects), strict=True):
+        inits = self.priors.values(density.basis.matrix @ theta)
+        blocks = block_stems(density.model.parameters), density.split(effects)
+        for stems, own in zip(*blocks, strict=True):
             inits |= {f"{stem}_effect": column for stem, column in zip(stems, own.T, strict=True)}
-        return inits | self.latent.start(rng)
+        inits |= self.latent.start(rng) if self.latent else {}
+        return inits | hidden_start(density, theta, effects, rng)
 
 
 def _distribution(spec: Specification) -> DintervalLaw:
@@ -101,7 +93,12 @@ def _distribution(spec: Specification) -> DintervalLaw:
 
 def _write_response(bugs: Builder, spec: Specification, mode: Approximation) -> LatentValues:
     family, distribution, seen = spec.family, _distribution(spec), spec.observations
-    support, has_zeros = family.support, family.base is not family
+    support, has_zeros, values = family.support, family.base is not family, mode.central_values
+    if (abs(values["eta"]) / values.get("spread", 1)).max() > distribution.most_eta:
+        raise ModelError(
+            f"At this shape, JAGS's {family.name} overflows. Use form='marginal', or units "
+            "that put the values near 1."
+        )
 
     def on_scale(working: Floats) -> Floats:
         scaled = working if distribution.on_logs else support.from_working(working)
@@ -159,8 +156,8 @@ def _names(response: Censored) -> tuple[str, str, str]:
 
 def _has_far_upper_tail(mode: Approximation) -> bool:
     """JAGS draws a censored value by inverting the CDF, which rounds to 1 far out."""
-    seen = mode.density.rows.seen
-    values: Values = mode.central_values
+    seen, values = mode.density.rows.seen, mode.central_values
+    assert seen
     with np.errstate(all="ignore"):
         above = seen.family.base.logsf(seen.lower, values)
     return bool(((above < _FAR_TAIL) & (seen.lower < seen.upper)).any())
@@ -176,7 +173,7 @@ def _write_predictors(bugs: Builder, spec: Specification) -> None:
     for parameter in spec.family.parameters[1:]:
         if (x := rows.others.get(role := parameter.role)) is None:
             continue
-        own = parameter.name in {each.name for each in layout.reported}
+        own = parameter.name in {each.name for each in layout.parameters.reported}
         terms = f"inprod({bugs.given(f'X_{role}', x[:, 1:] if own else x)}[i, ], beta_{role})"
         value = parameter.link.bugs_inverse.format(terms)
         if own:
@@ -186,7 +183,7 @@ def _write_predictors(bugs: Builder, spec: Specification) -> None:
     if not layout.is_regression:
         return
     x = rows.location.x
-    if PriorNodes(spec).is_centred("eta"):
+    if spec.stated[0].weights[1 : layout.width].any():  # a prior at the predictors' means
         bugs.given("X", x[:, 1:])
         parts = [f"alpha + inprod(X[i, ] - means, beta[2:{x.shape[1]}])"]
     elif (x == 1).all():
@@ -195,7 +192,7 @@ def _write_predictors(bugs: Builder, spec: Specification) -> None:
         parts = [f"inprod({bugs.given('X', x)}[i, ], beta)"]
     if rows.location.offset.any():
         parts.append(f"{bugs.given('offset', rows.location.offset)}[i]")
-    for stems, group in zip(group_stems(layout), layout.groups, strict=True):
+    for stems, group in zip(block_stems(layout.parameters), layout.groups, strict=False):
         level = bugs.given(f"{stems[0]}_level", group.codes + 1)
         for stem, slope, values in zip(stems, group.slopes, group.values.T, strict=True):
             factor = "" if slope is None else f" * {bugs.given(f'{stem}_x', values)}[i]"

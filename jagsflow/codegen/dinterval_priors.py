@@ -10,10 +10,10 @@ from jagsflow.bugs.builder import Builder, remark
 from jagsflow.bugs.program import State
 from jagsflow.codegen.nodes import monitored_nodes
 from jagsflow.core.arrays import Floats
-from jagsflow.families.links import ATANH
+from jagsflow.model.correlation import Model
 from jagsflow.model.priors import Prior, StatedPrior, number
 from jagsflow.model.reported import Reported
-from jagsflow.model.specification import Specification
+from jagsflow.model.terms.base import Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,17 +33,16 @@ class _Node:
 
 @dataclass(frozen=True, eq=False)
 class PriorNodes:
-    spec: Specification
+    model: Model
 
-    def is_centred(self, role: str) -> bool:
-        """Whether the intercept's prior is stated at the means of the predictors."""
-        span = self.spec.layout.coefficients[role]
-        return bool(self.spec.stated[span.start].weights[span][1:].any())
-
-    def partials(self, grouping: int) -> list[str]:
-        wanted = self.spec.stated[self.spec.layout.correlations[grouping]]
-        nodes = [node for nodes in self._nodes() for node in nodes]
-        return [str(node) for node in nodes if node.stated in wanted]
+    def partials(self, term: Term) -> list[str]:
+        """The nodes of its partial correlations."""
+        names, axes = monitored_nodes(self.model.parameters), np.eye(self.model.parameters.size)
+        return [
+            _partial(variable, names[variable.name], place)
+            for variable in term.reported(axes)
+            for place in range(len(variable.pairs))
+        ]
 
     def write(self, bugs: Builder) -> None:
         bugs.section("Priors. dnorm and dlnorm take a precision, 1 / sd^2.")
@@ -64,14 +63,14 @@ class PriorNodes:
         return inits
 
     def _nodes(self) -> Iterator[list[_Node]]:
-        names = monitored_nodes(self.spec.layout)
-        for variable in self.spec.layout.reported:
+        names = monitored_nodes(self.model.parameters)
+        for variable in self.model.parameters.reported:
             name, places = names[variable.name], range(len(variable.weights))
             yield [self._node(variable, name, place) for place in places]
 
     def _node(self, variable: Reported, name: str, place: int) -> _Node:
         weights = variable.weights[place]
-        stated = self.spec.stated[(weights != 0).argmax()]
+        stated = self.model.stated[(weights != 0).argmax()]
         same = np.array_equal(stated.weights, weights)
         if not variable.labels:
             if same:
@@ -79,13 +78,23 @@ class PriorNodes:
             return _shape(name, stated, weights)
         comment = remark(variable.labels[place])
         if same:
-            return _Node(
-                f"partial_{name}" if variable.link == ATANH else name, place, stated, comment
-            )
+            return _Node("partial_" * (len(variable.pairs) > 1) + name, place, stated, comment)
+        if variable.pairs:  # the prior is on the share of the way from -1 to 1
+            line = f"{_partial(variable, name, place)} <- 2 * {name}_share[{place + 1}] - 1"
+            return _Node(f"{name}_share", place, stated, remark(stated.name), line)
         alpha, means = name.replace("beta", "alpha"), name.replace("beta", "means")
         line = f"{name}[1] <- {alpha} - inprod({means}, {name}[2:{len(variable.labels)}]){comment}"
         data = {means: variable.weights[1:] @ stated.weights}
         return _Node(alpha, None, stated, "  # the intercept at the predictors' means", line, data)
+
+
+def _partial(variable: Reported, name: str, place: int) -> str:
+    """With one pair, it is the correlation itself."""
+    return (
+        f"partial_{name}[{place + 1}]"
+        if len(variable.pairs) > 1
+        else name + "[1]" * len(variable.labels)
+    )
 
 
 def _shape(name: str, stated: StatedPrior, weights: Floats) -> _Node:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.codegen.blocking import LevelBlocks
-from jagsflow.codegen.nodes import Triangle, group_stems, total, write_precision_root
+from jagsflow.codegen.nodes import Triangle, block_stems, total, write_precision_root
 from jagsflow.codegen.whitening import ModeData
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.approximation import Approximation
@@ -19,11 +19,12 @@ def write_group_effects(given: ModeData, blocks: list[LevelBlocks]) -> list[str]
 
 
 def _write_grouping(given: ModeData, k: int, blocks: LevelBlocks) -> str:
-    bugs, layout, group, n = given.bugs, given.modes[0].density.layout, blocks.group, k + 1
-    stems, terms, places = group_stems(layout)[k], range(len(group.slopes)), layout.correlations[k]
+    bugs, parameters = given.bugs, given.modes[0].density.model.parameters
+    stems, group, n = block_stems(parameters)[k], blocks.group, k + 1
+    terms, places = range(len(stems)), parameters.blocks[k].partials
     bugs.section(f"Group effects: {', '.join(stems)}")
-    partials = [f"tanh(theta[{place + 1}])" for place in range(places.start, places.stop)]
-    prior = write_precision_root(bugs, group, stems, partials)
+    partials = [f"tanh(theta[{place + 1}])" for place in places]
+    prior = write_precision_root(bugs, group.pairs, stems, partials)
     shares = given(f"shares{n}", lambda m: m.groups[k].shares)
     variance = bugs.define(f"variance{n}", f"{shares} %*% squares")
     solver = _Cholesky(bugs, _precision(given, k, prior, variance), f"{n}")
@@ -40,9 +41,9 @@ def _write_grouping(given: ModeData, k: int, blocks: LevelBlocks) -> str:
         widths = solver.backward(f"width{n}_{b + 1}", ["0"] * b + [f"sqrt({variance})"])
         for a, width in enumerate(widths):
             effects[a] += f" + {width}{span} * {z}"
-    for other, (parents, _) in given.modes[0].groups[k].site.nested.items():
+    for other, (parents, _) in given.modes[0].groups[k].block.nested.items():
         within = bugs.given(f"within{n}_{other + 1}", parents + 1)
-        for c, parent in enumerate(group_stems(layout)[other]):
+        for c, parent in enumerate(block_stems(parameters)[other]):
             name = f"{n}_{other + 1}_{c + 1}"
             ties = [
                 given(f"tie{name}_{a + 1}", partial(_nested_tie, k=k, other=other, cell=(a, c)))
@@ -52,8 +53,8 @@ def _write_grouping(given: ModeData, k: int, blocks: LevelBlocks) -> str:
                 effects[a] += f" - {slope}{span} * {parent}_effect[{within}{span}]"
 
     own = [f"{stem}_effect" for stem in stems]
-    if given.modes[0].groups[k].site.rotation is not None and len(stems) == 1:
-        rotation, own = given(f"rotation{n}", lambda m: m.groups[k].site.rotation), [f"rotated{n}"]
+    if given.modes[0].groups[k].block.rotation is not None and len(stems) == 1:
+        rotation, own = given(f"rotation{n}", lambda m: m.groups[k].block.rotation), [f"rotated{n}"]
         bugs.add(f"{stems[0]}_effect[1:{len(group.levels)}] <- {rotation} %*% {own[0]}")
     if blocks.proposals:
         blocks.proposals.write(bugs, f"z{n}")
@@ -74,8 +75,8 @@ def _score(given: ModeData, k: int, a: int) -> str:
     """The precision times the mean of term `a`, before the ties to the levels it is nested in."""
     first, name = given.modes[0], f"{k + 1}_{a + 1}"
     less = []
-    for other in first.groups[k].site.crossed:
-        stems = group_stems(first.density.layout)[other]
+    for other in first.groups[k].block.crossed:
+        stems = block_stems(first.density.model.parameters)[other]
         for c, stem in enumerate(stems):
             cells = partial(_crossed_tie, k=k, other=other, cell=(a, slice(c, None, len(stems))))
             less.append(f"{given(f'cross{name}_{other + 1}_{c + 1}', cells)} %*% {stem}_effect")
@@ -85,11 +86,11 @@ def _score(given: ModeData, k: int, a: int) -> str:
 
 
 def _nested_tie(mode: Approximation, k: int, other: int, cell: tuple[int, int]) -> Floats:
-    return mode.groups[k].site.nested[other][1][:, *cell]
+    return mode.groups[k].block.nested[other][1][:, *cell]
 
 
 def _crossed_tie(mode: Approximation, k: int, other: int, cell: tuple[int, slice]) -> Floats:
-    return mode.groups[k].site.crossed[other][:, *cell]
+    return mode.groups[k].block.crossed[other][:, *cell]
 
 
 def _precision(given: ModeData, k: int, prior: Triangle, variance: str) -> Triangle:
@@ -97,7 +98,7 @@ def _precision(given: ModeData, k: int, prior: Triangle, variance: str) -> Trian
     size, cells = len(given.modes[0].density.groups[k].slopes), {}
     for a, b in [(row, column) for row in range(size) for column in range(row + 1)]:
         name = f"information{k + 1}_{a + 1}_{b + 1}"
-        cells[a, b] = given(name, lambda m, a=a, b=b: m.groups[k].site.information[:, a, b])  # type: ignore[misc]
+        cells[a, b] = given(name, lambda m, a=a, b=b: m.groups[k].block.information[:, a, b])  # type: ignore[misc]
         if shared := [
             f"{prior[c, a]} * {prior[c, b]}" for c in range(size) if {(c, a), (c, b)} <= {*prior}
         ]:

@@ -3,9 +3,19 @@
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.codegen.nodes import group_stems, write_other_parameters
-from jagsflow.codegen.pooling import Arrangement, Block, Latent, ResidualRows
-from jagsflow.laplace.density import LogPosterior
+from jagsflow.codegen.hidden_values import HiddenWriter
+from jagsflow.codegen.nodes import (
+    block_stems,
+    triangle_times,
+    write_joint_root,
+    write_other_parameters,
+)
+from jagsflow.codegen.pooling import Arrangement, Latent, ResidualRows, RowSet
+from jagsflow.codegen.tables import Table, effect_terms
+from jagsflow.laplace.approximation import Approximation
+from jagsflow.model.specification import Specification
+from jagsflow.model.terms.base import RESPONSE
+from jagsflow.model.terms.joint import JointNormal
 
 _HEADINGS = {
     "exact": "Measured rows",
@@ -13,33 +23,86 @@ _HEADINGS = {
     "left": "Rows below a limit",
     "right": "Rows above a limit",
     "interval": "Rows between two limits",
+    "window": "The probability of being in the data",
 }
 
 
-class LikelihoodWriter:
-    """`move` is the node with the coefficients' change from those that the tables assume."""
+class _RowWriter:
+    """Tables hold residuals from the `mode`. `move` is the node with the coefficients' change."""
 
-    def __init__(self, bugs: Builder, density: LogPosterior, rows: Arrangement, move: str) -> None:
-        self.bugs, self.density, self.rows, self.move = bugs, density, rows, move
-        self.family, self.stems = density.spec.family, group_stems(density.layout)
-        self.varying = density.rows.encoded.others.keys()
-        scaled = self.family.scaled
-        # One spread for all rows is cheapest applied before they are multiplied out.
-        self.early = " / spread_value" if scaled and "spread" not in self.varying else ""
+    def __init__(
+        self, bugs: Builder, mode: Approximation, move: str, hidden: HiddenWriter | None
+    ) -> None:
+        self.bugs, self.mode, self.move, self.hidden = bugs, mode, move, hidden
+        self.basis, self.stems = mode.density.basis, block_stems(mode.density.model.parameters)
 
-    def write(self) -> list[str]:
+    def _one_and_move(self, equation: int) -> str:
+        span = self.basis.equations[equation].coefficients
+        whole = len(self.basis.equations) == 1
+        return f"c(1, {self.move}{'' if whole else f'[{span.start + 1}:{span.stop}]'})"
+
+    def _effects(self, table: Table, rows: ResidualRows, equation: int) -> list[str]:
+        slopes = np.hsplit(rows.slopes, np.cumsum([len(stems) for stems in self.stems]))
+        return [
+            term
+            for k, block in enumerate(self.basis.blocks)
+            if block.equation == equation
+            for term in effect_terms(table, self.stems[k], rows.codes[:, k], slopes[k])
+        ]
+
+
+class JointWriter(_RowWriter):
+    """The censored variables' joint normal density, as that of independent scores."""
+
+    def write(self, joint: JointNormal, row_sets: list[RowSet]) -> list[str]:
         """Return the costs that no batch of rows pays for itself."""
-        bugs, rows = self.bugs, self.rows
+        bugs, count = self.bugs, len(joint.names)
+        bugs.section("The censored variables' residuals, and their scores.")
+        partials = joint.split(np.arange(self.basis.size))[2]
+        root = write_joint_root(bugs, joint, [f"tanh(theta[{place + 1}])" for place in partials])
+        bugs.add(*(f"to_residual{k} <- {self._one_and_move(k)}" for k in range(1, count + 1)))
+        logs = " + ".join(f"log({root[a, a]})" for a in range(count))
+        costs = [f"-{self.mode.density.model.weights.sum()} * ({logs})"]
+        for each in row_sets:
+            table = Table(bugs, each.name, each.firsts, len(each.rows))
+            with table.loop():
+                residuals = [self._residual(table, each.rows, k) for k in range(count)]
+                scores = [
+                    table.define(f"score{a + 1}", triangle_times(root, residuals, a))
+                    for a in range(count)
+                ]
+                costs += table.pay(f"({' + '.join(f'inprod({s}, {s})' for s in scores)}) / 2")
+        return costs
+
+    def _residual(self, table: Table, rows: ResidualRows, k: int) -> str:
+        cells = table.given(f"rows{k + 1}", np.column_stack([rows.residual[:, k], -rows.x]))
+        parts = [f"{table.rows(cells)} %*% to_residual{k + 1}", *self._effects(table, rows, k + 1)]
+        value = [self.hidden.value(table, k, rows.hidden)] if self.hidden and rows.is_hidden else []
+        return table.define(f"residual{k + 1}", " + ".join([*value, " - ".join(parts)]))
+
+
+class ResponseWriter(_RowWriter):
+    def __init__(
+        self, bugs: Builder, mode: Approximation, move: str, hidden: HiddenWriter | None
+    ) -> None:
+        super().__init__(bugs, mode, move, hidden)
+        self.family, self.varying = mode.density.model.family, [*mode.density.rows.encoded.others]
+        # One spread for all rows is cheapest applied before they are multiplied out.
+        is_early = self.family.scaled and "spread" not in self.varying
+        self.early = " / spread_value" if is_early else ""
+
+    def write(self, spec: Specification, rows: Arrangement) -> list[str]:
+        """Return the costs that no batch of rows pays for itself."""
+        bugs = self.bugs
         bugs.section(
             "Each table of rows, times to_residual, gives residuals. Equal rows are merged."
         )
-        layout, profiles = self.density.layout, self.density.layout.rows.others
-        first = np.unique(self.density.places, return_index=True)[1][rows.profiles]
-        values = write_other_parameters(bugs, layout, {k: x[first] for k, x in profiles.items()})
-        bugs.add(f"to_residual <- c(1, {self.move}){self.early}")
-        costs = [cost for block in rows.blocks for cost in self._write_block(block)]
-        if rows.latent:
-            self._write_latent(rows.latent)
+        first = np.unique(self.mode.density.places, return_index=True)[1][rows.profiles]
+        profiles = {role: x[first] for role, x in spec.rows.others.items()}
+        values = write_other_parameters(bugs, spec.layout, profiles)
+        bugs.add(f"to_residual <- {self._one_and_move(RESPONSE)}{self.early}")
+        costs = [cost for each in rows.sets for cost in self._write_set(each, spec)]
+        costs += self._write_latent(rows.latent) if rows.latent else []
         gap = bugs.given("gap", rows.gap) if rows.gap.any() else "0"
         for name, count, text in [
             ("densities", rows.densities, self.family.marginal.normaliser),
@@ -50,99 +113,77 @@ class LikelihoodWriter:
                 costs.append(f"sum({cost})" if len(count) > 1 else cost)
         return costs
 
-    def _write_block(self, block: Block) -> list[str]:
-        bugs, name, rows = self.bugs, block.name, block.rows
-        heading = (
-            "The probability of being in the data"
-            if block.divides
-            else _HEADINGS[name.rpartition("_")[2]]
-        )
-        pooled = block.kind == "exact" and self.family.marginal.pooling
-        bugs.section(heading + (", as sufficient statistics" if pooled else ""))
-        if len(block.firsts) == 1 and not rows.codes.shape[1]:
-            cost = bugs.define(f"{name}_cost", self._cost(block, ""))
-            return [f"-{cost}" if block.divides else cost]
+    def _write_set(self, each: RowSet, spec: Specification) -> list[str]:
+        rows, marginal = each.rows, self.family.marginal
+        pooled = each.kind == "exact" and marginal.pooling and not rows.is_hidden
+        heading = _HEADINGS[each.name.rpartition("_")[2]] + ", with hidden values" * rows.is_hidden
+        self.bugs.section(heading + ", as sufficient statistics" * bool(pooled))
+        table = Table(self.bugs, each.name, each.firsts, len(rows))
+        with table.loop():
+            counts = table.column("count", rows.count) if (rows.count > 1).any() else None
+            # Under truncation, rows and windows can both be improbable where the posterior is high.
+            cost = marginal.cost(each.kind, self._bounds(table, each), counts, bool(spec.window))
+            return table.pay(f"-({cost})", "ceiling") if each.divides else table.pay(cost)
 
-        # A node for each batch, so that a change in some effects recomputes their rows alone.
-        first = bugs.given(f"{name}_from", block.firsts + 1)
-        last = bugs.given(f"{name}_to", np.append(block.firsts[1:], len(rows)))
-        zero = bugs.given(f"{name}_zero", np.zeros(len(block.firsts)))
-        with bugs.loop("j", len(block.firsts)):
-            cost = self._cost(block, f"{first}[j]:{last}[j]")
-            bugs.add(f"{zero}[j] ~ dpois({f'ceiling - ({cost})' if block.divides else cost})")
-        return []
-
-    def _cost(self, block: Block, span: str) -> str:
-        name, rows = block.name, block.rows
-        values = self._values(name, rows, span, block.firsts)
-
-        def column(part: str, cells: np.ndarray) -> str:
-            return self.bugs.given(f"{name}_{part}", cells) + (f"[{span}]" if span else "")
-
+    def _bounds(self, table: Table, each: RowSet) -> dict[str, str]:
+        """The nodes that the family's text takes."""
+        rows, values = each.rows, self._values(table, each.rows)
         if self.family.support.discrete:
             values["eta"] = f"(-{values['t']})"
-            values["t"] = column("y", rows.upper if block.kind == "left" else rows.lower)
-            if block.kind == "interval":
-                values["upper"] = column("upper", rows.upper)
-        else:
-            width = ""
-            if block.kind == "interval":
-                scale = f" / {values['spread']}" if self.family.scaled else ""
-                width = f"{column('width', rows.upper - rows.lower)}{scale}"
-            if block.flush:
-                values["t"] = self._within_reach(block, values["t"], width, span)
-            values["upper"] = f"({values['t']} + {width})"
-        counts = column("count", rows.count) if (rows.count > 1).any() else None
-        # Under truncation, rows and windows can both be improbable where the posterior is high.
-        return self.family.marginal.cost(
-            block.kind, values, counts, bool(self.density.rows.seen.window)
-        )
+            values["t"] = table.column("y", rows.upper if each.kind == "left" else rows.lower)
+            if each.kind == "interval":
+                values["upper"] = table.column("upper", rows.upper)
+            return values
+        width = "0"
+        if each.kind == "interval":
+            width = f"{table.column('width', rows.upper - rows.lower)}{self._scale(values)}"
+        if each.flush and (reach := self.family.marginal.far_residuals):
+            # Held where the end that a row shares with its window would underflow.
+            bound, sign = (reach[1], ">") if each.flush < 0 else (f"{reach[0]} - {width}", "<")
+            held = f"ifelse({values['t']} {sign} {bound}, {bound}, {values['t']})"
+            values["t"] = table.define("held", held)
+        return values | {"upper": f"({values['t']} + {width})"}
 
-    def _within_reach(self, block: Block, t: str, width: str, span: str) -> str:
-        """The residuals, held where the end that a row shares with its window would underflow."""
-        assert self.family.marginal.far_residuals
-        low, high = self.family.marginal.far_residuals
-        bound, sign = (f"{high}", ">") if block.flush < 0 else (f"{low} - {width or 0}", "<")
-        node = f"{block.name}_held{f'[{span}]' if span else ''}"
-        return self.bugs.define(node, f"ifelse({t} {sign} {bound}, {bound}, {t})")
-
-    def _values(
-        self, name: str, rows: ResidualRows, span: str, firsts: np.ndarray
-    ) -> dict[str, str]:
+    def _values(self, table: Table, rows: ResidualRows) -> dict[str, str]:
         """Define these rows' residuals, `t`. Return that node and the other parameters' by role."""
-        bugs, cells = self.bugs, f"[{span}]" if span else ""
         values = {each.role: f"{each.role}_value" for each in self.family.parameters[1:]}
         for role in self.varying:
-            values[role] += f"[{bugs.given(f'{name}_profile', rows.profile + 1)}{cells}]"
-        table = bugs.given(f"{name}_rows", np.column_stack([rows.residual, -rows.x]))
-        parts, slopes = (
-            [f"{table}{f'[{span}, ]' if span else ''} %*% to_residual"],
-            iter(rows.slopes.T),
-        )
-        for k, (stems, codes) in enumerate(zip(self.stems, rows.codes.T, strict=False), start=1):
-            shared = (
-                np.minimum.reduceat(codes, firsts) == np.maximum.reduceat(codes, firsts)
-            ).all()
-            level = bugs.given(f"{name}_level{k}", 1 + (codes[firsts] if shared else codes))
-            for stem, slope in zip(stems, slopes, strict=False):
-                parts.append(f"{stem}_effect[{level}{'[j]' if shared else cells}]{self.early}")
-                if (slope != 1).any():
-                    parts[-1] += f" * {bugs.given(f'{name}_slope_of_{stem}', slope)}{cells}"
+            values[role] = table.picked(values[role], "profile", rows.profile)
+        cells = table.given("rows", np.column_stack([rows.residual, -rows.x]))
+        parts = [f"{table.rows(cells)} %*% to_residual"]
+        parts += [f"{term}{self.early}" for term in self._effects(table, rows, RESPONSE)]
+        parts += self._censored_terms(table, self.hidden, rows) if self.hidden else []
         residual = " - ".join(parts)
         if self.family.scaled and not self.early:
             residual = f"({residual}) / {values['spread']}"
-        return values | {"t": bugs.define(f"{name}_t{cells}", residual)}
+        return values | {"t": table.define("t", residual)}
 
-    def _write_latent(self, latent: Latent) -> None:
-        bugs, size = self.bugs, len(latent.rows)
+    def _censored_terms(self, table: Table, writer: HiddenWriter, rows: ResidualRows) -> list[str]:
+        """Each censored predictor times its slope, which the tables of hidden rows leave out."""
+        found, own = [], writer.hidden.rows
+        assert own.encoded.location.censored_x
+        # Among rows with a latent value, some may be complete.
+        loadings = own.encoded.location.censored_x.loadings[:, rows.hidden]
+        loadings = loadings * (rows.hidden >= 0)[:, None]
+        for k, x in enumerate(loadings if rows.is_hidden else []):
+            cells = np.column_stack([x @ self.mode.centre[self.basis.spans["eta"]], x])
+            value = writer.value(table, k, rows.hidden)
+            value = f"pow(e, {value})" if own.on_logs[k] else value
+            found.append(f"({table.times(f'slope{k + 1}', cells, 'to_residual')}) * {value}")
+        return found
+
+    def _scale(self, values: dict[str, str]) -> str:
+        return f" / {values['spread']}" if self.family.scaled else ""
+
+    def _write_latent(self, latent: Latent) -> list[str]:
+        bugs, size, marginal = self.bugs, len(latent.rows), self.family.marginal
         bugs.section("Rows whose probability JAGS cannot compute keep a latent value.")
-        with bugs.loop("j", size):
-            values = self._values("latent", latent.rows, "j", np.arange(size))
-            scale = f" / {values['spread']}" if self.family.scaled else ""
-            excess = f"{bugs.given('latent_step', latent.step)}[j] * excess[j]{scale}"
-            marginal, t = self.family.marginal, f"({values['t']} + {excess})"
-            cost = marginal.exact.format(**values | {"t": t}) + f" - {t}" * marginal.less_t
-            bugs.add(
-                f"excess[j] ~ dunif(0, {bugs.given('latent_room', latent.room)}[j])",
-                f"{bugs.given('latent_zero', np.zeros(size))}[j] ~ dpois({cost})",
+        table = Table(bugs, "latent", np.arange(size), size)
+        with table.loop():
+            values, excess = self._values(table, latent.rows), f"excess[{table.index}]"
+            bugs.add(f"{excess} ~ dunif(0, {table.column('room', latent.room)})")
+            step = f"{table.column('step', latent.step)} * {excess}{self._scale(values)}"
+            t = f"({values['t']} + {step})"
+            return table.pay(
+                marginal.exact.format(**values | {"t": t}) + f" - {t}" * marginal.less_t
             )

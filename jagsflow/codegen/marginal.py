@@ -8,11 +8,19 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder, remark
 from jagsflow.bugs.program import State
-from jagsflow.codegen.blocking import TAIL_BETWEEN_MODES, LevelBlocks, choose_blocks, mixture_blocks
+from jagsflow.codegen.blocking import (
+    TAIL_BETWEEN_MODES,
+    Batches,
+    LevelBlocks,
+    choose_batches,
+    choose_blocks,
+    mixture_blocks,
+)
 from jagsflow.codegen.group_effects import write_group_effects
-from jagsflow.codegen.likelihood import LikelihoodWriter
+from jagsflow.codegen.hidden_values import HiddenWriter
+from jagsflow.codegen.likelihood import JointWriter, ResponseWriter
 from jagsflow.codegen.nodes import linear
-from jagsflow.codegen.pooling import arrange
+from jagsflow.codegen.pooling import Batching, arrange_joint, arrange_response
 from jagsflow.codegen.whitening import ModeData, write_unwhitened, write_whitening
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
@@ -22,9 +30,11 @@ from jagsflow.laplace.modes import Modes
 from jagsflow.model.priors import StatedPrior, number
 from jagsflow.tuning.exploration import MOST_EXPLORED
 from jagsflow.tuning.mixture import MixtureProposals
-from jagsflow.tuning.proposals import Proposals
+from jagsflow.tuning.proposals import RANGE, Proposals
 
-_TYPICAL_POINTS = 32
+_TYPICAL_POINTS = 32  # of a mixture, at which JAGS must be able to compute every row
+# What keeps the cost positive: for the priors, and for each value and effect in any units.
+_CEILING, _CEILING_A_VALUE = 1e6, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +48,7 @@ class MarginalForm:
     proposals: Proposals | None
     levels: list[LevelBlocks]
     mixture: MixtureProposals | None = None
+    batches: Batches | None = None
 
     @classmethod
     def of(cls, modes: Modes, pilot: Floats | None = None) -> Self:
@@ -48,34 +59,51 @@ class MarginalForm:
         mode, found = modes.each[0], modes.exploration
         if found and not found.settled and len(mode.centre) > MOST_EXPLORED:
             found = None  # such a mixture would be slow and still miss; the regions will tell
-        if not (found and mode.groups):
+        if not found or mode.density.is_exact:
             proposals, levels = choose_blocks(modes, pilot)
             if not found or modes.are_covered_by(proposals):
-                return cls(modes, proposals, levels)
+                return cls(modes, proposals, levels, None, choose_batches(mode, proposals, levels))
         blocks = np.ones(mode.size - len(mode.centre), dtype=int)
         rotated = Proposals.symmetric(blocks, TAIL_BETWEEN_MODES) if len(blocks) else None
-        return cls(modes, rotated, mixture_blocks(modes), MixtureProposals.of(found.mixture))
+        levels, mixture = mixture_blocks(modes), MixtureProposals.of(found.mixture)
+        return cls(modes, rotated, levels, mixture, choose_batches(mode, None, levels))
 
     def write(self) -> tuple[Builder, "MarginalStart"]:
         bugs, first = Builder(), self.modes.each[0]
-        density, given = first.density, ModeData(bugs, self.modes.each if first.groups else [first])
-        rows = arrange(first, self._typical_values(), [each.size for each in self.levels])
-        bugs.section(f"{density.spec.family.name.capitalize()} model, written for speed.")
+        density, model = first.density, first.density.model
+        given = ModeData(bugs, [first] if density.is_exact else self.modes.each)
+        bugs.section(f"{model.family.name.capitalize()} model, written for speed.")
         bugs.add("e <- exp(1)")
         gains = self._write_parameters(given)
         gains += write_group_effects(given, self.levels) if self.levels else []
-        move = "move" if self.mixture else "shift"
-        costs = LikelihoodWriter(bugs, density, rows, move).write()
-        gains += write_priors(bugs, density.spec.stated)
+        costs, latent_rows = self._write_rows(given)
+        gains += write_priors(bugs, model.stated)
 
         bugs.section(
             "A Poisson zero has log-probability -cost. The ceiling keeps the cost positive."
         )
-        ceiling = bugs.given("ceiling", 1e6 + 500 * (density.spec.total_weight + density.edges[-1]))
+        values = len(density.basis.equations) * model.weights.sum() + density.edges[-1]
+        ceiling = bugs.given("ceiling", _CEILING + _CEILING_A_VALUE * values)
         cost = " - ".join([" + ".join([ceiling, *costs]), *gains])
         bugs.add(f"{bugs.given('zero', 0)} ~ dpois({cost})")
         limits.check_constants(sum(np.size(value) for value in bugs.data.values()))
-        return bugs, MarginalStart(self, len(rows.latent.rows) if rows.latent else 0)
+        return bugs, MarginalStart(self, latent_rows)
+
+    def _write_rows(self, given: ModeData) -> tuple[list[str], int]:
+        """Return the costs that no batch pays for itself, and the number of latent values."""
+        mode, batches = given.modes[0], self.batches
+        hidden = mode.hidden and batches and HiddenWriter(given, mode.hidden, batches)
+        costs = hidden.write() if hidden else []
+        shared = given.bugs, mode, "move" if self.mixture else "shift", hidden
+        sizes = np.array([each.size for each in self.levels], dtype=int)
+        batching = Batching(sizes, batches.of_row if batches else sizes[:0])
+        if joint := mode.density.joint:
+            costs += JointWriter(*shared).write(joint, arrange_joint(mode, batching))
+        if not (spec := mode.density.spec):
+            return costs, 0
+        rows = arrange_response(mode, self._typical_values(), batching)
+        costs += ResponseWriter(*shared).write(spec, rows)
+        return costs, len(rows.latent.rows) if rows.latent else 0
 
     def _write_parameters(self, given: ModeData) -> list[str]:
         """Return the terms of the log Jacobian."""
@@ -99,10 +127,11 @@ class MarginalForm:
     def _typical_values(self) -> list[Values]:
         """The family's parameters at each place where the chains will be."""
         density, found = self.modes.each[0].density, self.modes.exploration
-        if density.groups or not (self.mixture and found):
+        if not (density.is_exact and self.mixture and found):
             return [mode.central_values for mode in self.modes.each]
         places = found.sample.resampled(_TYPICAL_POINTS)
-        return [density.rows.values(density.predictors(theta, NO_EFFECTS)) for theta in places]
+        rows = density.rows
+        return [rows.values(density.predictors(theta, NO_EFFECTS, rows)) for theta in places]
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,9 +149,11 @@ class MarginalStart:
             inits = {"point_u": inits["z_u"]} | form.proposals.centre("rotated")
         for k, blocks in enumerate(form.levels, start=1):
             inits |= blocks.proposals.centre(f"z{k}") if blocks.proposals else {}
-        return inits | (
-            {"excess": rng.uniform(0.1, 0.9, self.latent_rows)} if self.latent_rows else {}
-        )
+        if form.batches and not form.batches.with_z:
+            inits["u"] = RANGE * rng.random(form.batches.count)
+        if self.latent_rows:
+            inits["excess"] = rng.uniform(0.1, 0.9, self.latent_rows)
+        return inits
 
     @cached_property
     def _points(self) -> Floats:

@@ -2,20 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Values
-from jagsflow.formula.design import Grouping
-from jagsflow.model.parameters import Layout
+from jagsflow.model.covariance import Pairs
+from jagsflow.model.parameters import Layout, Parameters
 from jagsflow.model.priors import number
-from jagsflow.model.reported import Reported
-
-if TYPE_CHECKING:
-    from jagsflow.model.joint.normal import JointNormal
+from jagsflow.model.terms.joint import JointNormal
 
 _PLAIN = re.compile(r"(?!group\d|sd$|sd_)[A-Za-z][A-Za-z0-9_]{0,30}")
 _PLAIN_VARIABLE = re.compile(
@@ -25,48 +21,37 @@ _PLAIN_VARIABLE = re.compile(
 type Triangle = dict[tuple[int, int], str]  # the lower cells that are not 0
 
 
-def group_stems(layout: Layout) -> list[list[str]]:
-    """For each grouping's terms, the stem of their node names: their own if that is plain."""
+def block_stems(parameters: Parameters) -> list[list[str]]:
+    """For each Gaussian block's terms, the stem of their node names: their own if that is plain."""
     stems: list[list[str]] = []
-    for group in layout.groups:
-        numbered = enumerate(group.terms, start=1 + sum(map(len, stems)))
-        stems.append([term if _PLAIN.fullmatch(term) else f"group{k}" for k, term in numbered])
+    for block in parameters.blocks:
+        if parameters.joint and not block.of_response:
+            variable = joint_stems(parameters.joint)[block.equation - 1]
+            stems.append([f"{variable}_by_{stems[block.grouping][0]}"])
+        else:
+            numbered = enumerate(block.names, start=1 + sum(map(len, stems)))
+            stems.append([name if _PLAIN.fullmatch(name) else f"group{k}" for k, name in numbered])
     return stems
 
 
-def monitored_nodes(layout: Layout) -> dict[str, str]:
-    """The node of each variable of the posterior."""
-    nodes = {variable.name: variable.name for variable in layout.reported}
-    for group, stems in zip(layout.groups, group_stems(layout), strict=True):
-        for term, stem in zip(group.terms, stems, strict=True):
-            nodes |= {f"sd_{term}": f"sd_{stem}", f"{term}_effect": f"{stem}_effect"}
-        if group.pairs:
-            nodes[f"cor_{group.name}"] = f"cor_{stems[0]}"
-    for each in layout.predictor_effects:
-        for term, stem in zip(each.terms, predictor_stems(layout)[each.grouping], strict=True):
-            nodes |= {f"sd_{term}": f"sd_{stem}", f"{term}_effect": f"{stem}_effect"}
-    return nodes | (joint_nodes(layout.joint) if layout.joint else {})
-
-
-def predictor_stems(layout: Layout) -> list[list[str]]:
-    """For each grouping, those of the censored predictors' own effects."""
-    found, groups = [list[str]() for _ in layout.groups], group_stems(layout)
-    for k in (each.grouping for each in layout.predictor_effects):
-        assert layout.joint
-        found[k] = [f"{stem}_by_{groups[k][0]}" for stem in joint_stems(layout.joint)]
-    return found
-
-
-def joint_stems(joint: "JointNormal") -> list[str]:
+def joint_stems(joint: JointNormal) -> list[str]:
     numbered = enumerate(joint.names, start=1)
     return [name if _PLAIN_VARIABLE.fullmatch(name) else f"variable{k}" for k, name in numbered]
 
 
-def joint_nodes(joint: "JointNormal") -> dict[str, str]:
-    kinds = ["mu", *["beta"] * bool(joint.terms), "sigma"]
-    stems = zip(joint.stems, joint_stems(joint), strict=True)
-    nodes = {f"{kind}_{name}": f"{kind}_{stem}" for name, stem in stems for kind in kinds}
-    return nodes | ({"cor": "cor"} if joint.pairs else {})
+def monitored_nodes(parameters: Parameters) -> dict[str, str]:
+    """The node of each variable of the posterior."""
+    nodes = {variable.name: variable.name for variable in parameters.reported}
+    for block, stems in zip(parameters.blocks, block_stems(parameters), strict=True):
+        for name, stem in zip(block.names, stems, strict=True):
+            nodes |= {f"sd_{name}": f"sd_{stem}", f"{name}_effect": f"{stem}_effect"}
+        if block.group.pairs:
+            nodes[f"cor_{block.group.name}"] = f"cor_{stems[0]}"
+    if joint := parameters.joint:
+        kinds = ["mu", *["beta"] * bool(joint.terms), "sigma"]
+        each = zip(joint.stems, joint_stems(joint), strict=True)
+        nodes |= {f"{kind}_{name}": f"{kind}_{stem}" for name, stem in each for kind in kinds}
+    return nodes
 
 
 def linear(weights: Floats, name: str) -> str:
@@ -82,9 +67,22 @@ def total(first: str, less: Iterable[str]) -> str:
     return f"({' - '.join([first, *terms])})" if (terms := list(less)) else first
 
 
-def write_reported(bugs: Builder, reported: list[Reported], nodes: dict[str, str]) -> None:
+def triangle_times(root: Triangle, values: list[str], row: int) -> str:
+    """One element of the product, as far as there are `values`."""
+    return " + ".join(f"{root[row, b]} * {x}" for b, x in enumerate(values) if (row, b) in root)
+
+
+def normal_given_earlier(root: Triangle, residuals: list[str], mean: str, sd: str) -> str:
+    """The law of the next of some jointly normal nodes. `root` is that of their precision."""
+    if not (known := triangle_times(root, residuals, a := len(residuals))):
+        return f"dnorm({mean}, pow({sd}, -2))"
+    return f"dnorm({mean} - ({known}) / {root[a, a]}, pow({root[a, a]}, 2))"
+
+
+def write_reported(bugs: Builder, parameters: Parameters) -> None:
     """The named parameters, from theta. Several correlations come with their precision's root."""
-    for variable in reported:
+    nodes = monitored_nodes(parameters)
+    for variable in parameters.reported:
         node, places = nodes[variable.name], np.flatnonzero(variable.weights.any(axis=0))
         if len(variable.weights) == 1:
             value = variable.link.bugs_inverse.format(linear(variable.weights[0], "theta"))
@@ -107,14 +105,14 @@ def write_other_parameters(bugs: Builder, layout: Layout, profiles: Values) -> d
 
 
 def write_precision_root(
-    bugs: Builder, group: Grouping, stems: list[str], partials: list[str]
+    bugs: Builder, pairs: Pairs, stems: list[str], partials: list[str]
 ) -> Triangle:
     """The triangle that turns a level's effects into independent standard normals."""
     sds = [f"sd_{stem}" for stem in stems]
-    return _write_root(bugs, group.pairs, stems, sds, partials, f"cor_{stems[0]}")
+    return _write_root(bugs, pairs, stems, sds, partials, f"cor_{stems[0]}")
 
 
-def write_joint_root(bugs: Builder, joint: "JointNormal", partials: list[str]) -> Triangle:
+def write_joint_root(bugs: Builder, joint: JointNormal, partials: list[str]) -> Triangle:
     """The same for jointly normal variables."""
     sds = [f"sigma_{stem}" for stem in joint_stems(joint)]
     return _write_root(bugs, joint.pairs, sds, sds, partials, "cor")
@@ -122,7 +120,7 @@ def write_joint_root(bugs: Builder, joint: "JointNormal", partials: list[str]) -
 
 def _write_root(
     bugs: Builder,
-    pairs: list[tuple[int, int]],
+    pairs: Pairs,
     stems: list[str],
     sds: list[str],
     partials: list[str],

@@ -1,5 +1,6 @@
 """The rows of the marginal form: sorted by kind, and pooled into sufficient statistics."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -9,6 +10,7 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.families.base import Family, Values
 from jagsflow.laplace.approximation import Approximation
+from jagsflow.laplace.density import LogPosterior
 from jagsflow.model.likelihood import NARROW_INTERVAL, Observations
 
 _LOWEST_LOG_PROBABILITY = -200  # JAGS's probabilities underflow at exp(-708)
@@ -20,18 +22,25 @@ _LOG_ROUNDING = np.log(1e-13)  # 1 - CDF keeps three digits of such a probabilit
 class ResidualRows:
     """Rows of one kind. `residual` is the bound that they are compared with, less the fit.
 
-    Rows of one `profile` share every parameter but eta. `slopes` has each grouping's terms in turn.
+    Rows of one `profile` share every parameter but eta. `slopes` has each block's terms in turn,
+    and is 0 for those that do not enter. `hidden` is a row's place among those with hidden values,
+    or -1. Such a row's fit leaves the censored variables out.
     """
 
     residual: Floats
     lower: Floats
     upper: Floats
     x: Floats
-    codes: np.ndarray  # (row, grouping)
+    codes: np.ndarray  # (row, block)
     slopes: Floats
     profile: np.ndarray
     count: Floats
     log_probability: Floats
+    hidden: np.ndarray
+
+    @property
+    def is_hidden(self) -> bool:
+        return bool((self.hidden >= 0).any())
 
     def __len__(self) -> int:
         return len(self.count)
@@ -41,11 +50,12 @@ class ResidualRows:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class RowSet:
     """A table in batches, which begin at `firsts`. With `divides`, it is the truncation's.
 
-    A batch depends on one block of each grouping's levels, and the product of its probabilities is
-    far from underflow. Its rows share their lower end with their window if `flush` is -1, and their
+    A batch depends on one block of each grouping's levels and one batch of hidden values, and the
+    product of its probabilities is far from underflow.
+    Its rows share their lower end with their window if `flush` is -1, and their
     upper end if it is 1.
     """
 
@@ -74,7 +84,7 @@ class Arrangement:
     the former's mean log(arithmetic mean / geometric mean), which pooling by sums leaves out.
     """
 
-    blocks: list[Block]
+    sets: list[RowSet]
     latent: Latent | None
     profiles: np.ndarray
     densities: Floats
@@ -82,22 +92,74 @@ class Arrangement:
     gap: Floats
 
 
-def arrange(mode: Approximation, values: list[Values], block_sizes: list[int]) -> Arrangement:
+@dataclass(frozen=True, eq=False)
+class Batching:
+    """Each Gaussian block's levels move `sizes` at a time. Rows' hidden values have a `batch`."""
+
+    sizes: np.ndarray
+    batch: np.ndarray
+
+    def of(
+        self, name: str, kind: str, rows: ResidualRows, divides: bool = False, flush: int = 0
+    ) -> Iterator[RowSet]:
+        """The complete rows, and those with hidden values."""
+        for prefix, own in [("", rows[rows.hidden < 0]), ("hidden_", rows[rows.hidden >= 0])]:
+            if not len(own):
+                continue
+            cell = self.batch[own.hidden] if prefix else distinct_rows(own.codes // self.sizes)[1]
+            logs = np.zeros(len(own)) if kind == "exact" else own.log_probability
+            # In order of probability, the branches in JAGS's CDFs are predictable: a tenth faster.
+            order = np.lexsort((logs, cell))
+            batch = np.fmin(logs[order] / _LOWEST_LOG_PROBABILITY, 1).cumsum() // 1
+            changes = np.append(True, (np.diff(cell[order]) != 0) | (np.diff(batch) != 0))
+            yield RowSet(prefix + name, kind, own[order], np.flatnonzero(changes), divides, flush)
+
+
+def arrange_joint(mode: Approximation, batching: Batching) -> list[RowSet]:
+    """The censored variables' rows, which have a column of residuals for each."""
+    density, bounds = mode.density, mode.density.rows.encoded.bounds
+    assert bounds
+    means = [bounds.given @ mode.centre[density.basis.spans[role]] for role in density.basis.means]
+    residuals = (np.where(density.rows.is_hidden, 0, bounds.lower) - means).T
+    rows = _residual_rows(density, residuals, bounds.given, of_response=False)
+    tables = _pool_squares(rows[rows.hidden < 0]) | {"rows": rows[rows.hidden >= 0]}
+    return [s for name, own in tables.items() for s in batching.of(f"joint_{name}", "exact", own)]
+
+
+def _residual_rows(
+    density: LogPosterior, residual: Floats, x: Floats, of_response: bool
+) -> ResidualRows:
+    """As if they were measured, and of one profile."""
+    rows, zeros = density.rows, np.zeros(len(x))
+    codes, slopes = [np.empty((len(x), 0), dtype=int)], [np.empty((len(x), 0))]
+    for block, group in zip(density.basis.blocks, rows.groups, strict=True):
+        enters = block.of_response == of_response
+        codes.append(group.codes[:, None] * enters)
+        slopes.append(group.values * enters)
+    hidden = np.where(rows.is_hidden, rows.is_hidden.cumsum() - 1, -1)
+    columns = x, np.hstack(codes), np.hstack(slopes), zeros.astype(int), rows.count, zeros, hidden
+    return ResidualRows(residual, zeros, zeros, *columns)
+
+
+def arrange_response(mode: Approximation, values: list[Values], batching: Batching) -> Arrangement:
     """Residuals are from the `mode`. JAGS must compute the rows at all the typical `values`."""
-    density = mode.density
-    rows, family, location = density.rows, density.spec.family, density.rows.encoded.location
-    seen, empty = rows.seen, np.empty((len(rows), 0))
-    profiles, profile = distinct_rows(np.hstack([empty, *rows.encoded.others.values()]))
-    fitted = location.x @ mode.centre[: density.layout.width] + location.offset
-    codes = np.column_stack([empty, *(group.codes for group in location.groups)]).astype(int)
-    slopes = np.hstack([empty, *(group.values for group in location.groups)])
+    density, rows = mode.density, mode.density.rows
+    seen, location, x = rows.seen, rows.encoded.location, rows.encoded.location.x
+    assert seen
+    family = seen.family
+    profiles, profile = distinct_rows(np.hstack([x[:, :0], *rows.encoded.others.values()]))
+    if columns := location.censored_x:
+        x = x + columns.change(columns.stand_in * ~rows.is_hidden)
+    fitted = x @ mode.centre[density.basis.spans["eta"]] + location.offset
+    plain = replace(_residual_rows(density, -fitted, x, of_response=True), profile=profile)
 
     def table(bounds: Observations) -> ResidualRows:
         bound = np.where(bounds.lower == -np.inf, bounds.upper, bounds.lower)
         residual = -fitted if family.support.discrete else bound - fitted
         logs = np.min([bounds.log_probability(each) for each in values], axis=0)
-        columns = bounds.lower, bounds.upper, location.x, codes, slopes, profile, rows.count
-        return ResidualRows(residual, *columns, logs)
+        return replace(
+            plain, residual=residual, lower=bounds.lower, upper=bounds.upper, log_probability=logs
+        )
 
     if family.base is not family and family.support.discrete:  # a count of 0 is one below 1
         seen = replace(seen, lower=np.where(seen.upper == 0, -np.inf, seen.lower))
@@ -110,42 +172,30 @@ def arrange(mode: Approximation, values: list[Values], block_sizes: list[int]) -
     densities, zeros = (
         np.bincount(profile, rows.count * chosen) for chosen in ((exact & ~zero) | beyond, zero)
     )
-    pooled, gap = _pooled(family, every[exact & ~zero], len(profiles))
-    sizes, flush = np.array(block_sizes, dtype=int), flush * ~beyond
-    tables = [(name, "exact", each, False, 0) for name, each in pooled.items()]
-    windows = table(seen.window) if seen.window else every
+    pooled, gap = _pooled(family, every[exact & ~zero & ~rows.is_hidden], len(profiles))
+    sets = [each for name, own in pooled.items() for each in batching.of(name, "exact", own)]
+    sets += batching.of("exact", "exact", every[exact & ~zero & rows.is_hidden])
+    windows, flush = table(seen.window) if seen.window else every, flush * ~beyond
     for end, prefix in {0: "", -1: "lowest_", 1: "highest_"}.items():
         for kind, chosen in seen.kinds.items():
-            if kind != "exact":
-                own = chosen[~beyond[chosen] & (flush[chosen] == end)]
-                tables.append((prefix + kind, kind, every[own], False, end))
+            if kind != "exact" and len(own := chosen[~beyond[chosen] & (flush[chosen] == end)]):
+                sets += batching.of(prefix + kind, kind, every[own], False, end)
         for kind, chosen in seen.window.kinds.items() if seen.window else []:
-            own = chosen[flush[chosen] == end]
-            tables.append((f"{prefix}{kind}_window", kind, _merged(windows[own]), True, end))
-    blocks = [_in_batches(*each, sizes) for each in tables if len(each[2])]
+            if len(own := chosen[flush[chosen] == end]):
+                sets += batching.of(
+                    f"{prefix}{kind}_window", kind, _merged(windows[own]), True, end
+                )
     latent = _latent(family, every, np.flatnonzero(beyond), values[0]) if beyond.any() else None
-    return Arrangement(blocks, latent, profiles, densities, zeros, gap / np.maximum(densities, 1))
+    return Arrangement(sets, latent, profiles, densities, zeros, gap / np.maximum(densities, 1))
 
 
 def _flush_ends(seen: Observations) -> np.ndarray:
-    """As `Block.flush`. Eta can run far past such an end, and the row stays as likely."""
+    """As `RowSet.flush`. Eta can run far past such an end, and the row stays as likely."""
     if not (seen.window and seen.family.marginal.far_residuals):
         return np.zeros(len(seen.lower), dtype=int)
     lower = (seen.lower == seen.window.lower) & np.isfinite(seen.lower)
     upper = (seen.upper == seen.window.upper) & np.isfinite(seen.upper)
     return (seen.lower < seen.upper) * (1 * upper - lower)
-
-
-def _in_batches(
-    name: str, kind: str, rows: ResidualRows, divides: bool, flush: int, sizes: np.ndarray
-) -> Block:
-    cell = distinct_rows(rows.codes // sizes[: rows.codes.shape[1]])[1]
-    logs = np.zeros(len(rows)) if kind == "exact" else rows.log_probability
-    # In order of probability, the branches inside JAGS's CDFs are predictable: a tenth faster.
-    order = np.lexsort((logs, cell))
-    batch = np.fmin(logs[order] / _LOWEST_LOG_PROBABILITY, 1).cumsum() // 1
-    changes = (np.diff(cell[order]) != 0) | (np.diff(batch) != 0)
-    return Block(name, kind, rows[order], np.flatnonzero(np.append(True, changes)), divides, flush)
 
 
 def _narrow_as_measured(seen: Observations, count: Floats, values: list[Values]) -> Observations:
@@ -198,7 +248,7 @@ def _pooled(
 ) -> tuple[dict[str, ResidualRows], Floats]:
     """The measured rows' tables by name, and each profile's total gap."""
     gap, pooling = np.zeros(profiles), family.marginal.pooling
-    if len(rows) and pooling == "squares" and profiles <= _MOST_POOLED_PROFILES:
+    if pooling == "squares" and profiles <= _MOST_POOLED_PROFILES:
         return _pool_squares(rows), gap
     if len(rows) and pooling == "sums":
         first, kind = distinct_rows(
@@ -215,35 +265,45 @@ def _pooled(
 
 def _pool_squares(rows: ResidualRows) -> dict[str, ResidualRows]:
     """A sum of squared residuals is that of the few rows of the QR decomposition's R."""
-    terms = rows.slopes.shape[1]
+    if not len(rows):
+        return {}
+    terms, width = rows.slopes.shape[1], rows.x.shape[1]
     cells = np.column_stack([rows.slopes, rows.x, rows.residual]) * np.sqrt(rows.count)[:, None]
 
-    def triangles(cells: Floats, keys: np.ndarray) -> tuple[Floats, np.ndarray, np.ndarray]:
-        """Each key's, end to end, with every row's place in its own and a row it came from."""
+    def triangles(cells: Floats, keys: np.ndarray) -> tuple[Floats, np.ndarray]:
+        """Each key's, end to end, and for every row one that it came from."""
         first, kind = distinct_rows(keys)
         parts = np.split(cells[np.argsort(kind, kind="stable")], np.bincount(kind).cumsum()[:-1])
         parts = [np.linalg.qr(part, mode="r") if len(part) > 1 else part for part in parts]
-        sizes = [len(part) for part in parts]
-        return np.vstack(parts), np.concatenate(list(map(np.arange, sizes))), first.repeat(sizes)
+        return np.vstack(parts), first.repeat([len(part) for part in parts])
 
-    def table(cells: Floats, like: ResidualRows, terms: int) -> ResidualRows:
-        columns = {"slopes": cells[:, :terms], "x": cells[:, terms:-1], "residual": cells[:, -1]}
-        codes = like.codes if terms else like.codes[:, :0]
-        return replace(like, count=np.ones(len(cells)), codes=codes, **columns)
+    def table(cells: Floats, like: ResidualRows) -> ResidualRows:
+        slopes, x, residual = np.hsplit(cells, [terms, terms + width])
+        residual, codes = residual.reshape(like.residual.shape), like.codes * slopes.any()
+        return replace(
+            like, residual=residual, x=x, codes=codes, slopes=slopes, count=np.ones(len(x))
+        )
 
-    cells, place, source = triangles(cells, np.column_stack([rows.codes, rows.profile]))
-    if not terms:
-        return {"exact": table(cells, rows[source], 0)}
+    # Blocks with the same slopes share a column, and then need no row of the triangle each.
+    distinct, column = np.unique(cells[:, :terms], axis=1, return_inverse=True)
+    used = np.flatnonzero(distinct.any(axis=0))
+    cells, source = triangles(
+        np.hstack([distinct[:, used], cells[:, terms:]]),
+        np.column_stack([rows.codes, rows.profile]),
+    )
+    slopes, cells = np.zeros((len(cells), distinct.shape[1])), np.hsplit(cells, [len(used)])
+    slopes[:, used] = cells[0]
     # Only a triangle's first rows involve its groups' effects. The rest pool across groups.
-    own = place < terms
-    tables = {"between": table(cells[own], rows[source[own]], terms)}
+    own, tables = slopes.any(axis=1), {}
+    if own.any():
+        tables["between"] = table(np.hstack([slopes[:, column], cells[1]])[own], rows[source[own]])
     if not own.all():
-        rest, _, first = triangles(cells[~own, terms:], rows.profile[source[~own], None])
-        tables["exact"] = table(rest, rows[source[~own][first]], 0)
+        rest, first = triangles(cells[1][~own], rows.profile[source[~own], None])
+        tables["exact"] = table(np.pad(rest, [(0, 0), (terms, 0)]), rows[source[~own][first]])
     return tables
 
 
 def _merged(rows: ResidualRows) -> ResidualRows:
     columns = [rows.lower, rows.upper, rows.residual, rows.profile, rows.x, rows.codes, rows.slopes]
-    first, kind = distinct_rows(np.column_stack(columns))
+    first, kind = distinct_rows(np.column_stack([*columns, rows.hidden]))
     return replace(rows[first], count=np.bincount(kind, rows.count))

@@ -3,17 +3,22 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+
+import numpy as np
 
 from jagsflow.bugs.program import Pointwise, Program, Source, State
 from jagsflow.codegen.nodes import monitored_nodes
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.core.chains import Posterior, Variable
 from jagsflow.core.errors import ModelError
 from jagsflow.jags.library import JagsError
 from jagsflow.laplace.modes import Modes, find_modes
+from jagsflow.model.correlation import Correlation, Model
 from jagsflow.model.draws import Draws
+from jagsflow.model.reported import log_priors, theta_of
 from jagsflow.model.specification import Specification
+
+_BLOCK_VALUES = 100_000  # rows times draws, at a time
 
 
 class WrittenSource(Source):
@@ -21,8 +26,29 @@ class WrittenSource(Source):
 
     is_ours = True
     tuner: Callable[[Posterior], Program | None] | None = None
-    _nodes: dict[str, str]
-    _coords: dict[str, Any]
+
+    def __init__(self, model: Model) -> None:
+        self.model, self._nodes = model, monitored_nodes(model.parameters)
+        reported, blocks = model.parameters.reported, model.parameters.blocks
+        self.size = model.parameters.size + sum(block.size for block in blocks)
+        self._coords = {v.name: {v.dimension: v.labels} for v in reported if v.labels}
+        taken = {"chain", "draw", "term", *self._nodes, *(each.dimension for each in reported)}
+        for block in blocks:
+            dimension = block.group.name + "_level" * (block.group.name in taken)
+            levels = {dimension: block.group.levels}
+            self._coords |= {f"{name}_effect": levels for name in block.names}
+
+    @cached_property
+    def modes(self) -> Modes:
+        """The same for a loaded fit as for a new one."""
+        return find_modes(self.model)
+
+    def theta(self, posterior: Posterior) -> Floats:
+        return theta_of(posterior, self.model.parameters.reported)
+
+    def log_prior(self, posterior: Posterior, states: Sequence[State]) -> dict[str, Floats]:
+        terms = log_priors(self.theta(posterior), self.model.parameters.reported, self.model.stated)
+        return {name: values.reshape(len(states), -1) for name, values in terms.items()}
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -52,41 +78,34 @@ class WrittenSource(Source):
 
 class FormulaSource(WrittenSource):
     def __init__(self, spec: Specification) -> None:
-        self.spec, self._nodes = spec, monitored_nodes(spec.layout)
-        effects = sum(len(group.levels) * len(group.slopes) for group in spec.layout.groups)
-        for each in spec.layout.predictor_effects:
-            effects += len(spec.layout.groups[each.grouping].levels) * len(each.terms)
-        self.size = spec.layout.size + effects
-        self._coords = self._labels()
+        super().__init__(spec)
+        self.spec = spec
 
     def log_likelihood(self, posterior: Posterior, states: Sequence[State]) -> Pointwise:
         labels = self.spec.index[self.spec.kept]
         return Pointwise(labels, *Draws.of(self.spec, posterior).log_likelihood())
 
-    def log_prior(self, posterior: Posterior, states: Sequence[State]) -> dict[str, Floats]:
-        terms = Draws.of(self.spec, posterior).log_priors()
-        return {name: values.reshape(len(states), -1) for name, values in terms.items()}
 
-    @cached_property
-    def modes(self) -> Modes:
-        """The same for a loaded fit as for a new one."""
-        return find_modes(self.spec)
+class CorrelationSource(WrittenSource):
+    def __init__(self, correlation: Correlation) -> None:
+        super().__init__(correlation)
+        self.correlation = correlation
 
-    def _labels(self) -> dict[str, Any]:
-        layout = self.spec.layout
-        coords = {
-            each.name: {each.dimension: each.labels} for each in layout.reported if each.labels
-        }
-        taken = {
-            "chain",
-            "draw",
-            "term",
-            *self._nodes,
-            *(each.dimension for each in layout.reported),
-        }
-        more = {each.grouping: each.terms for each in layout.predictor_effects}
-        for k, group in enumerate(layout.groups):
-            dimension = f"{group.name}_level" if group.name in taken else group.name
-            terms = [*group.terms, *more.get(k, ())]
-            coords |= {f"{term}_effect": {dimension: group.levels} for term in terms}
-        return coords
+    def log_likelihood(self, posterior: Posterior, states: Sequence[State]) -> Pointwise:
+        """Of all of a row's variables together."""
+        found, theta = self.correlation, self.theta(posterior)
+        first, kinds = distinct_rows(found.bounds.table)
+
+        def terms(rows: np.ndarray) -> Floats:
+            logs = found.joint.conditional(theta, own := found.bounds[rows]).log_likelihood()
+            return (logs + found.joint.log_jacobian(own)).T
+
+        step = max(1, _BLOCK_VALUES // len(theta))
+        blocks = np.split(first, range(step, len(first), step))
+        return Pointwise(found.index[found.kept], kinds, map(terms, blocks))
+
+    def observed(self) -> tuple[Mapping[str, Floats], Mapping[str, Floats]]:
+        """The observed and the constant data, for ArviZ."""
+        each = zip(self.correlation.joint.stems, self.correlation.values.values(), strict=True)
+        ends = {f"{stem}_{end}": getattr(v, end) for stem, v in each for end in ("lower", "upper")}
+        return ends, {"row": self.correlation.kept}

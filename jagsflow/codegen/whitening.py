@@ -1,7 +1,7 @@
 """The map from z to theta, in BUGS.
 
 About one mode it is the approximation's. With mixture proposals theta is z itself, and the group
-effects follow the approximation of whichever mode is nearest.
+effects and hidden values follow the approximation of whichever mode is nearest.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.codegen.nodes import monitored_nodes, write_reported
+from jagsflow.codegen.nodes import write_reported
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.tuning.mixture import Mixture, of_component
@@ -36,44 +36,42 @@ def write_whitening(bugs: Builder, mode: Approximation) -> list[str]:
 
     Return the terms of the log Jacobian.
     """
-    layout, basis = mode.density.layout, mode.density.basis
-    width, size = layout.width, layout.size
+    basis, width, size = mode.density.basis, len(mode.root), len(mode.centre)
     bugs.section("The parameters, from z. The coefficients follow the spread and the sds.")
     own, response, jacobian = _span(0, width), "", []
     if size > width:
         bugs.add(f"change <- {_times(bugs, 'hyper_root', mode.hyper_root, _span(width, size))}")
-        _write_moves(bugs, layout.hyper_scales, size - width)
+        _write_moves(bugs, basis.hyper_scales, size - width)
         response = f" + {_times(bugs, 'regression', mode.regression, 'moves')}"
-    if layout.scales == [width] and not layout.groups and mode.shares[:, 1].min() == 1:
+    if basis.scales == [width] and not basis.blocks and mode.shares[:, 1].min() == 1:
         own, jacobian = f"({own} * ratio)", [f"{width} * change[1]"]
-    elif layout.scales:
+    elif basis.scales:
         bugs.add("squares <- c(1, ratio * ratio)")
         bugs.add(f"stretch <- sqrt({bugs.given('shares', mode.shares)} %*% squares)")
         own, jacobian = f"({own} * stretch)", ["sum(log(stretch))"]
     bugs.add(f"shift <- {_times(bugs, 'root', mode.root, own)}{response}")
     changes = "c(shift, change)" if size > width else "shift"
-    if layout.is_regression:
-        changes = _times(bugs, "basis", basis, changes)
-    bugs.add(f"theta[1:{size}] <- {bugs.given('centre', basis @ mode.centre)} + {changes}")
-    write_reported(bugs, layout.reported, monitored_nodes(layout))
+    if basis.factors:
+        changes = _times(bugs, "basis", basis.matrix, changes)
+    bugs.add(f"theta[1:{size}] <- {bugs.given('centre', basis.matrix @ mode.centre)} + {changes}")
+    write_reported(bugs, mode.density.model.parameters)
     return jacobian
 
 
 def write_unwhitened(given: ModeData) -> None:
     """The same where z is theta. `move` is the coefficients less the first mode's."""
     bugs, first = given.bugs, given.modes[0]
-    layout, basis = first.density.layout, first.density.basis
-    width, size = layout.width, layout.size
+    basis, width, size = first.density.basis, len(first.root), len(first.centre)
     bugs.section("The parameters, from z.")
-    bugs.add(f"theta[1:{size}] <- {_times(bugs, 'basis', basis, _span(0, size))}")
+    bugs.add(f"theta[1:{size}] <- {_times(bugs, 'basis', basis.matrix, _span(0, size))}")
     bugs.add(f"move <- {_span(0, width)} - {bugs.given('first_centre', first.centre[:width])}")
-    write_reported(bugs, layout.reported, monitored_nodes(layout))
-    if layout.groups:
+    write_reported(bugs, first.density.model.parameters)
+    if not first.density.is_exact:
         nearest = Mixture.of([each.normal for each in given.modes])
         bugs.add(*nearest.nearest_in_bugs(bugs.given, _span(0, size), "mode"))
         bugs.add(f"shift <- {_span(0, width)} - {given('centre', lambda m: m.centre[:width])}")
         bugs.add(f"change <- {_span(width, size)} - {given('hyper', lambda m: m.centre[width:])}")
-        _write_moves(bugs, layout.hyper_scales, size - width)
+        _write_moves(bugs, basis.hyper_scales, size - width)
         bugs.add("squares <- c(1, ratio * ratio)")
 
 

@@ -3,7 +3,7 @@
 It only places initial values and chooses the coordinates that JAGS samples in. A poor one slows
 the chains and leaves the posterior as it is.
 
-`z` is the location's coefficients, the hyperparameters, then the effects that all rows depend on,
+`z` is the equations' coefficients, the hyperparameters, then the effects that all rows depend on,
 which are those of rotated groupings.
 The hyperparameters are linear in theirs. The coefficients' mean is linear in the spread and the
 sds, and their variance in the squares of those.
@@ -18,6 +18,7 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Values
+from jagsflow.laplace.basis import Basis
 from jagsflow.laplace.conditional import EffectsSolver
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.laplace.effects import (
@@ -26,9 +27,10 @@ from jagsflow.laplace.effects import (
     variance_shares,
 )
 from jagsflow.laplace.elimination import fine_to_coarse
+from jagsflow.laplace.hidden_values import HiddenValues
 from jagsflow.laplace.marginal import WIDEST_STENCIL, Stencil, marginal_mode
 from jagsflow.laplace.mode import NO_EFFECTS, find_mode
-from jagsflow.model.parameters import Layout
+from jagsflow.model.terms.base import RESPONSE
 from jagsflow.tuning.optimise import Mode
 
 _TOLERANCE = 0.05
@@ -56,7 +58,7 @@ class Approximation:
     @cached_property
     def local(self) -> list[int]:
         """The groupings whose levels can each move without touching other levels' rows."""
-        return [k for k, group in enumerate(self.groups) if group.site.rotation is None]
+        return [k for k, group in enumerate(self.groups) if group.block.rotation is None]
 
     @cached_property
     def places(self) -> list[np.ndarray]:
@@ -99,7 +101,7 @@ class Approximation:
         moves = np.hstack([squares[:, :1], shift, moves])
         z = np.pad(z, [(0, 0), (0, size + density.edges[-1] - z.shape[1])])
         effects: dict[int, Floats] = {}
-        for k in reversed(fine_to_coarse(density.groups)):
+        for k in reversed(fine_to_coarse(density.basis.blocks)):
             root = density.precision_root(theta, k)
             effects[k], gain = self.groups[k].at(
                 z[:, self.places[k]], moves, squares, root, effects
@@ -107,10 +109,24 @@ class Approximation:
             jacobian = jacobian + gain
         return theta, np.hstack([effects[k].reshape(len(z), -1) for k in sorted(effects)]), jacobian
 
-    def log_density(self, z: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            theta, effects, jacobian = self.parameters(z)
+    @np.errstate(all="ignore")
+    def log_density(self, z: Floats, shares: Floats | None = None) -> Floats:
+        """Any hidden values are averaged over the `shares`, as `HiddenValues.log_weights` says."""
+        theta, effects, jacobian = self.parameters(z)
+        if not self.hidden:
             return np.fmax(self.density(theta, effects) + jacobian, -np.inf)
+        rest = self.hidden.log_weights(theta, effects, shares).sum(axis=-1)
+        return np.fmax(self._without_hidden(theta, effects) + jacobian + rest, -np.inf)
+
+    @cached_property
+    def hidden(self) -> HiddenValues | None:
+        if not self.density.has_hidden:
+            return None
+        return HiddenValues.of(self.density, lambda z: self.parameters(z)[:2])
+
+    @cached_property
+    def _without_hidden(self) -> LogPosterior:
+        return self.density.of_rows(self.density.rows[~self.density.rows.is_hidden])
 
     def by_level(self, grouping: int, places: np.ndarray, scores: Floats) -> Floats:
         """Each level's log density at each row of `scores`, which are those of the `places`.
@@ -145,10 +161,23 @@ class Approximation:
         return theta[0], effects[0]
 
     @cached_property
+    def central_effects(self) -> Floats:
+        return self.parameters(np.zeros((1, self.size)))[1][0] if self.groups else NO_EFFECTS
+
+    @cached_property
+    def calibrated(self) -> LogPosterior:
+        """With any hidden values at their expectations here."""
+        return self.density.calibrated(self.centre, self.central_effects)
+
+    @cached_property
+    def central_predictors(self) -> Values:
+        """Of each distinct row."""
+        return self.density.predictors(self.centre, self.central_effects, self.calibrated.rows)
+
+    @cached_property
     def central_values(self) -> Values:
-        """The family's parameters at the centre, for each distinct row."""
-        effects = self.parameters(np.zeros((1, self.size)))[1][0] if self.groups else NO_EFFECTS
-        return self.density.rows.values(self.density.predictors(self.centre, effects))
+        """The family's parameters there."""
+        return self.density.rows.values(self.central_predictors)
 
     def coordinates(self, theta: Floats) -> Floats:
         """z for each row of theta, without any effects."""
@@ -169,28 +198,31 @@ class Approximation:
         solved = np.linalg.lstsq(weights * x, weights * shift)[0]
         centre[:width] += solved[0]
         left = weights * (shift - x @ solved)
-        root = _axes(left.T @ left / len(theta))
+        root = _axes(density.basis, left.T @ left / len(theta))
         blend = np.linalg.solve(self.root, root).T ** 2
         shares = blend @ self.shares / blend.sum(axis=1, keepdims=True)
-        fitted = replace(self, centre=centre, hyper_root=hyper_root, regression=solved[1:].T)
+        density = density.near(centre, self.central_effects)
+        fitted = Approximation(
+            density, centre, hyper_root, solved[1:].T, root, shares, self.log_mass
+        )
         if not self.groups:
-            return replace(fitted, root=root, shares=shares)
+            return fitted
         solver = EffectsSolver(density)
-        mode = solver.mode(centre, self.parameters(np.zeros((1, self.size)))[1][0])
+        mode = solver.mode(centre, self.central_effects)
         steps = np.minimum(change.std(axis=0), WIDEST_STENCIL)
         stencil = Stencil.around(solver, mode, steps, None)
-        groups = conditional_effects(density, stencil, centre, partial(_moves, density.layout))
-        return replace(fitted, root=root, shares=_shares(density, stencil, root), groups=groups)
+        groups = conditional_effects(density, stencil, centre, partial(_moves, density.basis))
+        return replace(fitted, shares=_shares(density, stencil, root), groups=groups)
 
     def _log_stretch(self, theta: Floats) -> Floats:
         return np.log(self._given((theta - self.centre)[:, len(self.root) :])[2]).sum(axis=1)
 
     def _given(self, change: Floats) -> tuple[Floats, Floats, Floats]:
         """The moves, 1 and the scales' squared ratios, and the factor on each axis's length."""
-        layout = self.density.layout
-        squares = np.ones((len(change), 1 + len(layout.scales)))
-        squares[:, 1:] = np.exp(2 * change[:, layout.hyper_scales])
-        return _moves(layout, change), squares, np.sqrt(squares @ self.shares.T)
+        basis = self.density.basis
+        squares = np.ones((len(change), 1 + len(basis.scales)))
+        squares[:, 1:] = np.exp(2 * change[:, basis.hyper_scales])
+        return _moves(basis, change), squares, np.sqrt(squares @ self.shares.T)
 
 
 def approximate(density: LogPosterior, start: Floats) -> Approximation | None:
@@ -202,38 +234,42 @@ def approximate(density: LogPosterior, start: Floats) -> Approximation | None:
 
 
 def _without_groups(density: LogPosterior, start: Floats) -> Approximation | None:
-    layout = density.layout
-    width, discrete = layout.width, layout.family.support.discrete
-    mode = find_mode(density, start, _TOLERANCE, 0 if discrete else width)
+    basis, width = density.basis, density.basis.width
+    mode = find_mode(density, start, _TOLERANCE, marginal=True)
     if not np.isfinite([mode.log_density, *mode.covariance.flat]).all():
         return None
     hyper, across = mode.covariance[width:, width:], mode.covariance[:width, width:]
     regression = np.linalg.solve(hyper, across.T).T
-    root = _axes(mode.covariance[:width, :width] - regression @ across.T)
+    root = _axes(basis, mode.covariance[:width, :width] - regression @ across.T)
     # What the prior supplies does not follow the spread, nor does a count's own variance.
     prior = (root * (mode.prior_bend[:width, :width] @ root)).sum(axis=0)
-    constant = np.clip(prior, 0.5 * discrete, 1) if layout.scales else np.ones(width)
-    constant[constant < 0.02] = 0  # which makes for shorter BUGS
-    shares = np.column_stack([constant, 1 - constant])[:, : 1 + len(layout.scales)]
+    shares = np.zeros((width, 1 + len(basis.scales)))
+    for k, (span, spread, _) in basis.equations.items():
+        discrete = bool(k == RESPONSE and density.spec and density.spec.family.support.discrete)
+        constant = np.clip(prior[span], 0.5 * discrete, 1)
+        if spread is not None:  # a slight constant is left out, which makes for shorter BUGS
+            shares[span, 1 + basis.scales.index(spread)] = 1 - constant * (constant > 0.02)
+    shares[:, 0] = 1 - shares.sum(axis=1)
     log_mass = mode.log_density + np.linalg.slogdet(mode.covariance)[1] / 2
     return Approximation(
-        density, mode.theta, _bounded_root(hyper), regression, root, shares, log_mass
+        mode.density, mode.theta, _bounded_root(hyper), regression, root, shares, log_mass
     )
 
 
 def _with_groups(density: LogPosterior, start: Floats) -> Approximation | None:
-    if not (found := marginal_mode(EffectsSolver(density), start)):
+    solver = EffectsSolver(density.near(start, np.zeros(density.edges[-1])))
+    if not (found := marginal_mode(solver, start)):
         return None
-    (stencil, hyper), layout = found, density.layout
-    mode, moves = stencil.centre, partial(_moves, layout)
-    root = _axes(mode.covariance)
+    (stencil, hyper), density, basis = found, solver.density, density.basis
+    mode, moves = stencil.centre, partial(_moves, basis)
+    root = _axes(basis, mode.covariance)
     scaling = 2 * stencil.steps / (moves(stencil.steps) - moves(-stencil.steps))
     volume = np.linalg.slogdet(hyper)[1] / 2
     return Approximation(
         density=density,
         centre=mode.theta,
         hyper_root=_bounded_root(hyper),
-        regression=stencil.slopes[: layout.width] * scaling,
+        regression=stencil.slopes[: basis.width] * scaling,
         root=root,
         shares=_shares(density, stencil, root),
         log_mass=mode.log_mass - density.barrier(mode.theta) + volume,
@@ -242,7 +278,7 @@ def _with_groups(density: LogPosterior, start: Floats) -> Approximation | None:
 
 
 def _shares(density: LogPosterior, stencil: Stencil, root: Floats) -> Floats:
-    inverse, scales = np.linalg.inv(root), density.layout.hyper_scales
+    inverse, scales = np.linalg.inv(root), density.basis.hyper_scales
     variances = [
         [(inverse @ side[k].covariance * inverse).sum(axis=1) for k in scales]
         for side in (stencil.ahead, stencil.behind)
@@ -250,17 +286,25 @@ def _shares(density: LogPosterior, stencil: Stencil, root: Floats) -> Floats:
     return variance_shares(np.array(variances), stencil.steps[scales])
 
 
-def _moves(layout: Layout, change: Floats) -> Floats:
+def _moves(basis: Basis, change: Floats) -> Floats:
     """A scale's ratio to its centre, less 1, and any other hyperparameter's change."""
     moves = change.copy()
-    moves[..., layout.hyper_scales] = np.expm1(change[..., layout.hyper_scales])
+    moves[..., basis.hyper_scales] = np.expm1(change[..., basis.hyper_scales])
     return moves
 
 
-def _axes(covariance: Floats) -> Floats:
-    """Eigenvectors, so that a skewed, poorly known direction is a coordinate of its own."""
-    sizes, axes = np.linalg.eigh(covariance)
-    return axes * np.sqrt(np.maximum(sizes, 1e-14 * sizes[-1]))
+def _axes(basis: Basis, covariance: Floats) -> Floats:
+    """A root of the coefficients' covariance, with each equation's given the earlier ones'.
+
+    Its axes are eigenvectors, so that a skewed, poorly known direction is a coordinate of its own.
+    """
+    root = np.zeros_like(covariance)
+    for span, _, _ in basis.equations.values():
+        rest = covariance[span.start :, span] - root[span.start :] @ root[span].T
+        sizes, axes = np.linalg.eigh(rest[: span.stop - span.start])
+        lengths = np.sqrt(np.maximum(sizes, 1e-14 * sizes[-1]))
+        root[span.start :, span], root[span, span] = rest @ axes / lengths, axes * lengths
+    return root
 
 
 def _bounded_root(covariance: Floats) -> Floats:

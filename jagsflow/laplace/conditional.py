@@ -1,4 +1,4 @@
-"""The mode of the coefficients and group effects, given the spread and the groups' sds."""
+"""The mode of the coefficients and group effects, given the hyperparameters."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,12 +9,13 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.density import LogPosterior
+from jagsflow.laplace.derivatives import differentiate
 from jagsflow.laplace.mode import climb, positive_inverse
 
 
 @dataclass(frozen=True, eq=False)
 class ConditionalMode:
-    """Of the location's coefficients and the effects, given the rest of theta.
+    """Of the coefficients and the effects, given the rest of theta.
 
     `covariance` is the coefficients'. The effects move by `response` times a change in those.
     `information` gives the rows' part of the effects' precision, as a sparse matrix. `log_mass` is
@@ -43,15 +44,26 @@ class EffectsSolver:
                 for group, start in zip(groups, density.edges, strict=False)
             ]
         )
-        rows, terms = self._places.shape
-        cells = self._values.ravel(), self._places.ravel(), np.arange(0, rows * terms + 1, terms)
-        self._gather = csr_array(cells, shape=(rows, density.edges[-1])).T.tocsr()
+        blocks, rows = density.basis.blocks, len(density.rows)
+        self._equations = np.array([block.equation for block in blocks for _ in block.names])
+        # From each row's locations, equation by equation, to the effects that shift them.
+        shifted = self._equations * rows + np.arange(rows)[:, None]
+        cells = self._values.ravel(), (self._places.ravel(), shifted.ravel())
+        shape = density.edges[-1], len(density.basis.equations) * rows
+        self._gather = csr_array(cells, shape=shape)
+
+    def recentred(self, mode: ConditionalMode) -> ConditionalMode:
+        """The same mode, once any hidden values' quadrature is laid there."""
+        if not self.density.has_hidden:
+            return mode
+        self.density = self.density.near(mode.theta, mode.effects)
+        return self.mode(mode.theta, mode.effects)
 
     def mode(self, theta: Floats, effects: Floats, tolerance: float = 1e-3) -> ConditionalMode:
         from scipy.sparse.linalg import splu
 
-        density, width = self.density, self.density.layout.width
-        x, rest = density.designs["eta"], theta[width:]
+        density, width = self.density, self.density.basis.width
+        rest = theta[width:]
         roots = [density.precision_root(theta, k) for k in range(len(density.groups))]
         precisions = [root.T @ root for root in roots]
 
@@ -64,23 +76,22 @@ class EffectsSolver:
 
         def newton(point: Floats) -> tuple[Floats, float, tuple[Any, ...]]:
             theta, effects = parts(point)
-            (slope,), ((bend,),) = density.rows.differentiate(
-                density.predictors(theta, effects), ["eta"]
-            )
-            curvature = np.maximum(-bend, 0)
+            own = differentiate(density, theta, effects)
             gradient, stiffness = density.prior_derivatives(theta)
-            pulls = [own @ q for own, q in zip(density.split(effects), precisions, strict=True)]
-            force = self._gather @ slope - np.concatenate([pull.ravel() for pull in pulls])
-            coupling = self._gather @ (curvature[:, None] * x)
-            matrix = self._matrix(curvature, precisions).T  # SuperLU takes columns
+            pulls = [
+                (u @ q).ravel() for u, q in zip(density.split(effects), precisions, strict=True)
+            ]
+            force = self._gather @ own.row_gradient.ravel() - np.concatenate(pulls)
+            coupling = self._gather @ own.row_across.mT.reshape(-1, width)
+            matrix = self._matrix(own.row_bend, precisions).T  # SuperLU takes columns
             factor = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
             solved = factor.solve(np.column_stack([force, -coupling]))
             alone, response = solved[:, 0], solved[:, 1:]
-            schur = x.T * curvature @ x + stiffness[:width, :width] + coupling.T @ response
-            covariance, gradient = positive_inverse(schur), slope @ x + gradient[:width]
+            schur = own.bend + stiffness[:width, :width] + coupling.T @ response
+            covariance, gradient = positive_inverse(schur), own.gradient + gradient[:width]
             step = covariance @ (gradient - coupling.T @ alone)
             shift = alone + response @ step
-            found = covariance, response, curvature, factor
+            found = covariance, response, own.row_bend, factor
             return np.concatenate([step, shift]), gradient @ step + force @ shift, found
 
         start = np.concatenate([theta[:width], effects])
@@ -101,7 +112,8 @@ class EffectsSolver:
         from scipy.sparse import csr_array
 
         slots, rows, starts = self._pattern
-        products = curvature[:, None, None] * self._values[:, :, None] * self._values[:, None, :]
+        bends = curvature[np.ix_(self._equations, self._equations)].T
+        products = bends * self._values[:, :, None] * self._values[:, None, :]
         groups = zip(self.density.groups, precisions, strict=True)
         priors = [np.tile(precision.ravel(), len(group.levels)) for group, precision in groups]
         cells = np.bincount(slots, np.concatenate([products.ravel(), *priors]))

@@ -1,10 +1,11 @@
-"""The log posterior, in coordinates where each predictor's columns are orthogonal.
+"""The log posterior of a model, in the coordinates of its `Basis`.
 
-`theta` is the layout's in those coordinates, and `effects` every grouping's, level by level.
+`effects` holds those of every Gaussian block, level by level.
 """
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -12,31 +13,49 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Values
+from jagsflow.formula.design import Grouping
+from jagsflow.laplace.basis import Basis
+from jagsflow.laplace.completions import Completions
 from jagsflow.laplace.distinct_rows import DistinctRows
-from jagsflow.model.correlations import covariance_root
+from jagsflow.model.correlation import Model
+from jagsflow.model.covariance import precision_root
 from jagsflow.model.default_priors import typical_values
+from jagsflow.model.hidden.conditional import POINTS, Conditional, ResponsePart
+from jagsflow.model.hidden.truncated import LOG_ROOT_2_PI
+from jagsflow.model.likelihood import Observations
 from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
+from jagsflow.model.terms.base import RESPONSE
 
-_BLOCK_VALUES = 200_000
+BLOCK_VALUES = 200_000  # in one array, so that it stays in the processor's cache
+# Each point of the hidden values has a derivative for each parameter. This bounds their memory.
+_MOST_SCORES, _FEWEST_POINTS = 5_000_000, 8
+_ROUGH_FREEDOM = 10  # a start for a positive parameter that is no spread, such as Student's nu
 
 
 class LogPosterior:
-    """Up to a constant. With no `priors` it is the log-likelihood."""
+    """Up to a constant. With no `priors` it is the log-likelihood.
 
-    def __init__(self, spec: Specification, priors: Sequence[StatedPrior]) -> None:
-        self.spec, self.layout, self.priors = spec, spec.layout, priors
-        self.rows, self.places, self.basis = DistinctRows.of(spec)
-        self.weights = np.reshape([each.weights for each in priors], (-1, len(self.basis)))
-        self.weights = self.weights @ self.basis
+    Hidden values are integrated out by `completions` of so many `points`, which `near` lays.
+    """
+
+    completions: Completions | None = None
+
+    def __init__(self, model: Model, priors: Sequence[StatedPrior], points: int = POINTS) -> None:
+        self.model, self.priors, self.points = model, priors, points
+        self.spec = model if isinstance(model, Specification) else None
+        self.basis, self.joint = Basis.of(model), model.parameters.joint
+        self.rows, self.places = DistinctRows.of(model, self.basis)
+        self.weights = np.reshape([each.weights for each in priors], (-1, self.basis.size))
+        self.weights = self.weights @ self.basis.matrix
         self.walls = np.reshape([each.walls for each in priors], (-1, 2)).T
         self.has_walls = bool(np.isfinite(self.walls).any())
-        self.groups = self.rows.encoded.location.groups
-        self.edges = np.cumsum([0, *(len(g.levels) * len(g.slopes) for g in self.groups)])
+        self.edges = np.cumsum([0, *(block.size for block in self.basis.blocks)])
 
     def __call__(self, theta: Floats, effects: Floats) -> Floats:
         """For one point or a row for each. It is -inf where it cannot be computed."""
-        if theta.ndim > 1 and len(theta) > (step := max(1, _BLOCK_VALUES // len(self.rows))):
+        step = max(1, BLOCK_VALUES // (1 + len(self.complete_rows)))
+        if theta.ndim > 1 and len(theta) > step:
             parts = [slice(start, start + step) for start in range(0, len(theta), step)]
             return np.concatenate([self(theta[part], effects[part]) for part in parts])
         with np.errstate(all="ignore"):
@@ -48,14 +67,46 @@ class LogPosterior:
                 total = total + terms.sum(axis=-1)
         return np.where(np.isfinite(total), total, -np.inf)
 
+    @property
+    def groups(self) -> list[Grouping]:
+        return self.rows.groups
+
+    @cached_property
+    def has_hidden(self) -> bool:
+        return bool(self.rows.is_hidden.any())
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether theta is all that is unknown, so that nothing need be integrated out."""
+        return not (self.groups or self.has_hidden)
+
+    @property
+    def complete_rows(self) -> DistinctRows:
+        return self.completions.rows if self.completions else self.rows
+
     def of_rows(self, rows: DistinctRows) -> Self:
-        """The same with some of its rows."""
+        """The same with other rows, none of which has hidden values."""
         part = copy(self)
-        part.rows, part.groups = rows, rows.encoded.location.groups
-        vars(part).pop("designs", None)
+        part.rows, part.completions, part.has_hidden = rows, None, False
         return part
 
-    def by_level(self, theta: Floats, effects: Floats, grouping: int) -> Floats:
+    def near(self, theta: Floats, effects: Floats) -> Self:
+        """The same, with the hidden values' quadrature laid for these parameters."""
+        if not self.has_hidden:
+            return self
+        most = max(_MOST_SCORES // (self.rows.is_hidden.sum() * len(theta)), _FEWEST_POINTS)
+        given, moved = self.conditional(theta[None], effects[None], self.rows), copy(self)
+        moved.completions = Completions.of(self.rows, given, min(self.points, most))
+        return moved
+
+    def calibrated(self, theta: Floats, effects: Floats) -> Self:
+        """With each hidden value at its expectation there, which keeps nearly the same slopes."""
+        if not (own := self.completions):
+            return self
+        terms = self.log_terms(theta, self.predictors(theta, effects, own.rows), own.rows)
+        return self.of_rows(self.rows.completed(own.total(own.values * own.shares(terms))))
+
+    def by_level(self, theta: Floats, effects: Floats, block: int) -> Floats:
         """The terms that each level's effects touch, with those of any levels within it."""
         with np.errstate(all="ignore"):
             terms = self._log_likelihood(theta, effects) * self.rows.count
@@ -63,40 +114,67 @@ class LogPosterior:
                 self.groups, self._log_effect_priors(theta, effects), strict=True
             ):
                 terms[np.unique(group.codes, return_index=True)[1]] += own
-        return np.bincount(self.groups[grouping].codes, np.fmax(terms, -1e100))
+        return np.bincount(self.groups[block].codes, np.fmax(terms, -1e100))
 
-    def predictors(self, theta: Floats, effects: Floats) -> Values:
-        """The linear predictor of each of the family's parameters, by role."""
-        found, rows = {}, self.rows.encoded
-        for role, span in self.layout.coefficients.items():
+    def predictors(self, theta: Floats, effects: Floats, rows: DistinctRows) -> Values:
+        """The linear predictors of these rows, by role. One that has no columns has one cell."""
+        found, basis = {}, self.basis
+        for role, span in basis.spans.items():
             found[role] = theta[..., span]
-            if role in rows.others or (role == "eta" and self.layout.is_regression):
-                found[role] = found[role] @ self.designs[role].T
-        if self.layout.is_regression:
-            found["eta"] += rows.location.offset
-        for group, own in zip(self.groups, self.split(effects), strict=True):
-            for term, column in enumerate(group.values.T):
-                found["eta"] += own[..., term].take(group.codes, axis=-1) * column
+            if role in basis.factors:
+                found[role] = found[role] @ rows.columns(role).T
+        if "eta" in basis.factors:
+            found["eta"] += rows.encoded.location.offset
+        for equation, shift in self.shifts(effects, rows).items():
+            found[[*found][equation]] += shift
         return found
 
-    @cached_property
-    def designs(self) -> dict[str, Floats]:
-        ones = dict.fromkeys(self.layout.coefficients, np.ones((len(self.rows), 1)))
-        return ones | {"eta": self.rows.encoded.location.x} | self.rows.encoded.others
+    def shifts(self, effects: Floats, rows: DistinctRows) -> dict[int, Floats]:
+        """What the effects add to these rows, by equation."""
+        found: dict[int, Floats] = {}
+        each = zip(self.basis.blocks, rows.groups, self.split(effects), strict=True)
+        for block, group, own in each:
+            for term, column in enumerate(group.values.T):
+                shift = own[..., term].take(group.codes, axis=-1) * column
+                found[block.equation] = shift + found.get(block.equation, 0)
+        return found
+
+    def residuals(self, predictors: Values, rows: DistinctRows) -> Floats:
+        """Of complete rows' censored variables: (..., variable, row)."""
+        assert rows.encoded.bounds is not None
+        means = np.stack([predictors[role] for role in self.basis.means], axis=-2)
+        return rows.encoded.bounds.lower - means
+
+    def log_terms(self, theta: Floats, predictors: Values, rows: DistinctRows) -> Floats:
+        """Of one copy of each complete row."""
+        terms = rows.seen.log_likelihood(rows.values(predictors)) if rows.seen else np.zeros(())
+        if not self.joint:
+            return terms
+        root = precision_root(self.joint.root(theta))
+        scores = root @ self.residuals(predictors, rows)
+        heights = np.log(root.diagonal(0, -1, -2)) - LOG_ROOT_2_PI
+        return terms + (heights[..., None] - scores * scores / 2).sum(axis=-2)
+
+    def conditional(self, theta: Floats, effects: Floats, rows: DistinctRows) -> Conditional:
+        """The law of these rows' hidden values, for each row of theta and the effects."""
+        assert self.joint and rows.encoded.bounds
+        predictors, response = self.predictors(theta, effects, rows), None
+        if columns := rows.encoded.location.censored_x:
+            beta, p = theta[:, self.basis.spans["eta"]], rows.values(predictors)
+            response = ResponsePart.of(p, beta, columns, rows.on_logs, rows.seen)
+        mean = np.array([predictors[role] for role in self.basis.means])
+        return Conditional.of(rows.encoded.bounds, mean, self.joint.root(theta), response)
 
     def split(self, effects: np.ndarray) -> list[np.ndarray]:
-        """Each grouping's effects: (..., level, term)."""
+        """Each block's effects: (..., level, term)."""
         return [
             effects[..., start:stop].reshape(*effects.shape[:-1], -1, len(group.slopes))
             for group, start, stop in zip(self.groups, self.edges, self.edges[1:], strict=False)
         ]
 
-    def precision_root(self, theta: Floats, grouping: int) -> Floats:
+    def precision_root(self, theta: Floats, block: int) -> Floats:
         """The lower triangle that turns a level's effects into independent standard normals."""
-        spans = self.layout.sds[grouping], self.layout.correlations[grouping]
-        log_sds, partials = np.clip(theta[..., spans[0]], -300, 300), theta[..., spans[1]]
-        root = covariance_root(self.groups[grouping], log_sds, np.clip(partials, -30, 30))
-        return 1 / root if root.shape[-1] == 1 else np.linalg.inv(root)
+        return precision_root(self.basis.blocks[block].root(theta))
 
     def barrier(self, theta: Floats) -> float:
         """Added to the density, it keeps a mode off the ends of the priors' support."""
@@ -116,24 +194,22 @@ class LogPosterior:
 
     def rough_theta(self) -> Floats:
         """Least squares on typical values, moved inside the priors' support."""
-        layout, location = self.layout, self.rows.encoded.location
-        typical = typical_values(self.rows.seen) - location.offset
-        known = np.isfinite(typical)
-        shares = self.rows.count * known / (self.rows.count @ known)
-        typical = np.where(known, typical, shares[known] @ typical[known])
-        theta = np.zeros(layout.size)
-        theta[: layout.width] = beta = (
-            location.x.T @ (self.rows.count * typical) / self.spec.total_weight
-        )
-        scatter = np.sqrt(shares @ (typical - location.x @ beta) ** 2)
-        if not scatter > 1e-9 * abs(beta[0]):
-            scatter = abs(beta[0]) or 1.0 if layout.family.support.floor < 0 else 1.0
-        sizes = [np.sqrt(2 * (group.values**2).mean(axis=0)) for group in self.groups]
-        sizes = [np.ones(1)] * bool(layout.family.spread) + sizes
-        theta[layout.scales] = np.log(scatter / np.concatenate([np.ones(0), *sizes]))
-        for parameter in layout.family.parameters[1:]:
-            if parameter.prior and parameter.link.range[1] == np.inf:
-                theta[layout.coefficients[parameter.role].start] = np.log(10)
+        basis, theta, scatters = self.basis, np.zeros(self.basis.size), {}
+        if seen := self.rows.seen:
+            theta[basis.spans["eta"]], scatters[RESPONSE] = self._least_squares(seen)
+            for parameter in seen.family.parameters[1:]:
+                if parameter.prior and parameter.link.range[1] == np.inf:
+                    theta[basis.spans[parameter.role].start] = np.log(_ROUGH_FREEDOM)
+        if bounds := self.rows.encoded.bounds:
+            margins = replace(bounds, weights=self.rows.count.astype(np.int64)).margins
+            for k, (coefficients, sd) in enumerate(zip(*margins, strict=True), start=1):
+                theta[basis.equations[k].coefficients], scatters[k] = coefficients, sd
+        for k, each in basis.equations.items():
+            if each.spread is not None:
+                theta[each.spread] = np.log(scatters[k])
+        for block, group in zip(basis.blocks, self.groups, strict=True):
+            sizes = np.sqrt(2 * (group.values**2).mean(axis=0))
+            theta[block.sds] = np.log(scatters[block.equation] / sizes)
         return self.inside(theta)
 
     def inside(self, theta: Floats) -> Floats:
@@ -144,8 +220,23 @@ class LogPosterior:
         clipped = np.clip(self.weights @ theta, low + margin, high - margin)
         return np.linalg.solve(self.weights, clipped)
 
+    def _least_squares(self, seen: Observations) -> tuple[Floats, float]:
+        """The response's coefficients, and its scatter about them."""
+        count, location = self.rows.count, self.rows.encoded.location
+        typical = typical_values(seen) - location.offset
+        known = np.isfinite(typical)
+        shares = count * known / (count @ known)
+        typical = np.where(known, typical, shares[known] @ typical[known])
+        beta = location.x.T @ (count * typical) / count.sum()
+        scatter = np.sqrt(shares @ (typical - location.x @ beta) ** 2)
+        if not scatter > 1e-9 * abs(beta[0]):
+            scatter = abs(beta[0]) or 1.0 if seen.family.support.floor < 0 else 1.0
+        return beta, scatter
+
     def _log_likelihood(self, theta: Floats, effects: Floats) -> Floats:
-        return self.rows.seen.log_likelihood(self.rows.values(self.predictors(theta, effects)))
+        rows = self.complete_rows
+        terms = self.log_terms(theta, self.predictors(theta, effects, rows), rows)
+        return self.completions.integrated(terms) if self.completions else terms
 
     def _log_effect_priors(self, theta: Floats, effects: Floats) -> Iterator[Floats]:
         for k, own in enumerate(self.split(effects)):
@@ -159,7 +250,4 @@ class LogPosterior:
 
     def _sizes(self, theta: Floats) -> Floats:
         """For each prior, a change in its quantity that matters."""
-        sizes, layout = np.ones(len(theta)), self.layout
-        if layout.family.spread:
-            sizes[: layout.width] = np.exp(theta[layout.width])
-        return abs(self.weights) @ sizes
+        return abs(self.weights) @ self.basis.units(theta)

@@ -1,59 +1,100 @@
 """The fitted rows in the shape that optimisation and the marginal form share."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Self
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats, distinct_rows
-from jagsflow.core.weights import root_weighted
 from jagsflow.families.base import Values
+from jagsflow.formula.design import Grouping
+from jagsflow.laplace.basis import Basis
+from jagsflow.model.correlation import Model
+from jagsflow.model.hidden.conditional import design_values
 from jagsflow.model.likelihood import Observations
-from jagsflow.model.parameters import Encoded, Layout
+from jagsflow.model.parameters import Encoded
 from jagsflow.model.specification import Specification
 
-_STEP = 5e-4
+_STEP = 5e-4  # in units that matter to a row: about the fourth root of a double's precision
 
 
 @dataclass(frozen=True, eq=False)
 class DistinctRows:
-    """Each stands for `count` equal ones. Rows of one kind of censoring are together."""
+    """Each stands for `count` equal ones, unless it has hidden values, which are its own.
 
-    seen: Observations
+    They are in order of their number of those, and then of the kind of censoring of the response,
+    which is `seen`. `on_logs` is that of any censored variables.
+    """
+
+    seen: Observations | None
     encoded: Encoded
     count: Floats
+    on_logs: list[bool]
 
     @classmethod
-    def of(cls, spec: Specification) -> tuple[Self, np.ndarray, Floats]:
-        """Their columns are orthogonal.
-
-        Also returned are each fitted row's place here, and the basis that turns theta for these
-        columns into the model's.
-        """
-        seen, layout = spec.observations, spec.layout
-        kind = np.isinf(seen.lower) + 2.0 * np.isinf(seen.upper) + 4 * (seen.lower != seen.upper)
-        window = [seen.window.lower, seen.window.upper] if seen.window else []
-        keys = [kind, seen.lower, seen.upper, *window]
-        keys += [layout.rows.table] if layout.is_regression else []
+    def of(cls, model: Model, basis: Basis) -> tuple[Self, np.ndarray]:
+        """With each fitted row's place here. They have a grouping for each Gaussian block."""
+        rows, joint = model.rows, model.parameters.joint
+        seen, keys = model.observations if isinstance(model, Specification) else None, []
+        if rows.bounds:
+            hidden = rows.bounds.hidden.sum(axis=0)
+            keys += [hidden]
+        if seen:
+            keys += [
+                np.isinf(seen.lower) + 2 * np.isinf(seen.upper) + 4 * (seen.lower < seen.upper)
+            ]
+            keys += [end for b in filter(None, [seen, seen.window]) for end in (b.lower, b.upper)]
+        keys += [rows.table] if basis.factors else []
+        keys += [np.arange(len(rows)) * (hidden > 0)] if rows.bounds else []
         first, places = distinct_rows(np.column_stack(keys))
-        rows, basis = layout.rows[first], _orthogonal_basis(layout)
-        own = {role: basis[span, span] for role, span in layout.coefficients.items()}
-        location = replace(rows.location, x=rows.location.x @ own["eta"])
-        encoded = Encoded(location, {role: x @ own[role] for role, x in rows.others.items()})
-        return cls(seen[first], encoded, np.bincount(places, spec.weights)), places, basis
+        location = replace(rows.location, groups=[block.group for block in basis.blocks])
+        encoded = basis.turned(replace(rows, location=location)[first])
+        count = np.bincount(places, model.weights)
+        return cls(seen and seen[first], encoded, count, joint.on_logs if joint else []), places
 
     def __len__(self) -> int:
         return len(self.count)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(self.seen[rows], self.encoded[rows], self.count[rows])
+        seen = self.seen and self.seen[rows]
+        return type(self)(seen, self.encoded[rows], self.count[rows], self.on_logs)
+
+    @property
+    def groups(self) -> list[Grouping]:
+        return self.encoded.location.groups
+
+    @cached_property
+    def is_hidden(self) -> np.ndarray:
+        """Which have hidden values."""
+        bounds = self.encoded.bounds
+        return bounds.hidden.any(axis=0) if bounds else np.zeros(len(self), dtype=bool)
+
+    def columns(self, role: str) -> Floats:
+        """Those that the role's coefficients multiply."""
+        encoded = self.encoded
+        if role in encoded.others or role == "eta":
+            return encoded.others.get(role, encoded.location.x)
+        if role.startswith("mean") and encoded.bounds is not None:
+            return encoded.bounds.given
+        return np.ones((len(self), 1))
+
+    def completed(self, values: Floats) -> Self:
+        """As if the censored variables had been measured at these values: (variable, row)."""
+        encoded = self.encoded
+        assert encoded.bounds
+        bounds = replace(encoded.bounds, lower=values, upper=values)
+        if encoded.location.censored_x:
+            encoded = encoded.completed(design_values(values, self.on_logs))
+        return replace(self, encoded=replace(encoded, bounds=bounds))
 
     def differentiate(self, predictors: Values, roles: list[str]) -> tuple[Floats, Floats]:
-        """The rows' first and second derivatives in these linear predictors, by role and row.
+        """The response's first and second derivatives in these predictors, by role and row.
 
         They are central differences, so that a family needs to supply none.
         """
+        assert self.seen
         family, size = self.seen.family, len(roles)
         pairs, axes = list(combinations(range(size), 2)), np.eye(size)
         ahead = np.vstack([axes, *(axes[a] + axes[b] for a, b in pairs)])
@@ -72,15 +113,6 @@ class DistinctRows:
         return (up - down)[:size] / (2 * _STEP * units), second / units / units[:, None]
 
     def values(self, predictors: Values) -> Values:
-        parameters = self.seen.family.parameters
+        """The family's parameters."""
+        parameters = self.seen.family.parameters if self.seen else ()
         return {each.role: each.value(predictors[each.role]) for each in parameters}
-
-
-def _orthogonal_basis(layout: Layout) -> Floats:
-    basis, weights = np.eye(layout.size), layout.rows.location.weights
-    if layout.is_regression:
-        for role, x in {"eta": layout.rows.location.x, **layout.rows.others}.items():
-            r = np.linalg.qr(root_weighted(x, weights), mode="r") / np.sqrt(weights.sum())
-            span = layout.coefficients[role]
-            basis[span, span] = np.linalg.inv(r * np.sign(np.diag(r))[:, None])
-    return basis

@@ -14,7 +14,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.conditional import ConditionalMode
 from jagsflow.laplace.density import LogPosterior
-from jagsflow.laplace.elimination import Site, eliminate
+from jagsflow.laplace.elimination import BlockInformation, eliminate
 from jagsflow.laplace.marginal import Stencil
 
 
@@ -24,7 +24,7 @@ class ConditionalEffects:
     precision information / v + Q. That times their mean is (`score` @ moves - the ties) / v.
     """
 
-    site: Site
+    block: BlockInformation
     shares: Floats  # (level, 1 + scale)
     score: Floats  # (level, term, move)
 
@@ -32,13 +32,15 @@ class ConditionalEffects:
         self, z: Floats, moves: Floats, squares: Floats, root: Floats, coarser: dict[int, Floats]
     ) -> tuple[Floats, Floats]:
         """The effects for these standardised ones, (point, level, term), and the log Jacobian."""
-        site, variance = self.site, (squares @ self.shares.T)[..., None, None]
-        score = np.moveaxis(self.score @ moves.T, -1, 0) - site.tied(coarser)
-        inverse = _inverse_root(site.information + variance * (root.swapaxes(1, 2) @ root)[:, None])
+        block, variance = self.block, (squares @ self.shares.T)[..., None, None]
+        score = np.moveaxis(self.score @ moves.T, -1, 0) - block.tied(coarser)
+        inverse = _inverse_root(
+            block.information + variance * (root.swapaxes(1, 2) @ root)[:, None]
+        )
         half = (inverse * score[..., None, :]).sum(axis=-1) + np.sqrt(variance[..., 0]) * z
         effects = (inverse * half[..., None]).sum(axis=-2)
         widths = np.sqrt(variance[..., 0]) * inverse.diagonal(0, -1, -2)
-        turned = effects if site.rotation is None else site.rotation @ effects
+        turned = effects if block.rotation is None else block.rotation @ effects
         return turned, np.log(widths).sum(axis=(1, 2))
 
 
@@ -49,13 +51,13 @@ def conditional_effects(
 
     The moves are 1, the coefficients' change from `centre`, then those.
     """
-    layout, mode, scales = density.layout, stencil.centre, density.layout.hyper_scales
-    sites = eliminate(density, mode)
+    basis, mode, scales = density.basis, stencil.centre, density.basis.hyper_scales
+    blocks = eliminate(density, mode)
     sides = [
-        [eliminate(density, m[h], sites) for h in scales] for m in (stencil.ahead, stencil.behind)
+        [eliminate(density, m[h], blocks) for h in scales] for m in (stencil.ahead, stencil.behind)
     ]
     steps, found = moves(stencil.steps) - moves(-stencil.steps), []
-    for k, site in enumerate(sites):
+    for k, block in enumerate(blocks):
         sizes = np.array([[each[k].information.trace(0, 1, 2) for each in side] for side in sides])
         shares = variance_shares(1 / np.maximum(sizes, 1e-200), stencil.steps[scales])
 
@@ -63,23 +65,23 @@ def conditional_effects(
             effects: Floats, at: ConditionalMode, k: int = k, shares: Floats = shares
         ) -> Floats:
             """That which puts the means at each row of `effects`: (level, term, row)."""
-            split, site = dict(enumerate(density.split(effects))), sites[k]
-            own = split[k] if site.rotation is None else site.rotation.T @ split[k]
-            variance = shares @ np.append(1, np.exp(2 * (at.theta - mode.theta)[layout.scales]))
+            split, block = dict(enumerate(density.split(effects))), blocks[k]
+            own = split[k] if block.rotation is None else block.rotation.T @ split[k]
+            variance = shares @ np.append(1, np.exp(2 * (at.theta - mode.theta)[basis.scales]))
             root = density.precision_root(at.theta, k)
-            precision = site.information + variance[:, None, None] * (root.T @ root)
-            return precision @ np.moveaxis(own, 0, -1) + np.moveaxis(site.tied(split), 0, -1)
+            precision = block.information + variance[:, None, None] * (root.T @ root)
+            return precision @ np.moveaxis(own, 0, -1) + np.moveaxis(block.tied(split), 0, -1)
 
         along = score(mode.response.T, mode)
         changes = [
             score(up.effects[None], up)
             - score(down.effects[None], down)
-            - along @ (up.theta - down.theta)[: layout.width, None]
+            - along @ (up.theta - down.theta)[: basis.width, None]
             for up, down in zip(stencil.ahead, stencil.behind, strict=True)
         ]
-        at_centre = mode.effects + mode.response @ (centre - mode.theta)[: layout.width]
+        at_centre = mode.effects + mode.response @ (centre - mode.theta)[: basis.width]
         columns = [score(at_centre[None], mode), along, np.dstack(changes) / steps]
-        found.append(ConditionalEffects(site, shares, np.dstack(columns)))
+        found.append(ConditionalEffects(block, shares, np.dstack(columns)))
     return found
 
 

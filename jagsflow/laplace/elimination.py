@@ -14,6 +14,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.formula.design import Grouping
 from jagsflow.laplace.conditional import ConditionalMode
 from jagsflow.laplace.density import LogPosterior
+from jagsflow.model.terms.groups import GroupEffects
 
 # Past these, crossed groupings are taken to be independent, which only slows the chains.
 _MOST_CROSSED_EFFECTS = 300
@@ -21,7 +22,7 @@ _MOST_TIES = 300_000
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class BlockInformation:
     """With a `rotation`, the levels here are its columns: combinations of the real ones."""
 
     information: Floats  # (level, term, term)
@@ -40,18 +41,20 @@ class Site:
         return total
 
 
-def fine_to_coarse(groups: list[Grouping]) -> list[int]:
-    return sorted(range(len(groups)), key=lambda k: (-len(groups[k].levels), -k))
+def fine_to_coarse(blocks: list[GroupEffects]) -> list[int]:
+    """The censored predictors' come first, as moving those leaves most responses as they were."""
+    ranks = [(each.of_response, -len(each.group.levels), -k) for k, each in enumerate(blocks)]
+    return sorted(range(len(blocks)), key=ranks.__getitem__)
 
 
 def eliminate(
-    density: LogPosterior, mode: ConditionalMode, like: list[Site] | None = None
-) -> list[Site]:
-    """A site for each grouping, with the rotations of `like` if that is given."""
+    density: LogPosterior, mode: ConditionalMode, like: list[BlockInformation] | None = None
+) -> list[BlockInformation]:
+    """For each block, with the rotations of `like` if that is given."""
     from scipy.sparse import bsr_array, csr_array
 
-    groups, edges, sites, rotated = density.groups, density.edges, {}, set[int]()
-    matrix, order = mode.information(), fine_to_coarse(groups)
+    groups, edges, found, rotated = density.groups, density.edges, {}, set[int]()
+    matrix, order = mode.information(), fine_to_coarse(blocks := density.basis.blocks)
     places = density.split(np.arange(edges[-1]))
     for k in order:
         (levels, terms), rotation = places[k].shape, None
@@ -63,25 +66,28 @@ def eliminate(
             if terms == 1 and rotation is not None:
                 rows, own = csr_array(rotation.T @ rows), csr_array(rotation.T @ (own @ rotation))
         local = places[k] - edges[k]
-        site = sites[k] = Site(_positive(_cells(own, local, local)), rotation)
+        own_block = found[k] = BlockInformation(_positive(_cells(own, local, local)), rotation)
         kept = np.zeros(edges[-1])
         for other in order[order.index(k) + 1 :]:
             parent, size = _parents(groups[k], groups[other]), places[other].size
             if parent is not None and rotation is None:
-                site.nested[other] = parent, _cells(rows, local, places[other][parent])
+                own_block.nested[other] = parent, _cells(rows, local, places[other][parent])
+            elif blocks[k].of_response != blocks[other].of_response:
+                continue  # only hidden values tie them
             elif size <= _MOST_CROSSED_EFFECTS and size * local.size <= _MOST_TIES:
                 ties = rows[:, edges[other] : edges[other + 1]].toarray()
-                site.crossed[other] = ties.reshape(levels, terms, size)
+                own_block.crossed[other] = ties.reshape(levels, terms, size)
                 rotated.add(other)
             else:
                 continue
             kept[places[other]] = 1
         if kept.any():
             root = density.precision_root(mode.theta, k)
-            blocks = np.linalg.inv(site.information + root.T @ root)
+            inverses = np.linalg.inv(own_block.information + root.T @ root)
             ties = csr_array(rows * kept)
-            matrix = matrix - ties.T @ bsr_array((blocks, range(levels), range(levels + 1))) @ ties
-    return [sites[k] for k in sorted(sites)]
+            inverse = bsr_array((inverses, range(levels), range(levels + 1)))
+            matrix = matrix - ties.T @ inverse @ ties
+    return [found[k] for k in sorted(found)]
 
 
 def _parents(fine: Grouping, coarse: Grouping) -> np.ndarray | None:

@@ -38,9 +38,10 @@ class LevelMode(NamedTuple):
 def level_modes(mode: Approximation) -> Iterator[LevelMode]:
     """Each effect is scanned over its prior's range, given the central theta."""
     density = mode.density
-    for k in [] if density.spec.family.log_concave else mode.local:
-        root, group = density.precision_root(mode.centre, k), density.groups[k]
-        prior_sds = np.sqrt(np.linalg.inv(root.T @ root).diagonal())
+    for k in [] if density.model.family.log_concave else mode.local:
+        if not (block := density.basis.blocks[k]).of_response:
+            continue
+        prior_sds = np.linalg.norm(block.root(mode.centre), axis=1)
         for term, places in enumerate(mode.places[k].T):
             z = np.outer([0, 1], np.isin(np.arange(places.max() + 1), places)).astype(float)
             centre, ahead = density.split(mode.parameters(z)[1])[k][..., term]
@@ -50,5 +51,5 @@ def level_modes(mode: Approximation) -> Iterator[LevelMode]:
             )
             for at in np.flatnonzero(scores):
                 values = centre[at], centre[at] + sd[at] * scores[at], scores[at], expit(gains[at])
-                element = f"{group.terms[term]}_effect[{group.levels[at]}]"
+                element = f"{block.names[term]}_effect[{block.group.levels[at]}]"
                 yield LevelMode(element, places[at], *map(float, values))

@@ -1,7 +1,7 @@
 """The hyperparameters' marginal posterior, with the coefficients and effects integrated out.
 
-The hyperparameters are all of theta but the location's coefficients. The joint mode will not do
-for them: with many small groups it runs off to a spread of 0 or of infinity.
+That is Laplace's method as in INLA (Rue, Martino and Chopin 2009, JRSS B 71:319). The joint mode
+will not do: with many small groups it runs off to a spread of 0 or of infinity.
 """
 
 from dataclasses import dataclass
@@ -67,8 +67,9 @@ def marginal_mode(solver: EffectsSolver, theta: Floats) -> tuple[Stencil, Floats
     centre = solver.mode(theta, np.zeros(solver.density.edges[-1]))
     if not np.isfinite(centre.log_mass):
         return None
-    steps, slopes = np.full(len(theta) - solver.density.layout.width, 0.2), None
+    steps, slopes = np.full(len(theta) - solver.density.basis.width, 0.2), None
     for _ in range(_MAX_ROUNDS):
+        centre = solver.recentred(centre)
         stencil = Stencil.around(solver, centre, steps, slopes)
         slopes = stencil.slopes
         gradient, bend = _derivatives(solver, stencil, slopes)
@@ -96,7 +97,10 @@ def _derivatives(solver: EffectsSolver, stencil: Stencil, slopes: Floats) -> tup
         np.array([m.log_mass - top for m in side]) for side in (stencil.ahead, stencil.behind)
     )
     bend = np.diag(-(up + down))
-    for a, b in combinations(range(len(steps)), 2):
+    # Those of different equations are nearly independent, and would be most of the pairs.
+    basis = solver.density.basis
+    by_equation = [np.subtract(e.hyperparameters, basis.width) for e in basis.equations.values()]
+    for a, b in (pair for own in by_equation for pair in combinations(own, 2)):
         move = np.where(np.isin(np.arange(len(steps)), [a, b]), steps, 0)
         corner = _moved(solver, stencil.centre, move, slopes).log_mass - top
         most = 0.97 * np.sqrt(abs(bend[a, a] * bend[b, b]))

@@ -10,8 +10,17 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.laplace.mode import find_mode
+from jagsflow.model.correlation import Model
+from jagsflow.model.covariance import correlations
 from jagsflow.model.reported import Reported
 from jagsflow.model.specification import Specification
+
+_POINTS = 400  # of a row's hidden values
+_TOLERANCE, _LEFT_TO_GAIN = 1e-13, 1e-2  # in log-likelihood: the aim, and what rounding may leave
+# Standard errors that mean a flat direction: in units that matter, and of a log sd or an atanh.
+_WIDEST, _WIDEST_COVARIANCE = 1e3, 30
+_STEP = 1e-6
+_SIDES = ndtri(0.975) * np.array([[-1], [1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,27 +41,35 @@ class MLE:
         return "\n".join([*self._heading, table, f"loglik {self.loglik:.6g}"])
 
 
-def maximise(spec: Specification) -> MLE:
-    layout, heading = spec.layout, check_maximum(spec)
-    density = LogPosterior(spec, [])
-    mode = find_mode(density, density.rough_theta(), tolerance=1e-13)
-    errors = np.sqrt(mode.covariance.diagonal())
-    errors[: layout.width] /= np.exp(mode.theta[layout.scales].sum())
-    if not (mode.promise < 1e-2 and errors.max() < 1e3):
-        others = [each.name for each in spec.family.parameters[1:]]
+def maximise(model: Model) -> MLE:
+    """With censored predictors, `loglik` is that of the response and those together."""
+    spec, joint = model if isinstance(model, Specification) else None, model.parameters.joint
+    heading = _checked_heading(model) if isinstance(model, Specification) else [model.title]
+    density = LogPosterior(model, [], _POINTS)
+    mode = find_mode(density, density.rough_theta(), _TOLERANCE, marginal=False)
+    errors = np.sqrt(mode.covariance.diagonal()) / density.basis.units(mode.theta)
+    if joint and not max(np.hstack(joint.split(errors)[1:])) < _WIDEST_COVARIANCE:
+        raise DataError(
+            "The likelihood has no maximum: a spread or a correlation runs to the end of its "
+            "range. Use fewer terms or variables, or use fit or correlate."
+        )
+    if not (mode.promise < _LEFT_TO_GAIN and errors.max() < _WIDEST):
+        others = [each.name for each in model.family.parameters[1:]]
         edge = f", or {' or '.join(others)} runs to the end of its range" if others else ""
         raise DataError(
             "The likelihood has no maximum: some combination of the terms separates the censored "
             f"rows from the others{edge}. Use fewer terms, or use fit."
         )
 
-    covariance = density.basis @ mode.covariance @ density.basis.T
-    table = wald_table(layout.reported, density.basis @ mode.theta, covariance)
-    jacobian = spec.observations.log_jacobian @ spec.weights
-    return MLE(spec, mode.log_density + jacobian, table, heading)
+    matrix, jacobian = density.basis.matrix, np.zeros(len(model.kept))
+    theta, covariance = matrix @ mode.theta, matrix @ mode.covariance @ matrix.T
+    table = pd.concat([_wald_table(each, theta, covariance) for each in model.parameters.reported])
+    jacobian += spec.observations.log_jacobian if spec else 0
+    jacobian += joint.log_jacobian(model.rows.bounds) if joint and model.rows.bounds else 0
+    return MLE(spec, mode.log_density + jacobian @ model.weights, table, [*heading, *model.notes])
 
 
-def check_maximum(spec: Specification) -> list[str]:
+def _checked_heading(spec: Specification) -> list[str]:
     """Refuse what surely has none. Return the lines that describe the model."""
     if spec.layout.groups:
         raise ModelError(
@@ -61,16 +78,20 @@ def check_maximum(spec: Specification) -> list[str]:
     for problem in filter(None, [*map(str, spec.one_sided), spec.spread_problem]):
         raise DataError(f"The likelihood has no maximum. {problem.rstrip('.')}.")
     heading = f"{spec.formula} ({spec.family.name}, maximum likelihood)"
-    return [heading, spec.censoring, *spec.notes]
+    return [heading, spec.censoring]
 
 
-def wald_table(reported: list[Reported], theta: Floats, covariance: Floats) -> pd.DataFrame:
-    tables = []
-    for variable in reported:
-        weights, link = variable.weights, variable.link
-        linked, variances = weights @ theta, (weights @ covariance * weights).sum(axis=1)
-        estimate, se = link.inverse(linked), np.sqrt(variances) * np.exp(link.log_slope(linked))
-        lower, upper = np.clip(estimate + np.outer([-1, 1], ndtri(0.975) * se), *link.range)
-        columns = {"estimate": estimate, "se": se, "lower": lower, "upper": upper}
-        tables.append(pd.DataFrame(columns, index=variable.elements))
-    return pd.concat(tables)
+def _wald_table(variable: Reported, theta: Floats, covariance: Floats) -> pd.DataFrame:
+    """Correlations come from the partial ones, and have Fisher's intervals, on atanh."""
+    weights, link = variable.weights, variable.link
+    linked = weights @ theta
+    if variable.pairs:
+        steps = _STEP * np.eye(len(linked) + 1, len(linked), -1)
+        moved = link.apply(correlations(variable.pairs, linked + steps))
+        linked, weights = moved[0], (moved[1:] - moved[0]).T / _STEP @ weights
+    errors = np.sqrt((weights @ covariance * weights).sum(axis=1))
+    estimate, se = link.inverse(linked), errors * np.exp(link.log_slope(linked))
+    ends = link.inverse(linked + _SIDES * errors) if variable.pairs else estimate + _SIDES * se
+    lower, upper = np.clip(ends, *link.range)
+    columns = {"estimate": estimate, "se": se, "lower": lower, "upper": upper}
+    return pd.DataFrame(columns, index=variable.elements)

@@ -7,16 +7,20 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.density import LogPosterior
+from jagsflow.laplace.derivatives import differentiate
+from jagsflow.model.terms.base import RESPONSE
 
 NO_EFFECTS = np.zeros(0)
 _MAX_STEPS = 200
 _HALVINGS = 40
+_MOST_QUADRATURES = 30
 
 
 @dataclass(frozen=True, eq=False)
 class Mode:
     """`promise` is twice the gain that one more step would bring."""
 
+    density: LogPosterior  # with its quadrature laid here
     theta: Floats
     covariance: Floats
     prior_bend: Floats  # the priors' part of the precision
@@ -24,36 +28,38 @@ class Mode:
     promise: float
 
 
-def find_mode(density: LogPosterior, theta: Floats, tolerance: float, freedom: int = 0) -> Mode:
-    """The spread loses `freedom` degrees of freedom: counting them gives its marginal mode."""
-    layout, designs = density.layout, density.designs
-    gain = np.zeros(len(theta))
-    gain[layout.scales] = freedom
+def find_mode(density: LogPosterior, theta: Floats, tolerance: float, marginal: bool) -> Mode:
+    """A spread's `marginal` mode counts the degrees of freedom that the coefficients take from it.
 
+    With hidden values, the quadrature is laid again until the mode no longer moves.
+    """
+    gain, discrete = np.zeros(len(theta)), density.spec and density.spec.family.support.discrete
+    for k, (span, spread, _) in density.basis.equations.items():
+        if marginal and spread is not None and not (discrete and k == RESPONSE):
+            gain[spread] = span.stop - span.start
+    for _ in range(_MOST_QUADRATURES):
+        mode = _climbed(density.near(theta, NO_EFFECTS), theta, tolerance, gain)
+        if not density.has_hidden or (mode.theta == theta).all():
+            break
+        theta = mode.theta
+    return mode
+
+
+def _climbed(density: LogPosterior, theta: Floats, tolerance: float, gain: Floats) -> Mode:
     def height(theta: Floats) -> float:
         return float(density(theta, NO_EFFECTS)) + density.barrier(theta) + gain @ theta
 
     def newton(theta: Floats) -> tuple[Floats, float, tuple[Floats, Floats]]:
-        first, second = density.rows.differentiate(
-            density.predictors(theta, NO_EFFECTS), [*designs]
-        )
+        found = differentiate(density, theta, NO_EFFECTS)
         gradient, prior_bend = density.prior_derivatives(theta)
-        bend = prior_bend.copy()
-        for a, (span, x) in enumerate(zip(spans, designs.values(), strict=True)):
-            gradient[span] += first[a] @ x + gain[span]
-            for b, (other, y) in enumerate(zip(spans, designs.values(), strict=True)):
-                bend[span, other] -= x.T * second[a, b] @ y
-        covariance = positive_inverse(bend)
+        gradient += found.gradient + gain
+        covariance = positive_inverse(found.bend + prior_bend)
         step = covariance @ gradient
-        return (
-            step / max([1, *abs(step[layout.width :])]),
-            gradient @ step,
-            (covariance, prior_bend),
-        )
+        rash = max([1, *abs(step[density.basis.width :])])  # those are on log scales
+        return step / rash, gradient @ step, (covariance, prior_bend)
 
-    spans = list(layout.coefficients.values())
     theta, top, promise, found = climb(height, newton, theta, tolerance)
-    return Mode(theta, *found, top - density.barrier(theta) - gain @ theta, promise)
+    return Mode(density, theta, *found, top - density.barrier(theta) - gain @ theta, promise)
 
 
 def climb[T](

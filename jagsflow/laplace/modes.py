@@ -25,6 +25,7 @@ from jagsflow.laplace.starts import (
     starts_along_sds,
     starts_at_outliers,
 )
+from jagsflow.model.correlation import Model
 from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
 from jagsflow.tuning.exploration import MOST_EXPLORED, Exploration, explore
@@ -58,7 +59,7 @@ class Modes:
 
     def refitted(self, theta: Floats) -> "Modes":
         """With approximations that suit these draws. Only with groups is it explored again."""
-        if len(self.each) == 1 or not self.each[0].groups:
+        if len(self.each) == 1 or self.each[0].density.is_exact:
             moved = Modes([self.each[0].refitted(theta)], self.conflicts)
             vars(moved)["exploration"] = self.exploration
             return moved
@@ -70,8 +71,8 @@ class Modes:
         return replace(self, each=each)
 
     def log_marginal(self, theta: Floats) -> Floats:
-        """With any effects integrated out by the approximation of the nearest mode."""
-        if not (density := self.each[0].density).groups:
+        """With any effects and hidden values integrated out by the map of the nearest mode."""
+        if (density := self.each[0].density).is_exact:
             return density(theta, theta[:, :0])
         heights, nearest = np.empty(len(theta)), self.mixture.nearest(theta)
         for k in np.unique(nearest):
@@ -82,8 +83,8 @@ class Modes:
     def exploration(self) -> Exploration | None:
         """None where the first mode's proposals are taken to be enough."""
         density = self.each[0].density
-        witnesses = self.witnesses.reshape(-1, density.layout.size)
-        if len(self.each) == 1 and not (len(witnesses) and density.layout.size <= MOST_EXPLORED):
+        witnesses = self.witnesses.reshape(-1, density.basis.size)
+        if len(self.each) == 1 and not (len(witnesses) and density.basis.size <= MOST_EXPLORED):
             return None
         count = int(np.clip(_EXPLORED_TERMS // len(density.rows), *_EXPLORED_POINTS))
         rng = np.random.default_rng(0)
@@ -105,8 +106,8 @@ class Modes:
 
     @cached_property
     def regions(self) -> tuple[Region, ...]:
-        # With groups the density is rough, and only a whole mode's mass can be trusted.
-        if self.each[0].groups or not (found := self.exploration):
+        # Where the density is rough, only a whole mode's mass can be trusted.
+        if not self.each[0].density.is_exact or not (found := self.exploration):
             return self.mode_regions
         return tuple(found.regions(found.mixture, self._reported))
 
@@ -142,22 +143,24 @@ class Modes:
 
     def _reported(self, theta: Floats) -> dict[str, Floats]:
         density, found = self.each[0].density, dict[str, Floats]()
-        for each in (each for each in density.layout.reported if each.link != ATANH):
-            values = each.link.inverse(each.weights @ density.basis @ theta.T)
+        for each in (each for each in density.model.parameters.reported if each.link != ATANH):
+            values = each.link.inverse(each.weights @ density.basis.matrix @ theta.T)
             found |= zip(each.elements, values, strict=True)
         return found
 
 
-def find_modes(spec: Specification) -> Modes:
-    density, data = LogPosterior(spec, spec.stated), _by_default_priors(spec)
+def find_modes(model: Model) -> Modes:
+    density, data = LogPosterior(model, model.stated), _by_default_priors(model)
     starts, conflicts = [density.rough_theta()], list(_conflicts(density, data)) if data else []
     if data and conflicts:
         places = [place for place, _ in conflicts][:_MOST_CONFLICTS]
         starts += [density.inside(data.centre), *_prior_starts(density, data, places)]
     found, witnesses = _climbed(density, starts, []), np.empty(0)
-    if not (is_log_concave(spec) and _has_weak_priors(density, data)):
+    if (spec := density.spec) and not (is_log_concave(spec) and _has_weak_priors(density, data)):
         known = found[0].centre if found else starts[0]
-        peaks, witnesses = searched_starts(density, known, np.random.default_rng(0))
+        effects = found[0].central_effects if found else np.zeros(density.edges[-1])
+        complete = density.near(known, effects).calibrated(known, effects)
+        peaks, witnesses = searched_starts(complete, known, np.random.default_rng(0))
         found = _climbed(density, _unexplained(list(peaks), found)[:_MOST_STARTS], found)
     if not found:
         raise ModelError(
@@ -165,7 +168,7 @@ def find_modes(spec: Specification) -> Modes:
             "up for them. Check the priors' units, and that dnorm and dlnorm are given a precision."
         )
     starts = [*starts_along_sds(found[0])]
-    starts += [] if spec.family.log_concave else [*starts_at_outliers(found[0])]
+    starts += [] if model.family.log_concave else [*starts_at_outliers(found[0])]
     found = _climbed(density, _unexplained(starts, found), found)
     cautions = [_caution(density.priors[place], value) for place, value in conflicts]
     return Modes(found, cautions, witnesses)
@@ -197,11 +200,12 @@ def _unexplained(points: list[Floats], modes: list[Approximation]) -> list[Float
     ]
 
 
-def _by_default_priors(spec: Specification) -> Approximation | None:
+def _by_default_priors(model: Model) -> Approximation | None:
     """What the data say by themselves, if the user has stated a prior."""
-    if all(each.prior.default for each in spec.stated) or spec.all_censored:
+    says_nothing = isinstance(model, Specification) and model.all_censored
+    if says_nothing or all(each.prior.default for each in model.stated):
         return None
-    density = LogPosterior(spec, spec.with_priors({}).stated)
+    density = LogPosterior(model, model.with_priors({}).stated)
     return approximate(density, density.rough_theta())
 
 
@@ -243,7 +247,7 @@ def _prior_starts(
     density: LogPosterior, data: Approximation, places: list[int]
 ) -> Iterator[Floats]:
     """Each conflicting prior has its way, alone and with the others. Each scale takes the gap."""
-    layout = density.layout
+    basis = density.basis
     for chosen in [places, *([place] for place in places if len(places) > 1)]:
         weights, centres = (
             density.weights[chosen],
@@ -251,9 +255,9 @@ def _prior_starts(
         )
         pull = data.covariance @ weights.T
         move = pull @ np.linalg.lstsq(weights @ pull, centres - weights @ data.centre)[0]
-        move[layout.width :] *= weights[:, layout.width :].any(axis=0)
-        gap = np.log(np.linalg.norm(move[: layout.width]) + 1e-300)
-        for scale in [*layout.scales] or [-1]:
+        move[basis.width :] *= weights[:, basis.width :].any(axis=0)
+        gap = np.log(np.linalg.norm(move[: basis.width]) + 1e-300)
+        for scale in [*basis.scales] or [-1]:
             start = data.centre + move
             if scale >= 0:
                 start[scale] = max(start[scale], gap)

@@ -48,11 +48,9 @@ def choose_spreads(spec: Specification, modes: Modes, priors: Any) -> tuple[Spec
 
 def _expected_evidence(spec: Specification, mode: Approximation, name: str) -> float:
     """From each level's score for its log spread, which costs no new fit."""
-    density, cells = mode.density, list(spec.design.cells((name,)).values())
-    theta, effects, _ = mode.parameters(np.zeros((1, mode.size)))
+    density, cells = mode.calibrated, list(spec.design.cells((name,)).values())
     with np.errstate(all="ignore"):
-        predictors = density.predictors(theta[0], effects[0])
-        first, second = density.rows.differentiate(predictors, ["eta", "spread"])
+        first, second = density.rows.differentiate(mode.central_predictors, ["eta", "spread"])
     each = (np.stack([first[1], -second[1, 1]]) / density.rows.count)[:, density.places]
     score, observed = np.transpose([each[:, rows] @ spec.weights[rows] for rows in cells])
     shares = np.array([spec.weights[rows].sum() for rows in cells]) / spec.total_weight
@@ -67,8 +65,8 @@ def _log_evidence(spec: Specification, modes: Modes) -> float:
     """With the constants that the spread's normal priors and coefficients add."""
     span = spec.layout.coefficients["spread"]
     precisions = [each.prior.arguments[1] for each in spec.stated[span][1:]]
-    basis = modes.each[0].density.basis[span, span]
-    return modes.each[0].log_mass + np.log(precisions).sum() / 2 + np.linalg.slogdet(basis)[1]
+    volume = np.linalg.slogdet(modes.each[0].density.basis.matrix).logabsdet
+    return modes.each[0].log_mass + np.log(precisions).sum() / 2 + volume
 
 
 def _term(spec: Specification, name: str) -> str:

@@ -16,6 +16,7 @@ from jagsflow.laplace.density import LogPosterior
 from jagsflow.model.default_priors import typical_values
 from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
+from jagsflow.model.terms.base import RESPONSE
 from jagsflow.tuning.optimise import find_modes
 from jagsflow.tuning.search import SEARCHED_LEVELS, SEARCHED_ROWS, clusters, high_peaks, search
 
@@ -44,16 +45,17 @@ def searched_starts(
 ) -> tuple[Floats, Floats]:
     """Values of theta to climb from, and ones that proposals must reach.
 
-    A large model is searched on some of its rows and levels, and in its first coefficients. The
-    other coefficients stay as they are in `known`.
+    The response's parameters are searched: in a large model on some of the rows and levels, and in
+    the first coefficients. The rest of theta stays as it is in `known`.
     """
-    few, layout = _with_fewer_rows(density), density.layout
-    moving = np.ones(layout.size, dtype=bool)
-    for span in layout.coefficients.values():
+    few, basis = _with_fewer_rows(density), density.basis
+    response = basis.equations[RESPONSE]
+    moving = np.isin(np.arange(basis.size), np.r_[response.coefficients, *response.hyperparameters])
+    for span in basis.spans.values():
         moving[span][_MOST_COEFFICIENTS:] = False
     size, used = moving.sum(), np.zeros(density.edges[-1], dtype=bool)
-    for group, own in zip(few.groups, few.split(used), strict=True):
-        own[group.codes] = True
+    for block, group, own in zip(basis.blocks, few.groups, few.split(used), strict=True):
+        own[group.codes] = block.of_response
 
     def completed(points: Floats) -> Floats:
         theta = np.tile(known, (len(points), 1))
@@ -81,7 +83,7 @@ def searched_starts(
         )
         if used.any():  # the joint density has no useful peaks
             apart = clusters(found.islands[..., :size], known[moving])
-            return completed(np.median(apart, axis=1)), np.empty((0, layout.size))
+            return completed(np.median(apart, axis=1)), np.empty((0, basis.size))
         peaks = find_modes(log_density, found.starts, np.diag(scales[0] / 10))
     heavy = high_peaks(peaks, few.rows.count.sum())
     return completed(np.reshape(heavy, (-1, size))), completed(found.witnesses)
@@ -92,10 +94,12 @@ def starts_along_sds(mode: Approximation) -> Iterator[Floats]:
 
     A count's extra spread is such an sd, of an effect for each row.
     """
-    layout = mode.density.layout
-    sds = [place for span in layout.sds for place in range(span.start, span.stop)]
-    for place in layout.scales if layout.family.support.discrete else sds:
-        theta = mode.centre + np.outer(_ALONG_AN_SD, np.arange(layout.size) == place)
+    basis = mode.density.basis
+    sds = [place for block in basis.blocks for place in block.sds]
+    if mode.density.model.family.support.discrete and "spread" in basis.spans:
+        sds.append(basis.spans["spread"].start)
+    for place in sds:
+        theta = mode.centre + np.outer(_ALONG_AN_SD, np.arange(basis.size) == place)
         heights, middle = mode.log_marginal(theta), int(abs(_ALONG_AN_SD).argmin())
         for k in range(1, len(theta) - 1):
             if abs(k - middle) > 1 and heights[k] > max(heights[k - 1], heights[k + 1]):
@@ -107,7 +111,8 @@ def starts_at_outliers(mode: Approximation) -> Floats:
 
     Under heavy tails, a level of a factor can side with its outliers.
     """
-    width, rows = len(mode.root), mode.density.rows
+    width, rows = mode.density.basis.spans["eta"].stop, mode.calibrated.rows
+    assert rows.seen
     gaps = np.nan_to_num(typical_values(rows.seen) - mode.central_values["eta"], posinf=0, neginf=0)
     worst = np.argsort(-abs(gaps))[:_MOST_OUTLIERS]
     pulls = (x := rows.encoded.location.x[worst]) @ mode.covariance[:width, :width]
@@ -128,10 +133,11 @@ def prior_centre(stated: StatedPrior) -> float:
 
 def _guesses(density: LogPosterior) -> tuple[Floats, Floats]:
     """Centres and scales: near the data, near them with small spreads, and at any user's priors."""
-    layout, rough = density.layout, density.rough_theta()
-    scales = np.full(layout.size, _WIDEST_LOG / 2)
-    scales[: layout.width] = np.exp(rough[layout.scales]).max() if layout.scales else 1
-    tight = rough - _WIDEST_LOG * np.isin(np.arange(layout.size), layout.scales)
+    basis, rough = density.basis, density.rough_theta()
+    own = np.intersect1d(basis.scales, basis.equations[RESPONSE].hyperparameters).astype(int)
+    scales = np.full(basis.size, _WIDEST_LOG / 2)
+    scales[basis.spans["eta"]] = np.exp(rough[own]).max() if len(own) else 1
+    tight = rough - _WIDEST_LOG * np.isin(np.arange(basis.size), own)
     stated = [
         value if each.prior.default else prior_centre(each)
         for each, value in zip(density.priors, density.weights @ rough, strict=True)
@@ -145,7 +151,7 @@ def _with_fewer_rows(density: LogPosterior) -> LogPosterior:
     """A few levels of each grouping, and an even sample of their rows that stands for them all."""
     rows = density.rows
     for k in range(len(density.groups)):
-        codes = rows.encoded.location.groups[k].codes
+        codes = rows.groups[k].codes
         levels = np.unique(codes)
         rows = rows[np.isin(codes, levels[:: -(-len(levels) // SEARCHED_LEVELS)])]
     counts = even_sample(rows.count, SEARCHED_ROWS)

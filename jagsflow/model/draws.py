@@ -4,21 +4,18 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.core.chains import Posterior
 from jagsflow.families.base import Values
-from jagsflow.model.correlations import covariance_root
+from jagsflow.model.hidden.conditional import Conditional, ResponsePart
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Encoded
 from jagsflow.model.reported import log_priors, theta_of
 from jagsflow.model.specification import Specification
-
-if TYPE_CHECKING:
-    from jagsflow.model.joint.conditional import Conditional
 
 _BLOCK_VALUES = 250_000  # small enough to stay in the processor's cache
 
@@ -29,20 +26,16 @@ class Draws:
 
     spec: Specification
     theta: Floats  # (draw, theta)
-    effects: list[Floats]  # (draw, level, term), for each grouping and then `predictor_effects`
+    effects: list[Floats]  # (draw, level, term), for each Gaussian block
     weights: Floats | None = None
 
     @classmethod
     def of(cls, spec: Specification, posterior: Posterior) -> Self:
-        layout = spec.layout
-        theta = theta_of(
-            posterior, layout.reported, [*layout.groups, *filter(None, [layout.joint])]
-        )
-        terms = [each.terms for each in layout.groups] + [e.terms for e in layout.predictor_effects]
         effects = [
-            np.stack([posterior[f"{term}_effect"].pooled for term in own], axis=-1) for own in terms
+            np.stack([posterior[f"{name}_effect"].pooled for name in block.names], axis=-1)
+            for block in spec.parameters.blocks
         ]
-        return cls(spec, theta, effects)
+        return cls(spec, theta_of(posterior, spec.parameters.reported), effects)
 
     def __len__(self) -> int:
         return len(self.theta)
@@ -60,9 +53,7 @@ class Draws:
         return self.theta[:, : self.spec.layout.width]
 
     def covariance_root(self, grouping: int) -> Floats:
-        layout = self.spec.layout
-        spans = layout.sds[grouping], layout.correlations[grouping]
-        return covariance_root(layout.groups[grouping], *(self.theta[:, span] for span in spans))
+        return self.spec.parameters.blocks[grouping].root(self.theta)
 
     @cached_property
     def covariances(self) -> list[Floats]:
@@ -91,39 +82,38 @@ class Draws:
         p = self._at_stand_ins(rows, seed, jointly)
         if rows.bounds is None:
             return p
-        hidden = self.conditional(rows, p, seen).moved(*self.predictor_shifts(rows))
+        response = self._response_part(rows, p, seen)
+        hidden = self._conditional(rows, response)
         rng = np.random.default_rng([seed, zlib.crc32(rows.table.tobytes())])
-        return p | {"eta": hidden.eta(hidden.sample(rng))}
+        return p | {"eta": response.eta(hidden.sample(rng))}
 
-    def conditional(self, rows: Encoded, p: Values, seen: Observations | None) -> "Conditional":
-        """Of the censored predictors. `p` holds the parameters at their stand-ins."""
-        from jagsflow.model.joint.conditional import Conditional, ResponsePart
-
-        joint, censored_x = self.spec.layout.joint, rows.location.censored_x
-        assert joint and censored_x and rows.bounds
-        slopes = self.beta @ censored_x.loadings.swapaxes(1, 2)
-        base = p["eta"] - (slopes * censored_x.stand_in[:, None]).sum(axis=0)
-        outcome = ResponsePart(p | {"eta": base}, slopes, seen)
-        return Conditional.of(joint, self.theta, rows.bounds, outcome)
+    def _response_part(self, rows: Encoded, p: Values, seen: Observations | None) -> ResponsePart:
+        """How eta follows the censored predictors. `p` holds the parameters at their stand-ins."""
+        joint, columns = self.spec.parameters.joint, rows.location.censored_x
+        assert joint and columns
+        return ResponsePart.of(p, self.beta, columns, joint.on_logs, seen)
 
     def predictor_shifts(self, rows: Encoded) -> tuple[Floats, Floats]:
-        """The means and variances of what groups add to them: (variable, draw, row).
+        """The means and variances of what groups add to those predictors: (variable, draw, row).
 
         A fitted group adds its effects, and an unseen one its variance.
         """
-        layout = self.spec.layout
         assert rows.bounds
         means, variances = np.zeros((2, len(rows.bounds.lower), len(self), len(rows)))
-        own = self.effects[len(layout.groups) :]
-        for each, effects in zip(layout.predictor_effects, own, strict=True):
-            group, fitted = (
-                rows.location.groups[each.grouping],
-                self.spec.level_places[each.grouping],
-            )
-            places = np.array([fitted.get(group.levels[code], -1) for code in group.codes])
-            means += effects.transpose(2, 0, 1)[..., places] * (places >= 0)
-            variances += np.exp(2 * self.theta[:, each.sds]).T[..., None] * (places < 0)
+        for block, effects in zip(self.spec.parameters.blocks, self.effects, strict=True):
+            if not block.of_response:
+                group = rows.location.groups[block.grouping]
+                fitted = self.spec.level_places[block.grouping]
+                places = np.array([fitted.get(group.levels[code], -1) for code in group.codes])
+                means[block.equation - 1] += effects[:, places, 0] * (places >= 0)
+                variances[block.equation - 1] += np.exp(2 * self.theta[:, block.sds]) * (places < 0)
         return means, variances
+
+    def _conditional(self, rows: Encoded, response: ResponsePart) -> Conditional:
+        joint = self.spec.parameters.joint
+        assert joint and rows.bounds
+        given = joint.conditional(self.theta, rows.bounds, response)
+        return given.moved(*self.predictor_shifts(rows))
 
     def _at_stand_ins(self, rows: Encoded, seed: int = 0, jointly: bool = True) -> Values:
         eta = self.beta @ rows.location.x.T
@@ -137,7 +127,7 @@ class Draws:
 
     def log_priors(self) -> dict[str, Floats]:
         """Up to a constant, by variable. Group effects belong to the model, not to its priors."""
-        return log_priors(self.theta, self.spec.layout.reported, self.spec.stated)
+        return log_priors(self.theta, self.spec.parameters.reported, self.spec.stated)
 
     def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """These rows, a few at a time, for anything of the size of rows x draws."""
@@ -156,8 +146,8 @@ class Draws:
             if encoded.bounds is None:
                 return (block.log_likelihood(p) + block.log_jacobian).T
             # Given the predictors' bounds, so that it compares with other models of the response.
-            shifts = self.predictor_shifts(encoded)
-            both, alone = (self.conditional(encoded, p, s).moved(*shifts) for s in (block, None))
+            both = self._conditional(encoded, self._response_part(encoded, p, block))
+            alone = replace(both, outcome=None)
             return (both.log_likelihood() - alone.log_likelihood() + block.log_jacobian).T
 
         return kinds, map(terms, self.blocks(first))

@@ -9,24 +9,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.weights import Weights, copy_rows, weighted_mean
-from jagsflow.families.base import Family, Parameter
-from jagsflow.families.links import ATANH, IDENTITY, LOG
+from jagsflow.families.base import Family
 from jagsflow.formula.design import Design, Grouping, Matrices
+from jagsflow.model.hidden.bounds import Bounds
 from jagsflow.model.reported import Reported
-
-if TYPE_CHECKING:
-    from jagsflow.model.joint.effects import PredictorEffects
-    from jagsflow.model.joint.normal import Bounds, JointNormal
-    from jagsflow.model.joint.predictors import PredictorModel
-
-_CENTRED = {"spread"}  # so that sigma or shape stays, as the typical row's
+from jagsflow.model.terms.base import RESPONSE, Term
+from jagsflow.model.terms.censored import PredictorModel
+from jagsflow.model.terms.fixed import CENTRED_ROLES, FixedTerms
+from jagsflow.model.terms.groups import GroupEffects
+from jagsflow.model.terms.joint import JointNormal
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +36,7 @@ class Encoded:
 
     location: Matrices
     others: dict[str, Floats]
-    bounds: "Bounds | None" = None
+    bounds: Bounds | None = None
 
     def __len__(self) -> int:
         return len(self.location.x)
@@ -63,16 +61,37 @@ class Encoded:
 
 
 @dataclass(frozen=True, eq=False)
+class Parameters:
+    """The `size` elements of theta, as the terms that they belong to."""
+
+    terms: list[Term]
+    size: int
+
+    @cached_property
+    def reported(self) -> list[Reported]:
+        """Their weights together are a square, invertible matrix."""
+        return [variable for term in self.terms for variable in term.reported(np.eye(self.size))]
+
+    @cached_property
+    def blocks(self) -> list[GroupEffects]:
+        """The Gaussian blocks: those of the design's groupings, then any censored predictors'."""
+        return [term for term in self.terms if isinstance(term, GroupEffects)]
+
+    @cached_property
+    def joint(self) -> JointNormal | None:
+        return next((term for term in self.terms if isinstance(term, JointNormal)), None)
+
+
+@dataclass(frozen=True, eq=False)
 class Layout:
     """`designs` has the location's, as "eta", and that of any other parameter with predictors.
 
-    `censored` models any censored predictors. With `filled` instead, they count as measured there.
+    `censored` models any censored predictors.
     """
 
     family: Family
     designs: dict[str, Design]
-    censored: "PredictorModel | None" = None
-    filled: Floats | None = None
+    censored: PredictorModel | None = None
 
     @classmethod
     def of(
@@ -93,8 +112,7 @@ class Layout:
         rows = copy_rows(location.weights)
         sides = {role: design.right_side for role, design in self.designs.items()}
         plain = self.of(self.family, sides, location.table.take(rows), None, location.renamed)
-        filled = None if self.filled is None else self.filled[:, rows]
-        return replace(self, designs=plain.designs, filled=filled)
+        return replace(self, designs=plain.designs)
 
     @property
     def groups(self) -> list[Grouping]:
@@ -108,8 +126,7 @@ class Layout:
     @cached_property
     def rows(self) -> Encoded:
         """The fitted rows."""
-        rows = self._encoded({role: design.matrices for role, design in self.designs.items()})
-        return rows if self.filled is None else rows.completed(self.filled)
+        return self._encoded({role: design.matrices for role, design in self.designs.items()})
 
     def encode(self, table: pd.DataFrame) -> Encoded:
         return self._encoded({role: design.encode(table) for role, design in self.designs.items()})
@@ -119,40 +136,28 @@ class Layout:
         """Each role's place in theta."""
         return dict(zip([each.role for each in self.family.parameters], self._spans, strict=False))
 
-    @property
-    def sds(self) -> list[slice]:
-        """Each grouping's."""
-        return self._spans[len(self.family.parameters) :][: len(self.groups)]
-
-    @property
-    def correlations(self) -> list[slice]:
-        return self._spans[len(self.family.parameters) + len(self.groups) :]
-
-    @property
-    def joint(self) -> "JointNormal | None":
-        return self.censored.joint if self.censored else None
-
     @cached_property
-    def predictor_effects(self) -> "list[PredictorEffects]":
-        """For each grouping that has a level of several rows."""
-        if not self.joint:
-            return []
-        from jagsflow.model.joint.effects import PredictorEffects
-
-        found, start = list[PredictorEffects](), self._spans[-1].stop
-        for k, group in enumerate(self.groups):
-            if len(group.levels) < self.designs["eta"].weights.sum():
-                terms = [f"{stem}_by_{group.name}" for stem in self.joint.stems]
-                found.append(PredictorEffects(k, terms, start + np.arange(len(terms))))
-                start += len(terms)
-        return found
+    def parameters(self) -> Parameters:
+        designs = self.designs if self.is_regression else {}
+        terms: list[Term] = [FixedTerms(self.family, designs, self.coefficients)]
+        size, weights = self._spans[-1].stop, self.designs["eta"].weights
+        places = [np.arange(size)[span] for span in self._spans[len(self.coefficients) :]]
+        blocks = [
+            GroupEffects(group, weights, k, RESPONSE, group.terms, *places[k :: len(self.groups)])
+            for k, group in enumerate(self.groups)
+        ]
+        if not self.censored:
+            return Parameters([*terms, *blocks], size)
+        terms += [*blocks, joint := self.censored.joint]
+        for block in (each for each in blocks if len(each.group.levels) < weights.sum()):
+            for equation, name in enumerate(joint.stems, start=1):
+                terms.append(block.of_predictor(equation, name, size))
+                size += 1
+        return Parameters(terms, size + joint.size)
 
     @property
     def size(self) -> int:
-        if not self.joint:
-            return self._spans[-1].stop
-        sds = sum(len(each.sds) for each in self.predictor_effects)
-        return self._spans[-1].stop + sds + self.joint.size
+        return self.parameters.size
 
     @property
     def width(self) -> int:
@@ -161,48 +166,10 @@ class Layout:
 
     @cached_property
     def scales(self) -> list[int]:
-        """The places of the typical log spread and the log sds."""
+        """The places of the response's typical log spread and log sds."""
         spread = [self.coefficients["spread"].start] if self.family.spread else []
-        return [*spread, *(place for span in self.sds for place in range(span.start, span.stop))]
-
-    @cached_property
-    def hyper_scales(self) -> list[int]:
-        """Their places among the hyperparameters: all of theta after the location's."""
-        return [place - self.width for place in self.scales]
-
-    @cached_property
-    def reported(self) -> list[Reported]:
-        """Their weights together are a square, invertible matrix."""
-        axes = np.eye(self.size)
-        found = [self._variables(parameter, axes) for parameter in self.family.parameters]
-        if not (self.is_regression or self.family.location_first):
-            found[:2] = found[1::-1]
-        for group, span in zip(self.groups, self.sds, strict=True):
-            terms = zip(group.terms, axes[span], strict=True)
-            found.append([Reported(f"sd_{term}", LOG, axis[None]) for term, axis in terms])
-        for group, span in zip(self.groups, self.correlations, strict=True):
-            names = [slope or "Intercept" for slope in group.slopes]
-            labels = [f"{names[a]}, {names[b]}" for a, b in group.pairs if len(group.pairs) > 1]
-            cor = Reported(f"cor_{group.name}", ATANH, axes[span], labels, f"{group.name}_pair")
-            found.append([cor] if group.pairs else [])
-        found.append(self.joint.reported(axes) if self.joint else [])
-        for each in self.predictor_effects:
-            terms = zip(each.terms, axes[each.sds], strict=True)
-            found.append([Reported(f"sd_{term}", LOG, axis[None]) for term, axis in terms])
-        return [variable for variables in found for variable in variables]
-
-    def _variables(self, parameter: Parameter, axes: Floats) -> list[Reported]:
-        role, own = parameter.role, axes[self.coefficients[parameter.role]]
-        weights = parameter.power * own[:1]
-        if parameter.on_spread:
-            weights = weights + parameter.on_spread * axes[self.coefficients["spread"].start]
-        alone = Reported(parameter.name, parameter.link, weights)
-        if role not in self.designs or not self.is_regression:
-            return [alone]
-        suffix, terms = "" if role == "eta" else f"_{role}", self.designs[role].terms
-        if role in _CENTRED:
-            return [alone, Reported(f"beta{suffix}", IDENTITY, own[1:], terms[1:], f"term{suffix}")]
-        return [Reported(f"beta{suffix}", IDENTITY, own, terms, f"term{suffix}")]
+        own = [block for block in self.parameters.blocks if block.of_response]
+        return [*spread, *(int(place) for block in own for place in block.sds)]
 
     @cached_property
     def _spans(self) -> list[slice]:
@@ -213,7 +180,7 @@ class Layout:
 
     def _encoded(self, matrices: dict[str, Matrices]) -> Encoded:
         others = {role: each.x for role, each in matrices.items() if role != "eta"}
-        for role in others.keys() & _CENTRED:
+        for role in others.keys() & CENTRED_ROLES:
             means = weighted_mean(self.designs[role].matrices.x, self.designs[role].weights)
             others[role] = others[role] - np.append(0, means[1:])
         bounds = self.censored.bounds(matrices) if self.censored else None

@@ -1,9 +1,9 @@
 """Priors, read from BUGS text and written back to it as numbers only."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -90,10 +90,6 @@ class StatedPrior:
         whole = self.walls == (-math.inf, math.inf)
         return self.prior.arguments if whole and kinds in _NORMAL_ON_LINK else None
 
-    def cut(self, span: slice) -> Self:
-        """As a prior on this part of theta."""
-        return replace(self, weights=self.weights[span])
-
     def log_density(self, linked: Floats) -> Floats:
         """Up to a constant, on the scale of the link."""
         if self.as_normal:
@@ -120,7 +116,13 @@ def normal_prior(mean: float, sd: float, on_logs: bool = False) -> Prior:
     return Prior("dlnorm" if on_logs else "dnorm", (mean, _rounded(sd**-2.0)), default=True)
 
 
-def spread_prior(shape: float, ceiling: float) -> Prior:
+def spread_prior(ceiling: float, is_shown: bool) -> Prior:
+    """The default, which keeps off 0 more firmly unless the data show a spread.
+
+    It is nearly flat in the log, so that a few tight values give the classical limits, and falls
+    fast past the ceiling, so that a few scattered ones give a usable mean.
+    """
+    shape = 1 / 32 if is_shown else 1 / 4
     return Prior("dgen.gamma", (shape, _rounded(1 / ceiling), 4), default=True)
 
 

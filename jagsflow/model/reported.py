@@ -1,41 +1,42 @@
 """Parameters under the names that users see, and the way back from their draws to theta."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior
-from jagsflow.families.links import ATANH, Link
-from jagsflow.model.correlations import Correlated, partials
+from jagsflow.families.links import Link
+from jagsflow.model.covariance import Pairs, partials
 from jagsflow.model.priors import StatedPrior
 
 
 @dataclass(frozen=True, eq=False)
 class Reported:
-    """A variable of the posterior, whose `link` is `weights @ theta`. A vector has `labels`."""
+    """A variable of the posterior, whose `link` is `weights @ theta`. A vector has `labels`.
+
+    For the correlations of some `pairs`, that holds of the partial ones.
+    """
 
     name: str
     link: Link
     weights: Floats  # (element, theta)
     labels: list[str] = field(default_factory=list)
     dimension: str = ""
+    pairs: Pairs = field(default_factory=list)
 
     @property
     def elements(self) -> list[str]:
         return [f"{self.name}[{label}]" for label in self.labels] or [self.name]
 
 
-def theta_of(
-    posterior: Posterior, reported: list[Reported], correlated: Sequence[Correlated]
-) -> Floats:
+def theta_of(posterior: Posterior, reported: list[Reported]) -> Floats:
     """(draw, theta), with the chains end to end."""
-    linked, with_pairs = [], (each for each in correlated if each.pairs)
+    linked = []
     for variable in reported:
         values = posterior[variable.name].pooled.reshape(-1, len(variable.weights))
-        if variable.link == ATANH:
-            values = np.clip(partials(next(with_pairs), values), 1e-16 - 1, 1 - 1e-16)
+        if variable.pairs:
+            values = np.clip(partials(variable.pairs, values), 1e-16 - 1, 1 - 1e-16)
         with np.errstate(divide="ignore"):
             linked.append(np.clip(variable.link.apply(values), -1e300, 1e300))
     weights = np.vstack([variable.weights for variable in reported])

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError
 from jagsflow.core.notes import Caution, Note
 from jagsflow.core.weights import Weights, copy_rows
@@ -19,14 +18,17 @@ from jagsflow.families.base import Family
 from jagsflow.formula.censored import measured_as_numbers
 from jagsflow.formula.design import Design
 from jagsflow.formula.predictors import without_unused_levels
-from jagsflow.model.default_priors import choose_priors
+from jagsflow.model.default_priors import choose_priors, response_scales
 from jagsflow.model.identifiability import response as identifiability
+from jagsflow.model.identifiability.joint import check_joint, check_levels, check_variables
 from jagsflow.model.identifiability.response import OneSided
 from jagsflow.model.likelihood import Observations
-from jagsflow.model.parameters import Layout
-from jagsflow.model.priors import Prior, StatedPrior
+from jagsflow.model.parameters import Encoded, Layout, Parameters
+from jagsflow.model.priors import LognormalPrior, Prior, StatedPrior
 from jagsflow.model.request import Request, split_formula
 from jagsflow.model.rows import fitted_rows, truncate
+from jagsflow.model.terms.base import RESPONSE
+from jagsflow.model.terms.censored import PredictorModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,14 @@ class Specification:
     def design(self) -> Design:
         """The location's. Its table has the columns of all."""
         return self.layout.designs["eta"]
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.layout.parameters
+
+    @property
+    def rows(self) -> Encoded:
+        return self.layout.rows
 
     @property
     def weights(self) -> Weights:
@@ -114,7 +124,15 @@ class Specification:
         """The same model with these priors, and the defaults for the rest."""
         seen = self.observations
         shown = not self.spread_problem and identifiability.rules_out_no_spread(self.layout, seen)
-        chosen = replace(self, stated=choose_priors(self.layout, seen, given, shown))
+        scales = {RESPONSE: response_scales(self.rows.location, seen, shown)}
+        if self.parameters.joint and self.rows.bounds:
+            scales |= self.parameters.joint.scales(self.rows.bounds)
+        chosen = replace(self, stated=choose_priors(self.parameters, scales, given))
+        if self.family.name != "lognormal" and LognormalPrior in map(type, given.values()):
+            raise ModelError(
+                "WebExpo's prior is for the lognormal family, and not for the "
+                f"{self.family.name}. Use the lognormal, or state priors in your data's units."
+            )
         chosen.__dict__.update({name: getattr(self, name) for name in _SAME_FOR_ANY_PRIORS})
         return chosen
 
@@ -126,12 +144,6 @@ class Specification:
         window = None if self.window is None else self.window[rows]
         layout, response = self.layout.repeated(), self.response[rows]
         return replace(self, layout=layout, response=response, window=window, kept=self.kept[rows])
-
-    def filled(self, values: Floats) -> Self:
-        """An ordinary model, as if the censored predictors had been measured at these values."""
-        layout = replace(self.layout, censored=None, filled=values)
-        stated = [each.cut(slice(layout.size)) for each in self.stated[: layout.size]]
-        return replace(self, layout=layout, stated=stated)
 
     @cached_property
     def _one_sided(self) -> list[OneSided]:
@@ -179,19 +191,16 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
 
 
 def _with_censored_predictors(layout: Layout) -> Layout:
-    from jagsflow.model.identifiability.joint import check_joint, check_levels, check_variables
-    from jagsflow.model.joint.predictors import PredictorModel
-
     location = layout.designs["eta"]
     censored_x = location.matrices.censored_x
     assert censored_x
     ends = censored_x.lower, censored_x.upper
     check_variables(list(location.censored), *ends, location.weights, _AS_FACTOR)
     layout = replace(layout, censored=PredictorModel.of(layout.designs))
-    assert layout.joint and layout.rows.bounds
+    assert layout.rows.bounds
     check_levels(location, layout.rows.bounds)
-    check_joint(layout.joint.names, layout.rows.bounds, "Use fewer terms.")
-    names = [variable.name for variable in layout.reported]
+    check_joint(list(location.censored), layout.rows.bounds, "Use fewer terms.")
+    names = [variable.name for variable in layout.parameters.reported]
     for name in {name for name in names if names.count(name) > 1}:
         raise ModelError(f"Two parameters are both named {name}. Rename a column.")
     return layout

@@ -21,7 +21,7 @@ from jagsflow.results.summary import COLUMNS, Table, summarise, widen
 from jagsflow.sampling.run import Run
 
 if TYPE_CHECKING:
-    from jagsflow.model.latent.correlation import Correlation
+    from jagsflow.model.correlation import Correlation
 
 
 @dataclass(frozen=True, eq=False)

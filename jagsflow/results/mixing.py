@@ -8,6 +8,7 @@ from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.core.weights import Weights, root_weighted
 from jagsflow.model.draws import Draws
 from jagsflow.model.parameters import Encoded
+from jagsflow.results.completion import spread_out
 from jagsflow.results.distribution import Distribution
 
 _MOST_DISTINCT = 12
@@ -20,8 +21,6 @@ def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> 
     """`known` gives the fitted level of some groupings. The others are averaged over."""
     changes, follows = np.empty((len(draws), 0)), np.empty((len(rows), 0))
     if rows.bounds and rows.bounds.hidden.any():
-        from jagsflow.model.latent.completion import spread_out
-
         rows, changes, follows = spread_out(draws, rows)
     location, weights, family = rows.location, rows.location.weights, draws.spec.family
     if not draws.spec.layout.is_regression:

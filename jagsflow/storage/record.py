@@ -4,30 +4,29 @@ This is the saved format. Change it only with a new `FORMAT` and a step in `migr
 """
 
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jagsflow.bugs.program import Program, Region, Source, State
-from jagsflow.codegen.source import FormulaSource
+from jagsflow.codegen.source import CorrelationSource, FormulaSource
 from jagsflow.core.chains import Variable
 from jagsflow.core.notes import Caution, Note
 from jagsflow.data.censored import Censored
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.links import LINKS
+from jagsflow.model.correlation import Correlation
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import Prior, StatedPrior
 from jagsflow.model.specification import Specification
+from jagsflow.model.terms.censored import PredictorModel
 from jagsflow.results.inference import Inference
 from jagsflow.results.summary import Table
 from jagsflow.sampling.run import Run
 from jagsflow.sampling.settings import Settings
 from jagsflow.storage.columns import record_column, restore_column
 from jagsflow.storage.migrations import migrated
-
-if TYPE_CHECKING:
-    from jagsflow.model.latent.correlation import Correlation
 
 FORMAT = 3
 
@@ -124,8 +123,6 @@ def _restore_spec(saved: Record) -> Specification:
     family = get_family(*saved["family"])
     layout = Layout.of(family, saved["sides"], table, saved["weights"], saved.get("renamed"))
     if censored := saved.get("censored"):
-        from jagsflow.model.joint.predictors import PredictorModel
-
         layout = replace(layout, censored=PredictorModel.of(layout.designs, *censored))
     return Specification(
         formula=saved["formula"],
@@ -143,7 +140,7 @@ def _restore_spec(saved: Record) -> Specification:
     )
 
 
-def _record_correlation(correlation: "Correlation") -> Record:
+def _record_correlation(correlation: Correlation) -> Record:
     return {
         "family": correlation.family.name,
         "values": [[name, each.lower, each.upper] for name, each in correlation.values.items()],
@@ -155,9 +152,6 @@ def _record_correlation(correlation: "Correlation") -> Record:
 
 
 def _restore_correlation(saved: Record) -> Source:
-    from jagsflow.codegen.latent.source import CorrelationSource
-    from jagsflow.model.latent.correlation import Correlation
-
     values = {name: Censored(*bounds) for name, *bounds in saved["values"]}
     rows = _restore_index(saved["index"]), saved["kept"], _restore_notes(saved["notes"])
     stated = _restore_priors(saved["priors"])

@@ -7,8 +7,8 @@ from jagsflow.core.errors import DataError, ModelError, count, listing
 from jagsflow.core.weights import Weights
 from jagsflow.families.catalogue import get_family
 from jagsflow.formula.design import Design
+from jagsflow.model.hidden.bounds import Bounds
 from jagsflow.model.identifiability.response import equal_within, fits_exactly, one_sided_levels
-from jagsflow.model.joint.normal import Bounds
 from jagsflow.model.likelihood import Observations
 
 MOST_VARIABLES = 12

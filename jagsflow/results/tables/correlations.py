@@ -8,7 +8,7 @@ import pandas as pd
 from jagsflow.core import limits
 from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Note
-from jagsflow.model.latent.correlation import Correlation
+from jagsflow.model.correlation import Correlation
 from jagsflow.model.reported import theta_of
 from jagsflow.results import quantities
 from jagsflow.results.distribution import Distribution
@@ -25,11 +25,11 @@ def estimates(
             "Correlated variables have no predictors and no one threshold. Leave out at= and "
             "threshold=, or fit one variable, with the others as its predictors."
         )
-    family, model = found.family, found.model
+    family = found.family
     wanted = [quantities.mean(family), quantities.median(family), *quantities.geometric(family)]
     for percent in quantities.numbers("percentiles", percentiles):
         wanted.append(quantities.percentile(family, percent))
-    means, log_sds, _ = model.joint.split(_theta(fit, found))
+    means, log_sds, _ = found.joint.split(_theta(fit, found))
     values = []
     for mean, sd in zip(means.swapaxes(0, 1), np.exp(log_sds.T), strict=True):
         own = Distribution(family, mean, 0 * mean, {"spread": sd[:, None]}, np.ones(1))
@@ -45,7 +45,8 @@ def impute(fit: Inference, found: Correlation, copies: int, seed: int) -> pd.Dat
     limits.check_stored(len(found.index) * len(found.values) * copies, "Ask for fewer copies.")
     rng, theta = np.random.default_rng(seed), _theta(fit, found)
     theta = theta[rng.choice(len(theta), copies, replace=copies > len(theta))]
-    drawn = found.family.support.from_working(found.model.conditional(theta).sample(rng))
+    drawn = found.joint.conditional(theta, found.bounds).sample(rng)
+    drawn = found.family.support.from_working(drawn)
     values = np.full((*drawn.shape[:2], len(found.index)), np.nan)
     for own, cells, bounds in zip(values, drawn, found.values.values(), strict=True):
         own[:, found.kept] = np.clip(cells, bounds.lower, bounds.upper)
@@ -57,4 +58,4 @@ def impute(fit: Inference, found: Correlation, copies: int, seed: int) -> pd.Dat
 
 
 def _theta(fit: Inference, found: Correlation) -> np.ndarray:
-    return theta_of(fit.run.posterior, found.model.reported, found.model.correlated)
+    return theta_of(fit.run.posterior, found.parameters.reported)

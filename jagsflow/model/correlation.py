@@ -1,7 +1,7 @@
-"""Censored variables to be correlated, read and checked."""
+"""Censored variables to be correlated: a model with no response."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,17 +11,19 @@ import pandas as pd
 from jagsflow.core import limits
 from jagsflow.core.errors import ModelError, count, name_rows
 from jagsflow.core.notes import Note
-from jagsflow.core.weights import unit_weights
+from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.censored import Censored
 from jagsflow.data.response import as_table, read_beside
 from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
-from jagsflow.model.default_priors import check_prior_names
+from jagsflow.formula.design import Matrices
+from jagsflow.model.default_priors import choose_priors
+from jagsflow.model.hidden.bounds import Bounds
 from jagsflow.model.identifiability.joint import check_joint, check_variables
-from jagsflow.model.joint.normal import Bounds, JointNormal
-from jagsflow.model.joint.priors import joint_priors
-from jagsflow.model.latent.model import LatentModel
+from jagsflow.model.parameters import Encoded, Parameters
 from jagsflow.model.priors import Prior, StatedPrior
+from jagsflow.model.specification import Specification
+from jagsflow.model.terms.joint import JointNormal
 
 _REMEDY = "Leave it out, or use more rows."
 
@@ -75,7 +77,11 @@ class Correlation:
         if chosen.support.on_logs:
             notes.append(Note("mu, sigma and cor are those of the logs."))
         found = cls(chosen, values, [], table.index, kept, tuple(dict.fromkeys(notes)))
-        return found._with_priors({} if priors is None else priors)
+        if not len(bounds := found.bounds):
+            raise ModelError(f"No row has all the variables. {' '.join(found.notes)}")
+        check_variables([*values], bounds.lower, bounds.upper, bounds.weights, _REMEDY)
+        check_joint([*values], bounds, "Use fewer variables, or more rows.")
+        return found.with_priors({} if priors is None else priors)
 
     @property
     def title(self) -> str:
@@ -85,27 +91,34 @@ class Correlation:
     def priors(self) -> dict[str, Prior]:
         return {each.name: each.prior for each in self.stated}
 
+    @property
+    def weights(self) -> Weights:
+        return unit_weights(len(self.kept))
+
     @cached_property
-    def model(self) -> LatentModel:
-        support, names = self.family.support, list(self.values)
-        ends = [support.bounds(each.lower, each.upper) for each in self.values.values()]
+    def joint(self) -> JointNormal:
+        return JointNormal([*self.values], [self.family.support.on_logs] * len(self.values), [])
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        ends = [self.family.support.bounds(each.lower, each.upper) for each in self.values.values()]
         lower, upper = np.swapaxes(ends, 0, 1)
-        bounds = Bounds(lower, upper, np.ones((len(self.kept), 1)), unit_weights(len(self.kept)))
-        joint = JointNormal(names, [support.on_logs] * len(names), [])
-        return LatentModel(joint, bounds, self.stated)
+        return Bounds(lower, upper, np.ones((len(self.kept), 1)), self.weights)
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters([self.joint], self.joint.size)
 
     @property
-    def log_jacobian(self) -> np.ndarray:
-        """Added to each row's log-likelihood, it puts the densities on the original scale."""
-        bounds = self.model.bounds
-        return -np.where(bounds.hidden, 0, bounds.upper).sum(axis=0) * self.family.support.on_logs
+    def rows(self) -> Encoded:
+        nothing = np.zeros((len(self.kept), 0))
+        return Encoded(Matrices(nothing, nothing.sum(axis=1), [], self.weights), {}, self.bounds)
 
-    def _with_priors(self, given: Mapping[str, str]) -> Self:
-        joint, bounds = self.model.joint, self.model.bounds
-        if not len(bounds):
-            raise ModelError(f"No row has all the variables. {' '.join(self.notes)}")
-        check_variables(joint.names, bounds.lower, bounds.upper, bounds.weights, _REMEDY)
-        check_joint(joint.names, bounds, "Use fewer variables, or more rows.")
-        check_prior_names(given, joint.reported(np.eye(joint.size)))
-        stated = joint_priors(joint, bounds, joint.size, given)
-        return type(self)(self.family, self.values, stated, self.index, self.kept, self.notes)
+    def with_priors(self, given: Mapping[str, str]) -> Self:
+        """The same model with these priors, and the defaults for the rest."""
+        scales = self.joint.scales(self.bounds)
+        return replace(self, stated=choose_priors(self.parameters, scales, given))
+
+
+# What the engine takes. Both have `parameters`, `stated` priors, `rows` and their `weights`.
+type Model = Specification | Correlation

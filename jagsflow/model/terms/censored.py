@@ -16,8 +16,9 @@ from jagsflow.core.weights import Weights, weighted_mean
 from jagsflow.data.censored import Censored, census
 from jagsflow.families.links import POSITIVE
 from jagsflow.formula.design import Design, Matrices
-from jagsflow.model.joint import truncated
-from jagsflow.model.joint.normal import Bounds, JointNormal
+from jagsflow.model.hidden import truncated
+from jagsflow.model.hidden.bounds import Bounds
+from jagsflow.model.terms.joint import JointNormal
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.model.draws import Draws
-from jagsflow.model.joint.conditional import Conditional
+from jagsflow.model.hidden.conditional import design_values
 from jagsflow.model.parameters import Encoded
 
 _POINTS = 400  # in all, for the rows that have a censored value
@@ -18,15 +18,15 @@ def spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:
     The values are those at the central parameters. In a draw, each copy's eta gains the product
     of the other two results, (draw, parameter) and (copy, parameter), as the values move with them.
     """
-    joint, censored_x = draws.spec.layout.joint, rows.location.censored_x
+    joint, censored_x = draws.spec.parameters.joint, rows.location.censored_x
     assert joint and censored_x and rows.bounds
     hidden = rows.bounds.hidden
     copies = max(1, min(-(-_POINTS // hidden.any(axis=0).sum()), _MOST_ROWS // len(rows)))
     own = draws.theta[:, -joint.size :]
     centre, sds = np.median(own, axis=0), np.maximum(own.std(axis=0), 1e-12)
     thetas = centre + np.vstack([0 * sds, np.diag(sds), -np.diag(sds)])
-    given = Conditional.of(joint, thetas, rows.bounds)
-    if draws.spec.layout.predictor_effects:
+    given = joint.conditional(thetas, rows.bounds)
+    if draws.spec.layout.groups:
         means, variances = draws.thinned(_EFFECT_DRAWS).predictor_shifts(rows)
         variances = means.var(axis=1) + np.median(variances, axis=1)
         given = given.moved(means.mean(axis=1)[:, None], variances[:, None])
@@ -38,7 +38,7 @@ def spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:
         strata = rng.permuted(np.tile(np.arange(copies)[:, None], len(offsets)), axis=0)
         shares[k][:, 0, chosen] = (strata + offsets) / copies
     with np.errstate(all="ignore"):
-        values = np.array(given.variables(given.proposal().at(shares)[0]))
+        values = design_values(given.proposal().at(shares)[0], joint.on_logs)
 
     slopes = censored_x.loadings @ np.median(draws.beta, axis=0)
     ahead, behind = np.split((values * slopes[:, None, None]).sum(axis=0)[:, 1:], 2, axis=1)

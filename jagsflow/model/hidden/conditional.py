@@ -18,8 +18,9 @@ from scipy.special import ndtr
 
 from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Values
-from jagsflow.model.joint import truncated
-from jagsflow.model.joint.normal import Bounds, JointNormal
+from jagsflow.formula.censored import CensoredColumns
+from jagsflow.model.hidden import truncated
+from jagsflow.model.hidden.bounds import Bounds
 from jagsflow.model.likelihood import Observations
 
 POINTS = 32  # of a row's integral, by default
@@ -30,15 +31,37 @@ _BLOCK_VALUES = 300_000
 
 @dataclass(frozen=True, eq=False)
 class ResponsePart:
-    """The response's parameters, whose eta gains `slopes` times the variables, and its rows."""
+    """The response's parameters, whose eta gains `slopes` times the variables, and its rows.
+
+    A variable that is `on_logs` enters eta as itself, though its log is what is normal.
+    """
 
     p: Values
     slopes: Floats
+    on_logs: list[bool]
     seen: Observations | None
+
+    @classmethod
+    def of(
+        cls,
+        p: Values,
+        beta: Floats,
+        columns: CensoredColumns,
+        on_logs: list[bool],
+        seen: Observations | None,
+    ) -> Self:
+        """`p` holds the parameters at the variables' stand-ins."""
+        slopes = beta @ columns.loadings.swapaxes(1, 2)
+        base = p["eta"] - (slopes * columns.stand_in[:, None]).sum(axis=0)
+        return cls(p | {"eta": base}, slopes, on_logs, seen)
+
+    def eta(self, values: Floats) -> Floats:
+        parts = zip(self.slopes, design_values(values, self.on_logs), strict=True)
+        return sum((slope * own for slope, own in parts), self.p["eta"])
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         p = {role: v if v.shape[-1] == 1 else v[..., rows] for role, v in self.p.items()}
-        return type(self)(p, self.slopes[..., rows], self.seen and self.seen[rows])
+        return type(self)(p, self.slopes[..., rows], self.on_logs, self.seen and self.seen[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,23 +91,22 @@ class Proposal:
 
 @dataclass(frozen=True, eq=False)
 class Conditional:
-    joint: JointNormal
+    """The variables are normal about `mean` with the Cholesky factor `root`, inside `bounds`."""
+
     bounds: Bounds
     mean: Floats  # (variable, draw, row)
     root: Floats  # (variable, variable, draw, 1 or row)
     outcome: ResponsePart | None
 
     @classmethod
-    def of(
-        cls, joint: JointNormal, theta: Floats, bounds: Bounds, outcome: ResponsePart | None = None
-    ) -> Self:
-        mean = joint.split(theta)[0].swapaxes(0, 1) @ bounds.given.T
-        return cls(joint, bounds, mean, joint.root(theta).transpose(1, 2, 0)[..., None], outcome)
+    def of(cls, bounds: Bounds, mean: Floats, root: Floats, outcome: ResponsePart | None) -> Self:
+        """`root` is (draw, variable, variable)."""
+        return cls(bounds, mean, root.transpose(1, 2, 0)[..., None], outcome)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         outcome = self.outcome and self.outcome[rows]
         root = self.root if self.root.shape[-1] == 1 else self.root[..., rows]
-        return type(self)(self.joint, self.bounds[rows], self.mean[..., rows], root, outcome)
+        return type(self)(self.bounds[rows], self.mean[..., rows], root, outcome)
 
     def moved(self, means: Floats, variances: Floats | None = None) -> Self:
         """With independent normal effects of these means and variances added to the variables."""
@@ -95,15 +117,14 @@ class Conditional:
         root = np.linalg.cholesky(covariance).transpose(2, 3, 0, 1)
         return replace(self, mean=self.mean + means, root=root)
 
-    def variables(self, values: Floats) -> list[Floats]:
-        """As the design takes them."""
-        each = zip(values, self.joint.on_logs, strict=True)
-        return [np.exp(own) if on_logs else own for own, on_logs in each]
-
-    def eta(self, values: Floats) -> Floats:
-        assert self.outcome
-        parts = zip(self.outcome.slopes, self.variables(values), strict=True)
-        return sum((slope * own for slope, own in parts), self.outcome.p["eta"])
+    def shifted(self, shifts: Floats) -> Self:
+        """With the first of these, if there are any, added to eta, and the rest to the means."""
+        if not (self.outcome and len(shifts)):
+            return self
+        outcome = replace(
+            self.outcome, p=self.outcome.p | {"eta": self.outcome.p["eta"] + shifts[0]}
+        )
+        return replace(self, mean=self.mean + shifts[1:], outcome=outcome)
 
     def log_density(self, values: Floats) -> Floats:
         """Of each row's values, and of its response if that is seen."""
@@ -114,17 +135,24 @@ class Conditional:
             total = total - scores[k] ** 2 / 2 - (np.log(row[k]) + truncated.LOG_ROOT_2_PI)
         return total
 
-    def log_likelihood(self, points: int = POINTS) -> Floats:
-        """Of all that each row shows, with the censored values integrated out."""
+    def log_likelihood(self) -> Floats:
+        """Of all that each row shows, with the hidden values integrated out."""
         found = np.empty(self.mean.shape[1:])
-        for rows, _, _, logs in self.quadrature(points):
-            found[:, rows] = logs
+        for rows, values, log_weights in self.quadrature(POINTS):
+            found[:, rows] = log_sum(self[rows].log_terms(values, log_weights))
         return found
 
-    def quadrature(self, points: int) -> Iterator[tuple[np.ndarray, Floats, Floats, Floats]]:
-        """Some rows at a time: values (variable, point, draw, row), shares and log-likelihoods."""
+    def quadrature(self, points: int) -> Iterator[tuple[np.ndarray, Floats, Floats]]:
+        """Some rows at a time: values (variable, point, draw, row), and their log weights."""
         for _, rows in self.blocks(points):
-            yield rows, *self[rows]._weighed(*_rule(self.bounds.hidden[:, rows], points))
+            shares, log_weights = _rule(self.bounds.hidden[:, rows], points)
+            values, proposed = self[rows]._proposed(shares)
+            yield rows, values, log_weights - proposed
+
+    @np.errstate(all="ignore")
+    def log_terms(self, values: Floats, log_weights: Floats) -> Floats:
+        """Each point's part in its row's integral. It is never NaN or infinite."""
+        return np.fmax(self.log_density(values) + log_weights, -1e300)
 
     def sample(self, rng: np.random.Generator) -> Floats:
         """One set of values for each draw and row."""
@@ -134,7 +162,9 @@ class Conditional:
             size = 1 if exact else _CANDIDATES
             shares = rng.random((len(found), size, *some.mean.shape[1:]))
             shares[0] = (shares[0] + np.arange(size)[:, None, None]) / size
-            values, chances, _ = some._weighed(shares, np.zeros(()))
+            values, proposed = some._proposed(shares)
+            logs = some.log_terms(values, -proposed)
+            chances = np.exp(logs - log_sum(logs))
             chosen = (chances.cumsum(axis=0)[:-1] < rng.random(chances.shape[1:])).sum(axis=0)
             found[..., rows] = np.take_along_axis(values, chosen[None, None], axis=1)[:, 0]
         return found
@@ -150,17 +180,14 @@ class Conditional:
     def _log_response(self, values: Floats) -> Floats:
         if not (self.outcome and self.outcome.seen):
             return np.zeros(())
-        return self.outcome.seen.log_likelihood(self.outcome.p | {"eta": self.eta(values)})
+        return self.outcome.seen.log_likelihood(self.outcome.p | {"eta": self.outcome.eta(values)})
 
-    def _weighed(self, shares: Floats, log_weights: Floats) -> tuple[Floats, Floats, Floats]:
-        with np.errstate(all="ignore"):
-            values = np.broadcast_to(self.bounds.lower[:, None], self.mean.shape)[:, None]
-            proposed = np.zeros(())
-            if self.bounds.hidden.any():
-                values, proposed = self.proposal().at(shares)
-            logs = np.fmax(self.log_density(values) - proposed + log_weights, -1e300)
-        weights = np.exp(logs - (top := logs.max(axis=0)))
-        return values, weights / weights.sum(axis=0), top + np.log(weights.sum(axis=0))
+    @np.errstate(all="ignore")
+    def _proposed(self, shares: Floats) -> tuple[Floats, Floats]:
+        if self.bounds.hidden.any():
+            return self.proposal().at(shares)
+        values = np.broadcast_to(self.bounds.lower[:, None], self.mean.shape)[:, None]
+        return values, np.zeros(values.shape[1:])
 
     def blocks(self, points: int) -> Iterator[tuple[int, np.ndarray]]:
         """Rows with the same number of censored values, and few enough to bound the memory."""
@@ -255,14 +282,15 @@ class _Propagation:
         given, values = self.given, self.given.mean + self.mean
         seen = given._seen
         assert given.outcome and seen
-        logs = np.array(given.joint.on_logs)[:, None, None]
+        logs = np.array(given.outcome.on_logs)[:, None, None]
         direction = given.outcome.slopes * np.where(logs, np.exp(values), 1) * self.hidden
         along, mean, variance = self._along(direction)
         noise = seen.family.unit(given.outcome.p) ** 2
         typical = seen.family.support.to_predictor((seen.lower + seen.upper) / 2)
         typical = np.where((logs & self.hidden).any(axis=0), np.nan, typical)
         ratio = 1 / (1 + variance / (noise + (seen.upper - seen.lower) ** 2 / 12))
-        self._refit(-1, along, mean, variance, (1 - ratio) * (typical - given.eta(values)), ratio)
+        shift = (1 - ratio) * (typical - given.outcome.eta(values))
+        self._refit(-1, along, mean, variance, shift, ratio)
         return direction
 
     def _fit_response(self, direction: Floats) -> None:
@@ -276,6 +304,20 @@ class _Propagation:
         shares = weights * np.exp(logs - logs.max(axis=0))
         first, second = ((shares * nodes**k).sum(axis=0) / shares.sum(axis=0) for k in (1, 2))
         self._refit(-1, along, mean, variance, sd * first, np.maximum(second - first**2, 0.1))
+
+
+def design_values(values: Floats, on_logs: list[bool]) -> Floats:
+    """The variables as the design takes them, from the scale on which they are normal."""
+    if not any(on_logs):
+        return values
+    each = zip(values, on_logs, strict=True)
+    return np.array([np.exp(own) if is_log else own for own, is_log in each])
+
+
+def log_sum(logs: Floats) -> Floats:
+    """The log of the sum along the first axis. SciPy's takes longer to check its arguments."""
+    top = logs.max(axis=0)
+    return top + np.log(np.exp(logs - top).sum(axis=0))
 
 
 def lattice(hidden: np.ndarray, points: int) -> Floats:

@@ -1,1 +1,0 @@
-"""BUGS for censored predictors and correlations."""

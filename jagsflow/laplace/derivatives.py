@@ -1,0 +1,122 @@
+"""Derivatives of the log-likelihood, by the chain rule from each row's in its linear predictors.
+
+Hidden values are integrated out by the identities of Louis (1982, JRSS B 44:226). The gradient is
+the complete data's, averaged over those values. So is the Hessian, plus the covariance of that
+gradient, which is the information that is missing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.laplace.density import LogPosterior
+from jagsflow.model.covariance import precision_root
+from jagsflow.model.terms.joint import JointNormal
+
+_STEP = 1e-4  # in a log sd or a correlation's atanh
+_NEGLIGIBLE = 1e-12  # a point's share, under which its derivatives may not be finite
+
+
+class Derivatives(NamedTuple):
+    """A `bend` is minus a second derivative.
+
+    The `row_` ones are in each row's own locations, which group effects shift. They are empty if
+    there are no such effects.
+    """
+
+    gradient: Floats
+    bend: Floats
+    row_gradient: Floats  # (equation, row)
+    row_across: Floats  # (equation, coefficient, row)
+    row_bend: Floats  # (equation, equation, row), never negative in any direction
+
+
+def differentiate(density: LogPosterior, theta: Floats, effects: Floats) -> Derivatives:
+    """In all of theta, or with group effects in the coefficients alone."""
+    basis, completions, rows = density.basis, density.completions, density.complete_rows
+    size, shifted = (basis.width, len(basis.equations)) if basis.blocks else (basis.size, 0)
+    spans = {role: span for role, span in basis.spans.items() if span.stop <= size}
+    predictors = density.predictors(theta, effects, rows)
+    first, bends = _by_predictor(density, theta, predictors, [*spans])
+    shares = np.ones(len(rows))
+    if completions:
+        shares = completions.shares(density.log_terms(theta, predictors, rows))
+        kept = shares > _NEGLIGIBLE
+        first, bends = np.where(kept, first, 0), np.where(kept, bends * shares, 0)
+
+    scores, bend = np.zeros((size, len(rows))), np.zeros((size, size))
+    across = np.zeros((shifted, size, len(rows)))
+    columns = [(span, rows.columns(role).T) for role, span in spans.items()]
+    for a, (span, x) in enumerate(columns):
+        scores[span] = first[a] * x
+        for b, (other, y) in enumerate(columns):
+            bend[span, other] = x @ (weighted := bends[a, b] * y).T
+            across[a : a + 1, other] = weighted
+    if density.joint and not shifted:
+        _add_covariance(density, density.joint, theta, predictors, shares, scores, bend)
+    first, bends = first[:shifted], bends[:shifted, :shifted]
+    if not completions:
+        return Derivatives(scores.sum(axis=1), bend, first, across, bends)
+
+    both = np.vstack([scores, first])
+    means = completions.total(both * shares)
+    gaps, own = np.split((both - means[:, completions.source]) * np.sqrt(shares), [size])
+    across = completions.total(across - own[:, None] * gaps)
+    bends = completions.total(bends - own[:, None] * own)
+    if shifted:
+        hidden = density.rows.is_hidden
+        sizes, axes = np.linalg.eigh(np.nan_to_num(bends[..., hidden].T))
+        bends[..., hidden] = (axes * np.maximum(sizes, 0)[:, None] @ axes.mT).T
+    return Derivatives(means[:size].sum(axis=1), bend - gaps @ gaps.T, means[size:], across, bends)
+
+
+def _by_predictor(
+    density: LogPosterior, theta: Floats, predictors: dict[str, Floats], roles: list[str]
+) -> tuple[Floats, Floats]:
+    """The complete rows' slopes (role, row) and bends (role, role, row)."""
+    rows, means = density.complete_rows, density.basis.means
+    first, bends = np.zeros((len(roles), len(rows))), np.zeros((len(roles), len(roles), len(rows)))
+    if own := [k for k, role in enumerate(roles) if role not in means]:
+        first[own], second = rows.differentiate(predictors, [roles[k] for k in own])
+        # Under heavy tails a row can bend the wrong way, which a sparse factor cannot put right.
+        bends[np.ix_(own, own)] = np.maximum(-second, 0) if density.groups else -second
+    if density.joint:
+        root, own = precision_root(density.joint.root(theta)), [*map(roles.index, means)]
+        first[own] = root.T @ root @ density.residuals(predictors, rows) * rows.count
+        bends[np.ix_(own, own)] = (root.T @ root)[..., None] * rows.count
+    return first, bends
+
+
+def _add_covariance(
+    density: LogPosterior,
+    joint: JointNormal,
+    theta: Floats,
+    predictors: dict[str, Floats],
+    shares: Floats,
+    scores: Floats,
+    bend: Floats,
+) -> None:
+    """Add the terms of the joint normal's sds and correlations to `scores` and `bend`.
+
+    With the precision's root R, a row's log density is sum(log(diag(R))) - |R residuals|^2 / 2. The
+    bend is that in the cells of R, turned by their Jacobian, which is exact at a maximum.
+    """
+    rows, count = density.complete_rows, len(joint.names) + len(joint.pairs)
+    steps = _STEP * np.eye(len(theta))[-count:]
+    root, ahead, behind = (precision_root(joint.root(theta + s)) for s in (0, steps, -steps))
+    slopes = (ahead - behind) / (2 * _STEP)
+    log_slopes = slopes.diagonal(0, 1, 2) / root.diagonal()
+    residuals, copies = density.residuals(predictors, rows), shares * rows.count
+    products = (root @ residuals)[:, None] * residuals
+    scores[-count:] = (
+        log_slopes.sum(axis=1)[:, None] - np.tensordot(slopes, products)
+    ) * rows.count
+
+    squares = residuals * copies @ residuals.T
+    bend[-count:, -count:] = np.tensordot(slopes @ squares, slopes, ((1, 2), (1, 2)))
+    bend[-count:, -count:] += copies.sum() * log_slopes @ log_slopes.T
+    pulls = (slopes.mT @ root + root.T @ slopes) @ (residuals * copies @ rows.columns("mean1"))
+    for k, role in enumerate(density.basis.means):
+        span = density.basis.spans[role]
+        bend[-count:, span], bend[span, -count:] = -pulls[:, k], -pulls[:, k].T

@@ -1,0 +1,219 @@
+"""Each hidden value as a quantile of a normal that follows the parameters and the effects.
+
+At a fixed quantile, a value's importance weight should change with the parameters just as at any
+other. Then the quantiles say nothing about the parameters, and do not hold them back. How the
+normal must move for that is found by least squares.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from jagsflow.core.arrays import Floats
+from jagsflow.laplace.density import BLOCK_VALUES, LogPosterior
+from jagsflow.laplace.distinct_rows import DistinctRows
+from jagsflow.model.hidden.bounds import Bounds
+from jagsflow.model.hidden.conditional import Conditional, Proposal, lattice, log_sum
+
+type Parameters = Callable[[Floats], tuple[Floats, Floats]]  # z -> theta and the effects
+
+_STEP = 0.05  # in sds
+_POINTS = 12  # for each number that is fitted to a row
+_REFINEMENTS = 2
+_STRATA = 3  # of shares, to average over. The weights hardly vary, so few are enough
+
+
+@dataclass(frozen=True, eq=False)
+class HiddenValues:
+    """For the `rows` that have any, the numbers of a `Proposal`.
+
+    They are tables that multiply (1, theta - centre). The means also follow what the effects add
+    to each equation, `by_shift`.
+    """
+
+    density: LogPosterior
+    rows: DistinctRows
+    centre: Floats
+    means: Floats  # (variable, row, 1 + theta)
+    log_sds: Floats
+    slopes: Floats  # (variable, variable, row, 1 + theta)
+    by_shift: Floats  # (variable, row, equation)
+    medians: Floats  # of the values, at the centre
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, density: LogPosterior, parameters: Parameters) -> Self:
+        """By steps along each axis of z, and then in each equation's shift."""
+        rows, size = density.rows[density.rows.is_hidden], density.basis.size
+        equations = len(density.basis.equations) if density.groups else 0
+        steps = _STEP * np.eye(size + equations)
+        steps = np.vstack([0 * steps[0], steps, -steps])
+        theta, effects = parameters(steps[:, :size])
+        # In the units of each equation's spread.
+        units = density.basis.units(theta[0])
+        units = units[[each.coefficients.start for each in density.basis.equations.values()]]
+        shifts = (steps[:, size:] * units[:equations]).T[..., None]
+        moved = density.conditional(theta[1:], effects[1:], rows).shifted(shifts[:, 1:])
+        centre = density.conditional(theta[:1], effects[:1], rows)
+
+        count, medians = len(rows.on_logs), centre.bounds.lower.copy()
+        means, log_sds = np.zeros((2, count, len(rows), 1 + size + equations))
+        slopes = np.zeros((count, *means.shape))
+        for hidden, own in moved.blocks(4 * _POINTS * count):
+            fitted = _Rows(centre[own], hidden)
+            means[:, own], log_sds[:, own], slopes[:, :, own] = fitted.tables(moved[own], size)
+            medians[:, own] = fitted.medians
+
+        def with_slopes(cells: Floats) -> Floats:
+            """Their value at the centre, then their derivatives in z, along the first axis."""
+            ahead, behind = np.split(cells[1:], 2)
+            return np.concatenate([cells[:1], (ahead - behind)[:size] / (2 * _STEP)])
+
+        by_shift = means[..., 1 + size :] / units[:equations]
+        added = with_slopes(_shifts(density, effects, rows).swapaxes(0, 1))
+        means[..., : 1 + size] -= np.einsum("kre,zer->krz", by_shift, added)
+        from_z = np.eye(1 + size)
+        from_z[1:, 1:] = np.linalg.inv(with_slopes(theta)[1:]).T
+        tables = (each[..., : 1 + size] @ from_z for each in (means, log_sds, slopes))
+        return cls(density, rows, theta[0], *tables, by_shift, medians)
+
+    @property
+    def bounds(self) -> Bounds:
+        assert self.rows.encoded.bounds
+        return self.rows.encoded.bounds
+
+    def log_weights(self, theta: Floats, effects: Floats, shares: Floats | None = None) -> Floats:
+        """Each row's importance weight, averaged over the sets of `shares`: (point, row).
+
+        Those are (variable, set, 1 or point, row), and by default a few that are evenly spread.
+        """
+        shares = self._strata if shares is None else shares
+        step = max(1, BLOCK_VALUES // shares[:, :, 0].size)
+        shares = np.broadcast_to(shares, (*shares.shape[:2], len(theta), len(self.rows)))
+        parts = [slice(start, start + step) for start in range(0, len(theta), step)]
+        return np.vstack([self._weighed(theta[p], effects[p], shares[:, :, p]) for p in parts])
+
+    @cached_property
+    def _strata(self) -> Floats:
+        rng, (count, rows) = np.random.default_rng(0), self.medians.shape
+        strata = np.arange(_STRATA)[:, None, None] + rng.random((count, _STRATA, 1, rows))
+        return rng.permuted(strata / _STRATA, axis=1)
+
+    def _weighed(self, theta: Floats, effects: Floats, shares: Floats) -> Floats:
+        given = self.density.conditional(theta, effects, self.rows)
+        changes = np.hstack([np.ones((len(theta), 1)), theta - self.centre])
+        means, slopes, log_sds = (changes @ t.mT for t in (self.means, self.slopes, self.log_sds))
+        means += np.einsum("kre,edr->kdr", self.by_shift, _shifts(self.density, effects, self.rows))
+        values, proposed = Proposal(given.bounds, means, slopes, np.exp(log_sds)).at(shares)
+        return log_sum(given.log_terms(values, -proposed)) - np.log(shares.shape[1])
+
+
+def _shifts(density: LogPosterior, effects: Floats, rows: DistinctRows) -> Floats:
+    """What the effects add to each equation, if there are any: (equation, point, row)."""
+    shifts = density.shifts(effects, rows)
+    found = np.zeros((len(density.basis.equations) * bool(shifts), len(effects), len(rows)))
+    for equation, cells in shifts.items():
+        found[equation] = cells
+    return found
+
+
+class _Rows:
+    """Rows with equally many censored values.
+
+    A move changes each row's proposal: one of its values' means, one log sd, or one slope.
+    """
+
+    def __init__(self, given: Conditional, count: int) -> None:
+        self.given, self.count, hidden = given, count, given.bounds.hidden
+        self.nth = np.array([hidden & (hidden.cumsum(axis=0) == k + 1) for k in range(count)])
+        self.pairs = list(combinations(range(count), 2))
+        self.shares = lattice(hidden, _POINTS * (2 * count + len(self.pairs)))
+        self.proposal = given.proposal()
+        self.logs = self._log_weights(self.proposal)
+        for _ in range(_REFINEMENTS):
+            self._refine()
+        self.medians = self.proposal.at(np.full(len(hidden), 0.5))[0][:, 0]
+
+    def tables(self, moved: Conditional, size: int) -> tuple[Floats, Floats, Floats]:
+        """The means, log sds and slopes, each followed by its derivatives.
+
+        `moved` has a draw for each step ahead, then behind. After the first `size` of those, only
+        the means move.
+        """
+        own, moves = self.proposal, self._moves()
+        ahead, behind = np.split(moved.log_density(own.at(self.shares)[0]), 2, axis=1)
+        targets = (behind - ahead) / (2 * _STEP)
+        ahead, behind = (self._log_weights(self._moved(moves, side * _STEP)) for side in (1, -1))
+        x, weights = (ahead - behind) / (2 * _STEP), _normalised(self.logs)
+        amounts = _regress(x, targets, weights)
+        amounts[:, size:] = 0
+        amounts[: self.count, size:] = _regress(x[:, : self.count], targets[:, size:], weights)
+        means, log_sds, slopes = (
+            np.concatenate([at.swapaxes(-1, -2), np.einsum("...mr,mzr->...rz", move, amounts)], -1)
+            for at, move in zip((own.centre, np.log(own.sd), own.slopes), moves, strict=True)
+        )
+        return means, log_sds, slopes
+
+    def _moves(self) -> tuple[Floats, Floats, Floats]:
+        """The changes to the centres, log sds and slopes, with a move in the place of a draw."""
+        sd, count, size = self.proposal.sd[:, 0], self.count, 2 * self.count + len(self.pairs)
+        means, log_sds = np.zeros((2, len(sd), size, len(sd.T)))
+        slopes = np.zeros((len(sd), *means.shape))
+        means[:, :count] = (self.nth * sd).swapaxes(0, 1)
+        log_sds[:, count : 2 * count] = self.nth.swapaxes(0, 1)
+        for place, (first, second) in enumerate(self.pairs, start=2 * count):
+            slopes[:, :, place] = (self.nth[second] * sd)[:, None] * (self.nth[first] / sd)
+            means[:, place] = -(slopes[:, :, place] * self.medians).sum(axis=1)
+        return means, log_sds, slopes
+
+    def _moved(self, moves: tuple[Floats, Floats, Floats], step: float) -> Proposal:
+        own, (means, log_sds, slopes) = self.proposal, (step * each for each in moves)
+        return Proposal(
+            own.bounds, own.centre + means, own.slopes + slopes, own.sd * np.exp(log_sds)
+        )
+
+    def _log_weights(self, proposal: Proposal) -> Floats:
+        values, proposed = proposal.at(self.shares)
+        return np.fmax(self.given.log_density(values) - proposed, -1e100)
+
+    def _refine(self) -> None:
+        """Take in the quadratic that best fits the log weights (Richard and Zhang 2007).
+
+        Expectation propagation counts two bounds twice where they say nearly the same.
+        """
+        own, weights = self.proposal, _normalised(self.logs)
+        scores = own.scores(own.at(self.shares)[0])
+        middle = (weights * scores).sum(axis=1)
+        gaps = np.einsum("nkr,kpr->pnr", self.nth, (scores - middle[:, None])[:, :, 0])
+        fitted = _regress(np.hstack([gaps, gaps**2]), self.logs, weights)
+        slope, bend = ((self.nth * part).sum(axis=0)[:, None] for part in np.split(fitted, 2))
+        precision = 1 - 2 * (bend := np.clip(bend, -1.5, 0.3))
+        centre = own.centre + own.sd * (slope - 2 * bend * middle) / precision
+        tilted = replace(own, centre=centre, sd=own.sd / np.sqrt(precision))
+        logs = self._log_weights(tilted)
+        better = (_normalised(logs) ** 2).sum(axis=0) < (weights**2).sum(axis=0)
+        centre, sd = np.where(better, [tilted.centre, tilted.sd], [own.centre, own.sd])
+        self.proposal = replace(own, centre=centre, sd=sd)
+        self.logs = np.where(better, logs, self.logs)
+
+
+def _normalised(logs: Floats) -> Floats:
+    weights = np.exp(logs - logs.max(axis=0))
+    return weights / weights.sum(axis=0)
+
+
+def _regress(x: Floats, y: Floats, weights: Floats) -> Floats:
+    """With an intercept, for each row. `x` and `y` are (point, column, row)."""
+
+    def prepared(columns: Floats) -> Floats:
+        columns = np.where((weights > 1e-12) & np.isfinite(columns), columns, 0)
+        columns = (columns - (weights * columns).sum(axis=0)) * np.sqrt(weights)
+        return columns.transpose(2, 1, 0)
+
+    x, y = prepared(x), prepared(y)
+    squares = x @ x.swapaxes(1, 2) + 1e-5 * np.eye(x.shape[1])
+    return np.linalg.solve(squares, x @ y.swapaxes(1, 2)).transpose(1, 2, 0)

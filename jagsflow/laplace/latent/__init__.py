@@ -1,1 +1,0 @@
-"""The posterior of censored variables that are modelled together, and coordinates for it."""

@@ -1,1 +1,0 @@
-"""Censored variables as one multivariate normal: its parameters, priors and conditionals."""

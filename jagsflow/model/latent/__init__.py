@@ -1,1 +1,0 @@
-"""A whole model with censored predictors or correlations, and its completed rows."""
