@@ -78,6 +78,11 @@ def describe(values: Floats, probabilities: Any) -> tuple[Floats, Floats, Floats
     return scaled.mean(axis=-1) * unit, np.where(sd == 0, 0, sd * unit), points
 
 
+def spaced(size: int, most: int) -> np.ndarray:
+    """At most `most` evenly spaced positions, the first and last among them."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
+
+
 def stand_in(lower: Floats, upper: Floats) -> Floats:
     """The finite bound, or the middle of two."""
     return (np.where(np.isinf(lower), upper, lower) + np.where(np.isinf(upper), lower, upper)) / 2

@@ -8,6 +8,8 @@ from scipy import special
 from jagsflow.core.arrays import Floats
 
 _TINY = 1e-290
+_SMALL = 1.1
+_ROUNDED = 1e-3  # under which 1 less the other tail would lose over three digits
 
 
 def log_difference(larger: Floats, smaller: Floats) -> Floats:
@@ -32,7 +34,12 @@ def gamma_logcdf(shape: Any, log_x: Any) -> Floats:
 
 def gamma_logsf(shape: Any, log_x: Any) -> Floats:
     shape, log_x = np.broadcast_arrays(shape, log_x)
-    tail = special.gammaincc(shape, np.exp(log_x))
+    x = np.exp(log_x)
+    tail = np.zeros(x.shape)
+    # SciPy's series for a small x is twenty times slower than that of the other tail.
+    tail[x < _SMALL] = 1 - special.gammainc(shape[x < _SMALL], x[x < _SMALL])
+    rest = tail < _ROUNDED
+    tail[rest] = special.gammaincc(shape[rest], x[rest])
     result = _bounded_log(tail)
     if (far := tail < _TINY).any():
         a, x = shape[far], np.exp(np.minimum(log_x[far], 700))

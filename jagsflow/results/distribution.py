@@ -2,48 +2,66 @@
 
 It is a mixture. Each part has a centre for eta, normal scatter about it, and the family's other
 parameters. The scatter holds the groups that are averaged over, and the differences between rows
-that share a part.
+that share a part. It is integrated out by Gauss-Hermite quadrature, or exactly for the normal.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache, partial
-from itertools import combinations_with_replacement
-from typing import Self
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from jagsflow.core.arrays import Floats
+from jagsflow.core.roots import increasing_roots
 from jagsflow.families.base import Family, Values
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.counts import WithScatter
 from jagsflow.families.zeros import WithZeros
+from jagsflow.results import shortcuts
 
-_BLOCK_VALUES = 250_000
-_MOST_WORK = 1_500_000  # draws times components, past which some draws stand for their neighbours
-_FEWEST_DRAWS = 500
-_RESIDUAL_NODES = 32
-_SOLVED_DRAWS = 200
-_REGRESSION_ERROR = 0.02  # of the quantile's posterior sd
+type Work = Callable[[Family, Values, Floats], Floats]  # of components (draw, component), weighted
+
+_BLOCK_VALUES = 100_000  # small enough to stay in the processor's cache
+_MOST_WORK = 100_000  # CDFs for one figure: 3 ms for the normal, and 100 ms for the slowest
+_FEWEST_DRAWS = 400  # as strata, worth several thousand draws taken at random
+_MOST_STRATA = 2500
+_SECOND_TRY = 4  # times that work, for strata, once the regression alone has failed
+_ALONE = 10  # times that work for a single component, which keeps plain models exact
+_ROOT_PASSES = 5  # the CDFs that a quantile usually takes
+_REGRESSION_ERROR = 0.01  # of the figure's posterior sd, as is a limit's simulation error
+_RESIDUAL_NODES = 32  # over a row's own scatter, where that is the narrower
+_MOMENT_NODES = 20
+_TABLED_SPREADS = 48  # between which a residual's moments are interpolated
+_SCATTER_LEADS = 2  # the ratio of variances past which it is cheaper to integrate the other way
+_NODES_A_RATIO, _MOST_NODES = 8, 100  # over the scatter, for an error under 0.2% in a probability
 
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """Values are on the working scale, but for the mean."""
+    """Values are on the working scale, but for the mean.
+
+    Where a figure is too dear to work out for every draw, draws take that of one like them (see
+    `shortcuts`). If they must stay `paired` with another distribution's, they get NaN instead.
+    Distributions that may differ only in eta share their work through one `memo`.
+    """
 
     family: Family
     centre: Floats  # (draw, part)
     scatter: Floats  # (draw, part), as a variance
     others: Values  # (draw, part) or (draw, 1)
     share: Floats  # (part,)
+    paired: bool = False
+    memo: dict[Any, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.centre)
 
     def __getitem__(self, draws: slice | np.ndarray) -> Self:
         others = {role: value[draws] for role, value in self.others.items()}
-        return replace(self, centre=self.centre[draws], scatter=self.scatter[draws], others=others)
+        centre, scatter = self.centre[draws], self.scatter[draws]
+        return replace(self, centre=centre, scatter=scatter, others=others, memo={})
 
     def mean(self) -> Floats:
         """In the data's units."""
@@ -53,7 +71,7 @@ class Distribution:
 
     @cached_property
     def residual_moments(self) -> tuple[Floats, Floats]:
-        """The mean and sd of a value less its eta, in each part. Counts have no such thing.
+        """The mean and sd of a value less its eta, in each part. For counts, roughly, of its log.
 
         They come by quadrature, so that a family needs to supply neither. Over the spread they
         are constant or smooth, so a short table serves all draws.
@@ -61,10 +79,12 @@ class Distribution:
         family, spread = self.family.base, self.others.get("spread", np.ones((1, 1)))
         if family.normal:
             return 0 * spread, spread
+        if family.support.discrete:
+            return 0 * spread, np.sqrt(_log_count_variance(self.others | {"eta": self.centre}))
         if self._centred:
             return self._centred.residual_moments
-        nodes, weights = _normal_nodes(20)
-        grid = np.geomspace(spread.min(), spread.max(), 48)
+        nodes, weights = _normal_nodes(_MOMENT_NODES)
+        grid = np.geomspace(spread.min(), spread.max(), _TABLED_SPREADS)
         p: Values = {role: np.median(value, keepdims=True) for role, value in self.others.items()}
         p |= {"eta": np.zeros(1), "spread": grid[:, None]}
         values = family.quantile(special.ndtr(nodes), p) / grid[:, None]
@@ -75,29 +95,102 @@ class Distribution:
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the standard deviation, of the values that are not true zeros."""
-        (shift, sd), share = self.residual_moments, self._present
-        means = self.centre + shift
-        mean = (means * share).sum(axis=1)
-        variances = (means - mean[:, None]) ** 2 + self.scatter + sd**2
-        return mean, np.sqrt((variances * share).sum(axis=1))
+        shift, sd = self.residual_moments
+        mean = self._average(means := self.centre + shift)
+        return mean, np.sqrt(self._average((means - mean[:, None]) ** 2 + self.scatter + sd**2))
 
     def probability(self, value: float, above: bool = False) -> Floats:
         """The share of values at or below `value`, or else above it."""
+        return self.share_at(value, partial(mixture_probability, value, above))
 
-        def share(family: Family, p: Values, weights: Floats) -> Floats:
-            return (
-                np.exp((family.logsf if above else family.logcdf)(np.asarray(value), p)) @ weights
-            )
-
-        return np.minimum(self._for_each_draw(share, passes=1), 1)
+    def share_at(self, value: float, work: Work, passes: int = 1) -> Floats:
+        """A figure from 0 to 1 that follows where `value` lies, and takes `passes` CDFs."""
+        if self.affordable(passes / (_ALONE if self._size == 1 else 1)) >= len(self):
+            return self.exactly(work)
+        (mean, sd), place = self.moments, self.family.support.to_predictor(np.asarray(value))
+        score = np.arcsinh((place - mean) / sd)
+        return self._estimated(work, passes, score, _probit, special.ndtr, (0, 1))
 
     def quantile(self, share: float) -> Floats:
-        if self._centred:
-            return self.centre[:, 0] + _remembered_quantile(self._centred, share)
-        smooth = self.family.base is self.family and not self.family.support.discrete
-        many = self._size > 1 and len(self) > 2 * _SOLVED_DRAWS
-        found = self._regressed(share) if smooth and many else None
-        return self._solved(share) if found is None else found
+        """The least value that has this share at or below it."""
+        if centred := self._centred:
+            if share not in centred.memo:
+                centred.memo[share] = centred.quantile(share)
+            return self.centre[:, 0] + centred.memo[share]
+        work, support = partial(mixture_quantile, share), self.family.support
+        if self.affordable(_ROOT_PASSES) >= len(self) or (self._size == 1 and not support.discrete):
+            return self.exactly(work)
+        zeros = np.broadcast_to(self.others.get("zero", 0), self.centre.shape) @ self.share
+        score = special.ndtri(np.maximum((share - zeros) / (1 - zeros), 1e-9))
+        back = _as_count if support.discrete else np.asarray
+        return self._estimated(work, _ROOT_PASSES, score, support.to_predictor, back, self.moments)
+
+    def affordable(self, passes: float) -> int:
+        """The number of draws for which to work out a figure that takes `passes` CDFs."""
+        return max(int(_MOST_WORK / passes / self._size), _FEWEST_DRAWS)
+
+    @np.errstate(all="ignore")
+    def exactly(self, work: Work) -> Floats:
+        """For every draw, a few at a time. `work` takes the mixture without scatter."""
+        found, step = np.empty(len(self)), max(1, _BLOCK_VALUES // self._size)
+        for swapped in (False, True):
+            chosen = np.flatnonzero(self._scatter_leads == swapped)
+            for draws in (chosen[start : start + step] for start in range(0, len(chosen), step)):
+                some = self if len(draws) == len(self) else self[draws]
+                mixture = some._by_residual() if swapped else some._by_scatter(*self._nodes)
+                found[draws] = work(*mixture)
+        return found
+
+    @np.errstate(all="ignore")
+    def _estimated(
+        self,
+        work: Work,
+        passes: int,
+        score: Floats,
+        straighten: Callable[[Floats], Floats],
+        back: Callable[[Floats], Floats],
+        standard: tuple[Any, Any],
+    ) -> Floats:
+        """Once straightened and put on the `standard` scale, a figure follows shape and `score`."""
+        features = np.nan_to_num(np.vstack([self._shape, score]), posinf=0, neginf=0)
+        origin, unit = (np.broadcast_to(each, len(self)) for each in standard)
+        pilot = shortcuts.pilot_draws(features)
+        exact = straighten(self[pilot].exactly(work))
+        fitted = shortcuts.regressed(features, pilot, (exact - origin[pilot]) / unit[pilot])
+        guide = origin + unit * fitted
+        sd = np.ptp(np.quantile(exact, special.ndtr([-0.5, 0.5])))  # which no far draw inflates
+        if (guide[pilot] - exact).std() < _REGRESSION_ERROR * sd and np.isfinite(guide).all():
+            return back(guide)
+        count = min(self.affordable(passes / _SECOND_TRY), _MOST_STRATA)
+        if count >= len(self):
+            return self.exactly(work)
+        found = np.full(len(self), np.nan)
+        if self.paired:  # in steps of a power of 2, so that any two have draws in common
+            some = slice(None, None, 2 ** int(np.log2(max(len(self) / 2 / count, 1))))
+            found[some] = self[some].exactly(work)
+        else:
+            order, (middles, sizes) = np.argsort(guide), shortcuts.strata(len(self), count)
+            found[order] = self[order[middles]].exactly(work).repeat(sizes)
+        return found
+
+    @cached_property
+    def _shape(self) -> Floats:
+        """(feature, draw): the log sd, and moments that do not change with location or scale."""
+        (mean, sd), (shift, within) = self.moments, self.residual_moments
+        gaps, variances = self.centre + (shift - mean[:, None]), self.scatter + within**2
+        squares, average = gaps**2, self._average
+        third = [average(gaps * each) / sd**3 for each in (squares, variances)]
+        fourth = [average(each**2) / sd**4 for each in (squares, variances)]
+        others = [average(np.log(value)) for value in self.others.values()]
+        return np.array([np.log(sd), *np.arcsinh([*third, *fourth]), average(within) / sd, *others])
+
+    def _average(self, values: Floats) -> Floats:
+        """Over the parts, by their shares of the values that are not true zeros."""
+        if values.shape[1] == 1:
+            return values[:, 0] * np.ones(len(self))
+        if (present := 1 - self.others.get("zero", np.zeros((1, 1)))).shape[1] == 1:
+            return values @ self.share
+        return (values * present) @ self.share / (present @ self.share)
 
     @cached_property
     def _centred(self) -> "Distribution | None":
@@ -105,57 +198,10 @@ class Distribution:
         shifts = len(self.share) == 1 and not self.family.support.discrete
         if not shifts or self.family.base.normal or not self.centre.any():
             return None
-        others = {role: value.tobytes() for role, value in self.others.items()}
-        return _about_zero(self.family, self.scatter.tobytes(), **others)
-
-    def _regressed(self, share: float) -> Floats | None:
-        """In sds from the mean, a quantile is smooth in the mixture's shape: solve a few draws."""
-        (mean, sd), (shift, within) = self.moments, self.residual_moments
-        offsets = (self.centre + shift - mean[:, None]) / sd[:, None]
-        variances = (self.scatter + within**2) / sd[:, None] ** 2
-        shape = [offsets**3, offsets**4, offsets * variances, within / sd[:, None]]
-        shape += [np.log(value) for value in self.others.values()]
-        features = [
-            np.ones(len(self)),
-            *(np.broadcast_to(f, offsets.shape) @ self.share for f in shape),
-        ]
-        x = np.column_stack([a * b for a, b in combinations_with_replacement(features, 2)])
-        some = np.argsort(sd)[np.linspace(0, len(self) - 1, _SOLVED_DRAWS).astype(int)]
-        solved = self[some]._solved(share)
-        if not (np.isfinite(solved).all() and np.isfinite(x).all()):
-            return None
-        found = mean + sd * (
-            x @ np.linalg.lstsq(x[some], (solved - mean[some]) / sd[some], 1e-9)[0]
-        )
-        return found if (found[some] - solved).std() < _REGRESSION_ERROR * solved.std() else None
-
-    def _solved(self, share: float) -> Floats:
-        return self._for_each_draw(
-            partial(mixture_quantile, share), 12 if self.family.support.discrete else 3
-        )
-
-    def _for_each_draw(
-        self, work: Callable[[Family, Values, Floats], Floats], passes: int
-    ) -> Floats:
-        """`work` takes the mixture without scatter, and its weights, for some draws at a time."""
-        stride = min(passes * len(self) * self._size // _MOST_WORK, len(self) // _FEWEST_DRAWS)
-        if stride > 1 and self._size > 1:
-            return self[::stride]._for_each_draw(work, 0).repeat(stride)[: len(self)]
-        found, step = np.empty(len(self)), max(1, _BLOCK_VALUES // self._size)
-        for swapped in (False, True):
-            chosen = np.flatnonzero(self._scatter_leads == swapped)
-            for draws in np.split(chosen, range(step, len(chosen), step)) if len(chosen) else []:
-                some = self if len(draws) == len(self) else self[draws]
-                with np.errstate(all="ignore"):
-                    found[draws] = work(
-                        *(some._by_residual() if swapped else some._by_scatter(self._nodes))
-                    )
-        return found
-
-    @property
-    def _present(self) -> Floats:
-        share = self.share * (1 - self.others.get("zero", np.zeros((1, 1))))
-        return share / share.sum(axis=1, keepdims=True)
+        arrays, key = [self.scatter, *self.others.values()], (self.family.name, len(self))
+        if key not in self.memo or not all(map(np.array_equal, arrays, self.memo[key][0])):
+            self.memo[key] = arrays, replace(self, centre=0 * self.centre, memo={})
+        return self.memo[key][1]
 
     @cached_property
     def _ratios(self) -> Floats:
@@ -163,101 +209,101 @@ class Distribution:
         if self.family.base.normal or not self.scatter.any():
             return np.zeros((len(self), 1))
         if self.family.support.discrete:
-            return self.scatter / (
-                np.exp(-self.centre - np.sqrt(self.scatter)) + self.others.get("spread", 0) ** 2
-            )
+            own = np.minimum(np.exp(-self.centre - np.sqrt(self.scatter)), 1)
+            return self.scatter / (own + self.others.get("spread", 0) ** 2)
         return self.scatter / self.family.unit(self.others) ** 2
 
     @cached_property
     def _scatter_leads(self) -> np.ndarray:
         """Quadrature needs few nodes if it is over the narrower of the scatter and the residual."""
-        return self._ratios.min(axis=1) > 2
+        return self._ratios.min(axis=1) > _SCATTER_LEADS
 
     @cached_property
     def _nodes(self) -> tuple[Floats, Floats]:
-        ratios = self._ratios[~self._scatter_leads].max(axis=1)
-        return _normal_nodes(int(min(3 + 8 * np.quantile(ratios, 0.9), 100)) if ratios.any() else 1)
+        ratios = self._ratios.max(axis=1)[~self._scatter_leads]
+        wanted = 3 + _NODES_A_RATIO * np.quantile(ratios, 0.9) if ratios.any() else 1
+        return _normal_nodes(int(min(wanted, _MOST_NODES)))
 
-    @property
+    @cached_property
     def _size(self) -> int:
-        return len(self.share) * max(
-            len(self._nodes[0]), _RESIDUAL_NODES * bool(self._scatter_leads.any())
-        )
+        """The components of a draw, on average."""
+        swapped = self._scatter_leads.mean()
+        nodes = swapped * _RESIDUAL_NODES + (1 - swapped) * len(self._nodes[0])
+        return round(len(self.share) * nodes)
 
-    def _by_scatter(self, rule: tuple[Floats, Floats]) -> tuple[Family, Values, Floats]:
-        (nodes, weights), p = rule, dict(self.others)
+    def _by_scatter(self, nodes: Floats, weights: Floats) -> tuple[Family, Values, Floats]:
+        p = dict(self.others)
         if self.family.base.normal:  # normals add
             p["spread"] = np.sqrt(p["spread"] ** 2 + self.scatter)
         eta = self.centre[..., None] + np.sqrt(self.scatter)[..., None] * nodes
         return self.family, *self._components(eta, p, weights)
 
     def _by_residual(self) -> tuple[Family, Values, Floats]:
+        sd, zeros = np.sqrt(self.scatter), "zero" in self.others
         if self.family.support.discrete:
-            counts: Family = WithScatter(self.family.base)
-            counts = WithZeros(counts) if "zero" in self.others else counts
-            return (
-                counts,
-                self.others | {"eta": self.centre, "scatter": np.sqrt(self.scatter)},
-                self.share,
-            )
+            counts, p = WithScatter(self.family.base), {"eta": self.centre, "scatter": sd}
+            return WithZeros(counts) if zeros else counts, self.others | p, self.share
         nodes, weights = _normal_nodes(_RESIDUAL_NODES)
         p = {role: value[..., None] for role, value in self.others.items()} | {"eta": np.zeros(1)}
         eta = self.centre[..., None] + self.family.base.quantile(special.ndtr(nodes), p)
-        normal = get_family("lognormal" if self.family.support.on_logs else "normal", "zero" in p)
-        return normal, *self._components(
-            eta, self.others | {"spread": np.sqrt(self.scatter)}, weights
-        )
+        normal = get_family("lognormal" if self.family.support.on_logs else "normal", zeros)
+        return normal, *self._components(eta, self.others | {"spread": sd}, weights)
 
     def _components(self, eta: Floats, others: Values, weights: Floats) -> tuple[Values, Floats]:
         p = {k: v if v.shape[1] == 1 else v.repeat(len(weights), 1) for k, v in others.items()}
         return p | {"eta": eta.reshape(len(self), -1)}, np.outer(self.share, weights).ravel()
 
 
-@lru_cache(maxsize=8)
-def _about_zero(family: Family, scatter: bytes, **others: bytes) -> Distribution:
-    column = np.frombuffer(scatter)[:, None]
-    values = {role: np.frombuffer(each)[:, None] for role, each in others.items()}
-    return Distribution(family, np.zeros_like(column), column, values, np.ones(1))
-
-
-_remembered_quantile = lru_cache(maxsize=16)(Distribution.quantile)
+def mixture_probability(
+    value: Any, above: bool, family: Family, p: Values, weights: Floats
+) -> Floats:
+    """For each row of `p`, the share of the mixture of its columns up to `value`, or above it."""
+    logs = (family.logsf if above else family.logcdf)(np.asarray(value), p)
+    return np.minimum(np.exp(logs) @ weights, 1)
 
 
 def mixture_quantile(share: float, family: Family, p: Values, weights: Floats) -> Floats:
     """For each row of `p`, that of the mixture of its columns."""
-    if len(weights) == 1:
+    discrete, eta = family.support.discrete, p["eta"]
+    if len(weights) == 1 and not discrete:
         return family.quantile(share, p)[:, 0]
-    from scipy.optimize.elementwise import find_root
+    zeros: Floats = np.broadcast_to(p.get("zero", 0), eta.shape) @ weights
+    found, rows = np.full(len(eta), family.support.to_working(0)), np.flatnonzero(zeros < share)
+    score = special.ndtri((share - zeros[rows]) / (1 - zeros[rows]))
 
-    zeros: Floats = np.broadcast_to(p.get("zero", 0), p["eta"].shape) @ weights
-    rest = np.maximum((share - zeros) / (1 - zeros), 1e-12)[:, None]
-    # The quantile lies between those of the components, once they have the same shape.
-    ends = [
-        family.base.quantile(rest, p | {"eta": end(p["eta"], axis=1, keepdims=True)})
-        for end in (np.min, np.max)
-    ]
-    low, high, discrete = ends[0].min(axis=1), ends[1].max(axis=1), family.support.discrete
-    unit = (family.unit(p) * np.ones_like(p["eta"])).min(axis=1, keepdims=True)[:, 0]
+    def shortfall(value: Floats, places: np.ndarray) -> Floats:
+        """In normal scores of the values that are not true zeros, which is nearly straight."""
+        own, zero = {role: each[rows[places]] for role, each in p.items()}, zeros[rows[places]]
+        below = mixture_probability(value[:, None], False, family, own, weights)
+        return _probit((below - zero) / (1 - zero)) - score[places]
 
-    def shortfall(steps: Floats, row: np.ndarray) -> Floats:
-        value = (low[row] + steps * unit[row])[:, None]
-        below = np.exp(family.logcdf(value, {role: v[row] for role, v in p.items()})) @ weights
-        return special.ndtri(below.clip(1e-300, 1 - 1e-16)) - special.ndtri(
-            share
-        )  # nearly straight
+    # The search starts from the quantile of a normal with about the mixture's moments.
+    within = _log_count_variance(p) if discrete else p.get("spread", 1) ** 2
+    centre = eta @ weights
+    sd = np.sqrt(((eta - centre[:, None]) ** 2 + within + p.get("scatter", 0) ** 2) @ weights)[rows]
+    start = centre[rows] + score * sd
+    start = np.logaddexp(start, 0) if discrete else start
+    found[rows] = increasing_roots(shortfall, start, sd, discrete)
+    return found
 
-    bracket = -0.6, (high - low) / unit + 0.1
-    close = {"xatol": 0.4, "fatol": 0} if discrete else {"xatol": 1e-5, "fatol": 1e-7}
-    found = (
-        low + unit * find_root(shortfall, bracket, args=(np.arange(len(low)),), tolerances=close).x
-    )
-    return np.where(
-        zeros >= share, family.support.to_working(0), found.round() if discrete else found
-    )
+
+def _log_count_variance(p: Values) -> Floats:
+    """By the delta method, and kept finite for a mean near 0."""
+    return special.expit(-p["eta"]) + np.log1p(p.get("spread", 0) ** 2)
+
+
+def _as_count(log: Floats) -> Floats:
+    """The inverse of `Support.to_predictor`."""
+    return np.floor(np.exp(log))
+
+
+def _probit(share: Floats) -> Floats:
+    return special.ndtri(share.clip(1e-300, 1 - 1e-16))
 
 
 @cache
 def _normal_nodes(size: int) -> tuple[Floats, Floats]:
+    """Gauss-Hermite's rule for a standard normal, without the nodes that weigh nothing."""
     nodes, weights = np.polynomial.hermite_e.hermegauss(size)
     kept = weights > 1e-10
     return nodes[kept], weights[kept] / weights[kept].sum()

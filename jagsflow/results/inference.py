@@ -36,13 +36,23 @@ class Sample:
         """Of all parts' draws end to end, or None if they are equal."""
         if len(self.parts) == 1:
             return self.parts[0].weights
-        each = [np.full(len(p), 1 / len(p)) if p.weights is None else p.weights for p in self.parts]
-        return np.concatenate([share * own for share, own in zip(self.shares, each, strict=True)])
+        return np.concatenate(self.part_weights)
 
-    def evaluate(self, subset: Subset, quantities: Sequence[Quantity]) -> Floats:
-        """(quantity, draw)."""
-        distributions = [subset.distribution(part) for part in self.parts]
-        return np.array([np.concatenate([q.of(d) for d in distributions]) for q in quantities])
+    @property
+    def part_weights(self) -> list[Floats]:
+        """Of each part's draws, which sum to its share."""
+        each = [np.full(len(p), 1 / len(p)) if p.weights is None else p.weights for p in self.parts]
+        return [share * own for share, own in zip(self.shares, each, strict=True)]
+
+    def evaluate(
+        self, subset: Subset, quantities: Sequence[Quantity], paired: bool = False
+    ) -> Floats:
+        """(quantity, draw). Fitted rows, which are asked of twice, remember theirs."""
+        known = {} if subset.description else subset.memo.setdefault(self, {})
+        if new := [each for each in quantities if each.name not in known]:
+            values = [subset.distribution(part, paired) for part in self.parts]
+            known |= {q.name: np.concatenate([q.of(each) for each in values]) for q in new}
+        return np.array([known[each.name] for each in quantities])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,10 +9,11 @@ probability 5%.
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.notes import Note
+from jagsflow.core.roots import increasing_roots
 from jagsflow.model.draws import Draws
 from jagsflow.model.identifiability.response import OneSided
 from jagsflow.model.specification import Specification
@@ -120,8 +121,7 @@ def _all_censored(draws: Draws, log_spreads: Floats) -> Draws:
 
 
 def _steps(draws: Draws, level: OneSided, chance: Floats) -> Floats:
-    from scipy.optimize.elementwise import find_root
-
+    """How far the level must move in each draw, for its likelihood to equal `chance`."""
     spec, seen = draws.spec, draws.spec.observations[level.rows]
     p = draws.values(spec.layout.rows[level.rows])
     limits = spec.family.support.to_predictor(seen.upper if level.below else seen.lower)
@@ -130,15 +130,14 @@ def _steps(draws: Draws, level: OneSided, chance: Floats) -> Floats:
         own = {role: value[draw] for role, value in p.items()}
         own["eta"] = own["eta"] + _away(level) * steps[:, None]
         total = seen.log_likelihood(own) @ spec.weights[level.rows]
-        return np.nan_to_num(np.exp(total)) - chance[draw]
+        return logit(np.nan_to_num(np.exp(total)).clip(1e-300, 1 - 1e-16)) - logit(chance[draw])
 
     gaps = np.nan_to_num(_away(level) * (limits - p["eta"]), posinf=0, neginf=0)
-    reach = _FARTHEST * np.broadcast_to(p.get("spread", 1), gaps.shape).max(axis=1)
-    reach = np.maximum(reach, _FARTHEST * (not spec.family.scaled))
-    bracket, each = (gaps.min(axis=1) - reach, gaps.max(axis=1) + reach), np.arange(len(draws))
-    found = find_root(surplus, bracket, args=(each,), tolerances={"fatol": 1e-7})
+    unit = np.broadcast_to(p.get("spread", 1), gaps.shape).max(axis=1)
+    reach = _FARTHEST * np.maximum(unit, not spec.family.scaled)
     # True zeros can explain such rows at any height, and then there is no root.
-    return np.where(found.success, found.x, np.where(found.f_bracket[0] > 0, *bracket))
+    found = increasing_roots(surplus, gaps.max(axis=1), unit / 2)
+    return found.clip(gaps.min(axis=1) - reach, gaps.max(axis=1) + reach)
 
 
 def _away(level: OneSided) -> float:

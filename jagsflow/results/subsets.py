@@ -31,7 +31,8 @@ class Subset:
 
     `fitted` holds the positions of the fitted rows that it describes, if any. `known` has the
     fitted level of each grouping that it names. No two subsets share a `label`, which for a given
-    row may be the user's own. `description` then says what its predictors are.
+    row may be the user's own. `description` then says what its predictors are. `memo` keeps work
+    for the length of one question, and given rows share one.
     """
 
     label: Any
@@ -41,9 +42,12 @@ class Subset:
     above: float = 0
     known: Mapping[int, int] = field(default_factory=dict)
     description: str = ""
+    memo: dict[Any, Any] = field(default_factory=dict)
 
-    def distribution(self, draws: Draws) -> Distribution:
-        return distribution_over(draws, self.rows, self.known)
+    def distribution(self, draws: Draws, paired: bool = False) -> Distribution:
+        """Of the values in these rows, for each draw."""
+        found = distribution_over(draws, self.rows, self.known)
+        return replace(found, paired=paired, memo=self.memo)
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,12 +179,13 @@ def _given_subsets(spec: Specification, new: NewRows) -> list[Subset]:
     only_levels = all(
         map(spec.design.has_levels, {n for term in spec.design.factors for n in term})
     )
+    memo: dict[Any, Any] = {}
     for row, label in enumerate(told_apart(labels)):
         rows, known, same = new.rows[row : row + 1], new.known(spec, row), None
         if only_levels and not known and not spec.layout.rows.location.offset.any():
             same = np.flatnonzero((fitted == rows.location.x).all(axis=1))
         below, above = new.sides[row].astype(float)
-        found.append(Subset(label, rows, same, below, above, known, str(described[row])))
+        found.append(Subset(label, rows, same, below, above, known, str(described[row]), memo))
     return found
 
 

@@ -5,7 +5,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.errors import count
 from jagsflow.core.weights import row_of_copy
 from jagsflow.data.censored import Censored
@@ -13,7 +13,7 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.plots import style
-from jagsflow.report.plots.style import ALERT, CENSORED, DATA, MODEL, literal, spaced
+from jagsflow.report.plots.style import ALERT, CENSORED, DATA, MODEL, literal
 from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference

@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jagsflow.core.arrays import Floats, describe, is_constant
+from jagsflow.core.arrays import Floats, describe, is_constant, spaced
 from jagsflow.core.chains import elements
 from jagsflow.core.errors import count
 from jagsflow.families.links import LOG
 from jagsflow.report import wording
 from jagsflow.report.plots import style
-from jagsflow.report.plots.style import CHAINS, DATA, MODEL, literal, spaced
+from jagsflow.report.plots.style import CHAINS, DATA, MODEL, literal
 from jagsflow.report.wording import shown, span
 from jagsflow.results.inference import Inference
 from jagsflow.results.tables.effects import TREND, effects

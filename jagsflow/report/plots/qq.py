@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import betaincinv, ndtri
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.weights import Weights, row_of_copy
 from jagsflow.data.censored import Censored
 from jagsflow.families.base import Values
@@ -13,7 +13,7 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.likelihood import Observations
 from jagsflow.report.plots import style
 from jagsflow.report.plots.checks import value_label
-from jagsflow.report.plots.style import CENSORED, DATA, MODEL, literal, spaced
+from jagsflow.report.plots.style import CENSORED, DATA, MODEL, literal
 from jagsflow.report.wording import subject
 from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.checks.replicates import as_reported

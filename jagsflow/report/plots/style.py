@@ -81,8 +81,3 @@ def plain_log_ticks(axis: Axis, most: int = 8) -> None:
         axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=most))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
     axis.set_minor_locator(ticker.NullLocator())
-
-
-def spaced(size: int, most: int) -> np.ndarray:
-    """At most `most` evenly spaced positions, the first and last among them."""
-    return np.linspace(0, size - 1, min(size, most)).round().astype(int)

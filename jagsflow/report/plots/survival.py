@@ -7,7 +7,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.errors import ModelError, count
 from jagsflow.core.weights import row_of_copy
 from jagsflow.data.censored import Censored
@@ -15,7 +15,7 @@ from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.checks import steps, value_label
-from jagsflow.report.plots.style import DATA, LEVELS, literal, spaced
+from jagsflow.report.plots.style import DATA, LEVELS, literal
 from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference

@@ -8,7 +8,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.errors import ModelError, count, listing, suggest
 from jagsflow.core.weights import weighted_quantile
 from jagsflow.data.censored import Censored
@@ -17,7 +17,7 @@ from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.checks import value_label
-from jagsflow.report.plots.style import ALERT, CENSORED, DATA, LEVELS, literal, spaced
+from jagsflow.report.plots.style import ALERT, CENSORED, DATA, LEVELS, literal
 from jagsflow.results.checks.replicates import as_reported
 from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import NewRows, given_table

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, softmax
 
+from jagsflow.bugs.program import Pointwise
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, count, name_rows
 from jagsflow.core.notes import Caution
@@ -20,7 +21,11 @@ from jagsflow.results.inference import Inference
 if TYPE_CHECKING:
     from arviz_stats.utils import ELPDDataLOO
 
-_FEWEST_DRAWS = 100
+_FEWEST_DRAWS = 100  # with fewer, the tail that is smoothed has under 20
+# A fit runs on for the sake of its upper limits. Scores, being averages, need far fewer draws.
+_ENOUGH_DRAWS = 1600  # their simulation error is then about 0.03 * sqrt(effective parameters)
+_MOST_TERMS = 2_000_000  # rows times draws, up to twice which every draw is used
+_INTEGRATED_COST = 30  # of a row with a censored predictor, in plain rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +41,14 @@ class Scores:
 
     @classmethod
     def of(cls, fit: Inference) -> Self:
-        run = fit.run
-        if (draws := run.settings.chains * (run.settings.draws or 0)) < _FEWEST_DRAWS:
+        (labels, distinct, blocks), draws = _pointwise(fit)
+        if draws < _FEWEST_DRAWS:
             raise ModelError(
                 f"loo needs at least {_FEWEST_DRAWS} draws. Sample more with extend()."
             )
-        labels, distinct, blocks = fit.program.source.log_likelihood(run.posterior, run.states)
-        efficiency = min(1.0, float(np.nanmean(run.diagnostics.ess_bulk)) / draws)
-        elpd, k, penalty = np.vstack([leave_one_out(each, efficiency) for each in blocks])[
-            distinct
-        ].T
+        efficiency = min(1.0, float(np.nanmean(fit.run.diagnostics.ess_bulk)) / draws)
+        scores = np.vstack([leave_one_out(each, efficiency) for each in blocks])
+        elpd, k, penalty = scores[distinct].T
         return cls(labels, _weights(fit, len(elpd)), elpd, k, penalty, draws)
 
     @property
@@ -90,7 +93,7 @@ class Scores:
 
 def dic(fit: Inference) -> pd.Series:
     """The penalty is half the deviance's variance (Gelman et al. 2004), as in R2jags."""
-    _, distinct, blocks = fit.program.source.log_likelihood(fit.run.posterior, fit.run.states)
+    (_, distinct, blocks), _ = _pointwise(fit)
     counts, deviance, done = np.bincount(distinct, _weights(fit, len(distinct))), np.zeros(1), 0
     for block in blocks:
         deviance = deviance - 2 * counts[done : done + len(block)] @ block
@@ -145,6 +148,17 @@ def _stacked(elpd: Floats, weights: Weights) -> Floats:
 
     start, whole = np.full(models, 1 / models), LinearConstraint(np.ones(models), 1, 1)
     return minimize(loss, start, jac=True, bounds=[(0, 1)] * models, constraints=whole).x
+
+
+def _pointwise(fit: Inference) -> tuple[Pointwise, int]:
+    """The log-likelihood and its number of draws, which are thinned where they are many."""
+    run, step, chains = fit.run, 1, fit.run.settings.chains
+    if spec := fit.program.spec:
+        cost = len(spec.kept) * (_INTEGRATED_COST if spec.design.censored else 1)
+        step = max(1, chains * run.length // max(_MOST_TERMS // cost, _ENOUGH_DRAWS))
+    posterior = {name: replace(v, values=v.values[:, ::step]) for name, v in run.posterior.items()}
+    found = fit.program.source.log_likelihood(posterior if step > 1 else run.posterior, run.states)
+    return found, chains * -(-run.length // step)
 
 
 def _weights(fit: Inference, rows: int) -> Weights:

@@ -28,15 +28,14 @@ def contrasts(fit: Inference, factor: str, quantity: str = "median", level: floa
     pairs = [(later, earlier) for earlier, later in combinations(range(len(levels)), 2)]
 
     def rows(sample: Sample) -> Floats:
-        values = [sample.evaluate(each, [wanted])[0] for each in levels]
+        values = np.vstack([sample.evaluate(each, [wanted], paired=True) for each in levels])
         found = []
-        with np.errstate(all="ignore"):
-            for a, b in pairs:
-                # Two zeros, or two infinite means, do not differ.
-                gap = np.where(
-                    values[a] == values[b], 0, link.apply(values[a]) - link.apply(values[b])
-                )
-                found.append(summarise(gap[None], sample.weights, level, 0.0))
+        for a, b in (values[[*pair]] for pair in pairs):
+            with np.errstate(all="ignore"):  # two zeros, or two infinite means, do not differ
+                gap = np.where(a == b, 0, link.apply(a) - link.apply(b))
+            known, weights = ~np.isnan(a) & ~np.isnan(b), sample.weights
+            weights = None if weights is None else weights[known] / weights[known].sum()
+            found.append(summarise(gap[None, known], weights, level, 0.0))
         return np.vstack(found)
 
     values = rows(fit.sample)

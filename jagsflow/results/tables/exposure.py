@@ -75,9 +75,8 @@ def _between_workers(sample: Sample, subset: Subset, log_limit: float) -> Floats
     found = []
     for draws in sample.parts:
         whole = subset.distribution(draws)
-        effects = [np.zeros_like(each[:, :1]) for each in draws.effects]
-        averaged = [k for k in range(len(effects)) if k not in subset.known]
-        fixed = [effects[k] if k in averaged else own for k, own in enumerate(draws.effects)]
+        averaged = [k for k in range(len(draws.spec.layout.groups)) if k not in subset.known]
+        fixed = [0 * own[:, :1] if k in averaged else own for k, own in enumerate(draws.effects)]
         typical = replace(subset, known=dict.fromkeys(averaged, 0) | dict(subset.known))
         own: Distribution = typical.distribution(replace(draws, effects=fixed))
         between = np.maximum(whole.moments[1] ** 2 - own.moments[1] ** 2, 1e-300)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows, quantiles
@@ -13,11 +14,14 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.parameters import Encoded
 from jagsflow.results.distribution import mixture_quantile
 from jagsflow.results.inference import Inference
+from jagsflow.results.shortcuts import strata
 from jagsflow.results.subsets import NewRows, fitted_sides
 
 _COLUMNS = ["median", "median_lower", "median_upper", "lower", "upper"]
 _SLIGHT_DOUBT = 0.12  # in spreads
-_MOST_DRAWS = 8000
+_MOST_DRAWS = 8000  # a median's limits then have a simulation error of 0.03 sd
+_MOST_WORK = 100_000  # rows times draws, past which the ends come from strata of the draws
+_FEWEST_STRATA = 400
 
 
 def predict(fit: Inference, data: Any, seed: int, summary: bool, level: float) -> pd.DataFrame:
@@ -72,7 +76,7 @@ def _intervals(draws: Draws, rows: Encoded, seed: int, level: float) -> Floats:
     family, ends = draws.spec.family, [(1 - level) / 2, (1 + level) / 2]
     first, kinds = distinct_rows(rows.table)
     values = np.empty((len(first), len(_COLUMNS)))
-    weights = np.full(len(draws), 1 / len(draws)) if draws.weights is None else draws.weights
+    count = max(_MOST_WORK // len(first), _FEWEST_STRATA)
     slight: list[tuple[np.ndarray, Values]] = []
     with np.errstate(all="ignore"):
         for block in draws.blocks(np.arange(len(first))):
@@ -80,22 +84,42 @@ def _intervals(draws: Draws, rows: Encoded, seed: int, level: float) -> Floats:
                 role: value.T
                 for role, value in draws.values(rows[first[block]], seed, jointly=False).items()
             }
-            medians = np.ascontiguousarray(family.quantile(0.5, p))
-            values[block, :3] = quantiles(medians, [0.5, *ends], draws.weights)
+            values[block, :3] = quantiles(_medians(family, p), [0.5, *ends], draws.weights)
             if draws.weights is None and (points := _sigma_points(family, p)):
                 slight.append((block, points))
-                continue
-            p = {role: np.broadcast_to(value, medians.shape) for role, value in p.items()}
-            # Where each row's CDF, averaged over draws, reaches a share. Simulating is noisier.
-            values[block, 3:] = np.transpose(
-                [mixture_quantile(s, family, p, weights) for s in ends]
-            )
+            else:
+                values[block, 3:] = np.transpose([_end(s, draws, p, count) for s in ends])
         if slight:
             block = np.concatenate([rows for rows, _ in slight])
             p = {role: np.vstack([points[role] for _, points in slight]) for role in slight[0][1]}
             even = np.full(4, 0.25)
             values[block, 3:] = np.transpose([mixture_quantile(s, family, p, even) for s in ends])
     return family.support.from_working(values[kinds])
+
+
+def _medians(family: Family, p: Values) -> Floats:
+    """(row, draw). A count's is found sooner from a guess than by its family's bisection."""
+    if not family.support.discrete:
+        return np.ascontiguousarray(family.quantile(0.5, p))
+    shape = p["eta"].shape
+    flat = {role: np.broadcast_to(value, shape).reshape(-1, 1) for role, value in p.items()}
+    return mixture_quantile(0.5, family, flat, np.ones(1)).reshape(shape)
+
+
+def _end(share: float, draws: Draws, p: Values, count: int) -> Floats:
+    """Where each row's CDF, averaged over draws, reaches a share. Simulating is noisier.
+
+    Over `count` draws are put in strata by a rough quantile of their own, and one stands for each.
+    """
+    p = {role: np.broadcast_to(value, p["eta"].shape) for role, value in p.items()}
+    weights = np.full(len(draws), 1 / len(draws)) if draws.weights is None else draws.weights
+    if draws.weights is None and count < len(draws):
+        middles, sizes = strata(len(draws), count)
+        present = np.maximum((share - p.get("zero", 0)) / (1 - p.get("zero", 0)), 1e-9)
+        chosen = np.argsort(p["eta"] + ndtri(present) * p.get("spread", 1))[:, middles]
+        p = {role: np.take_along_axis(value, chosen, 1) for role, value in p.items()}
+        weights = sizes / len(draws)
+    return mixture_quantile(share, draws.spec.family, p, weights)
 
 
 def _sigma_points(family: Family, p: Values) -> Values | None:

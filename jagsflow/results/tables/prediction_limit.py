@@ -9,19 +9,23 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.checks import whole_number
 from jagsflow.core.errors import ModelError, count
 from jagsflow.core.notes import Note
+from jagsflow.core.roots import increasing_roots
+from jagsflow.results.distribution import Distribution
 from jagsflow.results.high_levels import sampled_on, too_few
 from jagsflow.results.inference import Inference, Sample
+from jagsflow.results.shortcuts import strata
 from jagsflow.results.subsets import Subset, subsets
 from jagsflow.results.summary import LEVEL, Table, check_level
 
 _RETEST = re.compile(r"\s*(\d{1,2})[- ]of[- ](\d{1,2})\s*")
 _ENOUGH_DRAWS = 400  # effective ones, among those in which the limit is passed
-_FEWEST_DRAWS = 40
-_DOUBLINGS = 60
+_FEWEST_DRAWS = 40  # with fewer, the risk is in doubt by over 15%
+_GUESSING_DRAWS = 25  # for the point at which the search starts
+_PASSES = 2  # a search takes about 6 CDFs, and may cost three times what another figure does
 
 
 def prediction_limit(
@@ -78,40 +82,46 @@ def read_plan(future: int, retest: str | None) -> tuple[int, int, int]:
     return future, int(match[1]), int(match[2])
 
 
+def _representatives(
+    values: Distribution, weights: Floats, limit: float
+) -> tuple[Distribution, Floats, np.ndarray]:
+    """One draw for each stratum of the risk over `limit`, with the strata's weights and sizes."""
+    if (most := values.affordable(_PASSES)) >= len(values):
+        return values, weights, np.ones(len(values))
+    order = np.argsort(values.probability(limit, above=True))
+    middles, sizes = strata(len(values), most)
+    return values[order[middles]], np.add.reduceat(weights[order], sizes.cumsum() - sizes), sizes
+
+
 def _limit(
     sample: Sample, subset: Subset, plan: tuple[int, ...], level: float
 ) -> tuple[float, float]:
-    """The limit, and the effective number of random draws that its risk is spread over."""
-    from scipy.optimize import brentq
+    """The limit, and the effective number of random draws that its risk is spread over.
 
+    A value is over the limit with a draw's probability p, so an occasion fails with a binomial
+    tail in p. The limit is where the risk that any fails, averaged over draws, is 1 - `level`.
+    """
     (future, needed, tests), support = plan, sample.parts[0].spec.family.support
     distributions = [subset.distribution(part) for part in sample.parts]
-    size = sum(map(len, distributions))
-    weights = np.full(size, 1 / size) if sample.weights is None else sample.weights
+    some = distributions[0][spaced(len(distributions[0]), _GUESSING_DRAWS)]
+    middle, far = (np.median(np.nan_to_num(some.quantile(each), neginf=0)) for each in (0.9, 0.999))
+    parts = zip(distributions, sample.part_weights, strict=True)
+    chosen, weights, sizes = zip(*(_representatives(*part, far) for part in parts), strict=True)
 
     def risks(limit: float) -> Floats:
-        above = np.concatenate([each.probability(limit, above=True) for each in distributions])
+        above = np.concatenate([each.probability(limit, above=True) for each in chosen])
+        fails = special.betainc(tests - needed + 1, needed, above)
         with np.errstate(divide="ignore"):
-            fails = special.betainc(tests - needed + 1, needed, above)
-            return -np.expm1(future * np.log1p(-fails)) * weights
+            return -np.expm1(future * np.log1p(-fails)) * np.concatenate(weights)
 
-    def excess(limit: float) -> float:
-        return float(np.log(risks(limit).sum() + 1e-300) - np.log1p(-level))
+    def spare(limit: Floats, _: np.ndarray) -> Floats:
+        return np.log1p(-level) - np.log([risks(limit[0]).sum() + 1e-300])
 
-    some = distributions[0][:: max(1, len(distributions[0]) // 50)]
-    finite = [q[np.isfinite(q)] for q in (some.quantile(0.9), some.quantile(0.9999))]
-    top = np.median(finite[1]) if len(finite[1]) else 0
-    step = max(
-        top - np.median(finite[0]) if len(finite[0]) else 1, 1e-9 * abs(top), support.discrete
-    )
-    steps = step * 2.0 ** np.arange(_DOUBLINGS)
-    low = next((top - each for each in steps if excess(top - each) > 0), -np.inf)
-    high = next((top + each for each in steps if excess(top + each) <= 0), np.inf)
-    if np.isinf([low, high]).any():
-        return float(support.from_working(low if np.isinf(low) else high)), np.inf
-    limit = brentq(excess, low, high, xtol=0.2 if support.discrete else 1e-5 * step)
-    limit = round(limit) if support.discrete else limit
-    shares = risks(limit)
+    low, high = np.log1p([middle, far + 1]) if support.discrete else (middle, far)
+    step = max((high - low) / np.log(100), 1e-9 * abs(high)) or 1
+    (limit,) = increasing_roots(spare, np.array([high]), step, support.discrete)
     on_grid = all(part.weights is not None for part in sample.parts) or subset.below
-    effective = np.inf if on_grid or not shares.any() else shares.sum() ** 2 / (shares @ shares)
+    if on_grid or np.isinf(limit) or not (shares := risks(limit)).any():
+        return float(support.from_working(limit)), np.inf
+    effective = shares.sum() ** 2 / (shares**2 / np.concatenate(sizes)).sum()
     return float(support.from_working(limit)), effective

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core import limits
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Note
 from jagsflow.families.base import Family
-from jagsflow.results.distribution import Distribution
+from jagsflow.results.distribution import Distribution, mixture_probability
 from jagsflow.results.inference import Inference
 from jagsflow.results.quantities import Quantity, numbers, share_above
 from jagsflow.results.subsets import subsets
 from jagsflow.results.summary import LEVEL, Table, check_level
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
+_RANGE_DRAWS = 50  # enough to show where the curves move
+_LONGEST_STRETCH = 12  # in log time: what lies before it is under 0.001% of the area
 
 
 def survival(fit: Inference, times: Any, at: Any = None, level: float = LEVEL) -> Table:
@@ -64,15 +66,18 @@ def _intervals(table: Table) -> Table:
 
 
 def _area(values: Distribution, horizon: float) -> Floats:
-    """Under the curve, on the log of time, over the stretch where the curve moves."""
-    some, end = values[:: max(1, len(values) // 100)], np.log(horizon)
+    """Under the curve: Gauss-Legendre's rule on the log of time, where the curve moves."""
+    some, end = values[spaced(len(values), _RANGE_DRAWS)], np.log(horizon)
     high = min(end, some.quantile(1 - 1e-7).max())
-    low = np.clip(some.quantile(1e-5).min(), high - 12, high)
+    low = np.clip(some.quantile(1e-5).min(), high - _LONGEST_STRETCH, high)
     # The curve falls fastest near the median, so that gets a break of its own.
     middle = np.clip(np.median(some.quantile(0.5)), low, high)
-    area = np.exp(low) * values.probability(low, above=True)
-    for start, stop in [(low, middle), (middle, high)]:
-        half = (stop - start) / 2
-        for node, weight in zip(start + half * (_NODES + 1), _WEIGHTS, strict=True) if half else []:
-            area += half * weight * np.exp(node) * values.probability(node, above=True)
-    return area + (horizon - np.exp(high)) * values.probability(end, above=True)
+    rule = [(low, np.exp(low)), (end, horizon - np.exp(high))]
+    for start, half in [(low, (middle - low) / 2), (middle, (high - middle) / 2)]:
+        nodes = start + half * (_NODES + 1)
+        rule += zip(nodes, half * _WEIGHTS * np.exp(nodes), strict=True) if half else []
+
+    def share(*mixture: Any) -> Floats:
+        return np.sum([w / horizon * mixture_probability(at, True, *mixture) for at, w in rule], 0)
+
+    return horizon * values.share_at(end, share, len(rule))

@@ -1,0 +1,87 @@
+"""Figures of many draws that are worked out for a few, against SciPy's for all of them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import jagsflow as jf
+from jagsflow.core.roots import increasing_roots
+from jagsflow.families.catalogue import get_family
+from jagsflow.results import distribution
+from jagsflow.results.distribution import Distribution
+
+DRAWS, PARTS = 20_000, 8
+SHARES = np.array([0.025, 0.05, 0.5, 0.95, 0.975])
+LAWS = {
+    "gamma": lambda eta, spread: stats.gamma(spread**-2, scale=np.exp(eta) * spread**2),
+    "weibull": lambda eta, spread: stats.weibull_min(1 / spread, scale=np.exp(eta)),
+    "negbinomial": lambda eta, s: stats.nbinom(s**-2, special.expit(-eta - 2 * np.log(s))),
+}
+
+
+def mixture(name, doubt, paired=False):
+    rng = np.random.default_rng(1)
+    x = np.linspace(-1, 2, PARTS)
+    eta = 4 + rng.normal(0, doubt, (DRAWS, 1)) + rng.normal(0.5, doubt, (DRAWS, 1)) * x
+    spread = np.exp(rng.normal(-0.5, doubt / 2, (DRAWS, 2))).repeat(PARTS // 2, axis=1)
+    share = np.full(PARTS, 1 / PARTS)
+    values = Distribution(get_family(name), eta, 0 * eta, {"spread": spread}, share, paired)
+    return values, LAWS[name](eta, spread)
+
+
+@pytest.mark.parametrize("doubt", [0.05, 1])  # a regression serves the first, and strata the second
+@pytest.mark.parametrize("name", LAWS)
+def test_limits_stay_within_simulation_error_at_a_fraction_of_the_work(name, doubt, monkeypatch):
+    (values, law), work, plain = mixture(name, doubt), [], distribution.mixture_probability
+
+    def counted(value, above, family, p, weights):
+        work.append(p["eta"].size)
+        return plain(value, above, family, p, weights)
+
+    monkeypatch.setattr(distribution, "mixture_probability", counted)
+    support = values.family.support
+    p95 = support.from_working(values.quantile(0.95))
+    over = values.probability(float(support.to_working(200)), above=True)
+    assert sum(work) < DRAWS * PARTS * 1.5  # every draw would take about six times its parts
+
+    # The error of a chain whose every fourth draw counts, at three standard errors.
+    error = 3 * np.sqrt(SHARES * (1 - SHARES) * 4 / DRAWS)
+    found = (law.sf(200).mean(axis=1) <= np.quantile(over, SHARES)[:, None]).mean(axis=1)
+    assert (abs(found - SHARES) < error).all()
+    for limit, share, slack in zip(np.quantile(p95, SHARES), SHARES, error, strict=True):
+        under, up_to = (law.cdf(limit - k).mean(axis=1) >= 0.95 for k in (support.discrete, 0))
+        assert under.mean() - slack < share < up_to.mean() + slack
+
+
+def test_paired_draws_are_exact_or_missing():
+    values, law = mixture("gamma", 1, paired=True)
+    median = values.quantile(0.5)
+    known = ~np.isnan(median)
+    assert 1000 < known.sum() < DRAWS
+    assert law.cdf(np.exp(median)[:, None]).mean(axis=1)[known] == pytest.approx(0.5, abs=1e-5)
+
+
+def test_roots_near_far_absent_and_undefined():
+    roots = np.array([0.3, -4e7, 1e30, np.nan])
+    found = increasing_roots(lambda x, at: np.tanh(x - roots[at]), np.zeros(4), 1.0)
+    assert found == pytest.approx([0.3, -4e7, np.inf, np.nan], abs=1e-5, nan_ok=True)
+
+    law = stats.poisson([0.01, 0.7, 30, 5000])
+    means = law.mean()
+    found = increasing_roots(
+        lambda k, at: stats.poisson.cdf(k, means[at]) - 0.9, np.full(4, 2.0), 1.0, counts=True
+    )
+    assert found.tolist() == law.ppf(0.9).tolist()
+
+
+@pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
+def test_exposure_between_workers_with_a_censored_predictor():
+    rng, worker = np.random.default_rng(1), np.arange(60) % 6
+    x = rng.lognormal(size=60)
+    y = np.exp(np.log(x) / 2 + np.linspace(-3, 3, 6)[worker] + rng.normal(0, 0.3, 60))
+    table = pd.DataFrame({"y": y, "x": np.maximum(x, 0.4), "nd": x < 0.4, "worker": worker})
+    fit = jf.fit("y ~ log(censored(x, left=nd)) + (1 | worker)", table, seed=1, draws=100)
+    between, within = (fit.run.posterior[name].pooled ** 2 for name in ("sd_worker", "sigma"))
+    rho = np.median(between / (between + within))
+    assert fit.exposure(10).loc["rho", "estimate"] == pytest.approx(rho)
