@@ -39,16 +39,20 @@ class JagsDistribution:
 
     @property
     def ranks(self) -> tuple[int, ...]:
+        """For each parameter, 0 for a number, 1 for a vector and 2 for a matrix."""
         return self.axes or (0,) * len(self.domains)
 
     @property
     def joint(self) -> bool:
+        """Whether its nodes are vectors."""
         return 2 in self.axes
 
     def support(self, parameters: Sequence[Floats]) -> tuple[Any, Any]:
+        """The least and the greatest value."""
         return self.bounds(*parameters) if callable(self.bounds) else self.bounds
 
     def log_density(self, x: Floats, *parameters: Floats) -> Floats:
+        """Normalised, and -inf outside the support."""
         least, most = self.support(parameters)
         impossible = (x < least) | (x > most) | np.isinf(x)
         if self.discrete:
@@ -57,9 +61,11 @@ class JagsDistribution:
         return self._if_valid(_replaced(density, impossible, -np.inf), parameters)
 
     def log_cdf(self, x: Floats, *parameters: Floats) -> Floats:
+        """log P(X <= x)."""
         return self._tail(self._formulas.log_cdf, x, parameters, -np.inf, 0)
 
     def log_sf(self, x: Floats, *parameters: Floats) -> Floats:
+        """log P(X > x), accurate in the upper tail."""
         return self._tail(self._formulas.log_sf, x, parameters, 0, -np.inf)
 
     def log_mass(self, lower: Floats, upper: Floats, *parameters: Floats) -> Floats:

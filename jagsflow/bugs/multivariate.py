@@ -12,6 +12,7 @@ from jagsflow.core.arrays import Floats
 
 
 def least_eigenvalue(matrices: Floats) -> Floats:
+    """Of each symmetric matrix: above 0 if it is positive definite."""
     return _eigenvalues(matrices)[:, 0]
 
 
@@ -21,6 +22,7 @@ def _eigenvalues(matrices: Floats) -> Floats:
 
 
 def log_determinant(matrices: Floats) -> Floats:
+    """Of each symmetric matrix, and NaN unless it is positive definite."""
     values = _eigenvalues(matrices)
     return np.log(np.where(values > 0, values, np.nan)).sum(axis=1)
 

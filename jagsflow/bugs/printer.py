@@ -7,6 +7,7 @@ from jagsflow.bugs.syntax import Reference, Relation, show
 
 
 def declaration(variables: Sequence[Reference]) -> str:
+    """The `var` line that gives the variables their sizes, if there are any."""
     return f"var {', '.join(map(str, variables))};\n" if variables else ""
 
 

@@ -28,6 +28,7 @@ print(summary(samples))
 def rjags_script(
     code: str, modules: Sequence[str], monitor: Sequence[str], chains: int, adapt: int
 ) -> str:
+    """R code that runs the exported files, with the same modules and samplers."""
     loaded = dict.fromkeys(map(module_of, modules))
     lines = [f"load.module({json.dumps(name)})\n" for name in loaded]
     lines += [f'set.factory("{name}", "sampler", FALSE)\n' for name in samplers_off(code, modules)]

@@ -43,6 +43,7 @@ class Call:
 
     @property
     def is_operator(self) -> bool:
+        """Whether it is written with a sign, and not a name."""
         return not self.function[0].isalpha()
 
     def __str__(self) -> str:
@@ -77,6 +78,7 @@ class Relation:
 
     @property
     def is_truncated(self) -> bool:
+        """Whether it has a bound, in `T(,)`, `I(,)` or `C(,)`."""
         return self.truncation != (None, None)
 
     @property
@@ -97,16 +99,20 @@ class Section:
 
 @dataclass(frozen=True)
 class Syntax:
+    """A whole text: its `var` declarations, any data block, and its model block."""
+
     declared: tuple[Reference, ...]
     data: Section | None
     model: Section
 
     @property
     def relations(self) -> tuple[Relation, ...]:
+        """Those of both blocks, in the order of the text."""
         return (self.data.relations if self.data else ()) + self.model.relations
 
     @cached_property
     def variables(self) -> set[str]:
+        """Every name but those of loop counters."""
         used = ({relation.target.name} | relation.mentions for relation in self.relations)
         return names(self.declared).union(*used)
 
@@ -135,6 +141,7 @@ def names(expressions: Iterable[Expression | None]) -> set[str]:
 
 
 def show(expression: Expression | None) -> str:
+    """As BUGS text. None is an empty index."""
     if isinstance(expression, float):
         return repr(expression).removesuffix(".0")
     return str(expression or "")

@@ -149,6 +149,7 @@ def from_variables(variables: Iterable[tuple[str, Variable]], start: int, thin: 
 
 
 def is_one_chain(x: object) -> bool:
+    """Whether it is a single table of draws, and not a list of them."""
     return isinstance(x, pd.DataFrame | pd.Series)
 
 

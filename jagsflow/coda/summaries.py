@@ -76,6 +76,7 @@ def hpd_interval(obj: Draws, prob: float = 0.95) -> list[pd.DataFrame] | pd.Data
 
 
 def several_draws(draws: Draws) -> McmcList:
+    """As chains, refused unless each has the two draws that a variance needs."""
     x = mcmc_list(draws)
     if x.niter < 2:
         raise DataError("That needs at least two draws a chain. Sample for longer, or thin less.")
@@ -83,9 +84,11 @@ def several_draws(draws: Draws) -> McmcList:
 
 
 def check_fraction(name: str, value: float) -> None:
+    """Refuse an argument that is not strictly between 0 and 1."""
     if not 0 < value < 1:
         raise ModelError(f"{name} must lie between 0 and 1, not {value}.")
 
 
 def as_text(table: pd.DataFrame | pd.Series) -> str:
+    """To four significant digits."""
     return table.to_string(float_format="{:.4g}".format)

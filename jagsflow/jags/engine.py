@@ -14,8 +14,8 @@ from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.jags import library
 from jagsflow.jags.library import JagsError, bindings, jags_errors, process_lock
 
-_NA = -sys.float_info.max * (1 - 1e-15)
-_CHUNK_SECONDS = 0.1
+_NA = -sys.float_info.max * (1 - 1e-15)  # JAGS's own code for a missing value
+_CHUNK_SECONDS = 0.1  # between chances for Ctrl-C and the progress bar
 
 
 class Engine:
@@ -121,16 +121,20 @@ class Engine:
 
     @property
     def iteration(self) -> int:
+        """The iterations so far, adaptation included."""
         return self._call("iter")
 
     @property
     def adapting(self) -> bool:
+        """Whether any sampler is still tuning itself."""
         return self._call("isAdapting")
 
     def is_adapted(self) -> bool:
+        """Whether every sampler passes JAGS's test of its tuning."""
         return self._call("checkAdaptation")
 
     def stop_adapting(self) -> None:
+        """Fix the tuning for good. Only later draws are valid."""
         self._call("adaptOff")
 
     def state(self, chain: int) -> dict[str, Any]:

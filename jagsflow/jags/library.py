@@ -26,14 +26,17 @@ class JagsError(ModelError):
 
 
 def jags_version() -> str:
+    """The version of the JAGS library in use, such as '4.3.2'."""
     return bindings().Console.version()
 
 
 def available_modules() -> list[str]:
+    """The modules that can be loaded."""
     return sorted(path.stem for path in _modules_folder().glob("*.so"))
 
 
 def loaded_modules() -> list[str]:
+    """Those that the process has loaded, whether or not their samplers are on."""
     return bindings().Console.listModules()
 
 
@@ -67,6 +70,7 @@ def factories(kind: str) -> dict[str, bool]:
 
 
 def set_factory(name: str, kind: str, active: bool) -> None:
+    """Switch a factory on or off for the whole process."""
     with process_lock, jags_errors():
         bindings().Console.setFactoryActive(name, _factory_type(kind), active)
 
@@ -79,6 +83,7 @@ def parallel_generators(factory: str, chains: int) -> list[dict[str, Any]]:
 
 @cache
 def bindings() -> ModuleType:
+    """pyjags's compiled console, with the base modules loaded."""
     # pyjags's __init__ imports ArviZ and matplotlib, which takes longer than most fits.
     # Its compiled console needs neither, so that is loaded alone.
     spec = PathFinder.find_spec("pyjags.console", [str(_pyjags_folder())])
@@ -125,6 +130,10 @@ def _factory_type(kind: str) -> object:
 
 @contextmanager
 def only_samplers_of(modules: Collection[str] | None, but: Collection[str] = ()) -> Iterator[None]:
+    """A context in which just those modules' samplers and the base ones are on, `but` for some.
+
+    The modules stay loaded afterwards. With None, nothing changes.
+    """
     if modules is None:
         yield
         return
@@ -147,6 +156,7 @@ def _activate(wanted: Callable[[str], bool]) -> None:
 
 @contextmanager
 def jags_errors() -> Iterator[None]:
+    """A context in which pyjags's errors become a `JagsError`, which pickles."""
     try:
         yield
     except UnicodeDecodeError as error:  # JAGS quoted one byte of a character it cannot read

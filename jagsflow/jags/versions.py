@@ -10,5 +10,6 @@ from jagsflow.jags.library import jags_version
 
 @cache
 def versions() -> dict[str, str]:
+    """By name: those of jagsflow, Python, JAGS and the numerical libraries."""
     found = {"jagsflow": __version__, "Python": platform.python_version(), "JAGS": jags_version()}
     return found | {name: version(name) for name in ["pyjags", "ArviZ", "NumPy", "SciPy"]}

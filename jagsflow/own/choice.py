@@ -19,7 +19,7 @@ from jagsflow.own.graph.terms import Unresolved
 from jagsflow.own.inits.given import OwnStart, graph_state
 from jagsflow.own.pilot import FormPilot
 from jagsflow.own.rewrite.laws import check_writable
-from jagsflow.own.rewrite.verify import Reading, verify_density, verify_draws
+from jagsflow.own.rewrite.verify import AnnotatedModel, verify_density, verify_draws
 from jagsflow.own.rewrite.writer import Rewrite
 from jagsflow.own.source import OwnSource
 from jagsflow.sampling.race import race
@@ -27,9 +27,11 @@ from jagsflow.tuning.proposals import has_block_update
 
 _STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly independent
 _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot to judge
-_UNNOTICED, _PATIENCE = 5e7, 1.5e8  # nanoseconds
+# Nanoseconds of preparation that are always allowed: as foreseen, and once it has begun.
+_UNNOTICED, _PATIENCE = 5e7, 1.5e8
 _GLM_HANDICAP = 1.2  # its chains cannot run side by side, so it must not win a tie
 _SHARE = 0.3  # of the cost of a run as written, that may be risked on a rewrite
+_SHARE_WITH_SETS = 0.05  # several sets of effects are fitted as if independent, and so often lose
 # A rewrite is never worth a failed run. JAGS's errors and NumPy's are ValueErrors.
 FAILURES = Unresolved, ValueError, LookupError, RecursionError
 
@@ -55,6 +57,11 @@ class _TooDear(Exception):
 
 
 class _Choice:
+    """A race, which the rewrite enters only if preparing it is cheap beside a run of its rivals.
+
+    Efficiency is that of the `judged` variables. Pilots also keep the `parameters`, for the survey.
+    """
+
     def __init__(self, written: Program, seed: int, iterations: int) -> None:
         source, start = written.source, written.start
         assert isinstance(source, OwnSource) and isinstance(start, OwnStart)
@@ -80,21 +87,21 @@ class _Choice:
         return self._with_findings(self.written)
 
     def fastest(self, try_glm: bool) -> Program:
-        marginal, reading, reason = None, None, ""
+        marginal, annotated, reason = None, None, ""
         try:
             marginal = ModelMarginal(target := Target(self.factors))
             if len(marginal.local) > MOST_EFFECTS:
                 raise Unresolved("its parameters do not suit a block update")
             check_writable(term for term, _ in target.density.terms)
-            reading = Reading(self.written.code, target)
+            annotated = AnnotatedModel(self.written.code, target)
         except FAILURES as failure:
             reason = _reason(failure)
         self._draw_inits(marginal)
-        self.rivals = [self._as_written(self.written, reading)]
+        self.rivals = [self._as_written(self.written, annotated)]
         self.rivals += self._with_glm() if try_glm else []
         try:
             survey = marginal and self._survey(marginal)
-            if survey and reading and (best := self._rewritten(survey, reading)):
+            if survey and annotated and (best := self._rewritten(survey, annotated)):
                 return self._with_findings(best)
         except _TooDear:
             pass
@@ -128,8 +135,8 @@ class _Choice:
         regions, cautions = self.survey.findings(self.source.monitors.keys() & self.graph.cells)
         return replace(program, regions=regions, notes=(*program.notes, *cautions))
 
-    def _as_written(self, program: Program, reading: Reading | None = None) -> FormPilot:
-        code = reading.code if reading else None
+    def _as_written(self, program: Program, annotated: AnnotatedModel | None = None) -> FormPilot:
+        code = annotated.code if annotated else None
         pilot = FormPilot(program, self.inits[:2], self.parameters, self.judged, code)
         pilot.cost = iteration_cost(self.graph, pilot.engine.samplers()) + self.overhead
         return pilot
@@ -149,16 +156,15 @@ class _Choice:
                     return [pilot]
         return []
 
-    def _rewritten(self, survey: Survey, reading: Reading) -> Program | None:
+    def _rewritten(self, survey: Survey, annotated: AnnotatedModel) -> Program | None:
         """None if one of the rivals is faster."""
         marginal, rivals = survey.marginal, self.rivals
         if not survey.is_awkward:
-            # Several sets of effects are fitted as if independent, so their rewrite often loses.
-            share = 0.05 if len(marginal.effects) > 1 else _SHARE
+            share = _SHARE_WITH_SETS if len(marginal.effects) > 1 else _SHARE
             if self._is_dear(marginal.fitting_cost - _UNNOTICED, share):
                 return None
             marginal.charge = self._charge
-        coordinates, replay = Coordinates(survey, self.rng), marginal.target.density.replay
+        coordinates, replay = Coordinates(survey), marginal.target.density.replay
         pilot = self._written_anew(coordinates)
         field = [*rivals, pilot] if pilot.efficiency > _LEAST_EFFICIENCY else rivals[:1]
         if not coordinates.is_needed and race(field, self.iterations) is not pilot:
@@ -166,7 +172,7 @@ class _Choice:
         for traces in (each.traces for each in rivals if each.iterations):
             if not coordinates.covers(replay.draws(traces), self.rng):
                 raise Unresolved(UNCOVERED)
-        reading.verify(rivals[0].engine)
+        annotated.verify(rivals[0].engine)
         return pilot.program
 
     def _written_anew(self, coordinates: Coordinates) -> FormPilot:

@@ -15,7 +15,7 @@ from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Apply, Ints, Term, by_row, distinct_rows
 
-NODE = 10
+NODE = 10  # visiting one, whatever it computes
 KEPT_DRAW = 250  # monitoring and diagnosing one value
 
 _FUNCTIONS = {
@@ -45,9 +45,10 @@ _SAMPLERS = {
     "glm::": (0, 0.5, 60),
     "": (5, 4.2, 200),
 }
+# Drawing a censored value within its limits.
 _TRUNCATED_DRAWS = {"dnorm": 110, "dexp": 85, "dgamma": 1300, "dbeta": 3000, "dt": 1500}
 _GLM_ROWS = {"dnorm": 60, "dlnorm": 60, "dpois": 1000, "dbin": 600}  # auxiliary variables included
-_GLM_UPDATE = 1500
+_GLM_UPDATE = 1500  # setting up one block, whatever its rows
 
 
 def function_cost(name: str) -> float:

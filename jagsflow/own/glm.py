@@ -37,7 +37,7 @@ _EXACT = {"dnorm", "dmnorm", "dbern", "dordered.probit"}
 # The deviance residuals up to which the posterior matches quadrature. Beyond them, its bias in
 # standard deviations is about their total excess over the root of the number of rows.
 _RESIDUALS = {"dpois": 3.3, "dbin": 5.0}
-_MOST_BIAS = 0.05
+_MOST_BIAS = 0.05  # about the Monte Carlo error of 400 effective draws
 _SETTLING = 120  # iterations before the residuals are judged
 _DISTRIBUTIONS = {"dscaled.gamma", "dscaled.wishart", "dordered.logit", "dordered.probit"}
 
@@ -109,6 +109,7 @@ def objection(
 
 
 def block_samplers(engine: Engine) -> Samplers:
+    """The engine's samplers from glm, but for the exact ones of its own priors."""
     return [s for s in engine.samplers() if s[0].startswith("glm::") and s[0] not in GLM_PRIORS]
 
 

@@ -23,6 +23,7 @@ class Monitor:
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """From text in which spaces do not count. Anything else is refused."""
         if not (match := isinstance(text, str) and _MONITOR.fullmatch("".join(text.split()))):
             raise ModelError(f"Cannot monitor {text!r}. Write a name, or a subset such as b[2:3].")
         return cls(match[1], tuple(match[2].split(",")) if match[2] else ())
@@ -41,6 +42,7 @@ class Monitor:
         )
 
     def slices(self, shape: tuple[int, ...]) -> tuple[slice, ...]:
+        """`ranges`, as NumPy indexes them."""
         return tuple(slice(each[0] - 1, each[-1]) for each in self.ranges(shape))
 
 

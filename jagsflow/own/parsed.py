@@ -55,14 +55,17 @@ class OwnModel:
 
     @property
     def used_data(self) -> dict[str, Floats]:
+        """The arrays that the model names."""
         return {name: values for name, values in self.data.items() if name in self.variables}
 
     @cached_property
     def graph(self) -> Graph | None:
+        """The model unrolled over its data, with what any data block computes."""
         return Graph(self.syntax, self.data | self._data_block(seed=0)) if self.syntax else None
 
     @cached_property
     def factors(self) -> Factors | None:
+        """The factors of the graph's posterior density."""
         return Factors(self.graph) if self.graph else None
 
     def known_factors(self) -> Factors:
@@ -78,10 +81,12 @@ class OwnModel:
 
     @property
     def has_random_data(self) -> bool:
+        """Whether a data block draws random numbers."""
         block = self.syntax.data if self.syntax else None
         return bool(block and any(relation.distribution for relation in block.relations))
 
     def explained(self) -> AbstractContextManager[None]:
+        """A context in which JAGS's errors gain their cause and remedy."""
         return explained(self.code, self.data)
 
     def with_data_drawn(self, seed: int | None) -> Self:

@@ -56,6 +56,7 @@ class OwnSource(Source):
 
     @property
     def nodes(self) -> list[str]:
+        """The monitored variables, and any that the deviance needs."""
         if not self._deviance:
             return list(self.monitors)
         if "deviance" in self._deviance.nodes:
@@ -64,6 +65,7 @@ class OwnSource(Source):
         return list(dict.fromkeys(others + self._deviance.nodes))
 
     def collect(self, traces: Mapping[str, Floats]) -> Posterior:
+        """The monitored subsets, with a deviance that counts the censored rows."""
         graph = self.model.graph
         if self._deviance:
             traces = {**traces, "deviance": self._deviance.total(traces)[None]}
@@ -91,9 +93,11 @@ class OwnSource(Source):
         }
 
     def has_parameters(self, posterior: Posterior) -> bool:
+        """Whether every parameter was monitored whole."""
         return self._holds(posterior, self._parameters)
 
     def with_parameters(self, posterior: Posterior, states: Sequence[State]) -> Posterior:
+        """The same draws if so, and otherwise as many new ones with the parameters too."""
         if self.has_parameters(posterior):
             return posterior
         wider = replace(self, monitor=(*self.monitor, *self._parameters))
@@ -108,6 +112,7 @@ class OwnSource(Source):
         return observed, {name: values for name, values in data.items() if name not in random}
 
     def explained(self) -> AbstractContextManager[None]:
+        """With its modules loaded, and JAGS's errors in plain words."""
         make_known(self.modules)
         return self.model.explained()
 

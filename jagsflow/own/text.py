@@ -7,7 +7,7 @@ from pathlib import Path
 from jagsflow.core.errors import ModelError
 from jagsflow.core.text import decode
 
-MAX_MODEL_BYTES = 1_000_000
+MAX_MODEL_BYTES = 1_000_000  # a longer file is data, or was passed by mistake
 _DIC = {"dic", "ped", "pd", "popt", "full.pd"}
 
 

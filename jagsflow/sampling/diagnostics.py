@@ -12,10 +12,10 @@ from scipy.special import ndtri
 
 from jagsflow.core.arrays import Floats, is_constant, quantiles, rescaled
 
-MAX_R_HAT = 1.01
-MIN_ESS = 1000
-_BLOCK_VALUES = 500_000
-_FIRST_LAGS = 16
+MAX_R_HAT = 1.01  # as Vehtari et al. advise
+MIN_ESS = 1000  # a mean is then known to 3% of its sd
+_BLOCK_VALUES = 500_000  # diagnosed at once, which bounds the memory
+_FIRST_LAGS = 16  # so few are faster by direct products than by FFT
 _MOST_JUDGED = 500  # values of a short run; the slowest of so many stands for the rest
 _TAILS = 0.11, 0.89  # those of az.summary, so that the two tables agree
 
@@ -33,14 +33,17 @@ class Diagnostics:
 
     @property
     def ess(self) -> Floats:
+        """The smaller of the bulk and the tail effective sample sizes."""
         return np.minimum(self.ess_bulk, self.ess_tail)
 
     @property
     def failing(self) -> np.ndarray:
+        """The parameters that have not converged."""
         return (self.r_hat > MAX_R_HAT) | ~(self.ess >= MIN_ESS)
 
 
 def diagnose(draws: Floats) -> Diagnostics:
+    """Of chains split in half. With under four draws a chain, all is NaN."""
     if draws.shape[2] < 4:
         return Diagnostics(*np.full((3, len(draws)), np.nan))
     blocks = np.array_split(draws, min(len(draws), 1 + draws.size // _BLOCK_VALUES))
@@ -49,6 +52,7 @@ def diagnose(draws: Floats) -> Diagnostics:
 
 
 def mcse_mean(draws: Floats) -> Floats:
+    """The Monte Carlo standard error of each parameter's mean: its sd over the root of its ESS."""
     if draws.shape[2] < 4:
         return np.full(len(draws), np.nan)
     with np.errstate(all="ignore"):

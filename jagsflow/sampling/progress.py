@@ -23,11 +23,13 @@ class Bar:
             self._tqdm = tqdm(total=0, leave=False, delay=0.3 if settings.progress is None else 0)
 
     def expect(self, stage: str, iterations: int) -> None:
+        """Name the stage, and add its iterations of each chain to the total."""
         if self._tqdm is not None:
             self._tqdm.set_description(stage, refresh=False)
             self._tqdm.total += iterations * self._chains
 
     def advance(self, iterations: int) -> None:
+        """Count iterations as done. Any thread may call it."""
         if self._tqdm is not None:
             with self._lock:
                 self._tqdm.update(iterations)

@@ -8,8 +8,8 @@ from typing import Any
 from jagsflow.core.checks import whole_number
 from jagsflow.core.errors import ModelError
 
-MAX_CHAINS = 256
-MAX_ITERATIONS = 100_000
+MAX_CHAINS = 256  # each is a copy of the model in memory
+MAX_ITERATIONS = 100_000  # in each chain, before a run gives up converging
 _LEAST = {"burnin": 0, "adapt": 0, "seed": 0}
 
 

@@ -23,11 +23,11 @@ type Values = Callable[[Floats], dict[str, Floats]]  # by name, one for each poi
 
 MOST_EXPLORED = 12  # coordinates, past which rounds are dear and seldom settle
 _ROUNDS = 16, 8  # up to so many coordinates, and past them
-_MOST_COMPONENTS = 64
-_ADDED_A_ROUND, _AT_THE_FRONTIER = 8, 2
-_BLENDS = 300
-_FITTED_POINTS = 2000
-_FITTING_STEPS = 2
+_MOST_COMPONENTS = 64  # JAGS computes them all at every proposal
+_ADDED_A_ROUND, _AT_THE_FRONTIER = 8, 2  # components, and of those, at the outermost points
+_BLENDS = 300  # random ones, since there are as many as the cube of the modes
+_FITTED_POINTS = 2000  # enough to know a share to about 1%
+_FITTING_STEPS = 2  # of EM in a round: more would fit its points' noise
 _SELDOM = 10  # times less often than the posterior would have it, a point gets a component
 _RARELY = 50  # the same, at which a chain would miss a point or stick there
 _MOST_UNCOVERED = 1e-3  # of the mass
@@ -52,6 +52,7 @@ class Weighted(NamedTuple):
 
     @property
     def effective(self) -> float:
+        """Kish's effective number of points, 1 / sum(weights^2)."""
         return float(1 / (self.weights @ self.weights))
 
     @property
@@ -67,6 +68,7 @@ class Weighted(NamedTuple):
         return np.searchsorted(self.weights.cumsum()[:-1], (np.arange(count) + 0.5) / count)
 
     def resampled(self, count: int) -> Floats:
+        """So many points of equal weight, by systematic resampling."""
         return self.points[self.places(count)]
 
 

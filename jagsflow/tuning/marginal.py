@@ -94,6 +94,7 @@ class Marginal:
             self.peaks = max(self.peaks, sum(end.smooth for end in ends))
             self._keep(ends)
 
+    @np.errstate(all="ignore")
     def climb_with_effects(self, u: Floats, starts: Floats, mirrors: Sequence[Floats]) -> None:
         """From the middle of the draws `u`, then that mode's mirror images, and then the starts.
 

@@ -21,8 +21,8 @@ type Given = Callable[[str, Floats], str]  # supplies data, and returns its name
 
 _EVENLY = 0.1  # of the weight is spread over all components, so that a small one is still tried
 _MOST_CHANGE = 1e4  # of a variance, in one step of fitting
-_COORDINATES_A_BLOCK = 12
-_WIDENING = 4
+_COORDINATES_A_BLOCK = 12  # a mixture seldom fits more at once well enough
+_WIDENING = 4  # the defensive component's scale, over the main one's
 _START_TRIES = 64  # proposals, of which the best quarter may start a chain
 _UNLIKELY = 10  # a log weight so far under the best may be a point where JAGS's densities underflow
 
@@ -51,6 +51,7 @@ class Mixture:
 
     @property
     def size(self) -> int:
+        """The number of coordinates."""
         return self.centres.shape[1]
 
     @property
@@ -60,9 +61,11 @@ class Mixture:
 
     @cached_property
     def weights(self) -> Floats:
+        """How often each component is proposed from."""
         return (1 - _EVENLY) * self.masses + _EVENLY / len(self)
 
     def plus(self, centre: Floats, root: Floats, mass: float) -> Self:
+        """With one more component, whose mass the others give up in proportion."""
         masses = np.append((1 - mass) * self.masses, mass)
         return type(self)(
             masses, np.vstack([self.centres, centre]), np.vstack([self.roots, [root]])
@@ -82,6 +85,7 @@ class Mixture:
         return self.placed(chosen, rng.standard_t(self.freedom, (count, self.size)))
 
     def placed(self, component: np.ndarray, w: Floats) -> Floats:
+        """x, for each component and its w."""
         return self.centres[component] + (self.roots[component] @ w[..., None])[..., 0]
 
     def log_terms(self, x: Floats) -> Floats:
@@ -90,6 +94,7 @@ class Mixture:
         return self._log_peaks[:, None] - (self.freedom + 1) / 2 * np.log1p(squares).sum(axis=1)
 
     def log_density(self, x: Floats) -> Floats:
+        """Normalised."""
         terms = self.log_terms(x)
         top = terms.max(axis=0)
         return top + np.log(np.exp(terms - top).sum(axis=0))
@@ -190,10 +195,12 @@ class MixtureProposals:
 
     @property
     def size(self) -> int:
+        """The number of coordinates."""
         return self.mixture.size
 
     @property
     def sizes(self) -> np.ndarray:
+        """The scores in each block, the pick included."""
         return self.scores.sizes
 
     def write(self, bugs: Builder, name: str = "z") -> None:
@@ -219,9 +226,11 @@ class MixtureProposals:
         return self.mixture.placed(np.searchsorted(self._cuts, scores[..., 0]), scores[..., 1:])
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """So many proposals of z."""
         return self.mixture.draw(count, rng)
 
     def log_density(self, z: Floats) -> Floats:
+        """That of the proposals, normalised."""
         return self.mixture.log_density(z)
 
     def starts(self, log_density: LogDensity) -> Floats:

@@ -1,7 +1,10 @@
 """The modes of a log density, by Newton's method from several starts at once.
 
 Derivatives are finite differences along the axes of the last curvature found, so the scale and
-the correlations of the coordinates do not matter.
+the correlations of the coordinates do not matter. Along an axis with slope g and curvature c, a
+trial step is length * g / (|c| + damping). Taking |c| leaves saddles uphill (Dauphin et al. 2014,
+arXiv:1406.2572), and the damping is Marquardt's (1963, J. SIAM 11:431). All trials are evaluated
+in one call, and the highest is taken.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,16 +15,19 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.tuning.proposals import LogDensity
 
-_ITERATIONS = 60
+_ITERATIONS = 60  # most climbs take under ten, and one along a ridge may never end
 _LEAST_CURVATURE = 0.01  # so an axis grows at most tenfold in an iteration
 # Each trial step has a length, and a damping as in Levenberg and Marquardt's method.
 _LENGTHS = np.array([1, 1.6, 4, 16, 0.5, 0.2, 0.05, 0.005, 1e-4, 1, 1, 1, 1, 1])[:, None]
 _DAMPINGS = np.array([0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 10, 100, 1e3, 1e5])[:, None]
 _RAY = np.append(0, np.geomspace(2, 1e4, 24))  # in sds
-_MOST_RISES = 8
+_ARRIVED = 0.1  # the squared length of a Newton step, in sds, within which a peak is smooth
+_LEAST_GAIN = 0.01  # in log density, under which a climb ends
+_MOST_RISES = 8  # along the rays, that each start a climb
 _NEAR = 1.5  # sds, within which two climbs have ended at one mode
 _NEGLIGIBLE = np.log(1e-5)  # of the mass, and so low because Laplace's estimate can be far out
 _MOST_MODES = 24  # each is a component of the proposals, and costs every iteration
+# In sds of the prior, and then in steps of that scan.
 _SCAN, _ZOOM = np.linspace(-6, 6, 49), np.linspace(-1, 1, 7)
 _FAR, _LOWEST_PEAK = 5.0, 7.0  # in scores, and in log density under the main peak
 
@@ -36,6 +42,7 @@ class Mode(NamedTuple):
 
     @property
     def log_mass(self) -> float:
+        """Laplace's estimate up to a constant (Tierney and Kadane 1986, JASA 81:82)."""
         return self.height + np.linalg.slogdet(self.root).logabsdet
 
     @property
@@ -45,6 +52,7 @@ class Mode(NamedTuple):
         return self.point + np.vstack([axes, -axes])[:, None] * _RAY[:, None]
 
     def is_near(self, point: Floats) -> bool:
+        """Whether the point is within the mode's bulk, by Mahalanobis's distance."""
         return bool(np.linalg.norm(np.linalg.solve(self.root, point - self.point)) < _NEAR)
 
 
@@ -70,10 +78,10 @@ def find_modes(log_density: LogDensity, starts: Floats, root: Floats | None = No
         rose = gain > 0
         points[rows[rose]], heights[rows[rose]] = trials[best][rose], found[best][rose]
         roots[rows] = axes / np.sqrt(sizes)[:, None]
-        near = valid & ((along**2 / sizes).sum(axis=1) < 0.1)
+        near = valid & ((along**2 / sizes).sum(axis=1) < _ARRIVED)
         smooth[rows] = near & (values[:, 0] > _LEAST_CURVATURE)
         is_level = valid & (sizes.min(axis=1) <= _LEAST_CURVATURE)
-        active[rows] = (gain > 0.01) | (is_level & rose)
+        active[rows] = (gain > _LEAST_GAIN) | (is_level & rose)
         for row in np.argsort(-heights):
             if smooth[row] and kept[row]:
                 same = _is_on_slope_of(points[row], heights[row], roots[row], points, heights)

@@ -23,18 +23,18 @@ WIDEST_LOG = 3.0  # a base's scale for a parameter on a log or logit scale, howe
 # The most that a log prior may fall across a log-concave likelihood's peak, and add no mode to it.
 NEARLY_LEVEL = 3.0
 _NEGLIGIBLE = 25.0  # a peak's log density under the highest's, where each row stands for itself
-_ISLANDS = 24
-_LEAST_ISLANDS = 8
+_ISLANDS = 24  # each is a fresh chance of ending in another mode
+_LEAST_ISLANDS = 8  # however many particles each needs
 _PARTICLES = 10, 2  # on an island: so many, and so many more for each coordinate
 _MOST_PARTICLES = 480  # on all islands, unless they are down to the least
 _FREEDOM = 3  # of each base's Student's t, whose tails reach what lies far from its centre
-_MOST_STAGES = 80
+_MOST_STAGES = 80  # a bound, for islands whose steps in power stay tiny
 _MOVES = 3  # of each particle at a stage
 _FALL = 1.5  # in a stage's log weight, from the best particle to the median one
 _JUMPS = np.array([1.2, 1.0, 0.6, 0.6, 0.3, 0.05])  # in differences between two other particles
-_MOST_WITNESSES = 400
+_MOST_WITNESSES = 400  # of the highest points tried, that the proposals must reach
 _APART = 4  # an island's sds
-_MOST_CLUSTERS = 3
+_MOST_CLUSTERS = 3  # each costs a climb with effects, which is dear
 _EARLY, _BASINS = 700, 16  # of the first points that were tried, so many start a climb
 _VARIED = 8  # of the best particles
 

@@ -17,6 +17,8 @@ from jagsflow.tuning.proposals import LogDensity, Proposals
 TRIES = 32  # about the most independent proposals that one update of a block makes
 
 _MOST_RATIO = 300  # of the posterior to the proposals, beyond which a chain sticks no longer
+_HEAVIER_TAILS = 0.03, 0.07, 0.13  # each about twice the last, tried until one covers the mass
+_SHAPING_POINTS = 4000  # the quantiles at 2.5 sds then rest on 25 of them
 _MIXTURE_COST = 2  # of an evaluation, beside that of one shape
 
 
@@ -39,20 +41,26 @@ class Whitening:
         )
 
     def scores(self, points: Floats) -> Floats:
+        """z at each of the points."""
         return np.linalg.solve(self.root, (points - self.centre).T).T
 
 
 def whiten(log_density: LogDensity, found: Exploration, root: Floats) -> Whitening | None:
-    """The cheapest proposals that cover the posterior, if any. `root` is that of its main mode."""
+    """The cheapest proposals that cover the posterior, if any. `root` is that of its main mode.
+
+    An independence sampler sticks at a point for about the ratio of the posterior to the proposals
+    there (Mengersen and Tweedie 1996, Annals of Statistics 24:101). So each shape is charged for
+    its evaluations, and for the mass at which that ratio is high.
+    """
     if not found.settled:
         return None
     sample, size = found.sample, len(root)
     centre, root = _moments(sample, root, sample.effective / (sample.effective + 2 * size**2))
     z, volume = np.linalg.solve(root, (sample.points - centre).T).T, np.linalg.slogdet(root)[1]
     fitted = Proposals.fitted(
-        lambda z: log_density(centre + z @ root.T), size, z[sample.places(4000)]
+        lambda z: log_density(centre + z @ root.T), size, z[sample.places(_SHAPING_POINTS)]
     )
-    tails = least_tail(size), 0.03, 0.07, 0.13
+    tails = least_tail(size), *_HEAVIER_TAILS
     shapes = [replace(fitted, tail=np.maximum(fitted.tail, tail)) for tail in tails]
     shapes += [Proposals.symmetric(fitted.sizes, tail) for tail in tails]
     covering = [each for each in shapes if found.is_covered_by(each, z, volume)]

@@ -20,7 +20,7 @@ from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.own.model import prepare, record, restore
 from jagsflow.own.parsed import OwnModel
-from jagsflow.own.rewrite.verify import Reading
+from jagsflow.own.rewrite.verify import AnnotatedModel
 from jagsflow.sampling.runner import resume
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
@@ -133,7 +133,7 @@ def test_a_misreading_of_the_text_is_caught():
     inits = prepare(NORMAL, LEFT, chains=1, seed=1).seeded_inits(1, 1)
 
     def verify(text, data=own.data, inits=inits):
-        reading = Reading(text, Target(own.factors))
+        reading = AnnotatedModel(text, Target(own.factors))
         engine = Engine(reading.code, data)
         engine.initialize(inits)
         reading.verify(engine)

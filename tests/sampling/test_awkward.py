@@ -13,7 +13,7 @@ from scipy import special
 import jagsflow as jf
 from jagsflow.model.draws import Draws
 from jagsflow.own.geometry import survey
-from jagsflow.own.geometry.starts import Searched
+from jagsflow.own.geometry.starts import SearchedStarts
 from jagsflow.results.precision import on_lattice
 from jagsflow.tuning import marginal
 
@@ -73,7 +73,7 @@ def test_chains_that_keep_to_a_spike_within_a_wider_mode_have_not_converged():
 
 
 def test_a_mode_that_only_the_pilot_saw_stops_the_rewrite(monkeypatch):
-    nothing = Searched(np.empty((0, 1)), np.empty((0, 1)), False)
+    nothing = SearchedStarts(np.empty((0, 1)), np.empty((0, 1)), False)
     monkeypatch.setattr(survey, "searched_starts", lambda *_: nothing)
     monkeypatch.setattr(marginal, "modes_beyond", lambda *_: [])
     inits = [{"s": s, "z": SCORES["y"] / s} for s in (2.5, -2)] * 2

@@ -13,6 +13,7 @@ _SUBSTITUTES = {"the limit": 1.0, "half the limit": 0.5, "the limit over root 2"
 
 
 def check_intervals(intervals: Intervals) -> None:
+    """Raise at the first mistake in a `dinterval`'s limits, codes or values. Doubts only warn."""
     _check_limits(intervals)
     _check_codes(intervals)
     _check_measured_rows(intervals)

@@ -11,6 +11,7 @@ from jagsflow.own.graph.terms import Mask
 
 
 def describe(graph: Graph, coded: list[Intervals]) -> list[str]:
+    """Sentences on each `dinterval` with codes, the observed nodes, and what was skipped."""
     return [*map(_describe_codes, coded), _describe_observed(graph), *_describe_skipped(graph)]
 
 

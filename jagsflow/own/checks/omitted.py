@@ -18,7 +18,7 @@ from jagsflow.own.graph.intervals import Intervals
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Mask, Selection
 
-_UNLIKELY = 1e-3
+_UNLIKELY = 1e-3  # the chance of so wide a gap under censoring, below which it is ruled out
 _MANY = 0.2  # of the rows: more than go missing by accident
 _WAY_OUT = "If they really are missing, drop them, or pass check=False (--no-check)."
 

@@ -62,11 +62,13 @@ class Factors:
 
     @cached_property
     def measured(self) -> list[Factor]:
+        """Those of the observed nodes, less the codes."""
         return self.densities(self.graph.observed)
 
     @cached_property
     @np.errstate(all="ignore")
     def censored(self) -> list[Factor]:
+        """Those of the integrated cells, split so that the rows of each have one kind of limits."""
         lower, upper = latent_bounds(self.graph, self.intervals)
         moving, factors = list(filter(_moves, self._latents)), []
         for plate in self.graph.rows_holding(self.integrated):

@@ -14,7 +14,7 @@ from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.replay import Replay
 from jagsflow.own.graph.terms import Ints, Term, by_row, distinct_rows
 
-_BLOCK_VALUES = 2_000_000
+_BLOCK_VALUES = 2_000_000  # rows times draws held at once: 16 MB
 
 
 class LogDensities:
@@ -66,6 +66,7 @@ class LogDensities:
 
     @np.errstate(all="ignore")
     def total(self, draws: Floats) -> Floats:
+        """The sum over all rows, for each draw."""
         return np.concatenate([values @ self.counts for values in self.chunks(draws)])
 
     def blocks(self, draws: Floats) -> Iterator[Floats]:

@@ -8,14 +8,18 @@ from jagsflow.core.arrays import Floats
 from jagsflow.own.geometry.survey import Survey
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.tuning.mixture import MixtureProposals, likely_starts, log_weights
-from jagsflow.tuning.proposals import Proposals
+from jagsflow.tuning.proposals import AXIS, Proposals
 from jagsflow.tuning.whitening import TRIES, least_tail, whiten
 
 UNCOVERED = "no block update covers its posterior"
 MOST_EFFECTS = 2000  # past which a pilot and the maps cost more than most runs
 _MOST_SPLIT = 20  # effects with two modes, each of which costs a block
 _MOST_MISSED = 0.02  # of a pilot's draws, which may still be warming up
-_GRID = np.linspace(-12, 12, 49)  # scores, at which an effect's proposals are shaped
+_GRID = np.array([-11.5, *AXIS, 11.5])  # an effect's scores: those that shape it, and two far out
+_MOST_BEYOND = 1e-3  # its density at those two, which proposals hardly ever reach
+_AVERAGED = 12  # values of the shared parameters, over which its shape is averaged
+_MOST_TAIL = 0.2  # heavier tails waste most proposals
+_MOST_EXTREME = 1e-4  # of the mass, that may lie where floating point fails
 
 
 class Coordinates:
@@ -25,7 +29,7 @@ class Coordinates:
     JAGS's own samplers are not known to reach all of it, however well they seem to mix.
     """
 
-    def __init__(self, survey: Survey, rng: np.random.Generator) -> None:
+    def __init__(self, survey: Survey) -> None:
         marginal = survey.marginal
         self.marginal, self.target, self.effects = marginal, marginal.target, marginal.effects
         self.shared, self.local, found = marginal.shared, marginal.local, survey.exploration
@@ -41,14 +45,14 @@ class Coordinates:
             far = [each.far_scores(u, log_sds[:, each.columns]) for each in self.effects]
             if (split := np.count_nonzero(np.hstack(far))) > _MOST_SPLIT:
                 raise Unresolved("many of its effects have more than one mode")
-            self.proposals.append(self._effect_proposals(far, rng).reaching(np.hstack(far)))
+            self.proposals.append(self._effect_proposals(far).reaching(np.hstack(far)))
             self.is_needed |= bool(split)
         held = whitening.sample.weights > 1e-12
         u, _, log_sds = marginal.placed(whitening.sample.points[held])
         extreme = self.target.at_precision_limit(u)
         for each in self.effects:
             extreme |= ~(log_sds[:, each.columns].min(axis=1) > each.least_log_sd + 3)
-        if whitening.sample.weights[held] @ extreme > 1e-4:
+        if whitening.sample.weights[held] @ extreme > _MOST_EXTREME:
             raise Unresolved("its posterior reaches the limits of floating point")
 
     def values(self, z: Floats) -> tuple[Floats, Floats]:
@@ -61,6 +65,7 @@ class Coordinates:
         return self.target.values(u), np.where(np.isfinite(logs) & inside, logs, -np.inf)
 
     def proposed(self, count: int, rng: np.random.Generator) -> Floats:
+        """So many rows of coordinates, drawn from the proposals."""
         return np.hstack([each.draw(count, rng) for each in self.proposals])
 
     def typical(self, rng: np.random.Generator) -> Floats:
@@ -86,7 +91,11 @@ class Coordinates:
         return log_weights(self.proposals, self.log_density, z)
 
     def covers(self, x: Floats, rng: np.random.Generator) -> bool:
-        """Whether the proposals reach all the likely places among these values."""
+        """Whether the proposals reach all the likely places among these values.
+
+        A place is likely unless its log density is far under that of typical proposals. It is out
+        of reach if its importance weight is far above all of theirs.
+        """
         u = self.target.unbounded(x)
         z = [self.whitening.scores(u[:, self.shared])]
         for k, each in enumerate(self.effects):
@@ -99,7 +108,10 @@ class Coordinates:
         return bool((beyond & (self.log_density(theirs) > floor)).mean() < _MOST_MISSED)
 
     def evaluations(self, rng: np.random.Generator) -> list[float]:
-        """For each of the `proposals`, about how often an iteration evaluates the density."""
+        """For each of the `proposals`, about how often an iteration evaluates the density.
+
+        A block takes about its largest importance weight over their mean, with the rest held.
+        """
         if not self.effects and len(self.proposals[0].sizes) == 1:
             return [self.whitening.evaluations]
         counts, columns = [], np.split(np.arange(len(self.target.cells)), [len(self.shared)])
@@ -113,23 +125,22 @@ class Coordinates:
             counts.append(len(proposals.sizes) * float(np.nan_to_num(1 / shares, nan=TRIES).mean()))
         return counts
 
-    def _effect_proposals(self, far: list[Floats], rng: np.random.Generator) -> Proposals:
+    def _effect_proposals(self, far: list[Floats]) -> Proposals:
         """Shaped like each score's conditional density, averaged over the shared parameters."""
-        shared = self.whitening.sample.resampled(12)
-        (u, means, log_sds), fine = self.marginal.placed(shared), np.linspace(-12, 12, 481)
-        between = np.array([np.interp(fine, _GRID, row) for row in np.eye(len(_GRID))])
-        shares, draws = (np.arange(2000) + 0.5) / 2000, []
+        u, means, log_sds = self.marginal.placed(self.whitening.sample.resampled(_AVERAGED))
+        heights = []
         for each, others in zip(self.effects, far, strict=True):
             logs = each.conditional(u, means[:, each.columns], log_sds[:, each.columns], _GRID)
-            mass = np.exp(np.maximum(logs - logs.max(axis=0), -60).T @ between)
-            mass = (mass / mass.sum(axis=-1, keepdims=True)).mean(axis=1)
-            if not mass[others == 0][:, np.abs(fine) > 11].sum(axis=1).max(initial=0) < 1e-3:
+            mass = np.exp(logs - logs.max(axis=0))
+            mass = (mass / np.trapezoid(mass, _GRID, axis=0)).mean(axis=1)
+            if not mass[[0, -1]].sum(axis=0)[others == 0].max(initial=0) < _MOST_BEYOND:
                 raise Unresolved("no block update covers the posterior of its effects")
-            draws += [np.interp(shares, row.cumsum() - row / 2, fine) for row in mass]
+            heights.append(np.log(mass[1:-1].T))
         fixed = self.whitening.scores(self.marginal.modes[0].point[None])
 
         def log_density(scores: Floats) -> Floats:
             return self.log_density(np.hstack([fixed.repeat(len(scores), axis=0), scores]))
 
-        fitted = Proposals.fitted(log_density, len(draws), rng.permuted(draws, axis=1).T)
-        return replace(fitted, tail=np.minimum(fitted.tail + least_tail(len(draws)), 0.2))
+        shape = Proposals.from_heights(np.vstack(heights))
+        shape = shape.split_for(log_density) if shape.size > 2 else shape
+        return replace(shape, tail=np.minimum(shape.tail + least_tail(shape.size), _MOST_TAIL))

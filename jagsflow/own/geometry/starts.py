@@ -15,7 +15,7 @@ from jagsflow.tuning.optimise import find_modes
 _SHORT, _MOST_MARKS = 4, 32  # a longer constant is a column of data
 
 
-class Searched(NamedTuple):
+class SearchedStarts(NamedTuple):
     """Values of the shared parameters. They are `scattered` if the mass may be in several parts.
 
     Times a row of `mirrors`, they fit the data just as well, with a set of effects negated.
@@ -27,7 +27,9 @@ class Searched(NamedTuple):
     mirrors: Sequence[Floats] = ()
 
 
-def searched_starts(marginal: ModelMarginal, states: Floats, rng: np.random.Generator) -> Searched:
+def searched_starts(
+    marginal: ModelMarginal, states: Floats, rng: np.random.Generator
+) -> SearchedStarts:
     """`states` are some chains' initial values of every cell."""
     target, effects, shared = marginal.target, marginal.sets, marginal.shared
     few = target.of_rows(_fewer_rows(target, effects))
@@ -40,11 +42,11 @@ def searched_starts(marginal: ModelMarginal, states: Floats, rng: np.random.Gene
         sets = [np.isin(few.cells, target.cells[each.columns]) for each in effects]
         mirrors = [signs[own] for signs in _mirrors(few, found.islands[0, 0], own, sets)]
         starts = np.median([islands[0], *apart], axis=1)
-        return Searched(starts, witnesses, bool(len(apart) or mirrors), mirrors)
+        return SearchedStarts(starts, witnesses, bool(len(apart) or mirrors), mirrors)
     peaks = find_modes(few.log_density, found.starts)
     heavy = search.high_peaks(peaks, few.density.counts.sum())
     scattered = len(heavy) != 1 or bool(len(search.clusters(islands, heavy[0])))
-    return Searched(np.reshape(heavy, (-1, len(shared))), witnesses, scattered)
+    return SearchedStarts(np.reshape(heavy, (-1, len(shared))), witnesses, scattered)
 
 
 def _marks(few: Target) -> Floats:

@@ -12,7 +12,7 @@ from jagsflow.core.errors import listing
 from jagsflow.core.notes import Caution
 from jagsflow.own.geometry.concavity import has_concave_effects, has_one_mode
 from jagsflow.own.geometry.marginal import ModelMarginal
-from jagsflow.own.geometry.starts import Searched, searched_starts
+from jagsflow.own.geometry.starts import SearchedStarts, searched_starts
 from jagsflow.own.graph.replay import Replay
 from jagsflow.own.graph.terms import Selection, Unresolved
 from jagsflow.tuning.exploration import MOST_EXPLORED, Exploration, explore
@@ -37,7 +37,7 @@ class Survey:
         self._u = u = u[np.isfinite(u).all(axis=1)]
         if not len(u):
             raise Unresolved("its initial values lie on their bounds")
-        self._searched, self._split = Searched(nothing, nothing, False), list[str]()
+        self._searched, self._split = SearchedStarts(nothing, nothing, False), list[str]()
         bulk: tuple[Floats, Floats] | None = np.median(u, axis=0), u.std(axis=0)
         if not marginal.effects:
             marginal.climb(u[:: -(-len(u) // 4)])
@@ -71,6 +71,7 @@ class Survey:
 
     @cached_property
     def exploration(self) -> Exploration | None:
+        """The shared parameters' mass, weighed from the modes and the search. None with no mode."""
         marginal = self.marginal
         if marginal.effects and not marginal.modes:
             self._climb_with_effects()
@@ -103,7 +104,11 @@ class Survey:
         self.marginal.climb_with_effects(last_chain, self._searched.starts, self._searched.mirrors)
 
     def _may_vanish(self) -> bool:
-        """Whether the effects' sd may be near 0, where a vague prior can hold much of the mass."""
+        """Whether the effects' sd may be near 0, where a vague prior can hold much of the mass.
+
+        With n effects whose variance is r times that of their errors, the log-likelihood falls by
+        about n (r - log(1 + r)) / 2 on the way there.
+        """
         own = self._u[:, (effects := self.marginal.sets[0]).columns]
         ratio = own.mean(axis=0).var() / own.var(axis=0).mean()
         fall = len(own.T) * (ratio - np.log1p(ratio)) / 2

@@ -58,12 +58,14 @@ class Target:
         self.end, self.sign = np.where(has_lower, lower, upper), np.where(has_lower, 1, -1)
 
     def values(self, u: Floats) -> Floats:
+        """From u to x."""
         x, one, two = u.copy(), self.one_sided, self.between
         x[:, one] = self.end[one] + self.sign[one] * np.exp(u[:, one])
         x[:, two] = self.lower[two] + (self.upper - self.lower)[two] * expit(u[:, two])
         return x
 
     def unbounded(self, x: Floats) -> Floats:
+        """From x to u."""
         u = np.where(self.one_sided | self.between, np.log(self.sign * (x - self.end)), x)
         return np.where(self.between, u - np.log(self.upper - x), u)
 

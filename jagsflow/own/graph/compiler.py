@@ -26,7 +26,7 @@ from jagsflow.own.graph.terms import (
     squeezed,
 )
 
-MAX_NODES = 20_000_000
+MAX_NODES = 20_000_000  # JAGS would need several gigabytes for more
 _MAX_SHAPES = 500  # different lengths of a ragged range
 
 
@@ -45,6 +45,7 @@ class LoopRows:
     counters: dict[str, Floats] = field(default_factory=dict)
 
     def take(self, rows: Ints) -> "LoopRows":
+        """Only those passes."""
         return LoopRows(len(rows), {name: values[rows] for name, values in self.counters.items()})
 
 
@@ -58,6 +59,7 @@ class Compiler:
         self.unknown_indices = False  # off while an index may yet turn out to be a constant
 
     def allocate(self, name: str, shape: Sequence[int], values: Any = np.nan) -> None:
+        """Number a variable's cells, and record any `values` that the data give them."""
         _check_size(prod(shape), f"The array {name}")
         self.cells[name] = len(self.values) + np.arange(prod(shape)).reshape(shape)
         self.values = np.append(self.values, np.broadcast_to(values, shape))
@@ -80,6 +82,7 @@ class Compiler:
         return built
 
     def term(self, expression: Expression, rows: LoopRows) -> Term:
+        """The expression on each of the rows. Raises Unresolved if it cannot be followed yet."""
         match expression:
             case Reference(name, ()) if name in rows.counters:
                 return Constant(rows.counters[name])

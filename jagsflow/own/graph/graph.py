@@ -80,6 +80,7 @@ class Graph:
         return self.marking(*(plate.target for plate in plates))
 
     def marking(self, *cells: Ints) -> Mask:
+        """A mask over all cells, true at those given."""
         mask = np.zeros(len(self.values), bool)
         for each in cells:
             mask[each] = True
@@ -127,6 +128,7 @@ class Graph:
         return twins
 
     def evaluate(self, state: Floats) -> None:
+        """Bring the deterministic cells of `state` up to date."""
         evaluate(self.steps, state)
 
     def downstream(self, labels: Any) -> Any:
@@ -196,6 +198,7 @@ class Graph:
         return [name for name, cells in self.cells.items() if mask[cells].any()]
 
     def name(self, cell: int | np.integer) -> str:
+        """That of the variable which holds the cell."""
         return self.names(self.marking(np.array(cell)))[0]
 
     def positions(self, cells: Ints) -> list[str]:

@@ -15,7 +15,7 @@ from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Apply, Constant, Ints, Mask, Selection, Term, by_row
 
-_MAX_DEPTH = 12
+_MAX_DEPTH = 12  # of functions and steps to invert, which also ends a recursion
 
 # By function, then by which argument is the unknown one: that argument, given the result y and
 # the other argument c, and a number with the sign of the slope.
@@ -47,6 +47,7 @@ class LatentLimits:
     transformed: bool = False
 
     def take(self, kept: Any) -> "LatentLimits":
+        """Only those of its rows."""
         ends = self.lower.take(kept), self.upper.take(kept)
         return LatentLimits(self.rows[kept], self.cells[kept], *ends, self.transformed)
 
@@ -63,19 +64,23 @@ class Intervals:
 
     @property
     def rounded(self) -> bool:
+        """Whether it is a `dround`."""
         return self.plate.relation.distribution == "dround"
 
     @cached_property
     def codes(self) -> Floats:
+        """How many cuts lie below each row's value."""
         observed = self.graph.values[self.plate.target]
         return 0 * observed + 1 if self.rounded else observed
 
     @cached_property
     def values(self) -> Floats:
+        """Each row's value, where it was measured."""
         return np.broadcast_to(self.graph.constant(self.plate.arguments[0]), self.codes.shape)
 
     @cached_property
     def cutpoints(self) -> Term:
+        """The cuts as a term, which may depend on parameters."""
         if not self.rounded:
             return self.plate.arguments[1]
         half = 0.5 * 10 ** -np.round(self.graph.constant(self.plate.arguments[1]))
@@ -83,18 +88,22 @@ class Intervals:
 
     @cached_property
     def cuts(self) -> Floats:
+        """Their values, as (row, cut)."""
         return self._each_row(self.graph.constant(self.cutpoints))
 
     @cached_property
     def censored(self) -> Mask:
+        """The rows that have a code and no value."""
         return ~np.isnan(self.codes) & np.isnan(self.values)
 
     @cached_property
     def measured(self) -> Mask:
+        """The rows that have both."""
         return ~np.isnan(self.codes) & ~np.isnan(self.values)
 
     @cached_property
     def latents(self) -> list[LatentLimits]:
+        """The censored rows' limits, carried back to the free cells behind their values."""
         found: list[LatentLimits] = []
         for rows, lower, upper in self.ends(self.censored):
             limits = LatentLimits(rows, rows, lower, upper, self.rounded)
@@ -132,12 +141,14 @@ class Intervals:
         return self.argument_name(0)
 
     def argument_name(self, position: int) -> str:
+        """An argument, as messages name it."""
         argument = self.plate.relation.arguments[position]
         if isinstance(argument, float):
             return f"{argument:g}"
         return argument.name if isinstance(argument, Reference) else str(argument)
 
     def cuts_at(self, state: Floats) -> Floats:
+        """The cuts at the state's values of the parameters: (row, cut)."""
         return self._each_row(self.cutpoints.value(state))
 
     def limits(self, cuts: Floats) -> tuple[Floats, Floats]:
@@ -162,6 +173,8 @@ class Intervals:
 
 
 def find_intervals(graph: Graph) -> list[Intervals]:
+    """Every `dinterval` of a single number, and every `dround` to fixed digits."""
+
     def is_followed(plate: Plate) -> bool:
         if len(plate.arguments) != 2 or plate.target.ndim != 1 or plate.arguments[0].shape:
             return False

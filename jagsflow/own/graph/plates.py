@@ -71,6 +71,7 @@ class Plate:
         return self.take(by_row(cells[self.target]).any(axis=1))
 
     def values(self, state: Floats) -> list[Floats]:
+        """Those of its arguments."""
         return [term.value(state) for term in self.arguments]
 
     def support(self, parameters: Sequence[Floats], truncation: Sequence[Floats]) -> list[Floats]:
@@ -81,6 +82,7 @@ class Plate:
         return [np.broadcast_to(end.T, self.target.shape[::-1]).T for end in (low, high)]
 
     def support_at(self, state: Floats) -> list[Floats]:
+        """`support`, at the state's values of its arguments and bounds."""
         return self.support(self.values(state), [term.value(state) for term in self.truncation])
 
     def computed_rows(self, fixed: Mask) -> list["Plate"]:
@@ -107,6 +109,7 @@ class Plate:
             np.maximum.at(labels, cells.ravel(), np.repeat(marks, cells.shape[1]))
 
     def take(self, rows: Any) -> "Plate":
+        """Only those rows, given by position or as a mask."""
         return Plate(
             self.relation,
             self.target[rows],

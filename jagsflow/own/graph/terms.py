@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +34,7 @@ class Constant:
     """Numbers that the data or the text give."""
 
     values: Floats
-    arguments = ()
+    arguments: ClassVar[tuple[Term, ...]] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -57,7 +57,7 @@ class Selection:
 
     cells: Ints
     data: Floats | None = None  # their values, if the data fix them all
-    arguments = ()
+    arguments: ClassVar[tuple[Term, ...]] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -187,6 +187,7 @@ def largest_read(reads: Iterable[Ints], labels: Any, rows: int) -> Any:
 
 
 def take(array: Any, rows: Any) -> Any:
+    """Those rows of an array. A single row stands for all, and is kept."""
     return array if len(array) == 1 else array[rows]
 
 
@@ -196,6 +197,7 @@ def by_row(array: Any) -> Any:
 
 
 def squeezed(array: Any) -> Any:
+    """Without its dims of length 1, but with its axis of rows."""
     return array.reshape(len(array), *(size for size in array.shape[1:] if size != 1))
 
 

@@ -14,17 +14,17 @@ from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Mask, Unresolved
 from jagsflow.own.inits.conditions import conditions
+from jagsflow.own.inits.leverage import limit_scatter
 from jagsflow.own.inits.plateaus import Plateaus
-from jagsflow.own.inits.search import Search
-from jagsflow.own.inits.tempering import temper
+from jagsflow.own.inits.repair import Repair
 
 _MAX_GENERATIONS = 30  # nodes further down a long chain start without waiting for their parents
 _ATTEMPTS, _OFFERS = 8, 4  # of the search, and of its results to JAGS
-_REDRAWS = 500
+_REDRAWS = 500  # of a simplex: enough for a constraint that one draw in a hundred meets
 _VAGUE = 3.0  # a prior with a larger standard deviation says nothing about where to start
 
 
-class Starts:
+class InitialValues:
     """Initial values for the free cells on which data or conditions depend. JAGS starts the rest.
 
     `accepts` asks JAGS itself, which is done only where the search cannot tell.
@@ -72,24 +72,24 @@ class Starts:
     ) -> tuple[Floats, int]:
         """The best state found, and the number of missing cells still at fault."""
         confine = partial(self._confine, missing=missing, rng=rng)
-        search = Search(self.graph, self.intervals, missing, ~np.isnan(self.centre), confine, rng)
+        repair = Repair(self.graph, self.intervals, missing, ~np.isnan(self.centre), confine, rng)
         attempts: list[tuple[int, float, Floats]] = []
         for _ in range(_ATTEMPTS):
             state = self._draw_all(base.copy(), missing, rng)
-            search.repair(state)
-            self._redraw_simplexes(state, missing, search)
-            faults = int((search.suspects(state) & missing).sum())
+            repair.improve(state)
+            self._redraw_simplexes(state, missing, repair)
+            faults = int((repair.suspects(state) & missing).sum())
             # The search is greedy: the wrong parameter, moved first, can strand it far in a tail.
             earlier = [misfit for faulty, misfit, _ in attempts if not faulty]
-            attempts.append((faults, search.misfit(state), state))
-            if (not faults and search.is_plausible(state, earlier)) or search.exhausted:
+            attempts.append((faults, repair.misfit(state), state))
+            if (not faults and repair.is_plausible(state, earlier)) or repair.exhausted:
                 break
         faults, _, state = min(attempts, key=lambda attempt: attempt[:2])
         with suppress(Unresolved):
             moved, parameters = state.copy(), missing & ~self.latent
             if self.plateaus and not faults and self.plateaus.leave(moved, parameters, rng):
                 confine(moved)
-                state = state if search.suspects(moved).any() else moved
+                state = state if repair.suspects(moved).any() else moved
         return state, faults
 
     def _draw_all(self, state: Floats, missing: Mask, rng: np.random.Generator) -> Floats:
@@ -102,18 +102,18 @@ class Starts:
                 break
             middle = np.fmax(middle, self._draw(state, ready, self.bounds, rng))
             pending = pending & ~ready
-        temper(graph, state, np.where(self.latent, np.nan, middle))
+        limit_scatter(graph, state, np.where(self.latent, np.nan, middle))
         return state
 
-    def _redraw_simplexes(self, state: Floats, missing: Mask, search: Search) -> None:
+    def _redraw_simplexes(self, state: Floats, missing: Mask, repair: Repair) -> None:
         """Their cells cannot move one at a time, so they are mended by trial and error."""
         graph, open_cells = self.graph, missing & self.simplexes
         for _ in range(_REDRAWS if open_cells.any() else 0):
-            if not (suspects := search.suspects(state) & open_cells).any() or search.exhausted:
+            if not (suspects := repair.suspects(state) & open_cells).any() or repair.exhausted:
                 break
             for plate in graph.rows_holding(suspects):
                 if missing[cells := plate.target].all():
-                    weights = (state[cells] > 0) * search.rng.gamma(0.5, size=cells.shape)
+                    weights = (state[cells] > 0) * repair.rng.gamma(0.5, size=cells.shape)
                     state[cells] = weights / weights.sum(axis=-1, keepdims=True)
             graph.evaluate(state)
 

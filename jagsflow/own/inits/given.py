@@ -12,7 +12,7 @@ from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.core.errors import ModelError, count
 from jagsflow.jags.engine import accepts
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.inits.draw import Starts, given_cells
+from jagsflow.own.inits.draw import InitialValues, given_cells
 from jagsflow.own.parsed import OwnModel
 
 _SEEDS = (".RNG.seed", ".RNG.state")
@@ -56,9 +56,9 @@ class OwnStart:
         return (self._starts.complete(values, rng) if self._starts else values) | generator
 
     @cached_property
-    def _starts(self) -> Starts | None:
+    def _starts(self) -> InitialValues | None:
         is_accepted = partial(accepts, self.model.code, self.model.data, ())
-        return Starts(self.model.factors, is_accepted) if self.model.factors else None
+        return InitialValues(self.model.factors, is_accepted) if self.model.factors else None
 
 
 def inits_by_chain(inits: Any, chains: int) -> list[dict[str, Any]]:
@@ -82,6 +82,7 @@ def inits_by_chain(inits: Any, chains: int) -> list[dict[str, Any]]:
 
 
 def node_values(given: Mapping[str, Any]) -> dict[str, Floats]:
+    """A chain's initial values as arrays, without its generator."""
     return {name: to_floats(name, given[name]) for name in given if name not in GENERATOR_KEYS}
 
 

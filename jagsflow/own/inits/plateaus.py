@@ -10,14 +10,15 @@ from jagsflow.own.density.factors import Factors
 from jagsflow.own.density.pointwise import LogDensities
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Ints, Mask, by_row, distinct_rows
-from jagsflow.own.inits.search import shifted
+from jagsflow.own.inits.repair import shifted
 from jagsflow.tuning.optimise import find_modes
 
+# Strides without bounds: none, then three far out to each side.
 _PROBES = np.array([0.0, 5, 8, 12, -5, -8, -12])
-_SCATTER = 10.0  # of log density
-_RIVAL = 2.0
-_CLIMBS = 24
-_MOST_GROUPS = 40
+_SCATTER = 10.0  # the most log density that a start may lie under its mode
+_RIVAL = 2.0  # the most that a mode may lie under the highest, and still get chains
+_CLIMBS = 24  # from random strides, since most of those on a plateau go nowhere
+_MOST_GROUPS = 40  # a climb costs their square
 
 type Group = tuple[Ints, Floats]  # cells that move together, and the two ends of their support
 

@@ -25,13 +25,16 @@ class Monomial:
 
     @property
     def scalars(self) -> tuple[Term, ...]:
+        """The factors that are the same in every row."""
         return tuple(each for each in self.factors if row_count(each) == 1)
 
     @property
     def vectors(self) -> tuple[Term, ...]:
+        """The factors that differ from row to row."""
         return tuple(each for each in self.factors if row_count(each) > 1)
 
     def times(self, other: "Monomial") -> "Monomial":
+        """Their product."""
         factors = self.factors + other.factors
         calls = (each for each in factors if isinstance(each, Apply))
         powers = [each for each in calls if each.name == "exp" and row_count(each) > 1]
@@ -41,6 +44,7 @@ class Monomial:
         return Monomial(self.coefficient * other.coefficient, factors)
 
     def take(self, rows: np.ndarray) -> "Monomial":
+        """Only those rows, in which some factors may turn out to be scalars."""
         factors = tuple(compact(each.take(rows)) for each in self.factors)
         return Monomial(take(self.coefficient, rows), factors)
 

@@ -11,8 +11,8 @@ from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.terms import Apply, Constant, Selection, Term, Unresolved, apply
 
 _MOST_STEPS = 8  # between a factor and the parameters: the rest stay as the user wrote them
-_MOST_KINDS = 6
-_MOST_ELEMENTS = 60
+_MOST_KINDS = 6  # of row in one selection, each of which gets a formula of its own
+_MOST_ELEMENTS = 60  # of a vector whose sum or inner product is written out
 
 
 class MixedRows(Exception):
@@ -55,6 +55,7 @@ def compact(term: Term) -> Term:
 
 
 def row_count(term: Term) -> int:
+    """The rows of an inlined term: 1 if it is the same in all."""
     match term:
         case Constant(array) | Selection(array):
             return len(array)
@@ -62,6 +63,7 @@ def row_count(term: Term) -> int:
 
 
 def added(terms: list[Term]) -> Term:
+    """Their sum, as a term."""
     return reduce(lambda a, b: apply("+", a, b), terms)
 
 

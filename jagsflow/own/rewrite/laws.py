@@ -60,7 +60,7 @@ _TAILS = {
 }
 
 
-class Laws:
+class LawFormulas:
     """`typical` holds some draws, the likeliest first, which choose among formulas for tails."""
 
     def __init__(self, graph: Graph, ranges: Ranges, typical: States) -> None:
@@ -145,7 +145,7 @@ class Laws:
 
 
 def check_writable(terms: Iterable[Term]) -> None:
-    """Refuse, before any work, the distributions of vectors that `Laws` cannot write out."""
+    """Refuse, before any work, the distributions of vectors that `LawFormulas` cannot write out."""
     for term in terms:
         if isinstance(term, Apply) and not term.elementwise:
             law = term.name.partition(".")[2]

@@ -19,16 +19,16 @@ from jagsflow.own.graph.plates import Plate, for_rows
 from jagsflow.own.graph.replay import States
 from jagsflow.own.graph.terms import Constant, Term, Unresolved
 from jagsflow.own.rewrite.inline import inlined, row_count
-from jagsflow.own.rewrite.vectors import Vectors
+from jagsflow.own.rewrite.vectors import VectorCode
 
 _FAR_TAIL = -18.0  # the log probability beyond which JAGS cannot invert most CDFs
 
 
-class Outputs:
+class KeptRelations:
     """The `relations` that the `wanted` variables need. `typical` is a sample of the posterior."""
 
     def __init__(
-        self, code: Vectors, target: Target, wanted: Collection[str], typical: States
+        self, code: VectorCode, target: Target, wanted: Collection[str], typical: States
     ) -> None:
         self._code, self._target, self._wanted = code, target, wanted
         graph, self.relations, self.cost = target.graph, list[Relation](), 0.0
@@ -61,7 +61,7 @@ class Outputs:
         used = {*graph.names(self._code.read | parameters)}
         used |= {name for each in self.relations for name in (each.target.name, *each.mentions)}
         # With NA for the rest, the data give each array its size.
-        own, unknown = {}, graph.defined & ~graph.fixed
+        own, unknown = dict[str, Any](), graph.defined & ~graph.fixed
         for name in (name for name in graph.cells if name in used or name in self._wanted):
             if not (unknown if graph.is_scalar(name) else parameters)[graph.cells[name]].all():
                 own[name] = graph.values[graph.cells[name]].reshape(graph.shape(name))

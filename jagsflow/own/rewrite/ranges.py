@@ -22,9 +22,11 @@ class Ranges:
         self._lower, self._upper = lower, upper
 
     def never_negative(self, term: Term) -> bool:
+        """Whether that is sure in every row."""
         return bool((self.of(term)[0] >= 0).all())
 
     def at_least(self, term: Term, other: Term) -> bool:
+        """Whether the term is sure to be at least the other, in every row."""
         return bool((self.of(term)[0] >= self.of(other)[1]).all())
 
     def of(self, term: Term) -> Range:

@@ -6,8 +6,8 @@ from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.terms import Apply, Constant, Term, distinct_rows
 from jagsflow.own.rewrite.algebra import POWERS, Monomial, expand
 from jagsflow.own.rewrite.inline import MixedRows, compact
-from jagsflow.own.rewrite.laws import Laws
-from jagsflow.own.rewrite.vectors import Vectors, product
+from jagsflow.own.rewrite.laws import LawFormulas
+from jagsflow.own.rewrite.vectors import VectorCode, product
 
 _MOST_PARTS = 24  # of one factor, each with its own formula
 
@@ -15,7 +15,7 @@ _MOST_PARTS = 24  # of one factor, each with its own formula
 class LogDensitySum:
     """`parts` holds the coefficient of each scalar expression. Constants are left out."""
 
-    def __init__(self, code: Vectors, laws: Laws) -> None:
+    def __init__(self, code: VectorCode, laws: LawFormulas) -> None:
         self.code, self.laws = code, laws
         self.parts: dict[str, float] = {}
 

@@ -23,10 +23,10 @@ _FOR_VECTORS = {
     "icloglog": "pexp(pow(exp(1), {}), 1)",
 }
 _LONG = 60  # characters, beyond which an expression gets a name
-_WORTH_POOLING = 0.7
+_WORTH_POOLING = 0.7  # the share of distinct rows under which looking them up saves work
 
 
-class Vectors:
+class VectorCode:
     """Collects `lines` and `data`, under names that begin with `prefix`.
 
     `row` is the counter of its loops. `read` marks the model's cells that the code names.
@@ -43,6 +43,7 @@ class Vectors:
         self._names: dict[Any, str] = {}
 
     def fresh(self, word: str) -> str:
+        """A new name that has the word in it."""
         word = word.removeprefix(self.prefix)
         self._counts[word] += 1
         return f"{self.prefix}{word}{self._counts[word]}"
@@ -62,6 +63,7 @@ class Vectors:
         return f"({show(first)})" if first < 0 else show(first)
 
     def named(self, word: str, text: str) -> str:
+        """The name of a node with that definition, which is written once."""
         if text not in self._names:
             self._names[text] = self.fresh(word)
             self.lines.append(f"{self._names[text]} <- {text}")
@@ -80,6 +82,7 @@ class Vectors:
         return self.sum(expand(compact(term), self.ranges))
 
     def sum(self, monomials: Sequence[Monomial]) -> str:
+        """Their sum, with those that share their vector factors taken together."""
         groups: dict[tuple[str, ...], list[Monomial]] = {}
         for each in monomials:
             groups.setdefault(tuple(map(self.atom, each.vectors)), []).append(each)
@@ -95,6 +98,7 @@ class Vectors:
         return f"({text})" if operations else text
 
     def atom(self, term: Term) -> str:
+        """One factor. If few of its rows differ, those are computed and then looked up."""
         if isinstance(term, Selection):
             return self.reference(term.cells)
         rows = row_count(term)
@@ -133,6 +137,7 @@ class Vectors:
         return self.charged(text, 2 * len(cells), [Selection(cells)])
 
     def indices(self, cells: Ints) -> tuple[str, list[Ints]]:
+        """The variable that holds the cells, and their indices along each axis, from 1."""
         variable = self.graph.cells[name := self.graph.name(cells[0])]
         return name, [at + 1 for at in np.unravel_index(cells - variable.flat[0], variable.shape)]
 
@@ -143,6 +148,7 @@ class Vectors:
         return f"{name}[{', '.join(at_row)}]"
 
     def loop(self, count: int, line: str) -> None:
+        """Write the line in a loop over `row`."""
         self.lines.append(f"for ({self.row} in 1:{count}) {{ {line} }}")
 
     def _index(self, at: Ints) -> str:
@@ -159,6 +165,7 @@ class Vectors:
         return np.column_stack(np.broadcast_arrays(*columns.values())), list(columns)
 
     def matrix_product(self, matrix: Floats, scalars: list[str], terms: Sequence[Term]) -> str:
+        """The matrix times the vector of scalars, which are those of the `terms`."""
         text = f"({self.given('design', matrix)} %*% c({', '.join(scalars)}))"
         return self.charged(text, 1.2 * matrix.size + NODE * len(scalars), terms)
 

@@ -22,7 +22,7 @@ _POINTS = 96  # of which JAGS, picking at random three times as often, visits ab
 _TOLERANCE = 1e-5  # about the Hellinger distance between the two posteriors
 
 
-class Reading:
+class AnnotatedModel:
     """`code` is the user's text with a node beside each relation that computes its log density.
 
     For a relation that has none, the node sums its arguments.

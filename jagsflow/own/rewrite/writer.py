@@ -11,11 +11,11 @@ from jagsflow.own.costs import NODE, function_cost
 from jagsflow.own.geometry.coordinates import Coordinates
 from jagsflow.own.graph.terms import Ints
 from jagsflow.own.rewrite.inline import inlined
-from jagsflow.own.rewrite.laws import Laws
-from jagsflow.own.rewrite.outputs import Outputs
+from jagsflow.own.rewrite.laws import LawFormulas
+from jagsflow.own.rewrite.outputs import KeptRelations
 from jagsflow.own.rewrite.ranges import Ranges
 from jagsflow.own.rewrite.sums import LogDensitySum
-from jagsflow.own.rewrite.vectors import Vectors
+from jagsflow.own.rewrite.vectors import VectorCode
 from jagsflow.tuning.mixture import of_component
 from jagsflow.tuning.proposals import RANGE
 
@@ -43,12 +43,12 @@ class Rewrite:
         lower[target.cells], upper[target.cells] = target.lower, target.upper
         self.prefix = prefix = unused_prefix(graph.syntax.variables)
         local = graph.marking(target.cells[coordinates.local])
-        self.code = code = Vectors(graph, Ranges(lower, upper), prefix, local)
+        self.code = code = VectorCode(graph, Ranges(lower, upper), prefix, local)
         self.names = [f"{prefix}z", f"{prefix}score"][: len(coordinates.proposals)]
         self.start_names = [f"{name}_u" for name in self.names]
         self.log_density = f"{prefix}log_density"
         states = target.density.replay.states(typical)
-        self._sum = LogDensitySum(code, Laws(graph, code.ranges, states))
+        self._sum = LogDensitySum(code, LawFormulas(graph, code.ranges, states))
         self._write_shared()
         first = 0
         for k, each in enumerate(coordinates.marginal.sets):
@@ -61,8 +61,8 @@ class Rewrite:
         code.lines.append(f"{self.log_density} <- " + " +\n    ".join(parts or ["0"]))
         code.costs[bool(coordinates.effects)] += NODE * (2 + len(parts))
         self._lines = list(code.lines)
-        self._steps = Outputs(code, target, (), states)
-        self.outputs = Outputs(code, target, monitored, states)
+        self._steps = KeptRelations(code, target, (), states)
+        self.outputs = KeptRelations(code, target, monitored, states)
 
     def program(self, highest: float) -> tuple[str, dict[str, Any]]:
         """Its code and data. `highest` is about the most that the log density reaches."""

@@ -6,10 +6,10 @@ from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate
 
-_SHARES = 4.0 ** -np.arange(9)
+_SHARES = 4.0 ** -np.arange(9)  # of the scatter, tried in turn: down to a leverage of 65,000
 
 
-def temper(graph: Graph, state: Floats, middle: Floats) -> None:
+def limit_scatter(graph: Graph, state: Floats, middle: Floats) -> None:
     """Draw each variable towards `middle` until it changes its children's fit only moderately.
 
     A chain that starts far along the ridge between an intercept and a slope takes longer to come

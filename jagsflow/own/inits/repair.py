@@ -19,12 +19,12 @@ _WORTHWHILE = 10.0  # smaller gains in log density are passed over, so chains st
 _TRIALS = 30  # moves tried in one turn of a cell
 _SETTLING = 10  # further moves once nothing is absurd, as the long step that did it overshoots
 _PATIENCE = 12  # sweeps in a row that mend nothing
-_SOFT_SWEEPS = 4
+_SOFT_SWEEPS = 4  # over cells that are absurd but possible, which JAGS could start from
 # Work is counted in cells evaluated, not in seconds, so that a seed always gives the same values.
 _HARD_WORK, _SOFT_WORK, _WORK_OF_A_PLATE = 60_000_000, 3_000_000, 2_000
 
 
-class Search:
+class Repair:
     """Moves the `movable` cells. Those `anchored` to the data move only if they are impossible.
 
     It is coordinate descent on the `penalties`, in which a fault that lasts gains weight (Morris
@@ -49,9 +49,10 @@ class Search:
 
     @property
     def exhausted(self) -> bool:
+        """Whether it has done all the work that is allowed."""
         return self.work > self._most_work
 
-    def repair(self, state: Floats) -> None:
+    def improve(self, state: Floats) -> None:
         """Improve `state` in place."""
         self.confine(state)
         self.weights = np.ones(len(state))
