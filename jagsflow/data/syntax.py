@@ -6,7 +6,10 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from typing import Any, cast
+
+from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 type Tokens = list[Any]  # text, or a list for what stands in brackets
 
@@ -31,10 +34,6 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
 COMPARISONS: dict[str, Callable[..., Any]] = {"==": operator.eq, "!=": operator.ne}
 COMPARISONS |= {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
-# From the loosest to the tightest, as in R's ?Syntax. A lone % is Python's, and binds as there.
-_LEVELS = ["|", "&", "not", " ".join(COMPARISONS), "+ -", "* / %", "%% %/% %in%", "sign", "^ **"]
-_POWER = {sign: power for power, signs in enumerate(_LEVELS, 1) for sign in signs.split()}
-_PREFIX = {"!": _POWER.pop("not"), **dict.fromkeys("+-", _POWER.pop("sign"))}
 _LOGICAL = {"TRUE": True, "True": True, "FALSE": False, "False": False}
 _MAX_DEPTH = 20
 
@@ -112,13 +111,16 @@ def spelt(tokens: Tokens) -> str:
 
 def parse(tokens: Tokens) -> Node:
     """The one expression that the tokens make."""
+    if len(tokens) == 1 and NAME.fullmatch(str(tokens[0])):  # a plain fit builds no parser
+        return _Builder().word(tokens[0])
     try:
-        node, end = _expression(tokens, 0, 0)
-    except RecursionError:
-        raise Unparsable("it has too many operators") from None
-    if end < len(tokens):
-        raise Unparsable(f"{spelt(tokens[end:]).strip()} is out of place")
-    return node
+        return cast(Node, _parser().parse(_spaced(tokens)))
+    except UnexpectedInput as error:
+        found = getattr(error, "token", None) or getattr(error, "char", "")
+        hint = ", and comparisons are joined with &" * (found in COMPARISONS)
+        raise Unparsable(
+            f"{found} is out of place{hint}" if found else "a value is missing"
+        ) from None
 
 
 def evaluate(node: Node, column: Callable[[Node], Any], call: Callable[..., Any]) -> Any:
@@ -130,54 +132,50 @@ def evaluate(node: Node, column: Callable[[Node], Any], call: Callable[..., Any]
     return arguments[0] if node.function == "(" else call(node, *arguments, **keywords)
 
 
-def _expression(tokens: Tokens, start: int, floor: int) -> tuple[Node, int]:
-    """The longest expression from `start` whose operators bind tighter than `floor`."""
-    node, end = _operand(tokens, start)
-    while end < len(tokens) and (power := _POWER.get(sign := str(tokens[end]), 0)) > floor:
-        if sign in COMPARISONS and node.function in COMPARISONS:
-            raise Unparsable("comparisons cannot be chained, so join them with &")
-        right, end = _expression(tokens, end + 1, power - (sign in ("^", "**")))
-        node = Node(tokens[start:end], function=sign, arguments=(node, right))
-    return node, end
+def _spaced(tokens: Tokens) -> str:
+    return " ".join(f"( {_spaced(each)} )" if isinstance(each, list) else each for each in tokens)
 
 
-def _operand(tokens: Tokens, start: int) -> tuple[Node, int]:
-    if start == len(tokens):
-        raise Unparsable("a value is missing")
-    token, *following = tokens[start : start + 2]
-    if isinstance(token, list):
-        return Node([token], function="(", arguments=(parse(token),)), start + 1
-    if token in _PREFIX:
-        inner, end = _expression(tokens, start + 1, _PREFIX[token])
-        return Node(tokens[start:end], function=token, arguments=(inner,)), end
-    if token in _LOGICAL or not NAME.fullmatch(token):
-        return Node([token], constant=_constant(token)), start + 1
-    if following and isinstance(following[0], list):
-        return _call(token, following[0]), start + 2
-    return Node([token], column=token.strip("`")), start + 1
+@cache
+def _parser() -> Lark:
+    return Lark.open("syntax.lark", rel_to=__file__, parser="lalr", transformer=_Builder())
 
 
-def _constant(token: str) -> float | str | bool:
-    if re.fullmatch(_NUMBER, token):
-        return float(token)
-    if token in _LOGICAL:
-        return _LOGICAL[token]
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about a backslash that escapes nothing
-            return str(ast.literal_eval(token))
-    except (SyntaxError, ValueError):
-        raise Unparsable(f"{token} is out of place") from None
+@v_args(inline=True)
+class _Builder(Transformer):
+    """Makes a `Node` of each rule in syntax.lark."""
 
+    def word(self, token: str) -> Node:
+        if (token := str(token)) in _LOGICAL:
+            return Node([token], constant=_LOGICAL[token])
+        if NAME.fullmatch(token):
+            return Node([token], column=token.strip("`"))
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about a backslash that escapes nothing
+                return Node(
+                    [token], constant=ast.literal_eval(token) if token[0] in "'\"" else float(token)
+                )
+        except (SyntaxError, ValueError):
+            raise Unparsable(f"{token} is out of place") from None
 
-def _call(function: str, inside: Tokens) -> Node:
-    commas = [place for place, token in enumerate(inside) if token == ","]
-    parts = [inside[a + 1 : b] for a, b in zip([-1, *commas], [*commas, None], strict=True)]
-    arguments, keywords = [], {}
-    for part in parts if parts[-1] else parts[:-1]:
-        if part[1:2] != ["="]:
-            arguments.append(parse(part))
-        elif (keyword := str(part[0])) in keywords:
-            raise Unparsable(f"{function}() is given {keyword}= twice")
-        else:
-            keywords[keyword] = parse(part[2:])
-    return Node([function, inside], "", None, function, tuple(arguments), keywords)
+    def operator(self, *parts: Node | Token) -> Node:
+        tokens = [
+            t for part in parts for t in (part.tokens if isinstance(part, Node) else [str(part)])
+        ]
+        operands = tuple(part for part in parts if isinstance(part, Node))
+        return Node(tokens, function=str(parts[-2]), arguments=operands)
+
+    def brackets(self, inner: Node) -> Node:
+        return Node([inner.tokens], function="(", arguments=(inner,))
+
+    def argument(self, *parts: Any) -> tuple[str, Node]:
+        return "".join(parts[:-1]), parts[-1]
+
+    def call(self, function: Token, *given: tuple[str, Node]) -> Node:
+        keys = [key for key, _ in given if key]
+        if twice := [key for key in keys if keys.count(key) > 1]:
+            raise Unparsable(f"{function}() is given {twice[0]}= twice")
+        inside = [t for key, node in given for t in (",", *[key, "="] * bool(key), *node.tokens)]
+        arguments = tuple(node for key, node in given if not key)
+        keywords = {key: node for key, node in given if key}
+        return Node([str(function), inside[1:]], "", None, str(function), arguments, keywords)
