@@ -9,7 +9,7 @@ import pandas as pd
 
 from jagsflow.batch.groups import Groups, Labels, name
 from jagsflow.core.errors import DataError, ModelError, listing, suggest
-from jagsflow.data.notation.units import heading_unit, read_threshold, unit_key
+from jagsflow.data.notation.units import dimension, heading_unit, read_threshold
 from jagsflow.formula.predictors import level_name
 
 type Value = float | str | None
@@ -115,7 +115,7 @@ def _check_units(
     """One bare number cannot serve groups in several units."""
     if value is not None and len(numbers) > 1 and (given := read_threshold(value)).unit is None:
         each = units()
-        present = list({unit_key(unit): unit for n in numbers if (unit := each[n])}.values())
+        present = list({dimension(unit): unit for n in numbers if (unit := each[n])}.values())
         if len(present) > 1:
             raise ModelError(
                 f"The groups differ in unit ({listing(present)}), so a threshold of {given} "

@@ -19,7 +19,7 @@ from jagsflow.data.notation.flags import read_flag
 from jagsflow.data.notation.limits import Limit, apply_limit, blanks_as_non_detects
 from jagsflow.data.notation.numerals import check_mark
 from jagsflow.data.notation.results import Kind
-from jagsflow.data.notation.row_units import one_unit
+from jagsflow.data.notation.units import one_unit
 
 
 class Censored:

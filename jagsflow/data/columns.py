@@ -1,13 +1,49 @@
-"""Users' lists, arrays and Series as columns of one length."""
+"""Users' lists, arrays and Series as columns of one length, and a column as its distinct cells."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.core.errors import DataError, listing
+from jagsflow.data.findings import Mask, Positions
+
+
+class Distinct(NamedTuple):
+    """A column as its distinct cells, which end with "" for the empty ones, and each row's."""
+
+    name: str
+    places: Positions
+    cells: list[Any]
+
+    @classmethod
+    def of(cls, name: str, column: pd.Series) -> Self:
+        values = column.array if column.dtype == "category" else np.asarray(column.array)
+        try:
+            places, cells = pd.factorize(values)
+        except TypeError as error:
+            raise DataError(f"{name} holds lists or the like. Give one value a row.") from error
+        return cls(name, places, [*cells.tolist(), ""])
+
+    def each(self, function: Callable[[Any], Any], dtype: Any = bool) -> NDArray[Any]:
+        """The function's value in each row."""
+        return np.array([function(cell) for cell in self.cells], dtype)[self.places]
+
+    def take(self, rows: Positions | Mask) -> Self:
+        return type(self)(self.name, self.places[rows], self.cells)
+
+    def only(self, rows: Mask) -> Self:
+        """With every other row empty."""
+        return self._replace(places=np.where(rows, self.places, -1))
+
+    def present(self) -> list[Any]:
+        """The cells that some row has, other than the empty one."""
+        seen = np.zeros(len(self.cells), dtype=bool)
+        seen[self.places] = True
+        return list(dict.fromkeys(filter(None, (self.cells[n] for n in seen.nonzero()[0]))))
 
 
 def aligned(given: Mapping[str, Any]) -> tuple[pd.Index, dict[str, Any]]:

@@ -23,10 +23,12 @@ class Finding:
     remedy: str = ""
     cells: NDArray[Any] | None = None
     level: type[Note] = Note
+    among: Mask | None = None  # the values of which a note counts these
 
     def take(self, positions: Positions) -> Self:
         cells = None if self.cells is None else self.cells[positions]
-        return replace(self, rows=self.rows[positions], cells=cells)
+        among = None if self.among is None else self.among[positions]
+        return replace(self, rows=self.rows[positions], cells=cells, among=among)
 
     def as_problem(self, labels: pd.Index, rows: Mask | list[int]) -> str:
         quoted = ""
@@ -37,7 +39,10 @@ class Finding:
 
     def as_note(self, labels: pd.Index) -> Note:
         named = labels[self.rows]
-        text = f"{count(len(named), 'row')} {self.what} ({name_rows(named)}). {self.remedy}"
+        many = count(len(named), "row")
+        if self.among is not None:
+            many = f"{len(named):,} of {self.among.sum():,} values"
+        text = f"{many} {self.what} ({name_rows(named)}). {self.remedy}"
         return self.level(text.strip(), "reading")
 
 
@@ -51,10 +56,15 @@ class Findings:
 
     @property
     def refused(self) -> Mask:
-        rows = np.zeros(len(self.labels), dtype=bool)
-        for problem in self.problems:
-            rows |= problem.rows
-        return rows
+        return self._rows_of(self.problems)
+
+    @property
+    def doubted(self) -> Mask:
+        """The rows that are refused, or that a caution is about."""
+        return self._rows_of([*self.problems, *(n for n in self.notes if n.level is Caution)])
+
+    def _rows_of(self, findings: list[Finding]) -> Mask:
+        return np.any([np.zeros(len(self.labels), bool), *(each.rows for each in findings)], axis=0)
 
     def refuse(self, rows: Mask, what: str, remedy: str, cells: Any = None) -> None:
         """Record a problem. A row keeps only its first, since later ones follow from it."""
@@ -67,10 +77,10 @@ class Findings:
         if rows.any():
             self.notes.append(Finding(rows, what, level=level))
 
-    def caution(self, rows: Mask, what: str, remedy: str) -> None:
+    def caution(self, rows: Mask, what: str, remedy: str, among: Mask | None = None) -> None:
         """Record a reading that may be wrong, and how to settle it."""
         if rows.any():
-            self.notes.append(Finding(rows, what, remedy, level=Caution))
+            self.notes.append(Finding(rows, what, remedy, level=Caution, among=among))
 
     def take(self, positions: Positions) -> "Findings":
         def within(findings: list[Finding]) -> list[Finding]:

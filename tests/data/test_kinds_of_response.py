@@ -51,7 +51,7 @@ def test_errors_speak_of_times_and_events(spelling, columns, message):
 
 def test_a_flag_named_for_the_opposite_is_refused_until_it_is_compared():
     columns = {"y": [1, 2], "Detected": [False, True]}
-    with pytest.raises(jf.DataError, match="left=Detected == 0"):
+    with pytest.raises(jf.DataError, match="the opposite.*detected=Detected"):
         read("censored(y, left=Detected)", columns)
     assert pairs("censored(y, left=Detected == 0)", columns) == [(-inf, 1), (2, 2)]
 
@@ -59,7 +59,7 @@ def test_a_flag_named_for_the_opposite_is_refused_until_it_is_compared():
 def test_cens_as_a_status_is_read_as_in_r_with_a_caution():
     columns = {"t": [1, 2], "cens": [0, 1]}
     assert pairs("Surv(t, cens)", columns) == [(1, inf), (2, 2)]
-    assert isinstance(read("Surv(t, cens)", columns).notes[0], Caution)
+    assert isinstance(read("Surv(t, cens)", columns).notes[-1], Caution)
     assert not any(isinstance(n, Caution) for n in read("Surv(t, cens == 1)", columns).notes)
 
 

@@ -27,6 +27,8 @@ def cautions(response):
         *[(cell, "", (-inf, 0.1)) for cell in ["<LOD", "ND", "< MDL", "below detection limit"]],
         *[(cell, "", (0.1, 0.5)) for cell in ["<LOQ", "DNQ", "trace", "BLQ", "<RL", "0.3 DNQ"]],
         ("<0.3", "", (-inf, 0.3)),
+        ("Detected but < 0.5", "", (0.1, 0.5)),
+        ("detected, but below LOQ", "", (0.1, 0.5)),
         ("0.3", "J", (0.3, 0.3)),
         ("0.1", "D", (-inf, 0.1)),
         ("0.05", "D", (-inf, 0.1)),
@@ -60,7 +62,8 @@ def test_a_missing_lod_leaves_the_loq():
         ("x", ["TNTC", "1"], "above a limit that is not given"),
         ("censored(x, limit=1)", ["TNTC", "40"], "seems to be a lower limit"),
         ("censored(x, limit=300)", ["TNTC", "ND"], "seems to be a lower limit"),
-        ("x", ["*0.5", "1"], "cannot be read"),
+        ("x", ["*0.5", "1"], r"footnote mark \* in row 0"),
+        ("x", ["<0.5†", "1"], "footnote mark † in row 0"),
         ("censored(x, left=f, limit=1)", ["1-2", "3"], "cannot be read"),
     ],
 )
@@ -137,14 +140,14 @@ def test_values_on_the_limit_are_honest_among_many_non_detects():
 def test_a_pile_on_the_minimum_draws_a_caution_in_its_own_group():
     y = [0.25] * 5 + [1.37, 4.82, 0.93, 2.61, 7.15]
     response = read("y", {"y": y}, lenient=True)
-    assert "5 of 10 values of y equal the minimum, 0.25" in cautions(response)
+    assert "5 of 10 values of y equal the minimum, 0.25" in cautions(response.take(range(10)))
     assert not cautions(response.take(range(4, 10)))
     assert not cautions(read("censored(y)", {"y": y}))
 
 
 def test_halves_of_an_unused_limit_draw_a_caution():
     columns = {"y": [0.1, 0.25, 0.4, 3.1, 2.2, 5.7], "MDL": [0.2, 0.5, 0.8, 0.5, 0.5, 0.2]}
-    assert "3 of 6 values of y equal the limit MDL, or half" in cautions(read("y", columns))
+    assert "3 of 6 values of y equal half of the limit MDL" in cautions(read("y", columns))
 
 
 @pytest.mark.parametrize("limit", [5, 5e-6])

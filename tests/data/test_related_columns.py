@@ -73,7 +73,7 @@ def test_a_flag_among_many_rows_and_columns(limits):
     y, limit = rng.lognormal(size=2000).round(2), rng.choice(limits, 2000)
     table = pd.DataFrame(rng.integers(0, 2, (2000, 40))).add_prefix("x")
     table = table.assign(y=np.where(y < limit, (limit / 2**0.5).round(2), y), LC=(y < limit) * 1)
-    assert advice("y", table.assign(SI=table.y * 4.99)) == "censored(y, left=LC == 1)"
+    assert advice("y", table.assign(SI=table.y * 4.99)) == "censored(y, left=LC)"
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_the_end_of_a_study_shows_its_status():
 
 def test_cens_beside_a_time_may_mean_either():
     message = complaint("time", {"time": MONTHS, "cens": marks(0, 1)})
-    assert "Surv(time, cens) if 1 marks the event" in message and "right=cens" in message
+    assert "cens == 1) if 1 marks the event, or Surv(time, cens == 0) if" in message
 
 
 @pytest.mark.parametrize(
@@ -197,10 +197,9 @@ REFUSED = [
     ("censored(y, limit=1)", {"y": ["ND", "n/a", 2]}),
     ("y", {"y": Y, "x": marks(1, 0)}),
     ("y", {"y": SPREAD, "x": marks("<", None)}),
-    ("y", {"y": [1, 2], "x": ["U", None]}),
+    ("y", {"y": SPREAD, "x": marks("U", None)}),
     ("y", {"y": SPREAD, "x": marks("Not Detected", None)}),
     ("y", {"y": SPREAD, "Censored": marks(1, 0)}),
-    ("y", {"y": SPREAD, "status": marks(0, 1)}),
     ("months", {"months": MONTHS, "x": marks("Alive", "Dead")}),
     ("months", {"months": MONTHS, "died": marks(0, 1)}),
     ("y", {"y": SPREAD, "x": marks("mg/L", "ug/L")}),

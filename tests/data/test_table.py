@@ -203,6 +203,12 @@ def test_identifiers_are_kept_whole(read):
     assert table["n"].dtype == np.int64
 
 
+def test_one_long_number_leaves_a_column_numeric(read):
+    table = read("a,b\n1.5,7\n1234567890123456,12345678901234567\n3,8\n")
+    assert table["a"].tolist() == [1.5, 1234567890123456, 3]
+    assert table["b"].tolist() == [7, 12345678901234567, 8]
+
+
 def test_labels_that_resemble_blanks_or_each_other(read):
     table = read("dose,y\nNone,1\nNa,2\nNA,3\nLow,4\nlow,5\n")
     assert table["dose"].dropna().tolist() == ["None", "Na", "Low", "low"]
@@ -248,6 +254,7 @@ def test_thousands_separators_are_noted(read):
         ("1,5 2,5 3.5", "decimal comma in row 4"),
         ("01/02/2024 03/02/2024", "day or the month first in rows 2, 3.*--dayfirst"),
         ("13/02/2024 14/02/2024 02/15/2024", "not a date with the day first in row 4"),
+        ("2024-02-01 2024-02-03 2024-13-02", "not a date in row 4"),
         ("2024-02-01 2024-02-30", "not a date in row 3"),
         ("2024-02-01 2024-02-02 soon", "not a date in row 4"),
     ],
@@ -391,6 +398,11 @@ def test_rows_swallowed_by_quotation_marks_are_refused(read, text, rows):
         read(text)
 
 
+@pytest.mark.parametrize("text", ["At noon.\nAt last, home.", "Yes, at noon.\nAt last, home."])
+def test_text_of_two_lines_before_the_results_is_read(read, text):
+    assert read(f'id,text,y\n1,Short,3.1\n2,"{text}",4.4\n')["y"].tolist() == [3.1, 4.4]
+
+
 def test_a_comment_of_several_lines_is_read(read):
     comment = "cloudy\n2 bottles, both cold, sealed\n12"
     assert read(f'id,conc,note\nA,1,\nB,2,"{comment}"\nC,3,\n')["conc"].tolist() == [1, 2, 3]
@@ -519,9 +531,10 @@ def test_two_digit_years_on_both_sides_of_today_are_refused(read):
         read_response("y", table, positive=True, predictors=["date"])
 
 
-def test_a_usgs_file_as_downloaded(read):
+@pytest.mark.parametrize("width", ["1s", "12s12s", "?"])
+def test_a_usgs_file_as_downloaded(read, width):
     comments = "".join(f"# {code:05} - Iron, water, filtered, ug/l\n" for code in range(150))
-    rows = "site_no\tr00608\tp00608\n15s\t1s\t12s\n"
+    rows = f"site_no\tr00608\tp00608\n15s\t{width}\t12s\n"
     rows += "01\t<\t0.01\n01\tV\t0.04\n01\tM\t\n01\tE\t0.02\n"
     table = read(comments + rows)
     response = read_response("censored(p00608, qualifier=r00608)", table, positive=True)

@@ -5,6 +5,9 @@ import zipfile
 
 import openpyxl
 import pytest
+from openpyxl.formatting.rule import Rule
+from openpyxl.styles.differential import DifferentialStyle
+from openpyxl.styles.numbers import NumberFormat
 
 import jagsflow as jf
 from jagsflow.core.notes import Caution
@@ -36,6 +39,8 @@ def read(sheet, tmp_path):
         (r"\<\ General", "< 0.5"),
         ('[Red]"≤"0.0_)', "≤0.5"),
         ('0.00" U"', "0.5 U"),
+        (r"\<0.00E+00", "<0.5"),
+        ('0.0E-0" U"', "0.5 U"),
         ('[<1]"<1";0.00', "<1"),
         ('[<0.1]"<0.1";0.00', 0.5),
         ('0.0;"<"0.0', 0.5),
@@ -45,6 +50,29 @@ def read(sheet, tmp_path):
 def test_a_sign_that_is_only_a_number_format(sheet, read, code, cell):
     sheet["B2"].number_format = code
     assert read().loc[2, "y"] == cell
+
+
+def show_as_limit(sheet, **rule):
+    style = DifferentialStyle(numFmt=NumberFormat(170, '"<"0.0'))
+    sheet.conditional_formatting.add("B2:B3 B4:B9", Rule(dxf=style, **rule))
+
+
+def test_a_sign_that_is_a_conditional_format(sheet, read):
+    show_as_limit(sheet, type="cellIs", operator="lessThanOrEqual", formula=["3"])
+    assert read()["y"].tolist() == ["<0.5", "<1.2", "<3", "4.5"]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"type": "expression", "formula": ['$A2="A"']},
+        {"type": "cellIs", "operator": "lessThan", "formula": ["$D$1"]},
+    ],
+)
+def test_a_conditional_format_that_is_not_worked_out_draws_a_caution(sheet, read, rule):
+    show_as_limit(sheet, **rule)
+    (note,) = read_response("y", read(), positive=True).notes
+    assert isinstance(note, Caution) and "conditional format may show B2:B3, B4:B9" in note
 
 
 def test_a_negative_number_shown_as_a_limit(sheet, read):

@@ -167,7 +167,7 @@ def results(read, key, cells, profile=0, **row):
 QUALIFIERS = {
     "<2": "2-5B <2B BQL BRL CKB CKBJ CKG CKJ CUG D>T DL EMPC IDL K KK LT PK RMAX RNON U LT;MDL",
     ">2": "GT LL",
-    "excluded": "A CAN CBC EER JCW LAC LBF NAI NLBL NLRO NRP NRR NSQ PNQ R H;LAC",
+    "excluded": "A CAN CBC EC EER JCW LAC LBF NAI NLBL NLRO NRP NRR NSQ PNQ R H;LAC",
     "2": """$ & ( ) * + = AC AL ALK ALT AP AR B BAC BS BSR BT BVER C C25 CAJ CBG CBL CC CDI CG CLC
         CNT CON CSR D DE DEC DI DOM DT E ECI EE EFAI ESD EST EVA EVAD EVID F FDB FDC FDL FEQ FFB FFD
         FFS FFT FH FIS FL FLA FLC FLD FLS FMD FMS FPC FPP FPR FQC FRS FSD FSL FSP FUB G GR4 GXB H H2
@@ -176,7 +176,7 @@ QUALIFIERS = {
         LSSR LTGTE LVER M6F MDL MI MSD MSR N NA NFNS NHS NN NPNF NRB NRO NRS NW O OA3 OS3 OTHER OUT
         P PB PP PPD PQL PRE Q QC QCI RA RC REX RIN RLRS RNAF RP RPDX RPO RR RV RVB S2 SBB SCA SCF
         SCP SCX SD%EL SDROL SLB SM SS SSR SSRV SUS T TMLF TOC TT UDL UDQ UNC V VS VVRR VVRR2 ZZ
-        ^""",
+        ^ B3 C40 EMCL FS H4 H5 HF HTI K5 K6 M3 M4 MHA MSI T5 TR V1""",
 }
 
 
@@ -190,6 +190,19 @@ def test_a_fit_takes_every_usable_row_whatever_its_code(read):
     table = read(*[{"value": str(n + 1), "codes": code} for n, code in enumerate(codes)])
     response = read_response("result", table, positive=True)
     assert response.values.missing.tolist() == table["excluded"].notna().tolist()
+
+
+@pytest.mark.parametrize(
+    ("piled", "said"),
+    [
+        ({"value": "0.25", "limit": "0.0005", "per": "mg/L"}, "equal half of their limit"),
+        ({"value": "0.35"}, "the minimum, 0.35, half of the limit of other rows"),
+    ],
+)
+def test_a_pile_at_half_the_limit_is_called_half(read, piled, said):
+    others = [{"value": value} for value in ["1.37", "4.82", "0.93", "2.61", "<0.7"]]
+    notes = read_response("result", read(*[piled] * 6, *others), positive=True).notes
+    assert isinstance(notes[0], Caution) and said in notes[0]
 
 
 def test_a_row_never_analysed_is_no_non_detect(read):

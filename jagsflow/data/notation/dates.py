@@ -3,106 +3,94 @@
 import datetime
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats
+from jagsflow.data.findings import Findings
+from jagsflow.data.zones import from_utc, shared_zone, zone_of
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
+_MONTH = (
+    r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)(?:[a-z]|(?:r?uary|ch|il|ust|t?[eo]m?ber))?"
 )
-_MONTHS = {
-    name[:length]: month
-    for month, name in enumerate(_MONTH_NAMES.split(), 1)
-    for length in (3, 4, len(name))
-}
-_YEAR, _NAME = r"(?P<year>\d{4}|\d\d)", f"(?P<month>{'|'.join(_MONTHS)})"
-_TIME = r"(?:(?:T|,? )(?P<time>\d\d?:\d\d[\d:.]*(?: ?[ap]m)?(?: ?(?:Z|UTC|[-+]\d\d:?\d*))?))?"
-_FORMS = [
-    re.compile(form + _TIME, re.IGNORECASE)
-    for form in (
-        r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
-        # With a short year, 1-2-10 and 1.2.10 are more likely labels.
-        rf"(?=.*/|\d\d.\d\d.|.*\d{{4}})(?P<day>\d\d?)(?P<either>[-/.])(?P<month>\d\d?)\2{_YEAR}",
-        rf"(?P<day>\d\d?)\.?[- /]?{_NAME}\.?[- /]?{_YEAR}",
-        rf"{_NAME}\.? (?P<day>\d\d?),? {_YEAR}",
-    )
-]
-_MONTH_FORMS = re.compile(rf"(?P<iso>\d{{4}}-(?:0[1-9]|1[0-2]))|{_NAME}[- ]{_YEAR}", re.IGNORECASE)
-
-
-class Written(NamedTuple):
-    """A date's parts. With `either`, the day and month may be the other way round."""
-
-    year: int
-    month: int
-    day: int
-    time: str
-    either: bool
-    short_year: bool
+# pandas would make a date of almost anything, so a cell must have one of these forms first.
+_DATE = re.compile(
+    r"(?:\d{4}([-/.])(?:0?[1-9]|1[0-2])\1\d\d?"
+    # With a short year, 1-2-10 and 1.2.10 are more likely labels.
+    r"|(?:(?=.*/|\d\d.\d\d.|.*\d{4})(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)"
+    rf"|\d\d?\.?[- /]?{_MONTH}\.?[- /]?|{_MONTH}\.? \d\d?,? )(?P<year>\d{{4}}|\d\d))"
+    r"(?:(?:T|,? )\d\d?:\d\d[\d:.]*(?: ?[ap]m)?(?: ?(?:Z|UTC|[-+]\d\d:?\d*))?)?",
+    re.IGNORECASE,
+)
+_MONTH_AND_YEAR = re.compile(rf"(\d{{4}}-(?:0[1-9]|1[0-2]))|{_MONTH}[- ]\d\d(?:\d\d)?", re.I)
+_LONGEST_SPAN = 90  # years; two-digit years that span more may lie in either century
 
 
 def is_date(text: str) -> bool:
-    return take_apart(text) is not None
-
-
-def take_apart(text: str) -> Written | None:
-    for form in _FORMS:
-        if match := form.fullmatch(text):
-            year, month = int(match["year"]), match["month"].casefold()
-            if short := len(match["year"]) == 2:
-                # Samples lie in the past, give or take a schedule.
-                latest = datetime.date.today().year + 1
-                year = latest - (latest - year) % 100
-            number = int(month) if month.isdigit() else _MONTHS.get(month, 0)
-            either = "either" in form.groupindex
-            return Written(year, number, int(match["day"]), match["time"] or "", either, short)
-    return None
+    """Whether it has the form of a date, though perhaps of an impossible one."""
+    return _DATE.fullmatch(text) is not None
 
 
 def first_of_month(text: str) -> str:
     """2020-01 or Jan-20 as that month's first day, and any other text as it is."""
-    if not (match := _MONTH_FORMS.fullmatch(text)):
+    if not (match := _MONTH_AND_YEAR.fullmatch(text)):
         return text
-    return f"{text}-01" if match["iso"] else f"1 {text}"
+    return f"{text}-01" if match[1] else f"1 {text}"
 
 
-def proven_order(dates: Sequence[Written]) -> bool | None:
-    """Whether the day comes first, or None if nothing shows it and it matters."""
-    unsure = [date for date in dates if date.either and date.day != date.month]
-    lead = sum(date.day > 12 for date in unsure) - sum(date.month > 12 for date in unsure)
-    if unsure and not any(max(date.day, date.month) > 12 for date in unsure):
-        return None
-    return lead >= 0
+def read_dates(texts: Sequence[str], dayfirst: bool | None, findings: Findings) -> pd.DatetimeIndex:
+    """The dates in some cells, with NaT for "". What cannot be settled is refused in `findings`."""
+    matches = [_DATE.fullmatch(first_of_month(text)) for text in texts]
+    first, second = np.array(
+        [[int(m and m[k] or 0) for k in ("first", "second")] for m in matches]
+    ).T
+    if dayfirst is None and max(*first, *second) <= 12:
+        remedy = "Say which comes first with dayfirst= (--dayfirst or --monthfirst)."
+        findings.refuse(first != second, "may have the day or the month first", remedy)
+    dayfirst = bool((first > 12).sum() >= (second > 12).sum()) if dayfirst is None else dayfirst
+    full, years = zip(*(_in_full(match, dayfirst) for match in matches), strict=True)
+    short = np.array(years)
+    if np.ptp(known := short[short > 0] if short.any() else short) > _LONGEST_SPAN:
+        ends = (short > 0) & (np.maximum(known.max() - short, short - known.min()) > _LONGEST_SPAN)
+        what = "has years of two digits that may lie in either century"
+        findings.refuse(ends, what, "Write the years in full.")
+    times = pd.to_datetime([*full], format="mixed", errors="coerce", utc=True)
+    bad = times.isna() & (np.array(texts) != "")
+    order = f" with the {'day' if dayfirst else 'month'} first" * bool(first.any())
+    findings.refuse(bad, f"is not a date{order}", "Correct or empty those cells.")
+    months = np.array([first_of_month(text) != text for text in texts])
+    findings.note(months, "read as a month and year, and dated the 1st")
+    findings.note((short > 0) & (short < 2000), "read with two-digit years as 19xx")
+    zones = {text: zone_of(text) for text in compress(full, times.notna())}
+    if any(zones.values()):
+        bare = np.array([zones.get(text) == "" for text in full])
+        findings.note(bare, "read as UTC, for having no time zone where other rows have one")
+    zone = shared_zone(zones.values()) if all(zones.values()) else ""
+    return from_utc(times.tz_localize(None).as_unit("us"), zone)
 
 
-def to_datetimes(dates: Sequence[Written | None], dayfirst: bool) -> NDArray[Any]:
-    """NaT for None and for an impossible date. A time with a zone becomes UTC."""
-
-    def iso(date: Written) -> str:
-        swap = date.either and not dayfirst
-        month, day = (date.day, date.month) if swap else (date.month, date.day)
-        return f"{date.year:04}-{month:02}-{day:02}"
-
-    days = pd.to_datetime(
-        [date and iso(date) for date in dates], format="%Y-%m-%d", errors="coerce"
-    )
-    if any(date and date.time for date in dates):
-        clocks = [f"2000-01-01 {date.time if date else ''}" for date in dates]
-        times = pd.to_datetime(clocks, format="mixed", errors="coerce", utc=True)
-        days = days.as_unit("us") + (times - pd.Timestamp("2000-01-01", tz="UTC")).as_unit("us")
-    return days.as_unit("us").to_numpy()
+def _in_full(date: re.Match[str] | None, dayfirst: bool) -> tuple[str, int]:
+    """The text with nothing left to guess, and its year if that had two digits."""
+    if not date or not date["year"]:
+        return date[0] if date else "", 0
+    latest = datetime.date.today().year + 1  # samples lie in the past, give or take a schedule
+    year = latest - (latest - int(date["year"])) % 100 if len(date["year"]) == 2 else 0
+    text = f"{date[0][: date.start('year')]}{year or date['year']}"
+    if date["first"]:
+        day, month = date.group("first", "second")[:: 1 if dayfirst else -1]
+        text = f"{year or date['year']}-{month}-{day}"
+    return text + date[0][date.end("year") :] if is_date(text) else "", year
 
 
 def from_numbers(numbers: Floats) -> tuple[NDArray[Any], str] | None:
     """The dates behind a date column's numbers, and their form, if they all have one."""
     known = numbers[~np.isnan(numbers)]
     if ((known > 10_000) & (known < 80_000)).all():  # 1927 to 2119
-        seconds = pd.to_timedelta(np.round(numbers * 86_400), unit="s")
-        dates = pd.Timestamp("1899-12-30") + seconds
+        dates = pd.Timestamp("1899-12-30") + pd.to_timedelta(np.round(numbers * 86_400), unit="s")
         return dates.as_unit("us").to_numpy(), "a spreadsheet's day numbers"
     if ((known > 1800_00_00) & (known < 2200_00_00) & (known == known.round())).all():
         dates = pd.to_datetime([f"{n:.0f}" for n in numbers], format="%Y%m%d", errors="coerce")

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import listing
+from jagsflow.data.columns import Distinct
 from jagsflow.data.findings import Findings
-from jagsflow.data.notation.cells import SAS_ZERO, Distinct
+from jagsflow.data.notation.cells import SAS_ZERO
 from jagsflow.data.notation.numerals import BLANKS, tidy
 from jagsflow.data.notation.results import KNOWN_CODES, LOW, USGS_REMARK, Kind, read_codes
 from jagsflow.data.syntax import quote_name
@@ -22,15 +23,21 @@ _NO = ["0", "false", "f", "no", "n", "falsch", "nein", "faux", "non"]
 YES_NO = dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0)
 CENS = {"-1": -1, "left": -1, "0": 0, "none": 0, "1": 1, "right": 1}
 
-# Some registries number their words, as in 1:DECEASED.
+# The one vocabulary of statuses. Some registries number their words, as in 1:DECEASED.
+_DEAD = r"dead|died|death|deceased|verstorben|tot|d[ée]c[ée]d[ée]e?|décès|fallecid[oa]|muert[oa]"
+_ALIVE = r"alive|living$|lebend|lebt|vivante?|viv[oa]"
+_CENSORED = r"(?:right.)?censored|zensiert|censur(?:ée?|ad[oa]|at[oa])|suspen(?:ded|sions?)$"
+_NUMBERED = r"(?:\d ?[:=-] ?)?(?:{})(?!\w)"
 EVENT = re.compile(
-    r"(?:\d ?[:=-] ?)?(?:dead|died|death|deceased|event|fail(?:ed|ure)?|relapsed?"
-    r"|recur(?:red|rence)|progress(?:ed|ion))"
+    _NUMBERED.format(
+        rf"{_DEAD}|event|fail(?:ed|ure)?|relapsed?|recur(?:red|rence)|progress(?:ed|ion)|ausfall"
+    )
 )
-NO_EVENT = re.compile(
-    r"(?:\d ?[:=-] ?)?(?:alive|living|survived|(?:right.)?censored|no (?:event|failure|relapse)"
-    r"|running|suspen(?:ded|sion)|lost to follow.?up)"
-)
+_NO_EVENT = r"survived|no (?:event|failure|relapse)|(?:still )?running|lost to follow.?up"
+NO_EVENT = re.compile(_NUMBERED.format(f"{_ALIVE}|{_CENSORED}|{_NO_EVENT}"))
+CENSORED = re.compile(_NUMBERED.format(_CENSORED))
+# Failed or Running alone could be about anything.
+SURE_STATUS = re.compile(_NUMBERED.format(f"{_DEAD}|{_ALIVE}"))
 UNKNOWN = BLANKS | {"unknown", "not known", "missing", "?"}
 _UNCENSORED = {"uncensored", "not censored", "observed", "measured", "quantified", "exact"}
 _IS_ABSENT = {"negative": True, "absent": True, "positive": False, "present": False}
@@ -101,16 +108,19 @@ def read_status(name: str, column: pd.Series, findings: Findings, side: Kind) ->
         return status
     # With 0, 1 and 2 together no row's meaning is known, so all are refused.
     mixed = ~np.isnan(status) & (status == 0).any()
-    findings.refuse(mixed, f"{name} mixes the codes 0, 1 and 2", remedy.format(equals(name, 2)))
+    findings.refuse(mixed, f"{name} mixes the codes 0, 1 and 2", remedy.format(is_among(name, [2])))
     return status - 1
 
 
-def equals(name: str, cell: object) -> str:
-    """The comparison that picks out a cell, as a formula needs it."""
-    if not isinstance(cell, str):
-        return f"{quote_name(name)} == {word(cell)}"
-    mark = "'" if '"' in cell else '"'
-    return f"{quote_name(name)} == {mark}{tidy(cell)}{mark}"
+def is_among(name: str, cells: list[object]) -> str:
+    """The comparison that picks out some cells, as a formula needs it."""
+
+    def spelt(cell: object) -> str:
+        mark = "'" if '"' in str(cell) else '"'
+        return f"{mark}{tidy(cell)}{mark}" if isinstance(cell, str) else word(cell)
+
+    listed = ", ".join(map(spelt, cells))
+    return quote_name(name) + (f" %in% c({listed})" if cells[1:] else f" == {listed}")
 
 
 @lru_cache(maxsize=4096)
@@ -160,7 +170,7 @@ def _decode(
     codes = [np.nan if each in UNKNOWN and code(each) is None else code(each) for each in words]
     if odd := [cell for cell, each in zip(distinct.cells, codes, strict=True) if each is None]:
         events = [cell for cell in distinct.cells if EVENT.match(word(cell))]
-        remedy = remedy.format(equals(name, [*events, *odd][0]))
+        remedy = remedy.format(is_among(name, [*events, *odd][:1]))
         rows = np.array([each is None for each in codes])[distinct.places]
         findings.refuse(rows, f"{name} has an unknown flag", remedy, column)
     return np.array(codes, dtype=float)[distinct.places]

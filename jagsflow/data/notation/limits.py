@@ -10,6 +10,8 @@ from jagsflow.data.notation.cells import Cells
 from jagsflow.data.notation.names import names_detection, names_quantitation
 from jagsflow.data.notation.results import Kind
 
+_ROUNDING = 0.03  # by which ratios of numbers with two or three digits differ
+
 
 class Limit(NamedTuple):
     """A limit for each row, NaN where there is none, and how the user wrote it."""
@@ -18,19 +20,24 @@ class Limit(NamedTuple):
     text: str
 
 
-def is_fraction(numbers: Floats, limits: Floats) -> Mask:
-    """Where a number is half of its limit or 1/√2 of it, in full or rounded as labs round."""
-    found = np.zeros(len(numbers), dtype=bool)
-    rows = np.flatnonzero((numbers < limits) & (numbers > 0.4 * limits))
-    number = numbers[rows]
-    for exact in (limits[rows] / 2, limits[rows] / 2**0.5):
-        first = 10 ** np.floor(np.log10(exact))
-        near = abs(number / exact - 1) < 2e-3
-        for step in (first, first / 10):
-            near |= abs(number - step * np.floor(exact / step + 0.5 + 1e-9)) < 1e-6 * number
-        # Beside a limit of 5, a 4 is more likely a limit of its own.
-        found[rows] |= near & (abs(number / exact - 1) < np.where(number % 1, 0.16, 0.02))
-    return found
+def is_fraction(numbers: Floats, limits: Floats, share: float) -> Mask:
+    """Where a number is this share of its limit, in full or rounded as labs round."""
+    exact = np.where(limits > 0, limits * share, np.nan)
+    first = 10 ** np.floor(np.log10(exact))
+    off = abs(numbers / exact - 1)
+    near = off < 2e-3
+    for step in (first, first / 10):
+        near |= abs(numbers - step * np.floor(exact / step + 0.5 + 1e-9)) < 1e-6 * numbers
+    # Beside a limit of 5, a 4 is more likely a limit of its own.
+    return (off < 1e-6) | (near & (share < 1) & (off < np.where(numbers % 1, 0.16, 0.02)))
+
+
+def on_one_ratio(ratios: Floats) -> Mask:
+    """The rows on the commonest ratio between 0 and 1, give or take rounding, if two share one."""
+    under = np.sort(ratios[(ratios > 0) & (ratios < 1)])
+    sharing = under.searchsorted(under * (1 + _ROUNDING)) - np.arange(len(under))
+    least = under[sharing.argmax()] if sharing.max(initial=0) > 1 else np.nan
+    return (ratios >= least) & (ratios < min(least * (1 + _ROUNDING), 1))
 
 
 def blanks_as_non_detects(cells: Cells, limit: Floats, drop: bool, findings: Findings) -> Mask:
@@ -118,7 +125,13 @@ def _fill(cells: Cells, rows: Mask, limit: Limit, flagged: Mask, findings: Findi
     number, limits = cells.number, limit.values
     if (candidates := rows & flagged & (limits > 0) & (number < limits)).any():
         # Beside a flag, these stand in for the value, and are no limit of its own.
-        stand_in = candidates & ((number <= 0) | is_fraction(number, limits))
+        halves = is_fraction(number, limits, 0.5) | is_fraction(number, limits, 0.5**0.5)
+        stand_in = candidates & ((number <= 0) | halves)
+        ratios = number[candidates] / limits[candidates]
+        is_alike = on_one_ratio(ratios).all() or (
+            ratios[1:].any() and not np.ptp(number[candidates])
+        )
+        stand_in = candidates if is_alike else stand_in
         findings.note(stand_in, f"given the limit {limit.text} in place of a filled-in number")
         number = np.where(stand_in, np.nan, number)
     own = rows & ((number < limits) | (number > limits))

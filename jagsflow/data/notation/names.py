@@ -9,19 +9,21 @@ from jagsflow.data.notation.numerals import tidy
 
 _WORD_BREAK = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
-    r"|(?<=[a-z]{2})(?=(?:flag|qual|cens?|units?|code)\b)"
+    r"|(?<=[a-z]{2})(?=(?:flag|qual|units?|code)\b)"
 )
 _IDENTIFIERS = {"id", "code", "cd", "no", "number", "notation", "key"}
-_LIMIT = re.compile(r"limits?|l?lo[dqr]|[mi]?dl|[mlc]?rl|[pme]?ql")
+_LIMIT = re.compile(r"limit[es]?|\w*gren[sz]e?|[lu]?lo[dqr]|[mi]?dl|[mlc]?rl|[pme]?ql|l[dq]|bg|nwg")
 _QUANTITATION = re.compile(r"l?lo[qr]|[mlc]?rl|[pme]?ql|quant\w*|report\w*")
 _DETECTION = re.compile(r"l?lod|[mi]?dl|detect\w*")
 _TIME = re.compile(
-    r"time|day|week|month|year|hour|cycle|surv|duration|life|follow|tenure"
-    r"|\b(?:t|tte|fu|os|[pdre]fs|aval|stop|exit|hrs|yrs|mos)\b"
+    r"time|day|week|month|year|hour|cycle|surv|duration|life|follow|tenure|zeit|dauer|dur[ée]e"
+    r"|\b(?:t|tte|fu|os|[pdre]fs|aval|stop|exit|hrs|yrs|mos|mileage|temps|tiempo|tempo|délai"
+    r"|tagen?|jours|d[ií]as|giorni|wochen|semaines|monate|mois|mes(?:es|i)|stunden|heures|horas)\b"
 )
 # Sharing one of these ties no two columns together: Lab Flag is not about Lab ID.
 _GENERIC = re.compile(
-    r"column|lab|data|results?|measure(?:ment)?|sample|value|conc(?:entration)?|is|d|q|dq|id|code"
+    r"column|lab|data|r[eé]sult\w*|measure(?:ment)?|sample|val(?:ue|eur|ore?)?|\w*wert|waarde|aval"
+    r"|ergebnis|[ck]on[cz](?:entra\w+)?|is|d|q|dq|id|code"
     r"|cd|flags?|qual\w*|remarks?|cen\w*|nd|detect\w*|quant\w*|report\w*|method|below|units?|uom"
     rf"|name|label|notation|text|status|of|{_LIMIT.pattern}"
 )
@@ -42,6 +44,11 @@ def subject(name: str) -> frozenset[str]:
     found = frozenset(word for word in words if not _GENERIC.fullmatch(word))
     # In Q_2, the number only tells repeated names apart.
     return frozenset() if all(word.isdigit() and len(word) < 4 for word in found) else found
+
+
+def names_no_subject(name: str) -> bool:
+    """Whether it could be any quantity, as `result`, `conc` and `y` could."""
+    return not subject(name) or not name[1:]
 
 
 def like_labels(labels: Iterable[str]) -> list[list[str]]:
@@ -74,19 +81,21 @@ def names_time(name: str) -> bool:
     return words not in ("year", "month") and _TIME.search(words) is not None
 
 
-_FILLER = "(?:is|was|true|flag|fl|ind|indicator|code|cd|yn|lab|data|result|sample|value|text)*"
+_FILLER = "(?:is|was|true|flag|fl|ind|indicator|code|cd|yn|lab|data|result|sample|value|text"
+_FILLER += "|overall|patient|fu|any|occurred|state)*"
 _ROLES = {
-    "censored": r"(?:left|right)?(?:censored|cnsr)",
-    "cens": r"(?:left|right)?cen(?:s|sor|soring)?(?:status)?",  # often 1 for an event
+    "censored": r"(?:left|right)?(?:censored|cnsr|zensiert|censur(?:ée?|ad[oa]|at[oa]))",
+    "cens": r"(?:left|right)?[cz]en(?:s|sor|soring|sure?|sura)?(?:status)?",  # often 1 for an event
     "below": r"nd|no[nt]detect(?:ed|s)?|bdl|blq|bql|blo[dq]"
     r"|(?:below|under|lessthan|lt)(?:l?lo[dq]|[m]?dl|rl|detection|limit)*",
     "detected": r"det|detect(?:ed|ion|s)?(?:condition)?|above(?:lod|loq|dl)",
-    "alive": r"alive|living|survived",
+    "alive": r"alive|living|survived|suspen(?:ded|sions?)|running|runout|unfailed",
     "event": r"(?:status|event|dead|death|died|deceased|mortality|fail(?:ed|ure)?|relapsed?"
     r"|recur(?:red|rence)?|progress(?:ed|ion)|outcome|churn(?:ed)?|stat|delta|observed"
-    r"|vital|overall|survival|patient|fu|os|[pdre]fs|any|occurred|state)+|e",
+    r"|vital|survival|os|[pdre]fs"
+    r"|statut|estado|ereignis|[ée]v[ée]nement|evento|tod|verstorben|d[ée]c[èe]s|ausfall)+|e",
     "qualifier": r"(?:measure|interpreted|validator)?"
-    r"(?:q|dq|qual(?:ifier)?s?|flags?|remarks?|rmk|sign|operator|prefix)\d?",
+    r"(?:q|dq|qual(?:ifier)?s?|flags?|remarks?|rmk|sign|operator|prefix)",
 }
 _ROLE = re.compile(
     f"{_FILLER}(?:{'|'.join(f'(?P<{role}>{words})' for role, words in _ROLES.items())}){_FILLER}"
@@ -107,7 +116,7 @@ def flag_role(flag: str, name: str) -> str:
     squashed, stem = "".join(words), "".join(own[:1])
     rests = [squashed, squashed.removeprefix(stem), squashed.removesuffix(stem)]
     rests.append("".join(w for w in words if w not in own and not (w[1:] and stem.endswith(w))))
-    if not subject(name) or not name[1:]:  # `conc` or `y` may be any analyte
+    if names_no_subject(name):
         rests.append("".join(words[1:]) if words[-1:] in (("cen",), ("cens",)) else "")
     for rest in dict.fromkeys(rests):
         if len(rest) < 40 and (found := _ROLE.fullmatch(rest)):
@@ -115,7 +124,9 @@ def flag_role(flag: str, name: str) -> str:
     if not names_time(name) or not words:
         return ""
     # Beside a time, one word is enough, and so is the time's own: os for os_months.
-    if said := [role for word in words for role in ("censored", "cens") if _is(role, word)]:
+    if said := [
+        role for word in words for role in ("censored", "cens") if _is(role, word) and word != "cen"
+    ]:
         return said[0]
     is_own = {*words} < {*own} and not names_time(flag)
     return "event" if is_own or {"death", "died", "dead"} & {*words} else ""

@@ -10,6 +10,7 @@ from jagsflow.core.errors import DataError
 # Loose on purpose: it finds where a number lies, and `readings` judges it.
 NUMERAL = r"[-+]?(?:\d+(?:[.,]\d+|[ ']\d{3}(?!\d))*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
 
+DECIMAL_REMEDY = 'Say which mark is the decimal one: decimal="," or decimal="." (--decimal).'
 BLANKS = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "null", "none", "-", "--", "."})
 
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
@@ -53,9 +54,12 @@ def readings(numeral: str) -> dict[str, str]:
     }
 
 
-def is_ambiguous(numeral: str) -> bool:
-    """Whether it is like 1,234 or 1.234, which the two marks read a thousandfold apart."""
-    return len(set(readings(numeral).values())) == 2
+def misfit(mark: str | None) -> tuple[str, str]:
+    """What is wrong with a numeral that `to_python` cannot read under this mark, and the remedy."""
+    if mark is None:
+        return "is ambiguous between a decimal mark and a thousands separator", DECIMAL_REMEDY
+    what = f"is not a number with a decimal {'comma' if mark == ',' else 'point'}"
+    return what, "Use one decimal mark in the whole column."
 
 
 def count_marks(numerals: Iterable[str]) -> Counter[str]:

@@ -21,8 +21,13 @@ class Kind(IntEnum):
     ABSENT = 7  # rejected, or never analysed: unlike a blank, it cannot be a non-detect
     UNREADABLE = 8
 
+    @property
+    def is_low(self) -> bool:
+        """Whether the value is under a limit."""
+        return Kind.BELOW <= self <= Kind.TRACE
 
-LOW = frozenset({Kind.BELOW, Kind.UNQUANTIFIED, Kind.TRACE})
+
+LOW = frozenset(kind for kind in Kind if kind.is_low)
 CENSORED = LOW | {Kind.ABOVE, Kind.BETWEEN}
 
 
@@ -42,17 +47,19 @@ KNOWN_CODES = (
 _CODES = {
     **dict.fromkeys(["u", "uj", "k", "lt", "nd", "<", "<=", "=<", "≤"], Kind.BELOW),
     **dict.fromkeys(["gt", "tntc", ">", ">=", "=>", "≥"], Kind.ABOVE),
-    **dict.fromkeys(["j", "j+", "j-", "=", "detect", "detected"], Kind.MEASURED),
+    **dict.fromkeys(["j", "j+", "j-", "=", "==", "detect", "detected"], Kind.MEASURED),
     **dict.fromkeys(["dnq", "trace"], Kind.TRACE),
     "blq": Kind.UNQUANTIFIED,
     "r": Kind.ABSENT,
 }
 _UNDER = r"(?:< ?|\b(?:below|under|less than) (?:the )?(?:lower |method )?|\bb)"
+_DETECTED_BUT = r"\b(?:detected|present),? but "
 _QUANTITATION = r"(?:reporting|quanti[a-z]+ion)"
 # Longer ways to say what a code says. The order matters where one phrase holds another.
 _PHRASES = {
     "dnq": r"\b(?:detected,? (?:but )?not quantifi[a-z]+|present below quanti[a-z]+ion limit)",
-    "blq": rf"{_UNDER}(?:l?lo[qr]|m?rl|[pm]?ql|lq|(?:limit of )?{_QUANTITATION}(?: limit)?)\b",
+    "blq": rf"(?:{_DETECTED_BUT})?{_UNDER}(?:l?lo[qr]|m?rl|[pm]?ql|lq|(?:limit of )?{_QUANTITATION}"
+    rf"(?: limit)?)\b|{_DETECTED_BUT}(?:<|below|less than)",
     "nd": rf"{_UNDER}(?:l?lod|[mi]?dl|(?:limit of )?detection(?: limit)?)\b|\bb\.d\.l\b\.?"
     r"|\bn[./ ]? ?d\b\.?|\b(?:non[- ]?detect(?:ed)?|not detected|undetected)\b",
     "=": r"\bat or above (?:the )?detection limit",
@@ -65,7 +72,7 @@ _ABSENT = re.compile(
     r"ns|nr|missing|rejected|excluded|no sample|not (?:reported|analy[sz]ed|sampled)"
 )
 _SINGLE = re.compile(rf"([^\d]*?) ?({NUMERAL}) ?(.*)")
-_MARK = re.compile(r"[*†‡]+")
+_MARK = re.compile(r"[*†‡§#¹²³⁴-⁹ᵃᵇᶜᵈ]+")
 _RANGE = re.compile(rf"[\[(] ?({NUMERAL}) ?(?:-|;|, |to) ?({NUMERAL}) ?[\])] ?(.*)")
 
 
@@ -89,6 +96,12 @@ def mentions_non_detect(text: str) -> bool:
     """Whether a comment has a phrase such as "not detected" among its other words."""
     found = _PHRASE.search(text.lower())
     return bool(found and len(found[0]) > 8 and _CODES[_as_code(found).strip()] in LOW)
+
+
+def footnote_mark(text: str) -> str:
+    """The mark, such as `*`, that alone keeps a cell from being a result, or ""."""
+    found = _MARK.search(text)
+    return found[0] if found and read_notation(_MARK.sub("", text)).numerals else ""
 
 
 def _as_code(phrase: re.Match[str]) -> str:

@@ -2,12 +2,17 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
 
-from jagsflow.core.errors import ModelError
+import numpy as np
+import pandas as pd
+
+from jagsflow.core.errors import DataError, ModelError, listing, name_rows
+from jagsflow.data.columns import Distinct
 from jagsflow.data.notation.numerals import NUMERAL, tidy, to_python
 
 _AMOUNT = r"[pnuµμmck]?(?:g|mol|eq|ci|bq|s|l|m)|mcg|m?i?u|cfu|ufc|kbe|mpn|npp|pfu|[#f1]|no\.?|gc"
@@ -78,9 +83,26 @@ def dimension(unit: str) -> tuple[str, int]:
     return f"{amount}/{base} {basis}", _PREFIXES[prefix] - power
 
 
-def unit_key(unit: str) -> tuple[str, int]:
-    """The same for every way to write one unit: µg/L, ug/l and ng/mL; µS/cm and umho/cm."""
-    return dimension(unit)
+def one_unit(name: str, columns: Sequence[Distinct], labels: pd.Index) -> str | None:
+    """The unit that these columns of unit names agree on, if they name any. Several are refused."""
+    spellings: dict[tuple[str, int], list[str]] = {}
+    for spelling in (each for column in columns for each in column.present()):
+        spellings.setdefault(dimension(spelling), []).append(spelling)
+    if len(spellings) < 2:
+        return next((same[0] for same in spellings.values()), None)
+
+    def where(same: list[str]) -> str:
+        found = [(column.name, column.each(same.__contains__)) for column in columns]
+        sources = dict.fromkeys(source for source, rows in found if rows.any())
+        rows = name_rows(labels[np.any([rows for _, rows in found], axis=0)])
+        several = len({source for source, _ in found}) > 1
+        return f"{same[0]} in {f'the column {listing(sources)}, ' * several}{rows}"
+
+    raise DataError(
+        f"{name} mixes {len(spellings)} units: {'; '.join(map(where, [*spellings.values()][:6]))}. "
+        "Convert them to one unit and correct what states it, keep only the rows of one, or fit "
+        "each apart with by= (--by)."
+    )
 
 
 def _abbreviated(text: str) -> str:

@@ -8,10 +8,13 @@ import pandas as pd
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.notes import Note
+from jagsflow.data.columns import Distinct
+from jagsflow.data.evidence.weights import Results
 from jagsflow.data.findings import Findings, Mask
 from jagsflow.data.notation import flags, limits
-from jagsflow.data.notation.cells import OR_EQUAL, Cells, Distinct, read_cells, read_numbers
+from jagsflow.data.notation.cells import OR_EQUAL, Cells, read_cells, read_numbers
 from jagsflow.data.notation.limits import Limit
+from jagsflow.data.notation.names import names_time
 from jagsflow.data.notation.results import CENSORED, LOW, Kind
 from jagsflow.data.response.blanks import settle_blanks
 from jagsflow.data.response.conditions import SENSES, read_condition
@@ -36,6 +39,7 @@ class BoundsReader:
     units: list[Distinct] = field(default_factory=list)
     closed: tuple[Mask, Mask] = field(init=False)
     limit: Limit | None = None
+    results: Results = field(init=False)
 
     def read(self) -> tuple[Floats, Floats]:
         terms = self.spelling.terms
@@ -68,6 +72,11 @@ class BoundsReader:
             self._apply_limits(cells, self.limit, given, ~written)
         self._note_absent(cells.are(Kind.ABSENT))
         lower, upper = cells.bounds(self.findings)
+        kinds = np.where(cells.low | cells.are(Kind.BETWEEN), Kind.BELOW, cells.kind)
+        kinds = np.where(self.findings.refused, Kind.ABSENT, kinds).astype(np.int8)
+        numbers = np.where(kinds == Kind.ABSENT, np.nan, cells.number)
+        is_time = is_time or names_time(name)
+        self.results = Results(name, numbers, kinds, cells.censored & ~written, self.limit, is_time)
         self.closed = cells.closed | cells.are(Kind.BETWEEN), cells.closed | ranged
         if step:
             self.closed = np.ones_like(ranged), cells.closed
@@ -128,7 +137,7 @@ class BoundsReader:
             flag = flags.read_cens(name, self.table[name], self.findings)
             sides = [(Kind.BELOW, -1, f"{name} is -1"), (Kind.ABOVE, 1, f"{name} is 1")]
         else:
-            flag = read_condition(keyword, term, cells.name, self.table, self.findings)
+            flag = read_condition(keyword, term, self.table, self.findings)
             side, censors = SENSES[keyword]
             said = "says so" if term.column and "status" in keyword else f"is {censors}".lower()
             sides = [(side, int(censors), f"{name} {said}")]

@@ -8,10 +8,10 @@ import pandas as pd
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError
 from jagsflow.data import syntax
+from jagsflow.data.columns import Distinct
 from jagsflow.data.findings import Findings
 from jagsflow.data.notation import flags
-from jagsflow.data.notation.cells import Distinct, read_numbers
-from jagsflow.data.notation.names import flag_role
+from jagsflow.data.notation.cells import read_numbers
 from jagsflow.data.notation.numerals import BLANKS
 from jagsflow.data.notation.results import Kind
 from jagsflow.data.syntax import Node
@@ -24,50 +24,16 @@ SENSES = {
     "left_status": (Kind.BELOW, False),
     "right_status": (Kind.ABOVE, False),
 }
-_NAMES_CENSORED = {"censored": True, "below": True, "alive": True, "detected": False}
 
 
-def read_condition(
-    keyword: str, term: Node, value: str, table: pd.DataFrame, findings: Findings
-) -> Floats:
-    """`value` names the column that the condition is about."""
+def read_condition(keyword: str, term: Node, table: pd.DataFrame, findings: Findings) -> Floats:
+    """1 where the condition holds, 0 where it does not, and NaN where that is unknown."""
     (side, censors), is_status = SENSES[keyword], keyword.endswith("status")
     column = table[term.column] if term.column else _Condition(table, findings, is_status)(term)
     name = term.column or term.text
     if is_status:
-        truth = flags.read_status(name, column, findings, side)
-    else:
-        truth = flags.read_flag(name, column, findings, side, censors)
-    if term.column:
-        _check_sense(keyword, value, column, truth, findings)
-    return truth
-
-
-def _check_sense(
-    keyword: str, value: str, column: pd.Series, truth: Floats, findings: Findings
-) -> None:
-    """Stop a column of 0 and 1 whose name says the opposite of its place in the formula."""
-    name, (side, censors) = str(column.name), SENSES[keyword]
-    role = flag_role(name, value) or flag_role(name, "time" if "status" in keyword else value)
-    says = False if role == "event" and side is Kind.ABOVE else _NAMES_CENSORED.get(role)
-    is_unsure = role == "cens" and keyword.endswith("status")
-    if not (is_unsure or says is (not censors)) or not (known := ~np.isnan(truth)).any():
-        return
-    first = column.iloc[known.argmax()]
-    if flags.word(first) not in flags.YES_NO:  # words speak for themselves
-        return
-    yes, no = ("an event", "a censored time")[:: -1 if censors else 1]
-    if side is Kind.BELOW and not keyword.endswith("status"):
-        yes, no = ("a detected value", "a non-detect")[:: -1 if censors else 1]
-    one, zero = flags.equals(name, 1), flags.equals(name, 0)
-    call = f"Surv({syntax.quote_name(value)}, {{}})" if "status" in keyword else f"{keyword}={{}}"
-    remedy = f"Write {call.format(zero)} if 1 marks {no}, or {call.format(one)} if it marks {yes}."
-    if is_unsure:
-        what = f"read as events because {name} is 1, though its name speaks of censoring"
-        findings.caution(truth == 1, what, remedy)
-    else:
-        what = f"The formula takes a 1 in {name} for {yes}, but its name says the opposite,"
-        findings.refuse(known, what, remedy)
+        return flags.read_status(name, column, findings, side)
+    return flags.read_flag(name, column, findings, side, censors)
 
 
 class _Condition:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,19 +11,19 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, listing, name_rows
 from jagsflow.core.notes import Note
 from jagsflow.data.censored import Censored, check_bounds
-from jagsflow.data.columns import aligned
+from jagsflow.data.columns import Distinct, aligned
+from jagsflow.data.evidence.contents import Contents
+from jagsflow.data.evidence.strata import find_strata
+from jagsflow.data.evidence.unit_columns import find_units, reported_units
 from jagsflow.data.findings import Findings, Mask
-from jagsflow.data.notation.cells import Distinct, read_numbers
+from jagsflow.data.notation.cells import read_numbers
 from jagsflow.data.notation.doubts import raise_doubts
-from jagsflow.data.related.contents import Contents
-from jagsflow.data.related.strata import find_strata
-from jagsflow.data.related.substitutes import Substitutes, find_substitutes
-from jagsflow.data.related.unit_columns import find_units, reported_units
+from jagsflow.data.notation.units import is_concentration
 from jagsflow.data.response.bounds import BoundsReader
+from jagsflow.data.response.guards import Guard, check_predictor
 from jagsflow.data.response.response import Response
-from jagsflow.data.response.spelling import FLAGS, LIMITS, Spelling, read_spelling
+from jagsflow.data.response.spelling import LIMITS, Spelling, read_spelling
 from jagsflow.data.response.support import as_counts, as_positive
-from jagsflow.data.response.unused_flags import check_predictor, check_response
 
 
 class _Part(NamedTuple):
@@ -33,7 +32,7 @@ class _Part(NamedTuple):
     lower: Floats
     upper: Floats
     units: list[Distinct]
-    substitutes: Substitutes | None
+    guard: Guard | None
 
 
 def read_response(
@@ -72,7 +71,7 @@ def read_response(
     parts = []
     for each in spelling.parts or [spelling]:
         reader = BoundsReader(each, contents.table, findings, drop_blanks=missing == "drop")
-        parts.append(_read_part(reader, contents, counts))
+        parts.append(_read_part(reader, contents, counts, lenient))
     lower, upper = parts[0][:2]
     if spelling.parts:
         lower, upper = _add_up(spelling, parts, positive or counts, findings)
@@ -95,6 +94,10 @@ def read_response(
     def of_usable(columns: list[Distinct]) -> tuple[Distinct, ...]:
         return tuple(columns if usable.all() else [each.only(usable) for each in columns])
 
+    units = of_usable([each for part in parts for each in part.units])
+    is_amount = any(is_concentration(unit) for each in units for unit in each.present())
+    is_lab = is_amount or bool((np.isinf(lower) & usable).any())
+    strata = find_strata(contents, predictors, spelling.name, is_lab)
     response = Response(
         Censored.unchecked(lower, upper),
         spelling.name,
@@ -103,17 +106,13 @@ def read_response(
         findings,
         entry,
         notes,
-        of_usable([each for part in parts for each in part.units]),
+        units,
         of_usable(reported_units(contents)),
-        of_usable(find_strata(contents, predictors)),
-        tuple(part.substitutes for part in parts if part.substitutes),
-        pool,
+        of_usable([each.labels for each in strata]),
+        tuple(part.guard for part in parts if part.guard and lenient),
+        {each.labels.name: 0 if pool else each.weight for each in strata},
     )
-    if not lenient:
-        return response.judged()
-    for substitutes in response.substitutes:  # a small group may hide what the table shows
-        substitutes.refuse(findings)
-    return response
+    return response if lenient else response.judged()
 
 
 def read_beside(
@@ -157,30 +156,21 @@ def _as_column(column: Any) -> Any:
     return column
 
 
-def _read_part(reader: BoundsReader, contents: Contents, counts: bool) -> _Part:
+def _read_part(reader: BoundsReader, contents: Contents, counts: bool, by_group: bool) -> _Part:
     spelling, findings, terms = reader.spelling, reader.findings, reader.spelling.terms
     lower, upper = reader.read()
     check_bounds(lower, upper, findings, spelling.name)
-    substitutes = None
-    insists = spelling.function == "censored" and len(terms) == 1
-    if "value" in terms and spelling.function != "Surv" and not insists:
-        is_value = (lower * spelling.step if spelling.step else lower) == upper
-        values = np.where(is_value, lower, np.nan)
-        check_response(spelling, contents, values, (lower, upper), counts, findings)
-        if not counts:
-            written = np.isfinite(upper) & ~is_value
-            is_flagged = bool((terms.keys() & FLAGS) - {"right"})
-            substitutes = find_substitutes(
-                spelling.name, values, written, reader.limit, is_flagged, contents, findings
-            )
-            substitutes = replace(substitutes, is_titre=bool(spelling.step))
+    guard, insists = None, spelling.function in ("censored", "Surv") and len(terms) == 1
+    if hasattr(reader, "results") and not insists:
+        guard = Guard(spelling, reader.results, contents, by_group=by_group)
+        guard.check(findings)
     if counts:
         lower, upper = as_counts(spelling.name, lower, upper, reader.closed, findings)
     amounts = [terms[key].column for key in ("value", "lower", "upper", "entry") if key in terms]
     limits = [terms[key].column for key in LIMITS if key in terms and terms[key].column]
     own, of_limits = find_units(contents, amounts, limits)
     units = [*reader.units, *own, *(each.only(lower != upper) for each in of_limits)]
-    return _Part(lower, upper, units, substitutes)
+    return _Part(lower, upper, units, guard)
 
 
 def _add_up(

@@ -9,13 +9,18 @@ from numpy.typing import ArrayLike
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, listing
-from jagsflow.core.notes import Note
+from jagsflow.core.notes import Caution, Note
 from jagsflow.data.censored import Censored
+from jagsflow.data.columns import Distinct
+from jagsflow.data.evidence.weights import GUESS, PROOF
 from jagsflow.data.findings import Findings
-from jagsflow.data.notation.cells import Distinct
-from jagsflow.data.notation.row_units import one_unit
-from jagsflow.data.notation.units import dimension
-from jagsflow.data.related.substitutes import Substitutes
+from jagsflow.data.notation.units import dimension, one_unit
+from jagsflow.data.response.guards import Guard
+
+_UNPOOL = (
+    "Fit each apart with by= (--by), make the column a predictor, or pass pool=True (--pool) if "
+    "they belong together."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +42,8 @@ class Response:
     row_units: tuple[Distinct, ...] = field(default=(), repr=False)
     reported_units: tuple[Distinct, ...] = field(default=(), repr=False)
     strata: tuple[Distinct, ...] = field(default=(), repr=False)
-    substitutes: tuple[Substitutes, ...] = field(default=(), repr=False)
-    pool: bool = field(default=False, repr=False)
+    guards: tuple[Guard, ...] = field(default=(), repr=False)
+    strata_weights: dict[str, int] = field(default_factory=dict, repr=False)  # 0 if pooled at will
     predictors: tuple["Response", ...] = field(default=(), repr=False)
 
     @cached_property
@@ -48,8 +53,8 @@ class Response:
         own = (
             *self.column_notes,
             *(note.as_note(labels) for note in self.findings.notes),
-            *(Note(f"The rows pool {kinds}.", "pooled") for kinds in self._pooled()),
-            *(caution for each in self.substitutes for caution in each.cautions(labels)),
+            *(Note(f"The rows pool {kinds}.", "pooled") for kinds in self._pooled(0)),
+            *(Caution(f"The rows may pool {k}. {_UNPOOL}", "pooled") for k in self._pooled(GUESS)),
         )
         return *own, *(note for each in self.predictors for note in each.notes if note not in own)
 
@@ -74,37 +79,35 @@ class Response:
         """The response of some rows, with its own notes and unit. Their problems are raised."""
         rows = np.asarray(positions)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
+        findings = self.findings.take(rows)
+        for guard in self.guards:
+            guard.check_group(rows, findings)
         return replace(
             self,
             values=self.values[rows],
-            findings=self.findings.take(rows),
+            findings=findings,
             entry=None if self.entry is None else self.entry[rows],
             row_units=tuple(each.take(rows) for each in self.row_units),
             reported_units=tuple(each.take(rows) for each in self.reported_units),
             strata=tuple(each.take(rows) for each in self.strata),
-            substitutes=tuple(each.take(rows) for each in self.substitutes),
+            guards=(),
             predictors=tuple(each.take(rows) for each in self.predictors),
         ).judged()
 
     def judged(self) -> Self:
         """Raise what stops these rows from being fitted together, and settle their unit."""
-        for each in self.substitutes:
-            each.refuse(self.findings)
         self.findings.raise_problems()
         unit = one_unit(self.name, self.row_units, self.findings.labels)
-        if not self.pool and (pooled := self._pooled()):
-            raise DataError(
-                f"The rows pool {'; and '.join(pooled)}. Fit each apart with by= (--by), make "
-                "the column a predictor, or pass pool=True (--pool) if they belong together."
-            )
+        if pooled := self._pooled(PROOF):
+            raise DataError(f"The rows pool {'; and '.join(pooled)}. {_UNPOOL}")
         if self.values.missing.all():
             raise DataError(" ".join([f"{self.name} has no rows with a value.", *self.notes]))
         return replace(self, unit=unit)
 
-    def _pooled(self) -> list[str]:
+    def _pooled(self, weight: int) -> list[str]:
         kinds = {each.name: each.present() for each in self.strata}
         return [
             f"several kinds of {name}: {listing(levels)}"
             for name, levels in kinds.items()
-            if len(levels) > 1
+            if len(levels) > 1 and self.strata_weights[name] == weight
         ]

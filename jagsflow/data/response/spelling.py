@@ -42,6 +42,12 @@ class Spelling(NamedTuple):
         return tuple(dict.fromkeys(filter(None, every)))
 
     @property
+    def flags(self) -> list[str]:
+        """The columns that say which rows are censored."""
+        terms = [term for key, term in self.terms.items() if key in {*FLAGS, *_CONDITIONS}]
+        return [node.column for term in terms for node in term.walk() if node.column]
+
+    @property
     def name(self) -> str:
         if self.parts:
             return f"total({', '.join(part.name for part in self.parts)})"
@@ -147,7 +153,7 @@ def _number(node: Node) -> float:
 
     try:
         value = syntax.evaluate(node, lambda _: math.nan, call)
-    except (ArithmeticError, KeyError, TypeError):
+    except (ArithmeticError, KeyError, TypeError, RecursionError):
         return math.nan
     return value if isinstance(value, float) else math.nan
 

@@ -7,7 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 from jagsflow.core import limits
@@ -16,12 +16,12 @@ from jagsflow.core.notes import Note
 from jagsflow.core.text import decode_as
 from jagsflow.data.notation.results import Kind, read_notation
 from jagsflow.data.notation.units import is_unit
-from jagsflow.data.tables.grid import Grid
-from jagsflow.data.tables.rows import is_value
+from jagsflow.data.tables.grid import Grid, is_value
 from jagsflow.data.tables.workbook import SAVE_AGAIN, read_workbook
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SEPARATORS = "\t;|,"  # the comma last, since it also turns up inside values
+_RESULTS = (Kind.MEASURED, Kind.BELOW, Kind.ABOVE)
 _NAME_IT = 'name its encoding, as in encoding="cp1250" (--encoding)'
 
 
@@ -122,12 +122,14 @@ def _rows(name: str, text: str, separator: str) -> Iterator[list[str]]:
 
 
 def _holds_rows(row: list[str], above: list[str], separator: str) -> bool:
-    """Whether a later line of a row is as wide as the row, with results in the usual places."""
+    """Whether each line of a row would do as a row: as wide, with results in the usual places."""
 
-    def results(cells: list[str]) -> set[int]:
-        kinds = (Kind.MEASURED, Kind.BELOW, Kind.ABOVE)
+    def places(cells: list[str], *kinds: Kind) -> set[int]:
         return {place for place, cell in enumerate(cells) if read_notation(cell).kind in kinds}
 
-    first, *later = (line.split(separator) for line in separator.join(row).split("\n"))
-    usual = results(first) | results(above)
-    return any(len(line) == len(row) and results(line) & usual for line in later)
+    lines = [line.split(separator) for line in separator.join(row).split("\n")]
+    usual = places(lines[0], *_RESULTS) | places(above, *_RESULTS)
+    like = [len(each) == len(row) and not places(each, Kind.UNREADABLE) & usual for each in lines]
+    return like[0] and any(
+        places(each, *_RESULTS) & usual for each in compress(lines[1:], like[1:])
+    )

@@ -1,5 +1,6 @@
 """A file's rows of cells, none dropped, so that each keeps its number."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import batched, chain, count
@@ -9,13 +10,18 @@ from numpy.typing import NDArray
 
 from jagsflow.core.notes import Note
 from jagsflow.data.findings import Mask, Positions
-from jagsflow.data.notation.numerals import trim
+from jagsflow.data.notation.dates import is_date
+from jagsflow.data.notation.numerals import tidy, trim
+from jagsflow.data.notation.results import read_notation
 
 type Cell = str | float  # a float is a workbook's own number, which has no decimal mark
 type Row = Sequence[Cell]
 type Codes = NDArray[np.int32]
 
 UNCALCULATED = "#FORMULA!"  # stands for a workbook's formula that has no stored value
+# Narrower than lab notation, where U, K and R are results: here they may well be column names.
+_VALUE_WORD = re.compile(r"ND|n\.d\.|BDL|TNTC|<.*|NA|(?i:true|false|n/a|nan)|#[A-Z/0]+[!?]|#N/A")
+REMARK = re.compile(r"#(?: |#|$)|```|\*.* |sep=|(?:notes?|source)\b.*:", re.IGNORECASE)
 
 
 class Grid:
@@ -68,3 +74,22 @@ class Grid:
         places[~is_filled[self._codes]] = len(places) - 1
         following = np.minimum.accumulate(places[::-1])[::-1][self._starts]
         return self._codes[following] * (following < self._starts + self.lengths)
+
+
+def texts(row: Row) -> list[str]:
+    return [trim(str(cell)) for cell in row]
+
+
+def filled_texts(row: Row) -> list[str]:
+    return [text for text in texts(row) if text]
+
+
+def first_text(row: Row) -> str:
+    return next(filter(None, (trim(str(cell)) for cell in row)), "")
+
+
+def is_value(cell: Cell) -> bool:
+    text = tidy(str(cell))
+    if text[:1].isalpha():  # K2 and U238 are names
+        return bool(_VALUE_WORD.fullmatch(text)) or is_date(text)
+    return bool(_VALUE_WORD.fullmatch(text) or read_notation(text).numerals) or is_date(text)

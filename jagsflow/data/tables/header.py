@@ -7,8 +7,7 @@ import numpy as np
 
 from jagsflow.core.errors import DataError
 from jagsflow.data.notation.units import is_unit
-from jagsflow.data.tables.grid import Grid
-from jagsflow.data.tables.rows import REMARK, filled_texts, is_value
+from jagsflow.data.tables.grid import REMARK, Grid, filled_texts, is_value
 
 _TOP = 100  # the header is among this many rows that are neither empty nor leading comments
 _SUBHEADING = re.compile(r"results?|value|conc(?:entration|\.)?|qual(?:ifier)?", re.IGNORECASE)

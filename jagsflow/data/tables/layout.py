@@ -10,12 +10,11 @@ from jagsflow.core.errors import DataError, count, name_rows
 from jagsflow.core.notes import Note
 from jagsflow.data.findings import Mask
 from jagsflow.data.notation.units import is_unit
-from jagsflow.data.tables.grid import Grid, Row
+from jagsflow.data.tables.grid import REMARK, Grid, Row, filled_texts, first_text, is_value, texts
 from jagsflow.data.tables.header import find_header, is_unit_cell
-from jagsflow.data.tables.rows import REMARK, filled_texts, first_text, is_value, texts
 from jagsflow.data.tables.summaries import find_references, find_summaries
 
-_FIELD_WIDTH = re.compile(r"\d+[sdn]")  # as under the header of a USGS file
+_FIELD_WIDTH = re.compile(r"(?:\d+[sdn])+")  # as under the header of a USGS file
 
 
 class SheetLayout:
@@ -34,7 +33,7 @@ class SheetLayout:
         self._skipped: dict[str, list[int]] = defaultdict(list)
         self.body[start] = False
         self._skip(np.flatnonzero(self.body[:start]), "a title above the header")
-        if all(map(_FIELD_WIDTH.fullmatch, texts(grid.row(start + 1)))) and grid.row(start + 1)[1:]:
+        if self._is_widths(start + 1) and not self._is_widths(start + 2):
             self._skip([start + 1], "the widths of the fields")
         self._skip(find_references(grid, self.body), "a limit or standard")
         self._skip_units()
@@ -64,6 +63,11 @@ class SheetLayout:
         for number in numbers:
             self.body[number] = False
             self._skipped[what].append(int(number))
+
+    def _is_widths(self, number: int) -> bool:
+        """Most cells must be, since real exports hold the odd malformed one."""
+        cells = texts(self.grid.row(number))
+        return 2 * sum(bool(_FIELD_WIDTH.fullmatch(cell)) for cell in cells) > max(len(cells), 2)
 
     def _skip_units(self) -> None:
         numbers = np.flatnonzero(self.body)[:10].tolist()

@@ -75,8 +75,8 @@ def read_table(
         "above_header": layout.above,
         "units": units,
         "merged": {column.name: column.merged for column in columns if column.merged},
-        "doubts": {c.name: doubt_in(c.name, table[c.name]) for c in columns if c.is_doubtful},
-        "notes": {column.name: column.note for column in columns if column.note},
+        "doubts": {c.name: doubt_in(c.name, table[c.name]) for c in columns if c.findings.problems},
+        "notes": {column.name: note for column in columns if (note := column.note)},
     }
     return table
 

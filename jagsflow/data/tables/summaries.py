@@ -8,8 +8,7 @@ import numpy as np
 
 from jagsflow.core.errors import DataError
 from jagsflow.data.findings import Mask
-from jagsflow.data.tables.grid import Grid
-from jagsflow.data.tables.rows import filled_texts, first_text, is_value
+from jagsflow.data.tables.grid import Grid, filled_texts, first_text, is_value
 
 _GROUP_SUMMARY = re.compile(r"(?:sub-?total|average|(?:geo|geometric )?mean|mittelwert|moyenne):?")
 _LAST_SUMMARY = re.compile(

@@ -1,13 +1,14 @@
 """A workbook's sheet as it looks on the screen."""
 
 import io
+import zipfile
 from typing import Any
 
 from jagsflow.core.errors import DataError, listing, suggest
-from jagsflow.core.notes import Note
+from jagsflow.core.notes import Caution, Note
 from jagsflow.data.notation.results import read_notation
-from jagsflow.data.tables.grid import UNCALCULATED, Cell, Grid
-from jagsflow.data.tables.xlsx import Looks, read_looks, shown
+from jagsflow.data.tables import xlsx
+from jagsflow.data.tables.grid import Cell, Grid
 
 SAVE_AGAIN = "Save the table as CSV (UTF-8) or xlsx, and unpack it if it is compressed."
 
@@ -25,17 +26,22 @@ def read_workbook(name: str, content: bytes, sheet: str | None) -> Grid:
             titles = [sheet]
         else:
             raise DataError(f"{name} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
-        sheets = {title: _sheet_rows(book, title) for title in titles}
+        is_xlsx = content.startswith(b"PK") and b"xl/workbook.xml" in content
+        loaded = {each: book.get_sheet_by_name(each, load_merged_cells=is_xlsx) for each in titles}
+        sheets = {title: _sheet_rows(each) for title, each in loaded.items()}
         if not (title := _choose(name, sheets)):
             return Grid(name, [], "")
-    except calamine.CalamineError as error:
+        hidden, unsettled = xlsx.show(content, title, sheets[title]) if is_xlsx else ([], [])
+        merged = loaded[title].merged_cell_ranges if is_xlsx else []
+    except (calamine.CalamineError, zipfile.BadZipFile, SyntaxError, LookupError) as error:
         raise DataError(f"Cannot open {name} as a workbook ({error}). {SAVE_AGAIN}") from error
-
-    looks = read_looks(name, content, title)
-    grid = Grid(name, _as_shown(sheets[title], looks) if looks else sheets[title], "")
-    if looks:
-        grid.hidden, grid.merged = looks.hidden, looks.merged
-    else:
+    grid = Grid(name, sheets[title], "")
+    grid.hidden = hidden
+    grid.merged = [(top + 1, bottom + 1, place) for (top, place), (bottom, _) in merged]
+    if unsettled:
+        said = f"A conditional format may show {listing(unsettled)} of {name} as limits, by a rule "
+        grid.notes.append(Caution(f"{said}that is not read. Save the sheet as CSV.", "file"))
+    if not is_xlsx:
         unseen = "a < that is only a number format, hidden rows and merged cells"
         grid.notes.append(Note(f"{name} is not xlsx, so {unseen} cannot be seen.", "file"))
     return grid
@@ -51,8 +57,7 @@ def _choose(name: str, sheets: dict[str, list[list[Cell]]]) -> str:
     return tables[0] if tables else ""
 
 
-def _sheet_rows(book: Any, title: str) -> list[list[Cell]]:
-    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+def _sheet_rows(sheet: Any) -> list[list[Cell]]:
     # As a blank, #DIV/0! could pass for a non-detect.
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     return [[_cell(cell) for cell in row] for row in rows]
@@ -66,16 +71,3 @@ def _cell(cell: object) -> Cell:
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else cell
     return str(getattr(cell, "value", cell))  # an error cell's value is its text
-
-
-def _as_shown(rows: list[list[Cell]], looks: Looks) -> list[list[Cell]]:
-    changes = {at: shown(*formatted) for at, formatted in looks.formatted.items()}
-    for (number, place), text in (
-        changes | dict.fromkeys(looks.uncalculated, UNCALCULATED)
-    ).items():
-        if text:
-            rows += [[] for _ in range(number - len(rows))]
-            row = rows[number - 1]
-            row += [""] * (place + 1 - len(row))
-            row[place] = text
-    return rows

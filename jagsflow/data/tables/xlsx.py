@@ -1,57 +1,95 @@
-"""What an xlsx file says besides its values, which the library that reads those leaves out."""
+"""What an xlsx file shows besides its values, which the library that reads those leaves out."""
 
 import io
 import re
 import zipfile
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import IO
 from xml.etree import ElementTree
-from xml.parsers import expat
+from xml.etree.ElementTree import Element
 
-from jagsflow.core.errors import DataError
 from jagsflow.data.notation.results import CENSORED, Kind, read_notation
 from jagsflow.data.syntax import COMPARISONS
+from jagsflow.data.tables.grid import UNCALCULATED, Cell
 
-type At = tuple[int, int]  # a row's number, and a column's place from 0
-
-_SIGNS = (b"<f>", b"<f ", b":f>", b":f ", b'hidden="1', b'hidden="t', b"hidden='", b"mergeCell ")
-_PIECE = re.compile(r'"([^"]*)"|\\(.)|\[([^\]]*)\]|[_*].|((?i:general)|[0#?][0#?.,]*)|(.)')
+# A sheet with none of these has no formula or hidden row, and need not be parsed.
+_SIGNS = re.compile(rb"""[<:]f[ >]|hidden=["'][1t]""")
+_SHOWS_TEXT = re.compile(r'[<>≤≥]|["\\][ (]*\w')
+_NUMBER = r"(?i:general)|[0#?][0#?.,]*(?:[eE][-+]0+)?"
+_PIECE = re.compile(rf'"([^"]*)"|\\(.)|\[([^\]]*)\]|[_*].|({_NUMBER})|(.)')
 _CONDITION = re.compile(r"([<>]=?|<>|=)(-?[\d.]+)")
+_SIGN = {"lessThan": "<", "lessThanOrEqual": "<=", "greaterThan": ">", "greaterThanOrEqual": ">="}
+_SIGN |= {"equal": "==", "notEqual": "!=", "=": "==", "<>": "!="}
 
 
-@dataclass
-class Looks:
-    """`formatted` has the number and the format of each cell whose format adds text to it."""
+def show(content: bytes, title: str, rows: list[list[Cell]]) -> tuple[list[int], list[str]]:
+    """Change the `rows` of a sheet's values to what it shows.
 
-    formatted: dict[At, tuple[float, str]] = field(default_factory=dict)
-    uncalculated: list[At] = field(default_factory=list)
-    hidden: list[int] = field(default_factory=list)
-    merged: list[tuple[int, int, int]] = field(default_factory=list)
-
-
-def read_looks(name: str, content: bytes, title: str) -> Looks | None:
-    """Of one sheet. None for a workbook of another kind, such as xls or ods."""
-    if not content.startswith(b"PK"):
-        return None
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as book:
-            if "xl/workbook.xml" not in book.namelist():
-                return None
-            path, formats = _sheet_path(book, title), _formats(book)
-            with book.open(path) as sheet:
-                if not formats and _is_plain(sheet):
-                    return Looks()
-            with book.open(path) as sheet:
-                return _Scanner(formats).scan(sheet)
-    except (zipfile.BadZipFile, SyntaxError, expat.ExpatError, LookupError, ValueError) as error:
-        raise DataError(f"{name} is damaged ({error}). Open it and save it again.") from error
+    Returns the hidden rows, and the ranges of conditional formats that could not be worked out.
+    """
+    with zipfile.ZipFile(io.BytesIO(content)) as book:
+        path, (formats, conditional) = _sheet_path(book, title), _formats(book)
+        with book.open(path) as sheet:
+            chunks = iter(lambda: sheet.read(1 << 20) + sheet.peek(16)[:16], b"")
+            if not (formats or conditional or any(map(_SIGNS.search, chunks))):
+                return [], []
+            sheet.seek(0)
+            hidden, unsettled, number = [], [], 0
+            for element in _elements(sheet):
+                if not element.tag.endswith("row"):
+                    unsettled += _apply_rules(element, conditional, rows)
+                    continue
+                number = int(element.get("r", number + 1))
+                hidden += [number] * (element.get("hidden") in ("1", "true"))
+                _apply_formats(element, number, formats, rows)
+    return hidden, unsettled
 
 
-def shown(number: float, code: str) -> str:
+def _elements(sheet: IO[bytes]) -> Iterator[Element]:
+    """Its rows and conditional formats one at a time, since its XML is far larger than the file."""
+    for _, element in ElementTree.iterparse(sheet):
+        if element.tag.endswith(("}row", "}conditionalFormatting")):
+            yield element
+            element.clear()
+
+
+def _apply_formats(
+    row: Element, number: int, formats: dict[str, str], rows: list[list[Cell]]
+) -> None:
+    place = -1
+    for cell in row.iterfind("{*}c"):
+        place = _at(cell.attrib["r"])[1] if "r" in cell.attrib else place + 1
+        value, kind = cell.findtext("{*}v", "").strip(), cell.get("t", "n")
+        if not value and cell.find("{*}f") is not None and kind not in ("str", "inlineStr"):
+            rows += [[] for _ in range(number - len(rows))]
+            rows[number - 1] += [""] * (place + 1 - len(rows[number - 1]))
+            rows[number - 1][place] = UNCALCULATED
+        elif value and kind == "n" and (code := formats.get(cell.get("s", "0"))):
+            rows[number - 1][place] = _shown(float(value), code) or rows[number - 1][place]
+
+
+def _apply_rules(rules: Element, formats: dict[str, str], rows: list[list[Cell]]) -> Iterator[str]:
+    """Apply those that compare a cell with a number, and yield the ranges of any others."""
+    for rule in sorted(rules.iterfind("{*}cfRule"), key=lambda rule: int(rule.get("priority", 0))):
+        code, areas = formats.get(rule.get("dxfId", "")), rules.get("sqref", "").split()
+        limit, sign = rule.findtext("{*}formula", ""), _SIGN.get(rule.get("operator", ""))
+        if code and not (sign and re.fullmatch(r"-?[\d.]+(?:E[-+]?\d+)?", limit)):
+            yield from areas if _shown(1, code) else ()
+            continue
+        for area in areas if code and sign else ():
+            (top, left), (bottom, right) = (_at(area.split(":")[end]) for end in (0, -1))
+            for row in rows[top - 1 : bottom]:
+                for place, cell in enumerate(row[left : right + 1], left):
+                    is_number = isinstance(cell, float) or cell.lstrip("-").isdecimal()
+                    if is_number and COMPARISONS[sign](float(cell), float(limit)):
+                        row[place] = _shown(float(cell), code) or cell
+
+
+def _shown(number: float, code: str) -> str:
     """The number as lab notation if its format makes it so, as `"<"0.00` does, or else ""."""
     sections = _sections(code)
-    if any(condition for condition, _ in sections):
+    if any(test for test, _ in sections):
         holds = (text for test, text in sections if not test or test[0](number, test[1]))
         template = next(holds, "\0")
     else:
@@ -65,28 +103,16 @@ def shown(number: float, code: str) -> str:
 @lru_cache(maxsize=256)
 def _sections(code: str) -> list[tuple[tuple, str]]:
     """Each section's condition, and its text with a NUL where the number goes."""
-    sections: list[tuple[tuple, str]] = []
-    test: tuple = ()
-    text = ""
-    for quoted, escaped, bracket, digits, other in _PIECE.findall(f"{code};"):
+    sections: list[tuple[tuple, str]] = [((), "")]
+    for quoted, escaped, bracket, digits, other in _PIECE.findall(code):
+        test, text = sections[-1]
         if other == ";":
-            sections.append((test, text))
-            test, text = (), ""
+            sections.append(((), ""))
         elif found := _CONDITION.fullmatch(bracket):
-            test = COMPARISONS[{"=": "==", "<>": "!="}.get(found[1], found[1])], float(found[2])
+            sections[-1] = (COMPARISONS[_SIGN.get(found[1], found[1])], float(found[2])), text
         else:
-            text += "\0" if digits else quoted + escaped + other
+            sections[-1] = test, text + ("\0" if digits else quoted + escaped + other)
     return sections
-
-
-def _is_plain(sheet: IO[bytes]) -> bool:
-    """Whether it has no formula, hidden row or merged cell. Far quicker than parsing it."""
-    end = b""
-    for chunk in iter(lambda: sheet.read(1 << 20), b""):
-        text, end = end + chunk, chunk[-16:]
-        if any(sign in text for sign in _SIGNS):
-            return False
-    return True
 
 
 def _sheet_path(book: zipfile.ZipFile, title: str) -> str:
@@ -97,75 +123,25 @@ def _sheet_path(book: zipfile.ZipFile, title: str) -> str:
     return target[1:] if target.startswith("/") else f"xl/{target}"
 
 
-def _formats(book: zipfile.ZipFile) -> dict[str, str]:
-    """The number format of each style that may show text."""
-    if "xl/styles.xml" not in book.namelist():
-        return {}
-    styles = ElementTree.fromstring(book.read("xl/styles.xml"))
-    listed = styles.iterfind("{*}numFmts/{*}numFmt")
-    codes = {each.get("numFmtId"): each.get("formatCode", "") for each in listed}
-    used = (codes.get(each.get("numFmtId"), "") for each in styles.iterfind("{*}cellXfs/{*}xf"))
-    return {str(n): code for n, code in enumerate(used) if re.search(r'[<>≤≥]|["\\][ (]*\w', code)}
+def _formats(book: zipfile.ZipFile) -> list[dict[str, str]]:
+    """The number formats that may show text, by cell style and by conditional style."""
+    has_styles = "xl/styles.xml" in book.namelist()
+    styles = ElementTree.fromstring(book.read("xl/styles.xml") if has_styles else "<none/>")
+    codes = {f.get("numFmtId"): f.get("formatCode", "") for f in styles.iterfind("{*}numFmts/*")}
+    fixed = [codes.get(each.get("numFmtId"), "") for each in styles.iterfind("{*}cellXfs/*")]
+    conditional = [
+        "".join(each.get("formatCode", "") for each in style)
+        for style in styles.iterfind("{*}dxfs/*")
+    ]
+    return [
+        {str(n): code for n, code in enumerate(each) if _SHOWS_TEXT.search(code)}
+        for each in (fixed, conditional)
+    ]
 
 
-class _Scanner:
-    """Streams through a sheet's XML, which may be far larger than the file."""
-
-    def __init__(self, formats: dict[str, str]) -> None:
-        self.formats, self.looks = formats, Looks()
-        self.cell: dict[str, str] = {}
-        # A cell without a reference lies `steps` after the last that had one.
-        self.row, self.reference, self.steps = 0, "A", -1
-        self.awaits_value = self.in_value = False
-
-    def scan(self, sheet: IO[bytes]) -> Looks:
-        parser = expat.ParserCreate()
-        parser.StartElementHandler, parser.CharacterDataHandler = self._start, self._text
-        parser.buffer_text = True
-        parser.ParseFile(sheet)
-        return self.looks
-
-    def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        self.in_value = False
-        match tag.rpartition(":")[2]:
-            case "c":
-                self.cell, self.awaits_value = attributes, False
-                self.reference = attributes.get("r", self.reference)
-                self.steps = 0 if "r" in attributes else self.steps + 1
-            case "v":
-                self.in_value = True
-            case "f" if self.cell and self.cell.get("t") not in ("str", "inlineStr"):
-                self.awaits_value = True
-                self.looks.uncalculated.append(self._at)
-            case "row":
-                self.row = int(attributes.get("r", self.row + 1))
-                self.reference, self.steps = "A", -1
-                if attributes.get("hidden") in ("1", "true"):
-                    self.looks.hidden.append(self.row)
-            case "mergeCell" if ":" in attributes["ref"]:
-                first, last = attributes["ref"].split(":")
-                top, bottom = (int(re.sub(r"\D", "", each)) for each in (first, last))
-                self.looks.merged.append((top, bottom, _place(first)))
-            case "extLst":  # its conditional formats have formulas that are no cell's
-                self.cell = {}
-
-    def _text(self, text: str) -> None:
-        if not self.in_value or text.isspace():
-            return
-        self.in_value = False
-        if self.awaits_value:
-            self.looks.uncalculated.pop()
-        if (code := self.formats.get(self.cell.get("s", "0"))) and self.cell.get("t", "n") == "n":
-            self.looks.formatted[self._at] = float(text), code
-
-    @property
-    def _at(self) -> At:
-        return self.row, _place(self.reference) + self.steps
-
-
-def _place(reference: str) -> int:
-    """A1 is at 0, and AA1 at 26."""
+def _at(reference: str) -> tuple[int, int]:
+    """The row's number and the column's place: A1 is at 1 and 0, and AA3 at 3 and 26."""
     place = 0
-    for letter in filter(str.isalpha, reference[:3].upper()):
+    for letter in filter(str.isalpha, reference.upper()):
         place = 26 * place + ord(letter) - ord("A") + 1
-    return place - 1
+    return int(re.sub(r"\D", "", reference)), place - 1

@@ -8,8 +8,8 @@ from functools import cache
 import pandas as pd
 
 from jagsflow.core.errors import DataError, count, listing, name_rows
-from jagsflow.data.notation.cells import DECIMAL_REMEDY
 from jagsflow.data.notation.doubts import raise_doubts
+from jagsflow.data.notation.numerals import DECIMAL_REMEDY
 from jagsflow.data.notation.units import dimension
 from jagsflow.data.tables.read import read_table
 from jagsflow.data.wqp.row import PortalRow, RowReading, read_row
@@ -68,7 +68,8 @@ def read_wqp(
 
     Returns:
         A DataFrame in which `result` is lab notation (`0.3`, `<0.5`) in `unit`, and `reading` says
-        how it was reached. Where a row cannot be used, `result` is "excluded" and the column
+        how it was reached. `limit` is that of a measured value, in the same unit.
+        Where a row cannot be used, `result` is "excluded" and the column
         `excluded` gives the reason.
 
     Example:
@@ -103,6 +104,7 @@ def read_wqp(
     if "date" in names:
         table["date"] = source[names["date"]]
     table["result"] = [each.notation for each in converted]
+    table["limit"] = [float(each.limit) for each in converted]
     table["unit"] = [each.unit for each in converted]
     table["reported_unit"] = [each.unit for each in readings]
     table["lab_codes"] = [text or None for text in texts("codes")]

@@ -40,7 +40,7 @@ class PortalRow(NamedTuple):
 class RowReading(NamedTuple):
     """A result and how it was reached; for an unusable row, `how` is the reason.
 
-    A range runs from `start` to `number`.
+    A range runs from `start` to `number`. A measured value has its `limit`, if the row gives one.
     """
 
     kind: Kind
@@ -48,6 +48,7 @@ class RowReading(NamedTuple):
     unit: str
     how: str
     start: Decimal = Decimal(0)
+    limit: Decimal = Decimal("nan")
 
     @property
     def usable(self) -> bool:
@@ -63,7 +64,7 @@ class RowReading(NamedTuple):
         """In another unit of its dimension, by decimal arithmetic, so that limits stay equal."""
         shift = dimension(self.unit)[1] - dimension(unit)[1]
         number, start = self.number.scaleb(shift), self.start.scaleb(shift)
-        return self._replace(number=number, start=start, unit=unit)
+        return self._replace(number=number, start=start, limit=self.limit.scaleb(shift), unit=unit)
 
 
 class _Unusable(Exception):
@@ -132,7 +133,12 @@ def _read_result(row: PortalRow) -> RowReading:
     if side is None:
         is_qualified = row.codes or row.condition
         how = "measured, with a qualifier or condition" if is_qualified else "measured"
-        return RowReading(Kind.MEASURED, number, unit, how)
+        own = RowReading(Kind.MEASURED, number, unit, how)
+        return (
+            own._replace(limit=limit.in_unit(unit).number)
+            if limit and _converts(own, limit)
+            else own
+        )
     own = RowReading(side, number, unit, f"{side.name.lower()} the number in the value column")
     if written is Kind.MEASURED and side is Kind.BELOW and limit and _converts(own, limit):
         share = own.in_unit(limit.unit).number / limit.number

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jagsflow.data.notation.cells import Distinct
+from jagsflow.data.columns import Distinct
+from jagsflow.data.evidence.contents import Contents
 from jagsflow.data.notation.names import name_words, names_limit, names_time, subject
 from jagsflow.data.notation.numerals import BLANKS
 from jagsflow.data.notation.units import heading_unit, is_concentration, is_unit
-from jagsflow.data.related.contents import Contents
 
 _UNIT_WORD = re.compile(r"unit[sé]?|uom|einheit")
 _REPORTED = "reported_unit"  # where read_wqp keeps the units before their conversion

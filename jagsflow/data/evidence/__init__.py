@@ -1,0 +1,1 @@
+"""What the rest of a table shows about a column of results: its flags, limits, units and kinds."""

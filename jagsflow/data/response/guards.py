@@ -1,0 +1,205 @@
+"""Stop a formula that reads results otherwise than the rest of their table shows them to be.
+
+Evidence says which rows lie below or above a limit, without regard to the formula. The rows that
+the formula reads otherwise are what it leaves unexplained, and the weightiest evidence about them
+refuses the fit or cautions. A formula is offered only once it has been read and has passed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jagsflow.core.errors import JagsflowError
+from jagsflow.data.evidence import numbers
+from jagsflow.data.evidence.contents import Contents
+from jagsflow.data.evidence.weights import GUESS, HINT, PROOF, Evidence, Kinds, Results
+from jagsflow.data.evidence.words import by_words
+from jagsflow.data.findings import Findings, Mask, Positions
+from jagsflow.data.notation.names import names_identifier, names_limit, names_time
+from jagsflow.data.notation.results import Kind
+from jagsflow.data.response.advice import rewritings
+from jagsflow.data.response.bounds import BoundsReader
+from jagsflow.data.response.spelling import Spelling, read_spelling
+from jagsflow.data.syntax import quote_name
+
+_MOST_AMENDMENTS = 2  # of a formula that is offered: for a second flag, and for their limit
+
+
+@dataclass(frozen=True, eq=False)
+class Guard:
+    """One column of results as a formula reads it, in its table.
+
+    With `by_group`, a pile is a matter for each group of rows, and waits for `check_group`.
+    """
+
+    spelling: Spelling
+    results: Results
+    contents: Contents
+    is_predictor: bool = False
+    by_group: bool = False
+
+    def check_group(self, rows: Positions, findings: Findings) -> None:
+        """Judge a group as a table of its own, if it shows signs that `findings` do not cover."""
+        results = self.results.take(rows, findings.doubted)
+        has_pile = any(piles.weight(piles.fullest()) for piles in results.ends.values())
+        if has_pile or (self._on_a_limit[rows] & ~findings.doubted).sum() > max(1, len(rows) / 25):
+            contents = Contents(self.contents.table.take(rows), self.contents.used)
+            Guard(self.spelling, results, contents).check(findings)
+
+    def check(self, findings: Findings) -> None:
+        """Refuse, or caution about, the rows that the weightiest evidence is against."""
+        if not (evidence := self.weightiest):
+            return None
+        name, flag, rows = self.results.name, evidence.flag, self._unexplained(evidence)
+        remedy, cells = self._remedy(evidence), self.results.numbers
+        if not flag:
+            what = f"of {name} equal {evidence.equal}"
+            remedy = f"They look like limits, or numbers already substituted for them. {remedy}"
+            if evidence.weight < PROOF:
+                return findings.caution(rows, what, remedy, among=~np.isnan(cells))
+            return findings.refuse(rows, f"Values {what}", remedy, cells)
+        if flag in self.spelling.flags:
+            is_opposite = (self.results.flagged & (evidence.reading == Kind.MEASURED)).any()
+            is_opposite |= len(evidence.readings) > 1 or self.results.flagged[rows].any()
+            said = "the opposite of what" if is_opposite else "more than"
+            what = f"{flag} seems to say {said} the formula takes from it"
+        else:
+            harm = "censored times would be fitted as events"
+            if "Surv(" not in remedy:
+                harm = "limits or rejected values would be fitted as results"
+            what = f"{flag} looks like the censoring flag of {'the predictor ' * self.is_predictor}"
+            what += f"{name}, but the formula does not use it, so {harm}"
+        if evidence.weight < PROOF:
+            return findings.caution(rows, f"may be misread: {what}", remedy)
+        findings.refuse(rows, what, remedy, self.contents.table[flag])
+        if self._is_plain:  # then the formula is at fault, and not a group's rows
+            findings.raise_problems()
+        return None
+
+    @cached_property
+    def weightiest(self) -> Evidence | None:
+        """Of the evidence that is at least a guess, and that the formula leaves unexplained."""
+        for each in sorted(self._evidence(), key=lambda each: -each.weight):
+            if each.weight >= GUESS and self._unexplained(each).any():
+                marked, name = each.reading == Kind.BELOW, self.results.name
+                is_unused = each.flag in self.contents.unused
+                if not is_unused or self.contents.describes(each.flag, name, marked) is not False:
+                    return each
+        return None
+
+    @cached_property
+    def _on_a_limit(self) -> Mask:
+        return numbers.on_any_limit(self.results, self.contents)
+
+    @property
+    def _is_plain(self) -> bool:
+        return not (self.spelling.function or self.results.low.any() or self.is_predictor)
+
+    def _evidence(self) -> Iterator[Evidence]:
+        results, contents, own = self.results, self.contents, self.spelling.flags
+        bare = [term.column for term in self.spelling.terms.values()]
+        # A condition such as `cens == 0` overrules the heading, but accounts for only one code.
+        said = [each for name in own for each in by_words(results, name, contents, name in bare)]
+        for each in said:
+            yield each._replace(weight=min(each.weight, GUESS)) if len(each.readings) > 1 else each
+        if own and not any(each.weight >= PROOF and len(each.readings) == 1 for each in said):
+            yield from numbers.by_direction(
+                results, own[0], GUESS + ("cens" in self.spelling.terms)
+            )
+        limits = [*numbers.by_limits(results, contents)]
+        marking = numbers.marking_columns(results, contents, limits)
+        for name in (
+            [] if results.is_time else own
+        ):  # that it is a flag lends weight to its other codes
+            yield from self._with_words(numbers.by_marks(results, name, contents, limits), HINT)
+        # With one status named, the others are those of other events.
+        for name in (
+            [] if results.has_status or self.spelling.function == "Surv" else contents.unused
+        ):
+            said = by_words(results, name, contents)
+            if said and self.is_predictor and not contents.describes(name, results.name):
+                said = []  # a flag that nothing ties to a column is the response's
+            yield from said
+            if name in marking or said:
+                words = max([0, *(each.weight for each in said)])
+                yield from self._with_words(
+                    numbers.by_marks(results, name, contents, limits), words
+                )
+        yield from numbers.by_copy(results, contents)
+        if not self.is_predictor:
+            yield from limits
+            yield from () if self.by_group else numbers.by_pile(results, contents)
+
+    def _with_words(self, marks: Evidence, words: int) -> Iterator[Evidence]:
+        """What a column's rows show, with the weight of its words added."""
+        # Designs tie predictors, as all surface samples share a depth, so more must show.
+        is_designed = self.contents.kinds[marks.flag] == "O" or not (self.results.numbers % 1).any()
+        if not marks.weight or (self.is_predictor and (is_designed or marks.weight < PROOF)):
+            return
+        # High rows may be non-detects under a high limit, so there the words decide.
+        if words < GUESS or (marks.reading == Kind.BELOW).any():
+            yield marks._replace(weight=marks.weight + words)
+
+    def _unexplained(self, evidence: Evidence) -> Mask:
+        """The rows that are not read as the evidence says, by the reading that is nearest."""
+        results, is_own = self.results, evidence.flag in self.spelling.flags
+
+        def differ(said: Kinds) -> Mask:
+            rows = results.measured | (results.kinds == Kind.BLANK) & (said == Kind.BELOW)
+            rows |= results.flagged & (bool(evidence.equal) | is_own & (said != results.kinds))
+            rows |= results.low & (said == Kind.ABSENT)
+            return rows & (said > Kind.MEASURED)
+
+        # A bare status does not say which way round it is meant, as left= does.
+        nearest = max if self.spelling.function == "Surv" else min
+        return nearest(map(differ, evidence.readings.values()), key=np.count_nonzero)
+
+    def _remedy(self, evidence: Evidence) -> str:
+        ways = {when: self._offer(evidence, each) for when, each in evidence.readings.items()}
+        written = ", or ".join(way + (when and f" if {when}") for when, way in ways.items() if way)
+        if "left=" in written and "limit=" not in written:
+            written += ", adding limit= if those numbers were filled in for the limit"
+        remedy = f"Write {written}." if written else "Flag, correct or delete those rows."
+        if len(ways) > 1:
+            remedy = f"Nothing shows which way round it is meant. {remedy}"
+        if self._is_plain:
+            every = "event was seen" if "Surv(" in written else "value is measured"
+            return f"{remedy} If every {every}, write censored({quote_name(self.results.name)})."
+        is_unused = evidence.flag in self.contents.unused
+        return remedy + f" If {evidence.flag} means something else, remove that column." * is_unused
+
+    def _offer(self, evidence: Evidence, said: Kinds, amendments: int = _MOST_AMENDMENTS) -> str:
+        """A response that censors just what this reading adds, and passes the guards, or ""."""
+        read, table = self.results.kinds, self.contents.table
+        usable, is_own = read != Kind.ABSENT, evidence.flag in self.spelling.flags
+        is_changed = (said > Kind.MEASURED) | (is_own & self.results.flagged & (said > 0))
+        wanted = np.where(is_changed & usable, said, read)
+        is_positive = (self.results.numbers[wanted == Kind.MEASURED] > 0).all()
+        for text in rewritings(self.spelling, self.results, evidence, wanted, self.contents):
+            try:
+                spelling = read_spelling(text, self.contents.names)
+                reader = BoundsReader(spelling, table, Findings(table.index), drop_blanks=True)
+                is_void = (reader.read()[1] <= 0) & is_positive
+            except JagsflowError:
+                continue
+            if ((reader.results.kinds != wanted) | reader.findings.refused | is_void)[usable].any():
+                continue
+            used = {*self.contents.used} - {*self.spelling.columns}
+            contents = Contents(table, [*used, *spelling.columns])
+            trial = Guard(spelling, reader.results, contents, self.is_predictor)
+            if not (rest := trial.weightiest):
+                return text
+            if amendments and (amended := trial._offer(rest, rest.reading, amendments - 1)):
+                return amended
+        return ""
+
+
+def check_predictor(name: str, contents: Contents, usable: Mask, findings: Findings) -> None:
+    """Guard a column that the model takes as plain numbers, in the rows that it uses."""
+    if contents.kinds.get(name, "O") in "iuf" and not (names_limit(name) or names_identifier(name)):
+        values = np.where(usable, contents.numbers(name), np.nan)
+        kinds = np.where(np.isnan(values), Kind.ABSENT, Kind.MEASURED)
+        results = Results(name, values, kinds, np.zeros_like(usable), None, names_time(name))
+        Guard(read_spelling(name, [name]), results, contents, is_predictor=True).check(findings)
