@@ -53,7 +53,7 @@ class Repair:
         return self.work > self._most_work
 
     def improve(self, state: Floats) -> None:
-        """Improve `state` in place."""
+        """Mend what is impossible in `state`, in place, and then what is absurd."""
         self.confine(state)
         self.weights = np.ones(len(state))
         self._try_sorting(state)

@@ -30,8 +30,8 @@ class VectorCode:
     """Collects `lines` and `data`, under names that begin with `prefix`.
 
     `row` is the counter of its loops. `read` marks the model's cells that the code names.
-    `costs` holds the nanoseconds of one evaluation,
-    under True for the part that depends on the `local` cells.
+    `costs` holds the nanoseconds of one evaluation, under True for the part that depends on the
+    `local` cells.
     """
 
     def __init__(self, graph: Graph, ranges: Ranges, prefix: str, local: Mask) -> None:
