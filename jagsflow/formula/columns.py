@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,22 +23,25 @@ class Column(NamedTuple):
 
 @lru_cache(maxsize=256)
 def term_columns(
-    terms: tuple[Any, ...], sizes: tuple[tuple[str, int], ...], factors: frozenset[str]
+    terms: tuple[tuple[str, ...], ...], sizes: tuple[tuple[str, int], ...], factors: frozenset[str]
 ) -> list[Parts]:
     """For each column, each variable's key with its level or its own column's place.
 
     `sizes` has each variable's number of levels or columns, so the data themselves are not needed.
     """
+    size = dict(sizes)
+    if terms[0] == ("1",) and all(len(term) == 1 for term in terms):  # main effects alone
+        own = [((key, k),) for (key,) in terms[1:] for k in range(key in factors, size[key])]
+        return [(), *own]
     from formulaic import Formula
 
-    size = dict(sizes)
     context = {
         key: pd.Categorical([0], range(n))
         if key in factors
         else dict.fromkeys(range(n), np.ones(1))
         for key, n in sizes
     }
-    matrix = Formula(list(terms)).get_model_matrix(
+    matrix = Formula([":".join(term) for term in terms]).get_model_matrix(
         pd.DataFrame(index=[0]), context=context, na_action="ignore"
     )
     columns = []

@@ -1,29 +1,34 @@
 """The text of a right side, taken apart into variables, offsets and group terms."""
 
+import re
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
 from jagsflow.core.errors import ModelError
 from jagsflow.data.syntax import NAME, Tokens, Unparsable, tokenise
 from jagsflow.formula.expressions import Expression
 
+type Term = tuple[str, ...]
+
+# Most right sides need no algebra, and formulaic takes longer to load than they take to fit.
+_PLAIN_SUM = re.compile(r"(1|[vg]\d+)( \+ (1|[vg]\d+))*")
+
 
 @dataclass(eq=False)
 class RightSide:
-    """Terms are formulaic's, over the keys of `variables`, so no user's text reaches it.
+    """A term holds the keys of its `variables`, so no user's text reaches formulaic.
 
     `varying` has each group term's own terms, the columns that label its groups, and whether its
     effects are correlated.
     """
 
     variables: dict[str, Expression] = field(default_factory=dict)
-    fixed: list[Any] = field(default_factory=list)
+    fixed: list[Term] = field(default_factory=list)
     offsets: list[str] = field(default_factory=list)
-    varying: list[tuple[list[Any], tuple[str, ...], bool]] = field(default_factory=list)
+    varying: list[tuple[list[Term], tuple[str, ...], bool]] = field(default_factory=list)
 
-    def keys_in(self, term: Any) -> list[str]:
-        return [factor.expr for factor in term.factors if factor.expr in self.variables]
+    def keys_in(self, term: Term) -> list[str]:
+        return [key for key in term if key in self.variables]
 
 
 @lru_cache(maxsize=64)
@@ -57,25 +62,27 @@ class _Reader:
         except Unparsable as error:
             raise self._error(str(error)) from None
         for key, shown in self._alone.items():
-            if [str(term) for term in terms if key in [f.expr for f in term.factors]] != [key]:
+            if [term for term in terms if key in term] != [(key,)]:
                 raise self._error(f"{shown} must be added with +, as a term of its own")
-        self.side.fixed = [term for term in terms if str(term) not in self._alone]
+        self.side.fixed = [term for term in terms if term[0] not in self._alone]
         if not self.side.fixed:
             raise ModelError("The formula has no fixed term. Keep the intercept: remove 0 or -1.")
         return self.side
 
-    def _terms(self, tokens: Tokens, variables: dict[str, Expression]) -> list[Any]:
+    def _terms(self, tokens: Tokens, variables: dict[str, Expression]) -> list[Term]:
+        if _PLAIN_SUM.fullmatch(algebra := self._algebra(tokens, variables)):
+            return [(key,) for key in dict.fromkeys(["1", *algebra.split(" + ")])]
         from formulaic import Formula
         from formulaic.errors import FormulaicError
 
         try:
-            terms = list(Formula(self._algebra(tokens, variables)))
+            terms = [tuple(each.expr for each in term.factors) for term in Formula(algebra)]
         except FormulaicError:
             raise self._error(
                 "an operator is missing or out of place. Join terms with +, and put a name that "
                 "has spaces or signs in `backticks`"
             ) from None
-        if any(f.expr == "0" for term in terms for f in term.factors) or not tokens:
+        if any("0" in term for term in terms) or not tokens:
             raise self._error("a term is empty or 0")
         return terms
 
@@ -121,14 +128,14 @@ class _Reader:
         bar = tokens.index("|" if "|" in tokens else "||")
         alone, labels = len(self._alone), dict[str, Expression]()
         terms = self._terms(tokens[:bar], self.side.variables)
-        groupings = [term for term in self._terms(tokens[bar + 1 :], labels) if term.degree]
+        groupings = [t for t in self._terms(tokens[bar + 1 :], labels) if labels.keys() & t]
         if len(self._alone) > alone or not terms or not groupings:
             raise self._error("a group term looks like (1 | well) or (x | site / well)")
         for label in labels.values():
             if label.function:
                 raise ModelError(f"Name the column alone after |, not {label.label}.")
         for grouping in groupings:
-            names = tuple(labels[f.expr].label for f in grouping.factors if f.expr in labels)
+            names = tuple(labels[key].label for key in grouping if key in labels)
             self.side.varying.append((terms, names, tokens[bar] == "|"))
         self._alone[key := f"g{alone}"] = "A group term"
         return key
