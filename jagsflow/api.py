@@ -5,30 +5,31 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack, cast
 
 import pandas as pd
 
 from jagsflow.bugs.program import Program
 from jagsflow.codegen.forms import Form, check_form, write_program
-from jagsflow.core.checks import known_options
-from jagsflow.core.errors import ConvergenceWarning, ModelError, warn
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import ModelError
+from jagsflow.core.options import FitOptions, ModelOptions, SamplingOptions, known_options, picked
 from jagsflow.families.catalogue import FamilyName
 from jagsflow.fitted import Fit
 from jagsflow.fitting import fit_program, fit_request
 from jagsflow.laplace.mle import MLE, maximise
 from jagsflow.model.correlation import Correlation
-from jagsflow.model.request import Limit, Request
+from jagsflow.model.request import Request
 from jagsflow.model.specification import specify
 from jagsflow.results.checks.loo import Scores, check_same_rows, comparison
 from jagsflow.results.tables.parameters import prior_cautions
-from jagsflow.sampling.settings import MAX_ITERATIONS, Settings
+from jagsflow.sampling.settings import Settings
 
 type Data = pd.DataFrame | Mapping[str, Any]
 
+_AFTERWARDS = "Give it to the fit's estimates or report."
 
-@known_options(by="Use fit_each.", threshold="Give it to the fit's estimates or report.")
+
+@known_options(Request, Settings, by="Use fit_each.", threshold=_AFTERWARDS)
 def fit(
     formula: str,
     data: Data,
@@ -36,21 +37,7 @@ def fit(
     priors: Mapping[str, str] | None = None,
     form: Form = "auto",
     missing: Literal["drop"] | None = None,
-    *,
-    spread: str = "auto",
-    zeros: bool | str = False,
-    weights: str | None = None,
-    truncated: tuple[Limit, Limit] | None = None,
-    pool: bool = False,
-    seed: int | None = None,
-    chains: int = 4,
-    draws: int | None = None,
-    burnin: int | None = None,
-    adapt: int | None = None,
-    thin: int = 1,
-    max_iterations: int = MAX_ITERATIONS,
-    cores: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[FitOptions],
 ) -> Fit:
     """Fit a formula to censored data, and sample until it has converged.
 
@@ -67,6 +54,8 @@ def fit(
             the data's scale.
         form: How the BUGS is written: "marginal" for speed, or "dinterval" as by hand.
         missing: "drop" leaves out rows whose response is blank.
+
+    Keyword Args:
         spread: Predictors of the log spread, such as "~ zone". With "auto", a factor gets its own
             spreads where the data clearly show that they differ.
         zeros: Whether a share of the values are true zeros, or its predictors, as in "~ zone".
@@ -91,11 +80,12 @@ def fit(
         fit.estimates(threshold=10)
         ```
     """
-    settings, request = Settings.of(locals()), Request.of(locals())
+    settings = Settings.of(options)
+    request = Request(formula, family, priors, missing, **picked(ModelOptions, options))
     return _announced(fit_request(request, partial(specify, data=data), form, settings))
 
 
-@known_options()
+@known_options(Request)
 def build(
     formula: str,
     data: Data,
@@ -103,12 +93,7 @@ def build(
     priors: Mapping[str, str] | None = None,
     form: Form = "dinterval",
     missing: Literal["drop"] | None = None,
-    *,
-    spread: str = "auto",
-    zeros: bool | str = False,
-    weights: str | None = None,
-    truncated: tuple[Limit, Limit] | None = None,
-    pool: bool = False,
+    **options: Unpack[ModelOptions],
 ) -> Program:
     """Write the BUGS code, data and initial values for a formula, without sampling.
 
@@ -121,11 +106,11 @@ def build(
         program.write("for-rjags")
         ```
     """
-    request = Request.of(locals())
+    request = Request(formula, family, priors, missing, **options)
     return write_program(specify(request.of_one_family(), data), form, request)
 
 
-@known_options(by="Call correlate for each group of rows.")
+@known_options(Settings, by="Call correlate for each group of rows.")
 def correlate(
     variables: Sequence[str],
     data: Data,
@@ -135,15 +120,7 @@ def correlate(
     missing: Literal["drop"] | None = None,
     *,
     pool: bool = False,
-    seed: int | None = None,
-    chains: int = 4,
-    draws: int | None = None,
-    burnin: int | None = None,
-    adapt: int | None = None,
-    thin: int = 1,
-    max_iterations: int = MAX_ITERATIONS,
-    cores: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[SamplingOptions],
 ) -> Fit:
     """Correlate censored variables, as one multivariate normal. No value is substituted.
 
@@ -160,13 +137,13 @@ def correlate(
         jf.correlate(["censored(liver, left=liver_nd)", "blood"], data).summary()
         ```
     """
-    settings = Settings.of(locals())
+    settings = Settings.of(options)
     check_form(form)
     correlation = Correlation.of(variables, data, family, priors, missing, pool)
     return _announced(fit_program(write_program(correlation, form), settings))
 
 
-@known_options()
+@known_options(Settings)
 def sample(
     model: Program | str | PathLike[str],
     data: Data | None = None,
@@ -176,15 +153,7 @@ def sample(
     form: Literal["auto", "written"] = "auto",
     modules: str | Sequence[str] | None = None,
     check: bool = True,
-    seed: int | None = None,
-    chains: int = 4,
-    draws: int | None = None,
-    burnin: int | None = None,
-    adapt: int | None = None,
-    thin: int = 1,
-    max_iterations: int = MAX_ITERATIONS,
-    cores: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[SamplingOptions],
 ) -> Fit:
     """Run a `Program`, BUGS text or a model file in JAGS.
 
@@ -207,7 +176,7 @@ def sample(
         fit = jf.sample("model.bug", jf.read_data("data.R"), monitor=["mu", "sigma"])
         ```
     """
-    settings = Settings.of(locals())
+    settings = Settings.of(options)
     unchanged = all(each is None for each in (data, inits, monitor, modules))
     if isinstance(model, Program) and unchanged and (model.spec or form == "auto"):
         program = model
@@ -231,18 +200,13 @@ def sample(
     return _announced(fit_program(program, settings))
 
 
-@known_options()
+@known_options(partial(Request, spread="~ 1"))
 def mle(
     formula: str | Sequence[str],
     data: Data,
     family: FamilyName | None = None,
     missing: Literal["drop"] | None = None,
-    *,
-    spread: str = "~ 1",
-    zeros: bool | str = False,
-    weights: str | None = None,
-    truncated: tuple[Limit, Limit] | None = None,
-    pool: bool = False,
+    **options: Unpack[ModelOptions],
 ) -> MLE:
     """The maximum-likelihood fit of fixed effects, with `.loglik` and `.summary()`.
 
@@ -254,17 +218,18 @@ def mle(
         jf.mle("Surv(time, status) ~ age + sex", lung).summary()  # as survreg
         ```
     """
-    arguments = locals()
+    request: ModelOptions = {"spread": "~ 1", **options}
     if isinstance(formula, list | tuple):
-        if spread != "~ 1" or zeros or weights or truncated:
+        pool = request.pop("pool", False)
+        if request.pop("spread") != "~ 1" or any(request.values()):
             raise ModelError("Correlations take no spread=, zeros=, weights= or truncated=.")
         return maximise(Correlation.of(formula, data, family, None, missing, pool))
-    request = Request.of(arguments)
-    if spread == "auto":
+    if request["spread"] == "auto":
         raise ModelError(
             "mle does not choose the spread's terms. Name them, as in spread='~ zone'."
         )
-    return maximise(specify(request.of_one_family(), data))
+    model = Request(cast(str, formula), family, None, missing, **request)
+    return maximise(specify(model.of_one_family(), data))
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
@@ -284,23 +249,32 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     scores = {name: Scores.of(each) for name, each in fits.items()}
     check_same_rows(fits, scores)
     for name, each in fits.items():
-        each._warn_of(scores[name])
+        each._warn(scores[name].cautions)
     return comparison(scores)
 
 
 def load(path: str | PathLike[str]) -> Fit:
-    """Open a fit written by `Fit.save`, in this release or any earlier one."""
+    """Open a saved fit, from this release or any earlier one.
+
+    It can do all that the fit could: give any table or plot, and sample on with `extend`. Nothing
+    in the file is unpickled.
+
+    Args:
+        path: A file written by `Fit.save`, the `fit.nc` of a folder of results, or a group's file
+            from `fit_each`.
+
+    Raises:
+        DataError: If the file is missing, damaged, of another kind, or from a later release.
+
+    Example:
+        ```python
+        jf.load("results/fit.nc").verdicts("15 ug/L")
+        ```
+    """
     return Fit._loaded(Path(path))
 
 
 def _announced(result: Fit) -> Fit:
     """Warn of what is known without working out the estimates."""
-    if result.run.failure:
-        warn(result.run.failure, ConvergenceWarning)
-    for note in [
-        *result.program.notes,
-        *(prior_cautions(result.draws) if result.program.spec else []),
-    ]:
-        if isinstance(note, Caution):
-            warn(note)
+    result._warn([*result.program.notes, *prior_cautions(result)])
     return result

@@ -5,14 +5,15 @@ from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import pandas as pd
 
-from jagsflow.core.checks import known_options, whole_number
+from jagsflow.core.checks import whole_number
 from jagsflow.core.errors import ConvergenceWarning, ModelError, warn
 from jagsflow.core.files import refuse_existing, write_text
 from jagsflow.core.notes import Caution
+from jagsflow.core.options import Numbers, ReportOptions, known_options, picked
 from jagsflow.report import text
 from jagsflow.report.answer import Answer
 from jagsflow.report.question import Question
@@ -91,13 +92,13 @@ class Fit(Inference):
     def summary(self) -> pd.DataFrame:
         """A row for each parameter: its mean, sd, quantiles and diagnostics, unrounded."""
         table = parameter_summary(self.run)
-        return pd.DataFrame(table.values, [name for (name,) in table.keys], list(table.columns))
+        return pd.DataFrame(table.values, table.labels, list(table.columns))
 
     def estimates(
         self,
         threshold: float | str | None = None,
         at: Rows | None = None,
-        percentiles: float | Sequence[float] = PERCENTILES,
+        percentiles: Numbers = PERCENTILES,
         level: float = LEVEL,
     ) -> pd.DataFrame:
         """The `mean`, `median`, `gm`, `gsd` and percentiles of the values, in the data's units.
@@ -125,7 +126,7 @@ class Fit(Inference):
         self,
         threshold: float | str,
         at: Rows | None = None,
-        percentiles: float | Sequence[float] = PERCENTILES,
+        percentiles: Numbers = PERCENTILES,
         level: float = LEVEL,
     ) -> pd.DataFrame:
         """Whether the mean and each percentile are "above" or "below" `threshold`.
@@ -172,8 +173,7 @@ class Fit(Inference):
         number, or with `at` a Series.
         """
         table = self._frame(prediction_limit(self, future, retest, level, at))
-        if self.run.failure:
-            warn(self.run.failure, ConvergenceWarning)
+        self._warn()
         return float(table["limit"].iloc[0]) if at is None else table["limit"]
 
     def exposure(
@@ -187,7 +187,7 @@ class Fit(Inference):
         return self._frame(exposure.exposure(for_level(self, level), oel, at, level))
 
     def survival(
-        self, times: float | Sequence[float], at: Rows | None = None, level: float = LEVEL
+        self, times: Numbers, at: Rows | None = None, level: float = LEVEL
     ) -> pd.DataFrame:
         """The share that survives past each of `times`, in blocks as for `estimates`."""
         return self._frame(survival.survival(for_level(self, level), times, at, level))
@@ -210,7 +210,7 @@ class Fit(Inference):
         self,
         threshold: float | str | None = None,
         at: Rows | None = None,
-        percentiles: float | Sequence[float] = PERCENTILES,
+        percentiles: Numbers = PERCENTILES,
         level: float = LEVEL,
     ) -> pd.DataFrame:
         """How far each row of `estimates` moves when the priors are made weaker or stronger.
@@ -219,9 +219,8 @@ class Fit(Inference):
         """
         spec = self.specification("sensitivity")
         quantities = wanted(spec, in_data_units(threshold, spec), percentiles)
-        return self._frame(
-            sensitivity(for_level(self, level), subsets(spec, at), quantities, level)
-        )
+        table = sensitivity(for_level(self, level), subsets(spec, at), quantities, level)
+        return self._frame(table)
 
     def predict(
         self,
@@ -237,9 +236,8 @@ class Fit(Inference):
         unseen group, which `attrs["notes"]` names, gets its effects from the fitted spread of
         groups. Rows without a grouping's column are in one new group.
         """
-        return _warned(
-            prediction.predict(self, data, self._seed(seed), summary, check_level(level)), "unseen"
-        )
+        table = prediction.predict(self, data, self._seed(seed), summary, check_level(level))
+        return _warned(table, "unseen")
 
     def impute(self, n: int = 20, seed: int | None = None) -> pd.DataFrame:
         """`n` completed copies of the response, a column each, aligned with the input's index.
@@ -251,12 +249,13 @@ class Fit(Inference):
     def loo(self) -> "ELPDDataLOO":
         """ArviZ's leave-one-out estimate, from the censored likelihood on the original scale."""
         scores, spec = scoring.Scores.of(self), self.program.spec
-        self._warn_of(scores)
+        self._warn(scores.cautions)
         return scores.for_arviz(spec.kept if spec else list(scores.labels))
 
     def dic(self) -> pd.Series:
         """The mean `deviance`, censored rows included, the penalty `pd`, and their sum `dic`."""
-        return scoring.dic(self)
+        table = scoring.dic(self)
+        return pd.Series(table.values[:, 0], table.labels)
 
     def plot(
         self,
@@ -281,28 +280,17 @@ class Fit(Inference):
         """
         from jagsflow.report.plots import plot
 
-        return plot(self, kind, Question.of(locals()), x)
+        return plot(self, kind, Question(threshold, at, level=level, oel=oel), x)
 
-    @known_options()
+    @known_options(Question)
     def report(
         self,
         path: str | PathLike[str],
         threshold: float | str | None = None,
         overwrite: bool = False,
         *,
-        at: Rows | None = None,
-        percentiles: float | Sequence[float] = PERCENTILES,
-        level: float = LEVEL,
-        contrasts: str | None = None,
-        quantity: str = "median",
-        future: int | None = None,
-        retest: str | None = None,
         oel: float | str | None = None,
-        times: float | Sequence[float] | None = None,
-        horizon: float | None = None,
-        measure: Literal["hazard"] | None = None,
-        sensitivity: bool = False,
-        dic: bool = False,
+        **options: Unpack[ReportOptions],
     ) -> Path:
         """Write one self-contained HTML page, answer first, and return its path.
 
@@ -311,19 +299,22 @@ class Fit(Inference):
                 gets the tables as CSV, the saved fit and the runnable model.
             threshold: As for `estimates`, like `at`, `percentiles` and `level`.
             overwrite: Whether to replace results that are already there.
+            oel: Adds `exposure`, and is the default threshold.
+
+        Keyword Args:
             contrasts: A factor, whose levels are compared in `quantity`.
             future: This or `retest` adds the `prediction_limit`.
-            oel: Adds `exposure`, and is the default threshold.
             times: Adds `survival`.
             horizon: Adds the `restricted_mean`.
             measure: As for `effects`.
             sensitivity: Whether to add that table. Its caution is given in any case.
             dic: Whether to add `dic`.
         """
-        question, path, answer = Question.of(locals()), Path(path), None
         from jagsflow.report.folder import write_folder
         from jagsflow.report.html.page import page
 
+        question = Question(threshold, oel=oel, **picked(ReportOptions, options))
+        path, answer = Path(path), None
         if self.program.spec or question.asks_anything:
             spec = self.specification("A report with such results")
             question.check(spec.family)
@@ -338,8 +329,7 @@ class Fit(Inference):
     def extend(self, draws: int) -> Self:
         """A new fit with `draws` more draws in each chain. This one stays as it is."""
         longer = extended(self, whole_number("draws", draws))
-        if longer.run.failure:
-            warn(longer.run.failure, ConvergenceWarning)
+        longer._warn()
         return longer
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> Path:
@@ -368,13 +358,13 @@ class Fit(Inference):
 
         return stored_groups(self)
 
-    def _warn_of(self, scores: scoring.Scores) -> None:
+    def _warn(self, notes: Sequence[str] = ()) -> None:
+        """Of chains that have not converged, and of the cautions among `notes`."""
         if self.run.failure:
             warn(self.run.failure, ConvergenceWarning)
-        for caution in scores.cautions(
-            spec.family.name if (spec := self.program.spec) else "model's"
-        ):
-            warn(caution)
+        for note in notes:
+            if isinstance(note, Caution):
+                warn(note)
 
     def _frame(self, table: Table) -> pd.DataFrame:
         """An unconverged fit's tables say so in their top left corner."""
@@ -386,10 +376,10 @@ class Fit(Inference):
         return self.run.settings.seed if seed is None else whole_number("seed", seed, 0)
 
     def __repr__(self) -> str:
-        return text.as_text(self, self.cautions)
+        return text.as_text(text.paragraphs(self, self.cautions))
 
     def _repr_html_(self) -> str:
-        return text.as_html(self, self.cautions)
+        return text.as_html(text.paragraphs(self, self.cautions), not self.converged)
 
 
 def _warned(table: pd.DataFrame, *quiet: str) -> pd.DataFrame:

@@ -20,6 +20,8 @@ from jagsflow.sampling.settings import Settings
 def fit_request(
     request: Request, specify: Callable[[Request], Specification], form: str, settings: Settings
 ) -> Fit:
+    """The fit of one family, or the average of several. `specify` joins a request to the data."""
+
     def fit_with(family: str | None) -> Fit:
         chosen = request if family == request.family else replace(request, family=family)
         return fit_program(write_program(specify(chosen), form, chosen), settings)
@@ -35,6 +37,7 @@ def fit_request(
 
 
 def fit_program(program: Program, settings: Settings) -> Fit:
+    """Sample until converged, and for a formula until its upper limits are steady."""
     source = program.source
     wanted = partial(draws_wanted, source) if isinstance(source, FormulaSource) else None
     return Fit(*run(program, settings, wanted))

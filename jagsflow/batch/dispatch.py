@@ -11,9 +11,9 @@ from jagsflow.batch.task import Recipe, Task, fit_chunk
 from jagsflow.core.errors import JagsflowError
 
 _CHUNK_SECONDS = 0.15  # long against the cost of a task, and short against a person's patience
-_LARGEST_CHUNK = 32
-_CHECK_SECONDS = 2
-_MOST_SETBACKS = 5
+_LARGEST_CHUNK = 32  # groups, which bounds the work that is lost with a worker
+_CHECK_SECONDS = 2  # between looks at whether a cluster still has workers
+_MOST_SETBACKS = 5  # for each task in hand: workers that never start must not be tried for ever
 
 
 def fit_all(
@@ -50,9 +50,7 @@ class _Round:
     stranded: bool = False
     _running: dict[Future, list[int]] = field(default_factory=dict)
     _size: int = 1
-    _setbacks: int = (
-        0  # since the last success: workers that never start must not be tried for ever
-    )
+    _setbacks: int = 0  # since the last success
 
     def run(self) -> Generator[Outcome, None, None]:
         try:
@@ -71,7 +69,7 @@ class _Round:
     def _top_up(self) -> bool:
         """Keep two tasks in hand for each worker, so that memory stays flat. Is any running?"""
         room = 1 if self.alone else 2 * self.pool.workers
-        while self.waiting and len(self._running) < room and not self._given_up:
+        while self.waiting and len(self._running) < room and self._setbacks < _MOST_SETBACKS * room:
             size = max(1, min(self._size, self.largest, len(self.waiting) // room))
             numbers = [self.waiting.popleft() for _ in range(size)]
             chunk = [self.task(number) for number in numbers]
@@ -108,7 +106,3 @@ class _Round:
         self._setbacks += 1
         first_line = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
         self.cause = f"{type(error).__name__}: {first_line}".removesuffix(": ")
-
-    @property
-    def _given_up(self) -> bool:
-        return self._setbacks >= _MOST_SETBACKS * (1 if self.alone else 2 * self.pool.workers)

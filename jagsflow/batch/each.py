@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from jagsflow.batch.dispatch import fit_all
 from jagsflow.batch.executors import Pool, open_pool
@@ -17,39 +17,26 @@ from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome
 from jagsflow.batch.task import Recipe, Task
 from jagsflow.batch.thresholds import Thresholds, Value, for_each_group
 from jagsflow.codegen.forms import check_form
-from jagsflow.core import limits
-from jagsflow.core.checks import known_options
-from jagsflow.core.errors import (
-    ConvergenceWarning,
-    DataError,
-    JagsflowError,
-    JagsflowWarning,
-    ModelError,
-    count,
-    listing,
-    warn,
-)
+from jagsflow.core import errors, limits
+from jagsflow.core.errors import DataError, JagsflowError, ModelError, count, listing
 from jagsflow.core.files import check_writable, locked
+from jagsflow.core.options import BatchOptions, ModelOptions, ReportOptions, known_options, picked
 from jagsflow.data.notation.units import read_threshold
 from jagsflow.data.response import as_table
-from jagsflow.fitted import Rows
 from jagsflow.jags.versions import versions
-from jagsflow.model.request import Limit, Request
+from jagsflow.model.request import Request
 from jagsflow.report.question import Question
 from jagsflow.results.quantities import numbers
 from jagsflow.results.subsets import given_table
-from jagsflow.results.summary import LEVEL
-from jagsflow.results.tables.estimates import PERCENTILES
 from jagsflow.sampling.parallel import usable_cores
 from jagsflow.sampling.progress import is_shown
-from jagsflow.sampling.settings import MAX_ITERATIONS, Settings
+from jagsflow.sampling.settings import Settings
 from jagsflow.storage.csv import write_csv
 
-_MODEL_OPTIONS = "missing", "spread", "zeros", "weights", "truncated", "pool"
-_USUAL_DRAWS = 400  # for each chain
+_USUAL_DRAWS = 400  # for each chain, at which most small fits have converged
 
 
-@known_options()
+@known_options(Request, Settings, Question)
 def fit_each(
     formula: str,
     data: Any,
@@ -60,43 +47,18 @@ def fit_each(
     missing: str | None = None,
     *,
     each: str | Sequence[str] | None = None,
-    spread: str = "auto",
-    zeros: bool | str = False,
-    weights: str | None = None,
-    truncated: tuple[Limit, Limit] | None = None,
-    pool: bool = False,
     threshold: Thresholds = None,
-    at: Rows | None = None,
-    percentiles: float | Sequence[float] = PERCENTILES,
-    level: float = LEVEL,
-    contrasts: str | None = None,
-    quantity: str = "median",
-    future: int | None = None,
-    retest: str | None = None,
     oel: Thresholds = None,
-    times: float | Sequence[float] | None = None,
-    horizon: float | None = None,
-    measure: Literal["hazard"] | None = None,
-    sensitivity: bool = False,
-    dic: bool = False,
     executor: Any = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     keep_draws: bool = True,
-    seed: int | None = None,
-    chains: int = 4,
-    draws: int | None = None,
-    burnin: int | None = None,
-    adapt: int | None = None,
-    thin: int = 1,
-    max_iterations: int = MAX_ITERATIONS,
-    cores: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[BatchOptions],
 ) -> Fits:
     """Fit `formula` apart to each group of rows, to each of several columns, or to both.
 
-    A group that fails is reported, and the rest finish. The options from `at` to `dic` are those
-    of `Fit.report`, and any that are not listed here are those of `fit`.
+    A group that fails is reported, and the rest finish. The options that are not listed here are
+    those of `fit` and of `Fit.report`.
 
     Args:
         formula: With `each`, it has `{}` where a column's name goes.
@@ -118,12 +80,11 @@ def fit_each(
         fits.verdicts()
         ```
     """
-    arguments = dict(locals())
-    settings, request, table = Settings.of(arguments), Request.of(arguments), as_table(data)
-    question = Question.of(arguments | {"threshold": None, "oel": None})
+    settings, question = Settings.of(options), Question(**picked(ReportOptions, options))
+    request = Request(formula, family, priors, missing, **picked(ModelOptions, options))
     check_form(form)
     question.check(request.distribution)
-    groups = Groups(request, table, by, each)
+    groups = Groups(request, as_table(data), by, each)
     standards = _standards({"threshold": threshold, "oel": oel}, groups, request)
     pack: Literal["file", "pickle", None] = "file" if out else "pickle" if keep_draws else None
     recipe = Recipe(groups.requests[0], form, question, settings, pack)
@@ -138,14 +99,14 @@ def fit_each(
         if out:
             check_writable(path := Path(out).absolute())
             stack.enter_context(locked(path))
-            if (
-                folder := Folder(path, Question.of(arguments), family)
-            ).seed is not None and seed is None:
+            folder = Folder(path, replace(question, **dict[str, Any](standards)), family)
+            if folder.seed is not None and options.get("seed") is None:
                 recipe = replace(recipe, settings=replace(settings, seed=folder.seed))
             folder.begin(_identity(formula, recipe, groups, standards), overwrite)
         outcomes = _gather(workers, recipe, groups, task, folder)
         paths = [folder.fit_path(labels) for labels in groups.labels] if folder else None
-        fits = Fits(formula, recipe, groups, standards, outcomes, paths)
+        by_key = dict(zip(groups.keys, outcomes, strict=True))
+        fits = Fits(formula, recipe, groups.by, groups.labels, standards, by_key, paths)
         if folder:
             for kind, found in fits.tables().items():
                 folder.report(f"{kind}.csv", partial(write_csv, found))
@@ -166,7 +127,7 @@ def _standards(
     }
     for key, values in found.items():
         for value in set(values):
-            Question.of({key: value}).check(request.distribution)
+            Question(**dict[str, Any]({key: value})).check(request.distribution)
     return found
 
 
@@ -218,10 +179,10 @@ def _identity(
         "formula": formula,
         "by": groups.by,
         "each": groups.each,
-        "family": recipe.request.family or recipe.request.distribution.name,
+        "family": recipe.family,
         "priors": dict(recipe.request.priors or {}),
         "form": recipe.form,
-        **{key: getattr(recipe.request, key) for key in _MODEL_OPTIONS},
+        **{key: getattr(recipe.request, key) for key in ["missing", *ModelOptions.__annotations__]},
         **asked,
         **settings,
         "versions": versions(),
@@ -236,13 +197,9 @@ def _gather(
     saved = map(folder.finished, groups.labels) if folder else ()
     found = {outcome.number: outcome for outcome in saved if outcome}
     left = [number for number in range(len(groups)) if number not in found]
-    shown = is_shown(recipe.settings)
-    with (
-        tqdm(
-            total=len(groups), initial=len(found), unit="group", leave=False, disable=not shown
-        ) as bar,
-        closing(fit_all(pool, recipe, task, left)) as finishing,
-    ):
+    hidden = not is_shown(recipe.settings)
+    bar = tqdm(total=len(groups), initial=len(found), unit="group", leave=False, disable=hidden)
+    with bar, closing(fit_all(pool, recipe, task, left)) as finishing:
         for outcome in finishing:
             if folder and outcome.final:
                 folder.save(groups.labels[outcome.number], outcome)
@@ -253,14 +210,13 @@ def _gather(
 
 
 def _warn(fits: Fits) -> None:
-    for what, category, chosen in [
-        ("did not converge", ConvergenceWarning, lambda each: each.status == NOT_CONVERGED),
-        ("could not be fitted", JagsflowWarning, lambda each: each.status == FAILED),
-        ("came with a caution", JagsflowWarning, lambda each: each.status == OK and each.cautions),
+    size, plain = count(len(fits.outcomes), "group"), errors.JagsflowWarning
+    for status, what, category in [
+        (NOT_CONVERGED, "did not converge", errors.ConvergenceWarning),
+        (FAILED, "could not be fitted", plain),
+        (OK, "came with a caution", plain),
     ]:
-        if names := [name(fits.labels[o.number]) for o in filter(chosen, fits.outcomes)]:
-            warn(
-                f"{len(names):,} of {count(len(fits.outcomes), 'group')} {what}: "
-                f"{listing(names, 5)}. The table says why.",
-                category,
-            )
+        chosen = [o for o in fits.outcomes if o.status == status and (status != OK or o.cautions)]
+        if names := [name(fits.labels[each.number]) for each in chosen]:
+            text = f"{len(names):,} of {size} {what}: {listing(names, 5)}. The table says why."
+            errors.warn(text, category)

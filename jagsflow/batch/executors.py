@@ -18,8 +18,8 @@ from typing import Any
 from jagsflow.core.errors import JagsflowError, ModelError
 
 _BLAS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
-_UNKNOWN_WORKERS = 64
-_EMPTY_CLUSTER = "120s"
+_UNKNOWN_WORKERS = 64  # assumed of an executor that does not say, so that a large one is kept busy
+_EMPTY_CLUSTER = "120s"  # long enough for a nanny or a job queue to replace a worker
 
 
 class Pool:
@@ -42,6 +42,7 @@ class Pool:
 
 
 def open_pool(executor: Any, cores: int) -> Pool:
+    """On the user's executor, or else on processes of its own."""
     if executor is None:
         return _Local(cores)
     if isinstance(executor, Executor):

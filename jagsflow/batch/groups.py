@@ -90,6 +90,7 @@ class Groups:
         return [self.table[names[which]].take(self._rows[cell]) for which, cell in places]
 
     def take(self, number: int) -> Group:
+        """The rows of the group at this place."""
         which, cell = divmod(number, len(self._rows))
         (whole, columns), rows = self._read[which], self._rows[cell]
         named = number, self.labels[number], self.requests[which]
@@ -121,7 +122,7 @@ def name(labels: Labels) -> str:
 
 
 def label_text(label: str | None) -> str:
-    # Quoted, so that a control character in the data cannot act on the terminal.
+    """Quoted if need be, so that a control character in the data cannot act on the terminal."""
     return "(blank)" if label is None else label if label.isprintable() else repr(label)
 
 
@@ -174,19 +175,12 @@ def _split(
     order = np.lexsort(codes[::-1])  # stable, so each group's rows keep their order
     ranked = np.column_stack(codes)[order]
     starts = np.flatnonzero(np.r_[True, (ranked[1:] != ranked[:-1]).any(axis=1)])
-    labels = [
-        tuple(text[code] for text, code in zip(texts, cell, strict=True))
-        for cell in ranked[starts].tolist()
-    ]
-    firsts = zip(*(table[name].iloc[order[starts]].tolist() for name in by), strict=True)
-    keys = [
-        tuple(
-            text if text is None or isinstance(value, str) else value
-            for value, text in zip(first, label, strict=True)
-        )
-        for first, label in zip(firsts, labels, strict=True)
-    ]
-    return keys, labels, np.split(order, starts[1:])
+    labels, keys = [], []
+    for name, text, own in zip(by, texts, ranked[starts].T.tolist(), strict=True):
+        labels.append([text[code] for code in own])
+        pairs = zip(table[name].iloc[order[starts]].tolist(), labels[-1], strict=True)
+        keys.append([label if label is None or isinstance(v, str) else v for v, label in pairs])
+    return [*zip(*keys, strict=True)], [*zip(*labels, strict=True)], np.split(order, starts[1:])
 
 
 def _levels(column: pd.Series) -> tuple[np.ndarray, list[str | None]]:
@@ -200,9 +194,7 @@ def _levels(column: pd.Series) -> tuple[np.ndarray, list[str | None]]:
     # The spellings of one unit are one group, under the first of them.
     keys = [dimension(name) if is_concentration(name) else name for name in names]
     first = {key: place for place, key in reversed(list(enumerate(keys)))}
-    places = [
-        first[key] if name.strip() else len(names) for key, name in zip(keys, names, strict=True)
-    ]
+    places = [first[keys[k]] if name.strip() else len(names) for k, name in enumerate(names)]
     alike = like_labels(names[place] for place in set(places) - {len(names)})
     if alike and column.dtype != "category":
         raise DataError(

@@ -1,9 +1,7 @@
 """What is kept of each group: little, and plain enough to write as JSON."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
-
-import numpy as np
 
 from jagsflow.batch.groups import Group
 from jagsflow.core.weights import Weights, unit_weights, value_counts
@@ -13,6 +11,8 @@ from jagsflow.results.summary import Table
 
 OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"
 COUNTS = "rows", "measured", "below", "above", "interval", "left_out"
+_PLAIN = str, int, float
+_MOST_LIMITS = 8  # more are given as a range
 
 
 @dataclass(slots=True, eq=False)
@@ -46,17 +46,17 @@ class Outcome:
         left_out = spec.left_out if spec else int(used.missing.sum())
         counts = sum(kinds) + left_out, *kinds, left_out
         # The rows of a refused group may be in several units, and limits would then mislead.
-        limits, unit = (
-            (_limits(used, weights), group.response.unit) if group.response else ("", None)
-        )
-        return cls(group.number, status, counts, limits, unit, **rest)
+        read = (_limits(used, weights), group.response.unit) if group.response else ("", None)
+        return cls(group.number, status, counts, *read, **rest)
 
     @classmethod
     def failed(cls, group: Group, reason: str, final: bool = True) -> Self:
+        """Of a group that has no fit."""
         notes = group.response.notes if group.response else ()
         return cls.of(group, FAILED, None, notes=notes, reason=reason, final=final)
 
     def record(self) -> dict[str, Any]:
+        """All but the fit, for JSON."""
         plain = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "fit"}
         return plain | {"tables": {name: vars(table) for name, table in self.tables.items()}}
 
@@ -65,30 +65,23 @@ class Outcome:
         """None if it has other fields than a `record`."""
         if record.keys() != {each.name for each in fields(cls)} - {"fit"}:
             return None
-        for name, saved in record["tables"].items():
-            keys, values = list(map(tuple, saved["keys"])), np.array(saved["values"])
-            labels = {"names": tuple(saved["names"]), "keys": keys, "values": values}
-            record["tables"][name] = Table(**saved | labels)
-        return cls(**record)
+        tables = {name: Table.restored(saved) for name, saved in record["tables"].items()}
+        return cls(**record | {"tables": tables})
 
 
 def kept(table: Table) -> Table:
     """Without its notes, and with labels that JSON gives back as they were."""
     table = table.as_labelled()
-    keys = [
-        tuple(k if isinstance(k, str | int | float) else str(k) for k in key) for key in table.keys
-    ]
-    return Table(table.names, keys, table.columns, table.values, table.text)
+    keys = [tuple(k if isinstance(k, _PLAIN) else str(k) for k in key) for key in table.keys]
+    return replace(table, keys=keys, notes=[], corner=None)
 
 
 def _limits(values: Censored, weights: Weights) -> str:
     """'<0.5 (3), <1 (2)': each limit, with its number of rows."""
     found = []
     for sign, ends, chosen in [("<", values.upper, values.left), (">", values.lower, values.right)]:
-        if not chosen.any():
-            continue
         distinct, rows = value_counts(ends[chosen], weights[chosen])
-        if len(distinct) > 8:
+        if len(distinct) > _MOST_LIMITS:
             found += [f"{sign}{distinct[0]:.10g} to {sign}{distinct[-1]:.10g} ({rows.sum()})"]
         else:
             found += [f"{sign}{limit:.10g} ({n})" for limit, n in zip(distinct, rows, strict=True)]

@@ -4,7 +4,8 @@ import pickle
 import time
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
@@ -40,8 +41,9 @@ class Recipe:
     pack: Literal["pickle", "file", None]
 
     @property
-    def is_regression(self) -> bool:
-        return self.request.sides != {"eta": "1"}
+    def family(self) -> str:
+        """Its name, or 'auto'."""
+        return self.request.family or self.request.distribution.name
 
     def seed_for(self, labels: Labels) -> int:
         """48 bits: enough that no two groups share a seed, and few enough for a spreadsheet."""
@@ -59,9 +61,11 @@ class Task:
     standards: dict[str, Any]
 
     def question(self, recipe: Recipe) -> Question:
+        """The run's, with this group's limits."""
         return replace(recipe.question, **self.standards) if self.standards else recipe.question
 
     def specify(self, request: Request, question: Question) -> Specification:
+        """The group's model, if it can answer the question."""
         if self.group.response is None:
             raise DataError(self.group.problem)
         response, table, levels = self.group.response, self.group.predictors, {}
@@ -83,11 +87,23 @@ class Batch:
     recipe: Recipe
     by: list[str]
     labels: list[Labels]
-    outcomes: list[Outcome]
-    failures: dict[Hashable, str]
+    standards: dict[str, list[Any]]  # each group's `threshold` and `oel`, of those given
+    by_key: dict[Hashable, Outcome]
+    paths: list[Path] | None
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        """In the groups' order."""
+        return list(self.by_key.values())
+
+    @cached_property
+    def failures(self) -> dict[Hashable, str]:
+        """The reason, for each key that has no result."""
+        return {key: each.reason for key, each in self.by_key.items() if each.status != OK}
 
     @property
     def seed(self) -> int:
+        """The run's, from which each group's own follows."""
         return self.recipe.settings.seed
 
 

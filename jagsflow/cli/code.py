@@ -3,6 +3,7 @@
 from typing import Any
 
 import click
+from click import option
 
 from jagsflow.cli.options import MODEL, model_options, output_options, read_file, table_options
 from jagsflow.cli.output import print_result
@@ -11,14 +12,14 @@ from jagsflow.cli.output import print_result
 @click.command()
 @table_options
 @model_options
-@click.option("--family", help="As for jagsflow fit, but not auto.")
-@click.option(
+@option("--family", help="As for jagsflow fit, but not auto.")
+@option(
     "--form",
     default="dinterval",
     show_default=True,
     help="How the BUGS is written: dinterval as by hand, or marginal for speed.",
 )
-@click.option("--seed", type=click.IntRange(0), help="The seed of the initial values.")
+@option("--seed", type=click.IntRange(0), help="The seed of the initial values.")
 @output_options
 def code(**options: Any) -> None:
     """Print the BUGS model for FORMULA. With --out, also write its data and an rjags script."""

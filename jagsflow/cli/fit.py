@@ -5,14 +5,7 @@ from typing import Any
 
 import click
 
-from jagsflow.cli.options import (
-    json_option,
-    model_options,
-    output_options,
-    read_file,
-    sampling_options,
-    table_options,
-)
+from jagsflow.cli.options import MODEL, model_options, read_file, run_options, table_options
 from jagsflow.cli.output import finish, held_warnings, prepare_folder
 from jagsflow.cli.questions import asked, question_options
 
@@ -71,9 +64,7 @@ Examples:
     show_default=True,
     help="How the BUGS is written: marginal for speed, or dinterval as by hand.",
 )
-@sampling_options
-@output_options
-@json_option
+@run_options
 def fit(**options: Any) -> None:
     """Fit FORMULA, such as "conc ~ 1", to a CSV, TSV or xlsx FILE, and print the answer.
 
@@ -106,7 +97,8 @@ def _fit_one(options: dict[str, Any]) -> None:
     given = asked(options)
     if any(isinstance(given[name], dict) for name in ("threshold", "oel")):
         raise click.UsageError("Limits by name are for many fits, so they need --by or --each.")
-    request, question, settings = Request.of(options), Question.of(given), Settings.of(options)
+    request = Request(**{name: options[name] for name in ("formula", *MODEL) if name != "form"})
+    question, settings = Question(**given), Settings.of(options)
     question.check(request.distribution)
     prepare_folder(options, options["file"], tables=question.tables)
     with held_warnings() as held:

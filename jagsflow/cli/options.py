@@ -1,10 +1,14 @@
 """The options that commands share, and what they stand for."""
 
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click import option
+
+from jagsflow.core.options import ModelOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -12,17 +16,12 @@ if TYPE_CHECKING:
 type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(path_type=Path)
-MODEL = "family", "priors", "form", "missing", "spread", "zeros", "weights", "truncated", "pool"
-SAMPLING = ("seed", "chains", "draws", "burnin", "adapt", "thin", "cores", "max_iterations")
+MODEL = "family", "priors", "form", "missing", *ModelOptions.__annotations__
 
 
 def together(*decorators: Decorator) -> Decorator:
-    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return apply
+    """As if they stood one under another."""
+    return lambda command: reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
 def _read_priors(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -36,18 +35,18 @@ def _read_priors(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) 
 
 
 reading_options = together(
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
-    click.option("--dayfirst/--monthfirst", default=None, help="How to read 03/04/2020."),
-    click.option(
+    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
+    option("--dayfirst/--monthfirst", default=None, help="How to read 03/04/2020."),
+    option(
         "--encoding",
         metavar="NAME",
         help="The encoding of a file that is not UTF-8, such as cp1250.",
     ),
-    click.option("--wqp", is_flag=True, help="FILE is a Water Quality Portal export."),
-    click.option("--missing", type=click.Choice(["drop"]), help="Leave out blank responses."),
-    click.option("--pool", is_flag=True, help="Fit several analytes, fractions or media as one."),
-    click.option(
+    option("--wqp", is_flag=True, help="FILE is a Water Quality Portal export."),
+    option("--missing", type=click.Choice(["drop"]), help="Leave out blank responses."),
+    option("--pool", is_flag=True, help="Fit several analytes, fractions or media as one."),
+    option(
         "--prior",
         "priors",
         multiple=True,
@@ -60,10 +59,6 @@ reading_options = together(
 table_options = together(
     click.argument("file", type=FILE), click.argument("formula"), reading_options
 )
-
-
-def _read_zeros(_: click.Context, __: click.Parameter, text: str | None) -> bool | str:
-    return text or False
 
 
 def _read_truncation(_: click.Context, __: click.Parameter, text: str | None) -> tuple | None:
@@ -82,7 +77,7 @@ def _number_or_column(text: str) -> float | str | None:
 
 
 model_options = together(
-    click.option(
+    option(
         "--spread",
         default="auto",
         show_default=True,
@@ -90,18 +85,16 @@ model_options = together(
         help="Predictors of the log spread. With auto, a factor gets its own spreads where the "
         "data clearly show that they differ.",
     ),
-    click.option(
+    option(
         "--zeros",
         is_flag=False,
         flag_value="~ 1",
-        callback=_read_zeros,
+        callback=lambda _, __, text: text or False,
         metavar="['~ TERMS']",
         help="Allow for a share of true zeros, with these predictors.",
     ),
-    click.option(
-        "--weights", metavar="COLUMN", help="A column that says how many rows each stands for."
-    ),
-    click.option(
+    option("--weights", metavar="COLUMN", help="A column that says how many rows each stands for."),
+    option(
         "--truncated",
         callback=_read_truncation,
         metavar="LOWER,UPPER",
@@ -109,32 +102,28 @@ model_options = together(
     ),
 )
 
-sampling_options = together(
-    click.option("--seed", type=int, help="Repeat a run exactly."),
-    click.option("--chains", type=int, help="The number of chains.  [default: 4]"),
-    click.option("--draws", type=int, help="Draws for each chain.  [default: until converged]"),
-    click.option("--burnin", type=int, help="Iterations to discard."),
-    click.option("--adapt", type=int, help="Iterations that tune the samplers."),
-    click.option("--thin", type=int, help="Keep every nth iteration."),
-    click.option("--cores", type=int, help="The number of cores to use.  [default: all]"),
-    click.option(
-        "--max-iterations", type=int, help="When to give up on a chain.  [default: 100000]"
-    ),
+_sampling_options = together(
+    option("--seed", type=int, help="Repeat a run exactly."),
+    option("--chains", type=int, help="The number of chains.  [default: 4]"),
+    option("--draws", type=int, help="Draws for each chain.  [default: until converged]"),
+    option("--burnin", type=int, help="Iterations to discard."),
+    option("--adapt", type=int, help="Iterations that tune the samplers."),
+    option("--thin", type=int, help="Keep every nth iteration."),
+    option("--cores", type=int, help="The number of cores to use.  [default: all]"),
+    option("--max-iterations", type=int, help="When to give up on a chain.  [default: 100000]"),
 )
 
 output_options = together(
-    click.option("--out", type=FILE, metavar="DIR", help="Write the results into this folder."),
-    click.option("--overwrite", is_flag=True, help="Replace results that are already there."),
+    option("--out", type=FILE, metavar="DIR", help="Write the results into this folder."),
+    option("--overwrite", is_flag=True, help="Replace results that are already there."),
 )
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-
-
-def sampling(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: options[name] for name in SAMPLING if options[name] is not None}
+_as_json = option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+run_options = together(_sampling_options, output_options, _as_json)
 
 
 def read_file(options: dict[str, Any]) -> "pd.DataFrame":
+    """The table in FILE, read as the options say."""
     import jagsflow as jf
 
     reading = {name: options[name] for name in ("sheet", "decimal", "dayfirst", "encoding")}

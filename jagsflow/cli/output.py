@@ -60,23 +60,14 @@ def held_warnings() -> Iterator[list[str]]:
 
 
 def finish(
-    fit: "Fit",
-    options: dict[str, Any],
-    held: list[str] | None = None,
-    answer: "Answer | None" = None,
+    fit: "Fit", options: dict[str, Any], held: list[str], answer: "Answer | None" = None
 ) -> None:
     """Print the results before writing them, so that a full disk loses no answer."""
-    from jagsflow.report.text import as_text, cautions_of
+    from jagsflow.report.text import as_text, cautions_of, paragraphs
 
-    cautions = cautions_of(fit, answer)
-    text = _as_json(fit, answer) if options["as_json"] else as_text(fit, cautions, answer)
-    _warn(
-        [
-            message
-            for message in [*(held or []), *cautions]
-            if options["as_json"] or message not in text
-        ]
-    )
+    cautions, as_json = cautions_of(fit, answer), options["as_json"]
+    text = _as_json(fit, answer) if as_json else as_text(paragraphs(fit, cautions, answer))
+    _warn([message for message in [*held, *cautions] if as_json or message not in text])
     print_result(text)
     if options["out"]:
         from jagsflow.report.folder import write_folder
@@ -90,6 +81,7 @@ def finish(
 
 
 def print_result(text: str) -> None:
+    """To standard output, which may be a full disk."""
     try:
         click.echo(text)
     except BrokenPipeError:  # as after `| head`, which click ends quietly
@@ -113,14 +105,9 @@ def _as_json(fit: "Fit", answer: "Answer | None") -> str:
 
     result: dict[str, Any] = {"converged": fit.converged}
     if answer:
-        spec = answer.spec
         result |= {"answer": sentences(answer), "cautions": answer.cautions}
-        result |= {
-            "family": spec.family.name,
-            "unit": spec.unit,
-            "threshold": answer.threshold,
-            "level": answer.question.level,
-        }
+        result |= {"family": answer.spec.family.name, "unit": answer.spec.unit}
+        result |= {"threshold": answer.threshold, "level": answer.question.level}
         result |= {name: _as_mapping(table.frame()) for name, table in answer.tables.items()}
     notes = [*plain_notes(fit), *cautions_of(fit, answer)]
     notes += [note for each in table_notes(answer).values() for note in each] if answer else []
@@ -129,8 +116,13 @@ def _as_json(fit: "Fit", answer: "Answer | None") -> str:
 
 
 def _as_mapping(table: "pd.DataFrame") -> dict[str, Any]:
-    """Nested as the index is. JSON has no NaN or infinity: those become null."""
+    """Nested as the index is."""
     if table.index.nlevels > 1:
         return {key: _as_mapping(table.loc[key]) for key in table.index.unique(0)}
-    unwritable = table.isna() | table.isin([float("inf"), -float("inf")])
-    return table.astype(object).mask(unwritable, None).to_dict(orient="index")
+    return for_json(table).to_dict(orient="index")
+
+
+def for_json(table: "pd.DataFrame") -> "pd.DataFrame":
+    """JSON has no NaN or infinity: those become null."""
+    cells = table.astype(object)
+    return cells.mask(cells.isna() | cells.isin([float("inf"), -float("inf")]), None)

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click import option
 
 from jagsflow.cli.options import FILE, together
+from jagsflow.core.options import ReportOptions, picked
 
-_PLAIN = "level", "contrasts", "quantity", "future", "retest", "horizon", "measure"
-_LIMITS = "threshold", "oel"
 _NEXT_PAIR = re.compile(r",(?=[^,=]+=)")
 
 
@@ -30,32 +30,32 @@ def _read_rows(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) ->
         rows += [] if row in rows else [row]
     if any(row.keys() != rows[0].keys() for row in rows):
         raise click.BadParameter("each --at must name the same columns.")
-    return {name: [row[name] for row in rows] for name in rows[0]} if rows else None
+    return {name: _typed([row[name] for row in rows]) for name in rows[0]} if rows else None
 
 
 question_options = together(
-    click.option(
+    option(
         "--threshold",
         multiple=True,
         metavar="LIMIT",
         help="A limit to compare with: a number in the data's units, or as in '15 ug/L'. With --by "
         "or --each it may also be a column, or be repeated as in 'Lead=15 ug/L'.",
     ),
-    click.option(
+    option(
         "--thresholds",
         type=FILE,
         metavar="FILE",
         help="With --by or --each, a table whose columns are the analyte, its limit and, "
         "optionally, the limit's unit.",
     ),
-    click.option(
+    option(
         "--at",
         multiple=True,
         callback=_read_rows,
         metavar="NAME=VALUE,...",
         help="Report at these predictors, as in depth=5,zone=A. Repeat it for more rows.",
     ),
-    click.option(
+    option(
         "--percentiles",
         multiple=True,
         callback=_read_numbers,
@@ -64,62 +64,54 @@ question_options = together(
         "UTL, and 10 is the B10 life.  "
         "[default: 95]",
     ),
-    click.option(
+    option(
         "--level",
         type=float,
         help="The probability that intervals, limits and verdicts hold.  [default: 0.95]",
     ),
-    click.option(
-        "--contrasts", metavar="FACTOR", help="Compare every pair of this factor's levels."
-    ),
-    click.option(
+    option("--contrasts", metavar="FACTOR", help="Compare every pair of this factor's levels."),
+    option(
         "--quantity",
         metavar="NAME",
         help="What --contrasts compares: mean, median or a percentile such as p95.  "
         "[default: median]",
     ),
-    click.option(
+    option(
         "--future", type=int, help="Give the prediction limit, UPL, for this many future occasions."
     ),
-    click.option(
+    option(
         "--retest", metavar="PLAN", help="Give the UPL under retesting, such as 1-of-2 or 1-of-3."
     ),
-    click.option(
+    option(
         "--oel",
         multiple=True,
         metavar="LIMIT",
         help="Give AIHA's exposure categories for this limit, which is written like --threshold "
         "and is its default.",
     ),
-    click.option(
+    option(
         "--times",
         multiple=True,
         callback=_read_numbers,
         metavar="NUMBERS",
         help="Give the share that survives past each, as in 365,730.",
     ),
-    click.option("--horizon", type=float, help="Give the restricted mean up to this time."),
-    click.option("--measure", type=click.Choice(["hazard"]), help="Give effects as hazard ratios."),
-    click.option("--sensitivity", is_flag=True, help="Show how each limit moves with the prior."),
-    click.option("--dic", is_flag=True, help="Give the deviance information criterion."),
+    option("--horizon", type=float, help="Give the restricted mean up to this time."),
+    option("--measure", type=click.Choice(["hazard"]), help="Give effects as hazard ratios."),
+    option("--sensitivity", is_flag=True, help="Show how each limit moves with the prior."),
+    option("--dic", is_flag=True, help="Give the deviance information criterion."),
 )
 
 
 def asked(options: dict[str, Any]) -> dict[str, Any]:
     """The arguments that those options stand for."""
-    found = {
-        name: options[name] for name in (*_PLAIN, "percentiles", "times", "sensitivity", "dic")
-    }
-    found = {name: value for name, value in found.items() if value is not None}
     listed = _read_standards(options["thresholds"]) if options["thresholds"] else []
-    limits = {
-        name: _limits(name, options[name], listed * (name == "threshold")) for name in _LIMITS
-    }
-    rows = options["at"] and {name: _typed(cells) for name, cells in options["at"].items()}
-    return found | limits | {"at": rows}
+    threshold = _limits("threshold", options["threshold"], listed)
+    limits = {"threshold": threshold, "oel": _limits("oel", options["oel"], [])}
+    return {**picked(ReportOptions, options), **limits}
 
 
-def _limits(option: str, texts: tuple[str, ...], listed: list[tuple[str, Any]]) -> Any:
+def _limits(flag: str, texts: tuple[str, ...], listed: list[tuple[str, Any]]) -> Any:
     """One limit, or a mapping from names. One given outright wins over the file's."""
     pairs = [text.rpartition("=") for text in texts]
     if len(texts) == 1 and not pairs[0][1] and not listed:
@@ -127,7 +119,7 @@ def _limits(option: str, texts: tuple[str, ...], listed: list[tuple[str, Any]]) 
     named = {name.strip(): value.strip() for name, _, value in pairs}
     if "" in named or len(named) < len(pairs):
         raise click.UsageError(
-            f"Give --{option} once, or once for each name, as in --{option} 'Lead=15 ug/L'."
+            f"Give --{flag} once, or once for each name, as in --{flag} 'Lead=15 ug/L'."
         )
     return dict(listed) | named or None
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from jagsflow.cli.options import FILE, json_option, output_options, sampling, sampling_options
+from jagsflow.cli.options import FILE, run_options
 from jagsflow.cli.output import finish, held_warnings, prepare_folder
+from jagsflow.core.options import SamplingOptions, picked
 
 
 @click.command()
@@ -22,9 +23,7 @@ from jagsflow.cli.output import finish, held_warnings, prepare_folder
     help="The fastest equivalent program (the default), or the text as given.",
 )
 @click.option("--module", multiple=True, metavar="NAME", help="A JAGS module, such as glm.")
-@sampling_options
-@output_options
-@json_option
+@run_options
 def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any) -> None:
     """Run your own BUGS model."""
     import jagsflow as jf
@@ -32,17 +31,16 @@ def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any)
 
     prepare_folder(options, model, data, *inits)
     starts = [jf.read_data(path) for path in inits]
-    names = split_names(",".join(options["monitor"]))
+    monitor, modules = (split_names(",".join(options[k])) or None for k in ("monitor", "module"))
+    given: dict[str, Any] = {"check": options["check"], "form": options["form"], "modules": modules}
+    given |= {
+        "chains": len(starts) if len(starts) > 1 else None,
+        **picked(SamplingOptions, options),
+    }
     with held_warnings() as held:
-        result = jf.sample(
-            model,
-            jf.read_data(data) if data else None,
+        arrays, first = (
+            data and jf.read_data(data),
             starts[0] if len(starts) == 1 else starts or None,
-            names or None,
-            check=options["check"],
-            form=options["form"],
-            modules=split_names(",".join(options["module"])) or None,
-            **dict[str, Any]({"chains": len(starts)} if len(starts) > 1 else {})
-            | sampling(options),
         )
+        result = jf.sample(model, arrays, first, monitor, **given)
     finish(result, options, held)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any, Self
@@ -10,6 +10,7 @@ from typing import Any, Self
 import pandas as pd
 
 from jagsflow.core.errors import ModelError
+from jagsflow.core.options import Limit
 from jagsflow.data.response import Response, is_survival, raise_doubts, read_beside
 from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
@@ -19,8 +20,6 @@ from jagsflow.formula.right_side import columns_of, label_columns, read_right_si
 
 AUTO = "auto"
 _FORMULA = re.compile(r"((?:`[^`]*`|[^~`])+)~((?:`[^`]*`|[^~`])+)")
-
-type Limit = float | str | None
 
 
 @dataclass(frozen=True)
@@ -37,14 +36,8 @@ class Request:
     truncated: tuple[Limit, Limit] | None = None
     pool: bool = False
 
-    @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> Self:
-        """From those of a call's arguments that are fields."""
-        return cls(
-            **{each.name: arguments[each.name] for each in fields(cls) if each.name in arguments}
-        )
-
     def of_one_family(self) -> Self:
+        """Itself, unless it asks for an average over families."""
         if self.family == AUTO:
             raise ModelError(
                 "family='auto' averages several fits, so only fit and fit_each take it."
@@ -103,28 +96,21 @@ class Request:
 
     def read(self, table: pd.DataFrame, lenient: bool = False) -> tuple[Response, pd.DataFrame]:
         """The response, and the other columns that the model uses, typed."""
-        names, sides = (
-            [*dict.fromkeys([*self.predictors, *self.other_columns])],
-            self.sides.values(),
-        )
+        names, sides = [*dict.fromkeys(self.predictors + self.other_columns)], self.sides.values()
         valued = {n for side in sides for n in columns_of(side) if n not in label_columns(side)}
         labels = [name for name in self.predictors if name not in {*valued, *self.other_columns}]
         left_side, texts = split_formula(self.formula)[0], self._censored_predictors(table)
         plain = [name for name in self.predictors if name not in texts]
-        shared = {"missing": self.missing, "predictors": plain, "pool": self.pool}
+        shared: dict[str, Any] = {"missing": self.missing, "predictors": plain, "pool": self.pool}
+        shared["lenient"] = lenient
         read = partial(read_beside, table, [left_side, *texts.values()], self.other_columns)
         raise_doubts(table, [name for name in names if name not in texts])
-        censored = {n: read(t, positive=False, lenient=lenient, **shared) for n, t in texts.items()}
+        censored = {n: read(t, positive=False, **shared) for n, t in texts.items()}
         bounds = {name: as_bounds(each.values) for name, each in censored.items()}
         columns = select(table.assign(**bounds) if bounds else table, names, labels)
-        response = read(
-            left_side,
-            positive=self.distribution.support.on_logs,
-            zeros=bool(self.zeros),
-            counts=self.distribution.support.discrete,
-            lenient=lenient,
-            **shared,
-        )
+        support = self.distribution.support
+        kind = {"positive": support.on_logs, "zeros": bool(self.zeros), "counts": support.discrete}
+        response = read(left_side, **kind, **shared)
         if response.name in censored:
             raise ModelError(f"{response.name} is on both sides of the formula. Take one out.")
         return replace(response, predictors=tuple(censored.values())), columns
@@ -142,6 +128,7 @@ class Request:
 
 
 def split_formula(formula: str) -> tuple[str, str]:
+    """The text on each side of the ~."""
     match = _FORMULA.fullmatch(formula) if isinstance(formula, str) else None
     if not match or not all(side.strip() for side in match.groups()):
         raise ModelError(

@@ -7,11 +7,12 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, count, listing, name_rows
 from jagsflow.core.notes import Note
+from jagsflow.core.options import Limit
 from jagsflow.core.weights import Weights, copy_rows, unit_weights
 from jagsflow.data.censored import Censored
 from jagsflow.data.response import Response
 from jagsflow.formula.predictors import is_bounds
-from jagsflow.model.request import Limit, Request
+from jagsflow.model.request import Request
 
 
 def fitted_rows(

@@ -18,6 +18,7 @@ from jagsflow.results.checks.loo import dic
 from jagsflow.results.checks.sensitivity import resting_on_prior, sensitivity
 from jagsflow.results.high_levels import for_level
 from jagsflow.results.inference import Inference
+from jagsflow.results.quantities import Quantity
 from jagsflow.results.subsets import OVERALL, Subsets, subsets
 from jagsflow.results.summary import Table
 from jagsflow.results.tables.contrasts import contrasts
@@ -44,7 +45,7 @@ HEADINGS = {
     "dic": "Deviance information criterion",
 }
 VERDICT_COLUMNS = "threshold", "estimate", "lcl", "ucl", "prob_above"
-_PRECISE = 0.02
+_PRECISE = 0.02  # the simulation error of an upper limit that goes without saying
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,7 @@ class Answer:
 
     @classmethod
     def of(cls, given: Inference, question: Question) -> Self:
+        """Work out the estimates. The other tables wait until they are read."""
         spec, level = given.specification("An answer"), question.level
         fit, threshold = for_level(given, level), in_data_units(question.standard, spec)
         where = subsets(spec)
@@ -79,13 +81,12 @@ class Answer:
     @cached_property
     def tables(self) -> dict[str, Table]:
         """Those of `HEADINGS` that have rows."""
-        found = {
-            "verdicts": self.verdicts if self.threshold is not None else None,
-            "estimates": self.estimates,
-            "effects": self._effects,
-            "kaplan_meier": self.kaplan_meier,
-            "comparison": self.fit.comparison,
-        } | self._asked[0]
+        found = {"estimates": self.estimates, "kaplan_meier": self.kaplan_meier}
+        found |= {"verdicts": self.verdicts} if self.threshold is not None else {}
+        found |= {"comparison": self.fit.comparison} if self.fit.comparison else {}
+        if self.spec.layout.is_regression and "effects" not in self._asked[0]:
+            found["effects"] = effects(self.fit, level=self.question.level)
+        found |= self._asked[0]
         return {name: table for name in HEADINGS if (table := found.get(name))}
 
     @property
@@ -96,7 +97,7 @@ class Answer:
     @cached_property
     def headlines(self) -> list[str]:
         """The quantities that get a sentence and a verdict."""
-        names = dict.fromkeys(key[-1] for key in self.estimates.keys)
+        names = dict.fromkeys(self.estimates.labels)
         percentiles = [name for name in names if wording.is_percentile(name)]
         if self.spec.is_survival:
             return ["median", *(percentiles if percentiles != ["p95"] else [])]
@@ -106,9 +107,11 @@ class Answer:
     def verdicts(self) -> Table:
         """The table of `Fit.verdicts`, without its notes."""
         table, level = self.estimates, self.question.level
-        places = [k for k, key in enumerate(table.keys) if key[-1] in self.headlines]
-        keys, every = [table.keys[k] for k in places], table.rows()
-        rows = [every[k] | {"threshold": self.threshold} for k in places]
+        found = [(key, row) for key, row in table.items() if key[-1] in self.headlines]
+        keys, rows = (
+            [key for key, _ in found],
+            [r | {"threshold": self.threshold} for _, r in found],
+        )
         values = np.array([[row.get(name) for name in VERDICT_COLUMNS] for row in rows], float)
         used = [str(row.get("method", MODEL)) for row in rows]
         text: dict[str, list[Any]] = {
@@ -119,6 +122,7 @@ class Answer:
         return Table(table.names, keys, VERDICT_COLUMNS, values, text, corner=table.corner)
 
     def amount(self, text: str) -> str:
+        """A number's text with the data's unit."""
         return f"{text} {self.spec.unit}" if self.spec.unit else text
 
     @cached_property
@@ -133,7 +137,7 @@ class Answer:
             *cautions.mostly_censored(self.spec),
             *(fit.comparison.notes if fit.comparison else []),
             *fit.program.notes,
-            *prior_cautions(fit.draws),
+            *prior_cautions(fit),
             *self._resting_on_prior(),
             *(note for name in asked if name != "sensitivity" for note in asked[name].notes),
             *refused.values(),
@@ -157,42 +161,33 @@ class Answer:
         text = f"Another seed would move an upper limit by up to about {error:.0%}."
         return [f"{text} Four times the draws halve that."]
 
-    @property
-    def _effects(self) -> Table | None:
-        plain = self.spec.layout.is_regression and "effects" not in self._asked[0]
-        return effects(self.fit, level=self.question.level) if plain else None
-
     @cached_property
     def _asked(self) -> tuple[dict[str, Table], dict[str, Caution]]:
         """The tables that come on request. One that this fit cannot give costs no other."""
-        tables, refused = {}, {}
-        for name, work in self._requests():
+        fit, q, tables, refused = self.fit, self.question, {}, {}
+        plan = q.plan or (1, None)
+        asked: Any = q  # each option is there if its table is wanted
+        work: dict[str, Callable[[], Table]] = {
+            "prediction_limit": lambda: prediction_limit(self.given, *plan, q.level, q.at),
+            "exposure": lambda: exposure(fit, asked.oel, q.at, q.level),
+            "survival": lambda: survival(fit, q.times, q.at, q.level),
+            "restricted_mean": lambda: restricted_mean(fit, asked.horizon, q.at, q.level),
+            "effects": lambda: effects(fit, q.measure, q.level),
+            "contrasts": lambda: contrasts(fit, asked.contrasts, q.quantity, q.level),
+            "sensitivity": lambda: sensitivity(fit, self.where, self._quantities, q.level),
+            "dic": lambda: dic(self.given),
+        }
+        for name in filter(work.__contains__, q.tables):
             try:
-                tables[name] = work()
+                tables[name] = work[name]()
             except ModelError as error:
                 what = "hazard ratios" if name == "effects" else name.replace("_", " ")
                 refused[name] = Caution(f"This fit gives no {what}. {error}", "unanswered")
         return tables, refused
 
-    def _requests(self) -> Iterator[tuple[str, Callable[[], Table]]]:
-        fit, q = self.fit, self.question
-        if plan := q.plan:
-            yield "prediction_limit", lambda: prediction_limit(self.given, *plan, q.level, q.at)
-        if (oel := q.oel) is not None:
-            yield "exposure", lambda: exposure(fit, oel, q.at, q.level)
-        if q.times is not None:
-            yield "survival", lambda: survival(fit, q.times, q.at, q.level)
-        if (horizon := q.horizon) is not None:
-            yield "restricted_mean", lambda: restricted_mean(fit, horizon, q.at, q.level)
-        if q.measure:
-            yield "effects", lambda: effects(fit, q.measure, q.level)
-        if (factor := q.contrasts) is not None:
-            yield "contrasts", lambda: contrasts(fit, factor, q.quantity, q.level)
-        if q.sensitivity:
-            figures = wanted(self.spec, self.threshold, q.percentiles)
-            yield "sensitivity", lambda: sensitivity(fit, self.where, figures, q.level)
-        if q.dic:
-            yield "dic", lambda: _as_table(dic(self.given))
+    @property
+    def _quantities(self) -> list[Quantity]:
+        return wanted(self.spec, self.threshold, self.question.percentiles)
 
     @property
     def _on_lattice(self) -> bool:
@@ -216,8 +211,7 @@ class Answer:
         return bool(not self.fit.converged or self.spec.spread_problem or misfit or conflict)
 
     def _resting_on_prior(self) -> list[Caution]:
-        figures = wanted(self.spec, None, self.question.percentiles)
-        figures = [each for each in figures if each.name in self.headlines]
+        figures = [each for each in self._quantities if each.name in self.headlines]
         table = self.estimates
         if methods := table.text.get("method"):  # the other limits owe nothing to a prior
             own = np.array(methods)[:, None] == MODEL
@@ -230,7 +224,7 @@ class Answer:
         if self.threshold is None or exact or not self.fit.converged:
             return
         error = np.sqrt(level * (1 - level) / precision.effective_draws(self.spec, self.fit.run))
-        for key, row in zip(self.verdicts.keys, self.verdicts.rows(), strict=True):
+        for key, row in self.verdicts.items():
             if abs(abs(row["prob_above"] - 0.5) - (level - 0.5)) < 2 * error:
                 yield Caution(
                     f"The verdict on the {wording.figure(key)} is so close to the "
@@ -243,8 +237,3 @@ class Answer:
 def verdict(prob_above: float, level: float) -> str:
     """'above' or 'below' if that is at least as probable as `level`, and otherwise 'undecided'."""
     return "above" if prob_above >= level else "below" if prob_above <= 1 - level else "undecided"
-
-
-def _as_table(figures: Any) -> Table:
-    keys = [(name,) for name in figures.index]
-    return Table(("figure",), keys, ["value"], figures.to_numpy()[:, None])

@@ -12,9 +12,10 @@ from jagsflow.report.wording import number, percent, span
 from jagsflow.results.subsets import subsets
 from jagsflow.results.summary import Table
 
-_MOSTLY_CENSORED = 0.8
-_MUCH_BELOW_ZERO = 0.1
-_MOST_CASES = 3
+_MOSTLY_CENSORED = 0.8  # past which even a high percentile may lie among the limits
+_MUCH_BELOW_ZERO = 0.1  # enough to move a mean or a verdict
+_MOST_CASES = 3  # that a caution spells out
+_ENOUGH_DRAWS = 1000  # for a median
 
 
 def below_zero(draws: Draws) -> list[Caution]:
@@ -25,7 +26,9 @@ def below_zero(draws: Draws) -> list[Caution]:
         return []
     if (values.upper <= 0).any() or (values.lower[~values.left] < 0).any():
         return []
-    share = np.median(subsets(spec).each[0].distribution(draws.thinned(1000)).probability(0))
+    share = np.median(
+        subsets(spec).each[0].distribution(draws.thinned(_ENOUGH_DRAWS)).probability(0)
+    )
     text = (
         f"Every value and limit is positive, but the {family.name} model puts {percent(share)} of "
         "values below 0. If they cannot be negative, do not rely on its estimates or verdicts: "
@@ -37,8 +40,8 @@ def below_zero(draws: Draws) -> list[Caution]:
 def disagreements(table: Table, spec: Specification) -> Iterator[Caution]:
     """From the table of `Fit.kaplan_meier`."""
     family, cases = spec.family, []
-    for key, differs in zip(table.keys, table.text["disagrees"], strict=True):
-        if differs and np.isfinite((row := table.row(*key))["model"]):
+    for key, row in table.items():
+        if row["disagrees"] and np.isfinite(row["model"]):
             free = span(row["least"], row["most"], floor=family.support.floor)
             model = number(row["model"])
             cases.append(f"the {wording.figure(key)} ({free} against the model's {model})")
@@ -54,6 +57,7 @@ def disagreements(table: Table, spec: Specification) -> Iterator[Caution]:
 
 
 def mostly_censored(spec: Specification) -> Iterator[Caution]:
+    """If the data can check little of the family's shape."""
     beyond = spec.weights @ (spec.response.left | spec.response.right) / spec.total_weight
     if beyond > _MOSTLY_CENSORED and not spec.all_censored:
         what = "values are beyond a limit, so estimates in that range"

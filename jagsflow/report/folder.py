@@ -4,16 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from jagsflow.core import files
 from jagsflow.core.errors import JagsflowError, listing
-from jagsflow.core.files import (
-    check_writable,
-    locked,
-    move_over,
-    refuse_existing,
-    refuse_inputs,
-    scratch_folder,
-    write_text,
-)
 from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.results.inference import Inference
 from jagsflow.results.tables.parameters import parameter_summary
@@ -28,10 +20,10 @@ def check_folder(
     folder: Path, overwrite: bool, inputs: Iterable[Path] = (), tables: Iterable[str] = ()
 ) -> None:
     """Refuse a folder that cannot be written, or that holds inputs or results to be kept."""
-    check_writable(folder)
+    files.check_writable(folder)
     earlier = result_files(folder, tables)
-    refuse_inputs(inputs, earlier)
-    refuse_existing([] if overwrite else earlier)
+    files.refuse_inputs(inputs, earlier)
+    files.refuse_existing([] if overwrite else earlier)
     if folders := [path for path in earlier if path.is_dir()]:
         raise JagsflowError(f"A folder is in the way: {listing(folders)}. Choose another place.")
 
@@ -47,15 +39,13 @@ def write_folder(
     """Everything is written aside first, so that a failure never mixes two runs' results."""
     from jagsflow.report.html.page import page
 
-    check_writable(folder)
-    with locked(folder), scratch_folder(folder) as aside:
-        check_folder(folder, overwrite, tables=answer.tables if answer else ())
+    tables = answer.tables if answer else {}
+    files.check_writable(folder)
+    with files.locked(folder), files.scratch_folder(folder) as aside:
+        check_folder(folder, overwrite, tables=tables)
         settings = fit.run.settings
-        write_text(aside / PAGE, page(fit, answer, source))
-        for name, table in {
-            **(answer.tables if answer else {}),
-            "summary": parameter_summary(fit.run),
-        }.items():
+        files.write_text(aside / PAGE, page(fit, answer, source))
+        for name, table in (tables | {"summary": parameter_summary(fit.run)}).items():
             frame = table.frame()
             if not fit.converged:
                 frame.insert(0, "warning", "NOT CONVERGED")
@@ -65,7 +55,7 @@ def write_folder(
 
         stale = [path for path in result_files(folder) if not (aside / path.name).exists()]
         for path in list(aside.iterdir()):
-            move_over(path, folder / path.name)
+            files.move_over(path, folder / path.name)
         for path in stale:
             path.unlink()
     return folder / PAGE

@@ -1,8 +1,7 @@
 """What a user wants to know of a fit."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any
 
 from jagsflow.core.errors import ModelError
 from jagsflow.families.base import Family
@@ -12,6 +11,17 @@ from jagsflow.results.subsets import subsets
 from jagsflow.results.summary import LEVEL, check_level
 from jagsflow.results.tables import contrasts, effects, exposure, prediction_limit, survival
 from jagsflow.results.tables.estimates import PERCENTILES, check_threshold, in_data_units
+
+# Each table that needs a value, and the attribute of a `Question` that holds it.
+ASKED_BY = {
+    "verdicts": "standard",
+    "prediction_limit": "plan",
+    "exposure": "oel",
+    "survival": "times",
+    "restricted_mean": "horizon",
+    "effects": "measure",
+    "contrasts": "contrasts",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +43,6 @@ class Question:
     sensitivity: bool = False
     dic: bool = False
 
-    @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> Self:
-        """From those of a call's arguments that are fields, and not None."""
-        given = {each.name: arguments.get(each.name) for each in fields(cls)}
-        return cls(**{name: value for name, value in given.items() if value is not None})
-
     @property
     def asks_anything(self) -> bool:
         """Beyond the defaults."""
@@ -59,17 +63,9 @@ class Question:
     @property
     def tables(self) -> list[str]:
         """The names of the tables that it adds to an answer."""
-        given = {
-            "verdicts": self.standard,
-            "prediction_limit": self.plan,
-            "exposure": self.oel,
-            "survival": self.times,
-            "restricted_mean": self.horizon,
-            "contrasts": self.contrasts,
-            "sensitivity": self.sensitivity or None,
-            "dic": self.dic or None,
-        }
-        return [name for name, value in given.items() if value is not None]
+        given = {name: getattr(self, option) for name, option in ASKED_BY.items()}
+        flags = {name: True for name in ("sensitivity", "dic") if getattr(self, name)}
+        return [*(name for name, value in given.items() if value is not None), *flags]
 
     def check(self, family: Family) -> None:
         """Refuse what no data could answer."""

@@ -10,12 +10,13 @@ from jagsflow.report import wording
 from jagsflow.report.answer import Answer
 from jagsflow.report.wording import number, percent, shown, span
 from jagsflow.results.subsets import OVERALL
+from jagsflow.results.summary import COLUMNS
 from jagsflow.results.tables.effects import TREND
 from jagsflow.results.tables.estimates import MODEL
 from jagsflow.results.tables.exposure import CATEGORIES
 from jagsflow.results.tables.prediction_limit import occasions
 
-_MOST_PLACES = 3
+_MOST_PLACES = 3  # rows of `at` with sentences of their own; the rest are in the table
 
 
 def sentences(answer: Answer) -> list[str]:
@@ -48,9 +49,7 @@ def _size(answer: Answer, place: Any, name: str) -> str:
         scope = scope if answer.question.at is None else f"At {place}, the"
         subject = f"{scope} {name} of {wording.subject(spec)}"
     show, method = shown(name, row), row.get("method", MODEL)
-    estimate, lower, upper, ucl, lcl = (
-        show(row[k]) for k in ("estimate", "lower", "upper", "ucl", "lcl")
-    )
+    estimate, lower, upper, ucl, lcl = (show(row[name]) for name in COLUMNS[:-1])
     how = "" if method == MODEL else f", by {method}"
     high, low = (f"({wording.limit(name, level, side)}{how})" for side in ("upper", "lower"))
     if row["estimate"] == np.inf:
@@ -64,9 +63,8 @@ def _size(answer: Answer, place: Any, name: str) -> str:
     interval = f"{lower} to {upper}" if np.isfinite(row["upper"]) else f"from {lower} up"
     reach = f"could be as high as {answer.amount(ucl)} {high}"
     if spec.is_survival or wording.is_low(name):
-        reach = (
-            f"could be as {'short' if spec.is_survival else 'low'} as {answer.amount(lcl)} {low}"
-        )
+        word = "short" if spec.is_survival else "low"
+        reach = f"could be as {word} as {answer.amount(lcl)} {low}"
     elif not np.isfinite(row["ucl"]):
         reach = "has no finite upper limit"
     interval = f"{wording.level(level)} interval {interval}"
@@ -144,7 +142,7 @@ def _exposure(answer: Answer, place: Any) -> Iterator[str]:
 def _trends(answer: Answer) -> Iterator[str]:
     level = wording.level(answer.question.level)
     if table := answer.tables.get("effects"):
-        for (term,), row in zip(table.keys, table.rows(), strict=True):
+        for (term,), row in table.items():
             if row["measure"] == TREND:
                 change, low, high = (f"{row[k]:+.1f}%" for k in ("estimate", "lower", "upper"))
                 interval = f"{level} interval {low} to {high}"

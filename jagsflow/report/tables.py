@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from jagsflow.report import wording
 from jagsflow.report.answer import Answer
 from jagsflow.report.wording import Row, number, percent, shown, span
 from jagsflow.results.inference import Inference
-from jagsflow.results.summary import Table
 from jagsflow.results.tables.effects import FLOORS
 from jagsflow.results.tables.estimates import MODEL
 from jagsflow.results.tables.parameters import parameter_summary
@@ -20,25 +20,26 @@ from jagsflow.results.tables.parameters import parameter_summary
 type Cells = Callable[[Any, Row], dict[str, str]]
 
 DOUBT = ", see caution"
-_MOST_PARAMETERS = 60
+_MOST_PARAMETERS = 60  # about a page
+_STYLES = {"sd": ".3g", "mcse_mean": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
 
 
 def worded_tables(answer: Answer) -> dict[str, pd.DataFrame]:
     """The verdicts are left to the sentences."""
-    floor, level = answer.spec.family.support.floor, answer.question.level
-    return {
-        name: worded(table, cells_for(name, level, floor))
-        for name, table in answer.tables.items()
-        if name != "verdicts"
-    }
+    floor, found = answer.spec.family.support.floor, {}
+    for name, table in answer.tables.items():
+        if name != "verdicts":
+            cells, index = cells_for(name, answer.question.level, floor), table.frame().index
+            worded = without_blanks([cells(key[-1], row) for key, row in table.items()], index)
+            worded = worded.rename(index=partial(row_label, table.names[-1]), level=-1)
+            found[name] = worded.rename_axis([None] * len(table.names))
+    return found
 
 
-def worded(table: Table, cells: Cells) -> pd.DataFrame:
-    """Columns that are blank in every row are left out."""
-    rows = [cells(key[-1], row) for key, row in zip(table.keys, table.rows(), strict=True)]
-    found = pd.DataFrame(rows, table.frame().index).fillna("")
-    found = found.rename(index=partial(row_label, table.names[-1]), level=-1)
-    return found.loc[:, (found != "").any()].rename_axis([None] * len(table.names))
+def without_blanks(rows: list[dict[str, str]], index: pd.Index | None = None) -> pd.DataFrame:
+    """Rows of text as a table, less the columns that are blank in every row."""
+    found = pd.DataFrame(rows, index).fillna("")
+    return found.loc[:, (found != "").any()]
 
 
 def row_label(level: str, label: Any) -> str:
@@ -77,18 +78,10 @@ def parameter_table(fit: Inference) -> tuple[pd.DataFrame, list[str]]:
         size = max(abs(row["mean"]), row["sd"])
         exponents = [int(f"{x:e}".partition("e")[2] or 0) for x in (size, row["sd"] or size)]
         digits = min(max(3 + exponents[0] - exponents[1], 4), 15)
-        styles = {
-            "sd": ".3g",
-            "mcse_mean": ".2g",
-            "ess_bulk": ".0f",
-            "ess_tail": ".0f",
-            "r_hat": ".3f",
-        }
-        return {name: format(v, styles.get(name, f".{digits}g")) for name, v in row.items()}
+        return {name: format(v, _STYLES.get(name, f".{digits}g")) for name, v in row.items()}
 
-    table = pd.DataFrame(
-        map(cells, summary.rows()[:rows]), [name for (name,) in summary.keys[:rows]]
-    )
+    first = [cells(row) for _, row in islice(summary.items(), rows)]
+    table = pd.DataFrame(first, summary.labels[:rows])
     what = count(hidden := len(summary) - len(table), "group effect" if spec else "more row")
     return table, [f"The full summary also has {what}."] if hidden else []
 

@@ -1,6 +1,10 @@
 """A fit as people read it, in a terminal or a notebook."""
 
+from collections.abc import Sequence
 from html import escape
+from typing import Any
+
+import pandas as pd
 
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Caution
@@ -12,29 +16,52 @@ from jagsflow.report.wording import limit_names
 from jagsflow.results.inference import Inference
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
-_MOST_ROWS = 60
+type Paragraph = Sequence[str | pd.DataFrame]
+
+_MOST_ROWS = 60  # of a table in a terminal; the files have all
 
 
 def cautions_of(fit: Inference, answer: Answer | None = None) -> tuple[Caution, ...]:
+    """Those of the `answer`, or else of the plainest question."""
     if fit.program.spec:
         return (answer or Answer.of(fit, Question())).cautions
     return tuple(note for note in fit.program.notes if isinstance(note, Caution))
 
 
-def as_text(fit: Inference, cautions: tuple[Caution, ...], answer: Answer | None = None) -> str:
+def paragraphs(
+    fit: Inference, cautions: Sequence[Caution], answer: Answer | None = None
+) -> list[Paragraph]:
     """The model and its parameters, after the `answer` if there is one."""
     table, footnotes = parameter_table(fit)
     warned = [f"Caution: {text}" for text in cautions]
-    parts = [_failure(fit), *([sentences(answer), warned] if answer else [])]
-    parts += [[title(fit), *data_lines(fit)], [] if answer else warned]
+    parts: list[Paragraph] = [[fit.run.failure] if fit.run.failure else []]
+    parts += [sentences(answer), warned] if answer else []
+    parts += [[_title(fit), *_data_lines(fit)], [] if answer else warned]
     notes = table_notes(answer) if answer else {}
     for name, worded in worded_tables(answer).items() if answer else []:
         more = len(worded) - _MOST_ROWS
-        lines = [f"{HEADINGS[name]}:", worded[:_MOST_ROWS].to_string()]
-        lines += [f"{count(more, 'more row')}: see --out or --json."] if more > 0 else []
-        parts.append([*lines, *notes.get(name, ())])
-    parts += [[table.to_string(), *footnotes], _priors(fit), run_lines(fit)]
-    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+        cut = [f"{count(more, 'more row')}: see --out or --json."] if more > 0 else []
+        parts.append([f"{HEADINGS[name]}:", worded[:_MOST_ROWS], *cut, *notes.get(name, ())])
+    return list(filter(None, [*parts, [table, *footnotes], _priors(fit), run_lines(fit)]))
+
+
+def as_text(parts: list[Paragraph], **tables: Any) -> str:
+    """For a terminal. `tables` are pandas's options for showing those."""
+    lines = ([x if isinstance(x, str) else x.to_string(**tables) for x in part] for part in parts)
+    return "\n\n".join(map("\n".join, lines))
+
+
+def as_html(parts: list[Paragraph], alarming: bool = False, **tables: Any) -> str:
+    """For a notebook. The first line is bold, and red if it is `alarming`."""
+    lines = [[_html(each, **tables) for each in part] for part in parts]
+    lines[0][0] = f"<b{' style="color: #b3261e"' * alarming}>{lines[0][0]}</b>"
+    body = "".join(f'<div style="margin-bottom: 1em">{"".join(part)}</div>' for part in lines)
+    # The classes keep a notebook from reading $...$ in a name as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def _html(line: str | pd.DataFrame, **tables: Any) -> str:
+    return f"{escape(line)}<br>" if isinstance(line, str) else line.to_html(border=0, **tables)
 
 
 def table_notes(answer: Answer) -> dict[str, list[str]]:
@@ -43,25 +70,7 @@ def table_notes(answer: Answer) -> dict[str, list[str]]:
     return answer.notes | {"estimates": [*names, *answer.notes["estimates"], *answer.imprecision]}
 
 
-def as_html(fit: Inference, cautions: tuple[Caution, ...]) -> str:
-    table, footnotes = parameter_table(fit)
-    parts = [f'<p style="color: #b3261e"><b>{escape(line)}</b></p>' for line in _failure(fit)]
-    parts += [f"<b>{escape(title(fit))}</b>", paragraph(data_lines(fit))]
-    parts += [paragraph([f"Caution: {text}" for text in cautions]), table.to_html(border=0)]
-    parts += map(paragraph, [footnotes, _priors(fit), run_lines(fit)])
-    return notebook_block(parts)
-
-
-def paragraph(lines: list[str]) -> str:
-    return f"<p>{'<br>'.join(map(escape, lines))}</p>" if lines else ""
-
-
-def notebook_block(parts: list[str]) -> str:
-    # The classes keep a notebook from reading $...$ in a name as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-def title(fit: Inference) -> str:
+def _title(fit: Inference) -> str:
     if fit._correlation:
         return fit._correlation.title
     spec = fit.program.spec
@@ -74,7 +83,7 @@ def plain_notes(fit: Inference) -> list[str]:
     return [note for note in fit.program.notes if not isinstance(note, Caution)]
 
 
-def data_lines(fit: Inference) -> list[str]:
+def _data_lines(fit: Inference) -> list[str]:
     """The censoring counts, and everything noted about the data."""
     if (spec := fit.program.spec) is None:
         return plain_notes(fit)
@@ -83,16 +92,13 @@ def data_lines(fit: Inference) -> list[str]:
 
 
 def run_lines(fit: Inference) -> list[str]:
+    """How the chains ran, and whether they converged."""
     settings, form = fit.run.settings, fit.program.form
     parts = [f"{count(settings.chains, 'chain')} of {count(settings.draws or 0, 'draw')}"]
     parts += [f"thinned by {settings.thin}"] if settings.thin > 1 else []
     parts += [f"{form} form"] if form else []
     converged = f"Converged: R-hat at most {MAX_R_HAT}, at least {MIN_ESS:,} effective draws."
     return [f"{', '.join(parts)}, seed {settings.seed}.", *([converged] if fit.converged else [])]
-
-
-def _failure(fit: Inference) -> list[str]:
-    return [fit.run.failure] if fit.run.failure else []
 
 
 def _priors(fit: Inference) -> list[str]:

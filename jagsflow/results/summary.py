@@ -1,7 +1,7 @@
 """The one summariser: from the draws of any quantities to a table of estimates and limits."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Self
@@ -51,6 +51,21 @@ class Table:
     def __len__(self) -> int:
         return len(self.keys)
 
+    @classmethod
+    def restored(cls, fields: dict[str, Any]) -> Self:
+        """From its `vars`, as JSON gives them back."""
+        names, keys = tuple(fields["names"]), list(map(tuple, fields["keys"]))
+        return cls(**fields | {"names": names, "keys": keys, "values": np.array(fields["values"])})
+
+    @property
+    def labels(self) -> list[Any]:
+        """The last part of each key."""
+        return [key[-1] for key in self.keys]
+
+    def items(self) -> Iterator[tuple[tuple[Any, ...], dict[str, Any]]]:
+        """Each key, with its row by column."""
+        return ((key, self._row(place)) for place, key in enumerate(self.keys))
+
     def row(self, *key: Any) -> dict[str, Any]:
         """A table without `where` ignores that part of the key."""
         return self._row(self.keys.index(key[-len(self.names) :]))
@@ -59,15 +74,13 @@ class Table:
         cells = dict(zip(self.columns, self.values[place].tolist(), strict=True))
         return cells | {name: column[place] for name, column in self.text.items()}
 
-    def rows(self) -> list[dict[str, Any]]:
-        return [self._row(place) for place in range(len(self))]
-
     def as_labelled(self) -> Self:
         """With the labels as they were given, for callers that go by position. Keys may repeat."""
         keys = [tuple(k.label if isinstance(k, Numbered) else k for k in key) for key in self.keys]
         return replace(self, keys=keys)
 
     def frame(self) -> pd.DataFrame:
+        """As users get it, with the notes in `attrs`."""
         parts = [list(part) for part in zip(*self.keys, strict=True)] or [[]] * len(self.names)
         index = pd.Index(parts[0], name=self.names[0], tupleize_cols=False)
         if len(parts) > 1:
@@ -80,6 +93,7 @@ class Table:
 
 
 def check_level(level: Any) -> float:
+    """The probability that intervals and limits hold."""
     if isinstance(level, bool) or not isinstance(level, Real) or not 0.5 <= float(level) < 1:
         raise ModelError(
             f"level is a probability from 0.5 to under 1, such as 0.95, not {level!r}."
@@ -102,10 +116,8 @@ def widen(row: Floats, edges: Floats, ends: tuple[bool, bool], bounds: tuple[flo
     both, (no_floor, no_ceiling) = np.vstack([row, edges]), ends
     if no_floor or no_ceiling:
         both = edges  # the posterior there is the prior's
-    row[[LOWER, LCL]], row[[UPPER, UCL]] = (
-        both[:, [LOWER, LCL]].min(0),
-        both[:, [UPPER, UCL]].max(0),
-    )
+    row[[LOWER, LCL]] = both[:, [LOWER, LCL]].min(axis=0)
+    row[[UPPER, UCL]] = both[:, [UPPER, UCL]].max(axis=0)
     least, most = both[:, PROBABILITY].min(), both[:, PROBABILITY].max()
     if no_floor:
         row[[ESTIMATE, LOWER, LCL]], least = (np.nan, bounds[0], bounds[0]), 0 * least

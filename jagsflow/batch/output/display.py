@@ -1,7 +1,6 @@
 """Many fits as people read them: in a terminal, a notebook or a page of their own."""
 
 from collections import Counter
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -14,51 +13,46 @@ from jagsflow.batch.task import Batch
 from jagsflow.core.errors import count, listing
 from jagsflow.report import wording
 from jagsflow.report.answer import HEADINGS
-from jagsflow.report.tables import cells_for, row_label
-from jagsflow.report.text import notebook_block, paragraph
+from jagsflow.report.tables import cells_for, row_label, without_blanks
+from jagsflow.report.text import Paragraph, as_html, as_text
 from jagsflow.report.wording import given, number
 from jagsflow.results.subsets import OVERALL
 from jagsflow.results.tables.effects import CHANGE, TREND
 from jagsflow.results.tables.estimates import MODEL
 
-_MOST_ROWS = 30
+_MOST_ROWS = 30  # of a printed table; the page and the files have all
 _ASKED = "prediction_limit", "exposure", "survival", "restricted_mean", "contrasts"
 
 
-def as_text(fits: Batch, most: int | None = _MOST_ROWS) -> str:
-    def listed(tables: dict[str, pd.DataFrame]) -> list[list[str]]:
-        return [[f"{k}:", v.to_string(index=False, max_rows=most)] for k, v in tables.items()]
+def overview(fits: Batch, most: int | None = _MOST_ROWS) -> str:
+    """For a terminal, with at `most` so many rows in a table."""
+    return as_text(_paragraphs(fits, most), index=False, max_rows=most)
 
-    parts = [[title(fits), *totals(fits), *tally(fits)], *listed(exceeding(fits))]
-    parts += [[brief(fits).to_string(index=False, max_rows=most), legend(fits)]]
-    parts += listed(details(fits))
+
+def notebook_overview(fits: Batch) -> str:
+    """The same as HTML."""
+    return as_html(_paragraphs(fits, _MOST_ROWS), index=False, max_rows=_MOST_ROWS)
+
+
+def _paragraphs(fits: Batch, most: int | None) -> list[Paragraph]:
+    parts: list[Paragraph] = [[title(fits), *totals(fits), *tally(fits)]]
+    parts += [[f"{heading}:", table] for heading, table in exceeding(fits).items()]
+    parts += [[brief(fits), legend(fits)]]
+    parts += [[f"{heading}:", table] for heading, table in details(fits).items()]
     for heading, lines in remarks(fits, most).items():
         parts.append([f"{heading}:", *(f"  {line}" for line in lines)])
-    return "\n\n".join("\n".join(lines) for lines in parts)
-
-
-def as_html(fits: Batch) -> str:
-    def html(table: pd.DataFrame) -> str:
-        return table.to_html(index=False, border=0, max_rows=_MOST_ROWS)
-
-    parts = [f"<b>{escape(title(fits))}</b>", paragraph([*totals(fits), *tally(fits)])]
-    parts += [paragraph([f"{k}:"]) + html(v) for k, v in exceeding(fits).items()]
-    parts += [html(brief(fits)), paragraph([legend(fits)])]
-    parts += [paragraph([f"{k}:"]) + html(v) for k, v in details(fits).items()]
-    parts += [paragraph([f"{head}:", *lines]) for head, lines in remarks(fits, _MOST_ROWS).items()]
-    return notebook_block(parts)
+    return parts
 
 
 def title(fits: Batch) -> str:
-    request = fits.recipe.request
-    return f"{fits.formula} ({request.family or request.distribution.name}), by {listing(fits.by)}"
+    """The model, and what it is fitted apart to."""
+    return f"{fits.formula} ({fits.recipe.family}), by {listing(fits.by)}"
 
 
 def totals(fits: Batch) -> list[str]:
+    """What became of the groups, and of their rows."""
     groups = Counter(each.status for each in fits.outcomes)
-    statuses = [
-        f"{groups[status]:,} {status}" for status in (OK, NOT_CONVERGED, FAILED) if groups[status]
-    ]
+    statuses = [f"{groups[each]:,} {each}" for each in (OK, NOT_CONVERGED, FAILED) if groups[each]]
     rows = sum(each.counts[0] for each in fits.outcomes)
     failed = sum(each.counts[0] for each in fits.outcomes if each.status != OK)
     left_out = sum(each.counts[-1] for each in fits.outcomes if each.status == OK)
@@ -91,11 +85,9 @@ def tally(fits: Batch) -> list[str]:
 
 def exceeding(fits: Batch) -> dict[str, pd.DataFrame]:
     """What is above its threshold, and what may be, each with the furthest over first."""
-    found: dict[str, pd.DataFrame] = {}
-    for word, heading in {"above": "Above the threshold", "undecided": "Undecided"}.items():
-        table = _worded(fits, "verdicts", verdict=[word])
-        found |= {heading: table} if len(table) else {}
-    return found
+    words = {"Above the threshold": "above", "Undecided": "undecided"}
+    found = {heading: _worded(fits, "verdicts", verdict=[word]) for heading, word in words.items()}
+    return {heading: table for heading, table in found.items() if len(table)}
 
 
 def details(fits: Batch) -> dict[str, pd.DataFrame]:
@@ -109,6 +101,7 @@ def details(fits: Batch) -> dict[str, pd.DataFrame]:
 
 
 def legend(fits: Batch) -> str:
+    """How to read the `brief` table."""
     question, level = fits.recipe.question, fits.recipe.question.level
     text = f"Estimates are posterior medians, and a ucl is a one-sided {wording.level(level)} upper"
     text += f" limit. {wording.limit_names(level)}"
@@ -125,9 +118,7 @@ def brief(fits: Batch) -> pd.DataFrame:
     columns = [(by, [label_text(each[k]) for each in fits.labels]) for k, by in enumerate(fits.by)]
     columns.append(("status", [_status(each) for each in outcomes]))
     counts = np.array([each.counts for each in outcomes]).T
-    columns += [
-        (k, [f"{n:,}" for n in ns]) for k, ns in zip(COUNTS, counts, strict=True) if ns.any()
-    ]
+    columns += [(COUNTS[k], [f"{n:,}" for n in counts[k]]) for k in np.flatnonzero(counts.any(1))]
     if "unit" not in fits.by and any(units := [each.unit or "" for each in outcomes]):
         columns.append(("unit", units))
     if fits.recipe.request.family == "auto":
@@ -174,15 +165,14 @@ def _worded(fits: Batch, kind: str, **only: list[str]) -> pd.DataFrame:
     for labels, each in zip(fits.labels, fits.outcomes, strict=True):
         if not (table := each.tables.get(kind)):
             continue
-        for key, row in zip(table.keys, table.rows(), strict=True):
+        for key, row in table.items():
             if all(row[column] in wanted for column, wanted in only.items()):
                 texts = {"group": name(labels), "where": ""}
                 for level, part in zip(table.names, key, strict=True):
                     texts[level] = "" if part == OVERALL else label_text(row_label(level, part))
                 texts |= cells(key[-1], row) | {"unit": (each.unit or "") * (kind == "verdicts")}
                 rows.append((_excess(row), texts))
-    found = pd.DataFrame([texts for _, texts in sorted(rows, key=lambda r: -r[0])]).fillna("")
-    return found.loc[:, (found != "").any()]
+    return without_blanks([texts for _, texts in sorted(rows, key=lambda row: -row[0])])
 
 
 def _excess(row: dict[str, Any]) -> float:

@@ -12,7 +12,6 @@ from jagsflow.jags.versions import versions
 from jagsflow.report import wording
 from jagsflow.report.html.templates import templates
 from jagsflow.report.tables import DOUBT
-from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
 _BADGE = Markup('<span class="verdict {0}">{0}{1}</span>')
 _BADGES = {"": ""} | {
@@ -21,6 +20,7 @@ _BADGES = {"": ""} | {
 
 
 def page(fits: Batch) -> str:
+    """The overview as one self-contained page."""
     table, (r_hat, ess) = display.brief(fits), diagnostics(fits.outcomes)
     # Two tables, because one is wider than a laptop's screen.
     labels = np.arange(table.shape[1]) < len(fits.by)
@@ -29,24 +29,8 @@ def page(fits: Batch) -> str:
     for heading, values, style in [("r_hat", r_hat, ".3f"), ("ess", ess, ",.0f")]:
         cells = [format(value, style).replace("nan", "") for value in values]
         checks.insert(len(checks.columns), heading, cells, allow_duplicates=True)
-    context = {
-        "fits": fits,
-        "badges": _BADGES,
-        "verdict_columns": _verdict_columns,
-        "title": display.title(fits),
-        "totals": display.totals(fits),
-        "legend": display.legend(fits),
-        "results": table.loc[:, ~counts],
-        "checks": checks,
-        "level": wording.level(fits.recipe.question.level),
-        "tally": display.tally(fits),
-        "exceeding": display.exceeding(fits),
-        "details": display.details(fits),
-        "remarks": display.remarks(fits, None),
-        "max_r_hat": MAX_R_HAT,
-        "min_ess": f"{MIN_ESS:,}",
-        "versions": versions(),
-    }
+    context = {"fits": fits, "results": table.loc[:, ~counts], "checks": checks, "badges": _BADGES}
+    context |= {"display": display, "verdict_columns": _verdict_columns, "versions": versions()}
     return templates("jagsflow.batch.output").get_template("overview.html").render(context)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,92 +10,83 @@ import pandas as pd
 
 from jagsflow.batch.groups import apart
 from jagsflow.batch.outcome import COUNTS, Outcome
-from jagsflow.batch.task import Recipe
+from jagsflow.batch.task import Batch, Recipe
 from jagsflow.core.arrays import Floats
+from jagsflow.report.answer import VERDICT_COLUMNS
 from jagsflow.results.subsets import OVERALL
-from jagsflow.results.summary import Table
+from jagsflow.results.summary import COLUMNS, Table
+from jagsflow.results.tables.effects import EFFECTS
 from jagsflow.results.tables.estimates import MODEL
 from jagsflow.results.tables.parameters import SUMMARY
 
 _UNITLESS = "gsd", "exceedance"
+# What a table has even if no group has it: its last level, its numbers and its text.
+_SHAPES: dict[str, tuple[str, Sequence[str], Sequence[str]]] = {
+    "summary": ("parameter", SUMMARY, []),
+    "estimates": ("quantity", COLUMNS[:-1], ["method"]),
+    "verdicts": ("quantity", VERDICT_COLUMNS, ["verdict", "method", "doubted"]),
+    "effects": ("term", EFFECTS, ["measure"]),
+}
 
 
-def key_index(keys: Sequence[Any], by: Sequence[str]) -> pd.Index:
-    parts = [list(part) for part in zip(*keys, strict=True)] if len(by) > 1 else [keys]
-    columns = [
+def _key_index(fits: Batch) -> pd.MultiIndex:
+    keys, by = list(fits.by_key), fits.by
+    parts, columns = [*map(list, zip(*keys, strict=True))] if len(by) > 1 else [keys], []
+    for part, name in zip(parts, by, strict=True):
         # Beside a blank, pandas would turn site 7 into 7.0.
-        pd.Index(
-            part,
-            "Int64" if None in part and _are_whole(part) else None,
-            name=name,
-            tupleize_cols=False,
-        )
-        for part, name in zip(parts, by, strict=True)
-    ]
-    return pd.MultiIndex.from_arrays(columns) if len(by) > 1 else columns[0]
+        whole = None in part and pd.api.types.infer_dtype(part) == "integer"
+        columns.append(pd.Index(part, "Int64" if whole else None, name=name, tupleize_cols=False))
+    return pd.MultiIndex.from_arrays(columns)
 
 
-def group_table(
-    index: pd.Index, outcomes: Sequence[Outcome], seeds: Sequence[int], recipe: Recipe
-) -> pd.DataFrame:
+def group_table(fits: Batch) -> pd.DataFrame:
     """A row for each group."""
+    outcomes = fits.outcomes
     columns: dict[str, Any] = {"status": [each.status for each in outcomes]}
     columns |= dict(zip(COUNTS, np.array([each.counts for each in outcomes]).T, strict=True))
-    columns["limits"] = [each.limits for each in outcomes]
-    columns["unit"] = [each.unit or "" for each in outcomes]
-    columns["family"] = [each.family for each in outcomes]
-    columns |= side_by_side(outcomes, recipe)
+    for name in "limits", "unit", "family":
+        columns[name] = [getattr(each, name) or "" for each in outcomes]
+    columns |= side_by_side(outcomes, fits.recipe)
     columns["r_hat"], columns["ess"] = diagnostics(outcomes)
     columns["draws"] = pd.array([each.draws for each in outcomes], dtype="Int64")
-    columns["seed"] = seeds
+    columns["seed"] = [fits.recipe.seed_for(labels) for labels in fits.labels]
     columns["reason"] = [each.reason for each in outcomes]
-    columns["cautions"] = [" ".join(each.cautions) for each in outcomes]
-    columns["notes"] = [" ".join(each.notes) for each in outcomes]
-    return pd.DataFrame({apart(name, index.names): cells for name, cells in columns.items()}, index)
+    for name in "cautions", "notes":
+        columns[name] = [" ".join(getattr(each, name)) for each in outcomes]
+    index = _key_index(fits) if len(fits.by) > 1 else _key_index(fits).get_level_values(0)
+    return pd.DataFrame({apart(name, fits.by): cells for name, cells in columns.items()}, index)
 
 
-def stack(
-    index: pd.Index, outcomes: Sequence[Outcome], tables: Sequence[Table | None], empty: Table
-) -> pd.DataFrame:
-    """The tables one under another. A group with none gets blanks in the rows that all share.
+def stack(fits: Batch, name: str, found: Sequence[tuple[Table | None, str]]) -> pd.DataFrame:
+    """The groups' tables one under another, each with the reason for its lack.
 
-    `empty` has the levels and the columns that there are in any case.
+    A group with none gets blanks in the rows that all share.
     """
-    present = [table for table in tables if table]
-    levels = max((table.names for table in present), key=len, default=empty.names)
+    (last, numbers, texts), present = _SHAPES.get(name, ("row", [], [])), [t for t, _ in found if t]
+    nested = last == "quantity" and fits.recipe.request.sides != {"eta": "1"}
+    levels = max((t.names for t in present), key=len, default=("where", last)[not nested :])
     # A group with nothing measured has no levels of a factor, even where the others have.
-    keys = [[(OVERALL, *key)[-len(levels) :] for key in t.keys] if t else [] for t in tables]
+    keys = [[(OVERALL, *key)[-len(levels) :] for key in t.keys] if t else [] for t, _ in found]
     first = next(filter(None, keys), [])
     everywhere = set(first).intersection(*filter(None, keys))
     shared = [key for key in first if key in everywhere] or [("",) * len(levels)]
     keys = [each or shared for each in keys]
-    owners = np.repeat(np.arange(len(keys)), [len(each) for each in keys])
 
-    outer = index if isinstance(index, pd.MultiIndex) else pd.MultiIndex.from_arrays([index])
-    parts = zip(*(key for each in keys for key in each), strict=True)
-    codes, inner = zip(*(pd.Series(part).factorize() for part in parts), strict=True)
-    rows = pd.MultiIndex(
-        [*outer.levels, *inner],
-        [*(each[owners] for each in outer.codes), *codes],
-        names=[*index.names, *(apart(name, index.names) for name in levels)],
-    )
     # Without a threshold a table lacks its last column, and nothing else varies.
-    names = max((table.columns for table in [empty, *present]), key=len)
-    values = np.full((len(rows), len(names)), np.nan)
-    for table, start in zip(tables, np.searchsorted(owners, range(len(keys))), strict=True):
-        if table:
-            values[start : start + len(table), : len(table.columns)] = table.values
-    columns: dict[str, Any] = dict(zip(names, values.T, strict=True))
-    for name in dict.fromkeys(name for table in [empty, *present] for name in table.text):
-        flags = any(isinstance(table.text.get(name, [""])[0], bool) for table in present)
-        columns[name] = [
-            cell
-            for table, own in zip(tables, keys, strict=True)
-            for cell in (table and table.text.get(name))
-            or [False if flags else MODEL if table else ""] * len(own)
-        ]
-    columns["reason"] = [outcomes[owner].reason for owner in owners.tolist()]
-    return pd.DataFrame({apart(name, index.names): cells for name, cells in columns.items()}, rows)
+    numbers = max([numbers, *(table.columns for table in present)], key=len)
+    blank: dict[str, Any] = dict.fromkeys(numbers, np.nan) | dict.fromkeys(texts, "")
+    blank |= {column: type(cells[0])() for t in present for column, cells in t.text.items()}
+    plain, rows = {"method": MODEL} if "method" in blank else {}, []
+    for (table, reason), own, outcome in zip(found, keys, fits.outcomes, strict=True):
+        unit = {"unit": outcome.unit or ""} if name == "verdicts" and "unit" not in fits.by else {}
+        cells = [plain | row for _, row in table.items()] if table else [{}] * len(own)
+        rows += [unit | blank | row | {"reason": reason} for row in cells]
+
+    outer, parts = _key_index(fits).repeat([*map(len, keys)]), zip(*chain(*keys), strict=True)
+    codes, inner = zip(*(pd.Series(part).factorize() for part in parts), strict=True)
+    names = [*fits.by, *(apart(level, fits.by) for level in levels)]
+    index = pd.MultiIndex([*outer.levels, *inner], [*outer.codes, *codes], names=names)
+    return pd.DataFrame(rows, index).rename(columns=lambda column: apart(column, fits.by))
 
 
 def side_by_side(outcomes: Sequence[Outcome], recipe: Recipe) -> dict[str, list[Any]]:
@@ -143,7 +135,3 @@ def diagnostics(outcomes: Sequence[Outcome]) -> Floats:
             ess = np.minimum(column["ess_bulk"], column["ess_tail"])
             found[:, place] = np.fmax.reduce(column["r_hat"]), ess.min()
     return found
-
-
-def _are_whole(values: Sequence[Any]) -> bool:
-    return pd.api.types.infer_dtype(values) == "integer"

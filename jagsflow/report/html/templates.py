@@ -10,6 +10,10 @@ import pandas as pd
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from jagsflow.report import text, wording
+from jagsflow.report.answer import HEADINGS
+from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -22,6 +26,8 @@ def templates(*packages: str) -> Environment:
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters["table"] = _table
+    needed = {"max_r_hat": MAX_R_HAT, "min_ess": f"{MIN_ESS:,}"}
+    environment.globals |= {"text": text, "wording": wording, "headings": HEADINGS, **needed}
     return environment
 
 

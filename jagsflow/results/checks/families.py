@@ -5,7 +5,7 @@ Choosing one would ignore the doubt about the family, which is most of the doubt
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from itertools import compress
 
 import numpy as np
 from scipy.special import softmax
@@ -22,7 +22,7 @@ from jagsflow.results.summary import ESTIMATE, LEVEL, UCL, Table
 PRIOR_WEIGHTS = {"lognormal": 6, "weibull": 1, "gamma": 1, "loglogistic": 1, "exponential": 0.1}
 COLUMNS = "rank", "elpd", "elpd_diff", "dse", "weight", "mean", "mean_ucl"
 _CLOSE = 4  # in elpd: the usual mark below which a difference means little
-_LEAST_WEIGHT = 0.005
+_LEAST_WEIGHT = 0.005  # a lighter family is dropped, since it barely moves a 95% limit
 _NO_FINITE_MEAN = 0.995  # a family whose mean is infinite at this quantile answers nothing
 
 
@@ -49,9 +49,7 @@ def average_families[T: Inference](fit_with: Callable[[str], T], default: str) -
     finite = (np.array(infinite) < 1 - _NO_FINITE_MEAN) | spec.is_survival
     usable = converged & finite if (converged & finite & close).any() else converged
     usable |= not usable.any()
-    priors = [
-        1 if spec.is_survival and name != "exponential" else PRIOR_WEIGHTS[name] for name in names
-    ]
+    priors = np.minimum([PRIOR_WEIGHTS[name] for name in names], 1 if spec.is_survival else np.inf)
     weights = softmax(np.where(usable, behind + np.log(priors), -np.inf))
     weights *= weights >= _LEAST_WEIGHT
     weights /= weights.sum()
@@ -64,27 +62,15 @@ def average_families[T: Inference](fit_with: Callable[[str], T], default: str) -
             f"The {names[0]} scores best but is passed over, because its tail may be too heavy to "
             "have a finite mean."
         )
-    if shaky := [
-        n for n, weight in zip(names, weights, strict=True) if weight and scores[n].cautions(n)
-    ]:
+    if shaky := [name for name in compress(names, weights) if scores[name].cautions]:
         cautions.append(
             f"The scores of {listing(shaky)} hang on a few extreme rows (high Pareto k), so they "
             "are rough and likely too good."
         )
-    numbers: list[Any] = [
-        range(len(names)),
-        [scores[name].total for name in names],
-        behind,
-        dse,
-        weights,
-    ]
-    table = Table(
-        ("family",),
-        [(name,) for name in names],
-        COLUMNS,
-        np.column_stack([*numbers, means[:, [ESTIMATE, UCL]]]),
-        {"verdict": list(verdicts)},
-        [Caution(text, "family") for text in cautions],
-    )
+    totals = [scores[name].total for name in names]
+    values = [range(len(names)), totals, behind, dse, weights, means[:, [ESTIMATE, UCL]]]
+    keys, text = [(name,) for name in names], {"verdict": list(verdicts)}
+    notes: list[str] = [Caution(each, "family") for each in cautions]
+    table = Table(("family",), keys, COLUMNS, np.column_stack(values), text, notes)
     rivals = [(float(w), fits[names[k]]) for k, w in enumerate(weights) if w and k != best]
     return replace(fits[names[best]], rivals=tuple(rivals), comparison=table)

@@ -17,6 +17,7 @@ from jagsflow.core.weights import Weights, shared_runs, unit_weights, weighted_s
 from jagsflow.model.specification import Specification
 from jagsflow.results.checks.psis import leave_one_out
 from jagsflow.results.inference import Inference
+from jagsflow.results.summary import Table
 
 if TYPE_CHECKING:
     from arviz_stats.utils import ELPDDataLOO
@@ -38,9 +39,11 @@ class Scores:
     pareto_k: Floats
     penalty: Floats
     draws: int
+    model: str
 
     @classmethod
     def of(cls, fit: Inference) -> Self:
+        """By Pareto-smoothed importance sampling."""
         (labels, distinct, blocks), draws = _pointwise(fit)
         if draws < _FEWEST_DRAWS:
             raise ModelError(
@@ -49,7 +52,8 @@ class Scores:
         efficiency = min(1.0, float(np.nanmean(fit.run.diagnostics.ess_bulk)) / draws)
         scores = np.vstack([leave_one_out(each, efficiency) for each in blocks])
         elpd, k, penalty = scores[distinct].T
-        return cls(labels, _weights(fit, len(elpd)), elpd, k, penalty, draws)
+        name = spec.family.name if (spec := fit.program.spec) else "model's"
+        return cls(labels, _weights(fit, len(elpd)), elpd, k, penalty, draws, name)
 
     @property
     def total(self) -> float:
@@ -59,12 +63,13 @@ class Scores:
     def good_k(self) -> float:
         return min(1 - 1 / np.log10(self.draws), 0.7)
 
-    def cautions(self, name: str) -> list[Caution]:
+    @property
+    def cautions(self) -> list[Caution]:
         if not len(shaky := np.flatnonzero(self.pareto_k > self.good_k)):
             return []
         rows = name_rows(dict.fromkeys(self.labels[k] for k in shaky))
         text = (
-            f"The {name} fit leans so hard on {rows} "
+            f"The {self.model} fit leans so hard on {rows} "
             f"that its leave-one-out score is unreliable (Pareto k above {self.good_k:.2f}), and "
             "likely too good. Check those values, or try a family with a heavier tail."
         )
@@ -91,7 +96,7 @@ class Scores:
         )
 
 
-def dic(fit: Inference) -> pd.Series:
+def dic(fit: Inference) -> Table:
     """The penalty is half the deviance's variance (Gelman et al. 2004), as in R2jags."""
     (_, distinct, blocks), _ = _pointwise(fit)
     counts, deviance, done = np.bincount(distinct, _weights(fit, len(distinct))), np.zeros(1), 0
@@ -99,7 +104,8 @@ def dic(fit: Inference) -> pd.Series:
         deviance = deviance - 2 * counts[done : done + len(block)] @ block
         done += len(block)
     mean, penalty = deviance.mean(), deviance.var(ddof=min(1, len(deviance) - 1)) / 2
-    return pd.Series({"deviance": mean, "pd": penalty, "dic": mean + penalty})
+    keys, values = [("deviance",), ("pd",), ("dic",)], np.vstack([mean, penalty, mean + penalty])
+    return Table(("figure",), keys, ["value"], values)
 
 
 def differences(elpd: Floats, weights: Weights) -> tuple[Floats, Floats]:
@@ -113,12 +119,10 @@ def comparison(scores: Mapping[str, Scores]) -> pd.DataFrame:
     import arviz as az
 
     weights, places = shared_runs(*(each.weights for each in scores.values()))
-    runs = {
-        name: replace(
-            s, weights=weights, elpd=s.elpd[at], pareto_k=s.pareto_k[at], penalty=s.penalty[at]
-        )
-        for (name, s), at in zip(scores.items(), places, strict=True)
-    }
+    runs = {}
+    for (name, each), at in zip(scores.items(), places, strict=True):
+        rows = {field: getattr(each, field)[at] for field in ("elpd", "pareto_k", "penalty")}
+        runs[name] = replace(each, weights=weights, **rows)
     results = {name: each.for_arviz(range(len(weights))) for name, each in runs.items()}
     weighted = weights.max() > 1
     with warnings.catch_warnings():
@@ -126,10 +130,8 @@ def comparison(scores: Mapping[str, Scores]) -> pd.DataFrame:
         table = az.compare(results, "pseudo-BMA" if weighted else None, round_to="none")
     if weighted:
         elpd = np.transpose([runs[name].elpd for name in table.index])
-        (behind, table["dse"]), table["weight"] = (
-            differences(elpd, weights),
-            _stacked(elpd, weights),
-        )
+        behind, table["dse"] = differences(elpd, weights)
+        table["weight"] = _stacked(elpd, weights)
         table["p_worse"] = np.where(behind, ndtr(-behind / (table["dse"] + 1e-12)), np.nan)
     return table
 
