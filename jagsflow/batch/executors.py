@@ -29,9 +29,11 @@ class Pool:
         self._executor, self.workers = executor, workers
 
     def submit(self, work: Callable[..., Any], *arguments: Any) -> Future:
+        """Start some work."""
         return self._executor.submit(work, *arguments)
 
     def result(self, future: Future) -> Any:
+        """What a finished piece of work returned."""
         return future.result()
 
     def check(self) -> None:

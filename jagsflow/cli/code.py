@@ -3,32 +3,32 @@
 from typing import Any
 
 import click
-from click import option
 
-from jagsflow.cli.options import MODEL, model_options, output_options, read_file, table_options
+from jagsflow.cli import options as shared
 from jagsflow.cli.output import print_result
+
+_OPTIONS = {
+    "--family NAME": "As for jagsflow fit, but not auto.",
+    "--form NAME": "How the BUGS is written: dinterval as by hand, or marginal for speed.",
+    "--seed INTEGER": "The seed of the initial values.",
+    **shared.OUTPUT,
+}
 
 
 @click.command()
-@table_options
-@model_options
-@option("--family", help="As for jagsflow fit, but not auto.")
-@option(
-    "--form",
-    default="dinterval",
-    show_default=True,
-    help="How the BUGS is written: dinterval as by hand, or marginal for speed.",
-)
-@option("--seed", type=click.IntRange(0), help="The seed of the initial values.")
-@output_options
+@click.argument("file", type=shared.FILE)
+@click.argument("formula")
+@shared.reading_options
+@shared.model_options
+@shared.declared(_OPTIONS, form={"default": "dinterval"}, seed={"type": click.IntRange(0)})
 def code(**options: Any) -> None:
     """Print the BUGS model for FORMULA. With --out, also write its data and an rjags script."""
     import jagsflow as jf
     from jagsflow.core.files import check_writable, refuse_inputs
     from jagsflow.report.folder import result_files
 
-    model = {name: options[name] for name in MODEL}
-    program = jf.build(options["formula"], read_file(options), **model)
+    model = shared.arguments(options, *shared.MODEL)
+    program = jf.build(options["formula"], shared.read_file(options), **model)
     if out := options["out"]:
         check_writable(out)
         written = [path for path in result_files(out) if path.suffix in {".bug", ".R"}]

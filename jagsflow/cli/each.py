@@ -11,7 +11,7 @@ from jagsflow.batch import Fits, fit_each
 from jagsflow.batch.executors import connected
 from jagsflow.batch.folder import Folder
 from jagsflow.batch.output.display import overview
-from jagsflow.cli.options import MODEL, read_file
+from jagsflow.cli.options import MODEL, arguments, read_file
 from jagsflow.cli.output import NOT_CONVERGED, for_json, jags_off_stdout, print_result
 from jagsflow.cli.questions import asked
 from jagsflow.core.files import refuse_inputs
@@ -22,7 +22,7 @@ from jagsflow.report.question import Question
 def fit_groups(options: dict[str, Any]) -> None:
     """Print every group's result. The exit status is 3 if any group has none."""
     table, address = read_file(options), options["scheduler"]
-    given = {name: options[name] for name in (*MODEL, "out", "overwrite")}
+    given = arguments(options, *MODEL, "out", "overwrite")
     given |= picked(SamplingOptions, options)
     given |= (question := asked(options))
     for option in "by", "each":
@@ -40,7 +40,7 @@ def fit_groups(options: dict[str, Any]) -> None:
         if options["out"]:
             click.echo("\nThe finished groups are saved. The same command resumes.", err=True)
         raise
-    print_result(_as_json(fits) if options["as_json"] else overview(fits, most=None))
+    print_result(_as_json(fits) if options["json"] else overview(fits, most=None))
     if fits.failures:
         click.get_current_context().exit(NOT_CONVERGED)
 

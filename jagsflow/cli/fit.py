@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from jagsflow.cli.options import MODEL, model_options, read_file, run_options, table_options
+from jagsflow.cli import options as shared
 from jagsflow.cli.output import finish, held_warnings, prepare_folder
 from jagsflow.cli.questions import asked, question_options
 
@@ -23,48 +23,30 @@ Examples:
   jagsflow fit lung.csv "Surv(time, status) ~ sex" --measure hazard --times 365,730
   jagsflow fit wide.csv "{} ~ 1" --each Lead,Zinc --by well --thresholds standards.csv
 """
+_MODEL = {
+    "--family NAME": "The distribution: lognormal (the default), weibull (that for Surv), normal, "
+    "exponential, loglogistic, gamma, student, poisson or negbinomial. auto averages over the "
+    "positive ones.",
+    "--form NAME": "How the BUGS is written: marginal for speed, or dinterval as by hand.",
+    "--webexpo OEL": "Use WebExpo's prior for this exposure limit. It is also the default --oel.",
+}
+_MANY = {
+    "--by COLUMNS ...": "Fit each group of rows apart, as in analyte,site. May be repeated.",
+    "--each COLUMNS ...": "Fit each of these columns of a wide table apart, as in Lead,Zinc. "
+    "FORMULA has {} where a column's name goes. Combines with --by.",
+    "--scheduler ADDRESS": "With --by or --each, the Dask cluster to fit on.",
+}
 
 
 @click.command(epilog=_EXAMPLES)
-@table_options
-@model_options
-@click.option(
-    "--family",
-    metavar="NAME",
-    help="The distribution: lognormal (the default), weibull (that for Surv), normal, exponential, "
-    "loglogistic, gamma, student, poisson or negbinomial. auto averages over the positive ones.",
-)
+@click.argument("file", type=shared.FILE)
+@click.argument("formula")
+@shared.reading_options
+@shared.model_options
+@shared.declared(_MODEL, form={"default": "auto"})
 @question_options
-@click.option(
-    "--webexpo",
-    type=float,
-    metavar="OEL",
-    help="Use WebExpo's prior for this exposure limit, which is also the default --oel.",
-)
-@click.option(
-    "--by",
-    multiple=True,
-    metavar="COLUMNS",
-    help="Fit each group of rows apart, as in analyte,site. May be repeated.",
-)
-@click.option(
-    "--each",
-    multiple=True,
-    metavar="COLUMNS",
-    help="Fit each of these columns of a wide table apart, as in Lead,Zinc. FORMULA has {} where "
-    "a column's name goes. Combines with --by.",
-)
-@click.option(
-    "--scheduler", metavar="ADDRESS", help="With --by or --each, the Dask cluster to fit on."
-)
-@click.option(
-    "--form",
-    metavar="NAME",
-    default="auto",
-    show_default=True,
-    help="How the BUGS is written: marginal for speed, or dinterval as by hand.",
-)
-@run_options
+@shared.declared(_MANY)
+@shared.run_options
 def fit(**options: Any) -> None:
     """Fit FORMULA, such as "conc ~ 1", to a CSV, TSV or xlsx FILE, and print the answer.
 
@@ -97,13 +79,14 @@ def _fit_one(options: dict[str, Any]) -> None:
     given = asked(options)
     if any(isinstance(given[name], dict) for name in ("threshold", "oel")):
         raise click.UsageError("Limits by name are for many fits, so they need --by or --each.")
-    request = Request(**{name: options[name] for name in ("formula", *MODEL) if name != "form"})
+    model = shared.arguments(options, "formula", *shared.MODEL)
+    form, request = model.pop("form"), Request(**model)
     question, settings = Question(**given), Settings.of(options)
     question.check(request.distribution)
     prepare_folder(options, options["file"], tables=question.tables)
     with held_warnings() as held:
-        table = read_file(options)
-        result = fit_request(request, checked, options["form"], settings)
+        table = shared.read_file(options)
+        result = fit_request(request, checked, form, settings)
         answer = Answer.of(result, question)
     finish(result, options, [*held, *filter(None, [result.run.failure])], answer)
 
@@ -119,5 +102,5 @@ def _with_webexpo(options: dict[str, Any]) -> dict[str, Any]:
             "For another model, state the priors with --prior."
         )
     oel = options["webexpo"]
-    priors = jf.webexpo(oel, model["worker"] or model["quoted"]) | options["priors"]
-    return {"priors": priors, "oel": options["oel"] or (repr(oel),)}
+    priors = jf.webexpo(oel, model["worker"] or model["quoted"]) | options["prior"]
+    return {"prior": priors, "oel": options["oel"] or (repr(oel),)}

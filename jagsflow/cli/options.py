@@ -1,12 +1,11 @@
 """The options that commands share, and what they stand for."""
 
+import re
 from collections.abc import Callable
-from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click import option
 
 from jagsflow.core.options import ModelOptions
 
@@ -16,12 +15,31 @@ if TYPE_CHECKING:
 type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(path_type=Path)
-MODEL = "family", "priors", "form", "missing", *ModelOptions.__annotations__
+_WORDS = re.compile(r"\[([a-z.,|]+)\]")
+_TYPES = {"INTEGER": int, "FLOAT": float, "OEL": float, "FILE": FILE, "DIR": FILE}
+MODEL = "family", "form", "missing", *ModelOptions.__annotations__
 
 
-def together(*decorators: Decorator) -> Decorator:
-    """As if they stood one under another."""
-    return lambda command: reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
+def declared(helps: dict[str, str], **more: dict[str, Any]) -> Decorator:
+    """Options as --help lists them, each with its help.
+
+    "--flag" is a switch. "--flag VALUE" takes a value, of the type that `_TYPES` gives its name or
+    else as text, and "--flag [a|b]" one of those words. With " ..." after it, it may be repeated.
+    `more` has any further arguments of `click.option`, by the option's name.
+    """
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for usage, text in reversed(helps.items()):
+            flag, _, value = usage.removesuffix(" ...").partition(" ")
+            words = _WORDS.fullmatch(value)
+            kind = click.Choice(words[1].split("|")) if words else _TYPES.get(value)
+            own: dict[str, Any] = {"type": kind} if value else {"is_flag": True}
+            own |= {"metavar": value or None, "help": text}
+            own |= {"multiple": usage.endswith(" ..."), **more.get(flag[2:].partition("/")[0], {})}
+            command = click.option(flag, show_default=bool(own.get("default")), **own)(command)
+        return command
+
+    return decorate
 
 
 def _read_priors(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -32,33 +50,6 @@ def _read_priors(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) 
             raise click.BadParameter(f"write {text!r} as in BUGS: 'mu ~ dnorm(0, 0.01)'.")
         priors[name.strip()] = prior.strip()
     return priors
-
-
-reading_options = together(
-    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
-    option("--dayfirst/--monthfirst", default=None, help="How to read 03/04/2020."),
-    option(
-        "--encoding",
-        metavar="NAME",
-        help="The encoding of a file that is not UTF-8, such as cp1250.",
-    ),
-    option("--wqp", is_flag=True, help="FILE is a Water Quality Portal export."),
-    option("--missing", type=click.Choice(["drop"]), help="Leave out blank responses."),
-    option("--pool", is_flag=True, help="Fit several analytes, fractions or media as one."),
-    option(
-        "--prior",
-        "priors",
-        multiple=True,
-        callback=_read_priors,
-        metavar="'NAME ~ BUGS'",
-        help="A prior, such as 'mu ~ dnorm(0, 0.01)'. May be repeated.",
-    ),
-)
-
-table_options = together(
-    click.argument("file", type=FILE), click.argument("formula"), reading_options
-)
 
 
 def _read_truncation(_: click.Context, __: click.Parameter, text: str | None) -> tuple | None:
@@ -76,50 +67,56 @@ def _number_or_column(text: str) -> float | str | None:
         return None if text in ("", "None") else text
 
 
-model_options = together(
-    option(
-        "--spread",
-        default="auto",
-        show_default=True,
-        metavar="'~ TERMS'",
-        help="Predictors of the log spread. With auto, a factor gets its own spreads where the "
-        "data clearly show that they differ.",
-    ),
-    option(
-        "--zeros",
-        is_flag=False,
-        flag_value="~ 1",
-        callback=lambda _, __, text: text or False,
-        metavar="['~ TERMS']",
-        help="Allow for a share of true zeros, with these predictors.",
-    ),
-    option("--weights", metavar="COLUMN", help="A column that says how many rows each stands for."),
-    option(
-        "--truncated",
-        callback=_read_truncation,
-        metavar="LOWER,UPPER",
-        help="Numbers or columns outside which no value could be in the data.",
-    ),
+reading_options = declared(
+    {
+        "--sheet NAME": "The sheet of a workbook.",
+        "--decimal [.|,]": "The decimal mark, if in doubt.",
+        "--dayfirst/--monthfirst": "How to read 03/04/2020.",
+        "--encoding NAME": "The encoding of a file that is not UTF-8, such as cp1250.",
+        "--wqp": "FILE is a Water Quality Portal export.",
+        "--missing [drop]": "Leave out blank responses.",
+        "--pool": "Fit several analytes, fractions or media as one.",
+        "--prior 'NAME ~ BUGS' ...": "A prior, such as 'mu ~ dnorm(0, 0.01)'. May be repeated.",
+    },
+    dayfirst={"default": None},
+    prior={"callback": _read_priors},
+)
+model_options = declared(
+    {
+        "--spread '~ TERMS'": "Predictors of the log spread. With auto, a factor gets its own "
+        "spreads where the data clearly show that they differ.",
+        "--zeros ['~ TERMS']": "Allow for a share of true zeros, with these predictors.",
+        "--weights COLUMN": "A column that says how many rows each stands for.",
+        "--truncated LOWER,UPPER": "Numbers or columns outside which no value could be in the "
+        "data.",
+    },
+    spread={"default": "auto"},
+    zeros={"is_flag": False, "flag_value": "~ 1", "callback": lambda _, __, text: text or False},
+    truncated={"callback": _read_truncation},
+)
+OUTPUT = {
+    "--out DIR": "Write the results into this folder.",
+    "--overwrite": "Replace results that are already there.",
+}
+run_options = declared(
+    {
+        "--seed INTEGER": "Repeat a run exactly.",
+        "--chains INTEGER": "The number of chains.  [default: 4]",
+        "--draws INTEGER": "Draws for each chain.  [default: until converged]",
+        "--burnin INTEGER": "Iterations to discard.",
+        "--adapt INTEGER": "Iterations that tune the samplers.",
+        "--thin INTEGER": "Keep every nth iteration.",
+        "--cores INTEGER": "The number of cores to use.  [default: all]",
+        "--max-iterations INTEGER": "When to give up on a chain.  [default: 100000]",
+        **OUTPUT,
+        "--json": "Print the results as JSON.",
+    }
 )
 
-_sampling_options = together(
-    option("--seed", type=int, help="Repeat a run exactly."),
-    option("--chains", type=int, help="The number of chains.  [default: 4]"),
-    option("--draws", type=int, help="Draws for each chain.  [default: until converged]"),
-    option("--burnin", type=int, help="Iterations to discard."),
-    option("--adapt", type=int, help="Iterations that tune the samplers."),
-    option("--thin", type=int, help="Keep every nth iteration."),
-    option("--cores", type=int, help="The number of cores to use.  [default: all]"),
-    option("--max-iterations", type=int, help="When to give up on a chain.  [default: 100000]"),
-)
 
-output_options = together(
-    option("--out", type=FILE, metavar="DIR", help="Write the results into this folder."),
-    option("--overwrite", is_flag=True, help="Replace results that are already there."),
-)
-
-_as_json = option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-run_options = together(_sampling_options, output_options, _as_json)
+def arguments(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    """The priors and these options, as the library's keywords."""
+    return {"priors": options["prior"], **{name: options[name] for name in names}}
 
 
 def read_file(options: dict[str, Any]) -> "pd.DataFrame":

@@ -65,7 +65,7 @@ def finish(
     """Print the results before writing them, so that a full disk loses no answer."""
     from jagsflow.report.text import as_text, cautions_of, paragraphs
 
-    cautions, as_json = cautions_of(fit, answer), options["as_json"]
+    cautions, as_json = cautions_of(fit, answer), options["json"]
     text = _as_json(fit, answer) if as_json else as_text(paragraphs(fit, cautions, answer))
     _warn([message for message in [*held, *cautions] if as_json or message not in text])
     print_result(text)

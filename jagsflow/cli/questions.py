@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click import option
 
-from jagsflow.cli.options import FILE, together
+from jagsflow.cli.options import declared
 from jagsflow.core.options import ReportOptions, picked
 
 _NEXT_PAIR = re.compile(r",(?=[^,=]+=)")
@@ -33,73 +32,35 @@ def _read_rows(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) ->
     return {name: _typed([row[name] for row in rows]) for name in rows[0]} if rows else None
 
 
-question_options = together(
-    option(
-        "--threshold",
-        multiple=True,
-        metavar="LIMIT",
-        help="A limit to compare with: a number in the data's units, or as in '15 ug/L'. With --by "
-        "or --each it may also be a column, or be repeated as in 'Lead=15 ug/L'.",
-    ),
-    option(
-        "--thresholds",
-        type=FILE,
-        metavar="FILE",
-        help="With --by or --each, a table whose columns are the analyte, its limit and, "
-        "optionally, the limit's unit.",
-    ),
-    option(
-        "--at",
-        multiple=True,
-        callback=_read_rows,
-        metavar="NAME=VALUE,...",
-        help="Report at these predictors, as in depth=5,zone=A. Repeat it for more rows.",
-    ),
-    option(
-        "--percentiles",
-        multiple=True,
-        callback=_read_numbers,
-        metavar="NUMBERS",
-        help="The percentiles to report, such as 90,99. A high one's upper limit is the "
-        "UTL, and 10 is the B10 life.  "
-        "[default: 95]",
-    ),
-    option(
-        "--level",
-        type=float,
-        help="The probability that intervals, limits and verdicts hold.  [default: 0.95]",
-    ),
-    option("--contrasts", metavar="FACTOR", help="Compare every pair of this factor's levels."),
-    option(
-        "--quantity",
-        metavar="NAME",
-        help="What --contrasts compares: mean, median or a percentile such as p95.  "
+question_options = declared(
+    {
+        "--threshold LIMIT ...": "A limit to compare with: a number in the data's units, or as in "
+        "'15 ug/L'. With --by or --each it may also be a column, or be repeated as in "
+        "'Lead=15 ug/L'.",
+        "--thresholds FILE": "With --by or --each, a table whose columns are the analyte, its "
+        "limit and, optionally, the limit's unit.",
+        "--at NAME=VALUE,... ...": "Report at these predictors, as in depth=5,zone=A. Repeat it "
+        "for more rows.",
+        "--percentiles NUMBERS ...": "The percentiles to report, such as 90,99. A high one's upper "
+        "limit is the UTL, and 10 is the B10 life.  [default: 95]",
+        "--level FLOAT": "The probability that intervals, limits and verdicts hold.  "
+        "[default: 0.95]",
+        "--contrasts FACTOR": "Compare every pair of this factor's levels.",
+        "--quantity NAME": "What --contrasts compares: mean, median or a percentile such as p95.  "
         "[default: median]",
-    ),
-    option(
-        "--future", type=int, help="Give the prediction limit, UPL, for this many future occasions."
-    ),
-    option(
-        "--retest", metavar="PLAN", help="Give the UPL under retesting, such as 1-of-2 or 1-of-3."
-    ),
-    option(
-        "--oel",
-        multiple=True,
-        metavar="LIMIT",
-        help="Give AIHA's exposure categories for this limit, which is written like --threshold "
-        "and is its default.",
-    ),
-    option(
-        "--times",
-        multiple=True,
-        callback=_read_numbers,
-        metavar="NUMBERS",
-        help="Give the share that survives past each, as in 365,730.",
-    ),
-    option("--horizon", type=float, help="Give the restricted mean up to this time."),
-    option("--measure", type=click.Choice(["hazard"]), help="Give effects as hazard ratios."),
-    option("--sensitivity", is_flag=True, help="Show how each limit moves with the prior."),
-    option("--dic", is_flag=True, help="Give the deviance information criterion."),
+        "--future INTEGER": "Give the prediction limit, UPL, for this many future occasions.",
+        "--retest PLAN": "Give the UPL under retesting, such as 1-of-2 or 1-of-3.",
+        "--oel LIMIT ...": "Give AIHA's exposure categories for this limit, which is written like "
+        "--threshold and is its default.",
+        "--times NUMBERS ...": "Give the share that survives past each, as in 365,730.",
+        "--horizon FLOAT": "Give the restricted mean up to this time.",
+        "--measure [hazard]": "Give effects as hazard ratios.",
+        "--sensitivity": "Show how each limit moves with the prior.",
+        "--dic": "Give the deviance information criterion.",
+    },
+    at={"callback": _read_rows},
+    percentiles={"callback": _read_numbers},
+    times={"callback": _read_numbers},
 )
 
 

@@ -5,24 +5,23 @@ from typing import Any
 
 import click
 
-from jagsflow.cli.options import FILE, run_options
+from jagsflow.cli.options import FILE, declared, run_options
 from jagsflow.cli.output import finish, held_warnings, prepare_folder
 from jagsflow.core.options import SamplingOptions, picked
+
+_OPTIONS = {
+    "--data FILE": "An R dump, BUGS list, JSON, .rds or .RData file.",
+    "--inits FILE ...": "One file, or one for each chain.",
+    "--monitor NAMES ...": "Such as mu,b[2:3].",
+    "--check/--no-check": "Check the censoring before sampling.",
+    "--form [auto|written]": "The fastest equivalent program, or the text as given.",
+    "--module NAME ...": "A JAGS module, such as glm.",
+}
 
 
 @click.command()
 @click.argument("model", type=FILE)
-@click.option("--data", type=FILE, help="An R dump, BUGS list, JSON, .rds or .RData file.")
-@click.option("--inits", type=FILE, multiple=True, help="One file, or one for each chain.")
-@click.option("--monitor", multiple=True, metavar="NAMES", help="Such as mu,b[2:3].")
-@click.option("--check/--no-check", default=True, help="Check the censoring before sampling.")
-@click.option(
-    "--form",
-    type=click.Choice(["auto", "written"]),
-    default="auto",
-    help="The fastest equivalent program (the default), or the text as given.",
-)
-@click.option("--module", multiple=True, metavar="NAME", help="A JAGS module, such as glm.")
+@declared(_OPTIONS, check={"default": True}, form={"default": "auto"})
 @run_options
 def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any) -> None:
     """Run your own BUGS model."""

@@ -41,9 +41,7 @@ def quantiles(values: Floats, probabilities: Any, weights: Floats | None = None)
         order = np.argsort(values)
         below, ranks = weights[order].cumsum(axis=-1) - weights[order] / 2, np.arange(len(weights))
         place = np.apply_along_axis(partial(np.interp, probabilities, fp=ranks), -1, below)
-        ends = (
-            np.take_along_axis(order, end(place).astype(int), -1) for end in (np.floor, np.ceil)
-        )
+        ends = (np.take_along_axis(order, f(place).astype(int), -1) for f in (np.floor, np.ceil))
         low, high = (np.take_along_axis(values, each, -1) for each in ends)
     with np.errstate(invalid="ignore"):
         between = low + (high / 2 - low / 2) * (place % 1) * 2  # the whole gap may overflow
@@ -94,11 +92,9 @@ def distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for column in table.T:
         if len(column) and (column != column[0]).any():
             values, places = np.unique(column, return_inverse=True)
-            codes = (
-                np.unique(codes * len(values) + places, return_inverse=True)[1]
-                if codes.any()
-                else places
-            )
+            if codes.any():
+                places = np.unique(codes * len(values) + places, return_inverse=True)[1]
+            codes = places
             if codes.max() + 1 == len(table):
                 break
     first = np.empty(codes.max(initial=-1) + 1, dtype=np.int64)

@@ -38,6 +38,7 @@ type Posterior = dict[str, Variable]
 
 
 def join(first: Posterior, then: Posterior) -> Posterior:
+    """Each chain's draws, and then its later ones."""
     return {
         name: replace(later, values=np.concatenate([first[name].values, later.values], axis=1))
         for name, later in then.items()

@@ -4,6 +4,7 @@ from typing import Any
 
 from jagsflow.core.errors import DataError, ModelError, listing
 
+# Unless another reason is given, each keeps a fit within a few gigabytes of memory.
 MAX_TEXT_BYTES = 200_000_000
 MAX_WORKBOOK_BYTES = 50_000_000  # compressed, so about as many cells
 MAX_ROWS = 5_000_000
@@ -18,6 +19,7 @@ MAX_JAGS_CONSTANTS = 5_000_000
 
 
 def check_file_size(name: str, size: int, is_workbook: bool) -> None:
+    """Of a table's file, in bytes."""
     limit = MAX_WORKBOOK_BYTES if is_workbook else MAX_TEXT_BYTES
     if size > limit:
         raise DataError(
@@ -28,6 +30,7 @@ def check_file_size(name: str, size: int, is_workbook: bool) -> None:
 
 
 def check_rows(rows: int) -> None:
+    """Of one fit, whatever their weights."""
     if rows > MAX_ROWS:
         raise DataError(
             f"The data have {rows:,} rows, and the limit is {MAX_ROWS:,}. "
@@ -36,6 +39,7 @@ def check_rows(rows: int) -> None:
 
 
 def check_total_weight(name: str, total: float) -> None:
+    """Of the column of weights with this name."""
     if total > MAX_TOTAL_WEIGHT:
         raise DataError(
             f"The weights in {name} add up to {total:.4g}, and the limit is {MAX_TOTAL_WEIGHT:,}, "
@@ -45,6 +49,7 @@ def check_total_weight(name: str, total: float) -> None:
 
 
 def check_design(rows: int, columns: int) -> None:
+    """Of the matrix of fixed effects."""
     if columns > MAX_COLUMNS or rows * columns > MAX_DESIGN_CELLS:
         raise ModelError(
             f"The formula makes about {columns:,} columns for {rows:,} rows "
@@ -55,6 +60,7 @@ def check_design(rows: int, columns: int) -> None:
 
 
 def check_group_effects(effects: int) -> None:
+    """Of all groupings together."""
     if effects > MAX_GROUP_EFFECTS:
         raise ModelError(
             f"The formula makes {effects:,} group effects, and the limit is "
@@ -63,6 +69,7 @@ def check_group_effects(effects: int) -> None:
 
 
 def check_censored_values(names: list[Any], values: int, remedy: str) -> None:
+    """Of censored predictors or correlated variables."""
     if values > MAX_CENSORED_VALUES:
         raise DataError(
             f"There are {values:,} censored values in {listing(names)}, and the limit is "
@@ -71,6 +78,7 @@ def check_censored_values(names: list[Any], values: int, remedy: str) -> None:
 
 
 def check_row_nodes(rows: int) -> None:
+    """Of a form that has nodes for each row."""
     if rows > MAX_ROW_NODES:
         raise ModelError(
             f"This model needs JAGS nodes for each of {rows:,} rows (about "
@@ -80,6 +88,7 @@ def check_row_nodes(rows: int) -> None:
 
 
 def check_latent_values(values: int) -> None:
+    """Of censored responses that the marginal form leaves to JAGS."""
     if values > MAX_ROW_NODES:
         raise ModelError(
             f"{values:,} censored values lie so far out, or in such narrow intervals, that JAGS "
@@ -89,6 +98,7 @@ def check_latent_values(values: int) -> None:
 
 
 def check_constants(values: int) -> None:
+    """Of the data that JAGS is handed."""
     if values > MAX_JAGS_CONSTANTS:
         raise ModelError(
             f"This model hands JAGS {values:,} numbers (about {_size(values * 50)} for each core), "
@@ -97,6 +107,7 @@ def check_constants(values: int) -> None:
 
 
 def check_stored(values: int, remedy: str) -> None:
+    """Of draws, or of any array that a result holds."""
     if values > MAX_STORED_VALUES:
         raise ModelError(
             f"That would hold {values:,} numbers ({_size(values)}), and the limit is "

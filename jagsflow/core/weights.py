@@ -12,6 +12,7 @@ type Weights = NDArray[np.int64]
 
 
 def unit_weights(rows: int) -> Weights:
+    """Of rows that each stand for themselves."""
     return np.ones(rows, dtype=np.int64)
 
 
@@ -31,6 +32,7 @@ def weighted_mean(values: np.ndarray, weights: Weights) -> Floats:
 
 
 def weighted_sd(values: Floats, weights: Weights) -> Floats:
+    """With the total weight as its divisor."""
     return np.sqrt(weighted_mean((values - weighted_mean(values, weights)) ** 2, weights))
 
 

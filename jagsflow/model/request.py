@@ -67,6 +67,7 @@ class Request:
 
     @property
     def is_survival(self) -> bool:
+        """Whether the response is written with `Surv()`."""
         return is_survival(split_formula(self.formula)[0])
 
     @cached_property
@@ -88,10 +89,12 @@ class Request:
 
     @property
     def predictors(self) -> list[str]:
+        """The columns that the right sides use."""
         return sorted({name for side in self.sides.values() for name in columns_of(side)})
 
     @property
     def other_columns(self) -> list[str]:
+        """Those of the weights and the truncation."""
         return [name for name in [self.weights, *(self.truncated or ())] if isinstance(name, str)]
 
     def read(self, table: pd.DataFrame, lenient: bool = False) -> tuple[Response, pd.DataFrame]:

@@ -76,6 +76,7 @@ class Answer:
 
     @property
     def spec(self) -> Specification:
+        """The fit's model and data."""
         return self.fit.draws.spec
 
     @cached_property

@@ -71,8 +71,7 @@ class Question:
         """Refuse what no data could answer."""
         check_level(self.level)
         check_threshold(self.threshold, family)
-        for each in quantities.numbers("percentiles", self.percentiles):
-            quantities.percentile(family, each)
+        quantities.usual(family, self.percentiles)
         quantities.by_name(family, self.quantity)
         if self.quantity != Question.quantity and self.contrasts is None:
             raise ModelError("quantity says what contrasts compare. Name their factor too.")

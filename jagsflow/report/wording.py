@@ -15,6 +15,7 @@ type Row = Any  # a mapping or a Series, by column
 
 
 def is_percentile(quantity: str) -> bool:
+    """Whether it is named as 'p95' is."""
     return bool(re.fullmatch(r"p[\d.e-]+", quantity))
 
 
@@ -33,6 +34,7 @@ def name(quantity: str) -> str:
 
 
 def level(probability: float) -> str:
+    """'95%' for 0.95."""
     return f"{100 * probability:.10g}%"
 
 
@@ -57,6 +59,7 @@ def limit(quantity: str, probability: float, side: str) -> str:
 
 
 def limit_names(probability: float) -> str:
+    """A sentence with the field's names for the limits."""
     return (
         f"The mean's upper limit is the {abbreviation('mean', probability)}, and a high "
         "percentile's is the upper tolerance limit, UTL."

@@ -8,8 +8,8 @@ from jagsflow.model.hidden.conditional import design_values
 from jagsflow.model.parameters import Encoded
 
 _POINTS = 400  # in all, for the rows that have a censored value
-_MOST_ROWS = 20_000
-_EFFECT_DRAWS = 200
+_MOST_ROWS = 20_000  # with their copies; so many rows fill the strata unaided
+_EFFECT_DRAWS = 200  # enough for the means and variances of the groups' effects
 
 
 def spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:

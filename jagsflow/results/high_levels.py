@@ -10,9 +10,9 @@ from jagsflow.results.summary import LEVEL, check_level
 from jagsflow.sampling.runner import resume
 
 _ENOUGH_BEYOND = 100  # draws past a one-sided limit
-_FEWEST_BEYOND = 20
-_MOST_STORED = 20_000_000
-_MOST_DRAWS = 400_000
+_FEWEST_BEYOND = 20  # with fewer, the chance beyond is in doubt by over 20%
+_MOST_STORED = 20_000_000  # numbers: 160 MB
+_MOST_DRAWS = 400_000  # enough for a level of 0.99975
 
 
 def for_level[T: Inference](fit: T, level: float) -> T:
@@ -46,6 +46,7 @@ def extended[T: Inference](fit: T, draws: int) -> T:
 
 
 def too_few(level: float, draws: float) -> ModelError:
+    """The refusal of a limit that too few draws lie beyond."""
     return ModelError(
         f"At a level of {level:.10g} the limit would rest on about {draws:.0f} draws, even "
         "after sampling on. Use a lower level, more data or fewer terms."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from jagsflow.codegen.source import FormulaSource
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError
 from jagsflow.jags.versions import versions as current_versions
+from jagsflow.model.correlation import Correlation
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 from jagsflow.results import one_sided, precision
@@ -19,9 +20,6 @@ from jagsflow.results.quantities import Quantity
 from jagsflow.results.subsets import Subset, Subsets
 from jagsflow.results.summary import COLUMNS, Table, summarise, widen
 from jagsflow.sampling.run import Run
-
-if TYPE_CHECKING:
-    from jagsflow.model.correlation import Correlation
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +76,11 @@ class Inference:
         return self.run.failure is None
 
     @property
-    def _correlation(self) -> "Correlation | None":
+    def _correlation(self) -> Correlation | None:
         return getattr(self.program.source, "correlation", None)
 
     def specification(self, purpose: str) -> Specification:
+        """The formula's model, or an error that says that this `purpose` needs one."""
         if self._correlation:
             raise ModelError(
                 f"{purpose} needs a response, and correlated variables have none. Use jagsflow.fit "
@@ -122,14 +121,10 @@ class Inference:
         return precision.simulation_error(self.draws, effective)
 
     def summarise(
-        self,
-        subset: Subset,
-        quantities: Sequence[Quantity],
-        level: float,
-        threshold: float = np.nan,
+        self, subset: Subset, quantities: Sequence[Quantity], level: float, mark: float = np.nan
     ) -> Floats:
-        """A row of `COLUMNS` for each quantity."""
-        marks = np.array([threshold if each.in_units else np.nan for each in quantities])
+        """A row of `COLUMNS` for each quantity. `mark` is a threshold in the data's units."""
+        marks = np.array([mark if each.in_units else np.nan for each in quantities])
 
         def rows(sample: Sample) -> Floats:
             return summarise(sample.evaluate(subset, quantities), sample.weights, level, marks)
@@ -154,15 +149,11 @@ class Inference:
         """Each quantity for each subset."""
         mark, width = (np.nan, -1) if threshold is None else (threshold, None)
         values = np.vstack([self.summarise(each, quantities, level, mark) for each in where.each])
-        keys = [(each.label, q.name)[not where.nested :] for each in where.each for q in quantities]
-        return Table(
-            ("where", name)[not where.nested :],
-            keys,
-            COLUMNS[:width],
-            values[:, :width],
-            notes=[*one_sided.explanation(self.draws.spec), *where.notes],
-            corner=f"averaged over {', '.join(where.averaged)}" if where.averaged else None,
-        )
+        keys = [where.key(each.label, q.name) for each in where.each for q in quantities]
+        table = Table(where.key("where", name), keys, COLUMNS[:width], values[:, :width])
+        table.notes = [*one_sided.explanation(self.draws.spec), *where.notes]
+        table.corner = f"averaged over {', '.join(where.averaged)}" if where.averaged else None
+        return table
 
     def _refined(self, error: float) -> Draws:
         source = self.program.source

@@ -11,8 +11,10 @@ from jagsflow.model.parameters import Encoded
 from jagsflow.results.completion import spread_out
 from jagsflow.results.distribution import Distribution
 
-_MOST_DISTINCT = 12
-_MOST_PARTS = 64
+_MOST_DISTINCT = 12  # kinds of row, up to which each is its own part
+_MOST_PARTS = 64  # which changes results by under 0.1%
+_JUDGING_DRAWS = 200  # enough to tell which rows are alike
+_COUNT_UNIT = 0.5  # a change in the log mean that matters to a count
 _PART_WIDTH = 0.25  # of the spread within a row
 _OTHER_WIDTH = 0.1  # of a log spread or log odds
 
@@ -38,11 +40,10 @@ def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> 
     first, labels = distinct_rows(np.column_stack([x, loading, *rows.others.values()]))
     if len(first) <= _MOST_DISTINCT:
         centre, scatter = coefficients @ x[first].T, np.maximum(covariance @ loading[first].T, 0)
-        return Distribution(
-            family, centre, scatter, draws.others(rows[first]), _shares(labels, weights)
-        )
+        others = draws.others(rows[first])
+        return Distribution(family, centre, scatter, others, _shares(labels, weights))
 
-    some = slice(None, None, max(1, len(draws) // 200))
+    some = slice(None, None, max(1, len(draws) // _JUDGING_DRAWS))
     # An upper limit comes from the draws with the widest scatter, so rows must be alike in those.
     wide = covariance[np.argsort(covariance @ (weights @ loading))[-len(draws) // 10 :]]
     scatter = np.sqrt(np.maximum(loading @ wide.mean(axis=0), 0))
@@ -66,20 +67,14 @@ def _alike(
     mean, family = coefficients.mean(axis=0), draws.spec.family
     root = np.linalg.qr(coefficients - mean, mode="r") / np.sqrt(len(coefficients))
     typical = Draws(draws.spec, np.median(draws.theta, axis=0, keepdims=True), [])
-    unit = (
-        family.unit(typical.others(rows)).min()
-        if family.support.floor or family.support.on_logs
-        else 0.5
-    )
+    unit = _COUNT_UNIT if family.support.discrete else family.unit(typical.others(rows)).min()
     keys = np.column_stack([x @ mean, np.linalg.norm(x @ root.T, axis=1), scatter])
     keys = keys / (_PART_WIDTH * np.hypot(unit, scatter.min()))
     if family.support.floor == 0:  # half the variance adds to the log of the mean
         keys = np.column_stack([keys, scatter**2 / 2 / _PART_WIDTH])
-    spans = draws.spec.layout.coefficients
-    others = [
-        own @ typical.theta[0, spans[role]] / _OTHER_WIDTH for role, own in rows.others.items()
-    ]
-    keys = np.column_stack([keys, *others])
+    for role, own in rows.others.items():
+        slopes = typical.theta[0, draws.spec.layout.coefficients[role]]
+        keys = np.column_stack([keys, own @ slopes / _OTHER_WIDTH])
     keys -= keys.min(axis=0)
     for width in 1.5 ** np.arange(1000):
         if (labels := distinct_rows(keys // width)[1]).max() < _MOST_PARTS:

@@ -18,7 +18,11 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.identifiability.response import OneSided
 from jagsflow.model.specification import Specification
 
-_BLOCK_VALUES = 2_000_000
+_BLOCK_VALUES = 2_000_000  # rows times draws, held at once
+_EDGE_DRAWS = 200, 4000  # the fewest and the most: being evenly spread, few are needed
+_STRATA = (np.arange(40) + 0.5) / 40  # of a user's prior on the spread
+_GRID = 1200  # points of eta, about 0.02 apart in log odds
+_LOG_ODDS = 11  # of one row's being censored, at the grid's ends: a chance of 1 in 60,000
 _GOLDEN = (np.sqrt(5) - 1) / 2
 _SPREADS = np.array([1e-3, 0.25, 0.5, 1])  # of the widest
 _FARTHEST = 40  # in spreads
@@ -42,28 +46,26 @@ def edges(draws: Draws) -> list[Draws]:
         return []
     if spec.all_censored:
         return [_all_censored(draws, spreads) for spreads in _spreads(draws)]
-    most = np.clip(_BLOCK_VALUES // max(len(level.rows) for level in spec.one_sided), 200, 4000)
+    most = np.clip(_BLOCK_VALUES // max(len(level.rows) for level in spec.one_sided), *_EDGE_DRAWS)
     draws = draws.thinned(int(most))
     # In order of the spread, an evenly spread sequence of chances leaves little simulation error.
     draws = draws[np.argsort(draws.theta[:, spec.layout.scales or [0]][:, 0])]
     for k, level in enumerate(spec.one_sided):
         chance = (np.arange(len(draws)) * _GOLDEN * (k + 1) + 0.5 / len(draws)) % 1
         theta = draws.theta.copy()
-        theta[:, : spec.layout.width] += np.outer(
-            _steps(draws, level, chance), direction(spec, level)
-        )
+        steps = _steps(draws, level, chance)
+        theta[:, : spec.layout.width] += np.outer(steps, direction(spec, level))
         draws = replace(draws, theta=theta)
     return [draws]
 
 
 def explanation(spec: Specification) -> list[Note]:
+    """What a table with such bounds must say of them."""
     if not spec.one_sided:
         return []
-    subject = (
-        "With nothing measured there is" if spec.all_censored else "A wholly censored level has"
-    )
+    who = "With nothing measured there is" if spec.all_censored else "A wholly censored level has"
     text = (
-        f"{subject} no estimate. Its bound is the point at which seeing every row censored becomes "
+        f"{who} no estimate. Its bound is the point at which seeing every row censored becomes "
         "unlikely, so it does not rest on the location's prior."
     )
     if spec.all_censored and _spread_unknown(spec):
@@ -92,29 +94,31 @@ def _spreads(draws: Draws) -> list[Floats]:
         return list(np.log(_widest(spec) * _SPREADS[:, None]))
     if not spec.layout.scales:
         return [np.zeros(1)]
-    return [np.quantile(draws.theta[:, spec.layout.scales[0]], (np.arange(40) + 0.5) / 40)]
+    return [np.quantile(draws.theta[:, spec.layout.scales[0]], _STRATA)]
 
 
 def _all_censored(draws: Draws, log_spreads: Floats) -> Draws:
     """A grid of eta for each spread, weighted by the change in the likelihood along it."""
     spec, (level,) = draws.spec, draws.spec.one_sided
-    seen, family, points = spec.observations, spec.family, 1200 // int(np.sqrt(len(log_spreads)))
+    seen, family, points = spec.observations, spec.family, _GRID // int(np.sqrt(len(log_spreads)))
     limits, first, kind = np.unique(seen.upper if level.below else seen.lower, True, True)
-    count, top = np.bincount(kind, spec.weights), min(11 + np.log(level.weight), _MOST_LOG_ODDS)
+    count, top = (
+        np.bincount(kind, spec.weights),
+        min(_LOG_ODDS + np.log(level.weight), _MOST_LOG_ODDS),
+    )
     limit, rows = limits[0 if level.below else -1], spec.layout.rows[:1]
     theta = np.tile(np.median(draws.theta, axis=0), (len(log_spreads), points, 1))
     theta[..., spec.layout.scales] = log_spreads[:, None, None]
     grid = Draws(spec, theta.reshape(-1, theta.shape[-1]), [])
-    odds = np.tile(np.linspace(-11, top, points), len(log_spreads))[:, None]
+    odds = np.tile(np.linspace(-_LOG_ODDS, top, points), len(log_spreads))[:, None]
     p = grid.others(rows) | {"eta": np.zeros_like(odds)}
     if family.support.discrete:
         p["eta"] = np.log(limit + 1) + _away(level) * odds * 1.5
     else:
         p["eta"] = limit - family.quantile(expit(-_away(level) * odds), p)
     grid.theta[:, :1] = p["eta"]
-    chance = np.exp(np.fmax(seen[first].log_likelihood(p), -1e100) @ count).reshape(
-        len(log_spreads), -1
-    )
+    logs = np.fmax(seen[first].log_likelihood(p), -1e100) @ count
+    chance = np.exp(logs).reshape(len(log_spreads), -1)
     weights = np.maximum(np.gradient(chance, axis=1), 0)
     weights[:, 0], weights[:, -1] = chance[:, 0], np.maximum(1 - chance[:, -1], 0)
     return replace(grid, weights=weights.ravel() / weights.sum())

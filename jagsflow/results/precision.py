@@ -18,21 +18,24 @@ from jagsflow.sampling.run import Run
 from jagsflow.tuning.proposals import Proposals
 
 TARGET = 0.016  # under 2% by enough to allow for the error of this error
-MOST_DRAWS = 64_000
+MOST_DRAWS = 64_000  # over all chains: forty times what convergence takes
 MOST_STORED = 500_000  # numbers
 MOST_WORK = 20_000_000  # draws times the terms of the likelihood
 
-_MOST_PARAMETERS = 3
-_FEWEST_POINTS, _MOST_POINTS = 1597, 46_368
+_EFFECT_COST, _DRAW_COST = 10, 100  # in rows: of a group's effect, and of a draw with no rows
+_JUDGING_DRAWS = 8000  # enough to know the error to a tenth of itself
+_LEAST_EFFICIENCY = 0.05  # of the points' weights, under which the approximation is a poor one
+_MOST_PARAMETERS = 3  # in more, a lattice gains little on random draws
+_FEWEST_POINTS, _MOST_POINTS = 1597, 46_368  # Fibonacci numbers, which spread best
 _WIDENING = 1.3  # so that the lattice is fine in the tails too
 _COMPARED = np.array([0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 0.999])  # quantiles
-_MOST_ERRORS = 4.5
+_MOST_ERRORS = 4.5  # standard errors, which chance exceeds in under 1 fit in 5,000
 _IRRATIONALS = {1: [], 2: [0.6180339887498949], 3: [0.7548776662466927, 0.5698402909980532]}
 
 
 def simulation_error(draws: Draws, effective_draws: float) -> float:
     """The largest relative sd, from seed to seed, of a mean's or a 95th percentile's limit."""
-    draws, support, figures = draws.thinned(8000), draws.spec.family.support, []
+    draws, support, figures = draws.thinned(_JUDGING_DRAWS), draws.spec.family.support, []
     for subset in subsets(draws.spec).each:
         if not (subset.below or subset.above):
             values = subset.distribution(draws)
@@ -59,7 +62,7 @@ def draws_wanted(source: FormulaSource, run: Run) -> int:
     spec = source.spec
     total = run.settings.chains * (run.settings.draws or 0)
     effects = sum(len(group.levels) * len(group.slopes) for group in spec.layout.groups)
-    terms = run.settings.thin * (len(spec.kept) + 10 * effects + 100)
+    terms = run.settings.thin * (len(spec.kept) + _EFFECT_COST * effects + _DRAW_COST)
     most = min(MOST_DRAWS, MOST_STORED // (spec.layout.size + effects), MOST_WORK // terms)
     if has_lattice(source) or most <= total:
         return 0
@@ -96,7 +99,7 @@ def on_lattice(draws: Draws, modes: Modes, error: float, run: Run) -> Draws | No
     weights = np.exp(logs - logs.max())
     kept = weights > 1e-10
     points = Draws(draws.spec, theta[kept], [], weights[kept] / weights[kept].sum())
-    is_fine = weights.sum() ** 2 / (weights @ weights) > count / 20
+    is_fine = weights.sum() ** 2 / (weights @ weights) > count * _LEAST_EFFICIENCY
     return points if is_fine and _agree(points, draws, effective_draws(draws.spec, run)) else None
 
 

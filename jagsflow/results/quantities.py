@@ -1,7 +1,9 @@
 """A quantity takes each draw's distribution of values to a number."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from math import isfinite
 from numbers import Real
 from typing import Any
 
@@ -31,6 +33,7 @@ class Quantity:
 
 
 def mean(family: Family) -> Quantity:
+    """In the data's units, true zeros included."""
     floor = family.support.floor
 
     def open_ends(below: float, above: float) -> tuple[bool, bool]:
@@ -40,6 +43,7 @@ def mean(family: Family) -> Quantity:
 
 
 def percentile(family: Family, percent: float) -> Quantity:
+    """Named as in 'p95'."""
     if isinstance(percent, bool) or not isinstance(percent, Real) or not 0 < float(percent) < 100:
         raise ModelError(
             f"A percentile is a number between 0 and 100, such as 95, not {percent!r}."
@@ -51,11 +55,6 @@ def percentile(family: Family, percent: float) -> Quantity:
         lambda below, above: (below >= share, above >= 1 - share - 1e-12),
         (support.floor, np.inf),
     )
-
-
-def median(family: Family) -> Quantity:
-    half = percentile(family, 50)
-    return Quantity("median", half.of, half.open_ends, half.range)
 
 
 def geometric(family: Family) -> list[Quantity]:
@@ -73,19 +72,27 @@ def geometric(family: Family) -> list[Quantity]:
 
 
 def share_above(family: Family, value: float, name: Any = "exceedance") -> Quantity:
+    """Of single values, over one in the data's units."""
     working = float(family.support.to_working(value))
-    return Quantity(
-        name,
-        lambda values: values.probability(working, above=True),
-        lambda below, above: (below == 1, above == 1),
-        (0, 1),
-        in_units=False,
-    )
+    share = partial(Distribution.probability, value=working, above=True)
+    return Quantity(name, share, if_wholly_censored, (0, 1), in_units=False)
+
+
+def if_wholly_censored(below: float, above: float) -> tuple[bool, bool]:
+    """The open ends of a bounded quantity, which any measured rows hold in."""
+    return below == 1, above == 1
+
+
+def usual(family: Family, percentiles: Any) -> list[Quantity]:
+    """The mean, the median, any geometric mean and sd, and these percentiles."""
+    asked = [percentile(family, each) for each in numbers("percentiles", percentiles)]
+    median = replace(percentile(family, 50), name="median")
+    return [mean(family), median, *geometric(family), *asked]
 
 
 def by_name(family: Family, name: str) -> Quantity:
     """'mean', 'median', 'gm', 'gsd', or a percentile such as 'p95'."""
-    known = {each.name: each for each in [mean(family), median(family), *geometric(family)]}
+    known = {each.name: each for each in usual(family, [])}
     if isinstance(name, str) and name[:1] == "p" and name[1:].replace(".", "", 1).isdecimal():
         return percentile(family, float(name[1:]))
     if name not in known:
@@ -95,12 +102,9 @@ def by_name(family: Family, name: str) -> Quantity:
 
 def numbers(name: str, values: Any) -> list[float]:
     """One number or several, without repeats."""
-    cells = (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
-    if not all(
-        isinstance(v, Real) and not isinstance(v, bool) and np.isfinite(float(v)) for v in cells
-    ):
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    cells: list[Any] = list(values) if several else [values]
+    if not all(isinstance(v, Real) and not isinstance(v, bool) and isfinite(v) for v in cells):
         raise ModelError(f"{name} must be a number or a list of numbers, not {values!r}.")
     return list(dict.fromkeys(map(float, cells)))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from jagsflow.results.mixing import distribution_over
 from jagsflow.results.summary import told_apart
 
 OVERALL = "overall"
-_MOST_SUGGESTIONS = 3
+_MOST_SUGGESTIONS = 3  # unseen labels whose nearest fitted ones a caution names
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,31 +60,32 @@ class Subsets:
     averaged: list[str]
     notes: list[Note]
 
+    def key(self, where: Any, name: Any) -> tuple[Any, ...]:
+        """A row's key in such a table, or the names of its levels."""
+        return (where, name)[not self.nested :]
+
 
 def subsets(spec: Specification, at: Any = None) -> Subsets:
     """Those of `at`, or else the fitted ones."""
-    groupings, notes = spec.design.groupings, []
+    groupings, cautions, texts = spec.design.groupings, [], []
     if at is None:
         each, averaged = _fitted_subsets(spec), groupings
         if len(spec.design.terms) > 1:
-            notes = [
-                Note("Each estimate covers its own rows, with the mix of predictors they have.")
-            ]
+            texts = ["Each estimate covers its own rows, with the mix of predictors they have."]
     else:
         new = NewRows.of(spec, at)
-        each, averaged, notes = _given_subsets(spec, new), new.unnamed, list(new.cautions)
+        each, averaged, cautions = _given_subsets(spec, new), new.unnamed, new.cautions
     if averaged:
-        notes.append(
-            Note(
-                f"Estimates are averaged over {listing(averaged)}: they describe the population "
-                "that the sampled groups came from, and include the variation between groups."
-            )
+        texts.append(
+            f"Estimates are averaged over {listing(averaged)}: they describe the population "
+            "that the sampled groups came from, and include the variation between groups."
         )
     if named := [name for name in groupings if name not in averaged]:
         text = f"Estimates are for the {listing(named)} that each row names."
-        notes.append(Note(f"{text} A group that was not fitted is averaged over."))
+        texts.append(f"{text} A group that was not fitted is averaged over.")
     if spec.window is not None:
-        notes.append(Note("Estimates describe all values, with those that truncation left out."))
+        texts.append("Estimates describe all values, with those that truncation left out.")
+    notes = [*cautions, *map(Note, texts)]
     return Subsets(each, spec.layout.is_regression or at is not None, averaged, notes)
 
 
@@ -113,8 +115,7 @@ class NewRows:
     def of(cls, spec: Specification, data: Any) -> "NewRows":
         """A grouping that is left out is one new group."""
         design, table = spec.design, given_table(data)
-        fixed = {n for each in spec.layout.designs.values() for term in each.factors for n in term}
-        unnamed = [name for name in design.groupings if name not in {*table.columns, *fixed}]
+        unnamed = [name for name in only_groupings(spec) if name not in table.columns]
         filled = table.assign(**{name: design.table[name].iloc[0] for name in unnamed})
         filled = bounds_of_new(filled, design.right_side, spec.predictor_units)
         rows, groups, cautions = spec.layout.encode(filled), [], []
@@ -145,6 +146,12 @@ class NewRows:
         return {k: fitted[level] for k, (level, fitted) in enumerate(places) if level in fitted}
 
 
+def only_groupings(spec: Specification) -> list[str]:
+    """The columns that label groups, and are in no fixed term."""
+    fixed = {name for each in spec.layout.designs.values() for name in chain(*each.factors)}
+    return [name for name in spec.design.groupings if name not in fixed]
+
+
 def fitted_sides(spec: Specification) -> np.ndarray:
     """As `NewRows.sides`, for the fitted rows."""
     sides = np.zeros((len(spec.response), 2), dtype=bool)
@@ -155,16 +162,11 @@ def fitted_sides(spec: Specification) -> np.ndarray:
 
 def _fitted_subsets(spec: Specification) -> list[Subset]:
     """Each keeps its own rows' other predictors, and is averaged over the population of groups."""
-    sides, rows = fitted_sides(spec), spec.layout.rows
-    return [
-        Subset(
-            label,
-            rows if label == OVERALL else rows[at],
-            at,
-            *weighted_mean(sides[at], spec.weights[at]),
-        )
-        for label, at in level_rows(spec).items()
-    ]
+    sides, every, found = fitted_sides(spec), spec.layout.rows, []
+    for label, at in level_rows(spec).items():
+        rows = every if label == OVERALL else every[at]
+        found.append(Subset(label, rows, at, *weighted_mean(sides[at], spec.weights[at])))
+    return found
 
 
 def _given_subsets(spec: Specification, new: NewRows) -> list[Subset]:
@@ -176,9 +178,7 @@ def _given_subsets(spec: Specification, new: NewRows) -> list[Subset]:
     described = [", ".join(row) for row in cells] or labels
     if table.index.equals(pd.RangeIndex(len(table))) and table.index.name is None:
         labels = described
-    only_levels = all(
-        map(spec.design.has_levels, {n for term in spec.design.factors for n in term})
-    )
+    only_levels = all(map(spec.design.has_levels, set(chain(*spec.design.factors))))
     memo: dict[Any, Any] = {}
     for row, label in enumerate(told_apart(labels)):
         rows, known, same = new.rows[row : row + 1], new.known(spec, row), None

@@ -9,6 +9,7 @@ from jagsflow.data.zones import from_utc, zone_name
 
 
 def record_column(column: Any) -> dict[str, Any]:
+    """With its type: categories, intervals, times, numbers or anything else."""
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         levels = record_column(dtype.categories)
@@ -18,17 +19,15 @@ def record_column(column: Any) -> dict[str, Any]:
     if dtype.kind == "M":
         zone = getattr(dtype, "tz", None)
         ticks = np.asarray(column.array.tz_convert(None) if zone else column)
-        return {
-            "ticks": ticks.view(np.int64),
-            "dtype": str(ticks.dtype),
-            "zone": zone and zone_name(zone),
-        }
+        zone = zone and zone_name(zone)
+        return {"ticks": ticks.view(np.int64), "dtype": str(ticks.dtype), "zone": zone}
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         return {"values": column.to_numpy()}
     return {"values": column.tolist()}
 
 
 def restore_column(saved: dict[str, Any]) -> Any:
+    """The inverse of `record_column`."""
     if "codes" in saved:
         levels = restore_column(saved["levels"])
         return pd.Categorical.from_codes(saved["codes"], levels, ordered=saved["ordered"])

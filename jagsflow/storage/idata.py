@@ -54,9 +54,8 @@ def _add_derived_groups(fit: Inference, tree: xr.DataTree, always: bool) -> None
 
     def group(arrays: dict[str, Floats], **more: Any) -> xr.Dataset:
         dims = [*coords, *more]
-        cells = {
-            name: (dims, a.reshape(*shape, *map(len, more.values()))) for name, a in arrays.items()
-        }
+        sizes = *shape, *map(len, more.values())
+        cells = {name: (dims, values.reshape(sizes)) for name, values in arrays.items()}
         return xr.Dataset(cells, coords | more, {"sample_dims": [*coords]})
 
     tree["log_prior"] = group(source.log_prior(posterior, run.states))
@@ -77,16 +76,10 @@ def _add_derived_groups(fit: Inference, tree: xr.DataTree, always: bool) -> None
         # ArviZ's plots want replicates of every observed variable, so the rest are coordinates.
         observed = tree["observed_data"].to_dataset().set_coords(["value", "lower", "upper"])
         tree["observed_data"] = observed.assign({REPORTED: ("row", as_reported(spec.response))})
-        tree["constant_data"][REPORTED] = xr.DataArray(
-            spec.response.exact.astype(np.int8), dims="row"
-        )
+        measured = spec.response.exact.astype(np.int8)
+        tree["constant_data"][REPORTED] = xr.DataArray(measured, dims="row")
         simulated = replicates(replace(fit.draws, spec=spec), run.settings.seed)
         tree["posterior_predictive"] = group({REPORTED: simulated}, row=rows)
-
-
-def without_derived_groups(tree: xr.DataTree) -> xr.DataTree:
-    """Whatever else a user has added stays."""
-    return tree.drop_nodes(DERIVED, errors="ignore")
 
 
 def _formula_data(spec: Specification) -> tuple[xr.Dataset, xr.Dataset]:
@@ -104,13 +97,10 @@ def _formula_data(spec: Specification) -> tuple[xr.Dataset, xr.Dataset]:
     if spec.total_weight > len(spec.kept):
         constant["weight"] = "row", spec.weights
     if spec.window is not None:
-        constant |= {
-            f"truncated_{end}": ("row", getattr(spec.window, end)) for end in ("lower", "upper")
-        }
-    return (
-        xr.Dataset({name: ("row", cells) for name, cells in observed.items()}, {"row": spec.kept}),
-        xr.Dataset(constant, coords),
-    )
+        constant["truncated_lower"] = "row", spec.window.lower
+        constant["truncated_upper"] = "row", spec.window.upper
+    by_row = {name: ("row", cells) for name, cells in observed.items()}
+    return xr.Dataset(by_row, {"row": spec.kept}), xr.Dataset(constant, coords)
 
 
 def _model_data(data: dict[str, Floats]) -> xr.Dataset:

@@ -16,6 +16,7 @@ _NO_COORDINATE = "This is a netCDF dimension but not a netCDF variable."  # the 
 
 
 def light_bytes(fit: Inference) -> bytes:
+    """The file's content, which `jagsflow.load` and ArviZ open."""
     attrs, arrays = packed(fit)
     with h5py.File(content := BytesIO(), "w", libver="v108") as file:
         posterior, scales = file.create_group("posterior", track_order=True), dict[str, Any]()

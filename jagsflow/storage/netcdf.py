@@ -9,23 +9,21 @@ import xarray as xr
 from jagsflow.core.errors import DataError
 from jagsflow.core.files import refuse_existing, replacing
 from jagsflow.results.inference import Inference
-from jagsflow.storage.idata import without_derived_groups
+from jagsflow.storage.idata import DERIVED
 from jagsflow.storage.packing import GROUP, packed, unpacked
 from jagsflow.storage.record import FORMAT, restore
 
 
 def save(fit: Inference, idata: xr.DataTree, path: Path, overwrite: bool) -> None:
+    """Whatever a user has added to `idata` stays, but not the groups that can be derived."""
     if not overwrite and not _holds_a_fit(path):
         refuse_existing([path])
-    content = to_bytes(fit, idata)  # built in memory, because HDF5 meets a full disk with a crash
+    (attrs, arrays), tree = packed(fit), idata.drop_nodes(DERIVED, errors="ignore")
+    tree[GROUP] = xr.Dataset({"arrays": ("byte", arrays)}, attrs=attrs)
+    # In memory, because HDF5 meets a full disk with a crash, as Python does a view in a traceback.
+    content = bytes(tree.to_netcdf(engine="h5netcdf"))
     with replacing(path) as scratch:
         scratch.write_bytes(content)
-
-
-def to_bytes(fit: Inference, idata: xr.DataTree) -> bytes:
-    (attrs, arrays), tree = packed(fit), without_derived_groups(idata)
-    tree[GROUP] = xr.Dataset({"arrays": ("byte", arrays)}, attrs=attrs)
-    return bytes(tree.to_netcdf(engine="h5netcdf"))  # a view left in a traceback crashes Python
 
 
 def load(path: Path) -> tuple[dict[str, Any], xr.DataTree]:
@@ -41,7 +39,8 @@ def load(path: Path) -> tuple[dict[str, Any], xr.DataTree]:
         with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as opened:
             kept, version = opened[GROUP], int(opened[GROUP].attrs["format"])
             if version <= FORMAT:
-                return _read(opened.load(), kept, version)
+                tree, saved = opened.load(), unpacked(kept.attrs["record"], kept["arrays"].values)
+                return restore(saved, version, tree["posterior"]), tree.drop_nodes(GROUP)
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         raise unreadable from error
     raise DataError(f"{path} was saved by a later jagsflow (format {version}). Upgrade jagsflow.")
@@ -67,8 +66,3 @@ def _holds_a_fit(path: Path) -> bool:
             return "format" in file[GROUP].attrs
     except (OSError, LookupError):
         return False
-
-
-def _read(tree: xr.DataTree, kept: Any, version: int) -> tuple[dict[str, Any], xr.DataTree]:
-    saved = unpacked(kept.attrs["record"], kept["arrays"].values)
-    return restore(saved, version, tree["posterior"]), tree.drop_nodes(GROUP)

@@ -29,6 +29,8 @@ def packed(fit: Inference) -> tuple[dict[str, Any], np.ndarray]:
 
 
 def unpacked(text: str, arrays: np.ndarray) -> Record:
+    """The record, from what `packed` gave."""
+
     def fetch(value: dict[str, Any]) -> Any:
         if value.keys() != {_ARRAY, "dtype", "shape"}:
             return value

@@ -29,6 +29,7 @@ from jagsflow.storage.columns import record_column, restore_column
 from jagsflow.storage.migrations import migrated
 
 FORMAT = 3
+_AS_THEY_ARE = "formula", "name", "unit", "kept"  # of a specification
 
 type Record = dict[str, Any]
 
@@ -45,6 +46,7 @@ class _LastStates:
 
 
 def record(fit: Inference) -> Record:
+    """Of a fit, with its rivals and their draws."""
     program, run, table = fit.program, fit.run, fit.comparison
     plain = "code", "data", "monitor", "modules", "form", "adapt", "burnin"
     correlation = fit._correlation
@@ -83,24 +85,20 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
     notes, states, table = _restore_notes(saved["notes"]), saved["states"], saved["comparison"]
     posterior = {name: Variable(np.asarray(draws[name]), c) for name, c in saved["coords"].items()}
     if table:
-        labels = {"names": tuple(table["names"]), "keys": list(map(tuple, table["keys"]))}
-        table = Table(**table | labels | {"notes": list(_restore_notes(table["notes"]))})
+        table = Table.restored(table | {"notes": list(_restore_notes(table["notes"]))})
+    rivals = [(share, Inference(**restore(r, version, d))) for share, r, d in saved["rivals"]]
     return {
         "program": Program(**plain, start=_LastStates(states), source=source, notes=notes),
         "run": Run(posterior, Settings(**saved["settings"]), states, plain["regions"]),
         "versions": saved["versions"],
-        "rivals": tuple(
-            (share, Inference(**restore(r, version, d))) for share, r, d in saved["rivals"]
-        ),
+        "rivals": tuple(rivals),
         "comparison": table,
         "lattice": saved["lattice"],
     }
 
 
 def _record_spec(spec: Specification) -> Record:
-    return {
-        name: getattr(spec, name) for name in ["formula", "name", "unit", "converted_from", "kept"]
-    } | {
+    return {name: getattr(spec, name) for name in [*_AS_THEY_ARE, "converted_from"]} | {
         "notes": _record_notes(spec.notes),
         "family": [spec.family.name, spec.family.base is not spec.family],
         "sides": {role: design.right_side for role, design in spec.layout.designs.items()},
@@ -125,16 +123,13 @@ def _restore_spec(saved: Record) -> Specification:
     if censored := saved.get("censored"):
         layout = replace(layout, censored=PredictorModel.of(layout.designs, *censored))
     return Specification(
-        formula=saved["formula"],
+        **{name: saved[name] for name in _AS_THEY_ARE},
         layout=layout,
         response=Censored(*saved["response"]),
         window=saved["window"] and Censored(*saved["window"]),
         stated=_restore_priors(saved["priors"]),
-        name=saved["name"],
-        unit=saved["unit"],
         converted_from=tuple(saved["converted_from"]),
         index=index,
-        kept=saved["kept"],
         notes=_restore_notes(saved["notes"]),
         predictor_units=saved.get("predictor_units", {}),
     )

@@ -15,7 +15,7 @@ from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.answer import Answer
 from jagsflow.report.html.templates import picture, templates
-from jagsflow.report.plots import KINDS, plot
+from jagsflow.report.plots import plot
 from jagsflow.report.plots.trend import axes_of
 from jagsflow.report.question import Question
 from jagsflow.report.sentences import places, sentences
@@ -64,7 +64,7 @@ def _kinds(answer: Answer | None) -> list[str]:
         "cdf": not curves,
         "coefficients": len(design.terms) > 1 or design.groupings,
     }
-    return [kind for kind in KINDS if applies.get(kind, True)]
+    return [*filter(applies.get, applies), "qq", "trace"]
 
 
 def _cards(answer: Answer) -> list[tuple[str, str, str, str, Any]]:

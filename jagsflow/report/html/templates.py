@@ -39,6 +39,9 @@ def picture(figure: "Figure") -> str:
     repeatable = {"svg.fonttype": "none", "svg.hashsalt": "jagsflow"}
     with rc_context(repeatable), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from")
+        if engine := figure.get_layout_engine():  # or savefig would draw it all once more first
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(image, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 

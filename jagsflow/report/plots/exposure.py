@@ -14,12 +14,13 @@ from jagsflow.results.inference import Inference
 from jagsflow.results.tables.estimates import in_data_units
 from jagsflow.results.tables.exposure import CATEGORIES, exposure
 
-_MOST_PANELS = 6
+_MOST_PANELS = 6  # which fill a page
 _RANGES = "under 1%", "1% to 10%", "10% to 50%", "50% to 100%", "over 100%"
 _COLOURS = "#0072b2", "#56b4e9", "#009e73", "#e6b800", "#c23b00"
 
 
 def exposure_bars(fit: Inference, oel: Any, at: Any) -> Figure:
+    """A panel for all fitted rows, or for each of `at`."""
     table, spec = exposure(fit, oel, at), fit.draws.spec
     every = list(dict.fromkeys(key[:-1] for key in table.keys))
     places = every[:_MOST_PANELS]

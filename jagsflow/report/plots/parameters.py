@@ -18,10 +18,10 @@ from jagsflow.report.wording import shown, span
 from jagsflow.results.inference import Inference
 from jagsflow.results.tables.effects import TREND, effects
 
-_MOST_INTERVALS = 40
-_MOST_TRACES = 8
-_MOST_POINTS = 400
-_BINS = 30
+_MOST_INTERVALS = 40  # in a panel, which then fills a page
+_MOST_TRACES = 8  # likewise
+_MOST_POINTS = 400  # of a chain, about one for each dot across
+_BINS = 30  # enough to show a second mode
 _LARGEST = 1e100  # past which an axis's own arithmetic may overflow
 
 

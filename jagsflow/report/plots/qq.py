@@ -5,21 +5,19 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import betaincinv, ndtri
 
-from jagsflow.core.arrays import Floats, spaced
+from jagsflow.core.arrays import Floats, spaced, stand_in
 from jagsflow.core.weights import Weights, row_of_copy
 from jagsflow.data.censored import Censored
 from jagsflow.families.base import Values
 from jagsflow.model.draws import Draws
 from jagsflow.model.likelihood import Observations
 from jagsflow.report.plots import style
-from jagsflow.report.plots.checks import value_label
-from jagsflow.report.plots.style import CENSORED, DATA, MODEL, literal
+from jagsflow.report.plots.style import MODEL, literal
 from jagsflow.report.wording import subject
 from jagsflow.results.checks.nonparametric import Curve
-from jagsflow.results.checks.replicates import as_reported
 from jagsflow.results.inference import Inference
 
-_MOST_MARKS = 600
+_TAIL_MARKS = 50  # at each end, all of which are drawn
 
 
 def qq(fit: Inference) -> Figure:
@@ -33,7 +31,7 @@ def qq(fit: Inference) -> Figure:
     p = _typical_fit(fit.edges[-1].parts[0] if fit.edges and not spec.all_censored else fit.draws)
     scored = len(spec.layout.designs) > 1 or family.support.discrete or family.base is not family
     scored = scored or seen.window is not None
-    on_logs, label = family.support.on_logs and not scored, value_label(spec)
+    on_logs, label = family.support.on_logs and not scored, style.value_label(spec)
     centre = family.quantile(0.5, p) if spec.layout.is_regression else 0 * p["eta"]
     lower, upper = _scores(seen, p) if scored else (seen.lower - centre, seen.upper - centre)
     values, first = Censored(lower, upper), {role: value[:1] for role, value in p.items()}
@@ -55,28 +53,16 @@ def qq(fit: Inference) -> Figure:
     axes.fill_between(line, *band, color=MODEL, alpha=0.15, linewidth=0, label="95% range")
     axes.plot(line, line, color=MODEL, label=f"{family.name} model")
 
-    spans, low, high = _rank_spans(values, spec.weights), shown(lower), shown(upper)
-    open_mark = {"color": CENSORED, "markerfacecolor": "none"}
-    for rows, y, look, label in [
-        (values.left, high, open_mark | {"marker": "v"}, "below this limit"),
-        (values.right, low, open_mark | {"marker": "^"}, "above this limit"),
-        (values.exact, low, {"color": DATA, "marker": "o"}, "measured"),
-    ]:
-        if rows.any():
-            marks, ranks = _some(spans, spec.weights, rows)
-            axes.plot(expected(ranks), y[marks], linestyle="", markersize=4.5, label=label, **look)
-    if values.interval.any():
-        marks, ranks = _some(spans, spec.weights, values.interval)
-        axes.vlines(
-            expected(ranks), low[marks], high[marks], CENSORED, alpha=0.6, label="in this range"
-        )
+    spans, low = _rank_spans(values, spec.weights), np.where(values.left, -np.inf, shown(lower))
+    for kind in filter(np.any, [values.left, values.right, values.exact, values.interval]):
+        rows, ranks = _some(spans, spec.weights, kind)
+        style.marks(axes, expected(ranks), Censored.unchecked(low, shown(upper))[rows])
 
     if on_logs:
         axes.set(xscale="log", yscale="log")
         style.plain_log_ticks(axes.xaxis, 10)
         style.plain_log_ticks(axes.yaxis, 10)
-    axes.set_ylabel(label)
-    axes.set_xlabel("what the model expects at that rank")
+    axes.set(xlabel="what the model expects at that rank", ylabel=label)
     style.legend(figure)
     return figure
 
@@ -102,9 +88,7 @@ def _scores(seen: Observations, p: Values) -> tuple[Floats, Floats]:
     open_below = seen.lower - step < (0 if family.support.discrete else -1e300)
     lower, upper = np.where(open_below, 0, below(seen.lower - step)), below(seen.upper)
     least, most = (below(seen.window.lower), below(seen.window.upper)) if seen.window else (0, 1)
-    ends = [
-        ndtri(np.clip((end - least) / (most - least), 1e-15, 1 - 1e-15)) for end in (lower, upper)
-    ]
+    ends = ndtri(np.clip((np.array([lower, upper]) - least) / (most - least), 1e-15, 1 - 1e-15))
     return np.where(open_below, -np.inf, ends[0]), np.where(seen.upper == np.inf, np.inf, ends[1])
 
 
@@ -112,7 +96,7 @@ def _rank_spans(values: Censored, weights: Weights) -> Floats:
     """Where each row's ranks start, and a copy's width. Rows that share a range divide it."""
     curve = Curve.of(values, weights=weights)
     rows = pd.DataFrame({"before": curve.before, "through": curve.through, "weight": weights})
-    rows = rows.take(np.argsort(as_reported(values), kind="stable"))
+    rows = rows.take(np.argsort(stand_in(values.lower, values.upper), kind="stable"))
     alike = rows.groupby(["before", "through"])["weight"]
     width = (curve.through - curve.before) / alike.transform("sum").sort_index().to_numpy()
     earlier = alike.cumsum().sort_index().to_numpy() - weights
@@ -121,8 +105,8 @@ def _rank_spans(values: Censored, weights: Weights) -> Floats:
 
 def _with_tails(size: int) -> np.ndarray:
     """Positions thinned in the middle only, since outliers are what the plot is for."""
-    tail = np.arange(min(size, 50))
-    return np.unique(np.concatenate([tail, spaced(size, _MOST_MARKS), size - 1 - tail]))
+    tail = np.arange(min(size, _TAIL_MARKS))
+    return np.unique(np.concatenate([tail, spaced(size, style.MOST_MARKS), size - 1 - tail]))
 
 
 def _some(spans: Floats, weights: Weights, chosen: np.ndarray) -> tuple[np.ndarray, Floats]:

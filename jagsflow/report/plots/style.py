@@ -5,20 +5,25 @@ from typing import Any
 
 import numpy as np
 from matplotlib import ticker
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from jagsflow.core.arrays import Floats, quantiles
+from jagsflow.core.errors import count
+from jagsflow.data.censored import Censored
+from jagsflow.model.specification import Specification
+from jagsflow.report import wording
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 MODEL, CENSORED, ALERT, DATA = "#0072b2", "#d98b00", "#c23b00", "#1c2530"
 CHAINS = MODEL, CENSORED, "#009e73", "#cc79a7"
 LEVELS = *CHAINS, "#56b4e9", "#8a5a44"
-WIDTH = 8.0
-_LONGEST_LABEL = 48
-_LEGEND_WIDTH = 125  # in letters
+WIDTH = 8.0  # in inches, as the page shows it
+_LONGEST_LABEL = 48  # letters, past which a label would squeeze the axes
+BAND_DRAWS = 400  # a band's edges are then steady to about 3% of its width
+MOST_MARKS = 600  # more could not be told apart, and would swell the page
+_LEGEND_WIDTH, _HANDLE_WIDTH = 125, 8  # in letters
 
 
 class _Figure(Figure):
@@ -30,6 +35,7 @@ class _Figure(Figure):
 
 
 def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, np.ndarray]:
+    """A figure and its grid of axes. The `options` are those of `subplots`."""
     figure = _Figure(figsize=(WIDTH, height), layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False, **options)
     for axes in grid.flat:
@@ -47,21 +53,49 @@ def band(axes: Axes, x: Any, draws: Floats, level: float, colour: str, label: st
     axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
 
 
-def legend(figure: Figure, title: str | None = None) -> None:
-    entries: dict[str, Artist] = {}
-    for axes in figure.axes:
-        handles, labels = axes.get_legend_handles_labels()
-        entries |= dict(zip(labels, handles, strict=True))
-    widths = [len(label) + 8 for label in entries]
-    columns = len(entries) if sum(widths) <= _LEGEND_WIDTH else _LEGEND_WIDTH // max(widths) or 1
-    look: dict[str, Any] = {
-        "frameon": False,
-        "fontsize": 9,
-        "title_fontsize": 9,
-        "columnspacing": 1.4,
+def marks(axes: Axes, x: np.ndarray, values: Censored, colour: str | None = None) -> None:
+    """A measured row is a dot, and a censored one an open triangle that points towards its value.
+
+    The legend shows the marks of any one `colour` in black, since they stand for all colours.
+    """
+    hollow: dict[str, Any] = {
+        "color": colour or CENSORED,
+        "markerfacecolor": "none",
+        "markersize": 5.5,
     }
-    look |= {"loc": "outside lower center", "ncols": columns}
-    figure.legend(entries.values(), entries, title=title, **look)
+    dot: dict[str, Any] = {"color": colour or DATA, "marker": "o", "markersize": 4}
+    for rows, y, look, label in [
+        (values.exact, values.lower, dot, "measured"),
+        (values.left, values.upper, hollow | {"marker": "v"}, "below this limit"),
+        (values.right, values.lower, hollow | {"marker": "^"}, "above this limit"),
+    ]:
+        if rows.any():
+            if colour:
+                axes.plot([], [], linestyle="", label=label, **look | {"color": DATA})
+            hidden = f"_{label}" if colour else label  # an underscore keeps it out of the legend
+            axes.plot(x[rows], y[rows], linestyle="", label=hidden, alpha=0.8, **look)
+    if (rows := values.interval).any():
+        ends = values.lower[rows], values.upper[rows]
+        axes.vlines(x[rows], *ends, colour or CENSORED, alpha=0.6, label="in this range")
+
+
+def legend(figure: Figure, title: str = "", left_out: int = 0, noun: str = "curve") -> None:
+    """One for all panels, under them. Its title says how many curves or levels are `left_out`."""
+    entries: dict[Any, Any] = {}
+    for axes in figure.axes:
+        entries |= dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
+    widths = [len(label) + _HANDLE_WIDTH for label in entries]
+    columns = len(entries) if sum(widths) <= _LEGEND_WIDTH else _LEGEND_WIDTH // max(widths) or 1
+    missing = f"Not drawn: {count(left_out, f'more {noun}')}" if left_out > 0 else ""
+    look: dict[str, Any] = {"frameon": False, "fontsize": 9, "title_fontsize": 9, "ncols": columns}
+    look |= {"loc": "outside lower center", "title": ". ".join(filter(None, [title, missing]))}
+    figure.legend(entries.values(), entries, columnspacing=1.4, **look)
+
+
+def value_label(spec: Specification) -> str:
+    """The response's name and unit, for an axis."""
+    name = wording.subject(spec)
+    return literal(f"{name} ({spec.unit})" if spec.unit and spec.unit not in name else name)
 
 
 def literal(label: object) -> str:

@@ -8,23 +8,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jagsflow.core.arrays import Floats, spaced
-from jagsflow.core.errors import ModelError, count
+from jagsflow.core.errors import ModelError
 from jagsflow.core.weights import row_of_copy
 from jagsflow.data.censored import Censored
 from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.plots import style
-from jagsflow.report.plots.checks import steps, value_label
+from jagsflow.report.plots.cdf import steps
 from jagsflow.report.plots.style import DATA, LEVELS, literal
 from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
-from jagsflow.results.subsets import Subset, subsets
+from jagsflow.results.subsets import subsets
 from jagsflow.results.summary import told_apart
 
-_MOST_DRAWS = 400
-_MOST_TICKS = 200
-_ENOUGH_AT_RISK = 10
+_MOST_TICKS = 200  # more would merge into a bar
+_ENOUGH_AT_RISK = 10  # one event then costs the curve a tenth at most
 
 
 def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
@@ -43,10 +42,10 @@ def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
     bounds = np.append(spec.response.lower, spec.response.upper)
     grid = np.linspace(start, 1.02 * bounds[np.isfinite(bounds)].max(), 80)
     figure, ((axes,),) = style.panels(1, 1, 4.6)
-    draws = fit.draws.thinned(_MOST_DRAWS)
+    draws = fit.draws.thinned(style.BAND_DRAWS)
     labels = [literal(s.label) if spec.layout.is_regression else "model" for s, _ in chosen]
     for (subset, colour), label in zip(chosen, told_apart(labels), strict=True):
-        if _only_bounded(subset):
+        if 1 in (subset.below, subset.above):
             axes.plot([], [], color=colour, label=f"{label}: nothing measured, so no curve")
         else:
             shares = _surviving(spec, subset.distribution(draws), grid)
@@ -55,18 +54,12 @@ def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
 
     of_whom = f", of those that reached {start:,.6g}" if start else ""
     axes.set(xlim=grid[[0, -1]], ylim=(0, 1.02), ylabel=f"share surviving{of_whom}")
-    axes.set_xlabel(value_label(spec))
+    axes.set_xlabel(style.value_label(spec))
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
     title = f"Curves: the {spec.family.name} model, with {wording.level(level)} bands. Steps: "
-    title += f"{' or '.join(filter(None, methods))}{'' if shown is matched else ' for all rows'}."
-    if left_out := len(every) - len(chosen):
-        title += f" Not drawn: {count(left_out, 'more curve')}."
-    style.legend(figure, title)
+    title += f"{' or '.join(filter(None, methods))}{'' if shown is matched else ' for all rows'}"
+    style.legend(figure, title, len(every) - len(chosen))
     return figure
-
-
-def _only_bounded(subset: Subset) -> bool:
-    return 1 in (subset.below, subset.above)
 
 
 def _start(spec: Specification, rows: np.ndarray) -> float:
@@ -103,9 +96,7 @@ def _draw_data(axes: Axes, spec: Specification, rows: np.ndarray, grid: Floats, 
         x, y = x[:-3], y[:-3]
         left, height, width, bottom = left[:-1], height[:-1], width[:-1], bottom[:-1]
     axes.plot(x, 1 - y, color=colour, linewidth=1, label="_steps")
-    axes.bar(
-        left, -height, width, 1 - bottom, align="edge", color=colour, edgecolor=colour, alpha=0.35
-    )
+    axes.bar(left, -height, width, 1 - bottom, align="edge", color=colour, ec=colour, alpha=0.35)
     if (values.exact | values.right).all():
         times = np.unique(values.lower[values.right])
         times = times[spaced(len(times), _MOST_TICKS)]

@@ -9,32 +9,29 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jagsflow.core.arrays import Floats, spaced
-from jagsflow.core.errors import ModelError, count, listing, suggest
+from jagsflow.core.errors import ModelError, listing, suggest
 from jagsflow.core.weights import weighted_quantile
 from jagsflow.data.censored import Censored
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.plots import style
-from jagsflow.report.plots.checks import value_label
-from jagsflow.report.plots.style import ALERT, CENSORED, DATA, LEVELS, literal
+from jagsflow.report.plots.style import ALERT, CENSORED, LEVELS, literal
 from jagsflow.results.checks.replicates import as_reported
 from jagsflow.results.inference import Inference
-from jagsflow.results.subsets import NewRows, given_table
+from jagsflow.results.subsets import NewRows, given_table, only_groupings
 from jagsflow.results.summary import told_apart
 
 _POINTS = 300  # enough for the seasons of twenty years
-_MOST_DRAWS = 1000
-_MOST_MARKS = 2000
+_MOST_MARKS = 2000  # of each colour: a scatter has room for more than a curve
 
 
 def axes_of(spec: Specification) -> list[str]:
     """The predictors that are dates or numbers, dates first."""
     design = spec.design
     names = [name for term in design.factors for name in term if not design.has_levels(name)]
-    return list(
-        dict.fromkeys(n for kind in "Mf" for n in names if design.plain_table[n].dtype.kind == kind)
-    )
+    kinds = {name: design.plain_table[name].dtype.kind for name in names}
+    return [name for wanted in "Mf" for name, kind in kinds.items() if kind == wanted]
 
 
 def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level: float) -> Figure:
@@ -43,7 +40,7 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
     if (x := x or next(iter(known), None)) is None or x not in known:
         advice = suggest(str(x), known) if known else "Add one, as in 'conc ~ date'."
         raise ModelError(f"A trend plot needs a predictor that is a date or a number. {advice}")
-    table, draws = spec.design.plain_table, fit.draws.thinned(_MOST_DRAWS)
+    table, draws = spec.design.plain_table, fit.draws.thinned(style.BAND_DRAWS)
     on_logs = _on_logs(spec, x)
     low, high = table[x].min(), table[x].max()
     grid = low + (high - low) * pd.Series(np.linspace(0, 1, _POINTS))
@@ -62,8 +59,8 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
     rest = np.ones(len(table), dtype=bool)
     for (_, values), colour in drawn if factor else []:
         rest &= ~(rows := (table[factor] == values[factor]).to_numpy())
-        _draw_rows(axes, table[x].to_numpy()[rows], spec.response[rows], colour, colour)
-    _draw_rows(axes, table[x].to_numpy()[rest], spec.response[rest], DATA, CENSORED)
+        _draw_rows(axes, spec, x, rows, colour)
+    _draw_rows(axes, spec, x, rest, None)
     if x in spec.design.censored:
         _mark_censored(axes, spec, x)
     if threshold is not None:
@@ -78,13 +75,11 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
     if table[x].dtype.kind == "M":
         ticks = dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), table[x].dt.tz)
         axes.xaxis.set_major_formatter(ticks)
-    axes.set(xlabel=literal(x), ylabel=value_label(spec))
+    axes.set(xlabel=literal(x), ylabel=style.value_label(spec))
     title = f"The {spec.family.name} median with its {wording.level(level)} band"
     if fixed := [literal(f"{name} = {_shown(value)}") for name, value in held.items()]:
         title += f", at {listing(fixed, 2)}"
-    if (left_out := len(curves) - len(LEVELS)) > 0:
-        title += f". Not drawn: {count(left_out, 'more curve')}"
-    style.legend(figure, title)
+    style.legend(figure, title, len(curves) - len(LEVELS))
     return figure
 
 
@@ -92,11 +87,8 @@ def _on_logs(spec: Specification, x: str) -> bool:
     """Whether the formula takes the logarithm of `x`."""
     used = [each for term in spec.design.fixed for each in term if x in each.columns]
     logged = any(each.function in ("log", "log2", "log10") for each in used)
-    return (
-        logged
-        and spec.design.plain_table[x].dtype.kind == "f"
-        and spec.design.plain_table[x].min() > 0
-    )
+    column = spec.design.plain_table[x]
+    return logged and column.dtype.kind == "f" and column.min() > 0
 
 
 def _curves(spec: Specification, x: str, at: Any) -> tuple[dict[str, dict], str | None]:
@@ -107,9 +99,7 @@ def _curves(spec: Specification, x: str, at: Any) -> tuple[dict[str, dict], str 
         rows = given[[name for name in given if name in table and name != x]].to_dict("records")
     if not any(rows) and (factors := spec.design.level_columns):
         factor = factors[0]
-        rows = [
-            {factor: table[factor].iloc[own[0]]} for own in spec.design.cells((factor,)).values()
-        ]
+        rows = [{factor: table[factor].iloc[at[0]]} for at in spec.design.cells((factor,)).values()]
     rows = list({repr(row): row for row in rows}.values()) or [{}]
     labels = [", ".join(f"{k} = {_shown(v)}" for k, v in row.items()) or "median" for row in rows]
     return dict(zip(told_apart([*map(literal, labels)]), rows, strict=True)), factor
@@ -118,20 +108,14 @@ def _curves(spec: Specification, x: str, at: Any) -> tuple[dict[str, dict], str 
 def _typical(spec: Specification, given: set[str]) -> dict[str, Any]:
     """The other predictors, each at its median or its commonest level."""
     design = spec.design
-    fixed = {
-        name for each in spec.layout.designs.values() for term in each.factors for name in term
-    }
+    held = design.plain_table.drop(columns=[*given, *only_groupings(spec)], errors="ignore")
 
     def typical(name: str, column: pd.Series) -> Any:
         if design.has_levels(name):
             return pd.Series(spec.weights).groupby(column.array, observed=True).sum().idxmax()
         return pd.Series(weighted_quantile(column.to_numpy(), spec.weights, [0.5])).iloc[0]
 
-    return {
-        name: typical(name, column)
-        for name, column in design.plain_table.items()
-        if name not in given and (name in fixed or name not in design.groupings)
-    }
+    return {name: typical(name, column) for name, column in held.items()}
 
 
 def _medians(draws: Draws, new: NewRows) -> Floats:
@@ -145,24 +129,9 @@ def _medians(draws: Draws, new: NewRows) -> Floats:
         return family.support.from_working(medians).T
 
 
-def _draw_rows(axes: Axes, x: np.ndarray, values: Censored, colour: str, hidden: str) -> None:
-    """A censored row is an open triangle at its limit, which points towards its value."""
-    kept = spaced(len(x), _MOST_MARKS)
-    x, values = x[kept], values[kept]
-    open_mark: dict[str, Any] = {"color": hidden, "markerfacecolor": "none", "markersize": 5.5}
-    dot: dict[str, Any] = {"color": colour, "marker": "o", "markersize": 4}
-    for rows, y, look, label in [
-        (values.exact, values.lower, dot, "measured"),
-        (values.left, values.upper, open_mark | {"marker": "v"}, "below this limit"),
-        (values.right, values.lower, open_mark | {"marker": "^"}, "above this limit"),
-    ]:
-        if rows.any():
-            axes.plot(x[rows], y[rows], linestyle="", label=f"_{label}", alpha=0.8, **look)
-            key: dict[str, Any] = look | ({"color": DATA} if colour == hidden else {})
-            axes.plot([], [], linestyle="", label=label, **key)
-    if (rows := values.interval).any():
-        ends = values.lower[rows], values.upper[rows]
-        axes.vlines(x[rows], *ends, hidden, alpha=0.6, label="in this range")
+def _draw_rows(axes: Axes, spec: Specification, x: str, rows: np.ndarray, colour: Any) -> None:
+    kept = np.flatnonzero(rows)[spaced(rows.sum(), _MOST_MARKS)]
+    style.marks(axes, spec.design.plain_table[x].to_numpy()[kept], spec.response[kept], colour)
 
 
 def _mark_censored(axes: Axes, spec: Specification, x: str) -> None:

@@ -9,6 +9,7 @@ from jagsflow.results.subsets import level_rows
 from jagsflow.results.summary import Table
 
 COLUMNS = "estimate", "least", "most", "model"
+_FEWEST_BEYOND = 5  # rows, on either side of a quantile, for it to be judged
 _MARGIN = 0.25  # a smaller gap changes few decisions, however many rows make it certain
 
 
@@ -33,19 +34,18 @@ def kaplan_meier(spec: Specification, model: Table, threshold: float | None) -> 
             values.append([estimate, least, most, fitted[key][0]])
             disagrees.append(judged and _disagrees(fitted[key], least, most, twofold))
             methods.append(curve.method)
-    return Table(
-        model.names, keys, COLUMNS, np.array(values), {"disagrees": disagrees, "method": methods}
-    )
+    text: dict[str, list] = {"disagrees": disagrees, "method": methods}
+    return Table(model.names, keys, COLUMNS, np.array(values), text)
 
 
 def _range(curve: Curve, name: str, threshold: float | None) -> tuple[tuple[float, float], float]:
     """What the data allow, and the number of rows below which a gap is mostly chance."""
     if name == "mean":
-        return curve.mean(), 5
+        return curve.mean(), _FEWEST_BEYOND
     if name == "exceedance":
         return curve.exceedance(threshold or 0), np.inf
     share = 0.5 if name == "median" else float(name[1:]) / 100
-    return curve.quantile(share), round(5 / min(share, 1 - share))
+    return curve.quantile(share), round(_FEWEST_BEYOND / min(share, 1 - share))
 
 
 def _disagrees(fitted: Floats, least: float, most: float, twofold: bool) -> bool:

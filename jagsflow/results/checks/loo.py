@@ -57,14 +57,17 @@ class Scores:
 
     @property
     def total(self) -> float:
+        """The expected log predictive density of all rows."""
         return float((self.weights * self.elpd).sum())
 
     @property
     def good_k(self) -> float:
+        """The largest Pareto k at which so many draws can be trusted."""
         return min(1 - 1 / np.log10(self.draws), 0.7)
 
     @property
     def cautions(self) -> list[Caution]:
+        """Of the rows whose k is over that."""
         if not len(shaky := np.flatnonzero(self.pareto_k > self.good_k)):
             return []
         rows = name_rows(dict.fromkeys(self.labels[k] for k in shaky))
@@ -193,9 +196,7 @@ def _difference(one: Specification, other: Specification) -> str:
     first, second = one.response[places[0]], other.response[places[1]]
     # To a positive family, a lower bound of 0 is no bound.
     lows = [np.where(values.exact, 1, values.lower) for values in (first, second)]
-    same = (first.lower == second.lower) | (
-        (np.maximum(*lows) == 0) & (one.family.support != other.family.support)
-    )
-    same &= first.upper == second.upper
+    unbounded = (np.maximum(*lows) == 0) & (one.family.support != other.family.support)
+    same = ((first.lower == second.lower) | unbounded) & (first.upper == second.upper)
     rows = one.index[np.unique(one.kept[places[0][~same]])]
     return "" if same.all() else f"the values differ in {name_rows(rows)}"

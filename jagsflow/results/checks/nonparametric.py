@@ -13,8 +13,8 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.censored import Censored
 
-_TOLERANCE = 1e-7
-_MOST_STEPS = 5_000
+_TOLERANCE = 1e-7  # on the log-likelihood's distance from its maximum, for each row
+_FEWEST_STEPS, _MOST_STEPS = 200, 5_000  # the masses settle slowly, but their sums quickly
 _MOST_WORK = 50_000_000  # steps times distinct rows
 _SLACK = 1e-9  # so that rounding does not move a quantile off an exact step
 
@@ -51,7 +51,7 @@ class Curve:
         elif (values.exact | values.left).all() and not start.any():
             mass = _product_limit(size - 1 - last, values.exact, size - stop, size, weights)[::-1]
         else:
-            mass = _self_consistent(first, last + 1, start, stop, size, weights)
+            mass = _self_consistent((first, last + 1), (start, stop), size, weights)
             method = "Turnbull"
         total, held = np.append(0, mass.cumsum()), mass > min(_SLACK, 0.01 / weights.sum())
         lower = np.maximum(lower, floor)
@@ -62,10 +62,12 @@ class Curve:
         return self.lower @ self.mass, self.upper @ self.mass
 
     def quantile(self, probability: float) -> tuple[float, float]:
+        """The ends of the interval in which the curve reaches this probability."""
         step = np.searchsorted(self.mass.cumsum(), probability - _SLACK)
         return self.lower[step], self.upper[step]
 
     def exceedance(self, value: float) -> tuple[float, float]:
+        """The share above `value`."""
         may = self.upper > value
         return self.mass[may & (self.lower >= value)].sum(), self.mass[may].sum()
 
@@ -97,28 +99,21 @@ def _product_limit(
 
 
 def _self_consistent(
-    first: np.ndarray,
-    after: np.ndarray,
-    start: np.ndarray,
-    stop: np.ndarray,
-    size: int,
-    weights: Weights,
+    bounds: tuple[np.ndarray, ...], window: tuple[np.ndarray, ...], size: int, weights: Weights
 ) -> Floats:
     """Turnbull (1976): share each row among its intervals by their masses, until they settle."""
-    seen, windows = (
-        (*np.divmod(spans, size + 1), np.bincount(kind, weights) / weights.sum())
-        for spans, kind in (
-            np.unique(a * (size + 1) + b, return_inverse=True)
-            for a, b in [(first, after), (start, stop)]
-        )
-    )
+
+    def distinct(begin: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, ...]:
+        spans, kinds = np.unique(begin * (size + 1) + end, return_inverse=True)
+        return *np.divmod(spans, size + 1), np.bincount(kinds, weights) / weights.sum()
 
     def gain(begin: np.ndarray, end: np.ndarray, shares: Floats) -> Floats:
         pull = shares / (total[end] - total[begin])
         return (np.bincount(begin, pull, size + 1) - np.bincount(end, pull, size + 1)).cumsum()[:-1]
 
+    seen, windows = distinct(*bounds), distinct(*window)
     mass = np.full(size, 1 / size)
-    for _ in range(np.clip(_MOST_WORK // len(seen[0]), 200, _MOST_STEPS)):
+    for _ in range(np.clip(_MOST_WORK // len(seen[0]), _FEWEST_STEPS, _MOST_STEPS)):
         total = np.append(0, mass.cumsum())
         ratio = gain(*seen) / gain(*windows)
         mass *= ratio / (mass @ ratio)

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from jagsflow.core.arrays import Floats
 
-_PRIOR_K, _PRIOR_WEIGHT = 0.5, 10
+_PRIOR_K, _PRIOR_WEIGHT = 0.5, 10  # the paper's weak prior on the shape
 
 
 def leave_one_out(terms: Floats, efficiency: float) -> Floats:

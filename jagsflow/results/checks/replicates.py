@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, stand_in
 from jagsflow.core.weights import Weights
 from jagsflow.data.censored import Censored
 from jagsflow.model.draws import Draws
@@ -12,8 +12,7 @@ from jagsflow.results.checks.nonparametric import Curve
 
 def as_reported(values: Censored) -> Floats:
     """A measured value, a limit, or the middle of an interval."""
-    lower, upper = values.lower, values.upper
-    return (np.where(values.left, upper, lower) + np.where(values.right, lower, upper)) / 2
+    return stand_in(values.lower, values.upper)
 
 
 def replicates(draws: Draws, seed: int) -> Floats:
@@ -26,19 +25,16 @@ def replicates(draws: Draws, seed: int) -> Floats:
     for rows in draws.blocks(np.arange(len(response))):
         p = draws.values(spec.layout.rows[rows])
         drawn = draw_between(window[rows], p, rng) if window else spec.family.simulate(p, rng)
-        found[:, rows] = np.clip(
-            spec.family.support.from_working(drawn), floor[rows], ceiling[rows]
-        )
+        found[:, rows] = spec.family.support.from_working(drawn).clip(floor[rows], ceiling[rows])
     if response.interval.any():
         # A value inside one of the data's intervals is reported as that. Its own comes first.
         (rows,), middle = np.nonzero(response.interval), as_reported(response)
         order = rows[np.argsort(response.upper[rows])]
         near = order[np.searchsorted(response.upper[order], found[:, rows]).clip(0, len(rows) - 1)]
         for each in (near, rows):
-            inside = (response.lower[each] <= found[:, rows]) & (
-                found[:, rows] <= response.upper[each]
-            )
-            found[:, rows] = np.where(inside, middle[each], found[:, rows])
+            own = found[:, rows]
+            inside = (response.lower[each] <= own) & (own <= response.upper[each])
+            found[:, rows] = np.where(inside, middle[each], own)
     return found
 
 
@@ -51,13 +47,8 @@ def _limits(
     """
     if not censored.any():
         return np.full(len(values), np.inf)
-    curve = Curve.of(
-        Censored(
-            np.where(censored, values, np.nextafter(values, -np.inf)),
-            np.where(censored, values, np.inf),
-        ),
-        weights=weights,
-    )
+    least = np.where(censored, values, np.nextafter(values, -np.inf))
+    curve = Curve.of(Censored(least, np.where(censored, values, np.inf)), weights=weights)
     shares = curve.before + rng.random(len(values)) * (curve.through - curve.before)
     places = np.searchsorted(curve.mass.cumsum(), shares).clip(0, len(curve.mass) - 1)
     return np.where(censored, values, curve.upper[places])

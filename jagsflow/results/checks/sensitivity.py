@@ -1,6 +1,7 @@
 """How far each reported figure moves with the prior, by power scaling (Kallioinen et al. 2024)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -16,8 +17,8 @@ from jagsflow.results.summary import ESTIMATE, UCL, Table, summarise
 
 COLUMNS = "prior", "estimate_change", "ucl", "ucl_weaker", "ucl_stronger", "ucl_change"
 POWERS = 0.8, 1.25  # ArviZ's
-_MATTERS = 0.1
-_MOST_DRAWS = 4000
+_MATTERS = 0.1  # five times a limit's simulation error
+_MOST_DRAWS = 4000  # for ArviZ's index, which sorts them for each figure
 
 
 def sensitivity(
@@ -44,7 +45,7 @@ def sensitivity(
         # A bound does not come from the posterior, so it has no such figures.
         block[[any(each.open_ends(subset.below, subset.above)) for each in quantities]] = np.nan
         rows.append(block * (np.nan if fit.draws.spec.all_censored and fit.edges else 1))
-        keys += [(subset.label, each.name)[not where.nested :] for each in quantities]
+        keys += [where.key(subset.label, each.name) for each in quantities]
     values = np.vstack(rows)
     rests = (values[:, -1] > _MATTERS).tolist()
     note = Note(
@@ -52,11 +53,8 @@ def sensitivity(
         "change is the larger of the two, as a share. ArviZ flags a `prior` figure over 0.05."
     )
     limits_of = [key for key, rest in zip(keys, rests, strict=True) if rest and key[-1] != "gsd"]
-    names = ("where", "quantity")[not where.nested :]
-    notes: list[str] = [
-        note,
-        *([_caution(limits_of, np.nanmax(values[:, -1]))] if limits_of else []),
-    ]
+    notes: list[str] = [note, *_caution(limits_of, values[:, -1])]
+    names = where.key("where", "quantity")
     return Table(names, keys, COLUMNS, values, {"rests_on_prior": rests}, notes)
 
 
@@ -70,7 +68,7 @@ def resting_on_prior(
     # doublings. Halving it takes the limit to the interval's end, so most fits need no more work.
     doublings = (POWERS[1] - 1) * max(map(_sd, logs, sample.parts)) / np.sqrt(1 - level) / np.log(2)
     for subset in where.each:
-        keys = [(subset.label, each.name)[not where.nested :] for each in quantities]
+        keys = [where.key(subset.label, each.name) for each in quantities]
         ucl, upper = np.array([[table.row(*k)[name] for k in keys] for name in ("ucl", "upper")])
         with np.errstate(all="ignore"):
             may_move = doublings * (upper - ucl) > _MATTERS * abs(ucl)
@@ -78,7 +76,7 @@ def resting_on_prior(
             change = _moved(sample, _scaled_weights(sample, logs), subset, quantities, level)[1]
             moved = zip(keys, change[:, UCL] * may_move, strict=True)
             changes |= {key: size for key, size in moved if size > _MATTERS}
-    return [_caution([*changes], max(changes.values()))] if changes else []
+    return _caution([*changes], [*changes.values()])
 
 
 def _log_priors(sample: Sample) -> list[Floats]:
@@ -92,38 +90,31 @@ def _sd(values: Floats, draws: Draws) -> float:
 
 def _scaled_weights(sample: Sample, logs: list[Floats]) -> list[Floats]:
     """Of the draws, under the priors as they are, weaker and stronger."""
-    base = [np.ones(len(p)) / len(p) if p.weights is None else p.weights for p in sample.parts]
+    parts = [*zip(sample.shares, map(np.log, sample.part_weights), logs, strict=True)]
     return [
-        np.concatenate(
-            [
-                share * softmax(np.log(weights) + (power - 1) * log_prior)
-                for share, weights, log_prior in zip(sample.shares, base, logs, strict=True)
-            ]
-        )
+        np.concatenate([share * softmax(own + (power - 1) * prior) for share, own, prior in parts])
         for power in (1, *POWERS)
     ]
 
 
 def _moved(
-    sample: Sample,
-    scaled: list[Floats],
-    subset: Subset,
-    quantities: Sequence[Quantity],
-    level: float,
+    sample: Sample, scaled: list[Floats], subset: Subset, wanted: Sequence[Quantity], level: float
 ) -> tuple[list[Floats], Floats]:
     """The summaries under each set of weights, and the larger change in each figure, as a share."""
-    values = sample.evaluate(subset, quantities)
+    values = sample.evaluate(subset, wanted)
     own, weaker, stronger = found = [summarise(values, each, level) for each in scaled]
     with np.errstate(all="ignore"):
-        reach = (own[:, [UCL]] - own[:, [ESTIMATE]]) * (quantities[0].range[0] < 0)
+        reach = (own[:, [UCL]] - own[:, [ESTIMATE]]) * (wanted[0].range[0] < 0)
         change = np.maximum(abs(weaker - own), abs(stronger - own)) / np.maximum(abs(own), reach)
     return found, change
 
 
-def _caution(keys: list[tuple], most: float) -> Caution:
+def _caution(keys: list[tuple], changes: Any) -> list[Caution]:
+    if not keys:
+        return []
     names = [key[-1] if key[0] in (OVERALL, key[-1]) else f"{key[-1]} for {key[0]}" for key in keys]
-    return Caution(
+    text = (
         f"The upper limit rests on the prior ({listing(names, 5)}): a slightly weaker or stronger "
-        f"one moves it by up to {most:.0%}. More measured values would settle it.",
-        "prior",
+        f"one moves it by up to {np.nanmax(changes):.0%}. More measured values would settle it."
     )
+    return [Caution(text, "prior")]

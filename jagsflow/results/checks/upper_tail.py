@@ -16,8 +16,8 @@ from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.summary import ESTIMATE, PROBABILITY, UCL, UPPER
 
 CHEBYSHEV, ORDER_STATISTIC = "Chebyshev", "order statistic"
-_FEWEST_ROWS = 8
-_UNLIKELY = 0.04
+_FEWEST_ROWS = 8  # with fewer, one large value widens the fit enough to hide
+_UNLIKELY = 0.04  # for the largest value; the next two get a quarter and a ninth of it
 _TOP = np.arange(1, 4)  # the largest values that are tested, one by one
 
 
@@ -48,8 +48,19 @@ def contradicted(chances: Floats, weights: Weights) -> bool:
     return bool((p_values * _TOP**2).min() < _UNLIKELY)
 
 
-def raise_mean(row: Floats, curve: Curve, rows: int, level: float, threshold: float | None) -> bool:
-    """Change a row of estimates, if Chebyshev's limit is the higher. Non-detects count in full."""
+def raise_limits(
+    name: str, row: Floats, curve: Curve, rows: int, level: float, mark: float | None
+) -> str | None:
+    """Change a quantity's row of estimates if a limit with no family is higher, and name that."""
+    if name == "mean":
+        return CHEBYSHEV if _raise_mean(row, curve, rows, level, mark) else None
+    share = float(name[1:]) / 100 if name[0] == "p" else 0
+    is_raised = share > 0.5 and _raise_percentile(row, curve, rows, share, level, mark)
+    return ORDER_STATISTIC if is_raised else None
+
+
+def _raise_mean(row: Floats, curve: Curve, rows: int, level: float, mark: float | None) -> bool:
+    """By Cantelli's one-sided form of Chebyshev's inequality. Non-detects count in full."""
     mean = curve.upper @ curve.mass
     if not np.isfinite(mean):
         return False
@@ -58,20 +69,18 @@ def raise_mean(row: Floats, curve: Curve, rows: int, level: float, threshold: fl
     limits = mean + error * np.sqrt(shares / (1 - shares))
     if not limits[0] > row[UCL]:
         return False
-    row[ESTIMATE], row[[UCL, UPPER]] = (
-        max(mean, row[ESTIMATE]),
-        np.maximum(limits, row[[UCL, UPPER]]),
-    )
-    if threshold is not None:
-        bound = error**2 / (error**2 + max(threshold - mean, 0) ** 2)
+    row[ESTIMATE] = max(mean, row[ESTIMATE])
+    row[[UCL, UPPER]] = np.maximum(limits, row[[UCL, UPPER]])
+    if mark is not None:
+        bound = error**2 / (error**2 + max(mark - mean, 0) ** 2)
         row[PROBABILITY] = max(row[PROBABILITY], min(bound, 0.5))
     return True
 
 
-def raise_percentile(
-    row: Floats, curve: Curve, rows: int, share: float, level: float, threshold: float | None
+def _raise_percentile(
+    row: Floats, curve: Curve, rows: int, share: float, level: float, mark: float | None
 ) -> bool:
-    """The same by the binomial bound, if the data's own percentile is over the family's limit."""
+    """By the binomial bound, if the data's own percentile is over the family's limit."""
     if not curve.quantile(share)[0] > row[UCL]:
         return False
     for column, wanted in [(UCL, level), (UPPER, (1 + level) / 2)]:
@@ -79,8 +88,8 @@ def raise_percentile(
         rank = 1 + bisect_left(range(rows), wanted, key=lambda k: _binomial_cdf(k, rows, share))
         row[column] = max(row[column], curve.quantile(rank / rows)[1] if rank <= rows else np.inf)
     row[ESTIMATE] = curve.quantile(share)[1]
-    if threshold is not None:
-        over = round(rows * curve.exceedance(threshold)[1])
+    if mark is not None:
+        over = round(rows * curve.exceedance(mark)[1])
         row[PROBABILITY] = max(row[PROBABILITY], min(_binomial_cdf(over, rows, 1 - share), 0.5))
     return True
 

@@ -17,7 +17,7 @@ from jagsflow.results.subsets import NewRows, Subset
 from jagsflow.results.summary import LEVEL, PROBABILITY, Table, check_level, summarise, widen
 from jagsflow.results.tables.effects import EFFECTS
 
-MAX_LEVELS = 100
+MAX_LEVELS = 100  # about 5,000 pairs
 
 
 def contrasts(fit: Inference, factor: str, quantity: str = "median", level: float = LEVEL) -> Table:
@@ -57,6 +57,7 @@ def contrasts(fit: Inference, factor: str, quantity: str = "median", level: floa
 
 
 def check_factor(spec: Specification, factor: str) -> None:
+    """Refuse a name that is no factor of the model, or one with too many levels."""
     design = spec.design
     known = [name for each in spec.layout.designs.values() for name in each.level_columns]
     if factor not in (known := list(dict.fromkeys([*known, *design.groupings]))):
@@ -73,17 +74,12 @@ def _at_each_level(spec: Specification, factor: str) -> list[Subset]:
     """All fitted rows, as if at each level in turn."""
     check_factor(spec, factor)
     design = spec.design
-    others = [
-        name for name in design.groupings if name != factor and name not in design.level_columns
-    ]
-    table, found = design.table.drop(columns=others), []
+    others = set(design.groupings) - {factor, *design.level_columns}
+    table, found = design.table.drop(columns=[*others]), []
     for (label,), rows in design.cells((factor,)).items():
         new = NewRows.of(spec, table.assign(**{factor: table[factor].iloc[rows[0]]}))
-        own = {
-            k: v
-            for k, v in new.known(spec, 0).items()
-            if spec.layout.groups[k].columns == (factor,)
-        }
+        known, groups = new.known(spec, 0), spec.layout.groups
+        own = {k: place for k, place in known.items() if groups[k].columns == (factor,)}
         below, above = weighted_mean(new.sides, spec.weights)
         weighted = replace(new.rows, location=replace(new.rows.location, weights=spec.weights))
         found.append(Subset(label, weighted, None, below, above, own))

@@ -1,38 +1,24 @@
 """The results of `correlate` that concern each of its variables."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Note
 from jagsflow.model.correlation import Correlation
 from jagsflow.model.reported import theta_of
-from jagsflow.results import quantities
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
+from jagsflow.results.quantities import Quantity
 from jagsflow.results.summary import COLUMNS, Table, check_level, summarise
 
 
-def estimates(
-    fit: Inference, found: Correlation, threshold: Any, at: Any, percentiles: Any, level: float
-) -> Table:
+def estimates(fit: Inference, found: Correlation, wanted: list[Quantity], level: float) -> Table:
     """A block for each variable."""
-    if threshold is not None or at is not None:
-        raise ModelError(
-            "Correlated variables have no predictors and no one threshold. Leave out at= and "
-            "threshold=, or fit one variable, with the others as its predictors."
-        )
-    family = found.family
-    wanted = [quantities.mean(family), quantities.median(family), *quantities.geometric(family)]
-    for percent in quantities.numbers("percentiles", percentiles):
-        wanted.append(quantities.percentile(family, percent))
     means, log_sds, _ = found.joint.split(_theta(fit, found))
     values = []
     for mean, sd in zip(means.swapaxes(0, 1), np.exp(log_sds.T), strict=True):
-        own = Distribution(family, mean, 0 * mean, {"spread": sd[:, None]}, np.ones(1))
+        own = Distribution(found.family, mean, 0 * mean, {"spread": sd[:, None]}, np.ones(1))
         values += [each.of(own) for each in wanted]
     rows = summarise(np.array(values), None, check_level(level))[:, :-1]
     keys = [(name, each.name) for name in found.values for each in wanted]

@@ -1,6 +1,8 @@
 """Coefficients as people quote them: ratios, differences and percent a year."""
 
 import re
+from collections import Counter
+from itertools import chain
 
 import numpy as np
 
@@ -48,9 +50,7 @@ def effects(fit: Inference, measure: str | None = None, level: float = LEVEL) ->
         values = np.column_stack([link.inverse(values[:, :3]), values[:, PROBABILITY]])
 
     entangled = _entangled(design)
-    trends = np.array(
-        [_time(design, column) not in [None, *entangled] for column in design.columns]
-    )
+    trends = [_time(design, column) not in [None, *entangled] for column in design.columns]
     plain = "hazard ratio" if measure else "time ratio" if spec.is_survival else "ratio"
     names = (plain if measure else TREND, plain) if link == LOG else (CHANGE, "difference")
     measures = np.where(trends, *names).astype(object)
@@ -65,6 +65,7 @@ def effects(fit: Inference, measure: str | None = None, level: float = LEVEL) ->
 
 
 def check_measure(measure: str | None, family: Family) -> None:
+    """Refuse hazard ratios for a family whose hazards are not proportional."""
     if measure not in (None, HAZARD):
         raise ModelError(f"There is no measure {measure!r}. {suggest(str(measure), [HAZARD])}")
     ones = {parameter.role: np.ones(1) for parameter in family.parameters}
@@ -93,12 +94,8 @@ def _time(design: Design, column: Column) -> str | None:
 
 def _entangled(design: Design) -> list[str]:
     """The table's columns that are in more than one term. A season's waves leave a trend whole."""
-    names = [
-        name
-        for term in design.fixed
-        for name in {name for each in term if not each.periodic for name in each.columns}
-    ]
-    return sorted({name for name in names if names.count(name) > 1})
+    terms = ({name for v in term if not v.periodic for name in v.columns} for term in design.fixed)
+    return sorted(name for name, times in Counter(chain(*terms)).items() if times > 1)
 
 
 def _notes(spec: Specification, entangled: list[str], measure: str | None) -> list[str]:

@@ -11,13 +11,13 @@ from jagsflow.core.notes import Caution, Note
 from jagsflow.data.notation.units import read_threshold
 from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification
-from jagsflow.results import quantities
 from jagsflow.results.checks import upper_tail
 from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.inference import Inference
-from jagsflow.results.quantities import Quantity, numbers
+from jagsflow.results.quantities import Quantity, share_above, usual
 from jagsflow.results.subsets import OVERALL, Subsets, subsets
 from jagsflow.results.summary import ESTIMATE, LCL, LEVEL, LOWER, UCL, UPPER, Table, check_level
+from jagsflow.results.tables import correlations
 
 PERCENTILES = (95,)
 MODEL, BINOMIAL, BOUND = "model", "binomial", "likelihood bound"
@@ -32,14 +32,16 @@ def estimates(
 ) -> Table:
     """The table of `Fit.estimates`."""
     if found := fit._correlation:
-        from jagsflow.results.tables import correlations
-
-        return correlations.estimates(fit, found, threshold, at, percentiles, level)
+        if threshold is not None or at is not None:
+            raise ModelError(
+                "Correlated variables have no predictors and no one threshold. Leave out at= and "
+                "threshold=, or fit one variable, with the others as its predictors."
+            )
+        return correlations.estimates(fit, found, usual(found.family, percentiles), level)
     spec = fit.specification("estimates")
     where, threshold = subsets(spec, at), in_data_units(threshold, spec)
-    return safeguarded(
-        fit, where, by_model(fit, where, threshold, percentiles, level), threshold, level
-    )
+    table = by_model(fit, where, threshold, percentiles, level)
+    return safeguarded(fit, where, table, threshold, level)
 
 
 def by_model(
@@ -49,7 +51,7 @@ def by_model(
     spec = fit.draws.spec
     limits.check_stored(len(where.each) * len(fit.draws), "Give at= fewer rows at a time.")
     table = fit.table(where, wanted(spec, threshold, percentiles), check_level(level), threshold)
-    means = table.values[[key[-1] == "mean" for key in table.keys]]
+    means = table.values[[name == "mean" for name in table.labels]]
     if not spec.one_sided and np.isposinf(means[:, UPPER]).any():
         table.notes.append(_infinite_mean(fit))
     if fit.rivals:
@@ -60,11 +62,10 @@ def by_model(
 
 
 def wanted(spec: Specification, threshold: float | None, percentiles: Any) -> list[Quantity]:
-    family = spec.family
-    found = [quantities.mean(family), quantities.median(family)][:: -1 if spec.is_survival else 1]
-    found += quantities.geometric(family)
-    found += [quantities.percentile(family, each) for each in numbers("percentiles", percentiles)]
-    return found if threshold is None else [*found, quantities.share_above(family, threshold)]
+    """The rows of the estimates. Survival times lead with their median."""
+    found = usual(spec.family, percentiles)
+    found[:2] = found[1::-1] if spec.is_survival else found[:2]
+    return found if threshold is None else [*found, share_above(spec.family, threshold)]
 
 
 def safeguarded(
@@ -89,18 +90,10 @@ def safeguarded(
         total = int(spec.weights[rows].sum())
         for place in range(k * size, (k + 1) * size):
             name, row = table.keys[place][-1], values[place]
-            if name == "mean" and upper_tail.raise_mean(row, curve, total, level, threshold):
-                methods[place] = upper_tail.CHEBYSHEV
-            share = float(name[1:]) / 100 if name[0] == "p" else 0
-            if share > 0.5 and upper_tail.raise_percentile(
-                row, curve, total, share, level, threshold
-            ):
-                methods[place] = upper_tail.ORDER_STATISTIC
+            if method := upper_tail.raise_limits(name, row, curve, total, level, threshold):
+                methods[place] = method
         raised += [subset.label] * bool({*methods[k * size : (k + 1) * size]} - {MODEL, BOUND})
-    notes = [
-        *table.notes,
-        *([_tail_caution(spec, raised, unmatched)] if raised or unmatched else []),
-    ]
+    notes = table.notes + ([_tail_caution(spec, raised, unmatched)] if raised or unmatched else [])
     if BINOMIAL in methods:
         notes.append(Note("The share over the threshold is a binomial bound, with no family."))
     text = {} if set(methods) == {MODEL} else {"method": methods}

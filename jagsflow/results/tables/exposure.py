@@ -11,16 +11,15 @@ from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Note
 from jagsflow.families.base import Family
 from jagsflow.results import quantities
-from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.one_sided import explanation
-from jagsflow.results.quantities import Quantity
 from jagsflow.results.subsets import Subset, subsets
 from jagsflow.results.summary import COLUMNS, LEVEL, Table, check_level, summarise
 from jagsflow.results.tables.estimates import check_threshold, in_data_units
 
 CATEGORIES = [f"category {k}" for k in range(5)]
 EDGES = np.array([0.01, 0.1, 0.5, 1])  # of the 95th percentile, as shares of the limit
+_TOP_SHARE = 0.05  # with as many rows above their limits, the 95th percentile has no bound
 
 
 def exposure(fit: Inference, oel: float | str, at: Any = None, level: float = LEVEL) -> Table:
@@ -33,11 +32,13 @@ def exposure(fit: Inference, oel: float | str, at: Any = None, level: float = LE
     for subset in where.each[: 1 if at is None else None]:
         # Where only a bound is known, the case that is worst for the workers.
         samples = fit.edges if subset.below and not subset.above else [fit.sample]
-        below = np.min(
-            [_shares_below(each, subset, p95, limit * EDGES) for each in samples], axis=0
-        )
+        under = ((s.evaluate(subset, [p95]) < limit * EDGES[:, None], s.weights) for s in samples)
+        below = np.min([np.average(each, 1, weights) for each, weights in under], axis=0)
         block = np.full((len(CATEGORIES), 3), np.nan)
-        block[:, 0], names = np.diff(below * (subset.above < 0.05), prepend=0, append=1), CATEGORIES
+        block[:, 0], names = (
+            np.diff(below * (subset.above < _TOP_SHARE), prepend=0, append=1),
+            CATEGORIES,
+        )
         if len(subset.known) < len(spec.layout.groups):
             between = _between_workers(samples[-1], subset, float(np.log(limit)))
             block = np.vstack([block, summarise(between, samples[-1].weights, level)[:, :3]])
@@ -52,22 +53,18 @@ def exposure(fit: Inference, oel: float | str, at: Any = None, level: float = LE
     if any(key[-1] == "rho" for key in keys):
         text = "rho is the correlation within a worker, and individual_overexposure the share of"
         notes.insert(1, Note(f"{text} workers whose own 95th percentile is over the limit."))
-    return Table(
-        ("where", "quantity")[at is None :], keys, COLUMNS[:3], np.vstack(blocks), notes=notes
-    )
+    levels = ("where", "quantity")[at is None :]
+    return Table(levels, keys, COLUMNS[:3], np.vstack(blocks), notes=notes)
 
 
 def check_oel(oel: Any, family: Family) -> None:
+    """Refuse a limit that has no categories under this family."""
     if not family.support.on_logs or oel is None:
         raise ModelError(
             "Exposure categories are shares of a limit, so they need that limit and a positive "
             "family, such as the lognormal. For decibels, use estimates(threshold=)."
         )
     check_threshold(oel, family)
-
-
-def _shares_below(sample: Sample, subset: Subset, quantity: Quantity, marks: Floats) -> Floats:
-    return np.average(sample.evaluate(subset, [quantity]) < marks[:, None], 1, sample.weights)
 
 
 def _between_workers(sample: Sample, subset: Subset, log_limit: float) -> Floats:
@@ -78,7 +75,7 @@ def _between_workers(sample: Sample, subset: Subset, log_limit: float) -> Floats
         averaged = [k for k in range(len(draws.spec.layout.groups)) if k not in subset.known]
         fixed = [0 * own[:, :1] if k in averaged else own for k, own in enumerate(draws.effects)]
         typical = replace(subset, known=dict.fromkeys(averaged, 0) | dict(subset.known))
-        own: Distribution = typical.distribution(replace(draws, effects=fixed))
+        own = typical.distribution(replace(draws, effects=fixed))
         between = np.maximum(whole.moments[1] ** 2 - own.moments[1] ** 2, 1e-300)
         within = own.residual_moments[1] ** 2 * np.ones(len(own.share)) @ own.share
         over = ndtr((own.quantile(0.95) - log_limit) / np.sqrt(between))

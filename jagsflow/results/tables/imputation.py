@@ -7,13 +7,12 @@ from jagsflow.core import limits
 from jagsflow.core.notes import Caution
 from jagsflow.model.simulation import draw_between
 from jagsflow.results.inference import Inference
+from jagsflow.results.tables import correlations
 
 
 def impute(fit: Inference, copies: int, seed: int) -> pd.DataFrame:
     """Each copy uses a posterior draw of its own, so that copies differ as much as they should."""
     if found := fit._correlation:
-        from jagsflow.results.tables import correlations
-
         return correlations.impute(fit, found, copies, seed)
     spec, rng = fit.specification("impute"), np.random.default_rng(seed)
     limits.check_stored(len(spec.index) * copies, "Ask for fewer copies at a time.")

@@ -21,18 +21,16 @@ _COLUMNS = ["median", "median_lower", "median_upper", "lower", "upper"]
 _SLIGHT_DOUBT = 0.12  # in spreads
 _MOST_DRAWS = 8000  # a median's limits then have a simulation error of 0.03 sd
 _MOST_WORK = 100_000  # rows times draws, past which the ends come from strata of the draws
-_FEWEST_STRATA = 400
+_FEWEST_STRATA = 400  # worth several thousand draws taken at random
 
 
 def predict(fit: Inference, data: Any, seed: int, summary: bool, level: float) -> pd.DataFrame:
+    """The table of `Fit.predict`."""
     spec, notes = fit.specification("predict"), list[str]()
     if data is None:
         once = np.unique(spec.kept, return_index=True)[1]  # a row may be there as its copies
-        rows, sides, index = (
-            spec.layout.rows[once],
-            fitted_sides(spec)[once],
-            spec.index[spec.kept[once]],
-        )
+        rows, sides = spec.layout.rows[once], fitted_sides(spec)[once]
+        index = spec.index[spec.kept[once]]
     else:
         new = NewRows.of(spec, data)
         rows, sides, index, notes = new.rows, new.sides, new.table.index, [*new.cautions]
@@ -45,20 +43,15 @@ def predict(fit: Inference, data: Any, seed: int, summary: bool, level: float) -
     else:
         values = _intervals(fit.draws.thinned(_MOST_DRAWS), rows, seed, level)
         if len(bounded):
-            edges = np.array(
-                [_intervals(e.parts[0], rows[bounded], seed, level) for e in fit.edges]
-            )
-            below, above = sides[bounded].T[..., None]
+            edges = [_intervals(each.parts[0], rows[bounded], seed, level) for each in fit.edges]
+            (below, above), floor = sides[bounded].T[..., None], spec.family.support.floor
             values[bounded, 0] = np.nan
-            values[bounded, 1::2] = np.where(
-                below, spec.family.support.floor, edges.min(0)[:, 1::2]
-            )
-            values[bounded, 2::2] = np.where(above, np.inf, edges.max(0)[:, 2::2])
+            values[bounded, 1::2] = np.where(below, floor, np.min(edges, axis=0)[:, 1::2])
+            values[bounded, 2::2] = np.where(above, np.inf, np.max(edges, axis=0)[:, 2::2])
         found = pd.DataFrame(values, index, _COLUMNS)
     if len(bounded):
-        what = (
-            "only a bound, as in estimates()" if summary else "no values: they would be the prior's"
-        )
+        what = "no values: they would be the prior's"
+        what = "only a bound, as in estimates()" if summary else what
         notes.append(Caution(f"Rows like those that were all censored get {what}.", "one-sided"))
     found.attrs["notes"] = tuple(notes)
     return found
@@ -80,10 +73,8 @@ def _intervals(draws: Draws, rows: Encoded, seed: int, level: float) -> Floats:
     slight: list[tuple[np.ndarray, Values]] = []
     with np.errstate(all="ignore"):
         for block in draws.blocks(np.arange(len(first))):
-            p = {
-                role: value.T
-                for role, value in draws.values(rows[first[block]], seed, jointly=False).items()
-            }
+            p = draws.values(rows[first[block]], seed, jointly=False)
+            p = {role: value.T for role, value in p.items()}
             values[block, :3] = quantiles(_medians(family, p), [0.5, *ends], draws.weights)
             if draws.weights is None and (points := _sigma_points(family, p)):
                 slight.append((block, points))

@@ -19,21 +19,18 @@ from jagsflow.results.high_levels import sampled_on, too_few
 from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.shortcuts import strata
 from jagsflow.results.subsets import Subset, subsets
-from jagsflow.results.summary import LEVEL, Table, check_level
+from jagsflow.results.summary import Table, check_level
 
 _RETEST = re.compile(r"\s*(\d{1,2})[- ]of[- ](\d{1,2})\s*")
 _ENOUGH_DRAWS = 400  # effective ones, among those in which the limit is passed
 _FEWEST_DRAWS = 40  # with fewer, the risk is in doubt by over 15%
+_ERROR_A_DECADE = 0.03  # of its risk, roughly: the simulation error that a lattice must undo
 _GUESSING_DRAWS = 25  # for the point at which the search starts
 _PASSES = 2  # a search takes about 6 CDFs, and may cost three times what another figure does
 
 
 def prediction_limit(
-    fit: Inference,
-    future: int = 1,
-    retest: str | None = None,
-    level: float = LEVEL,
-    at: Any = None,
+    fit: Inference, future: int, retest: str | None, level: float, at: Any
 ) -> Table:
     """The `limit` for all fitted rows, or for each of `at`."""
     spec, level = fit.specification("prediction_limit"), check_level(level)
@@ -41,15 +38,12 @@ def prediction_limit(
     chosen = where.each[: 1 if at is None else None]
 
     def solve(fit: Inference) -> tuple[list[float], float]:
-        sample, found = fit.sample_for(0.03 * np.log10(2 / (1 - level))), []
+        sample, found = fit.sample_for(_ERROR_A_DECADE * np.log10(2 / (1 - level))), []
         for each in chosen:
             # A bound holds at every edge, and rows above their limits have none.
             samples = fit.edges if each.below else [sample]
-            found.append(
-                (np.inf, np.inf)
-                if each.above
-                else max(_limit(s, each, plan, level) for s in samples)
-            )
+            limits = (_limit(own, each, plan, level) for own in samples)
+            found.append((np.inf, np.inf) if each.above else max(limits))
         return [limit for limit, _ in found], min(draws for _, draws in found)
 
     values, effective = solve(fit)
@@ -58,15 +52,14 @@ def prediction_limit(
         values, effective = (values, effective) if longer is fit else solve(longer)
     if effective < _FEWEST_DRAWS:
         raise too_few(level, effective)
-    note = Note(
-        f"The upper prediction limit (UPL) is for {occasions(future, retest)}, at "
-        f"{100 * level:.10g}%."
-    )
+    what = f"{occasions(future, retest)}, at {100 * level:.10g}%"
+    note = Note(f"The upper prediction limit (UPL) is for {what}.")
     keys = [(each.label,) for each in chosen]
     return Table(("where",), keys, ["limit"], np.array(values)[:, None], notes=[note, *where.notes])
 
 
 def occasions(future: int, retest: str | None) -> str:
+    """The plan in words."""
     if retest:
         return f"{count(future, 'future occasion')} of {retest.strip()} retesting"
     return "the next value" if future == 1 else f"all of the next {future:,} values"

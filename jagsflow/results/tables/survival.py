@@ -1,6 +1,7 @@
 """Survival curves, and the mean time survived up to a horizon."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from jagsflow.core.notes import Note
 from jagsflow.families.base import Family
 from jagsflow.results.distribution import Distribution, mixture_probability
 from jagsflow.results.inference import Inference
-from jagsflow.results.quantities import Quantity, numbers, share_above
+from jagsflow.results.quantities import Quantity, if_wholly_censored, numbers, share_above
 from jagsflow.results.subsets import subsets
 from jagsflow.results.summary import LEVEL, Table, check_level
 
@@ -35,12 +36,7 @@ def restricted_mean(fit: Inference, horizon: float, at: Any = None, level: float
     """The table of `Fit.restricted_mean`."""
     spec = fit.specification("restricted_mean")
     horizon = read_horizon(horizon, spec.family)
-    area = Quantity(
-        "restricted_mean",
-        lambda values: _area(values, horizon),
-        lambda below, above: (below == 1, above == 1),
-        (0, horizon),
-    )
+    area = Quantity("area", partial(_area, horizon=horizon), if_wholly_censored, (0, horizon))
     where = replace(subsets(spec, at), nested=True)
     table = _intervals(fit.table(where, [area], check_level(level)))
     note = Note(f"The restricted mean is the mean time survived up to {horizon:.10g}.")
@@ -49,12 +45,14 @@ def restricted_mean(fit: Inference, horizon: float, at: Any = None, level: float
 
 
 def read_times(times: Any, family: Family) -> list[float]:
+    """One time or several, checked."""
     if not (found := numbers("times", times)) or min(found) < family.support.floor:
         raise ModelError(f"times must hold at least one time, and none below 0, not {found!r}.")
     return found
 
 
 def read_horizon(horizon: Any, family: Family) -> float:
+    """One time above 0, checked."""
     first, *more = numbers("horizon", horizon) or [0]
     if more or first <= 0 or not family.support.on_logs:
         raise ModelError("A restricted mean needs one horizon above 0, and a family of times.")

@@ -19,16 +19,15 @@ from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import level_rows
 
-_MOST_PANELS = 9
-_MOST_DRAWS = 400
-_MOST_ROWS = 3000
-_MOST_MARKS = 600
-_PARTS = 60
+_MOST_PANELS = 9  # three by three
+_MOST_ROWS = 3000  # a sample of which gives the rows' mix to about 1%
+_PARTS = 60  # rows that stand for those, with an error under 1% in a share
+_POINTS = 80  # along the axis, enough for a smooth curve
 
 
 def cdf(fit: Inference, threshold: float | None, level: float) -> Figure:
     """The model's band over the Kaplan-Meier or Turnbull curve, overall and for each level."""
-    spec, draws = fit.draws.spec, fit.draws[spaced(len(fit.draws), _MOST_DRAWS)]
+    spec, draws = fit.draws.spec, fit.draws[spaced(len(fit.draws), style.BAND_DRAWS)]
     every, grid = level_rows(spec), _grid(spec, threshold)
     subsets = dict(list(every.items())[:_MOST_PANELS])
     columns = 2 if len(subsets) == 4 else min(len(subsets), 3)
@@ -40,11 +39,14 @@ def cdf(fit: Inference, threshold: float | None, level: float) -> Figure:
         if not (spec.all_censored and spec.one_sided):  # the band would be the prior's
             _draw_model(axes, _as_fitted(draws, positions), grid, window, level)
         weights = spec.weights[positions]
-        _draw_data(axes, Curve.of(spec.response[positions], window=window, weights=weights), grid)
+        curve = Curve.of(spec.response[positions], window=window, weights=weights)
+        x, y, boxes = steps(curve, grid)
+        axes.plot(x, y, color=DATA, linewidth=1.3, label=f"data ({curve.method})")
+        if len(boxes[0]):
+            axes.bar(*boxes, align="edge", color=CENSORED, alpha=0.2, label="hidden by censoring")
         if threshold is not None:
             axes.axvline(threshold, color=ALERT, linestyle="--", linewidth=1.2, label="threshold")
-        axes.set(xlim=grid[[0, -1]], ylim=(-0.02, 1.02))
-        axes.set_xlabel(value_label(spec))
+        axes.set(xlim=grid[[0, -1]], ylim=(-0.02, 1.02), xlabel=style.value_label(spec))
         axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
         if spec.family.support.on_logs:
             axes.set_xscale("log")
@@ -55,20 +57,16 @@ def cdf(fit: Inference, threshold: float | None, level: float) -> Figure:
         axes.set_ylabel("share at or below")
     for axes in panels.flat[len(subsets) :]:
         axes.remove()
-    left_out = len(every) - len(subsets)
-    style.legend(figure, f"Not drawn: {count(left_out, 'more level')}" if left_out else None)
+    style.legend(figure, left_out=len(every) - len(subsets), noun="level")
     return figure
 
 
 def _grid(spec: Specification, threshold: float | None) -> Floats:
-    bounds = spec.family.support.to_working(
-        np.concatenate(
-            [spec.response.lower, spec.response.upper, [np.nan if threshold is None else threshold]]
-        )
-    )
+    ends = spec.response.lower, spec.response.upper, [np.nan if threshold is None else threshold]
+    bounds = spec.family.support.to_working(np.concatenate(ends))
     low, high = (end(bounds[np.isfinite(bounds)]) for end in (np.min, np.max))
     margin = 0.1 * (high - low) or 1
-    return spec.family.support.from_working(np.linspace(low - margin, high + margin, 80))
+    return spec.family.support.from_working(np.linspace(low - margin, high + margin, _POINTS))
 
 
 def _as_fitted(draws: Draws, rows: np.ndarray) -> Distribution:
@@ -99,16 +97,9 @@ def _draw_model(
     style.band(axes, grid, shares, level, MODEL, label)
 
 
-def _draw_data(axes: Axes, curve: Curve, grid: Floats) -> None:
-    x, y, boxes = steps(curve, grid)
-    axes.plot(x, y, color=DATA, linewidth=1.3, label=f"data ({curve.method})")
-    if len(boxes[0]):
-        axes.bar(*boxes, align="edge", color=CENSORED, alpha=0.2, label="hidden by censoring")
-
-
 def steps(curve: Curve, grid: Floats) -> tuple[Floats, Floats, tuple[Floats, ...]]:
     """The x and y of steps where the data fix the curve, and bars where they only bound it."""
-    kept = spaced(len(curve.mass), _MOST_MARKS)
+    kept = spaced(len(curve.mass), style.MOST_MARKS)
     top = curve.mass.cumsum()[kept]
     bottom = np.append(0, top[:-1])
     left, right = np.clip([curve.lower[kept], curve.upper[kept]], grid[0], grid[-1])
@@ -116,8 +107,3 @@ def steps(curve: Curve, grid: Floats) -> tuple[Floats, Floats, tuple[Floats, ...
     x = np.r_[grid[0], np.column_stack([left, gap, right]).ravel(), grid[-1]]
     y = np.r_[0, np.column_stack([bottom, top, top]).ravel(), 1]
     return x, y, (left[box], (top - bottom)[box], (right - left)[box], bottom[box])
-
-
-def value_label(spec: Specification) -> str:
-    name = wording.subject(spec)
-    return literal(f"{name} ({spec.unit})" if spec.unit and spec.unit not in name else name)
