@@ -104,9 +104,9 @@ class Basis:
 
     def units(self, theta: Floats) -> Floats:
         """For each element, a change that matters."""
-        units = np.ones(self.size)
-        for each in self.equations.values():
-            units[each.coefficients] = 1 if each.spread is None else np.exp(theta[each.spread])
+        units = np.ones_like(theta)
+        for span, spread, _ in self.equations.values():
+            units[..., span] = 1 if spread is None else np.exp(theta[..., [spread]])
         return units
 
     def turned(self, rows: Encoded) -> Encoded:

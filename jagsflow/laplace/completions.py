@@ -55,4 +55,6 @@ class Completions:
 
     def shares(self, terms: Floats) -> Floats:
         """Each point's part in its row's likelihood."""
-        return np.nan_to_num(np.exp(terms + self.log_weights - self.integrated(terms)[self.source]))
+        return np.nan_to_num(
+            np.exp(terms + self.log_weights - self.integrated(terms)[..., self.source])
+        )

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.laplace.density import LogPosterior
+from jagsflow.laplace.density import BLOCK_VALUES, LogPosterior
 from jagsflow.laplace.derivatives import differentiate
 from jagsflow.laplace.mode import climb, positive_inverse
+
+_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,11 @@ class ConditionalMode:
 
 
 class EffectsSolver:
-    """The effects' precision is sparse, so thousands of levels cost little."""
+    """Newton's method, with the effects eliminated first.
+
+    Their precision is sparse, so thousands of levels cost little. Many modes are found at once, as
+    one block-diagonal system, since a small model's time goes to calls and not to arithmetic.
+    """
 
     def __init__(self, density: LogPosterior) -> None:
         from scipy.sparse import csr_array
@@ -59,65 +65,67 @@ class EffectsSolver:
         self.density = self.density.near(mode.theta, mode.effects)
         return self.mode(mode.theta, mode.effects)
 
-    def mode(self, theta: Floats, effects: Floats, tolerance: float = 1e-3) -> ConditionalMode:
-        from scipy.sparse.linalg import splu
+    def mode(self, theta: Floats, effects: Floats) -> ConditionalMode:
+        return self.modes(theta[None], effects[None])[0]
 
-        density, width = self.density, self.density.basis.width
-        rest = theta[width:]
+    @np.errstate(all="ignore")
+    def modes(self, theta: Floats, effects: Floats) -> list[ConditionalMode]:
+        """Uphill from each row of these."""
+        density, size = self.density, theta.shape[1]
+
+        def height(points: Floats) -> Floats:
+            return density(points[:, :size], points[:, size:]) + density.barrier(points[:, :size])
+
+        found, starts = [], np.hstack([theta, effects])
+        step = max(1, BLOCK_VALUES // (len(density.complete_rows) * density.basis.width))
+        for some in np.split(starts, range(step, len(starts), step)):
+            for point, top, promise, last in climb(height, self._newton, some, _TOLERANCE):
+                covariance, response, bends, volume = last
+                log_mass = top + (min(promise, 1) + volume) / 2
+                log_mass = log_mass if np.isfinite(log_mass) else -np.inf
+                described = covariance, response, partial(self._matrix, bends), log_mass
+                found.append(ConditionalMode(point[:size], point[size:], *described))
+        return found
+
+    def _newton(self, points: Floats) -> tuple[Floats, Floats, list[Any]]:
+        density, width, count = self.density, self.density.basis.width, len(points)
+        theta, effects = np.hsplit(points, [density.basis.size])
         roots = [density.precision_root(theta, k) for k in range(len(density.groups))]
-        precisions = [root.T @ root for root in roots]
+        precisions = [root.mT @ root for root in roots]
+        pulls = [u @ q for u, q in zip(density.split(effects), precisions, strict=True)]
+        rows, (gradient, stiffness) = (
+            differentiate(density, theta, effects),
+            density.prior_derivatives(theta),
+        )
+        # For each effect, the slope and then its couplings with the coefficients.
+        right = np.concatenate([rows.row_gradient[:, :, None], -rows.row_across], axis=2)
+        right = self._gather @ right.transpose(0, 3, 1, 2).reshape(-1, count * (1 + width))
+        right = right.reshape(-1, count, 1 + width).swapaxes(0, 1)
+        right[..., 0] -= np.hstack([pull.reshape(count, -1) for pull in pulls])
+        solved, log_determinants = _solve(self._matrix(rows.row_bend, precisions), right)
+        alone, response, taken = solved[..., 0], solved[..., 1:], right.mT @ solved
+        covariance = positive_inverse(rows.bend + stiffness[:, :width, :width] - taken[:, 1:, 1:])
+        gradient = rows.gradient + gradient[:, :width] + taken[:, 1:, 0]
+        step = np.matvec(covariance, gradient)
+        steps = np.hstack([step, 0 * theta[:, width:], alone + np.matvec(response, step)])
+        volumes = np.linalg.slogdet(covariance).logabsdet - log_determinants
+        bends = np.split(rows.row_bend, count, axis=2)
+        found = [*zip(covariance, response, bends, volumes, strict=True)]
+        return steps, taken[:, 0, 0] + np.vecdot(gradient, step), found
 
-        def parts(point: Floats) -> tuple[Floats, Floats]:
-            return np.concatenate([point[:width], rest]), point[width:]
-
-        def height(point: Floats) -> float:
-            theta, effects = parts(point)
-            return float(density(theta, effects)) + density.barrier(theta)
-
-        def newton(point: Floats) -> tuple[Floats, float, tuple[Any, ...]]:
-            theta, effects = parts(point)
-            own = differentiate(density, theta, effects)
-            gradient, stiffness = density.prior_derivatives(theta)
-            pulls = [
-                (u @ q).ravel() for u, q in zip(density.split(effects), precisions, strict=True)
-            ]
-            force = self._gather @ own.row_gradient.ravel() - np.concatenate(pulls)
-            coupling = self._gather @ own.row_across.mT.reshape(-1, width)
-            matrix = self._matrix(own.row_bend, precisions).T  # SuperLU takes columns
-            factor = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
-            solved = factor.solve(np.column_stack([force, -coupling]))
-            alone, response = solved[:, 0], solved[:, 1:]
-            schur = own.bend + stiffness[:width, :width] + coupling.T @ response
-            covariance, gradient = positive_inverse(schur), own.gradient + gradient[:width]
-            step = covariance @ (gradient - coupling.T @ alone)
-            shift = alone + response @ step
-            found = covariance, response, own.row_bend, factor
-            return np.concatenate([step, shift]), gradient @ step + force @ shift, found
-
-        start = np.concatenate([theta[:width], effects])
-        try:
-            point, top, promise, found = climb(height, newton, start, tolerance)
-        except RuntimeError:  # SuperLU's, for a matrix that has overflowed
-            nothing = np.full((len(start), width), np.nan)
-            return ConditionalMode(theta, effects, nothing[:width], nothing, list, -np.inf)
-        covariance, response, curvature, factor = found
-        with np.errstate(all="ignore"):
-            volume = np.linalg.slogdet(covariance)[1] - np.log(abs(factor.U.diagonal())).sum()
-        log_mass = top + (min(promise, 1) + volume) / 2
-        log_mass = log_mass if np.isfinite(log_mass) else -np.inf
-        information = partial(self._matrix, curvature, [0 * each for each in precisions])
-        return ConditionalMode(*parts(point), covariance, response, information, log_mass)
-
-    def _matrix(self, curvature: Floats, precisions: list[Floats]) -> Any:
+    def _matrix(self, bends: Floats, precisions: list[Floats] | None = None) -> Any:
+        """The effects' precision at each point, down the diagonal: the rows', with any priors'."""
         from scipy.sparse import csr_array
 
-        slots, rows, starts = self._pattern
-        bends = curvature[np.ix_(self._equations, self._equations)].T
-        products = bends * self._values[:, :, None] * self._values[:, None, :]
-        groups = zip(self.density.groups, precisions, strict=True)
-        priors = [np.tile(precision.ravel(), len(group.levels)) for group, precision in groups]
-        cells = np.bincount(slots, np.concatenate([products.ravel(), *priors]))
-        return csr_array((cells, rows, starts), shape=(len(starts) - 1,) * 2)
+        (slots, columns, starts), count = self._pattern, bends.shape[2]
+        own = bends[np.ix_(self._equations, self._equations)].transpose(2, 3, 0, 1)
+        cells = [(own * self._values[:, :, None] * self._values[:, None, :]).reshape(count, -1)]
+        for group, precision in zip(self.density.groups, precisions or [], strict=False):
+            cells.append(np.tile(precision.reshape(count, -1), len(group.levels)))
+        terms, point, size = np.hstack(cells), np.arange(count)[:, None], len(starts) - 1
+        sums = np.bincount((slots[: terms.shape[1]] + point * len(columns)).ravel(), terms.ravel())
+        places = (columns + point * size).ravel(), np.append(0, starts[1:] + point * len(columns))
+        return csr_array((sums, *(p.astype(np.int32) for p in places)), shape=(count * size,) * 2)
 
     @cached_property
     def _pattern(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -127,4 +135,20 @@ class EffectsSolver:
         keys = np.concatenate([(b[:, :, None] * size + b[:, None, :]).ravel() for b in blocks])
         cells, slots = np.unique(keys, return_inverse=True)
         starts = np.searchsorted(cells, np.arange(size + 1) * size)
-        return slots, (cells % size).astype(np.int32), starts.astype(np.int32)
+        return slots, cells % size, starts
+
+
+def _solve(matrix: Any, right: Floats) -> tuple[Floats, Floats]:
+    """For each point down a symmetric matrix's diagonal: the solution, and the log determinant."""
+    from scipy.sparse.linalg import splu
+
+    try:
+        factor = splu(matrix.T, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
+    except RuntimeError:  # SuperLU's, for a matrix that has overflowed
+        if len(right) == 1:
+            return right * np.nan, np.full(1, np.nan)
+        spans = (slice(k, k + right.shape[1]) for k in range(0, matrix.shape[0], right.shape[1]))
+        each = [_solve(matrix[s, s], own[None]) for s, own in zip(spans, right, strict=True)]
+        return np.vstack([solved for solved, _ in each]), np.hstack([logs for _, logs in each])
+    logs = np.log(abs(factor.U.diagonal()))[factor.perm_c].reshape(len(right), -1)
+    return factor.solve(right.reshape(-1, right.shape[2])).reshape(right.shape), logs.sum(axis=1)

@@ -176,20 +176,20 @@ class LogPosterior:
         """The lower triangle that turns a level's effects into independent standard normals."""
         return precision_root(self.basis.blocks[block].root(theta))
 
-    def barrier(self, theta: Floats) -> float:
+    def barrier(self, theta: Floats) -> Floats | float:
         """Added to the density, it keeps a mode off the ends of the priors' support."""
-        return float(self._barriers(self.weights @ theta).sum()) if self.has_walls else 0.0
+        return self._barriers(theta @ self.weights.T).sum(axis=-1) if self.has_walls else 0.0
 
     def prior_derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
         """The gradient of the log prior with its barrier, and minus its Hessian, kept positive."""
-        values, (low, high) = self.weights @ theta, self.walls
+        values, (low, high) = theta @ self.weights.T, self.walls
         steps = np.min([self._sizes(theta), values - low, high - values], axis=0) / 1000
-        points = values + steps * np.array([[-1], [0], [1]])
+        points = np.array([values - steps, values, values + steps])
         terms = self._barriers(points) if self.has_walls else np.zeros_like(points)
         for place, prior in enumerate(self.priors):
-            terms[:, place] += prior.log_density(points[:, place])
+            terms[..., place] += prior.log_density(points[..., place])
         left, at, right = terms
-        bend = np.maximum(2 * at - left - right, 0) / steps**2
+        bend = np.maximum(2 * at - left - right, 0)[..., None, :] / steps[..., None, :] ** 2
         return (right - left) / (2 * steps) @ self.weights, self.weights.T * bend @ self.weights
 
     def rough_theta(self) -> Floats:
@@ -250,4 +250,4 @@ class LogPosterior:
 
     def _sizes(self, theta: Floats) -> Floats:
         """For each prior, a change in its quantity that matters."""
-        return abs(self.weights) @ self.basis.units(theta)
+        return self.basis.units(theta) @ abs(self.weights).T

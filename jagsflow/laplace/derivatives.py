@@ -25,66 +25,73 @@ class Derivatives(NamedTuple):
     there are no such effects.
     """
 
-    gradient: Floats
+    gradient: Floats  # (point, parameter)
     bend: Floats
-    row_gradient: Floats  # (equation, row)
-    row_across: Floats  # (equation, coefficient, row)
-    row_bend: Floats  # (equation, equation, row), never negative in any direction
+    row_gradient: Floats  # (equation, point, row)
+    row_across: Floats  # (equation, point, coefficient, row)
+    row_bend: Floats  # (equation, equation, point, row), never negative in any direction
 
 
 def differentiate(density: LogPosterior, theta: Floats, effects: Floats) -> Derivatives:
-    """In all of theta, or with group effects in the coefficients alone."""
+    """At each row of theta: in all of it, or with group effects in the coefficients alone."""
     basis, completions, rows = density.basis, density.completions, density.complete_rows
     size, shifted = (basis.width, len(basis.equations)) if basis.blocks else (basis.size, 0)
     spans = {role: span for role, span in basis.spans.items() if span.stop <= size}
     predictors = density.predictors(theta, effects, rows)
     first, bends = _by_predictor(density, theta, predictors, [*spans])
-    shares = np.ones(len(rows))
+    shares = np.ones((len(theta), len(rows)))
     if completions:
         shares = completions.shares(density.log_terms(theta, predictors, rows))
         kept = shares > _NEGLIGIBLE
         first, bends = np.where(kept, first, 0), np.where(kept, bends * shares, 0)
 
-    scores, bend = np.zeros((size, len(rows))), np.zeros((size, size))
-    across = np.zeros((shifted, size, len(rows)))
+    scores, bend = np.zeros((len(theta), size, len(rows))), np.zeros((len(theta), size, size))
+    across = np.zeros((shifted, *scores.shape))
     columns = [(span, rows.columns(role).T) for role, span in spans.items()]
     for a, (span, x) in enumerate(columns):
-        scores[span] = first[a] * x
+        scores[:, span] = first[a, :, None] * x
         for b, (other, y) in enumerate(columns):
-            bend[span, other] = x @ (weighted := bends[a, b] * y).T
-            across[a : a + 1, other] = weighted
+            bend[:, span, other] = x @ (weighted := bends[a, b, :, None] * y).mT
+            across[a : a + 1, :, other] = weighted
     if density.joint and not shifted:
-        _add_covariance(density, density.joint, theta, predictors, shares, scores, bend)
+        residuals = density.residuals(predictors, rows)
+        for at in zip(theta, residuals, shares, scores, bend, strict=True):
+            _add_covariance(density, density.joint, *at)
     first, bends = first[:shifted], bends[:shifted, :shifted]
     if not completions:
-        return Derivatives(scores.sum(axis=1), bend, first, across, bends)
+        return Derivatives(scores.sum(axis=-1), bend, first, across, bends)
 
-    both = np.vstack([scores, first])
-    means = completions.total(both * shares)
-    gaps, own = np.split((both - means[:, completions.source]) * np.sqrt(shares), [size])
-    across = completions.total(across - own[:, None] * gaps)
+    def centred(cells: Floats, shares: Floats) -> tuple[Floats, Floats]:
+        """Each row's mean, and gaps from it whose products add up to its covariance."""
+        means = completions.total(cells * shares)
+        return means, (cells - means[..., completions.source]) * np.sqrt(shares)
+
+    (scores, gaps), (first, own) = centred(scores, shares[:, None]), centred(first, shares)
+    across = completions.total(across - own[:, :, None] * gaps)
     bends = completions.total(bends - own[:, None] * own)
     if shifted:
         hidden = density.rows.is_hidden
         sizes, axes = np.linalg.eigh(np.nan_to_num(bends[..., hidden].T))
-        bends[..., hidden] = (axes * np.maximum(sizes, 0)[:, None] @ axes.mT).T
-    return Derivatives(means[:size].sum(axis=1), bend - gaps @ gaps.T, means[size:], across, bends)
+        bends[..., hidden] = (axes * np.maximum(sizes, 0)[..., None, :] @ axes.mT).T
+    return Derivatives(scores.sum(axis=-1), bend - gaps @ gaps.mT, first, across, bends)
 
 
 def _by_predictor(
     density: LogPosterior, theta: Floats, predictors: dict[str, Floats], roles: list[str]
 ) -> tuple[Floats, Floats]:
-    """The complete rows' slopes (role, row) and bends (role, role, row)."""
+    """The complete rows' slopes (role, point, row) and bends (role, role, point, row)."""
     rows, means = density.complete_rows, density.basis.means
-    first, bends = np.zeros((len(roles), len(rows))), np.zeros((len(roles), len(roles), len(rows)))
+    first = np.zeros((len(roles), len(theta), len(rows)))
+    bends = np.zeros((len(roles), *first.shape))
     if own := [k for k, role in enumerate(roles) if role not in means]:
         first[own], second = rows.differentiate(predictors, [roles[k] for k in own])
         # Under heavy tails a row can bend the wrong way, which a sparse factor cannot put right.
         bends[np.ix_(own, own)] = np.maximum(-second, 0) if density.groups else -second
     if density.joint:
         root, own = precision_root(density.joint.root(theta)), [*map(roles.index, means)]
-        first[own] = root.T @ root @ density.residuals(predictors, rows) * rows.count
-        bends[np.ix_(own, own)] = (root.T @ root)[..., None] * rows.count
+        precision = root.mT @ root
+        first[own] = (precision @ density.residuals(predictors, rows)).swapaxes(0, 1) * rows.count
+        bends[np.ix_(own, own)] = precision.T[..., None] * rows.count
     return first, bends
 
 
@@ -92,12 +99,12 @@ def _add_covariance(
     density: LogPosterior,
     joint: JointNormal,
     theta: Floats,
-    predictors: dict[str, Floats],
+    residuals: Floats,
     shares: Floats,
     scores: Floats,
     bend: Floats,
 ) -> None:
-    """Add the terms of the joint normal's sds and correlations to `scores` and `bend`.
+    """Add the terms of the joint normal's sds and correlations to `scores` and `bend`, at one point.
 
     With the precision's root R, a row's log density is sum(log(diag(R))) - |R residuals|^2 / 2. The
     bend is that in the cells of R, turned by their Jacobian, which is exact at a maximum.
@@ -107,7 +114,7 @@ def _add_covariance(
     root, ahead, behind = (precision_root(joint.root(theta + s)) for s in (0, steps, -steps))
     slopes = (ahead - behind) / (2 * _STEP)
     log_slopes = slopes.diagonal(0, 1, 2) / root.diagonal()
-    residuals, copies = density.residuals(predictors, rows), shares * rows.count
+    copies = shares * rows.count
     products = (root @ residuals)[:, None] * residuals
     scores[-count:] = (
         log_slopes.sum(axis=1)[:, None] - np.tensordot(slopes, products)

@@ -90,7 +90,7 @@ class DistinctRows:
         return replace(self, encoded=replace(encoded, bounds=bounds))
 
     def differentiate(self, predictors: Values, roles: list[str]) -> tuple[Floats, Floats]:
-        """The response's first and second derivatives in these predictors, by role and row.
+        """The response's derivatives in these predictors: (role, ..., row), (role, role, ..., row).
 
         They are central differences, so that a family needs to supply none.
         """
@@ -98,15 +98,16 @@ class DistinctRows:
         family, size = self.seen.family, len(roles)
         pairs, axes = list(combinations(range(size), 2)), np.eye(size)
         ahead = np.vstack([axes, *(axes[a] + axes[b] for a, b in pairs)])
-        stencil = np.vstack([np.zeros(size), ahead, -ahead]) * _STEP
-        units = np.ones((size, len(self)))
+        stencil = np.vstack([np.zeros(size), ahead, -ahead]).T * _STEP
+        stencil = stencil.reshape(size, -1, *[1] * predictors["eta"].ndim)
+        units = np.ones((size, *predictors["eta"].shape[:-1], len(self)))
         units[0] = family.unit(self.values(predictors))
-        moved = {role: predictors[role] + stencil[:, [k]] for k, role in enumerate(roles)}
-        moved["eta"] = predictors["eta"] + stencil[:, :1] * units[0]
+        moved = {role: predictors[role] + stencil[k] for k, role in enumerate(roles)}
+        moved["eta"] = predictors["eta"] + stencil[0] * units[0]
         terms = self.count * self.seen.log_likelihood(self.values(predictors | moved))
         up, down = terms[1 : len(ahead) + 1], terms[len(ahead) + 1 :]
         bends = (up + down - 2 * terms[0]) / _STEP**2
-        second = np.empty((size, size, len(self)))
+        second = np.empty((size, *units.shape))
         second[range(size), range(size)] = bends[:size]
         for both, (a, b) in zip(bends[size:], pairs, strict=True):
             second[a, b] = second[b, a] = (both - bends[a] - bends[b]) / 2

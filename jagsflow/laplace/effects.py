@@ -58,7 +58,8 @@ def conditional_effects(
     ]
     steps, found = moves(stencil.steps) - moves(-stencil.steps), []
     for k, block in enumerate(blocks):
-        sizes = np.array([[each[k].information.trace(0, 1, 2) for each in side] for side in sides])
+        prior = (root := basis.blocks[k].root(mode.theta)) @ root.T  # makes the terms comparable
+        sizes = np.tensordot([[each[k].information for each in side] for side in sides], prior)
         shares = variance_shares(1 / np.maximum(sizes, 1e-200), stencil.steps[scales])
 
         def score(

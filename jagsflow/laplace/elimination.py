@@ -105,5 +105,8 @@ def _cells(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> Floats:
 
 def _positive(information: Floats) -> Floats:
     """Rounding can leave a singular matrix slightly negative, which has no Cholesky factor."""
-    sizes, axes = np.linalg.eigh(np.nan_to_num(information))
-    return axes * np.maximum(sizes, 1e-10 * abs(sizes[:, -1:]))[:, None] @ axes.swapaxes(1, 2)
+    information = np.nan_to_num(information)
+    units = np.sqrt(abs(information.diagonal(0, 1, 2)) + 1e-200)  # each term has its own
+    units = units[:, None] * units[..., None]
+    sizes, axes = np.linalg.eigh(information / units)
+    return axes * np.maximum(sizes, 1e-10)[:, None] @ axes.mT * units

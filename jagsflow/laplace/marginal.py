@@ -15,8 +15,11 @@ from jagsflow.laplace.mode import positive_inverse
 
 _MAX_ROUNDS = 25
 _HALVINGS = 8
-_LONGEST_STEP = 1.5
-WIDEST_STENCIL = 0.7
+# The next three are in the hyperparameters, which are on log scales.
+_FIRST_STENCIL, WIDEST_STENCIL, _LONGEST_STEP = 0.2, 0.7, 1.5
+_LEAST_BEND = 0.05  # so that a level stretch gives a step, and not a leap
+_ARRIVED = 0.15  # the squared length of a Newton step, in sds
+_MOST_CORRELATION = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,23 +36,17 @@ class Stencil:
         cls, solver: EffectsSolver, centre: ConditionalMode, steps: Floats, slopes: Floats | None
     ) -> "Stencil":
         """A step that leaves the priors' support is shortened."""
-        steps, ahead, behind = steps.copy(), [], []
-        for k, axis in enumerate(np.eye(len(steps))):
-            for _ in range(_HALVINGS):
-                up = _moved(solver, centre, steps[k] * axis, slopes)
-                mirrored = (
-                    None if slopes is not None else np.outer(_change(up, centre), axis) / steps[k]
-                )
-                down = _moved(
-                    solver, centre, -steps[k] * axis, slopes if mirrored is None else mirrored
-                )
+        steps, axes, failed = steps.copy(), np.eye(len(steps)), np.arange(len(steps))
+        ahead, behind = [centre] * len(steps), [centre] * len(steps)
+        for _ in range(_HALVINGS):
+            moves = steps[failed, None] * axes[failed]
+            found = _moved(solver, centre, np.vstack([moves, -moves]), slopes)
+            for k, up, down in zip(failed, found, found[len(failed) :], strict=False):
                 if np.isfinite(up.log_mass + down.log_mass):
-                    break
-                steps[k] /= 2
-            else:
-                up = down = centre
-            ahead.append(up)
-            behind.append(down)
+                    ahead[k], behind[k] = up, down
+            if not len(failed := np.flatnonzero([each is centre for each in ahead])):
+                break
+            steps[failed] /= 2
         return cls(centre, steps, ahead, behind)
 
     @property
@@ -67,21 +64,21 @@ def marginal_mode(solver: EffectsSolver, theta: Floats) -> tuple[Stencil, Floats
     centre = solver.mode(theta, np.zeros(solver.density.edges[-1]))
     if not np.isfinite(centre.log_mass):
         return None
-    steps, slopes = np.full(len(theta) - solver.density.basis.width, 0.2), None
+    steps, slopes = np.full(len(theta) - solver.density.basis.width, _FIRST_STENCIL), None
     for _ in range(_MAX_ROUNDS):
         centre = solver.recentred(centre)
         stencil = Stencil.around(solver, centre, steps, slopes)
         slopes = stencil.slopes
         gradient, bend = _derivatives(solver, stencil, slopes)
-        covariance = positive_inverse(bend + 0.05 * np.eye(len(steps)))
+        covariance = positive_inverse(bend + _LEAST_BEND * np.eye(len(steps)))
         step = covariance @ gradient
         steps = np.minimum(1 / np.sqrt(abs(bend.diagonal()) + 1e-9), WIDEST_STENCIL)
         suits = (stencil.steps < 3 * steps).all()
-        if gradient @ step < 0.15 and suits:
+        if gradient @ step < _ARRIVED and suits:
             break
         step *= min(1, _LONGEST_STEP / abs(step).max())
         for halving in range(_HALVINGS):
-            moved = _moved(solver, centre, step / 2**halving, slopes)
+            (moved,) = _moved(solver, centre, step[None] / 2**halving, slopes)
             if moved.log_mass > centre.log_mass:
                 centre = moved
                 break
@@ -100,25 +97,28 @@ def _derivatives(solver: EffectsSolver, stencil: Stencil, slopes: Floats) -> tup
     # Those of different equations are nearly independent, and would be most of the pairs.
     basis = solver.density.basis
     by_equation = [np.subtract(e.hyperparameters, basis.width) for e in basis.equations.values()]
-    for a, b in (pair for own in by_equation for pair in combinations(own, 2)):
-        move = np.where(np.isin(np.arange(len(steps)), [a, b]), steps, 0)
-        corner = _moved(solver, stencil.centre, move, slopes).log_mass - top
-        most = 0.97 * np.sqrt(abs(bend[a, a] * bend[b, b]))
-        bend[a, b] = bend[b, a] = np.clip(up[a] + up[b] - corner, -most, most)
+    if pairs := [pair for own in by_equation for pair in combinations(own, 2)]:
+        corners = _moved(solver, stencil.centre, np.diag(steps)[pairs, :].sum(axis=1), slopes)
+        a, b = np.transpose(pairs)
+        mixed = up[a] + up[b] + top - [each.log_mass for each in corners]
+        most = _MOST_CORRELATION * np.sqrt(abs(bend[a, a] * bend[b, b]))
+        bend[a, b] = bend[b, a] = np.clip(mixed, -most, most)
     return (up - down) / (2 * steps), bend / steps / steps[:, None]
 
 
 def _moved(
-    solver: EffectsSolver, start: ConditionalMode, move: Floats, slopes: Floats | None
-) -> ConditionalMode:
-    width, theta = len(start.covariance), start.theta.copy()
-    theta[width:] += move
+    solver: EffectsSolver, start: ConditionalMode, moves: Floats, slopes: Floats | None
+) -> list[ConditionalMode]:
+    """At each row of changes in the hyperparameters. The `slopes` give a guess, if that is usable."""
+    width = len(start.covariance)
+    theta = start.theta + np.pad(moves, [(0, 0), (width, 0)])
+    effects = np.tile(start.effects, (len(moves), 1))
     if slopes is not None:
-        guess = slopes @ move
-        ahead = np.concatenate([theta[:width] + guess[:width], theta[width:]])
-        if np.isfinite((found := solver.mode(ahead, start.effects + guess[width:])).log_mass):
-            return found
-    return solver.mode(theta, start.effects)
+        guess = moves @ slopes.T
+        ahead = np.hstack([theta[:, :width] + guess[:, :width], theta[:, width:]])
+        better = solver.density(ahead, effects + guess[:, width:]) > solver.density(theta, effects)
+        theta[better], effects[better] = ahead[better], effects[better] + guess[better, width:]
+    return solver.modes(theta, effects)
 
 
 def _change(to: ConditionalMode, start: ConditionalMode) -> Floats:

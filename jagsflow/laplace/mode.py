@@ -46,50 +46,59 @@ def find_mode(density: LogPosterior, theta: Floats, tolerance: float, marginal: 
 
 
 def _climbed(density: LogPosterior, theta: Floats, tolerance: float, gain: Floats) -> Mode:
-    def height(theta: Floats) -> float:
-        return float(density(theta, NO_EFFECTS)) + density.barrier(theta) + gain @ theta
+    def height(theta: Floats) -> Floats:
+        return density(theta, theta[:, :0]) + density.barrier(theta) + theta @ gain
 
-    def newton(theta: Floats) -> tuple[Floats, float, tuple[Floats, Floats]]:
-        found = differentiate(density, theta, NO_EFFECTS)
+    def newton(theta: Floats) -> tuple[Floats, Floats, list[tuple[Floats, Floats]]]:
+        found = differentiate(density, theta, theta[:, :0])
         gradient, prior_bend = density.prior_derivatives(theta)
         gradient += found.gradient + gain
         covariance = positive_inverse(found.bend + prior_bend)
-        step = covariance @ gradient
-        rash = max([1, *abs(step[density.basis.width :])])  # those are on log scales
-        return step / rash, gradient @ step, (covariance, prior_bend)
+        step = np.matvec(covariance, gradient)
+        rash = abs(step[:, density.basis.width :]).max(initial=1)  # those are on log scales
+        return step / rash, np.vecdot(gradient, step), [(covariance[0], prior_bend[0])]
 
-    theta, top, promise, found = climb(height, newton, theta, tolerance)
+    ((theta, top, promise, found),) = climb(height, newton, theta[None], tolerance)
     return Mode(density, theta, *found, top - density.barrier(theta) - gain @ theta, promise)
 
 
+@np.errstate(all="ignore")
 def climb[T](
-    height: Callable[[Floats], float],
-    newton: Callable[[Floats], tuple[Floats, float, T]],
-    point: Floats,
+    height: Callable[[Floats], Floats],
+    newton: Callable[[Floats], tuple[Floats, Floats, list[T]]],
+    starts: Floats,
     tolerance: float,
-) -> tuple[Floats, float, float, T]:
-    """Step uphill until `newton` promises under `tolerance`. Its last findings are returned too."""
-    with np.errstate(all="ignore"):
-        top = height(point)
-        for steps_left in reversed(range(_MAX_STEPS)):
-            step, promise, found = newton(point)
-            if not (promise > tolerance and steps_left):
+) -> list[tuple[Floats, float, float, T]]:
+    """Step uphill from each row of `starts`, until `newton` promises under `tolerance`.
+
+    That gives each point's step, its promise and any findings. The results are each climb's end,
+    its height, and the last promise and findings.
+    """
+    points, tops, active = starts.copy(), height(starts), np.arange(len(starts))
+    last: dict[int, tuple[float, T]] = {}
+    for steps_left in reversed(range(_MAX_STEPS)):
+        steps, promises, found = newton(points[active])
+        last |= zip(active, zip(promises, found, strict=True), strict=True)
+        going = (promises > tolerance) & bool(steps_left)
+        active = low = active[going]
+        steps = steps[going]
+        for _ in range(_HALVINGS):
+            if not len(low):
                 break
-            for _ in range(_HALVINGS):
-                if (higher := height(point + step)) > top:
-                    break
-                step = step / 2
-            else:
-                break
-            point, top = point + step, higher
-    return point, top, promise, found
+            rose = (heights := height(trials := points[low] + steps)) > tops[low]
+            points[low[rose]], tops[low[rose]] = trials[rose], heights[rose]
+            low, steps = low[~rose], steps[~rose] / 2
+        if not len(active := np.setdiff1d(active, low) if len(low) else active):
+            break
+    return [(points[k], tops[k], *last[k]) for k in range(len(starts))]
 
 
-def positive_inverse(bend: Floats) -> Floats:
-    """The inverse, made positive definite where the surface is not concave."""
-    if not np.isfinite(bend).all():
-        return np.full_like(bend, np.nan)
-    scale = np.sqrt(abs(bend.diagonal())) + 1e-150
-    values, vectors = np.linalg.eigh(bend / scale / scale[:, None])
-    vectors = vectors / scale[:, None]
-    return vectors / np.maximum(abs(values), 1e-12) @ vectors.T
+def positive_inverse(bends: Floats) -> Floats:
+    """Each one's inverse, made positive definite where the surface is not concave, or NaN."""
+    usable = np.isfinite(bends).all(axis=(-2, -1), keepdims=True)
+    bends = np.where(usable, bends, 0)
+    scale = np.sqrt(abs(bends.diagonal(0, -2, -1)))[..., None] + 1e-150
+    values, vectors = np.linalg.eigh(bends / scale / scale.mT)
+    vectors = vectors / scale
+    inverses = vectors / np.maximum(abs(values), 1e-12)[..., None, :] @ vectors.mT
+    return np.where(usable, inverses, np.nan)
