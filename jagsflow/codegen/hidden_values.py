@@ -83,11 +83,15 @@ class HiddenWriter:
                 share = f"{share} * {mass}"
             score = table.define("score", f"qnorm({share}, 0, 1)")
             step = f"{table.column('sign', sign)} * {sd}" if flipped.any() else sd
-            value = f"{table.column('bound', bound)} + {step} * ({score} - {top})"
+            depth = table.define("depth", f"{top} - {score}")
+            cost = f"-sum(log({mass})) - sum({log_sd}) - inprod({score}, {score}) / 2"
+            if (tail := hidden.tail[k, rows]).any():
+                growth = table.define("growth", f"1 + {table.column('tail', tail)} * {depth}")
+                step, cost = f"{step} * {growth}", f"{cost} - sum(log({growth} - 0.5))"
+            value = f"{table.column('bound', bound)} - {step} * {depth}"
             assert hidden.density.joint
             name = remark(hidden.density.joint.names[k])
             self.given.bugs.add(f"x{k + 1}[{table.span}] <- {value}{name}")
-            cost = f"-sum(log({mass})) - sum({log_sd}) - inprod({score}, {score}) / 2"
             return table.pay(cost, f"{_HEADROOM * np.bincount(batch).max()}")
 
     def _gap(self, table: Table, k: int, rows: np.ndarray, sign: Floats, bound: Floats) -> str:

@@ -12,6 +12,7 @@ from jagsflow.codegen.nodes import (
 )
 from jagsflow.codegen.pooling import Arrangement, Latent, ResidualRows, RowSet
 from jagsflow.codegen.tables import Table, effect_terms
+from jagsflow.core.arrays import distinct_rows
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.model.specification import Specification
 from jagsflow.model.terms.base import RESPONSE
@@ -114,16 +115,28 @@ class ResponseWriter(_RowWriter):
         return costs
 
     def _write_set(self, each: RowSet, spec: Specification) -> list[str]:
-        rows, marginal = each.rows, self.family.marginal
-        pooled = each.kind == "exact" and marginal.pooling and not rows.is_hidden
+        rows, family = each.rows, self.family
+        pooled = each.kind == "exact" and family.marginal.pooling and not rows.is_hidden
         heading = _HEADINGS[each.name.rpartition("_")[2]] + ", with hidden values" * rows.is_hidden
         self.bugs.section(heading + ", as sufficient statistics" * bool(pooled))
         table = Table(self.bugs, each.name, each.firsts, len(rows))
+        values = self._by_count(table, rows) if each.kind == "exact" else {}
         with table.loop():
             counts = table.column("count", rows.count) if (rows.count > 1).any() else None
+            values |= self._bounds(table, each)
             # Under truncation, rows and windows can both be improbable where the posterior is high.
-            cost = marginal.cost(each.kind, self._bounds(table, each), counts, bool(spec.window))
+            cost = family.cost(each.kind, rows.upper, values, counts, bool(spec.window))
             return table.pay(f"-({cost})", "ceiling") if each.divides else table.pay(cost)
+
+    def _by_count(self, table: Table, rows: ResidualRows) -> dict[str, str]:
+        if not (text := self.family.marginal.by_count):
+            return {}
+        first, place = distinct_rows(np.column_stack([rows.upper, rows.profile]))
+        values = {"t": table.given("values", rows.upper[first]), "spread": "spread_value"}
+        if "spread" in self.varying:
+            values["spread"] += f"[{table.given('profiles', rows.profile[first] + 1)}]"
+        node = self.bugs.define(f"{table.name}_by_count", text.format(**values))
+        return {"by_count": table.picked(node, "value", place)}
 
     def _bounds(self, table: Table, each: RowSet) -> dict[str, str]:
         """The nodes that the family's text takes."""

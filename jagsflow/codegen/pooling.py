@@ -9,6 +9,7 @@ import numpy as np
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.families.base import Family, Values
+from jagsflow.families.counts import MOST_SUMMED
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.model.likelihood import NARROW_INTERVAL, Observations
@@ -179,7 +180,8 @@ def arrange_response(mode: Approximation, values: list[Values], batching: Batchi
     for end, prefix in {0: "", -1: "lowest_", 1: "highest_"}.items():
         for kind, chosen in seen.kinds.items():
             if kind != "exact" and len(own := chosen[~beyond[chosen] & (flush[chosen] == end)]):
-                sets += batching.of(prefix + kind, kind, every[own], False, end)
+                for name, same in _by_limit(family, kind, every[own]).items():
+                    sets += batching.of(prefix + name, kind, same, False, end)
         for kind, chosen in seen.window.kinds.items() if seen.window else []:
             if len(own := chosen[flush[chosen] == end]):
                 sets += batching.of(
@@ -187,6 +189,15 @@ def arrange_response(mode: Approximation, values: list[Values], batching: Batchi
                 )
     latent = _latent(family, every, np.flatnonzero(beyond), values[0]) if beyond.any() else None
     return Arrangement(sets, latent, profiles, densities, zeros, gap / np.maximum(densities, 1))
+
+
+def _by_limit(family: Family, kind: str, rows: ResidualRows) -> dict[str, ResidualRows]:
+    """Counts under each small limit are apart, since they have a term of their own."""
+    if kind != "left" or not family.support.discrete:
+        return {kind: rows}
+    small = np.unique(rows.upper[rows.upper <= MOST_SUMMED])
+    tables = {f"to{limit:.0f}_left": rows[rows.upper == limit] for limit in small}
+    return tables | {kind: rows[rows.upper > MOST_SUMMED]}
 
 
 def _flush_ends(seen: Observations) -> np.ndarray:

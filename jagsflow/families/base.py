@@ -59,7 +59,8 @@ class Marginal:
     """The family in the marginal form. No cost, which is minus a log, may be negative.
 
     A measured row costs `exact` plus `normaliser`, and with `less_t` less its residual, which
-    is cheaper summed apart. `pooling` names the sufficient statistics.
+    is cheaper summed apart. `pooling` names the sufficient statistics. `by_count` is a part of a
+    count's cost that eta leaves alone. It is worked out once for each value, for `exact` to take.
     """
 
     exact: str
@@ -68,20 +69,13 @@ class Marginal:
     interval: Term
     normaliser: str = "log({spread})"
     less_t: bool = False
+    by_count: str = ""
     pooling: Literal["squares", "sums", None] = None
     # JAGS loses a row whose log-probability of lying above its lower bound is under this.
     upper_tail_floor: float = -np.inf
     # The residuals whose tails hold exp(-450). Further out, a tail's shape is settled: a row that
     # shares an end with its truncation window has a probability that no longer changes.
     far_residuals: tuple[float, float] | None = None
-
-    def cost(self, kind: str, values: dict[str, str], counts: str | None, by_logs: bool) -> str:
-        """Of some rows of one kind together. One log of their product is faster, if it is safe."""
-        term = Term(self.exact, False) if kind == "exact" else getattr(self, kind)
-        text, total = term.text.format(**values), f"inprod({counts}, " if counts else "sum("
-        if term.is_probability:
-            return f"-{total}log({text}))" if counts or by_logs else f"-log(prod({text}))"
-        return f"{total}{text})" + f" - {total}{values['t']})" * (kind == "exact" and self.less_t)
 
 
 class DintervalLaw(NamedTuple):
@@ -119,6 +113,21 @@ class Family(ABC):
 
     @abstractmethod
     def quantile(self, share: Floats | float, p: Values) -> Floats: ...
+
+    def term(self, kind: str, upper: Floats) -> Term:
+        """For rows of this kind of censoring, which have these `upper` bounds."""
+        return Term(self.marginal.exact, False) if kind == "exact" else getattr(self.marginal, kind)
+
+    def cost(
+        self, kind: str, upper: Floats, values: dict[str, str], counts: str | None, by_logs: bool
+    ) -> str:
+        """Of some rows of one kind together. One log of their product is faster, if it is safe."""
+        term, total = self.term(kind, upper), f"inprod({counts}, " if counts else "sum("
+        text = term.text.format(**values)
+        if term.is_probability:
+            return f"-{total}log({text}))" if counts or by_logs else f"-log(prod({text}))"
+        less_t = kind == "exact" and self.marginal.less_t
+        return f"{total}{text})" + f" - {total}{values['t']})" * less_t
 
     def mean(self, p: Values) -> Floats:
         """In the data's units."""

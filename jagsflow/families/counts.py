@@ -10,19 +10,39 @@ from jagsflow.families.links import COUNTS
 
 _MEAN = "pow(e, {eta})"
 _SIZE = "(1 / ({spread} * {spread} + 1e-10))"  # past 1e10, JAGS loses the mean to rounding
+_ODDS = f"({_MEAN} / {_SIZE})"
+MOST_SUMMED = 12  # a limit up to which a sum of the counts' probabilities is faster than JAGS's CDF
 _DOUBLINGS = 64
 _STEPS = np.sinh(np.linspace(-2.6, 2.8, 65))  # cell middles and edges in turn, in widths
 
 
-def _marginal(exact: str, below: str, above: str) -> Marginal:
+def _marginal(exact: str, below: str, above: str, by_count: str = "") -> Marginal:
     """`below` and `above` are P(Y <= {t}) and P(Y > {t}), each precise when it is small."""
     below_upper, above_upper = (text.replace("{t}", "{upper}") for text in (below, above))
     between = f"abs(ifelse({_MEAN} > {{t}}, {below_upper} - {below}, {above} - {above_upper}))"
-    return Marginal(exact, Term(below), Term(above), Term(between), normaliser="")
+    return Marginal(
+        exact, Term(below), Term(above), Term(between), normaliser="", by_count=by_count
+    )
 
 
 class _Counts(Family):
+    """In BUGS, `at_zero` is P(0), and `ratio` is P({j}) / P({j} - 1) (Panjer 1981)."""
+
     support, scaled = COUNTS, False
+    at_zero: str
+    ratio: str
+
+    def term(self, kind: str, upper: Floats) -> Term:
+        """Rows under one small limit add up its counts by Horner's rule.
+
+        JAGS takes 0 times infinity to be 0, so a mean that overflows does no harm.
+        """
+        if kind != "left" or np.ptp(upper) or upper[0] > MOST_SUMMED:
+            return super().term(kind, upper)
+        factor = ""
+        for j in range(int(upper[0]), 0, -1):
+            factor = f" * (1 + {self.ratio.replace('{j}', str(j))}{factor})"
+        return Term(self.at_zero + factor)
 
     def quantile(self, share: Floats | float, p: Values) -> Floats:
         """By bisection: SciPy's inverses are slow, and continuous."""
@@ -56,6 +76,7 @@ class Poisson(_Counts):
     name, parameters = "poisson", (Parameter("eta", "lambda"),)
     alone = DintervalLaw("dpois(lambda)")
     regression = DintervalLaw("dpois(exp({eta}))")
+    at_zero, ratio = f"pow(1 / e, {_MEAN})", f"(1 / {{j}}) * {_MEAN}"
     marginal = _marginal(
         exact=f"{_MEAN} - {{t}} * {{eta}} + logfact({{t}})",
         below=f"ppois({{t}}, {_MEAN})",
@@ -77,10 +98,12 @@ class NegativeBinomial(_Counts):
     parameters = Parameter("eta", "mu"), Parameter("spread", "size", power=-2)
     alone = DintervalLaw("dnegbin(size / (size + mu), size)")
     regression = DintervalLaw("dnegbin({size} / ({size} + exp({eta})), {size})")
+    at_zero = f"pow(1 + {_ODDS}, -{_SIZE})"
+    ratio = f"(({_SIZE} - 1) / {{j}} + 1) * ({_ODDS} / (1 + {_ODDS}))"
     marginal = _marginal(
-        # Twice as fast as logdensity.negbin. In this order, a count of 0 never rounds below 0.
-        exact=f"(loggam({_SIZE}) - loggam({{t}} + {_SIZE})) + logfact({{t}})"
-        f" + {_SIZE} * log(1 + {_MEAN} / {_SIZE}) + {{t}} * (log({_SIZE} + {_MEAN}) - {{eta}})",
+        # Several times as fast as logdensity.negbin. A count of 0 never rounds below 0.
+        exact=f"({_SIZE} + {{t}}) * log(1 + {_ODDS}) - {{t}} * {{eta}} + {{by_count}}",
+        by_count=f"loggam({_SIZE}) - loggam({{t}} + {_SIZE}) + logfact({{t}}) + {{t}} * log({_SIZE})",
         below=f"pbeta({_SIZE} / ({_SIZE} + {_MEAN}), {_SIZE}, {{t}} + 1)",
         above=f"pbeta({_MEAN} / ({_SIZE} + {_MEAN}), {{t}} + 1, {_SIZE})",
     )

@@ -9,6 +9,7 @@ from jagsflow.families.base import Family, Parameter, Term, Values
 from jagsflow.families.links import LOGIT
 
 ZERO_SHARE = Parameter("zero", "zero_share", LOGIT, prior="dbeta(1, 1)")
+_PRESENT = "log(1 - {zero})"
 
 
 class WithZeros(Family):
@@ -22,20 +23,18 @@ class WithZeros(Family):
         self.alone, self.regression = base.alone, base.regression
         self.location_first, self.widest_spread = base.location_first, base.widest_spread
         self._zero = base.support.to_working(0)
-        inner, present = base.marginal, "log(1 - {zero})"
+        normaliser = f"{base.marginal.normaliser} - {_PRESENT}".strip()
+        self.marginal = replace(base.marginal, normaliser=normaliser)
 
-        def above_zero(term: Term) -> Term:
-            if term.is_probability:
-                return Term(f"(1 - {{zero}}) * ({term.text})")
-            return Term(f"{term.text} - {present}", is_probability=False)
-
-        self.marginal = replace(
-            inner,
-            normaliser=f"{inner.normaliser} - {present}".strip(),
-            left=Term(f"{{zero}} + (1 - {{zero}}) * ({inner.left.probability})"),
-            right=above_zero(inner.right),
-            interval=above_zero(inner.interval),
-        )
+    def term(self, kind: str, upper: Floats) -> Term:
+        inner = self._base.term(kind, upper)
+        if kind == "exact":
+            return inner
+        if kind == "left":
+            return Term(f"{{zero}} + (1 - {{zero}}) * ({inner.probability})")
+        if inner.is_probability:
+            return Term(f"(1 - {{zero}}) * ({inner.text})")
+        return Term(f"{inner.text} - {_PRESENT}", is_probability=False)
 
     @property
     def base(self) -> Family:

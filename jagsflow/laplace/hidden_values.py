@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, stand_in
 from jagsflow.laplace.density import BLOCK_VALUES, LogPosterior
 from jagsflow.laplace.distinct_rows import DistinctRows
 from jagsflow.model.hidden.bounds import Bounds
@@ -23,7 +23,10 @@ type Parameters = Callable[[Floats], tuple[Floats, Floats]]  # z -> theta and th
 
 _STEP = 0.05  # in sds
 _POINTS = 12  # for each number that is fitted to a row
-_REFINEMENTS = 2
+# A tail can grow where the median is so many sds from the bound, and by so much in a full step.
+_NEAR, _TAIL_UNIT = 3, 0.2
+_NUDGE = 1e-4  # of a move, for a derivative
+_REFINEMENTS, _LENGTHS = 3, np.array([0, 1, 0.5, 0.15])  # of each step, of which the best is taken
 _STRATA = 3  # of shares, to average over. The weights hardly vary, so few are enough
 
 
@@ -42,6 +45,7 @@ class HiddenValues:
     log_sds: Floats
     slopes: Floats  # (variable, variable, row, 1 + theta)
     by_shift: Floats  # (variable, row, equation)
+    tail: Floats  # (variable, row), which stays as it is
     medians: Floats  # of the values, at the centre
 
     @classmethod
@@ -60,13 +64,14 @@ class HiddenValues:
         moved = density.conditional(theta[1:], effects[1:], rows).shifted(shifts[:, 1:])
         centre = density.conditional(theta[:1], effects[:1], rows)
 
-        count, medians = len(rows.on_logs), centre.bounds.lower.copy()
+        count = len(rows.on_logs)
+        tail, medians = np.zeros((2, count, len(rows)))
         means, log_sds = np.zeros((2, count, len(rows), 1 + size + equations))
         slopes = np.zeros((count, *means.shape))
         for hidden, own in moved.blocks(4 * _POINTS * count):
             fitted = _Rows(centre[own], hidden)
             means[:, own], log_sds[:, own], slopes[:, :, own] = fitted.tables(moved[own], size)
-            medians[:, own] = fitted.medians
+            tail[:, own], medians[:, own] = fitted.proposal.tail[:, 0], fitted.medians
 
         def with_slopes(cells: Floats) -> Floats:
             """Their value at the centre, then their derivatives in z, along the first axis."""
@@ -79,7 +84,7 @@ class HiddenValues:
         from_z = np.eye(1 + size)
         from_z[1:, 1:] = np.linalg.inv(with_slopes(theta)[1:]).T
         tables = (each[..., : 1 + size] @ from_z for each in (means, log_sds, slopes))
-        return cls(density, rows, theta[0], *tables, by_shift, medians)
+        return cls(density, rows, theta[0], *tables, by_shift, tail, medians)
 
     @property
     def bounds(self) -> Bounds:
@@ -99,7 +104,7 @@ class HiddenValues:
 
     @cached_property
     def _strata(self) -> Floats:
-        rng, (count, rows) = np.random.default_rng(0), self.medians.shape
+        rng, (count, rows) = np.random.default_rng(0), self.tail.shape
         strata = np.arange(_STRATA)[:, None, None] + rng.random((count, _STRATA, 1, rows))
         return rng.permuted(strata / _STRATA, axis=1)
 
@@ -108,7 +113,8 @@ class HiddenValues:
         changes = np.hstack([np.ones((len(theta), 1)), theta - self.centre])
         means, slopes, log_sds = (changes @ t.mT for t in (self.means, self.slopes, self.log_sds))
         means += np.einsum("kre,edr->kdr", self.by_shift, _shifts(self.density, effects, self.rows))
-        values, proposed = Proposal(given.bounds, means, slopes, np.exp(log_sds)).at(shares)
+        proposal = Proposal(given.bounds, means, slopes, np.exp(log_sds), self.tail)
+        values, proposed = proposal.at(shares)
         return log_sum(given.log_terms(values, -proposed)) - np.log(shares.shape[1])
 
 
@@ -122,21 +128,24 @@ def _shifts(density: LogPosterior, effects: Floats, rows: DistinctRows) -> Float
 
 
 class _Rows:
-    """Rows with equally many censored values.
+    """Rows with equally many hidden values, and their proposals.
 
-    A move changes each row's proposal: one of its values' means, one log sd, or one slope.
+    A move changes each row's proposal in one way: a value's tail, its mean, its log sd, or its
+    slope on an earlier value. Arrays of moves have them in the place of the draws.
     """
 
     def __init__(self, given: Conditional, count: int) -> None:
         self.given, self.count, hidden = given, count, given.bounds.hidden
         self.nth = np.array([hidden & (hidden.cumsum(axis=0) == k + 1) for k in range(count)])
         self.pairs = list(combinations(range(count), 2))
-        self.shares = lattice(hidden, _POINTS * (2 * count + len(self.pairs)))
-        self.proposal = given.proposal()
-        self.logs = self._log_weights(self.proposal)
+        self.shares = lattice(hidden, _POINTS * (3 * count + len(self.pairs)))
+        first, bounds = given.proposal(), given.bounds
+        self.medians = first.at(np.full(len(hidden), 0.5))[0][:, 0]
+        is_near = abs(self.medians - stand_in(bounds.lower, bounds.upper)) < _NEAR * first.sd[:, 0]
+        self.tail_unit = (_TAIL_UNIT * is_near * np.isinf(bounds.upper - bounds.lower))[:, None]
+        self.proposal = replace(first, tail=np.zeros_like(first.sd))
         for _ in range(_REFINEMENTS):
             self._refine()
-        self.medians = self.proposal.at(np.full(len(hidden), 0.5))[0][:, 0]
 
     def tables(self, moved: Conditional, size: int) -> tuple[Floats, Floats, Floats]:
         """The means, log sds and slopes, each followed by its derivatives.
@@ -144,61 +153,62 @@ class _Rows:
         `moved` has a draw for each step ahead, then behind. After the first `size` of those, only
         the means move.
         """
-        own, moves = self.proposal, self._moves()
+        own, count = self.proposal, self.count
         ahead, behind = np.split(moved.log_density(own.at(self.shares)[0]), 2, axis=1)
         targets = (behind - ahead) / (2 * _STEP)
-        ahead, behind = (self._log_weights(self._moved(moves, side * _STEP)) for side in (1, -1))
-        x, weights = (ahead - behind) / (2 * _STEP), _normalised(self.logs)
-        amounts = _regress(x, targets, weights)
-        amounts[:, size:] = 0
-        amounts[: self.count, size:] = _regress(x[:, : self.count], targets[:, size:], weights)
+        logs, x = self._log_weights_and_slopes(slice(count, None))
+        amounts, weights = np.zeros((count + x.shape[1], *targets.shape[1:])), _normalised(logs)
+        amounts[count:, :size] = _regress(x, targets[:, :size], weights)
+        amounts[count : 2 * count, size:] = _regress(x[:, :count], targets[:, size:], weights)
+        changes = self._changes(amounts)
         means, log_sds, slopes = (
-            np.concatenate([at.swapaxes(-1, -2), np.einsum("...mr,mzr->...rz", move, amounts)], -1)
-            for at, move in zip((own.centre, np.log(own.sd), own.slopes), moves, strict=True)
+            np.concatenate([at, change], axis=-2).mT
+            for at, change in zip((own.centre, np.log(own.sd), own.slopes), changes, strict=False)
         )
         return means, log_sds, slopes
 
-    def _moves(self) -> tuple[Floats, Floats, Floats]:
-        """The changes to the centres, log sds and slopes, with a move in the place of a draw."""
-        sd, count, size = self.proposal.sd[:, 0], self.count, 2 * self.count + len(self.pairs)
-        means, log_sds = np.zeros((2, len(sd), size, len(sd.T)))
+    def _changes(self, amounts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """To the centres, log sds, slopes and tails, for amounts (move, trial, row)."""
+        sd = self.proposal.sd
+        tails, means, log_sds = (
+            np.einsum("nkr,ntr->ktr", self.nth, each)
+            for each in np.split(amounts[: 3 * self.count], 3)
+        )
         slopes = np.zeros((len(sd), *means.shape))
-        means[:, :count] = (self.nth * sd).swapaxes(0, 1)
-        log_sds[:, count : 2 * count] = self.nth.swapaxes(0, 1)
-        for place, (first, second) in enumerate(self.pairs, start=2 * count):
-            slopes[:, :, place] = (self.nth[second] * sd)[:, None] * (self.nth[first] / sd)
-            means[:, place] = -(slopes[:, :, place] * self.medians).sum(axis=1)
-        return means, log_sds, slopes
+        for (first, second), amount in zip(self.pairs, amounts[3 * self.count :], strict=False):
+            later, earlier = self.nth[second, :, None] * sd, self.nth[first, :, None] / sd
+            slopes += later[:, None] * earlier * amount
+        means = means * sd - (slopes * self.medians[:, None]).sum(axis=1)
+        return means, log_sds, slopes, tails
 
-    def _moved(self, moves: tuple[Floats, Floats, Floats], step: float) -> Proposal:
-        own, (means, log_sds, slopes) = self.proposal, (step * each for each in moves)
-        return Proposal(
-            own.bounds, own.centre + means, own.slopes + slopes, own.sd * np.exp(log_sds)
-        )
+    def _moved(self, amounts: Floats) -> Proposal:
+        own, (means, log_sds, slopes, tails) = self.proposal, self._changes(amounts)
+        sd, tail = own.sd * np.exp(log_sds), np.maximum(own.tail + tails * self.tail_unit, 0)
+        return Proposal(own.bounds, own.centre + means, own.slopes + slopes, sd, tail)
 
-    def _log_weights(self, proposal: Proposal) -> Floats:
-        values, proposed = proposal.at(self.shares)
+    def _log_weights(self, amounts: Floats) -> Floats:
+        values, proposed = self._moved(amounts).at(self.shares)
         return np.fmax(self.given.log_density(values) - proposed, -1e100)
 
-    def _refine(self) -> None:
-        """Take in the quadratic that best fits the log weights (Richard and Zhang 2007).
+    def _log_weights_and_slopes(self, moves: slice) -> tuple[Floats, Floats]:
+        """At each share, (point, 1, row), and their derivatives along these moves."""
+        steps = _NUDGE * np.eye(3 * self.count + len(self.pairs))[:, moves]
+        steps = np.pad(steps, [(0, 0), (1, 0)])[..., None] + np.zeros(len(self.given.bounds))
+        logs, ahead = np.split(self._log_weights(steps), [1], axis=1)
+        return logs, (ahead - logs) / _NUDGE
 
-        Expectation propagation counts two bounds twice where they say nearly the same.
+    def _refine(self) -> None:
+        """A Gauss-Newton step towards equal weights, as by Richard and Zhang (2007).
+
+        Expectation propagation counts two bounds twice where they say nearly the same, and a
+        normal is too thin where a censored response cuts one side only.
         """
-        own, weights = self.proposal, _normalised(self.logs)
-        scores = own.scores(own.at(self.shares)[0])
-        middle = (weights * scores).sum(axis=1)
-        gaps = np.einsum("nkr,kpr->pnr", self.nth, (scores - middle[:, None])[:, :, 0])
-        fitted = _regress(np.hstack([gaps, gaps**2]), self.logs, weights)
-        slope, bend = ((self.nth * part).sum(axis=0)[:, None] for part in np.split(fitted, 2))
-        precision = 1 - 2 * (bend := np.clip(bend, -1.5, 0.3))
-        centre = own.centre + own.sd * (slope - 2 * bend * middle) / precision
-        tilted = replace(own, centre=centre, sd=own.sd / np.sqrt(precision))
-        logs = self._log_weights(tilted)
-        better = (_normalised(logs) ** 2).sum(axis=0) < (weights**2).sum(axis=0)
-        centre, sd = np.where(better, [tilted.centre, tilted.sd], [own.centre, own.sd])
-        self.proposal = replace(own, centre=centre, sd=sd)
-        self.logs = np.where(better, logs, self.logs)
+        logs, x = self._log_weights_and_slopes(slice(3 * self.count))
+        step = -_regress(x, logs, _normalised(logs))
+        trials = step / np.maximum(abs(step).max(axis=0), 1) * _LENGTHS[:, None]
+        unevenness = (_normalised(self._log_weights(trials)) ** 2).sum(axis=0)
+        best = np.nan_to_num(unevenness, nan=np.inf).argmin(axis=0)
+        self.proposal = self._moved(np.take_along_axis(trials, best[None, None], axis=1))
 
 
 def _normalised(logs: Floats) -> Floats:

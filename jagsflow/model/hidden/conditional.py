@@ -16,7 +16,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, stand_in
 from jagsflow.families.base import Values
 from jagsflow.formula.censored import CensoredColumns
 from jagsflow.model.hidden import truncated
@@ -66,12 +66,16 @@ class ResponsePart:
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """Value k is normal inside its bounds, about `centre[k] + sum(slopes[k, j] * value[j])`."""
+    """Value k is normal inside its bounds, about `centre[k] + sum(slopes[k, j] * value[j])`.
+
+    A value with one bound may have a longer tail: d sds from that bound become d + `tail` d^2.
+    """
 
     bounds: Bounds
     centre: Floats
     slopes: Floats  # 0 unless j < k
     sd: Floats
+    tail: Floats | None = None
 
     def at(self, shares: Floats) -> tuple[Floats, Floats]:
         """The values at these quantiles, and each row's log density."""
@@ -79,14 +83,13 @@ class Proposal:
         for k, (lower, upper) in enumerate(zip(self.bounds.lower, self.bounds.upper, strict=True)):
             mean = sum((self.slopes[k, j] * values[j] for j in range(k)), self.centre[k])
             value, density = truncated.quantile(shares[k], lower, upper, mean, self.sd[k])
+            if self.tail is not None:
+                gap = value - stand_in(lower, upper)
+                growth = self.tail[k] * abs(gap) / self.sd[k]
+                value, density = value + gap * growth, density - np.log1p(2 * growth)
             values.append(np.where(lower < upper, value, lower))
             total = total + np.where(lower < upper, density, 0)
         return np.array(values), total
-
-    def scores(self, values: Floats) -> Floats:
-        """Of values (variable, point, draw, row), before the cut to their bounds."""
-        means = self.centre[:, None] + (self.slopes[:, :, None] * values).sum(axis=1)
-        return (values - means) / self.sd[:, None] * self.bounds.hidden[:, None, None]
 
 
 @dataclass(frozen=True, eq=False)
