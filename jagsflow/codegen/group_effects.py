@@ -2,23 +2,28 @@
 
 from functools import partial
 
-import numpy as np
-
 from jagsflow.bugs.builder import Builder
 from jagsflow.codegen.blocking import LevelBlocks
-from jagsflow.codegen.nodes import Triangle, block_stems, total, write_precision_root
+from jagsflow.codegen.nodes import (
+    Triangle,
+    block_stems,
+    total,
+    triangle_times,
+    write_precision_root,
+)
+from jagsflow.codegen.tables import Table
 from jagsflow.codegen.whitening import ModeData
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.approximation import Approximation
 
 
 def write_group_effects(given: ModeData, blocks: list[LevelBlocks]) -> list[str]:
-    """Return the terms of the log density that no block pays for itself."""
+    """Return the costs that no block pays for itself."""
     given.bugs.add("all_moves <- c(1, shift, moves)")
-    return [_write_grouping(given, k, each) for k, each in enumerate(blocks)]
+    return [cost for k, each in enumerate(blocks) for cost in _write_grouping(given, k, each)]
 
 
-def _write_grouping(given: ModeData, k: int, blocks: LevelBlocks) -> str:
+def _write_grouping(given: ModeData, k: int, blocks: LevelBlocks) -> list[str]:
     bugs, parameters = given.bugs, given.modes[0].density.model.parameters
     stems, group, n = block_stems(parameters)[k], blocks.group, k + 1
     terms, places = range(len(stems)), parameters.blocks[k].partials
@@ -29,46 +34,39 @@ def _write_grouping(given: ModeData, k: int, blocks: LevelBlocks) -> str:
     variance = bugs.define(f"variance{n}", f"{shares} %*% squares")
     solver = _Cholesky(bugs, _precision(given, k, prior, variance), f"{n}")
 
-    span = (
-        f"[{bugs.given(f'from{n}', blocks.starts + 1)}[b]:{bugs.given(f'to{n}', blocks.stops)}[b]]"
-    )
-    effects = [
-        mean + span for mean in solver.solve(f"mean{n}", [_score(given, k, a) for a in terms])
-    ]
-    for b, places_in_z in enumerate(given.modes[0].places[k].T + 1):
-        name, first = (f"z{n}", given.modes[0].places[k].min()) if blocks.proposals else ("z", 0)
-        z = f"{name}[{bugs.given(f'place{n}_{b + 1}', places_in_z - first)}{span}]"
+    table = Table(bugs, f"levels{n}", blocks.starts, len(group.levels))
+    means = solver.solve(f"mean{n}", [_score(given, k, a) for a in terms])
+    effects, places_in_z = [*map(table.cells, means)], given.modes[0].places[k]
+    name, first = (f"z{n}", places_in_z.min()) if blocks.proposals else ("z", 0)
+    for b in terms:
+        z = table.picked(name, f"place{b + 1}", places_in_z[:, b] - first)
         widths = solver.backward(f"width{n}_{b + 1}", ["0"] * b + [f"sqrt({variance})"])
         for a, width in enumerate(widths):
-            effects[a] += f" + {width}{span} * {z}"
+            effects[a] += f" + {table.cells(width)} * {z}"
     for other, (parents, _) in given.modes[0].groups[k].block.nested.items():
-        within = bugs.given(f"within{n}_{other + 1}", parents + 1)
         for c, parent in enumerate(block_stems(parameters)[other]):
             name = f"{n}_{other + 1}_{c + 1}"
+            within = table.picked(f"{parent}_effect", f"within{other + 1}", parents)
             ties = [
                 given(f"tie{name}_{a + 1}", partial(_nested_tie, k=k, other=other, cell=(a, c)))
                 for a in terms
             ]
             for a, slope in enumerate(solver.solve(f"slope{name}", ties)):
-                effects[a] += f" - {slope}{span} * {parent}_effect[{within}{span}]"
+                effects[a] += f" - {table.cells(slope)} * {within}"
 
     own = [f"{stem}_effect" for stem in stems]
     if given.modes[0].groups[k].block.rotation is not None and len(stems) == 1:
-        rotation, own = given(f"rotation{n}", lambda m: m.groups[k].block.rotation), [f"rotated{n}"]
+        rotation = given(f"rotation{n}", lambda m: m.groups[k].block.rotation)
+        own = [f"rotated{n}"]
         bugs.add(f"{stems[0]}_effect[1:{len(group.levels)}] <- {rotation} %*% {own[0]}")
     if blocks.proposals:
         blocks.proposals.write(bugs, f"z{n}")
-    standard = [
-        " + ".join(f"{prior[a, b]} * {own[b]}{span}" for b in terms if (a, b) in prior)
-        for a in terms
-    ]
-    zero = bugs.given(f"prior_zero{n}", np.zeros(len(blocks.starts)))
-    with bugs.loop("b", len(blocks.starts)):
-        bugs.add(*(f"{node}{span} <- {text}" for node, text in zip(own, effects, strict=True)))
-        cost = " + ".join(f"inprod({each}, {each})" for each in standard)
-        bugs.add(f"{zero}[b] ~ dpois(({cost}) / 2)  # the effects' prior")
+    own = [f"{node}[{table.span}]" for node in own]
+    with table.loop():
+        bugs.add(*(f"{node} <- {text}" for node, text in zip(own, effects, strict=True)))
+        costs = table.pay_for_scores([triangle_times(prior, own, a) for a in terms])
     ratios = [f"width{n}_{a + 1}_{a + 1} * {prior[a, a]}" for a in terms]
-    return f"sum(log({' * '.join(ratios)}))"
+    return [*costs, f"-sum(log({' * '.join(ratios)}))"]
 
 
 def _score(given: ModeData, k: int, a: int) -> str:

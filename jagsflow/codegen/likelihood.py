@@ -68,11 +68,8 @@ class JointWriter(_RowWriter):
             table = Table(bugs, each.name, each.firsts, len(each.rows))
             with table.loop():
                 residuals = [self._residual(table, each.rows, k) for k in range(count)]
-                scores = [
-                    table.define(f"score{a + 1}", triangle_times(root, residuals, a))
-                    for a in range(count)
-                ]
-                costs += table.pay(f"({' + '.join(f'inprod({s}, {s})' for s in scores)}) / 2")
+                scores = [triangle_times(root, residuals, a) for a in range(count)]
+                costs += table.pay_for_scores(scores)
         return costs
 
     def _residual(self, table: Table, rows: ResidualRows, k: int) -> str:
@@ -164,7 +161,8 @@ class ResponseWriter(_RowWriter):
             values[role] = table.picked(values[role], "profile", rows.profile)
         cells = table.given("rows", np.column_stack([rows.residual, -rows.x]))
         parts = [f"{table.rows(cells)} %*% to_residual"]
-        parts += [f"{term}{self.early}" for term in self._effects(table, rows, RESPONSE)]
+        if effects := self._effects(table, rows, RESPONSE):
+            parts.append(f"({' + '.join(effects)}){self.early}")
         parts += self._censored_terms(table, self.hidden, rows) if self.hidden else []
         residual = " - ".join(parts)
         if self.family.scaled and not self.early:

@@ -75,8 +75,8 @@ class MarginalForm:
         bugs.section(f"{model.family.name.capitalize()} model, written for speed.")
         bugs.add("e <- exp(1)")
         gains = self._write_parameters(given)
-        gains += write_group_effects(given, self.levels) if self.levels else []
-        costs, latent_rows = self._write_rows(given)
+        costs = write_group_effects(given, self.levels) if self.levels else []
+        of_rows, latent_rows = self._write_rows(given)
         gains += write_priors(bugs, model.stated)
 
         bugs.section(
@@ -84,7 +84,7 @@ class MarginalForm:
         )
         values = len(density.basis.equations) * model.weights.sum() + density.edges[-1]
         ceiling = bugs.given("ceiling", _CEILING + _CEILING_A_VALUE * values)
-        cost = " - ".join([" + ".join([ceiling, *costs]), *gains])
+        cost = " - ".join([" + ".join([ceiling, *costs, *of_rows]), *gains])
         bugs.add(f"{bugs.given('zero', 0)} ~ dpois({cost})")
         limits.check_constants(sum(np.size(value) for value in bugs.data.values()))
         return bugs, MarginalStart(self, latent_rows)

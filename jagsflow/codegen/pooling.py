@@ -8,6 +8,7 @@ import numpy as np
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows
+from jagsflow.core.weights import root_weighted
 from jagsflow.families.base import Family, Values
 from jagsflow.families.counts import MOST_SUMMED
 from jagsflow.laplace.approximation import Approximation
@@ -278,40 +279,42 @@ def _pool_squares(rows: ResidualRows) -> dict[str, ResidualRows]:
     """A sum of squared residuals is that of the few rows of the QR decomposition's R."""
     if not len(rows):
         return {}
-    terms, width = rows.slopes.shape[1], rows.x.shape[1]
-    cells = np.column_stack([rows.slopes, rows.x, rows.residual]) * np.sqrt(rows.count)[:, None]
-
-    def triangles(cells: Floats, keys: np.ndarray) -> tuple[Floats, np.ndarray]:
-        """Each key's, end to end, and for every row one that it came from."""
-        first, kind = distinct_rows(keys)
-        parts = np.split(cells[np.argsort(kind, kind="stable")], np.bincount(kind).cumsum()[:-1])
-        parts = [np.linalg.qr(part, mode="r") if len(part) > 1 else part for part in parts]
-        return np.vstack(parts), first.repeat([len(part) for part in parts])
+    # Blocks with the same slopes share a column, and so need only one row of a triangle.
+    same = (rows.slopes.T[:, None] == rows.slopes.T).all(axis=-1) & rows.slopes.any(axis=0)
+    used = same.diagonal() & ~np.tril(same, -1).any(axis=1)
+    terms, width = used.sum(), rows.x.shape[1]
 
     def table(cells: Floats, like: ResidualRows) -> ResidualRows:
         slopes, x, residual = np.hsplit(cells, [terms, terms + width])
-        residual, codes = residual.reshape(like.residual.shape), like.codes * slopes.any()
+        own = {"slopes": slopes @ same[used], "x": x, "codes": like.codes * slopes.any()}
         return replace(
-            like, residual=residual, x=x, codes=codes, slopes=slopes, count=np.ones(len(x))
+            like, residual=residual.reshape(like.residual.shape), count=np.ones(len(x)), **own
         )
 
-    # Blocks with the same slopes share a column, and then need no row of the triangle each.
-    distinct, column = np.unique(cells[:, :terms], axis=1, return_inverse=True)
-    used = np.flatnonzero(distinct.any(axis=0))
-    cells, source = triangles(
-        np.hstack([distinct[:, used], cells[:, terms:]]),
-        np.column_stack([rows.codes, rows.profile]),
+    cells = root_weighted(
+        np.column_stack([rows.slopes[:, used], rows.x, rows.residual]), rows.count
     )
-    slopes, cells = np.zeros((len(cells), distinct.shape[1])), np.hsplit(cells, [len(used)])
-    slopes[:, used] = cells[0]
+    cells, source = _triangles(cells, np.column_stack([rows.codes, rows.profile]))
     # Only a triangle's first rows involve its groups' effects. The rest pool across groups.
-    own, tables = slopes.any(axis=1), {}
+    own, tables = cells[:, :terms].any(axis=1), {}
     if own.any():
-        tables["between"] = table(np.hstack([slopes[:, column], cells[1]])[own], rows[source[own]])
+        tables["between"] = table(cells[own], rows[source[own]])
     if not own.all():
-        rest, first = triangles(cells[1][~own], rows.profile[source[~own], None])
+        rest, first = _triangles(cells[~own, terms:], rows.profile[source[~own], None])
         tables["exact"] = table(np.pad(rest, [(0, 0), (terms, 0)]), rows[source[~own][first]])
     return tables
+
+
+def _triangles(cells: Floats, keys: np.ndarray) -> tuple[Floats, np.ndarray]:
+    """The R of each key's rows, end to end, and for each of their rows one that it came from."""
+    kind = distinct_rows(keys)[1]
+    order, sizes, parts, sources = np.argsort(kind, kind="stable"), np.bincount(kind), [], []
+    for size in np.unique(sizes):  # those of one size at once
+        places = order[sizes[kind[order]] == size].reshape(-1, size)
+        triangles = np.linalg.qr(cells[places], mode="r")
+        parts.append(triangles.reshape(-1, cells.shape[1]))
+        sources.append(places[:, 0].repeat(triangles.shape[1]))
+    return np.vstack(parts), np.concatenate(sources)
 
 
 def _merged(rows: ResidualRows) -> ResidualRows:

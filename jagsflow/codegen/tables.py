@@ -67,6 +67,11 @@ class Table:
         self.bugs.add(f"{self.given('zero', 0 * self.firsts)}[j] ~ dpois({mean})")
         return []
 
+    def pay_for_scores(self, scores: list[str]) -> list[str]:
+        """The same for the density of these independent standard normals."""
+        nodes = [self.define(f"score{a}", text) for a, text in enumerate(scores, start=1)]
+        return self.pay(f"({' + '.join(f'inprod({node}, {node})' for node in nodes)}) / 2")
+
 
 def effect_terms(table: Table, stems: list[str], codes: np.ndarray, slopes: Floats) -> list[str]:
     """What a Gaussian block's effects add to the rows, term by term. `slopes` is (row, term)."""

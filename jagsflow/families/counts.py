@@ -103,7 +103,8 @@ class NegativeBinomial(_Counts):
     marginal = _marginal(
         # Several times as fast as logdensity.negbin. A count of 0 never rounds below 0.
         exact=f"({_SIZE} + {{t}}) * log(1 + {_ODDS}) - {{t}} * {{eta}} + {{by_count}}",
-        by_count=f"loggam({_SIZE}) - loggam({{t}} + {_SIZE}) + logfact({{t}}) + {{t}} * log({_SIZE})",
+        by_count=f"loggam({_SIZE}) - loggam({{t}} + {_SIZE}) + logfact({{t}})"
+        f" + {{t}} * log({_SIZE})",
         below=f"pbeta({_SIZE} / ({_SIZE} + {_MEAN}), {_SIZE}, {{t}} + 1)",
         above=f"pbeta({_MEAN} / ({_SIZE} + {_MEAN}), {{t}} + 1, {_SIZE})",
     )

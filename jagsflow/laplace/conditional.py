@@ -58,13 +58,6 @@ class EffectsSolver:
         shape = density.edges[-1], len(density.basis.equations) * rows
         self._gather = csr_array(cells, shape=shape)
 
-    def recentred(self, mode: ConditionalMode) -> ConditionalMode:
-        """The same mode, once any hidden values' quadrature is laid there."""
-        if not self.density.has_hidden:
-            return mode
-        self.density = self.density.near(mode.theta, mode.effects)
-        return self.mode(mode.theta, mode.effects)
-
     def mode(self, theta: Floats, effects: Floats) -> ConditionalMode:
         return self.modes(theta[None], effects[None])[0]
 

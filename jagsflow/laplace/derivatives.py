@@ -104,7 +104,7 @@ def _add_covariance(
     scores: Floats,
     bend: Floats,
 ) -> None:
-    """Add the terms of the joint normal's sds and correlations to `scores` and `bend`, at one point.
+    """At one point, add the joint normal's sds and correlations to `scores` and `bend`.
 
     With the precision's root R, a row's log density is sum(log(diag(R))) - |R residuals|^2 / 2. The
     bend is that in the cells of R, turned by their Jacobian, which is exact at a maximum.

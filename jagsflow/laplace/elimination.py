@@ -19,6 +19,7 @@ from jagsflow.model.terms.groups import GroupEffects
 # Past these, crossed groupings are taken to be independent, which only slows the chains.
 _MOST_CROSSED_EFFECTS = 300
 _MOST_TIES = 300_000
+_MOST_DENSE = 200  # effects. With so few, sparse arrays spend their time on checks
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,41 +54,44 @@ def eliminate(
     """For each block, with the rotations of `like` if that is given."""
     from scipy.sparse import bsr_array, csr_array
 
-    groups, edges, found, rotated = density.groups, density.edges, {}, set[int]()
-    matrix, order = mode.information(), fine_to_coarse(blocks := density.basis.blocks)
-    places = density.split(np.arange(edges[-1]))
+    groups, edges, blocks = density.groups, density.edges, density.basis.blocks
+    places, order = density.split(np.arange(edges[-1])), fine_to_coarse(blocks)
+    stored = _dense if edges[-1] <= _MOST_DENSE else csr_array
+    matrix, found, rotated = stored(mode.information()), {}, set[int]()
     for k in order:
         (levels, terms), rotation = places[k].shape, None
-        rows = matrix[edges[k] : edges[k + 1]]
+        rows, local = matrix[edges[k] : edges[k + 1]], places[k] - edges[k]
         own = rows[:, edges[k] : edges[k + 1]]
         if k in rotated:
-            rotation = np.linalg.eigh(own.toarray())[1] if terms == 1 else np.eye(levels)
+            rotation = np.linalg.eigh(_dense(own))[1] if terms == 1 else np.eye(levels)
             rotation = like[k].rotation if like else rotation
             if terms == 1 and rotation is not None:
-                rows, own = csr_array(rotation.T @ rows), csr_array(rotation.T @ (own @ rotation))
-        local = places[k] - edges[k]
-        own_block = found[k] = BlockInformation(_positive(_cells(own, local, local)), rotation)
+                rows, own = stored(rotation.T @ rows), rotation.T @ (own @ rotation)
+        block = found[k] = BlockInformation(_positive(_cells(own, local, local)), rotation)
         kept = np.zeros(edges[-1])
         for other in order[order.index(k) + 1 :]:
             parent, size = _parents(groups[k], groups[other]), places[other].size
             if parent is not None and rotation is None:
-                own_block.nested[other] = parent, _cells(rows, local, places[other][parent])
+                block.nested[other] = parent, _cells(rows, local, places[other][parent])
             elif blocks[k].of_response != blocks[other].of_response:
                 continue  # only hidden values tie them
             elif size <= _MOST_CROSSED_EFFECTS and size * local.size <= _MOST_TIES:
-                ties = rows[:, edges[other] : edges[other + 1]].toarray()
-                own_block.crossed[other] = ties.reshape(levels, terms, size)
+                ties = _dense(rows[:, edges[other] : edges[other + 1]])
+                block.crossed[other] = ties.reshape(levels, terms, size)
                 rotated.add(other)
             else:
                 continue
             kept[places[other]] = 1
         if kept.any():
-            root = density.precision_root(mode.theta, k)
-            inverses = np.linalg.inv(own_block.information + root.T @ root)
-            ties = csr_array(rows * kept)
-            inverse = bsr_array((inverses, range(levels), range(levels + 1)))
-            matrix = matrix - ties.T @ inverse @ ties
+            root, ties = density.precision_root(mode.theta, k), stored(rows * kept)
+            inverses = np.linalg.inv(block.information + root.T @ root)
+            inverse = bsr_array((inverses, np.arange(levels), np.arange(levels + 1)))
+            matrix = matrix - ties.T @ (inverse @ ties)
     return [found[k] for k in sorted(found)]
+
+
+def _dense(matrix: Any) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def _parents(fine: Grouping, coarse: Grouping) -> np.ndarray | None:
@@ -98,7 +102,7 @@ def _parents(fine: Grouping, coarse: Grouping) -> np.ndarray | None:
 
 
 def _cells(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> Floats:
-    """For each level, the block of a sparse matrix at its `rows` and `columns`."""
+    """For each level, the block of the matrix at its `rows` and `columns`."""
     at = np.broadcast_arrays(rows[:, :, None], columns[:, None, :])
     return matrix[at[0].ravel(), at[1].ravel()].reshape(at[0].shape)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.conditional import ConditionalMode, EffectsSolver
+from jagsflow.laplace.density import LogPosterior
 from jagsflow.laplace.mode import positive_inverse
 
 _MAX_ROUNDS = 25
@@ -20,6 +21,7 @@ _FIRST_STENCIL, WIDEST_STENCIL, _LONGEST_STEP = 0.2, 0.7, 1.5
 _LEAST_BEND = 0.05  # so that a level stretch gives a step, and not a leap
 _ARRIVED = 0.15  # the squared length of a Newton step, in sds
 _MOST_CORRELATION = 0.97
+_LOWER_SDS = np.linspace(0, -5, 26)  # changes in their logs
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,25 +30,28 @@ class Stencil:
 
     centre: ConditionalMode
     steps: Floats
-    ahead: list[ConditionalMode]
-    behind: list[ConditionalMode]
+    ahead: tuple[ConditionalMode, ...]
+    behind: tuple[ConditionalMode, ...]
 
     @classmethod
     def around(
         cls, solver: EffectsSolver, centre: ConditionalMode, steps: Floats, slopes: Floats | None
     ) -> "Stencil":
-        """A step that leaves the priors' support is shortened."""
+        """The centre is found again too. A step that leaves the priors' support is shortened."""
         steps, axes, failed = steps.copy(), np.eye(len(steps)), np.arange(len(steps))
-        ahead, behind = [centre] * len(steps), [centre] * len(steps)
+        sides = {}
         for _ in range(_HALVINGS):
             moves = steps[failed, None] * axes[failed]
-            found = _moved(solver, centre, np.vstack([moves, -moves]), slopes)
+            centre, *found = _moved(solver, centre, np.vstack([0 * steps, moves, -moves]), slopes)
             for k, up, down in zip(failed, found, found[len(failed) :], strict=False):
                 if np.isfinite(up.log_mass + down.log_mass):
-                    ahead[k], behind[k] = up, down
-            if not len(failed := np.flatnonzero([each is centre for each in ahead])):
+                    sides[k] = up, down
+            if not len(failed := np.setdiff1d(failed, [*sides])):
                 break
             steps[failed] /= 2
+        ahead, behind = zip(
+            *(sides.get(k, (centre, centre)) for k in range(len(steps))), strict=True
+        )
         return cls(centre, steps, ahead, behind)
 
     @property
@@ -64,11 +69,13 @@ def marginal_mode(solver: EffectsSolver, theta: Floats) -> tuple[Stencil, Floats
     centre = solver.mode(theta, np.zeros(solver.density.edges[-1]))
     if not np.isfinite(centre.log_mass):
         return None
+    narrower = solver.mode(_with_likely_sds(solver.density, centre), centre.effects)
+    centre = max(centre, narrower, key=lambda mode: mode.log_mass)
     steps, slopes = np.full(len(theta) - solver.density.basis.width, _FIRST_STENCIL), None
     for _ in range(_MAX_ROUNDS):
-        centre = solver.recentred(centre)
+        solver.density = solver.density.near(centre.theta, centre.effects)
         stencil = Stencil.around(solver, centre, steps, slopes)
-        slopes = stencil.slopes
+        centre, slopes = stencil.centre, stencil.slopes
         gradient, bend = _derivatives(solver, stencil, slopes)
         covariance = positive_inverse(bend + _LEAST_BEND * np.eye(len(steps)))
         step = covariance @ gradient
@@ -86,6 +93,22 @@ def marginal_mode(solver: EffectsSolver, theta: Floats) -> tuple[Stencil, Floats
             if suits:
                 break
     return stencil, covariance
+
+
+def _with_likely_sds(density: LogPosterior, mode: ConditionalMode) -> Floats:
+    """Theta with each sd lowered to its best, were each effect one normal observation of its own.
+
+    Newton's method creeps down to a small sd, as the density is nearly straight in its log.
+    """
+    theta, information = mode.theta.copy(), mode.information().diagonal()[:, None]
+    sds = [np.tile(block.sds, len(block.group.levels)) for block in density.basis.blocks]
+    places = np.concatenate(sds)
+    tried = np.exp(2 * (theta[places, None] + _LOWER_SDS))
+    scores = mode.effects[:, None] * (information + 1 / tried[:, :1])
+    logs = (scores**2 / (information + 1 / tried) - np.log1p(information * tried)) / 2
+    for place in np.unique(places):
+        theta[place] += _LOWER_SDS[(logs[places == place].sum(axis=0) + _LOWER_SDS).argmax()]
+    return density.inside(theta)
 
 
 def _derivatives(solver: EffectsSolver, stencil: Stencil, slopes: Floats) -> tuple[Floats, Floats]:
@@ -109,7 +132,7 @@ def _derivatives(solver: EffectsSolver, stencil: Stencil, slopes: Floats) -> tup
 def _moved(
     solver: EffectsSolver, start: ConditionalMode, moves: Floats, slopes: Floats | None
 ) -> list[ConditionalMode]:
-    """At each row of changes in the hyperparameters. The `slopes` give a guess, if that is usable."""
+    """At each row of changes in the hyperparameters. The `slopes` may give a better start."""
     width = len(start.covariance)
     theta = start.theta + np.pad(moves, [(0, 0), (width, 0)])
     effects = np.tile(start.effects, (len(moves), 1))
