@@ -42,11 +42,19 @@ class Sample:
         each = [np.full(len(p), 1 / len(p)) if p.weights is None else p.weights for p in self.parts]
         return [share * own for share, own in zip(self.shares, each, strict=True)]
 
+    def weights_among(self, known: np.ndarray) -> Floats | None:
+        """Of some of the draws, such that each family keeps its share."""
+        if known.all():
+            return self.weights
+        each = np.split(known, np.cumsum([len(part) for part in self.parts])[:-1])
+        pairs = zip(self.part_weights, each, strict=True)
+        return np.concatenate([own[kept] * own.sum() / own[kept].sum() for own, kept in pairs])
+
     def evaluate(
         self, subset: Subset, quantities: Sequence[Quantity], paired: bool = False
     ) -> Floats:
         """(quantity, draw). Fitted rows, which are asked of twice, remember theirs."""
-        known = {} if subset.description else subset.memo.setdefault(self, {})
+        known = {} if subset.description else subset.memo.setdefault((self, subset.label), {})
         if new := [each for each in quantities if each.name not in known]:
             values = [subset.distribution(part, paired) for part in self.parts]
             known |= {q.name: np.concatenate([q.of(each) for each in values]) for q in new}

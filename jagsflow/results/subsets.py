@@ -33,7 +33,7 @@ class Subset:
     `fitted` holds the positions of the fitted rows that it describes, if any. `known` has the
     fitted level of each grouping that it names. No two subsets share a `label`, which for a given
     row may be the user's own. `description` then says what its predictors are. `memo` keeps work
-    for the length of one question, and given rows share one.
+    for the length of one question, whose subsets share one.
     """
 
     label: Any
@@ -163,9 +163,11 @@ def fitted_sides(spec: Specification) -> np.ndarray:
 def _fitted_subsets(spec: Specification) -> list[Subset]:
     """Each keeps its own rows' other predictors, and is averaged over the population of groups."""
     sides, every, found = fitted_sides(spec), spec.layout.rows, []
+    memo: dict[Any, Any] = {}
     for label, at in level_rows(spec).items():
         rows = every if label == OVERALL else every[at]
-        found.append(Subset(label, rows, at, *weighted_mean(sides[at], spec.weights[at])))
+        below, above = weighted_mean(sides[at], spec.weights[at])
+        found.append(Subset(label, rows, at, below, above, memo=memo))
     return found
 
 

@@ -1,5 +1,6 @@
 import json
 import pickle
+from inspect import signature
 
 import arviz as az
 import numpy as np
@@ -67,3 +68,11 @@ def test_a_program_can_monitor_its_latent_values():
     assert set(fit.idata.observed_data) == {"x", "isAboveLOD"}
     with pytest.raises(jf.ModelError, match="needs a fit from a formula"):
         fit.predict()
+
+
+def test_help_shows_the_shared_options_with_their_defaults():
+    shown = {name: each.default for name, each in signature(jf.fit_each).parameters.items()}
+    assert {"spread": "auto", "chains": 4, "seed": None, "level": 0.95}.items() <= shown.items()
+    assert signature(jf.mle).parameters["spread"].default == "~ 1"
+    with pytest.raises(jf.ModelError, match="no option 'chain'. Did you mean 'chains'"):
+        jf.fit("y ~ 1", {"y": [1, 2, 3]}, chain=2)

@@ -85,3 +85,15 @@ def test_exposure_between_workers_with_a_censored_predictor():
     between, within = (fit.run.posterior[name].pooled ** 2 for name in ("sd_worker", "sigma"))
     rho = np.median(between / (between + within))
     assert fit.exposure(10).loc["rho", "estimate"] == pytest.approx(rho)
+
+
+def test_scores_of_a_long_fit_come_from_thinned_draws():
+    y = stats.norm.ppf((np.arange(300) + 0.5) / 300)
+    fit = jf.fit("y ~ 1", {"y": y}, "normal", seed=1, draws=5000)
+    mu, sigma = (fit.run.posterior[name].pooled[:, None] for name in ("mu", "sigma"))
+    deviance, loo = -2 * stats.norm.logpdf(y, mu, sigma).sum(axis=1), fit.loo()
+    assert 1600 <= loo.n_samples < len(deviance)
+    error = 4 * deviance.std() / np.sqrt(loo.n_samples)
+    assert fit.dic()["deviance"] == pytest.approx(deviance.mean(), abs=error)
+    # With so many rows, leaving one out costs the deviance as much as there are parameters.
+    assert -2 * loo.elpd == pytest.approx(deviance.mean() + 2, abs=2 * error)

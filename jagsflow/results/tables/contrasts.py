@@ -33,9 +33,8 @@ def contrasts(fit: Inference, factor: str, quantity: str = "median", level: floa
         for a, b in (values[[*pair]] for pair in pairs):
             with np.errstate(all="ignore"):  # two zeros, or two infinite means, do not differ
                 gap = np.where(a == b, 0, link.apply(a) - link.apply(b))
-            known, weights = ~np.isnan(a) & ~np.isnan(b), sample.weights
-            weights = None if weights is None else weights[known] / weights[known].sum()
-            found.append(summarise(gap[None, known], weights, level, 0.0))
+            known = ~np.isnan(a) & ~np.isnan(b)
+            found.append(summarise(gap[None, known], sample.weights_among(known), level, 0.0))
         return np.vstack(found)
 
     values = rows(fit.sample)

@@ -20,7 +20,7 @@ from jagsflow.results.subsets import NewRows, fitted_sides
 _COLUMNS = ["median", "median_lower", "median_upper", "lower", "upper"]
 _SLIGHT_DOUBT = 0.12  # in spreads
 _MOST_DRAWS = 8000  # a median's limits then have a simulation error of 0.03 sd
-_MOST_WORK = 100_000  # rows times draws, past which the ends come from strata of the draws
+_MOST_WORK = 100_000  # rows times draws, past which figures come from strata of the draws
 _FEWEST_STRATA = 400  # worth several thousand draws taken at random
 
 
@@ -75,11 +75,13 @@ def _intervals(draws: Draws, rows: Encoded, seed: int, level: float) -> Floats:
         for block in draws.blocks(np.arange(len(first))):
             p = draws.values(rows[first[block]], seed, jointly=False)
             p = {role: value.T for role, value in p.items()}
-            values[block, :3] = quantiles(_medians(family, p), [0.5, *ends], draws.weights)
+            values[block, :3] = _medians(draws, p, count, [0.5, *ends])
             if draws.weights is None and (points := _sigma_points(family, p)):
                 slight.append((block, points))
             else:
-                values[block, 3:] = np.transpose([_end(s, draws, p, count) for s in ends])
+                # Where each row's CDF, averaged over draws, reaches a share. Simulating is noisier.
+                found = [mixture_quantile(s, family, *_in_strata(s, draws, p, count)) for s in ends]
+                values[block, 3:] = np.transpose(found)
         if slight:
             block = np.concatenate([rows for rows, _ in slight])
             p = {role: np.vstack([points[role] for _, points in slight]) for role in slight[0][1]}
@@ -88,29 +90,25 @@ def _intervals(draws: Draws, rows: Encoded, seed: int, level: float) -> Floats:
     return family.support.from_working(values[kinds])
 
 
-def _medians(family: Family, p: Values) -> Floats:
-    """(row, draw). A count's is found sooner from a guess than by its family's bisection."""
-    if not family.support.discrete:
-        return np.ascontiguousarray(family.quantile(0.5, p))
-    shape = p["eta"].shape
-    flat = {role: np.broadcast_to(value, shape).reshape(-1, 1) for role, value in p.items()}
-    return mixture_quantile(0.5, family, flat, np.ones(1)).reshape(shape)
+def _medians(draws: Draws, p: Values, count: int, shares: list[float]) -> Floats:
+    """These quantiles of each row's median. A count's is a search, so strata serve for those."""
+    if not (family := draws.spec.family).support.discrete:
+        return quantiles(np.ascontiguousarray(family.quantile(0.5, p)), shares, draws.weights)
+    p, weights = _in_strata(0.5, draws, p, count)
+    flat = {role: value.reshape(-1, 1) for role, value in p.items()}
+    medians = mixture_quantile(0.5, family, flat, np.ones(1)).reshape(p["eta"].shape)
+    return quantiles(medians, shares, weights)
 
 
-def _end(share: float, draws: Draws, p: Values, count: int) -> Floats:
-    """Where each row's CDF, averaged over draws, reaches a share. Simulating is noisier.
-
-    Over `count` draws are put in strata by a rough quantile of their own, and one stands for each.
-    """
+def _in_strata(share: float, draws: Draws, p: Values, count: int) -> tuple[Values, Floats]:
+    """For each row, at most `count` weighted draws, spread by a rough quantile of their own."""
     p = {role: np.broadcast_to(value, p["eta"].shape) for role, value in p.items()}
-    weights = np.full(len(draws), 1 / len(draws)) if draws.weights is None else draws.weights
-    if draws.weights is None and count < len(draws):
-        middles, sizes = strata(len(draws), count)
-        present = np.maximum((share - p.get("zero", 0)) / (1 - p.get("zero", 0)), 1e-9)
-        chosen = np.argsort(p["eta"] + ndtri(present) * p.get("spread", 1))[:, middles]
-        p = {role: np.take_along_axis(value, chosen, 1) for role, value in p.items()}
-        weights = sizes / len(draws)
-    return mixture_quantile(share, draws.spec.family, p, weights)
+    if draws.weights is not None or count >= len(draws):
+        return p, np.full(len(draws), 1 / len(draws)) if draws.weights is None else draws.weights
+    middles, sizes = strata(len(draws), count)
+    present = np.maximum((share - p.get("zero", 0)) / (1 - p.get("zero", 0)), 1e-9)
+    chosen = np.argsort(p["eta"] + ndtri(present) * p.get("spread", 1))[:, middles]
+    return {k: np.take_along_axis(value, chosen, 1) for k, value in p.items()}, sizes / len(draws)
 
 
 def _sigma_points(family: Family, p: Values) -> Values | None:
