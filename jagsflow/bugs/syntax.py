@@ -204,9 +204,6 @@ class _Builder(Transformer):
     def number(self, text: Token) -> float:
         return float(text)
 
-    def index(self, value: Expression | None) -> Expression | None:
-        return value
-
     def arguments(self, *items: Any) -> tuple[Any, ...]:
         return items
 

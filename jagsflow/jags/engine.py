@@ -14,6 +14,9 @@ from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.jags import library
 from jagsflow.jags.library import JagsError, bindings, jags_errors, process_lock
 
+type Monitors = Mapping[str, Sequence[str]]  # variables, by kind of monitor
+type Tick = Callable[[int], object] | None  # is told the iterations of each chunk
+
 _NA = -sys.float_info.max * (1 - 1e-15)  # JAGS's own code for a missing value
 _CHUNK_SECONDS = 0.1  # between chances for Ctrl-C and the progress bar
 
@@ -73,7 +76,7 @@ class Engine:
             if any(on and name.startswith("glm::") for name, on in samplers.items()):
                 self._update_lock = process_lock  # all glm samplers share one workspace
 
-    def update(self, iterations: int, after_chunk: Callable[[int], object] | None = None) -> None:
+    def update(self, iterations: int, after_chunk: Tick = None) -> None:
         """Advance every chain, in chunks short enough for Ctrl-C. Chunks never change the draws."""
         while iterations > 0:
             step = min(self._chunk, iterations)
@@ -87,22 +90,13 @@ class Engine:
                 after_chunk(step)
 
     def sample(
-        self,
-        names: Sequence[str],
-        iterations: int,
-        thin: int = 1,
-        kind: str = "trace",
-        after_chunk: Callable[[int], object] | None = None,
+        self, names: Sequence[str], iterations: int, thin: int = 1, after_chunk: Tick = None
     ) -> dict[str, Floats]:
         """Update while monitoring whole variables. A trace has shape (*dims, draw, chain)."""
-        return self.record({kind: names}, iterations, thin, after_chunk)[kind]
+        return self.record({"trace": names}, iterations, thin, after_chunk)["trace"]
 
     def record(
-        self,
-        monitors: Mapping[str, Sequence[str]],
-        iterations: int,
-        thin: int = 1,
-        after_chunk: Callable[[int], object] | None = None,
+        self, monitors: Monitors, iterations: int, thin: int = 1, after_chunk: Tick = None
     ) -> dict[str, dict[str, Floats]]:
         """`sample` with several kinds of monitor at once: names by kind in, values by kind out."""
         with self._lock:

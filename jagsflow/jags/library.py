@@ -35,11 +35,6 @@ def available_modules() -> list[str]:
     return sorted(path.stem for path in _modules_folder().glob("*.so"))
 
 
-def loaded_modules() -> list[str]:
-    """Those that the process has loaded, whether or not their samplers are on."""
-    return bindings().Console.listModules()
-
-
 def load_module(name: str) -> None:
     """Load a JAGS module for the whole process."""
     if name not in available_modules():
@@ -53,7 +48,7 @@ def unload_module(name: str) -> None:
     if name in BASE_MODULES:
         raise ModelError(f"Every model needs {name}. Switch off one of its factories instead.")
     with process_lock, jags_errors():
-        if name in loaded_modules():
+        if name in bindings().Console.listModules():
             bindings().Console.unloadModule(name)
 
 

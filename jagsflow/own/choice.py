@@ -74,7 +74,7 @@ class _Choice:
             name for name in graph.names(graph.defined & ~graph.fixed) if name in source.monitors
         ]
         self.overhead = KEPT_DRAW * sum(graph.cells[name].size for name in self.judged)
-        self.judged = self.judged or graph.names(self.factors.parameters)
+        self.judged = self.judged or self.factors.parameter_names
         self.parameters: list[str] = []
         self.rivals: list[FormPilot] = []  # as written, and with glm
         self.survey: Survey | None = None
@@ -92,7 +92,7 @@ class _Choice:
             marginal = ModelMarginal(target := Target(self.factors))
             if len(marginal.local) > MOST_EFFECTS:
                 raise Unresolved("its parameters do not suit a block update")
-            check_writable(term for term, _ in target.density.terms)
+            check_writable(self.graph, (term for term, _ in target.density.terms))
             annotated = AnnotatedModel(self.written.code, target)
         except FAILURES as failure:
             reason = _reason(failure)

@@ -16,6 +16,10 @@ from jagsflow.jags.library import JagsError
 
 _NAME = r"(?P<name>[A-Za-z][\w.]*)"
 _NODE = rf"Error in node (?P<node>{_NAME}\S*)\s+"
+_KNOWN = {
+    "distribution": {*DISTRIBUTIONS, *ALIASES, *CONSTRAINTS, *SHAPED_LIKE_FIRST_ARGUMENT},
+    "function": {each for each in FUNCTIONS if each[0].isalpha()},
+}
 
 # The first pattern found in JAGS's text wins. Its groups, and the hints below, fill the message.
 _MEANINGS = {
@@ -44,11 +48,8 @@ _MEANINGS = {
         "{node} is defined more than once. Inside a loop, index it by the loop's counter; "
         "otherwise move it out of the loop or remove one definition."
     ),
-    r"Unknown distribution: (?P<text>\S+)": (
-        "JAGS has no distribution {text}, or its module is not loaded. {near_distribution}"
-    ),
-    r"Unknown function: (?P<text>\S+)": (
-        "JAGS has no function {text}, or its module is not loaded. {near_function}"
+    r"Unknown (?P<kind>distribution|function): (?P<text>\S+)": (
+        "JAGS has no {kind} {text}, or its module is not loaded. {near}"
     ),
     r"Incorrect number of (parameters|arguments) in (distribution|function) (?P<text>\S+)": (
         "{text} has the wrong number of arguments. JAGS has no default arguments: give them all, "
@@ -66,12 +67,9 @@ _MEANINGS = {
         "{name} depends on itself. A relation is a definition and not an assignment: give the new "
         "value a name of its own."
     ),
-    r"Failed check for discrete-valued parameters in (function|distribution) (?P<text>\S+)": (
-        "An argument of '{text}' must be a whole number, as loop bounds and binomial sizes must. "
-        "Correct the data, or wrap the argument in round()."
-    ),
-    r"Index expression evaluates to non-integer": (
-        "An index is not a whole number. Correct the data, or wrap the index in round()."
+    r"discrete-valued parameters in \w+ (?P<text>\S+)|Index expression evaluates to non-integer": (
+        "An index, a loop's bound or a binomial's size must be a whole number. Correct the data, "
+        "or wrap it in round()."
     ),
     rf"{_NODE}(Node inconsistent with parents|Current value is inconsistent with data)": (
         "{node} has probability zero at the current values. Either the data are impossible under "
@@ -84,13 +82,9 @@ _MEANINGS = {
         "values of the nodes on its right-hand side. A monitored node must be valid at every draw, "
         "so guard its argument, as in log(max(x, 0))."
     ),
-    rf"{_NODE}Cannot overwrite value of observed node": (
-        "{node} has an initial value, but is observed. Set the initial value to NA wherever the "
-        "data have a value."
-    ),
-    rf"{_NODE}Cannot set value of non-variable node": (
-        "{node} has an initial value, but is computed or constant. Give initial values only to "
-        "nodes defined with ~."
+    rf"{_NODE}Cannot (overwrite value of observed|set value of non-variable) node": (
+        "{node} has an initial value, but is observed or computed. Give initial values only to "
+        "nodes defined with ~, with NA wherever the data have a value."
     ),
     rf"{_NODE}Invalid vector (parameter|argument)": (
         "{node} is an array where one number is needed. Add the missing index, as in {name}[i]."
@@ -115,7 +109,8 @@ _MEANINGS = {
         "The random number generator is missing or unknown. Set .RNG.name to one such as "
         "'base::Mersenne-Twister'."
     ),
-    rf"Variable {_NAME} not found": "The model has no {name} to monitor. {near_variable}",
+    rf"Variable {_NAME} not found": "The model has no {name} to monitor. {near}",
+    "": "JAGS could not run the model.",
 }
 
 
@@ -129,17 +124,16 @@ def explained(code: str, data: Mapping[str, Any] | None = None) -> Iterator[None
 
 
 def _explain(text: str, code: str, data: Mapping[str, Any]) -> str:
-    meaning, found = "JAGS could not run the model.", {}
-    for pattern, template in _MEANINGS.items():
-        if match := re.search(pattern, text):
-            meaning, found = template, match.groupdict()
-            break
+    match, meaning = next(
+        (m, _MEANINGS[each]) for each in _MEANINGS if (m := re.search(each, text))
+    )
+    found = match.groupdict()
     name, word = found.get("name") or "", found.get("text") or ""
     number = _line_number(text, code, name, word)
     lines = code.split("\n")
     line = lines[min(number, len(lines)) - 1].strip() if number else ""
     quoted = f"\nLine {number}: {line}" if line else ""
-    message = meaning.format_map(found | _hints(name, word, line, code, data))
+    message = meaning.format_map(found | _hints(found, line, code, data))
     return f"{message.strip()}{quoted}\nJAGS said:\n{indent(text, '  ')}"
 
 
@@ -165,17 +159,13 @@ def _relations(code: str) -> tuple[Relation, ...]:
     return syntax.relations if (syntax := parse(code)) else ()
 
 
-def _hints(name: str, word: str, line: str, code: str, data: Mapping[str, Any]) -> dict[str, str]:
-    syntax = parse(code)
-    variables = sorted(syntax.variables) if syntax else []
-    unused = [other for other in data if other not in variables]
-    distributions = sorted({*DISTRIBUTIONS, *ALIASES, *CONSTRAINTS, *SHAPED_LIKE_FIRST_ARGUMENT})
+def _hints(found: dict[str, Any], line: str, code: str, data: Mapping[str, Any]) -> dict[str, str]:
+    name, word, syntax = found.get("name") or "", found.get("text") or "", parse(code)
+    known = sorted(_KNOWN.get(found.get("kind", "")) or (syntax.variables if syntax else ()))
     return {
         "size": f" (its shape in the data is {np.shape(data[name])})" if name in data else "",
-        "unknown": _unknown_hint(name, code, unused),
-        "near_variable": suggest(name, variables) if variables else "",
-        "near_distribution": suggest(word, distributions),
-        "near_function": suggest(word, [each for each in FUNCTIONS if each[0].isalpha()]),
+        "unknown": _unknown_hint(name, code, [other for other in data if other not in known]),
+        "near": suggest(word or name, known) if known else "",
         "syntax": _syntax_hint(word, line),
     }
 

@@ -29,7 +29,7 @@ class OwnModel:
         if not isinstance(data, Mapping | pd.DataFrame | None):
             raise DataError(
                 f"data must be a dict or a DataFrame, not {type(data).__name__}. "
-                "Read a file with read_data or read_table first."
+                "Read a file first, with read_data, read_table or rjags.read_jagsdata."
             )
         self.code, self.syntax = code, parse(code)
         self.data: dict[str, Floats] = {}

@@ -79,14 +79,13 @@ class OwnSource(Source):
         rows = likelihood(self.model.known_factors())
         if not rows.terms:
             raise ModelError("The model observes nothing, so it has no likelihood. Give it data.")
-        traces = self._traces(rows.replay.nodes, posterior, states)
+        traces = as_traces(self.with_parameters(posterior, states))
         return Pointwise(*rows.rows, rows.blocks(rows.replay.draws(traces)))
 
     def log_prior(self, posterior: Posterior, states: Sequence[State]) -> dict[str, Floats]:
         """A variable's cells are added up. Those whose prior has parameters are left out."""
         priors = top_level_priors(self.model.known_factors())
-        nodes = sorted({name for prior in priors.values() for name in prior.replay.nodes})
-        traces = self._traces(nodes, posterior, states)
+        traces = as_traces(self.with_parameters(posterior, states))
         return {
             name: prior.total(prior.replay.draws(traces)).reshape(len(states), -1)
             for name, prior in priors.items()
@@ -94,14 +93,27 @@ class OwnSource(Source):
 
     def has_parameters(self, posterior: Posterior) -> bool:
         """Whether every parameter was monitored whole."""
-        return self._holds(posterior, self._parameters)
+        factors = self.model.known_factors()
+
+        def is_whole(name: str) -> bool:
+            draw, free = posterior[name].values[0, 0], factors.graph.free[factors.graph.cells[name]]
+            return draw.size == free.size and not np.isnan(draw.ravel()[free.ravel()]).any()
+
+        return all(name in posterior and is_whole(name) for name in factors.parameter_names)
 
     def with_parameters(self, posterior: Posterior, states: Sequence[State]) -> Posterior:
-        """The same draws if so, and otherwise as many new ones with the parameters too."""
+        """The same draws if so, and otherwise as many new ones, from where those ended."""
         if self.has_parameters(posterior):
             return posterior
-        wider = replace(self, monitor=(*self.monitor, *self._parameters))
-        return wider._sampled_on(posterior, states)
+        wider = replace(self, monitor=(*self.monitor, *self.model.known_factors().parameter_names))
+        code, data = self.rewritten or (self.model.code, self.model.data)
+        start = OwnStart(self.model, [{}], states if self.rewritten else ())
+        program = Program(code, data, wider.monitor, start, wider, modules=self.modules)
+        chains, length = next(iter(posterior.values())).values.shape[:2]
+        settings = Settings(0, chains, adapt=0 if self.rewritten else None, cores=1, progress=False)
+        with self.explained():
+            sampler = Sampler(program, settings, Bar(settings), states).warmed_up()
+            return sampler.add(length).posterior
 
     def observed(self) -> tuple[dict[str, Floats], dict[str, Floats]]:
         """The user's data: the arrays that have a distribution, and the constants."""
@@ -120,36 +132,3 @@ class OwnSource(Source):
     def _deviance(self) -> Deviance | None:
         wanted = "deviance" in self.monitors and "deviance" not in self.model.variables
         return Deviance(self.model.known_factors(), by_jags=not self.rewritten) if wanted else None
-
-    @cached_property
-    def _parameters(self) -> list[str]:
-        factors = self.model.known_factors()
-        return factors.graph.names(factors.parameters)
-
-    def _holds(self, posterior: Posterior, nodes: Sequence[str]) -> bool:
-        graph = self.model.known_factors().graph
-
-        def is_whole(name: str) -> bool:
-            draw, unknown = posterior[name].values[0, 0], graph.free[graph.cells[name]]
-            return draw.size == unknown.size and not np.isnan(draw.ravel()[unknown.ravel()]).any()
-
-        return all(name in posterior and is_whole(name) for name in nodes)
-
-    def _traces(
-        self, nodes: Sequence[str], posterior: Posterior, states: Sequence[State]
-    ) -> dict[str, Floats]:
-        """From the posterior if it holds them, and otherwise by sampling on."""
-        if not self._holds(posterior, nodes):
-            posterior = replace(self, monitor=tuple(nodes))._sampled_on(posterior, states)
-        return as_traces(posterior)
-
-    def _sampled_on(self, earlier: Posterior, states: Sequence[State]) -> Posterior:
-        """As many new draws of its monitors, from where the `earlier` ones ended."""
-        code, data = self.rewritten or (self.model.code, self.model.data)
-        start = OwnStart(self.model, [{}], states if self.rewritten else ())
-        program = Program(code, data, self.monitor, start, self, modules=self.modules)
-        chains, length = next(iter(earlier.values())).values.shape[:2]
-        settings = Settings(0, chains, adapt=0 if self.rewritten else None, cores=1, progress=False)
-        with self.explained():
-            sampler = Sampler(program, settings, Bar(settings), states).warmed_up()
-            return sampler.add(length).posterior

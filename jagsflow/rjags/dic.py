@@ -7,9 +7,10 @@ import numpy as np
 from jagsflow.coda.arguments import whole_number
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest
-from jagsflow.rjags.deviance import PENALTIES, completed_deviance
 from jagsflow.rjags.model import JagsModel
 from jagsflow.rjags.penalty import CensoredPenalty
+
+_PENALTIES = "pD", "popt"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +54,12 @@ def dic_samples(
 
     Rows censored with `dinterval` are included, after the measured ones.
     """
-    if type not in PENALTIES:
-        raise ModelError(f"There is no penalty {type!r}. {suggest(str(type), PENALTIES)}")
+    if type not in _PENALTIES:
+        raise ModelError(f"There is no penalty {type!r}. {suggest(str(type), _PENALTIES)}")
     if model.nchain() < 2:
         raise ModelError("dic_samples needs at least two chains. Set n_chains in jags_model.")
     n_iter, thin = whole_number("n_iter", n_iter), whole_number("thin", thin)
-    if completed_deviance(model):
+    if model._completed_deviance():
         penalty = CensoredPenalty(model._own.known_factors())
         traces = model._record({"trace": penalty.nodes}, n_iter, thin, progress_bar)["trace"]
         return Dic(*penalty.means(traces, type), type)

@@ -20,30 +20,22 @@ GENERATORS = tuple(f"base::{name}" for name in _KINDS)
 
 def for_each_chain(inits: Inits, chains: int) -> list[dict[str, Any]]:
     """Expand one dict, a list of dicts, or a function that may take `chain`, counted from 1."""
-    if isinstance(inits, list | tuple) and len(inits) != chains:
-        raise ModelError(
-            f"inits has length {len(inits)}, but n_chains is {chains}. Give one dict a chain."
-        )
-    return [_converted(values) for values in inits_by_chain(inits, chains)]
+    return [_converted(values) for values in inits_by_chain(inits, chains, "n_chains")]
 
 
-def without_unused(inits: list[dict[str, Any]], variables: Collection[str]) -> list[dict[str, Any]]:
-    """Drop, with a warning, the values of names that the model lacks."""
-    known = [*variables, NAME, SEED, STATE]
-    for name in dict.fromkeys(name for values in inits for name in values if name not in known):
-        warn(f'Unused initial value for "{name}". {suggest(name, known)}')
-    return [{name: values[name] for name in values if name in known} for values in inits]
-
-
-def with_own_generators(inits: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Seed the chains that have no seed, and keep any chain from copying another.
+def ready_to_start(inits: list[dict[str, Any]], variables: Collection[str]) -> list[dict[str, Any]]:
+    """Without the names that the model lacks, and with a seed of its own for each chain.
 
     JAGS seeds from the clock, which gives chains and forked processes the same numbers.
     """
+    known = [*variables, NAME, SEED, STATE]
+    for name in dict.fromkeys(name for values in inits for name in values if name not in known):
+        warn(f'Unused initial value for "{name}". {suggest(name, known)}')
     seeded: list[dict[str, Any]] = []
     copies, coupled = [], []
     for chain, given in enumerate(inits):
-        values = {NAME: GENERATORS[chain % len(GENERATORS)]} | given
+        values = {name: value for name, value in given.items() if name in known}
+        values.setdefault(NAME, GENERATORS[chain % len(GENERATORS)])
         if SEED not in values and STATE not in values:
             values[SEED] = _seed(None)
         elif any(_agree(values, other, {*values, *other}) for other in seeded):

@@ -1,7 +1,8 @@
 """Compiling, adapting and updating a model in the order rjags does, which gives its draws."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
@@ -9,26 +10,22 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from jagsflow.bugs.distributions import CONSTRAINTS
 from jagsflow.bugs.samplers import BINOMIAL_SLICER, has_truncated_binomial
 from jagsflow.coda.arguments import whole_number
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import DataError, ModelError, suggest, warn
+from jagsflow.core.errors import ModelError, suggest, warn
 from jagsflow.core.limits import check_stored
-from jagsflow.jags.engine import Engine
+from jagsflow.jags.engine import Engine, Monitors
 from jagsflow.jags.library import JagsError
 from jagsflow.own import glm
 from jagsflow.own.checks.data import check_model
+from jagsflow.own.density.likelihood import Deviance
 from jagsflow.own.inits.given import OwnStart
 from jagsflow.own.parsed import OwnModel
 from jagsflow.own.text import read_code
-from jagsflow.rjags.inits import (
-    NAME,
-    STATE,
-    Inits,
-    for_each_chain,
-    with_own_generators,
-    without_unused,
-)
+from jagsflow.rjags.inits import NAME, STATE, Inits, for_each_chain, ready_to_start
+from jagsflow.rjags.modules import load_module
 from jagsflow.sampling.settings import MAX_CHAINS
 
 
@@ -69,8 +66,16 @@ class JagsModel:
             "Call jags_model again, with model.state(internal=True) as inits."
         )
 
+    def _completed_deviance(self) -> Deviance | None:
+        """Get ready to monitor the deviance, censored rows and all. None if JAGS's lacks none."""
+        load_module("dic", quiet=True)
+        if not re.search(rf"~\s*({'|'.join(CONSTRAINTS)})\b", self._own.code):
+            return None
+        deviance = Deviance(self._own.known_factors())
+        return deviance if deviance.differs_from_jags else None
+
     def _record(
-        self, monitors: Mapping[str, Sequence[str]], n_iter: int, thin: int, progress: str | None
+        self, monitors: Monitors, n_iter: int, thin: int, progress: str | None
     ) -> dict[str, dict[str, Floats]]:
         """Update with monitors, listed by kind. The progress bar shows on a terminal only."""
         if traced := monitors.get("trace"):
@@ -107,20 +112,16 @@ def jags_model(
     """
     chains = whole_number("n_chains", n_chains, most=MAX_CHAINS)
     n_adapt = whole_number("n_adapt", n_adapt, least=0)
-    if not isinstance(data, Mapping | pd.DataFrame | None):
-        raise DataError("data must be a dict of named values. To read a file, use read_jagsdata.")
     own, starts = OwnModel(read_code(file), data), for_each_chain(inits, chains)
     notes = check_model(own, starts) if check else []
     with own.explained():
         engine = Engine(own.code, {} if data is None else dict(data.items()), chains)
         for name in engine.unused:
             warn(f'Unused variable "{name}" in data. {suggest(str(name), engine.variables)}')
-        starts = with_own_generators(without_unused(starts, engine.variables))
-        model = JagsModel(own, _started(engine, own, starts))
+        model = JagsModel(own, _started(engine, own, ready_to_start(starts, engine.variables)))
         _warn_of_wrong_samplers(own, model._engine)
-    if not quiet:
-        for note in notes:
-            print(note)
+    if notes and not quiet:
+        print(*notes, sep="\n")
     if n_adapt and model._engine.adapting:
         if adapt(model, n_adapt, progress_bar="none" if quiet else "text"):
             model._engine.stop_adapting()

@@ -9,11 +9,12 @@ import numpy as np
 from jagsflow.coda.arguments import run_length, strings
 from jagsflow.coda.mcmc import McmcList, from_variables
 from jagsflow.core.arrays import Floats
-from jagsflow.core.chains import Variable
 from jagsflow.core.errors import ModelError, suggest, warn
-from jagsflow.own.monitors import Monitor
-from jagsflow.rjags.deviance import DEVIANCE_MONITORS, record
+from jagsflow.jags.engine import Monitors
+from jagsflow.own.monitors import Monitor, monitored
 from jagsflow.rjags.model import JagsModel
+
+_OF_DEVIANCE = "deviance", "WAIC", "pD", "popt"  # the dic module's monitors
 
 
 def jags_samples(
@@ -64,30 +65,33 @@ def coda_samples(
     n_iter, thin = run_length(n_iter, thin)
     start = model.iter() + thin  # rjags's label; the draw is that of the first iteration
     traces = _sample(model, {"trace": names}, n_iter, thin, progress_bar)["trace"]
-    chains = from_variables([(m.variable, _part(m, t)) for m, t in traces.values()], start, thin)
+    parts = [(m.variable, monitored([m], trace, not m.indices)) for m, trace in traces.values()]
+    chains = from_variables(parts, start, thin)
     kept = ~np.isnan(chains.values).any(axis=(0, 1)) | (not na_rm)
     return McmcList(chains.values[..., kept], list(compress(chains.varnames, kept)), start, thin)
 
 
-def _part(monitor: Monitor, trace: Floats) -> Variable:
-    if not monitor.indices and trace[..., 0, 0].size == 1:
-        return Variable(trace[0].T)
-    values = np.moveaxis(trace[monitor.slices(trace.shape[:-2])], (-1, -2), (0, 1))
-    return Variable.numbered(monitor.variable, values, monitor.ranges(trace.shape[:-2]))
-
-
 def _sample(
-    model: JagsModel,
-    wanted: Mapping[str, Sequence[str]],
-    n_iter: int,
-    thin: int,
-    progress_bar: str | None,
+    model: JagsModel, wanted: Monitors, n_iter: int, thin: int, progress_bar: str | None
 ) -> dict[str, dict[str, tuple[Monitor, Floats]]]:
-    """For each kind, the whole variable behind each monitor's name, in rjags's order."""
-    shapes = dict.fromkeys(DEVIANCE_MONITORS, (1,)) | model._engine.shapes()
+    """For each kind, the whole variable behind each monitor's name, in rjags's order.
+
+    The deviance counts the censored rows, which JAGS's own leaves out.
+    """
+    shapes = dict.fromkeys(_OF_DEVIANCE, (1,)) | model._engine.shapes()
     monitors = {kind: _monitors(names, shapes) for kind, names in wanted.items()}
     variables = {kind: sorted({m.variable for m in own.values()}) for kind, own in monitors.items()}
-    arrays = record(model, variables, n_iter, thin, progress_bar)
+    derived = {(n, k) for k in variables for n in variables[k] if n not in model._engine.variables}
+    if deviance := derived and model._completed_deviance():
+        for name, kind in derived - {("deviance", "trace")}:
+            raise ModelError(
+                f"JAGS's {kind} monitor of {name} leaves out the censored rows. "
+                "Use dic_samples, or a trace of deviance: both include them."
+            )
+        variables["trace"] = sorted({*variables["trace"], *deviance.nodes})
+    arrays = model._record(variables, n_iter, thin, progress_bar)
+    if deviance:
+        arrays["trace"]["deviance"] = deviance.total(arrays["trace"])[None]
     for name, values in arrays.get("trace", {}).items():
         undefined = np.isnan(values).all(axis=(-2, -1))
         if undefined.all() or not np.isfinite(values[~undefined]).all():

@@ -162,7 +162,7 @@ def test_data_files(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"inits": [{}]}, "length 1, but n_chains is 2"),
+        ({"inits": [{}]}, "1 set of values for 2 chains.*n_chains=1"),
         ({"inits": lambda: [1]}, "returns a dict"),
         ({"inits": {".RNG.seed": 1}}, "needs the name of one generator"),
         ({"inits": seeded(0.5)}, ".RNG.seed must be a whole number"),

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import DataError, ModelError, name_rows, warn
+from jagsflow.core.errors import DataError, ModelError, warn
 from jagsflow.core.notes import Note
-from jagsflow.own.checks.censoring import check_intervals
+from jagsflow.own.checks.censoring import check_intervals, describe_support
 from jagsflow.own.checks.describe import describe
 from jagsflow.own.checks.omitted import check_codes_present, check_truncation, check_zeros_coded
 from jagsflow.own.density.factors import Factors
@@ -52,11 +52,12 @@ def check_model(model: OwnModel, inits: Sequence[Mapping[str, Any]] = ()) -> lis
 
 def _check_observations(graph: Graph, plate: Plate) -> None:
     if (wrong := _impossible(graph, plate, graph.values)).any():
-        name, first = plate.name, graph.values[plate.target][wrong][0]
+        cells = plate.target[wrong]
         raise DataError(
-            f"{name} is impossible in {_rows(graph, plate, wrong)}: it is {first:g}, but "
-            f"{_describe_support(graph, plate, wrong)}. Correct the value, set it to NA and censor "
-            "it with dinterval if it stands for a non-detect, or choose another distribution."
+            f"{plate.name} is impossible in {graph.name_rows(cells)}: it is "
+            f"{graph.values[cells[0]]:g}, but {describe_support(graph, plate, wrong)}. Correct the "
+            "value, set it to NA and censor it with dinterval if it stands for a non-detect, or "
+            "choose another distribution."
         )
 
 
@@ -84,18 +85,6 @@ def _impossible(graph: Graph, plate: Plate, state: Floats) -> Mask:
     return wrong
 
 
-def _describe_support(graph: Graph, plate: Plate, rows: Mask) -> str:
-    least, most = (end[rows][0] for end in graph.constant_support(plate))
-    where = f"{plate.relation.distribution} on line {plate.relation.line}"
-    if plate.known_law.discrete:
-        return f"{where} takes whole numbers from {least:g} to {most:g}"
-    return f"{where} takes finite values between {least:g} and {most:g}"
-
-
-def _rows(graph: Graph, plate: Plate, rows: Mask) -> str:
-    return name_rows(graph.positions(plate.target[rows]))
-
-
 def _check_inits(factors: Factors, given: Mapping[str, Floats]) -> None:
     graph = factors.graph
     usable, state = given_cells(graph, given), np.full(len(graph.values), np.nan)
@@ -116,7 +105,7 @@ def _check_inits(factors: Factors, given: Mapping[str, Floats]) -> None:
             )
         if (wrong := valued & graph.fixed[cells]).any():
             raise ModelError(
-                f"{name} has initial values in {name_rows(graph.positions(cells[wrong]))}, where "
+                f"{name} has initial values in {graph.name_rows(cells[wrong])}, where "
                 "the data already give its measured value. Set the initial values to NA there, and "
                 "keep them only where the data are NA."
             )
@@ -125,7 +114,7 @@ def _check_inits(factors: Factors, given: Mapping[str, Floats]) -> None:
             cell = plate.target[wrong][0]
             problem = (
                 f"The initial value {graph.label(cell)} = {state[cell]:g} is impossible: "
-                f"{_describe_support(graph, plate, wrong)}. Change it, or leave it out."
+                f"{describe_support(graph, plate, wrong)}. Change it, or leave it out."
             )
             _complain(problem, factors, plate, wrong)
     lower, upper = latent_bounds(graph, factors.intervals)
@@ -134,10 +123,10 @@ def _check_inits(factors: Factors, given: Mapping[str, Floats]) -> None:
         if (wrong := (state[cells] <= lower[cells]) | (state[cells] > upper[cells])).any():
             cell = cells[wrong][0]
             problem = (
-                f"The initial values of {plate.name} lie outside the censoring "
-                f"interval in {_rows(graph, plate, wrong)}: {graph.label(cell)} = {state[cell]:g}, "
-                f"but its code puts it in ({lower[cell]:g}, {upper[cell]:g}]. Start it inside, or "
-                "leave it NA."
+                f"The initial values of {plate.name} lie outside the censoring interval in "
+                f"{graph.name_rows(cells[wrong])}: {graph.label(cell)} = {state[cell]:g}, but its "
+                f"code puts it in ({lower[cell]:g}, {upper[cell]:g}]. Start it inside, or leave "
+                "it NA."
             )
             _complain(problem, factors, plate, wrong)
 

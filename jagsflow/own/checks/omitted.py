@@ -5,14 +5,15 @@ apart: if the others were censored, the measured ones run right up to the limit,
 """
 
 from collections.abc import Mapping
-from difflib import SequenceMatcher
+from difflib import get_close_matches
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri
 
 from jagsflow.bugs.distributions import NONNEGATIVE
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import DataError, name_rows, warn
+from jagsflow.core.errors import DataError, warn
+from jagsflow.own.checks.censoring import refuse_filled
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import Intervals
 from jagsflow.own.graph.plates import Plate
@@ -69,12 +70,8 @@ def check_zeros_coded(intervals: Intervals) -> None:
     alone = not (values[~zeros] < limit[~zeros]).any() and (values > limit).any()
     is_count = graph.discrete[graph.sources(intervals.plate.arguments[:1])].any()
     if zeros.sum() > 1 and alone and not is_count:
-        raise DataError(
-            f"{intervals.subject} is 0 in {intervals.name_rows(zeros)}, and nowhere else under its "
-            "limit. These look like non-detects, which JAGS would fit as exact values. Set "
-            f"{intervals.subject} to NA there and {intervals.indicator} to 0. If they were "
-            "measured, pass check=False (--no-check)."
-        )
+        found = f"is 0 in {intervals.name_rows(zeros)}, and nowhere else under its limit"
+        refuse_filled(intervals, found, "non-detects", f" and {intervals.indicator} to 0")
 
 
 def check_truncation(graph: Graph, plate: Plate, censored: Mask) -> None:
@@ -90,7 +87,7 @@ def check_truncation(graph: Graph, plate: Plate, censored: Mask) -> None:
     if not len(values) or handled or graph.is_scalar(name):
         return
     effect = (
-        f"{name} is NA in {name_rows(graph.positions(rows.target))} and has bounds on line "
+        f"{name} is NA in {graph.name_rows(rows.target)} and has bounds on line "
         f"{plate.relation.line}. In JAGS these truncate and do not censor, so those rows say "
         "nothing about the parameters."
     )
@@ -167,10 +164,7 @@ def _misspelt(name: str, size: int, unused: Mapping[str, Floats], likeness: floa
     def letters(name: str) -> str:
         return name.lower().replace(".", "").replace("_", "")
 
-    candidates = [
-        (SequenceMatcher(None, letters(name), letters(other)).ratio(), other)
-        for other, values in unused.items()
-        if values.size == size and not (values % 1 > 0).any()
-    ]
-    found, other = max(candidates, default=(0, None))
-    return other if found >= likeness else None
+    codes = {letters(n): n for n, v in unused.items() if v.size == size and not (v % 1 > 0).any()}
+    return next(
+        (codes[each] for each in get_close_matches(letters(name), codes, 1, likeness)), None
+    )

@@ -10,14 +10,13 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from jagsflow.bugs.distributions import REAL
 from jagsflow.bugs.multivariate import JOINT_DENSITIES
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import Intervals, LatentLimits, find_intervals, latent_bounds
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Constant, Mask, Selection, Term, Unresolved, apply
+from jagsflow.own.graph.terms import Constant, Mask, Selection, Term, Unresolved, added, apply
 
 type Limits = tuple[Term, Term]  # the lower and the upper
 
@@ -59,6 +58,7 @@ class Factors:
         self.latent = graph.marking(*(latent.cells for latent in self._latents))
         self.integrated = self.latent & ~kept
         self.parameters = graph.free & graph.informative & ~self.integrated
+        self.parameter_names = graph.names(self.parameters)
 
     @cached_property
     def measured(self) -> list[Factor]:
@@ -110,13 +110,12 @@ class Factors:
     def _density(self, plate: Plate) -> Factor:
         term = self.untruncated(plate)
         if plate.relation.is_truncated:
-            x, term = self.graph.folded(Selection(plate.target)), self._truncated(plate, term)
-            for check in _inside(x, *self._truncation(plate), above=">="):
-                term = apply("+", term, check)
+            x, least, most = map(self.graph.folded, (Selection(plate.target), *plate.truncation))
+            term = added([self._truncated(plate, term), *_inside(x, least, most, above=">=")])
         return Factor(plate, term)
 
     def _censored(self, plate: Plate, ends: list[Limits]) -> Factor:
-        least, most = self._truncation(plate)
+        least, most = map(self.graph.folded, plate.truncation)
         if plate.known_law.discrete:
             least = apply("count below", least, function=lambda x: np.ceil(x) - 1, elementwise=True)
         lowers, uppers = zip(*ends, (least, most), strict=True)
@@ -147,18 +146,10 @@ class Factors:
 
     def _truncated(self, plate: Plate, term: Term) -> Term:
         """JAGS rounds both bounds of a count down here: T(0.5, ) excludes 0, but not its mass."""
-        least, most = self._truncation(plate)
+        least, most = map(self.graph.folded, plate.truncation)
         if plate.law and plate.law.discrete:
             least, most = (formula(_NUDGED, x=end) for end in (formula("x - 1", x=least), most))
         return apply("-", term, self._of_law(plate, "logmass", least, most), function=_normalised)
-
-    def _truncation(self, plate: Plate) -> Limits:
-        """The least and the greatest value that `T(,)` allows."""
-        least, most = (
-            Constant(np.array([end])) if given is None else self.graph.folded(plate.truncation[k])
-            for k, (given, end) in enumerate(zip(plate.relation.truncation, REAL, strict=True))
-        )
-        return least, most
 
 
 def is_open(limit: Term) -> bool:

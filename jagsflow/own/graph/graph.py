@@ -11,6 +11,7 @@ import numpy as np
 from jagsflow.bugs.distributions import SUMS
 from jagsflow.bugs.syntax import Syntax
 from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import name_rows
 from jagsflow.own.graph.plates import Plate, evaluate, schedule, unroll
 from jagsflow.own.graph.terms import (
     Apply,
@@ -190,8 +191,7 @@ class Graph:
 
     def constant_support(self, plate: Plate) -> list[Floats]:
         """The bounds on a plate's values that hold whatever the unknown parameters are."""
-        parameters = [self.constant(term) for term in plate.arguments]
-        return plate.support(parameters, [self.constant(term) for term in plate.truncation])
+        return plate.support(self.constant)
 
     def names(self, mask: Mask) -> list[str]:
         """The variables with any cell in the mask."""
@@ -201,11 +201,15 @@ class Graph:
         """That of the variable which holds the cell."""
         return self.names(self.marking(np.array(cell)))[0]
 
-    def positions(self, cells: Ints) -> list[str]:
-        """Where cells of one variable lie in it: '3', or '[2,3]' in a matrix."""
+    def indices(self, cells: Ints) -> Ints:
+        """Where cells of one variable lie in it, counted from 1: (axis, cell)."""
         variable = self.cells[self.name(cells.flat[0])]
-        at = np.transpose(np.unravel_index(cells.ravel() - variable.flat[0], variable.shape)) + 1
-        return [str(row[0]) if len(row) == 1 else str(row).replace(" ", "") for row in at.tolist()]
+        return np.array(np.unravel_index(cells.ravel() - variable.flat[0], variable.shape)) + 1
+
+    def name_rows(self, cells: Ints) -> str:
+        """'rows 3, 5', or 'row [2,3]' in a matrix."""
+        places = self.indices(cells).T.tolist()
+        return name_rows([str(at).replace(" ", "") if at[1:] else at[0] for at in places])
 
     def label(self, cell: int | np.integer) -> str:
         """'mu', 'y[3]' or 'B[2,3]'."""
@@ -216,7 +220,7 @@ class Graph:
         name = self.name(cells[0])
         if self.is_scalar(name):
             return [name] * len(cells)
-        return [f"{name}[{position.strip('[]')}]" for position in self.positions(cells)]
+        return [name + str(at).replace(" ", "") for at in self.indices(cells).T.tolist()]
 
     def shape(self, name: str) -> tuple[int, ...]:
         """A variable's, as JAGS takes its values: () for a scalar."""

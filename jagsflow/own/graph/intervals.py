@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from jagsflow.bugs.syntax import Reference
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import name_rows
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate
@@ -119,16 +119,11 @@ class Intervals:
 
     def ends(self, chosen: Mask) -> Iterator[tuple[Ints, Term, Term]]:
         """Groups of the chosen rows, with the lower and upper limits that their codes give."""
-        if not np.isnan(self.cuts[chosen]).any():
-            low, high = (Constant(end[chosen]) for end in self.limits(self.cuts))
-            yield from [(np.flatnonzero(chosen), low, high)] if chosen.any() else []
-            return
         infinite = [Constant(np.array([end])) for end in (-np.inf, np.inf)]
         edges = [infinite[0], *elements(self.cutpoints), infinite[1]]
-        for code in range(len(edges) - 1):
+        for code, (lower, upper) in enumerate(pairwise(edges)):
             if len(rows := np.flatnonzero(chosen & (self.codes == code))):
-                lower, upper = (self.graph.folded(end.take(rows)) for end in edges[code : code + 2])
-                yield rows, lower, upper
+                yield rows, self.graph.folded(lower.take(rows)), self.graph.folded(upper.take(rows))
 
     @property
     def indicator(self) -> str:
@@ -164,8 +159,8 @@ class Intervals:
         """'rows 3, 5', counted along the value where that is an array, else along the codes."""
         value = self.plate.arguments[0]
         if of_value and isinstance(value, Selection) and len(value.cells) == len(rows):
-            return name_rows(self.graph.positions(value.cells[rows]))
-        return name_rows(self.graph.positions(self.plate.target[rows]))
+            return self.graph.name_rows(value.cells[rows])
+        return self.graph.name_rows(self.plate.target[rows])
 
     def _each_row(self, cuts: Floats) -> Floats:
         cuts = by_row(cuts)

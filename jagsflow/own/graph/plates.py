@@ -18,7 +18,6 @@ from jagsflow.bugs.syntax import Call, Expression, Reference, Relation, Syntax
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.compiler import Compiler, LoopRows
 from jagsflow.own.graph.terms import (
-    Constant,
     Ints,
     Mask,
     Selection,
@@ -35,7 +34,10 @@ _MAX_RECURSION = 400  # steps of a recursion such as s[t] <- s[t - 1] * p[t]
 
 @dataclass(frozen=True, eq=False)
 class Plate:
-    """`target` holds the cells defined, as (row, *dims). With no `arguments` it is not followed."""
+    """`target` holds the cells defined, as (row, *dims). With no `arguments` it is not followed.
+
+    `truncation` has the least and the greatest value that `T(,)` allows, which may be infinite.
+    """
 
     relation: Relation
     target: Ints
@@ -74,16 +76,16 @@ class Plate:
         """Those of its arguments."""
         return [term.value(state) for term in self.arguments]
 
-    def support(self, parameters: Sequence[Floats], truncation: Sequence[Floats]) -> list[Floats]:
-        """The least and the greatest value of each cell. An unknown bound is left open."""
-        low, high = self.known_law.support(parameters)
-        low = np.fmax(np.fmax(low, truncation[0]), -np.inf)
-        high = np.fmin(np.fmin(high, truncation[1]), np.inf)
+    def support(self, value_of: Callable[[Term], Floats]) -> list[Floats]:
+        """The least and the greatest value of each cell. A bound that is NaN is left open."""
+        low, high = self.known_law.support(list(map(value_of, self.arguments)))
+        low = np.fmax(np.fmax(low, value_of(self.truncation[0])), -np.inf)
+        high = np.fmin(np.fmin(high, value_of(self.truncation[1])), np.inf)
         return [np.broadcast_to(end.T, self.target.shape[::-1]).T for end in (low, high)]
 
     def support_at(self, state: Floats) -> list[Floats]:
         """`support`, at the state's values of its arguments and bounds."""
-        return self.support(self.values(state), [term.value(state) for term in self.truncation])
+        return self.support(lambda term: term.value(state))
 
     def computed_rows(self, fixed: Mask) -> list["Plate"]:
         """The part that follows parameters but is not random, as an unobserved `dinterval` is."""
@@ -110,14 +112,10 @@ class Plate:
 
     def take(self, rows: Any) -> "Plate":
         """Only those rows, given by position or as a mask."""
-        return Plate(
-            self.relation,
-            self.target[rows],
-            self.rows.take(np.arange(len(self.target))[rows]),
-            [take(cells, rows) for cells in self.reads],
-            tuple(term.take(rows) for term in self.arguments),
-            tuple(term.take(rows) for term in self.truncation),
-        )
+        loop = self.rows.take(np.arange(len(self.target))[rows])
+        reads = [take(cells, rows) for cells in self.reads]
+        terms = (tuple(t.take(rows) for t in each) for each in (self.arguments, self.truncation))
+        return Plate(self.relation, self.target[rows], loop, reads, *terms)
 
 
 def for_rows(plates: Sequence[Plate], row: str, given: Callable[[str, Floats], str]) -> Relation:
@@ -152,7 +150,8 @@ def unroll(
                 done[relation] = compiler.over_rows(relation, partial(_plate, compiler, relation))
             except (Unresolved, RecursionError) as why:
                 reasons[relation] = str(why)
-        _compute_constants([plate for each in done.values() for plate in each], compiler.values)
+        steps = [plate for each in done if not each.distribution for plate in done[each]]
+        evaluate(schedule(steps, np.isnan(compiler.values)), compiler.values)
         if before == (len(done), len(compiler.cells)):
             if compiler.unknown_indices:
                 break
@@ -193,17 +192,12 @@ def evaluate(steps: Sequence[Plate], state: Any) -> None:
             state[step.target] = step.arguments[0].value(state)
 
 
-def _compute_constants(plates: Sequence[Plate], values: Floats) -> None:
-    deterministic = [plate for plate in plates if plate.relation.distribution is None]
-    evaluate(schedule(deterministic, np.isnan(values)), values)
-
-
 def _plate(compiler: Compiler, relation: Relation, rows: LoopRows) -> Plate:
     target = _target(compiler, relation, rows)
     arguments = tuple(compiler.term(argument, rows) for argument in relation.arguments)
+    bounds = zip(relation.truncation, (-np.inf, np.inf), strict=True)
     truncation = tuple(
-        Constant(np.array([np.nan])) if bound is None else compiler.term(bound, rows)
-        for bound in relation.truncation
+        compiler.term(end if bound is None else bound, rows) for bound, end in bounds
     )
     if relation.distribution is None and arguments[0].shape != target.shape[1:]:
         raise Unresolved("its two sides differ in size")

@@ -10,7 +10,7 @@ array of them as (row, cell); `arguments`, the terms inside it; `value(state)`; 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from math import prod
 from typing import Any, ClassVar
 
@@ -34,15 +34,12 @@ class Constant:
     """Numbers that the data or the text give."""
 
     values: Floats
+    reads: ClassVar[list[Ints]] = []
     arguments: ClassVar[tuple[Term, ...]] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[1:]
-
-    @property
-    def reads(self) -> list[Ints]:
-        return []
 
     def value(self, state: Any) -> Floats:
         return self.values
@@ -153,6 +150,11 @@ def apply(
         raise Unresolved(f"the arguments of {name} do not fit it") from None
     term = Apply(name, function, arguments, squeezed(trial).shape[1:], elementwise)
     return term if term.reads else Constant(term.value(None))
+
+
+def added(terms: Iterable[Term]) -> Term:
+    """Their sum, as a term."""
+    return reduce(lambda a, b: apply("+", a, b), terms)
 
 
 def distinct_rows(terms: Iterable[Term], rows: int, twins: Ints) -> tuple[Ints, Ints]:

@@ -61,7 +61,7 @@ class OwnStart:
         return InitialValues(self.model.factors, is_accepted) if self.model.factors else None
 
 
-def inits_by_chain(inits: Any, chains: int) -> list[dict[str, Any]]:
+def inits_by_chain(inits: Any, chains: int, option: str = "chains") -> list[dict[str, Any]]:
     """From None, one dict, a list of them, or a function that may take `chain`, counted from 1."""
     if callable(inits):
         numbered = "chain" in inspect.signature(inits).parameters
@@ -76,7 +76,7 @@ def inits_by_chain(inits: Any, chains: int) -> list[dict[str, Any]]:
     if len(inits) != chains:
         raise ModelError(
             f"inits has {count(len(inits), 'set')} of values for {count(chains, 'chain')}. "
-            f"Give one a chain, or pass chains={len(inits)}."
+            f"Give one a chain, or pass {option}={len(inits)}."
         )
     return [dict(one) for one in inits]
 

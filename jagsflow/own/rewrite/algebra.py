@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.own.graph.terms import Apply, Constant, Term, apply, take
-from jagsflow.own.rewrite.inline import added, compact, row_count
+from jagsflow.own.graph.terms import Apply, Constant, Term, added, apply, take
+from jagsflow.own.rewrite.inline import compact, row_count
 from jagsflow.own.rewrite.ranges import Ranges
 
 POWERS = ("^", "**", "pow")

@@ -8,7 +8,7 @@ import numpy as np
 
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.terms import Apply, Constant, Selection, Term, Unresolved, apply
+from jagsflow.own.graph.terms import Apply, Constant, Selection, Term, Unresolved, added, apply
 
 _MOST_STEPS = 8  # between a factor and the parameters: the rest stay as the user wrote them
 _MOST_KINDS = 6  # of row in one selection, each of which gets a formula of its own
@@ -60,11 +60,6 @@ def row_count(term: Term) -> int:
         case Constant(array) | Selection(array):
             return len(array)
     return max(map(row_count, term.arguments))
-
-
-def added(terms: list[Term]) -> Term:
-    """Their sum, as a term."""
-    return reduce(lambda a, b: apply("+", a, b), terms)
 
 
 def _written_out(call: Apply) -> Term:

@@ -13,8 +13,8 @@ from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.replay import States
-from jagsflow.own.graph.terms import Apply, Constant, Term, Unresolved, apply
-from jagsflow.own.rewrite.inline import MixedRows, added, inlined
+from jagsflow.own.graph.terms import Apply, Constant, Term, Unresolved, added, apply
+from jagsflow.own.rewrite.inline import MixedRows, inlined
 from jagsflow.own.rewrite.ranges import Ranges
 
 # In x and the parameters a, b and c, up to a constant. Others call JAGS's own logdensity.
@@ -35,7 +35,6 @@ _DENSITIES = {
 }
 _SHARE = "ifelse({0} < 0, 0, ifelse({0} > b - a, 1, {0} / (b - a)))"
 _SCORES = {"norm": "((x - a) * sqrt(b))", "lnorm": "((log(x) - a) * sqrt(b))"}
-_OF_VECTORS = "cat", "multi", "mnorm", "mnorm.vcov"  # the distributions that are written out
 _FAR = -100  # a typical log probability, from which some draws may reach pnorm's underflow
 # Past a score of -30, by the series for Mills's ratio, to 2e-8.
 _LOG_NORMAL_CDF = (
@@ -74,7 +73,7 @@ class LawFormulas:
             case Apply(name, _, arguments) if name.startswith(("logdensity.", "logmass.")):
                 kind, _, law = name.partition(".")
                 if not term.elementwise:
-                    return self._of_vector(name, arguments, split)
+                    return _of_vector(self._graph, term, split)
                 values = [inlined(self._graph, each, split) for each in arguments]
                 write = self._density if kind == "logdensity" else self._mass
                 return write(DISTRIBUTIONS[f"d{law}"], *values)
@@ -127,31 +126,29 @@ class LawFormulas:
             checks += [formula("log(1 >= p)", p=parameter)] if domain[1] == 1 else []
         return checks
 
-    def _of_vector(self, name: str, arguments: tuple[Term, ...], split: bool) -> Term:
-        def scalars(term: Term) -> list[Term]:
-            return [inlined(self._graph, each, split) for each in elements(term)]
 
-        match name.removeprefix("logdensity."), arguments:
-            case "cat", (Constant(level), weights):
-                counts = level[:, None] == np.arange(1, weights.shape[0] + 1)
-                return _multinomial(1.0 * counts, scalars(weights))
-            case "multi", (Constant(counts), weights, Constant()):
-                return _multinomial(counts, scalars(weights))
-            case "mnorm" | "mnorm.vcov" as law, (x, mean, Constant(matrix)):
-                root = np.linalg.cholesky(matrix if law == "mnorm" else np.linalg.inv(matrix))
-                pairs = zip(scalars(x), scalars(mean), strict=True)
-                return _normal_vector(root, [apply("-", *pair) for pair in pairs])
-        raise Unresolved(f"d{name.partition('.')[2]} is not written out")
-
-
-def check_writable(terms: Iterable[Term]) -> None:
-    """Refuse, before any work, the distributions of vectors that `LawFormulas` cannot write out."""
+def check_writable(graph: Graph, terms: Iterable[Term]) -> None:
+    """Refuse, before any work, the distributions of vectors that cannot be written out."""
     for term in terms:
         if isinstance(term, Apply) and not term.elementwise:
-            law = term.name.partition(".")[2]
-            fixed = isinstance(term.arguments[-1 if law.startswith("mnorm") else 0], Constant)
-            if "mass" in term.name or not (fixed and law in _OF_VECTORS):
-                raise Unresolved(f"it has d{law} with such parameters")
+            _of_vector(graph, term, split=False)
+
+
+def _of_vector(graph: Graph, density: Apply, split: bool) -> Term:
+    def scalars(term: Term) -> list[Term]:
+        return [inlined(graph, each, split) for each in elements(term)]
+
+    match density.name.removeprefix("logdensity."), density.arguments:
+        case "cat", (Constant(level), weights):
+            counts = level[:, None] == np.arange(1, weights.shape[0] + 1)
+            return _multinomial(1.0 * counts, scalars(weights))
+        case "multi", (Constant(counts), weights, Constant()):
+            return _multinomial(counts, scalars(weights))
+        case "mnorm" | "mnorm.vcov" as law, (x, mean, Constant(matrix)):
+            root = np.linalg.cholesky(matrix if law == "mnorm" else np.linalg.inv(matrix))
+            pairs = zip(scalars(x), scalars(mean), strict=True)
+            return _normal_vector(root, [apply("-", *pair) for pair in pairs])
+    raise Unresolved(f"it has d{density.name.partition('.')[2]} with such parameters")
 
 
 def _normal_vector(root: Floats, offsets: list[Term]) -> Term:

@@ -126,7 +126,7 @@ class VectorCode:
         self.read[cells] = True
         if len(cells) == 1:
             return self.graph.label(cells[0])
-        name, indices = self.indices(cells)
+        name, indices = self.graph.name(cells[0]), self.graph.indices(cells)
         if sum((each != each[0]).any() for each in indices) == 1:
             text = f"{name}[{', '.join(self._index(each) for each in indices)}]"
         elif (key := ("cells", cells.tobytes())) in self._names:
@@ -136,16 +136,10 @@ class VectorCode:
             self.loop(len(cells), f"{text}[{self.row}] <- {self.element(cells)}")
         return self.charged(text, 2 * len(cells), [Selection(cells)])
 
-    def indices(self, cells: Ints) -> tuple[str, list[Ints]]:
-        """The variable that holds the cells, and their indices along each axis, from 1."""
-        variable = self.graph.cells[name := self.graph.name(cells[0])]
-        return name, [at + 1 for at in np.unravel_index(cells - variable.flat[0], variable.shape)]
-
     def element(self, cells: Ints) -> str:
         """The cell of each pass through a `loop`."""
-        name, indices = self.indices(cells)
-        at_row = (f"{self.given('index', at)}[{self.row}]" for at in indices)
-        return f"{name}[{', '.join(at_row)}]"
+        at_row = (f"{self.given('index', at)}[{self.row}]" for at in self.graph.indices(cells))
+        return f"{self.graph.name(cells[0])}[{', '.join(at_row)}]"
 
     def loop(self, count: int, line: str) -> None:
         """Write the line in a loop over `row`."""
