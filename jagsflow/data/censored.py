@@ -60,15 +60,14 @@ class Censored:
         labels, (numbers, limits) = aligned_floats(values=values, limit=limit)
         hidden = np.isnan(numbers) | (numbers < limits)
         findings = Findings(labels)
-        findings.refuse(
-            hidden & ~np.isfinite(limits),
+        what, remedy = (
             "The value is a non-detect with no finite limit",
-            "Give the limit, or remove the row.",
+            "Give one, or remove the row.",
         )
+        findings.refuse(hidden & ~np.isfinite(limits), what, remedy)
         findings.raise_problems()
-        return cls._labelled(
-            np.where(hidden, -np.inf, numbers), np.where(hidden, limits, numbers), labels
-        )
+        lower = pd.Series(np.where(hidden, -np.inf, numbers), labels)
+        return cls(lower, np.where(hidden, limits, numbers))
 
     @classmethod
     def from_flags(
@@ -98,15 +97,11 @@ class Censored:
 
         below, above = flagged("left", left), flagged("right", right)
         findings.refuse(below & above, "Both left and right are set", "Keep one of them.")
-        findings.refuse(
-            (below | above) & ~np.isfinite(numbers),
-            "A censored value has no finite limit",
-            "Put the limit in its place.",
-        )
+        unbounded = (below | above) & ~np.isfinite(numbers)
+        findings.refuse(unbounded, "A censored value has no finite limit", "Give the limit.")
         findings.raise_problems()
-        return cls._labelled(
-            np.where(below, -np.inf, numbers), np.where(above, np.inf, numbers), labels
-        )
+        lower = pd.Series(np.where(below, -np.inf, numbers), labels)
+        return cls(lower, np.where(above, np.inf, numbers))
 
     @classmethod
     def parse(cls, texts: Any, limit: ArrayLike | None = None, decimal: str | None = None) -> Self:
@@ -129,14 +124,14 @@ class Censored:
             raise DataError(doubt)
         findings = Findings(labels)
         cells = read_cells("The value", column, findings, decimal)
-        cells.refuse_unreadable(findings)
+        cells.refuse_unreadable()
         units = [cells.units]
         if limit is not None:
             limits = read_numbers("limit", pd.Series(columns["limit"]), findings, Kind.BELOW)
             units.append(limits.units)
-            blanks_as_non_detects(cells, limits.number, False, findings)
-            apply_limit(cells, Limit(limits.number, "limit="), ~cells.censored, findings)
-        lower, upper = cells.bounds(findings)
+            blanks_as_non_detects(cells, limits.number, False)
+            apply_limit(cells, Limit(limits.number, "limit="), ~cells.censored)
+        lower, upper = cells.bounds()
         findings.raise_problems()
         one_unit("The value", [each for each in units if each is not None], labels)
         for caution in (note for note in findings.notes if note.level is Caution):
@@ -149,10 +144,6 @@ class Censored:
         values = object.__new__(cls)
         values.lower, values.upper = lower, upper
         return values
-
-    @classmethod
-    def _labelled(cls, lower: Floats, upper: Floats, labels: pd.Index) -> Self:
-        return cls(pd.Series(lower, labels), upper)
 
     @property
     def exact(self) -> Mask:

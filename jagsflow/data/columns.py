@@ -21,6 +21,7 @@ class Distinct(NamedTuple):
 
     @classmethod
     def of(cls, name: str, column: pd.Series) -> Self:
+        """Those of a column, in the order in which they first appear."""
         values = column.array if column.dtype == "category" else np.asarray(column.array)
         try:
             places, cells = pd.factorize(values)
@@ -33,6 +34,7 @@ class Distinct(NamedTuple):
         return np.array([function(cell) for cell in self.cells], dtype)[self.places]
 
     def take(self, rows: Positions | Mask) -> Self:
+        """The same cells, with the places of only some rows."""
         return type(self)(self.name, self.places[rows], self.cells)
 
     def only(self, rows: Mask) -> Self:

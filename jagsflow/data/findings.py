@@ -26,18 +26,19 @@ class Finding:
     among: Mask | None = None  # the values of which a note counts these
 
     def take(self, positions: Positions) -> Self:
+        """The finding within some rows."""
         cells = None if self.cells is None else self.cells[positions]
         among = None if self.among is None else self.among[positions]
         return replace(self, rows=self.rows[positions], cells=cells, among=among)
 
-    def as_problem(self, labels: pd.Index, rows: Mask | list[int]) -> str:
-        quoted = ""
-        if self.cells is not None:
-            distinct = dict.fromkeys(quote(cell) for cell in self.cells[rows][:8])
-            quoted = f": {listing(distinct)}"
-        return f"{self.what} in {name_rows(labels[rows])}{quoted}. {self.remedy}"
+    def as_problem(self, labels: pd.Index) -> str:
+        """The message that names its rows, with their cells and the remedy."""
+        cells = [] if self.cells is None else self.cells[self.rows][:8]
+        quoted = f": {listing(dict.fromkeys(map(quote, cells)))}" if len(cells) else ""
+        return f"{self.what} in {name_rows(labels[self.rows])}{quoted}. {self.remedy}"
 
     def as_note(self, labels: pd.Index) -> Note:
+        """The sentence that counts and names its rows."""
         named = labels[self.rows]
         many = count(len(named), "row")
         if self.among is not None:
@@ -56,6 +57,7 @@ class Findings:
 
     @property
     def refused(self) -> Mask:
+        """The rows with a problem."""
         return self._rows_of(self.problems)
 
     @property
@@ -83,21 +85,17 @@ class Findings:
             self.notes.append(Finding(rows, what, remedy, level=Caution, among=among))
 
     def take(self, positions: Positions) -> "Findings":
+        """The findings within some rows, without those that touch none of them."""
+
         def within(findings: list[Finding]) -> list[Finding]:
             return [each.take(positions) for each in findings if each.rows[positions].any()]
 
         return Findings(self.labels[positions], within(self.problems), within(self.notes))
 
     def raise_problems(self) -> None:
+        """Raise DataError with every problem, if there is one."""
         if self.problems:
-            raise DataError("\n".join(p.as_problem(self.labels, p.rows) for p in self.problems))
-
-    def problem_by_position(self) -> dict[int, str]:
-        return {
-            position: problem.as_problem(self.labels, [position])
-            for problem in self.problems
-            for position in np.flatnonzero(problem.rows).tolist()
-        }
+            raise DataError("\n".join(p.as_problem(self.labels) for p in self.problems))
 
 
 def quote(cell: object) -> str:

@@ -55,10 +55,12 @@ class Node:
 
     @property
     def text(self) -> str:
+        """As R would print it."""
         return spelt(self.tokens)
 
     @property
     def children(self) -> tuple["Node", ...]:
+        """Its arguments, by position and then by name."""
         return (*self.arguments, *self.keywords.values())
 
     def walk(self) -> Iterator["Node"]:

@@ -24,6 +24,7 @@ def zone_of(time: Any) -> str:
 
 
 def zone_name(zone: tzinfo | None) -> str:
+    """Its key, such as Europe/Paris, or else its fixed offset, or else `UNKNOWN`."""
     if zone is None:
         return ""
     if (offset := zone.utcoffset(None)) is not None:
@@ -35,6 +36,7 @@ def zone_name(zone: tzinfo | None) -> str:
 
 
 def shared_zone(zones: Iterable[str]) -> str:
+    """The one zone of some times, or `UNKNOWN` if they have several."""
     names = set(zones)
     return UNKNOWN if len(names) > 1 else next(iter(names), "")
 

@@ -108,6 +108,19 @@ def test_a_column_that_only_goes_with_a_pile_is_no_flag(other):
     assert verdict(offers(said)[0], {"y": TRUE.clip(0.8)} | other).left.tolist() == UNDER.tolist()
 
 
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [
+        ("total", {"total": HOURS + 900 * ~FAILED, "first": HOURS, "tries": 2 - FAILED}),
+        ("week", {"week": HOURS, "tree": words(FAILED, "dead", "healthy")}),
+        ("income", {"income": HOURS, "censored": FAILED}),
+        ("wait_days", {"days": HOURS[::-1], "status": FAILED, "age": TRUE, "wait_days": HOURS}),
+    ],
+)
+def test_a_mere_guess_never_refuses(name, columns):
+    assert read_response(name, columns, positive=True).values.exact.all()
+
+
 def test_detects_on_the_limit_are_seen_beside_a_flag():
     columns = {"y": np.where(TRUE < 0.4, 0, TRUE.clip(1.2)), "found": TRUE >= 0.4}
     assert "equal the limit 1.2" in verdict("censored(y, detected=found, limit=1.2)", columns)
@@ -117,6 +130,12 @@ def test_detects_on_the_limit_are_seen_beside_a_flag():
 def test_any_one_way_of_filling_in_gives_way_to_the_limit(filled):
     columns = {"y": np.where(LOW, filled, TRUE), "f": LOW, "a": LIMIT}
     assert verdict("censored(y, left=f, limit=a)", columns) == BELOW_LIMIT
+
+
+def test_a_pile_is_seen_above_a_lower_limit():
+    values = np.random.default_rng(1).lognormal(0, 1, 300).round(3)
+    values = np.r_[values[:20].clip(0.1), values[20:].clip(0.6)]
+    assert "one low value, 0.6" in verdict("y", {"y": values})
 
 
 def test_dropping_blanks_never_drops_flagged_non_detects():

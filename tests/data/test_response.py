@@ -185,7 +185,7 @@ def test_a_number_under_its_limit_stays_measured_and_is_counted():
 
 def test_a_bad_cell_fails_only_its_own_group():
     response = read("y", pd.DataFrame({"y": ["1 ppm", "oops", "<3"]}, [7, 8, 9]), lenient=True)
-    assert list(response.problems) == [1]
+    assert response.findings.refused.tolist() == [False, True, False]
     good = response.take([True, False, True])
     assert (good.values, good.unit) == (Censored([1, None], [1, 3]), "ppm")
     with pytest.raises(DataError, match="row 8: 'oops'"):
@@ -259,7 +259,8 @@ def test_flags_that_agree_or_belong_elsewhere_are_left_alone(other):
 
 def test_a_rejected_row_is_refused_beside_another_flag_and_only_in_its_group():
     columns = {"y": Y, "nd": [1, 0, 0], "Qualifier": ["", "", "R"]}
-    assert list(read("censored(y, left=nd)", columns, lenient=True).problems) == [2]
+    response = read("censored(y, left=nd)", columns, lenient=True)
+    assert response.findings.refused.tolist() == [False, False, True]
 
 
 def test_a_flag_of_one_mark_never_suggests_dropping_the_rest():

@@ -22,7 +22,7 @@ from jagsflow.data.notation.results import read_notation
 
 _MOST_LABELS = 2_000  # a column with more distinct cells holds names or free text
 _MANY = 10  # a column of codes may have a few stray numbers
-_TOP = 30  # the rows that show what a column holds
+_SAMPLE = 30  # rows, which show what a column holds
 _GREATEST_CODE = 99  # a greater number, such as a year, is no flag's code
 _LEAST_SUBJECTS = 6  # in fewer groups, one piled row each may well be chance
 # The lead by which the numbers give a flag to its neighbour: between two that its place allows,
@@ -39,6 +39,7 @@ class Contents:
         self.names: list[str] = table.columns.tolist()
         self.kinds = dict(zip(self.names, (dtype.kind for dtype in table.dtypes), strict=True))
         self.unused = [name for name in self.names if name not in self.used]
+        self._places = {name: place for place, name in enumerate(self.names)}
 
     def of_kind(self, kinds: str) -> list[str]:
         """The unused columns with these kinds of NumPy type."""
@@ -57,18 +58,19 @@ class Contents:
     def sample(self, names: list[str], rows: Positions) -> Floats:
         """The numbers in some rows of some columns, which are all numeric or all text."""
         if names and self.kinds[names[0]] != "O":
-            return self.table.take(rows)[names].to_numpy(dtype=float, na_value=np.nan)
+            part = self.table.take(rows).take([self._places[name] for name in names], axis=1)
+            return part.to_numpy(float, na_value=np.nan)
         cells = (cell for name in names for cell in self.table[name].array.take(rows).tolist())
         return np.fromiter(map(number_in, map(str, cells)), float).reshape(len(names), len(rows)).T
 
     @cached_property
     def variety(self) -> dict[str, int]:
-        """How many different numbers head each column of results. Serials and 0/1 flags have 0."""
-        found = dict.fromkeys(self.names, 0)
+        """How many different numbers a sample of each column has. Serials and flags have 0."""
+        found, rows = dict.fromkeys(self.names, 0), spaced(np.arange(len(self.table)), _SAMPLE)
         for kinds in ("iuf", "O"):
             names = [name for name in self.names if self.kinds[name] in kinds]
-            top = self.sample(names, np.arange(min(_TOP, len(self.table))))
-            is_serial = (top[1:] == top[:-1] + 1).all(axis=0) & (len(top) > 3)
+            top = self.sample(names, rows)
+            is_serial = (top - rows[:, None] == top[0] - rows[0]).all(axis=0) & (len(top) > 3)
             is_flag = (np.isin(top, (0, 1)) | np.isnan(top)).all(axis=0)
             ordered = np.sort(top, axis=0)
             sizes = (1 + (ordered[1:] > ordered[:-1]).sum(axis=0)) * ~(is_serial | is_flag)
@@ -109,7 +111,7 @@ class Contents:
         names = [name for name in self.names if self.kinds[name] == "i" or name in self.labels]
         return _LEAST_SUBJECTS <= rows.sum() <= len(rows) / 2 and any(
             len(each.cells) - 1 == rows.sum() == len(np.unique(each.places[rows]))
-            for each in map(self.distinct, names[:_TOP])
+            for each in map(self.distinct, names[:_SAMPLE])
         )
 
     def describes(self, other: str, name: str, marked: Mask | None = None) -> bool | None:
@@ -117,15 +119,18 @@ class Contents:
 
         None says that nothing ties it to any. `marked` has the rows that a flag calls low.
         """
-        sides, place = self._owners(other), self._places[other]
-        rivals = [side[0] for side in sides] or self._results(
-            self.names[max(place - 1, 0) : place + 2], other
-        )
+        sides = self._owners(other)
         if len(sides) != 1 and marked is not None and marked.sum() > (0 if sides else 3):
+            rivals = [side[0] for side in sides] or self.neighbours(other)
             fits = [self._fit(each, marked) for each in [name, *rivals]]
             if max(fits) - fits[0] > (_LEAD if sides else _CLEAR_LEAD):
                 return False
         return any(name in side for side in sides) if sides else None
+
+    def neighbours(self, name: str) -> list[str]:
+        """The columns of results on either side of one."""
+        place = self._places[name]
+        return self._results(self.names[max(place - 1, 0) : place + 2], name)
 
     def _fit(self, name: str, marked: Mask) -> float:
         """How well some rows would do as a column's non-detects, which are low and often tied."""
@@ -161,10 +166,6 @@ class Contents:
         at = alike.index(other)
         sides = [between(0) and between(at)[::-1], between(len(alike)) and between(at + 1)]
         return [side for side in sides if side]
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.names)}
 
     @cached_property
     def _named(self) -> defaultdict[str, list[str]]:

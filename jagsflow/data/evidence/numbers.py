@@ -7,17 +7,8 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.data.evidence.contents import Contents, spaced
-from jagsflow.data.evidence.piles import TOP_GRADE, Piles, weigh_pile
-from jagsflow.data.evidence.weights import (
-    GUESS,
-    HINT,
-    LOW,
-    PROOF,
-    Evidence,
-    Results,
-    are_tied,
-    lowness,
-)
+from jagsflow.data.evidence.piles import TOP_GRADE, Piles, are_tied, weigh_pile
+from jagsflow.data.evidence.weights import GUESS, HINT, LOW, PROOF, Evidence, Results, lowness
 from jagsflow.data.findings import Findings, Mask
 from jagsflow.data.notation.cells import read_cells
 from jagsflow.data.notation.limits import Limit, is_fraction, on_one_ratio
@@ -30,6 +21,8 @@ _CLEAR_OF_LIMIT = 1.3  # most measured values are this many times their limit, o
 _MOST = 0.75  # of the rows must agree, since some measured values do equal their limit
 _MOST_LIMITS = 4  # columns that are read in full, of those that a sample of rows suggests
 _CERTAIN = 3 * PROOF  # a copy gives each limit, so it outweighs any flag
+_CLOSE = 0.02  # ratios that differ by less are one, but for rounding
+_SAMPLE = 200  # rows, among which a limit must show
 _MOST_CODES = 6  # in a flag
 _SHARES = {1.0: "", 0.5: "half of ", 0.5**0.5: "1/√2 of "}  # the usual stand-ins
 
@@ -65,10 +58,8 @@ def by_limits(results: Results, contents: Contents) -> Iterator[Evidence]:
         if on.sum() > 1 and (is_sure or _is_a_floor(numbers, limit.values, on, rest)):
             ratios = np.where(on, share, numbers / np.where(rest, limit.values, np.nan))
             weight = _weigh_ratios(ratios, share, int((results.low & ~on).sum()), is_named)
-            called = (
-                "the limit " * is_named + limit.text if limit.text != "limit" else "their limit"
-            )
-            equal = _SHARES.get(share, f"{share:.3g} of ") + called
+            called = "their" if limit.text == "limit" else "the limit" * is_named
+            equal = _SHARES.get(share, f"{share:.3g} of ") + f"{called} {limit.text}".strip()
             weight = min(weight, PROOF if limit is results.limit else GUESS)
             yield Evidence(weight, {"": Kind.BELOW * on}, limit=limit.text, equal=equal)
 
@@ -80,8 +71,9 @@ def _weigh_ratios(ratios: Floats, share: float, hidden: int, is_named: bool) -> 
     usual = piles.usual(int(piles.levels.searchsorted(share)), piles.counts)
     weight = weigh_pile(size, usual) + is_named
     weight = min(weight, int(GUESS * size / max(least + _LEAST_SHARE * hidden, 1)))
-    # Rounding puts some values on a limit, but not twice as many as the lab reports under it.
-    excess = size / max(3, least, 2 * (hidden + ((ratios < 1) & (ratios != share)).sum()))
+    # Rounding puts some values on a limit, but not many more than the lab reports under it.
+    honest = hidden + ((ratios < 1) & (ratios != share)).sum()
+    excess = size / max(3, least, honest * (4 if share == 1 else 2))
     return max(weight, HINT, is_named * (PROOF if excess >= 1 else GUESS * (excess >= _MOST)))
 
 
@@ -97,10 +89,10 @@ def on_any_limit(results: Results, contents: Contents) -> Mask:
 def _limits(results: Results, contents: Contents) -> list[Limit]:
     """The formula's limit, and the unused columns that their names or a sample of rows suggest."""
     names = contents.of_kind("iuf")
-    rows = spaced(np.flatnonzero(results.measured | results.flagged), 200)
+    rows = spaced(np.flatnonzero(results.measured | results.flagged), _SAMPLE)
     with np.errstate(all="ignore"):
         ratios = np.sort(results.numbers[rows, None] / contents.sample(names, rows), axis=0)
-        is_lowest = np.isclose(ratios, ratios[:1], rtol=0.03, atol=0) & (ratios < 1)
+        is_lowest = np.isclose(ratios, ratios[:1], rtol=_CLOSE, atol=0) & (ratios < 1)
     hits = ((ratios == 1) | (ratios == 0.5) | is_lowest).sum(axis=0)
     is_floor = (ratios > 1).sum(axis=0) + hits >= (1 - _STRAY_SHARE) * len(rows)
     is_named = np.fromiter(map(names_limit, names), bool)
@@ -117,7 +109,7 @@ def _on_limit(numbers: Floats, limit: Limit) -> tuple[Mask, float]:
     ratios = numbers / np.where(limit.values > 0, limit.values, np.nan)
     # Any pile is some fraction of a constant, but a fraction of several limits is no accident.
     if (on := on_one_ratio(ratios)).any() and (share := float(np.median(ratios[on]))) <= _MOST:
-        is_simple = np.isclose(round(1 / share) * share, 1, rtol=0.02)
+        is_simple = np.isclose(round(1 / share) * share, 1, rtol=_CLOSE)
         is_shared = on.sum() >= _MOST * (ratios < 1).sum()
         options += [(on, share)] if is_shared and (is_simple or np.ptp(limit.values[on])) else []
     return max(options, key=lambda option: option[0].sum())
@@ -129,7 +121,10 @@ def _is_a_floor(numbers: Floats, limits: Floats, on: Mask, rest: Mask) -> bool:
     if not 2 <= len(ratios) < on.sum() / _LEAST_SHARE or (ratios < 1).mean() > _STRAY_SHARE:
         return False
     is_count = not (limits[on] % 1).any() and not (numbers[rest] % 1).any()
-    if (is_count and limits[on].max() <= TOP_GRADE) or np.median(ratios) < _CLEAR_OF_LIMIT:
+    # Limits vary far less than results do, but another count varies as much.
+    spreads = [np.log(abs(each[on | rest]) + 1).std() for each in (limits, numbers)]
+    is_count &= limits[on].max() <= TOP_GRADE or spreads[0] > _MOST * spreads[1]
+    if is_count or np.median(ratios) < _CLEAR_OF_LIMIT:
         return False
     is_flag = not np.ptp(limits[rest]) and limits[rest][0] not in limits[on]
     return not is_flag and lowness(np.where(on | rest, numbers, np.nan), on) >= LOW
@@ -139,7 +134,7 @@ def marking_columns(results: Results, contents: Contents, limits: list[Evidence]
     """The unused columns that may mark the rows on a limit or in a pile, by a sample of rows."""
     anchors = [each.reading > 0 for each in limits]
     for piles in results.ends.values():
-        places = {0, piles.fullest(np.inf)}
+        places = {0, piles.fullest(), piles.counts.argmax()}
         anchors += [piles.values == piles.levels[at] for at in places if piles.counts[at] > 2]
     found = [name for on in anchors for name in contents.marking(on, results.measured & ~on)]
     return [name for name in found if name not in [each.limit for each in limits]]
@@ -149,26 +144,32 @@ def by_marks(results: Results, name: str, contents: Contents, limits: list[Evide
     """A column with codes that mark just the rows on a limit, or those in the piles at one end."""
     places, measured = contents.distinct(name).places, results.measured
     said, weight, codes = Kind.MEASURED * measured, 0, np.unique(places[measured])
-    for code in codes if len(codes) <= _MOST_CODES else ():
+    for code in codes if 1 < len(codes) <= _MOST_CODES else ():
         marked = measured & (places == code)
         options = [(piles.weight_of_marked(marked), side) for side, piles in results.ends.items()]
         for each in limits:
-            if each.reading[marked].all() and marked.sum() >= _MOST * (each.reading > 0).sum():
-                options.append((each.weight + HINT, Kind.BELOW))
+            on = each.reading > 0
+            if on[marked].mean() > 1 - _LEAST_SHARE and marked[on].mean() > 1 - _STRAY_SHARE:
+                # A total equals one of its parts in just the rows that have no others.
+                most = _CERTAIN if names_limit(each.limit) else GUESS
+                options.append((min(each.weight + HINT, most), Kind.BELOW))
         points, side = max(options, default=(0, Kind.BLANK))
-        own, every = results.numbers[marked], results.numbers[measured]
         if points >= GUESS and not contents.is_balanced(marked):
             said[marked], weight = side, max(weight + HINT, points)
-        elif own[1:].size and (own.min() == every.max()) != (own.max() == every.min()):
-            # All on the least or the greatest value, which is enough in what is a flag.
-            said[marked], weight = (
-                Kind.ABOVE if own[0] == every.max() else Kind.BELOW,
-                weight + HINT,
-            )
+        elif _is_an_end(results.numbers[marked], results.numbers[measured]):
+            is_low = results.numbers[marked][0] == results.numbers[measured].min()
+            said[marked] = Kind.BELOW if is_low else Kind.ABOVE
+            weight += HINT
     # A flag has one code for most of the other rows, which a scale of grades has not.
     rest = np.bincount(places[said == Kind.MEASURED] + 1, minlength=1)
     weight -= HINT * (rest.max() < _MOST * (rest.sum() - 1))
     return Evidence(max(weight, 0) * (2 * rest.max() >= rest.sum() > 0), {"": said}, name)
+
+
+def _is_an_end(own: Floats, every: Floats) -> bool:
+    """Whether they are most of the rows on the least or the greatest value: enough, in a flag."""
+    is_extreme = (own.min() == every.max()) != (own.max() == every.min())
+    return bool(is_extreme and len(own) > max(1, (every == own[0]).sum() / 2))
 
 
 def by_direction(results: Results, flag: str, weight: int) -> Iterator[Evidence]:
@@ -191,11 +192,11 @@ def by_copy(results: Results, contents: Contents) -> Iterator[Evidence]:
     levels, firsts = np.unique(np.where(measured, numbers, np.nan), return_index=True)
     rows, names = spaced(firsts[~np.isnan(levels)], 8), contents.of_kind("O")
     ratios = contents.sample(names, rows) / numbers[rows, None]
-    hits = np.isclose(ratios[:, None], ratios, rtol=0.01).sum(axis=0) + 2 * (ratios == 1)
+    hits = np.isclose(ratios[:, None], ratios, rtol=_CLOSE).sum(axis=0) + 2 * (ratios == 1)
     for at in np.flatnonzero(hits.max(axis=0, initial=0) > max(2, len(rows) / 2)):
         cells = read_cells(names[at], contents.table[names[at]], Findings(contents.table.index))
         both, words = cells.are(Kind.MEASURED) & measured, cells.are(Kind.UNREADABLE) & measured
-        same = np.isclose(cells.number / numbers, ratios[hits[:, at].argmax(), at], rtol=0.01)
+        same = np.isclose(cells.number / numbers, ratios[hits[:, at].argmax(), at], rtol=_CLOSE)
         if same[both if both.any() else measured].mean() >= _MOST:
             low = cells.low | (words & (lowness(results.numbers, words) >= LOW))
             said = Kind.BELOW * low + Kind.ABOVE * cells.are(Kind.ABOVE)

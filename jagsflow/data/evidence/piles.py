@@ -22,7 +22,7 @@ _OTHER_LIMITS = 2  # this many other piles may be limits too, and so explain not
 _REPEATED = 0.75  # of the values
 _MOST_LIMITS = 12  # the piles of one flag
 _APART = 0.15  # two limits differ by more than this share
-_STRAYS = 0.125  # a few values may lie under a limit, as estimates or under a lower one
+_STRAYS = 0.1  # of the rows may lie under a limit, as estimates or under a lower one
 TOP_GRADE = 12  # among whole numbers up to this, as in scores and months, any tie is ordinary
 
 
@@ -31,6 +31,11 @@ def weigh_pile(size: int, usual: float) -> int:
     if size < max(3, _TIMES_USUAL * usual):
         return 0
     return int((gammainc(size - 1, _HEAPING * usual) < _TAILS).sum())
+
+
+def are_tied(numbers: Floats) -> bool:
+    """Whether they hold under half as many values as rows, as the limits of many rows do."""
+    return 0 < 2 * len(np.unique(numbers)) < len(numbers)
 
 
 class Piles:
@@ -46,12 +51,14 @@ class Piles:
 
     @property
     def is_grades(self) -> bool:
+        """Whether they are scores or small counts, in which any tie is ordinary."""
         is_few = abs(self.levels).max() <= max(TOP_GRADE, len(self.levels))
         return bool(is_few and not (self.levels % 1).any())
 
-    def fullest(self, share: float = _STRAYS) -> int:
-        """The place of the commonest value with at most `share` rows under it for each on it."""
-        return int((self.counts * (self.before <= share * self.counts)).argmax())
+    def fullest(self) -> int:
+        """The place of the commonest value that has few rows under it."""
+        is_low = self.before <= np.minimum(_STRAYS * self.counts.sum(), self.counts / 3)
+        return int((self.counts * is_low).argmax())
 
     def usual(self, at: int, counts: Counts) -> float:
         """How many rows would join one on a value by chance, judging by `counts` of the next."""
@@ -79,17 +86,20 @@ class Piles:
         theirs = self.values[marked & np.isfinite(self.values)]
         mine = np.bincount(self.levels.searchsorted(theirs), minlength=len(self.levels))
         rest, at = self.counts - mine, int(mine.argmax())
-        usual = max(self.usual(at, rest), _usual_anywhere(rest[rest > 0]))
+        others = np.delete(rest, at)
+        usual = max(self.usual(at, rest), _usual_anywhere(others[others > 0]))
         piles = np.argsort(-mine, kind="stable")[:_MOST_LIMITS]
         piles = piles[mine[piles] > np.maximum(rest[piles], 1 + usual)]
         under = rest.cumsum() - rest
-        if under[(mine > 0).argmax()] > 1 + _STRAYS * rest.sum() or 2 * under[at] > rest.sum():
+        is_low = under[(mine > 0).argmax()] <= 1 + _STRAYS * rest.sum()
+        # A large group has piles on every value, but then so have the other rows.
+        if not is_low or 2 * max(under[at], rest[piles].sum()) > rest.sum():
             return 0
         # A group of like values spills onto the values next to its piles, which a limit does not.
         levels, counts = self.levels[mine > 0], mine[mine > 0]
         spill = np.minimum(counts[1:], counts[:-1]) @ (np.diff(levels) < _APART * abs(levels[1:]))
         strays = max(mine.sum() - mine[piles].sum() - mine.sum() // 4, spill)
-        strays += max(rest[at] - np.floor(_HEAPING * usual), 0)
+        strays += max(rest[at] - min(np.floor(_HEAPING * usual), mine[at] // 3), 0)
         return max(weigh_pile(mine[at], usual) + 1 - int(strays), 0)
 
 

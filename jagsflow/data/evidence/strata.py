@@ -7,7 +7,6 @@ weighed with whether the labels repeat, and whether the response could hold seve
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
 
 from jagsflow.data.columns import Distinct
 from jagsflow.data.evidence.contents import Contents
@@ -41,17 +40,10 @@ _MEDIA = 2  # their group
 _UNSTATED = BLANKS - {"na"} | {"not stated"}
 
 
-class Stratum(NamedTuple):
-    """A column's labels, and the weight of the evidence that they are kinds of result."""
-
-    labels: Distinct
-    weight: int
-
-
 def find_strata(
     contents: Contents, predictors: Collection[str], response: str, is_lab: bool
-) -> list[Stratum]:
-    """Those with several kinds that the predictors do not tell apart.
+) -> list[tuple[Distinct, int]]:
+    """The columns of several kinds that the predictors do not tell apart, each with its weight.
 
     `is_lab` says that the response has non-detects or the unit of a concentration.
     """
@@ -59,26 +51,21 @@ def find_strata(
     for name in contents.names:
         heading = _HEADING.fullmatch("".join(name_words(name)))
         # Analytes may go by their codes, but a number named fraction is a share.
-        is_coded = (
-            heading and contents.kinds[name] in "iu" and not (heading["text"] or heading["vague"])
-        )
+        form = heading.lastgroup if heading else ""
+        is_coded = form in ("sure", None) and contents.kinds[name] in "iu"
         column = contents.distinct(name) if is_coded else contents.labels.get(name)
         has_kinds = bool(column and _has_kinds(column, is_named=not names_no_subject(response)))
         if column and (heading or has_kinds):
-            column, form = _stated(column), heading.lastgroup if heading else ""
+            column = _stated(column)
             kinds = {kind.lower() for kind in column.cells} - {""}
             weight = GUESS * (form == "sure") + HINT * has_kinds
             weight = max(weight, is_lab * (GUESS if form == "vague" and not has_kinds else PROOF))
             if len(kinds) >= len(column.places):  # it only names the rows
                 weight -= HINT if form == "sure" else GUESS
-            if len(kinds) > 1 and not kinds <= YES_NO.keys():
-                found.append(Stratum(column, weight))
-    modelled = [each.labels for each in found if each.labels.name in predictors]
-    return [
-        each
-        for each in found
-        if each.weight >= GUESS and not any(_determines(one, each.labels) for one in modelled)
-    ]
+            if weight >= GUESS and len(kinds) > 1 and not kinds <= YES_NO.keys():
+                found.append((column, weight))
+    modelled = [column for column, _ in found if column.name in predictors]
+    return [each for each in found if not any(_determines(one, each[0]) for one in modelled)]
 
 
 def _has_kinds(column: Distinct, is_named: bool) -> bool:

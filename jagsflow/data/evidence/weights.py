@@ -45,6 +45,7 @@ class Results:
         self.has_status = self.is_time and (self.flagged & ~self.low).any()
 
     def take(self, rows: Positions, unusable: Mask) -> Self:
+        """Those of some rows, without the `unusable` ones among them."""
         kinds = np.where(unusable, Kind.ABSENT, self.kinds[rows])
         limit = self.limit and Limit(self.limit.values[rows], self.limit.text)
         numbers, flagged = self.numbers[rows], self.flagged[rows] & ~unusable
@@ -79,11 +80,6 @@ class Evidence(NamedTuple):
     def reading(self) -> Kinds:
         """The first."""
         return next(iter(self.readings.values()), np.zeros(1, int))
-
-
-def are_tied(numbers: Floats) -> bool:
-    """Whether they hold under half as many values as rows, as the limits of many rows do."""
-    return 0 < 2 * len(np.unique(numbers)) < len(numbers)
 
 
 def lowness(numbers: Floats, marked: Mask) -> float:

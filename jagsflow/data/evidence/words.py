@@ -3,12 +3,12 @@
 import numpy as np
 
 from jagsflow.data.columns import Distinct
-from jagsflow.data.evidence import weights
 from jagsflow.data.evidence.contents import Contents, number_in
-from jagsflow.data.evidence.weights import GUESS, HINT, LOW, PROOF, Evidence, Kinds, Results
+from jagsflow.data.evidence.piles import are_tied
+from jagsflow.data.evidence.weights import GUESS, HINT, LOW, PROOF, Evidence, Results, lowness
 from jagsflow.data.findings import Mask
 from jagsflow.data.notation import flags
-from jagsflow.data.notation.names import flag_role, names_no_subject
+from jagsflow.data.notation.names import flag_role, names_no_subject, names_time
 from jagsflow.data.notation.results import Kind, mentions_non_detect, read_codes
 
 _SIGNS = {"<", ">", "<=", ">=", "≤", "≥", "detected", "detect"}  # never results or labels
@@ -44,15 +44,14 @@ def _by_codes(results: Results, column: Distinct, role: str, contents: Contents)
     is_plain |= any(map(mentions_non_detect, column.cells))  # among comments, any text is
     plain = np.count_nonzero(is_plain & ~marked & ~numbers)
     odd = np.count_nonzero(~marked) - plain
-    low = weights.lowness(np.where(results.low, np.nan, results.numbers), marked)
+    low = lowness(np.where(results.low, np.nan, results.numbers), marked)
     weight = PROOF - (odd > 0) - max(odd - plain, numbers.sum() - 1, 0) + HINT * (low >= LOW)
     weight = min(weight, PROOF - (numbers.any() or odd >= plain))
     is_word = any(text.upper() in ("ND", "N.D.", "BDL") for text in column.cells)
     is_written = (results.low & ~results.flagged).sum() > 1
     is_analyte = is_word and (is_written or any(map(contents.variety.get, contents.of_kind("O"))))
-    return Evidence(
-        weight * bool(plain and marked.any() and not is_analyte), {"": said}, column.name
-    )
+    weight *= bool(plain and marked.any() and not is_analyte)
+    return Evidence(weight, {"": said}, column.name)
 
 
 def _kind(text: str) -> Kind:
@@ -66,8 +65,8 @@ def _by_status(results: Results, column: Distinct, role: str, contents: Contents
     stated = {text.lower() for text in column.cells} - flags.UNKNOWN
     stated = stated if len(stated) <= _MOST_CODES else set()
     events, others = ({*filter(form.match, stated)} for form in (flags.EVENT, flags.NO_EVENT))
-    is_plain = results.is_time and any(map(flags.SURE_STATUS.match, stated))
-    weight = GUESS * bool((events and others) or is_plain)
+    is_half = results.is_time and any(map(flags.SURE_STATUS.match, stated))
+    weight = GUESS if events and others else is_half * (HINT + (role == "event"))
     for pair, points in _INITIALS.items():
         if stated == {*pair}:
             events, weight = {pair[0]}, points + (role == "event")
@@ -75,9 +74,8 @@ def _by_status(results: Results, column: Distinct, role: str, contents: Contents
     if "censored" in stated and not contents.has_times:
         return Evidence(PROOF, _either_side(results, marked), column.name)
     is_of_lives = stated == {"f", "s"} or any(map(flags.CENSORED.match, stated))
-    return _status(
-        results, contents, column.name, marked, max(weight, GUESS * is_of_lives), is_of_lives
-    )
+    weight = max(weight, GUESS * is_of_lives)
+    return _status(results, contents, column.name, marked, weight, is_of_lives)
 
 
 def _by_heading(results: Results, name: str, role: str, contents: Contents) -> Evidence:
@@ -105,17 +103,18 @@ def _by_heading(results: Results, name: str, role: str, contents: Contents) -> E
     else:
         readings = {"": _times(yes)} if results.is_time else _either_side(results, yes)
     if role == "qualifier":  # the name of any remark
-        return Evidence(HINT + (weights.lowness(results.numbers, yes) == 1), readings, name)
-    # Unless it names the response, it may be a time's, and `det` or `cen` may be anything.
-    is_of_a_time = len(readings) > 1 and "-1" not in words and contents.has_times
-    is_short = len(name) <= _SHORT and not names_no_subject(results.name) and len(yes) > _MOST_CODES
+        return Evidence(HINT + (lowness(results.numbers, yes) == 1), readings, name)
+    # Unless it names the response, or marks rows like limits, it may be about anything else.
     marked = no if role == "detected" else yes
-    is_like = weights.lowness(results.numbers, marked) >= LOW or weights.are_tied(
-        results.numbers[marked]
-    )
-    is_vague = not results.is_time and (is_of_a_time or (is_short and not is_like))
-    weight = PROOF if contents.describes(name, results.name) or not is_vague else HINT
-    return Evidence(weight - odd // 2, readings, name)
+    is_tied = are_tied(results.numbers[marked]) and not are_tied(results.numbers[~marked])
+    is_like = is_tied or abs(lowness(results.numbers, marked) - 0.5) >= LOW - 0.5
+    weight = GUESS if len(name) > _SHORT else HINT
+    if is_like or "-1" in words or names_no_subject(results.name) or len(yes) <= _MOST_CODES:
+        weight = PROOF
+    if len(readings) > 1 and "-1" not in words and contents.has_times:
+        weight = HINT
+    is_ours = results.is_time or contents.describes(name, results.name)
+    return Evidence((PROOF if is_ours else weight) - odd // 2, readings, name)
 
 
 def _status(
@@ -124,20 +123,23 @@ def _status(
     """A status belongs to a time. Beside a `weight` it is nothing, but a `y` may be a time.
 
     So may any response beside words that are only used of lives, such as `suspended`.
+    Of several times, the one next to it has the best claim.
     """
     may_be_time = is_of_lives or names_no_subject(results.name)
     may_be_time &= not (contents.has_times or results.low.any())
-    weight = weight + HINT if results.is_time and weight else weight * may_be_time
+    beside = [each for each in contents.neighbours(name) if names_time(each)]
+    is_ours = not beside or results.name in beside or contents.describes(name, results.name)
+    weight = weight + bool(is_ours) if results.is_time and weight else weight * may_be_time
     return Evidence(weight, {"": _times(marked)}, name)
 
 
-def _times(censored: Mask) -> Kinds:
+def _times(censored: Mask) -> np.ndarray:
     return np.where(censored, Kind.ABOVE, Kind.MEASURED)
 
 
-def _either_side(results: Results, marked: Mask) -> dict[str, Kinds]:
+def _either_side(results: Results, marked: Mask) -> dict[str, np.ndarray]:
     """Low rows are non-detects. High ones may be too, under a high limit."""
     below, above = Kind.BELOW * marked, Kind.ABOVE * marked
-    if results.is_time or weights.lowness(results.numbers, marked) >= LOW:
+    if results.is_time or lowness(results.numbers, marked) >= LOW:
         return {"": _times(marked) if results.is_time else below}
     return {"it marks non-detects": below, "it marks values above a limit": above}

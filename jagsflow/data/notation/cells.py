@@ -21,7 +21,7 @@ NOTATION_REMEDY = f"Write a result as 1.2, <0.5, >10, ND or [2.3-5]. The codes a
 OR_EQUAL = re.compile(r"[≤≥]|[<>]=|=[<>]")
 SAS_ZERO = 2.0**-260  # what pandas.read_sas makes of a transport file's 0
 
-_FOOTNOTE_REMEDY = "Look up what it means. Remove it if measured, and write a limit as <0.5."
+_UNMARK = "Look up what it means. Remove it if measured, and write a limit as <0.5."
 _INFINITIES = {"inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 
 
@@ -30,6 +30,7 @@ class Cells:
     """What each cell says. `number` is NaN where it gives none; `end` closes a range."""
 
     name: str
+    findings: Findings
     source: NDArray[Any]
     kind: NDArray[np.int8]
     number: Floats
@@ -40,46 +41,46 @@ class Cells:
 
     def are(self, first: Kind, last: Kind | None = None) -> Mask:
         """The rows of one kind, or of the kinds from `first` to `last`."""
-        if last is None:
-            return self.kind == first.value
-        return (self.kind >= first.value) & (self.kind <= last.value)
+        return (self.kind >= first.value) & (self.kind <= (last or first).value)
 
     @property
     def low(self) -> Mask:
+        """The rows under a limit of any kind."""
         return self.are(Kind.BELOW, Kind.TRACE)
 
     @property
     def censored(self) -> Mask:
+        """The rows under or over a limit, or between two."""
         return self.are(Kind.BELOW, Kind.BETWEEN)
 
-    def refuse_unreadable(self, findings: Findings, remedy: str = NOTATION_REMEDY) -> None:
+    def refuse(self, rows: Mask, what: str, remedy: str) -> None:
+        """Record a problem with some cells; `what` continues the column's name."""
+        self.findings.refuse(rows, f"{self.name} {what}", remedy, self.source)
+
+    def refuse_unreadable(self, remedy: str = NOTATION_REMEDY) -> None:
+        """Refuse the cells that no flag has explained, naming any footnote mark."""
         unreadable = self.are(Kind.UNREADABLE)
         marks = np.full(len(unreadable), "", dtype=object)
         marks[unreadable] = [footnote_mark(str(cell)) for cell in self.source[unreadable]]
         named = listing(sorted({*marks[unreadable]} - {""}))
-        what = f"{self.name} cannot be read for the footnote mark {named}"
-        findings.refuse(marks.astype(bool), what, _FOOTNOTE_REMEDY, self.source)
-        findings.refuse(unreadable, f"{self.name} cannot be read", remedy, self.source)
+        self.refuse(marks.astype(bool), f"cannot be read for the footnote mark {named}", _UNMARK)
+        self.refuse(unreadable, "cannot be read", remedy)
 
-    def bounds(self, findings: Findings) -> tuple[Floats, Floats]:
+    def bounds(self) -> tuple[Floats, Floats]:
         """Lower and upper bounds, open on both sides for a row with nothing usable."""
         measured, below, above = self.are(Kind.MEASURED), self.low, self.are(Kind.ABOVE)
         between, unstated = self.are(Kind.BETWEEN), np.isnan(self.number)
-
-        def refuse(rows: Mask, what: str, remedy: str) -> None:
-            findings.refuse(rows, f"{self.name} {what}", remedy, self.source)
-
         unquantified = self.are(Kind.TRACE) | (self.are(Kind.UNQUANTIFIED) & unstated)
         remedy = "Give it with loq=, or write it in the cell, as in <0.5."
-        refuse(unquantified, "is under a limit of quantitation that is not given", remedy)
+        self.refuse(unquantified, "is under a limit of quantitation that is not given", remedy)
         remedy = "Write the limit in the cell, as in {}, or give it with limit=."
-        refuse(below & unstated, "is a non-detect with no limit", remedy.format("<0.5"))
-        refuse(above & unstated, "is above a limit that is not given", remedy.format(">300"))
+        self.refuse(below & unstated, "is a non-detect with no limit", remedy.format("<0.5"))
+        self.refuse(above & unstated, "is above a limit that is not given", remedy.format(">300"))
         infinite = (measured | below | above) & np.isinf(self.number)
-        refuse(infinite, "is infinite", "Give a finite value or limit, or remove the row.")
+        self.refuse(infinite, "is infinite", "Give a finite value or limit, or remove the row.")
         backwards = between & (self.number > self.end)
-        refuse(backwards, "has its bounds reversed", "Put the lower bound first.")
-        usable = ~findings.refused
+        self.refuse(backwards, "has its bounds reversed", "Put the lower bound first.")
+        usable = ~self.findings.refused
         lower = np.where(usable & (measured | above | between), self.number, -np.inf)
         upper = np.where(usable & (measured | below), self.number, np.inf)
         np.copyto(upper, self.end, where=usable & between)
@@ -99,7 +100,7 @@ def read_cells(
             number = np.where(zero, 0.0, number)
         kind = (~np.isnan(number)).astype(np.int8)  # blank or measured
         closed, worded = np.zeros((2, len(number)), dtype=bool)
-        return Cells(name, number, kind, number, number, closed, worded)
+        return Cells(name, findings, number, kind, number, number, closed, worded)
     if column.dtype.kind != "O":
         raise DataError(f"{name} holds {column.dtype} values. It needs numbers or lab results.")
     return _read_text(name, column, findings, decimal)
@@ -109,9 +110,8 @@ def read_numbers(name: str, column: pd.Series, findings: Findings, *also: Kind) 
     """Read a column of limits or bounds, where lab notation other than `also` has no meaning."""
     cells = read_cells(name, column, findings)
     odd = cells.censored | cells.are(Kind.UNREADABLE)
-    for kind in also:
-        odd &= ~cells.are(kind)
-    findings.refuse(odd, f"{name} is not a plain number", "Give a number or a blank.", cells.source)
+    odd &= ~np.isin(cells.kind, also)
+    cells.refuse(odd, "is not a plain number", "Give a number or a blank.")
     return cells
 
 
@@ -150,4 +150,4 @@ def _read_text(name: str, column: pd.Series, findings: Findings, mark: str | Non
     closed = distinct.each(lambda cell: isinstance(cell, str) and bool(OR_EQUAL.search(cell)))
     worded = (kind == Kind.BLANK.value) & distinct.each(lambda cell: bool(str(cell).strip()))
     stated = Distinct(name, places, units) if any(units) else None
-    return Cells(name, source, kind, number, end, closed, worded, stated)
+    return Cells(name, findings, source, kind, number, end, closed, worded, stated)

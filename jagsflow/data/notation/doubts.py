@@ -28,7 +28,7 @@ def doubt_in(name: str, column: pd.Series) -> str:
         return ""
     rows = np.array([isinstance(cell, Doubtful) for cell in cells])
     first = cells[rows.argmax()]
-    return Finding(rows, f"{name} {first.what}", first.remedy, cells).as_problem(column.index, rows)
+    return Finding(rows, f"{name} {first.what}", first.remedy, cells).as_problem(column.index)
 
 
 def raise_doubts(table: pd.DataFrame, used: Collection[str]) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.findings import Mask
 from jagsflow.data.notation.cells import Cells
 from jagsflow.data.notation.names import names_detection, names_quantitation
 from jagsflow.data.notation.results import Kind
@@ -40,7 +40,7 @@ def on_one_ratio(ratios: Floats) -> Mask:
     return (ratios >= least) & (ratios < min(least * (1 + _ROUNDING), 1))
 
 
-def blanks_as_non_detects(cells: Cells, limit: Floats, drop: bool, findings: Findings) -> Mask:
+def blanks_as_non_detects(cells: Cells, limit: Floats, drop: bool) -> Mask:
     """Mark and return the blanks that are non-detects.
 
     A column that writes its non-detects out may well mean something else by a blank.
@@ -53,96 +53,85 @@ def blanks_as_non_detects(cells: Cells, limit: Floats, drop: bool, findings: Fin
             "Write ND if they are non-detects. If they are missing, write NS, or fit with "
             'missing="drop" (--missing drop).'
         )
-        what = f"{name} says that it has no value, in a column that writes its non-detects out,"
-        findings.refuse(cells.worded, what, remedy, cells.source)
+        what = "says that it has no value, in a column that writes its non-detects out,"
+        cells.refuse(cells.worded, what, remedy)
         what = f"read as below the limit because {name} is blank, though other rows say ND or <"
-        findings.caution(blank, what, remedy)
+        cells.findings.caution(blank, what, remedy)
     else:
         blank = blank & ~np.isnan(limit) if drop else blank
-        findings.note(blank, f"read as below the limit because {name} is blank")
+        cells.findings.note(blank, f"read as below the limit because {name} is blank")
     cells.kind[blank] = Kind.BELOW
     return blank
 
 
-def apply_limit(cells: Cells, limit: Limit, flagged: Mask, findings: Findings) -> None:
+def apply_limit(cells: Cells, limit: Limit, flagged: Mask) -> None:
     """Give the one `limit` to each censored row that has none of its own."""
-    unstated, name = np.isnan(cells.number), cells.name
+    unstated = np.isnan(cells.number)
     unquantified = cells.are(Kind.TRACE) | (cells.are(Kind.UNQUANTIFIED) & unstated)
     if unquantified.any():
         has_both = (cells.are(Kind.BELOW) & unstated).any()
         is_lod = names_detection(limit.text) or (has_both and not names_quantitation(limit.text))
-        findings.refuse(
-            unquantified & (is_lod | (cells.number > limit.values)),
-            f"{name} is under the limit of quantitation, which {limit.text} may not be,",
-            "Give lod= and loq= in place of limit=, or loq= alone.",
-            cells.source,
-        )
+        what = f"is under the limit of quantitation, which {limit.text} may not be,"
+        remedy = "Give lod= and loq= in place of limit=, or loq= alone."
+        cells.refuse(unquantified & (is_lod | (cells.number > limit.values)), what, remedy)
         cells.number = np.where(unquantified, np.nan, cells.number)
         cells.kind[unquantified] = Kind.BELOW
     if (above := cells.are(Kind.ABOVE) & unstated).any():
         lower = limit.values[cells.low & np.isnan(cells.number)]
         measured = cells.number[cells.are(Kind.MEASURED)]
         is_low = limit.values < (np.median(measured) if len(measured) else -np.inf)
-        findings.refuse(
-            above & (is_low | np.isin(limit.values, lower)),
-            f"{name} is above a limit, but {limit.text} seems to be a lower limit,",
-            "Write the upper limit in the cell, as in >300, or the lower one, as in <1.",
-            cells.source,
-        )
+        what = f"is above a limit, but {limit.text} seems to be a lower limit,"
+        remedy = "Write the upper limit in the cell, as in >300, or the lower one, as in <1."
+        cells.refuse(above & (is_low | np.isin(limit.values, lower)), what, remedy)
         cells.number = np.where(above, limit.values, cells.number)
-    _fill(cells, cells.low & (np.isnan(cells.number) | ~above.any()), limit, flagged, findings)
+    _fill(cells, cells.low & (np.isnan(cells.number) | ~above.any()), limit, flagged)
 
 
-def apply_two_limits(
-    cells: Cells, lod: Limit | None, loq: Limit | None, flagged: Mask, findings: Findings
-) -> None:
+def apply_two_limits(cells: Cells, lod: Limit | None, loq: Limit | None, flagged: Mask) -> None:
     """A non-detect lies under the LOD, and a value not quantified between that and the LOQ."""
     if lod and loq:
-        findings.refuse(
-            cells.censored & (lod.values > loq.values),
-            f"The LOD, {lod.text}, is above the LOQ, {loq.text},",
-            "Correct them, or swap lod= and loq=.",
-        )
+        rows = cells.censored & (lod.values > loq.values)
+        what = f"The LOD, {lod.text}, is above the LOQ, {loq.text},"
+        cells.findings.refuse(rows, what, "Correct them, or swap lod= and loq=.")
     if lod:
-        _fill(cells, cells.are(Kind.BELOW), lod, flagged, findings)
+        _fill(cells, cells.are(Kind.BELOW), lod, flagged)
     if not loq:
         return
     rest = cells.are(Kind.BELOW) & np.isnan(cells.number) & ~np.isnan(loq.values)
-    findings.note(rest, f"read as below {loq.text}, since there is no LOD")
+    cells.findings.note(rest, f"read as below {loq.text}, since there is no LOD")
     unquantified = cells.are(Kind.UNQUANTIFIED, Kind.TRACE)
     cells.number = np.where(unquantified | rest, np.fmax(cells.number, loq.values), cells.number)
     cells.kind[unquantified & ~np.isnan(loq.values)] = Kind.UNQUANTIFIED
     if lod:
         between = cells.are(Kind.UNQUANTIFIED) & (lod.values > 0) & (lod.values < cells.number)
-        findings.note(between, f"read as between {lod.text} and {loq.text}")
+        cells.findings.note(between, f"read as between {lod.text} and {loq.text}")
         cells.kind[between] = Kind.BETWEEN
         cells.end = np.where(between, cells.number, cells.end)
         cells.number = np.where(between, lod.values, cells.number)
         cells.closed = cells.closed & ~between
 
 
-def _fill(cells: Cells, rows: Mask, limit: Limit, flagged: Mask, findings: Findings) -> None:
+def _fill(cells: Cells, rows: Mask, limit: Limit, flagged: Mask) -> None:
     number, limits = cells.number, limit.values
     if (candidates := rows & flagged & (limits > 0) & (number < limits)).any():
         # Beside a flag, these stand in for the value, and are no limit of its own.
         halves = is_fraction(number, limits, 0.5) | is_fraction(number, limits, 0.5**0.5)
-        stand_in = candidates & ((number <= 0) | halves)
-        ratios = number[candidates] / limits[candidates]
-        is_alike = on_one_ratio(ratios).all() or (
-            ratios[1:].any() and not np.ptp(number[candidates])
+        own = number[candidates]
+        is_alike = on_one_ratio(own / limits[candidates]).all() or len(own) > len({*own}) == 1
+        stand_in = candidates & ((number <= 0) | halves | is_alike)
+        cells.findings.note(
+            stand_in, f"given the limit {limit.text} in place of a filled-in number"
         )
-        stand_in = candidates if is_alike else stand_in
-        findings.note(stand_in, f"given the limit {limit.text} in place of a filled-in number")
         number = np.where(stand_in, np.nan, number)
     own = rows & ((number < limits) | (number > limits))
-    findings.note(own, f"kept below the number in {cells.name}, not the limit {limit.text}")
+    cells.findings.note(own, f"kept below the number in {cells.name}, not the limit {limit.text}")
     filled = rows & np.isnan(number)
     if filled.any():
-        _doubt_unit(cells, filled, limit, findings)
+        _doubt_unit(cells, filled, limit)
     cells.number = np.where(filled, limits, number)
 
 
-def _doubt_unit(cells: Cells, filled: Mask, limit: Limit, findings: Findings) -> None:
+def _doubt_unit(cells: Cells, filled: Mask, limit: Limit) -> None:
     """Where nothing states the units, a limit far from every measured value is the only sign."""
     measured = cells.are(Kind.MEASURED) & (cells.number > 0) & (limit.values > 0)
     with np.errstate(all="ignore"):
@@ -150,4 +139,4 @@ def _doubt_unit(cells: Cells, filled: Mask, limit: Limit, findings: Findings) ->
     if len(ratios) > 2 and (ratios.min() > 100 or (ratios < 0.1).mean() > 0.5):
         side = "under" if ratios.min() > 100 else "above"
         what = f"given the limit {limit.text}, which lies far {side} the measured values"
-        findings.caution(filled, what, f"Check that it is in the unit of {cells.name}.")
+        cells.findings.caution(filled, what, f"Check that it is in the unit of {cells.name}.")

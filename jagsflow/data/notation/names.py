@@ -11,7 +11,7 @@ _WORD_BREAK = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
     r"|(?<=[a-z]{2})(?=(?:flag|qual|units?|code)\b)"
 )
-_IDENTIFIERS = {"id", "code", "cd", "no", "number", "notation", "key"}
+_IDENTIFIERS = {"id", "code", "cd", "no", "nr", "number", "notation", "key"}
 _LIMIT = re.compile(r"limit[es]?|\w*gren[sz]e?|[lu]?lo[dqr]|[mi]?dl|[mlc]?rl|[pme]?ql|l[dq]|bg|nwg")
 _QUANTITATION = re.compile(r"l?lo[qr]|[mlc]?rl|[pme]?ql|quant\w*|report\w*")
 _DETECTION = re.compile(r"l?lod|[mi]?dl|detect\w*")
@@ -60,18 +60,24 @@ def like_labels(labels: Iterable[str]) -> list[list[str]]:
 
 
 def names_identifier(name: str) -> bool:
-    return bool(_IDENTIFIERS.intersection(name_words(name)[-1:]))
+    """Whether it names a code or a serial number, as `site_no` and `code_station` do."""
+    words = name_words(name)
+    return bool(_IDENTIFIERS.intersection(words[-1:]) or words[:1] in [("code",), ("id",)])
 
 
+@lru_cache(maxsize=4096)
 def names_limit(name: str) -> bool:
+    """Whether it names a limit of any kind."""
     return any(map(_LIMIT.fullmatch, name_words(name)))
 
 
 def names_quantitation(name: str) -> bool:
+    """Whether it names a limit of quantitation or of reporting."""
     return any(map(_QUANTITATION.fullmatch, name_words(name)))
 
 
 def names_detection(name: str) -> bool:
+    """Whether it names a limit of detection, and no higher one."""
     return any(map(_DETECTION.fullmatch, name_words(name))) and not names_quantitation(name)
 
 
@@ -102,6 +108,7 @@ _ROLE = re.compile(
 )
 
 
+@lru_cache(maxsize=16_384)
 def flag_role(flag: str, name: str) -> str:
     """What the name `flag` says that it marks in the column `name`, or "".
 
@@ -124,13 +131,8 @@ def flag_role(flag: str, name: str) -> str:
     if not names_time(name) or not words:
         return ""
     # Beside a time, one word is enough, and so is the time's own: os for os_months.
-    if said := [
-        role for word in words for role in ("censored", "cens") if _is(role, word) and word != "cen"
-    ]:
-        return said[0]
+    for role in ("censored", "cens"):
+        if any(re.fullmatch(_ROLES[role], word) for word in words if word != "cen"):
+            return role
     is_own = {*words} < {*own} and not names_time(flag)
     return "event" if is_own or {"death", "died", "dead"} & {*words} else ""
-
-
-def _is(role: str, word: str) -> bool:
-    return re.fullmatch(_ROLES[role], word) is not None

@@ -29,6 +29,7 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ".
 
 
 def check_mark(decimal: str | None) -> None:
+    """Raise DataError unless the option is a decimal mark or None."""
     if decimal not in (None, ".", ","):
         raise DataError(f'decimal must be "." or ",", not {decimal!r}.')
 

@@ -56,6 +56,7 @@ _RATIO = re.compile(
 
 
 def is_unit(text: str) -> bool:
+    """Whether it could be a unit of any quantity, as mg/L, days and m could."""
     return _UNIT.fullmatch(text) is not None
 
 

@@ -37,6 +37,7 @@ class Allowance:
         self._left: float = MAX_GENERATED
 
     def spend(self, size: float) -> int:
+        """The size as a whole number, or DataError if too little is left for it."""
         if not 0 <= size <= self._left:
             raise DataError(
                 f"its ranges and lengths must expand to between 0 and {MAX_GENERATED:,} values. "

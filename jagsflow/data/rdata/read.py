@@ -51,18 +51,15 @@ def read_data(path: str | PathLike[str], dialect: Dialect | None = None) -> Any:
         content = path.read_bytes()
         if suffix in (".rds", ".rdata", ".rda"):
             return _variables(_read_binary(content, suffix), binary=True)
-        text = _decode(content)
+        if (text := decode(content)) is None or "\0" in text:
+            raise DataError(
+                "it is not text. Save it as UTF-8, or name it .rds or .RData if it is one."
+            )
         return _variables(_read_json(text) if suffix == ".json" else parse(text, dialect))
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except DataError as error:
         raise DataError(f"Cannot read {path}: {error}") from None
-
-
-def _decode(content: bytes) -> str:
-    if (text := decode(content)) is None or "\0" in text:
-        raise DataError("it is not text. Save it as UTF-8, or name it .rds or .RData if it is one.")
-    return text
 
 
 def _read_json(text: str) -> Any:

@@ -22,7 +22,7 @@ def rewritings(
 ) -> Iterator[str]:
     """Responses that may give each row the kind that is `wanted`."""
     value, flag, terms = quote_name(results.name), quote_name(evidence.flag), spelling.terms
-    flags = [name for name in [evidence.flag, *spelling.flags] if name and name != results.name]
+    flags = [name for name in [evidence.flag, *spelling.columns] if name not in ("", results.name)]
     left, right, measured = (
         _condition(results, flags, evidence.limit, wanted == kind, contents)
         for kind in (Kind.BELOW, Kind.ABOVE, Kind.MEASURED)
@@ -54,13 +54,14 @@ def _condition(
     """One that picks out these rows by the codes of some flags, or else by their numbers."""
     value, parts = quote_name(results.name), []
     rest = rows & (results.measured | results.flagged | (results.kinds == Kind.BLANK))
-    for name in dict.fromkeys([*flags, *[results.name] * (limit not in contents.kinds)]):
+    is_comparable = limit in contents.kinds and contents.kinds[results.name] != "O"
+    for name in dict.fromkeys(flags if is_comparable else [*flags, results.name]):
         _, places, cells = contents.distinct(name)
         codes = np.setdiff1d(places[rest], places[~rows & (results.measured | results.flagged)])
         if 0 < len(codes) <= _MOST_CODES:
             parts.append(is_among(name, [cells[code] for code in codes]))
             rest = rest & ~np.isin(places, codes)
-    if rest.any() and limit in contents.kinds:
+    if rest.any() and is_comparable:
         limits = contents.numbers(limit)
         is_under = (results.numbers < limits)[rest].all()
         sign = "<" if is_under else "<=" if rows[results.numbers < limits].all() else "=="

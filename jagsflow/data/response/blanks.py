@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.findings import Mask
 from jagsflow.data.notation.cells import Cells
 from jagsflow.data.notation.limits import Limit, blanks_as_non_detects
 from jagsflow.data.notation.results import Kind
@@ -16,27 +16,20 @@ _DROP = 'If they are missing, pass missing="drop" (--missing drop).'
 
 
 def settle_blanks(
-    spelling: Spelling,
-    table: pd.DataFrame,
-    cells: Cells,
-    limit: Limit | None,
-    drop: bool,
-    findings: Findings,
+    spelling: Spelling, table: pd.DataFrame, cells: Cells, limit: Limit | None, drop: bool
 ) -> None:
     """Mark the blanks that are non-detects, note the rest, and refuse where it could be either."""
-    blank, name = cells.are(Kind.BLANK), cells.name
+    blank, name, findings = cells.are(Kind.BLANK), cells.name, cells.findings
     if not blank.any():
         return None
     if spelling.function == "Surv":
         return findings.note(blank, f"left out because {name} or its status is blank")
     flagged = bool(spelling.terms.keys() & FLAGS)
     if limit and not flagged:
-        below = blanks_as_non_detects(cells, limit.values, drop, findings)
-        findings.refuse(
-            _lone_captions(table, below),
-            f"{name} is blank beside what looks like a subheading or footer",
-            f"Delete such rows, or write ND in {name} if they are non-detects.",
-        )
+        below = blanks_as_non_detects(cells, limit.values, drop)
+        what = f"{name} is blank beside what looks like a subheading or footer"
+        remedy = f"Delete such rows, or write ND in {name} if they are non-detects."
+        findings.refuse(_lone_captions(table, below), what, remedy)
         blank &= ~below
     elif limit and not drop:
         what = f"{name} is blank, with a limit but not flagged,"

@@ -30,6 +30,7 @@ class BoundsReader:
 
     `closed` marks the rows whose lower bound, and whose upper bound, is itself a possible value.
     `limit` is the limit that its non-detects share, if it has only one.
+    `results` is what the guards look at, which bounds given as such need not be.
     """
 
     spelling: Spelling
@@ -39,9 +40,10 @@ class BoundsReader:
     units: list[Distinct] = field(default_factory=list)
     closed: tuple[Mask, Mask] = field(init=False)
     limit: Limit | None = None
-    results: Results = field(init=False)
+    results: Results | None = None
 
     def read(self) -> tuple[Floats, Floats]:
+        """Each row's lower and upper bound, both infinite where the row is unusable."""
         terms = self.spelling.terms
         if "lower" in terms:
             low = self._numbers(terms["lower"], Kind.ABOVE)
@@ -57,7 +59,7 @@ class BoundsReader:
         step, is_time = self.spelling.step, self.spelling.function == "Surv"
         cells = self._cells(name, _as_dilutions(name, column) if step else column)
         if is_time:
-            cells.refuse_unreadable(self.findings, "Give each time as a number.")
+            cells.refuse_unreadable("Give each time as a number.")
         written, ranged = cells.censored, cells.are(Kind.BETWEEN)
         given = {key: self._limit(terms[key]) for key in LIMITS if key in terms}
         for keyword in terms:
@@ -65,18 +67,18 @@ class BoundsReader:
                 self._apply_qualifiers(terms[keyword].column, cells, given)
             elif keyword in SENSES or keyword == "cens":
                 self._apply_flag(keyword, terms[keyword], cells, bool(given))
-        cells.refuse_unreadable(self.findings)
+        cells.refuse_unreadable()
         self.limit = given.get("limit") or given.get("lod") or given.get("loq")
-        settle_blanks(self.spelling, self.table, cells, self.limit, self.drop_blanks, self.findings)
+        settle_blanks(self.spelling, self.table, cells, self.limit, self.drop_blanks)
         if self.limit:
             self._apply_limits(cells, self.limit, given, ~written)
         self._note_absent(cells.are(Kind.ABSENT))
-        lower, upper = cells.bounds(self.findings)
+        lower, upper = cells.bounds()
         kinds = np.where(cells.low | cells.are(Kind.BETWEEN), Kind.BELOW, cells.kind)
         kinds = np.where(self.findings.refused, Kind.ABSENT, kinds).astype(np.int8)
         numbers = np.where(kinds == Kind.ABSENT, np.nan, cells.number)
-        is_time = is_time or names_time(name)
-        self.results = Results(name, numbers, kinds, cells.censored & ~written, self.limit, is_time)
+        flagged, is_time = cells.censored & ~written, is_time or names_time(name)
+        self.results = Results(name, numbers, kinds, flagged, self.limit, is_time)
         self.closed = cells.closed | cells.are(Kind.BETWEEN), cells.closed | ranged
         if step:
             self.closed = np.ones_like(ranged), cells.closed
@@ -113,13 +115,10 @@ class BoundsReader:
         two = [given[key].values for key in ("lod", "loq") if key in given]
         kinds = flags.read_qualifiers(codes, self.findings, bool(two))
         if two:
-            self.findings.refuse(
-                codes.each(lambda code: code == "D")
-                & (cells.number > 1.5 * np.fmax(two[0], two[-1])),
-                f"{name} is D, for under the LOD, but {cells.name} is well above its limits,",
-                "If D means diluted, write J in its place.",
-                cells.source,
-            )
+            is_d = codes.each(lambda code: code == "D")
+            rows = is_d & (cells.number > 1.5 * np.fmax(two[0], two[-1]))
+            what = f"is well above its limits, though {name} is D, for under the LOD,"
+            cells.refuse(rows, what, "If D means diluted, write J in its place.")
         # The USGS's M, with no value: the analyte is there, but too little to quantify.
         trace = codes.each(lambda code: code == "M") & cells.are(Kind.BLANK)
         kinds[trace] = Kind.TRACE if given else Kind.BLANK
@@ -148,9 +147,8 @@ class BoundsReader:
                 flag = np.where(unmarked, 0, flag)
             picks_value = term.function == "==" and term.arguments[0].column == cells.name
             if keyword == "left" and picks_value and has_limit:  # as with -88, it is only a code
-                cells.number = np.where(
-                    (flag == 1) & cells.are(Kind.MEASURED), np.nan, cells.number
-                )
+                is_code = (flag == 1) & cells.are(Kind.MEASURED)
+                cells.number = np.where(is_code, np.nan, cells.number)
 
         for side, code, reason in sides:
             on_side = cells.low if side is Kind.BELOW else cells.are(side)
@@ -185,7 +183,7 @@ class BoundsReader:
 
     def _contradiction(self, cells: Cells, rows: Mask, flag: str) -> None:
         remedy = "Correct the value or the flag, and check which way round the flag is meant."
-        self.findings.refuse(rows, f"{cells.name} contradicts {flag}", remedy, cells.source)
+        cells.refuse(rows, f"contradicts {flag}", remedy)
 
     def _apply_limits(
         self, cells: Cells, limit: Limit, given: dict[str, Limit], flagged: Mask
@@ -200,10 +198,9 @@ class BoundsReader:
         else:
             self.findings.note(under, f"kept as measured although under the limit {limit.text}")
         if "limit" in given:
-            limits.apply_limit(cells, limit, flagged, self.findings)
+            limits.apply_limit(cells, limit, flagged)
         else:
-            lod, loq = given.get("lod"), given.get("loq")
-            limits.apply_two_limits(cells, lod, loq, flagged, self.findings)
+            limits.apply_two_limits(cells, given.get("lod"), given.get("loq"), flagged)
 
     def _note_absent(self, absent: Mask) -> None:
         """Give the reasons that `read_wqp` leaves in the column `excluded`, where there are any."""

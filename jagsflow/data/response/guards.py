@@ -24,6 +24,8 @@ from jagsflow.data.response.bounds import BoundsReader
 from jagsflow.data.response.spelling import Spelling, read_spelling
 from jagsflow.data.syntax import quote_name
 
+_WORTH_A_LOOK = 0.03  # of a group on a limit; fewer could not make even a guess
+_MOST_TRIED = 3  # pieces of evidence, in search of one that leads to a formula
 _MOST_AMENDMENTS = 2  # of a formula that is offered: for a second flag, and for their limit
 
 
@@ -44,16 +46,22 @@ class Guard:
         """Judge a group as a table of its own, if it shows signs that `findings` do not cover."""
         results = self.results.take(rows, findings.doubted)
         has_pile = any(piles.weight(piles.fullest()) for piles in results.ends.values())
-        if has_pile or (self._on_a_limit[rows] & ~findings.doubted).sum() > max(1, len(rows) / 25):
+        on_limit = self._on_a_limit[rows] & ~findings.doubted
+        if has_pile or (on_limit.sum() > 1 and on_limit.mean() > _WORTH_A_LOOK):
             contents = Contents(self.contents.table.take(rows), self.contents.used)
             Guard(self.spelling, results, contents).check(findings)
 
     def check(self, findings: Findings) -> None:
         """Refuse, or caution about, the rows that the weightiest evidence is against."""
-        if not (evidence := self.weightiest):
+        if not self.against:
             return None
+        # Of evidence as decisive, that which leads to a formula is the more useful.
+        least = min(self.against[0].weight, PROOF)
+        decisive = [each for each in self.against[:_MOST_TRIED] if each.weight >= least]
+        offers = ((each, self._offers(each)) for each in decisive)
+        evidence, ways = next((pair for pair in offers if pair[1]), (decisive[0], {}))
         name, flag, rows = self.results.name, evidence.flag, self._unexplained(evidence)
-        remedy, cells = self._remedy(evidence), self.results.numbers
+        remedy, cells = self._remedy(evidence, ways), self.results.numbers
         if not flag:
             what = f"of {name} equal {evidence.equal}"
             remedy = f"They look like limits, or numbers already substituted for them. {remedy}"
@@ -79,15 +87,16 @@ class Guard:
         return None
 
     @cached_property
-    def weightiest(self) -> Evidence | None:
-        """Of the evidence that is at least a guess, and that the formula leaves unexplained."""
-        for each in sorted(self._evidence(), key=lambda each: -each.weight):
-            if each.weight >= GUESS and self._unexplained(each).any():
-                marked, name = each.reading == Kind.BELOW, self.results.name
-                is_unused = each.flag in self.contents.unused
-                if not is_unused or self.contents.describes(each.flag, name, marked) is not False:
-                    return each
-        return None
+    def against(self) -> list[Evidence]:
+        """The guesses and proofs that the formula leaves unexplained, the weightiest first."""
+        found = [e for e in self._evidence() if e.weight >= GUESS and self._unexplained(e).any()]
+        return sorted(filter(self._is_ours, found), key=lambda each: -each.weight)
+
+    def _is_ours(self, evidence: Evidence) -> bool:
+        flag, marked = evidence.flag, evidence.reading == Kind.BELOW
+        if flag not in self.contents.unused:
+            return True
+        return self.contents.describes(flag, self.results.name, marked) is not False
 
     @cached_property
     def _on_a_limit(self) -> Mask:
@@ -105,37 +114,31 @@ class Guard:
         for each in said:
             yield each._replace(weight=min(each.weight, GUESS)) if len(each.readings) > 1 else each
         if own and not any(each.weight >= PROOF and len(each.readings) == 1 for each in said):
-            yield from numbers.by_direction(
-                results, own[0], GUESS + ("cens" in self.spelling.terms)
-            )
+            weight = PROOF if "cens" in self.spelling.terms else GUESS  # its codes have two customs
+            yield from numbers.by_direction(results, own[0], weight)
         limits = [*numbers.by_limits(results, contents)]
         marking = numbers.marking_columns(results, contents, limits)
-        for name in (
-            [] if results.is_time else own
-        ):  # that it is a flag lends weight to its other codes
-            yield from self._with_words(numbers.by_marks(results, name, contents, limits), HINT)
+        for name in [] if results.is_time else own:
+            yield from self._by_marks(name, limits, HINT)  # being a flag lends its codes weight
         # With one status named, the others are those of other events.
-        for name in (
-            [] if results.has_status or self.spelling.function == "Surv" else contents.unused
-        ):
+        has_status = results.has_status or self.spelling.function == "Surv"
+        for name in [] if has_status else contents.unused:
             said = by_words(results, name, contents)
             if said and self.is_predictor and not contents.describes(name, results.name):
                 said = []  # a flag that nothing ties to a column is the response's
             yield from said
             if name in marking or said:
-                words = max([0, *(each.weight for each in said)])
-                yield from self._with_words(
-                    numbers.by_marks(results, name, contents, limits), words
-                )
+                yield from self._by_marks(name, limits, max([0, *(each.weight for each in said)]))
         yield from numbers.by_copy(results, contents)
         if not self.is_predictor:
             yield from limits
             yield from () if self.by_group else numbers.by_pile(results, contents)
 
-    def _with_words(self, marks: Evidence, words: int) -> Iterator[Evidence]:
-        """What a column's rows show, with the weight of its words added."""
+    def _by_marks(self, name: str, limits: list[Evidence], words: int) -> Iterator[Evidence]:
+        """What a column's rows show, with the weight of its `words` added."""
+        marks = numbers.by_marks(self.results, name, self.contents, limits)
         # Designs tie predictors, as all surface samples share a depth, so more must show.
-        is_designed = self.contents.kinds[marks.flag] == "O" or not (self.results.numbers % 1).any()
+        is_designed = self.contents.kinds[name] == "O" or not (self.results.numbers % 1 > 0).any()
         if not marks.weight or (self.is_predictor and (is_designed or marks.weight < PROOF)):
             return
         # High rows may be non-detects under a high limit, so there the words decide.
@@ -156,13 +159,16 @@ class Guard:
         nearest = max if self.spelling.function == "Surv" else min
         return nearest(map(differ, evidence.readings.values()), key=np.count_nonzero)
 
-    def _remedy(self, evidence: Evidence) -> str:
-        ways = {when: self._offer(evidence, each) for when, each in evidence.readings.items()}
-        written = ", or ".join(way + (when and f" if {when}") for when, way in ways.items() if way)
+    def _offers(self, evidence: Evidence) -> dict[str, str]:
+        ways = {when: self._offer(evidence, said) for when, said in evidence.readings.items()}
+        return {when: way for when, way in ways.items() if way}
+
+    def _remedy(self, evidence: Evidence, ways: dict[str, str]) -> str:
+        written = ", or ".join(way + (when and f" if {when}") for when, way in ways.items())
         if "left=" in written and "limit=" not in written:
             written += ", adding limit= if those numbers were filled in for the limit"
         remedy = f"Write {written}." if written else "Flag, correct or delete those rows."
-        if len(ways) > 1:
+        if len(evidence.readings) > 1:
             remedy = f"Nothing shows which way round it is meant. {remedy}"
         if self._is_plain:
             every = "event was seen" if "Surv(" in written else "value is measured"
@@ -184,13 +190,14 @@ class Guard:
                 is_void = (reader.read()[1] <= 0) & is_positive
             except JagsflowError:
                 continue
-            if ((reader.results.kinds != wanted) | reader.findings.refused | is_void)[usable].any():
+            if not reader.results or ((reader.results.kinds != wanted) | is_void)[usable].any():
                 continue
-            used = {*self.contents.used} - {*self.spelling.columns}
-            contents = Contents(table, [*used, *spelling.columns])
+            others = [name for name in self.contents.used if name not in self.spelling.columns]
+            contents = Contents(table, [*spelling.columns, *others])
             trial = Guard(spelling, reader.results, contents, self.is_predictor)
-            if not (rest := trial.weightiest):
+            if not trial.against:
                 return text
+            rest = trial.against[0]
             if amendments and (amended := trial._offer(rest, rest.reading, amendments - 1)):
                 return amended
         return ""

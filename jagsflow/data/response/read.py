@@ -108,9 +108,9 @@ def read_response(
         notes,
         units,
         of_usable(reported_units(contents)),
-        of_usable([each.labels for each in strata]),
+        of_usable([labels for labels, _ in strata]),
         tuple(part.guard for part in parts if part.guard and lenient),
-        {each.labels.name: 0 if pool else each.weight for each in strata},
+        {labels.name: 0 if pool else weight for labels, weight in strata},
     )
     return response if lenient else response.judged()
 
@@ -130,7 +130,12 @@ def as_table(data: Any) -> pd.DataFrame:
     if isinstance(data, str | bytes | os.PathLike):
         raise DataError("data is a path. Read the file first, with jf.read_table(path).")
     if isinstance(data, Mapping):
-        given = {str(name): _as_column(column) for name, column in data.items()}
+        given = {str(name): column for name, column in data.items()}
+        for name, column in given.items():
+            if isinstance(column, Censored):
+                given[name] = pd.arrays.IntervalArray.from_arrays(
+                    column.lower, column.upper, "both"
+                )
         labels, columns = aligned(given)
         # Left to infer a type for text, pandas may drop the doubts that its cells carry.
         typed = {name: pd.Series(each, dtype=each.dtype) for name, each in columns.items()}
@@ -150,18 +155,12 @@ def as_table(data: Any) -> pd.DataFrame:
     return data
 
 
-def _as_column(column: Any) -> Any:
-    if isinstance(column, Censored):
-        return pd.arrays.IntervalArray.from_arrays(column.lower, column.upper, closed="both")
-    return column
-
-
 def _read_part(reader: BoundsReader, contents: Contents, counts: bool, by_group: bool) -> _Part:
     spelling, findings, terms = reader.spelling, reader.findings, reader.spelling.terms
     lower, upper = reader.read()
     check_bounds(lower, upper, findings, spelling.name)
     guard, insists = None, spelling.function in ("censored", "Surv") and len(terms) == 1
-    if hasattr(reader, "results") and not insists:
+    if reader.results and not insists:
         guard = Guard(spelling, reader.results, contents, by_group=by_group)
         guard.check(findings)
     if counts:

@@ -70,11 +70,6 @@ class Response:
         reported.pop(dimension(self.unit or ""), None)
         return tuple(reported.values())
 
-    @cached_property
-    def problems(self) -> dict[int, str]:
-        """After a lenient reading, the message for each unusable row, by position."""
-        return self.findings.problem_by_position()
-
     def take(self, positions: ArrayLike) -> Self:
         """The response of some rows, with its own notes and unit. Their problems are raised."""
         rows = np.asarray(positions)

@@ -37,6 +37,7 @@ class Spelling(NamedTuple):
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """Every column that it uses, the results first."""
         own = [node.column for term in self.terms.values() for node in term.walk()]
         every = [*own, *(column for part in self.parts for column in part.columns)]
         return tuple(dict.fromkeys(filter(None, every)))
@@ -45,10 +46,13 @@ class Spelling(NamedTuple):
     def flags(self) -> list[str]:
         """The columns that say which rows are censored."""
         terms = [term for key, term in self.terms.items() if key in {*FLAGS, *_CONDITIONS}]
-        return [node.column for term in terms for node in term.walk() if node.column]
+        named = [[node.column for node in term.walk() if node.column] for term in terms]
+        # A condition on the value, such as `y < lod`, names no flag.
+        return [name for names in named if self.name not in names for name in names]
 
     @property
     def name(self) -> str:
+        """What messages and tables call the response."""
         if self.parts:
             return f"total({', '.join(part.name for part in self.parts)})"
         if "value" in self.terms:

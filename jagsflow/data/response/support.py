@@ -10,6 +10,11 @@ from jagsflow.data.syntax import quote_name
 
 _NEVER = "which this family cannot give,"
 _ZEROS = "pass zeros=True (--zeros)"
+_NORMAL = 'Otherwise use family="normal".'
+_AT_ONCE = (
+    "If it fell within the first unit of time, give it half a unit, or write "
+    f"interval(lower, upper) with 0 and 1 for it. If it was at once, {_ZEROS}."
+)
 
 
 def as_positive(
@@ -18,51 +23,25 @@ def as_positive(
     """Refuse what a positive family cannot give. Returns `lower`, with bounds of 0 opened."""
     name, exact = spelling.name, lower == upper
     is_time = spelling.function == "Surv" or (names_time(name) and "right" in spelling.terms)
-    if (upper <= 0).any() or ((lower < 0) & np.isfinite(lower)).any():
-        bound = np.where(upper <= 0, upper, lower)
-        bad = (upper <= 0) | ((lower < 0) & np.isfinite(lower))
-        bad &= ~(zeros & exact & (upper == 0))
-        for rows, what, remedy in (_bad_times if is_time else _bad_results)(name, exact, bound):
-            findings.refuse(bad & rows, what, remedy, bound)
+    bound, value = np.where(upper <= 0, upper, lower), quote_name(name)
+    bad = ((upper <= 0) | ((lower < 0) & np.isfinite(lower))) & ~(zeros & exact & (upper == 0))
+
+    def refuse(rows: Mask, what: str, remedy: str) -> None:
+        findings.refuse(bad & rows, f"{name} {what}", remedy, bound)
+
+    if is_time:
+        refuse(bound == 0, f"has an event at time 0, {_NEVER}", _AT_ONCE)
+        refuse(bound < 0, "is a negative time", "Correct it, or remove the row.")
+    remedy = f"If these are non-detects, write them as <limit. If they are true zeros, {_ZEROS}."
+    refuse(exact & (bound == 0), f"is zero or negative, {_NEVER}", f"{remedy} {_NORMAL}")
+    remedy = f"If it is a non-detect's code, write censored({value}, left={value} < 0, limit=...)."
+    refuse(exact, f"is zero or negative, {_NEVER}", f"{remedy} {_NORMAL}")
+    remedy = "Give a positive one, in the cell or with limit=."
+    refuse(~exact, f"has a limit or bound at or under zero, {_NEVER}", f"{remedy} {_NORMAL}")
     is_open = (lower == 0) & ~exact
     why = "being censored at time 0" if is_time else "being above 0"
     findings.note(is_open & (upper == np.inf), f"left out because {why} bounds no value")
     return np.where(is_open, -np.inf, lower)
-
-
-def _bad_times(name: str, exact: Mask, bound: Floats) -> list[tuple[Mask, str, str]]:
-    return [
-        (
-            bound == 0,
-            f"{name} has an event at time 0, {_NEVER}",
-            "If it fell within the first unit of time, give it half a unit, or write "
-            f"interval(lower, upper) with 0 and 1 for it. If it was at once, {_ZEROS}.",
-        ),
-        (bound < 0, f"{name} is a negative time", "Correct it, or remove the row."),
-    ]
-
-
-def _bad_results(name: str, exact: Mask, bound: Floats) -> list[tuple[Mask, str, str]]:
-    value = quote_name(name)
-    return [
-        (
-            exact & (bound == 0),
-            f"{name} is zero or negative, {_NEVER}",
-            f"If these are non-detects, write them as <limit. If they are true zeros, {_ZEROS}. "
-            'Otherwise use family="normal".',
-        ),
-        (
-            exact,
-            f"{name} is zero or negative, {_NEVER}",
-            f"If that is a code for a non-detect, write censored({value}, left={value} < 0, "
-            'limit=...). If it was measured, use family="normal".',
-        ),
-        (
-            ~exact,
-            f"{name} has a limit or bound at or under zero, {_NEVER}",
-            'Give a positive one, in the cell or with limit=, or use family="normal".',
-        ),
-    ]
 
 
 def as_counts(

@@ -70,6 +70,7 @@ class FileColumn:
 
     @cached_property
     def votes(self) -> Counter[str]:
+        """How many of its numerals speak for each decimal mark."""
         return numerals.count_marks(numeral for each in self._numerals.values() for numeral in each)
 
     def read(self, stated_mark: str | None, usual_mark: str | None, dayfirst: bool | None) -> Any:

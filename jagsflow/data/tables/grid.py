@@ -77,18 +77,22 @@ class Grid:
 
 
 def texts(row: Row) -> list[str]:
+    """A row's cells as trimmed text."""
     return [trim(str(cell)) for cell in row]
 
 
 def filled_texts(row: Row) -> list[str]:
+    """The same, without the empty ones."""
     return [text for text in texts(row) if text]
 
 
 def first_text(row: Row) -> str:
+    """The first of those, or ""."""
     return next(filter(None, (trim(str(cell)) for cell in row)), "")
 
 
 def is_value(cell: Cell) -> bool:
+    """Whether a cell is a number, a result or a date, and so no name."""
     text = tidy(str(cell))
     if text[:1].isalpha():  # K2 and U238 are names
         return bool(_VALUE_WORD.fullmatch(text)) or is_date(text)

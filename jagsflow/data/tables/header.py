@@ -58,6 +58,7 @@ def find_header(grid: Grid) -> int:
 
 
 def is_unit_cell(text: str) -> bool:
+    """Whether it suits a row of units, as `(mg/L)` and `-` do."""
     return text == "-" or is_unit(text.strip("()[]"))
 
 

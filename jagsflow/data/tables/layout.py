@@ -50,6 +50,7 @@ class SheetLayout:
 
     @property
     def notes(self) -> list[Note]:
+        """A sentence for each kind of row that was skipped."""
         return [
             Note(
                 f"{count(len(numbers), 'row')} of the file skipped as {what} "

@@ -100,11 +100,13 @@ def kind_says(kind: Kind) -> Says:
 
 
 def condition_says(condition: str) -> Says:
+    """What a detection condition says. An unknown one gives no result."""
     text = condition.lower()
     return next((s for s, form in _CONDITIONS.items() if re.fullmatch(form, text)), Says.NO_RESULT)
 
 
 def limit_bounds(limit_type: str) -> Bound:
+    """What a type of limit bounds. An unknown one bounds nothing."""
     text = limit_type.lower()
     return next((bound for bound, form in _LIMITS.items() if re.search(form, text)), Bound.NONE)
 

@@ -52,10 +52,12 @@ class RowReading(NamedTuple):
 
     @property
     def usable(self) -> bool:
+        """Whether the row gives a result."""
         return self.kind is not Kind.ABSENT
 
     @property
     def notation(self) -> str:
+        """The result as a lab would write it, or "excluded"."""
         forms = {Kind.BELOW: "<{1}", Kind.ABOVE: ">{1}", Kind.BETWEEN: "[{0}-{1}]"}
         numbers = (f"{float(each):.15g}" for each in (self.start, self.number))
         return forms.get(self.kind, "{1}").format(*numbers) if self.usable else "excluded"
