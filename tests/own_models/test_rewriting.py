@@ -310,6 +310,25 @@ def test_a_shape_of_model_keeps_its_posterior(name):
     assert_same_posterior(rewritten(code, data, monitor, 5000), written)
 
 
+@pytest.mark.filterwarnings("ignore:Unused data")
+@pytest.mark.parametrize(
+    "mean",
+    [
+        "max(b[1] * x[i], b[2]) + sum(b) + mean(b) + prod(b) / 9 + B[1, 1] + B[2, 1]",
+        "b[1] + B[g[i], 3 - g[i]]",
+    ],
+)
+def test_normal_vectors_and_functions_of_arrays_are_rewritten(mean):
+    """Which means that JAGS gave both programs the same density."""
+    priors = "b ~ dmnorm(c(0, 0), P)  for (j in 1:2) { B[j, 1:2] ~ dmnorm.vcov(b, P) }"
+    data = LEFT | {"x": x, "g": 1 + np.arange(40) % 2, "P": [[2, 0.5], [0.5, 1]]}
+    code = model(f"dnorm({mean}, 1)", priors)
+    options = {"chains": 4, "seed": 1, "form": "auto", "iterations": 10**6}
+    assert prepare(code, data, **options).form == "rewritten"
+    unknown = code.replace("0), P)", "0), P * s)  s ~ dexp(1)")
+    assert "it has dmnorm with such parameters" in prepare(unknown, data, **options).notes[-1]
+
+
 def compare_generated(seed, law, draws):
     case = generate(seed, law)
     fits = [

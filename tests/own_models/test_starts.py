@@ -309,6 +309,14 @@ def test_no_start_is_stranded_in_the_tail_of_a_vague_prior(seed):
     run(program.code, program.data, inits)
 
 
+def test_many_censored_counts_start_near_the_measured_ones():
+    """Started about their prior, they would hold the rate far from the data."""
+    y = np.random.default_rng(1).poisson(900, 1000)
+    data = censored(y, 907, "left") | {"N": 1000}
+    for values in prepare(POISSON, data, chains=1, seed=1).inits(4, seed=1):
+        assert abs(values["m"] - 900) < 8 * 900**0.5  # where the search takes a row to be absurd
+
+
 def test_ten_thousand_narrow_bins_are_all_met():
     code, _ = HARD_TO_START["sum of two latents in a narrow bin"]
     lower = np.random.default_rng(2).lognormal(5, 1, 10_000)

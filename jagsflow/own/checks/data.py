@@ -16,7 +16,7 @@ from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Mask
-from jagsflow.own.inits.draw import given_cells
+from jagsflow.own.inits.draw import given_state
 from jagsflow.own.inits.given import node_values
 from jagsflow.own.parsed import OwnModel
 
@@ -87,28 +87,23 @@ def _impossible(graph: Graph, plate: Plate, state: Floats) -> Mask:
 
 def _check_inits(factors: Factors, given: Mapping[str, Floats]) -> None:
     graph = factors.graph
-    usable, state = given_cells(graph, given), np.full(len(graph.values), np.nan)
-    for name in sorted((given.keys() & graph.cells.keys()) - usable.keys()):
-        if given[name].size:
-            raise ModelError(
-                f"The initial value of {name} has shape {given[name].shape}, but {name} has shape "
-                f"{graph.cells[name].shape}. Give one value a cell, with NA for any to leave out."
-            )
-    for name, values in usable.items():
-        cells = graph.cells[name]
-        state[cells], valued = values, ~np.isnan(values)
-        computed = graph.defined[cells] & ~graph.stochastic[cells]
-        if (wrong := valued & computed).any():
-            raise ModelError(
-                f"{graph.label(cells[wrong][0])} has an initial value, but the model computes it "
-                "with <-. Give initial values to the stochastic nodes that it comes from."
-            )
-        if (wrong := valued & graph.fixed[cells]).any():
-            raise ModelError(
-                f"{name} has initial values in {graph.name_rows(cells[wrong])}, where "
-                "the data already give its measured value. Set the initial values to NA there, and "
-                "keep them only where the data are NA."
-            )
+    state, misshapen = given_state(graph, given)
+    for name in (name for name in misshapen if given[name].size):
+        raise ModelError(
+            f"The initial value of {name} has shape {given[name].shape}, but {name} has shape "
+            f"{graph.cells[name].shape}. Give one value a cell, with NA for any to leave out."
+        )
+    for cell in np.flatnonzero(~np.isnan(state) & graph.defined & ~graph.stochastic):
+        raise ModelError(
+            f"{graph.label(cell)} has an initial value, but the model computes it with <-. Give "
+            "initial values to the stochastic nodes that it comes from."
+        )
+    for name in graph.names(wrong := ~np.isnan(state) & graph.fixed):
+        rows = graph.name_rows(graph.cells[name][wrong[graph.cells[name]]])
+        raise ModelError(
+            f"{name} has initial values in {rows}, where the data already give its measured value. "
+            "Set the initial values to NA there, and keep them only where the data are NA."
+        )
     for plate in graph.random:
         if plate.law and (wrong := _impossible(graph, plate, state)).any():
             cell = plate.target[wrong][0]

@@ -38,7 +38,7 @@ class LogDensities:
         return np.split(values, np.cumsum([size for _, size in self.terms]))[:-1]
 
     def with_counts(self, counts: Floats) -> Self:
-        """For `total` alone. The rows whose count is 0 are left out."""
+        """For `total` and `chunks` alone. The rows whose count is 0 are left out."""
         few = copy(self)
         kept = zip(self.terms, map(np.flatnonzero, self.by_term(counts)), strict=True)
         few.terms = [(term.take(rows), len(rows)) for (term, _), rows in kept if len(rows)]
@@ -71,14 +71,8 @@ class LogDensities:
 
     def blocks(self, draws: Floats) -> Iterator[Floats]:
         """(distinct row, draw), for some of the rows at a time."""
-        step = max(1, _BLOCK_VALUES // len(draws))
-        for term, size in self.terms:
-            for rows in np.split(np.arange(size), range(step, size, step)):
-                yield self._block(term.take(rows), len(rows), draws)
-
-    @np.errstate(all="ignore")
-    def _block(self, term: Term, rows: int, draws: Floats) -> Floats:
-        replay = Replay(self._graph, [term])
-        chunks = replay.chunks(draws[:, np.isin(self.replay.cells, replay.cells)], rows)
-        values = [np.broadcast_to(term.value(each), (len(each.values), rows)) for each in chunks]
-        return np.concatenate(values).T
+        blocks = np.arange(len(self.counts)) // max(1, _BLOCK_VALUES // len(draws))
+        for few in (self.with_counts(1.0 * (blocks == each)) for each in np.unique(blocks)):
+            with np.errstate(all="ignore"):
+                chunks = list(few.chunks(draws[:, np.isin(self.replay.cells, few.replay.cells)]))
+            yield np.concatenate(chunks).T

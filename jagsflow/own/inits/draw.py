@@ -13,8 +13,8 @@ from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Mask, Unresolved
-from jagsflow.own.inits.conditions import conditions
 from jagsflow.own.inits.leverage import limit_scatter
+from jagsflow.own.inits.penalties import conditions
 from jagsflow.own.inits.plateaus import Plateaus
 from jagsflow.own.inits.repair import Repair
 
@@ -47,20 +47,15 @@ class InitialValues:
     def complete(self, given: Mapping[str, Floats], rng: np.random.Generator) -> dict[str, Floats]:
         """`given`, with values added where it has none."""
         graph = self.graph
-        base, usable = graph.values.copy(), given_cells(graph, given)
-        for name, own in usable.items():
-            cells = graph.cells[name]
-            base[cells] = np.where(graph.free[cells], own, base[cells])
-        missing = self.wanted & np.isnan(base)
+        base, misshapen = given_state(graph, given)
+        missing, start = self.wanted & np.isnan(base), np.where(graph.free, base, graph.values)
         for _ in range(_OFFERS):
-            state, faults = self._searched(base, missing, rng)
+            state, faults = self._searched(start, missing, rng)
             # A node whose parents only JAGS can start is left to JAGS too, unless it is censored.
             filled = missing & np.isfinite(state) & (self.latent | ~graph.children(graph.unknown))
-            values = dict(given)
-            for name in (n for n in graph.names(filled) if n in usable or n not in given):
-                cells = graph.cells[name]
-                own = np.where(filled[cells], state[cells], usable.get(name, np.nan))
-                values[name] = own.reshape(graph.shape(name))
+            state, values = np.where(filled, state, base), dict(given)
+            for name in (name for name in graph.names(filled) if name not in misshapen):
+                values[name] = state[graph.cells[name]].reshape(graph.shape(name))
             if (self.is_followed and not faults) or not filled.any() or self.accepts(values):
                 return values
             if faults:
@@ -187,13 +182,18 @@ def _is_followed(factors: Factors) -> bool:
     return not (graph.skipped or graph.unknown.any() or any(plate.reads for plate in others))
 
 
-def given_cells(graph: Graph, given: Mapping[str, Floats]) -> dict[str, Floats]:
-    """The given values that have their variable's shape, but for axes of length 1."""
-    return {
-        name: values.reshape(graph.cells[name].shape)
-        for name, values in given.items()
-        if name in graph.cells and values.squeeze().shape == graph.cells[name].squeeze().shape
-    }
+def given_state(graph: Graph, given: Mapping[str, Floats]) -> tuple[Floats, list[str]]:
+    """Each cell's given value or NaN, and the variables left out for their wrong shape.
+
+    Axes of length 1 do not count.
+    """
+    state, misshapen = np.full(len(graph.values), np.nan), []
+    for name in sorted(given.keys() & graph.cells.keys()):
+        if (values := given[name].squeeze()).shape == (cells := graph.cells[name].squeeze()).shape:
+            state[cells] = values
+        else:
+            misshapen.append(name)
+    return state, misshapen
 
 
 def _centre_and_spread(plate: Plate, state: Floats, least: Floats, most: Floats) -> tuple[Any, Any]:

@@ -12,7 +12,7 @@ from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.core.errors import ModelError, count
 from jagsflow.jags.engine import accepts
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.inits.draw import InitialValues, given_cells
+from jagsflow.own.inits.draw import InitialValues, given_state
 from jagsflow.own.parsed import OwnModel
 
 _SEEDS = (".RNG.seed", ".RNG.state")
@@ -88,9 +88,7 @@ def node_values(given: Mapping[str, Any]) -> dict[str, Floats]:
 
 def graph_state(graph: Graph, inits: Mapping[str, Any]) -> Floats:
     """The value of each cell, as far as the data and the initial values settle it."""
-    state = graph.values.copy()
-    for name, values in given_cells(graph, node_values(inits)).items():
-        state[graph.cells[name]] = np.fmax(values, state[graph.cells[name]])
+    state = np.fmax(graph.values, given_state(graph, node_values(inits))[0])
     graph.evaluate(state)
     return state
 

@@ -4,6 +4,7 @@ A chain that starts there finds no slope to follow, and its error variance swell
 """
 
 import numpy as np
+from numpy.random import Generator
 
 from jagsflow.core.arrays import Floats
 from jagsflow.own.density.factors import Factors
@@ -31,7 +32,7 @@ class Plateaus:
         self._data = LogDensities(graph, factors.measured + factors.censored)
         self._dependent = graph.children(graph.free) & ~factors.integrated
 
-    def leave(self, state: Floats, movable: Mask, rng: np.random.Generator) -> bool:
+    def leave(self, state: Floats, movable: Mask, rng: Generator) -> bool:
         """If the likelihood has a plateau, move to near a mode. If not, the state is spoilt."""
         graph, factors = self.graph, self._factors
         direct = graph.marking(self._data.replay.cells)
@@ -45,12 +46,13 @@ class Plateaus:
         if not level.any():
             return False
         # Effects move as one, free of their prior, and then its location follows them.
-        top = LogDensities(graph, factors.densities(factors.parameters & ~self._dependent))
+        top = factors.densities(factors.parameters & ~self._dependent)
+        posterior = LogDensities(graph, factors.measured + factors.censored + top)
         strides = rng.uniform(-1, 1, (_CLIMBS, len(groups))) * np.where(level, _PROBES.max(), 2)
-        _climb(state, groups, [self._data, top], strides, rng)
+        _climb(state, groups, posterior, strides, rng)
         if groups := self._groups(state, movable & ~direct, unbounded=True):
             priors = LogDensities(graph, factors.densities(factors.parameters))
-            _climb(state, groups, [priors], np.zeros((1, len(groups))), rng)
+            _climb(state, groups, priors, np.zeros((1, len(groups))), rng)
         graph.evaluate(state)
         return True
 
@@ -75,23 +77,19 @@ class Plateaus:
         return [cells for kind in set(kinds) for cells in by_row(plate.target)[kinds == kind].T]
 
     def _has_plateau(self, state: Floats, group: Group) -> bool:
-        heights = _heights(state, [group], [self._data], _PROBES[:, None])[0]
+        heights = _heights(state, [group], self._data, _PROBES[:, None])[0]
         relief = np.fmin(np.fmax.reduce(np.abs(heights - heights[0])), 100)
         sides = heights[1:].reshape(2, -1)
         return bool((np.ptp(sides, axis=1) < 1e-4 * relief).any())
 
 
 def _climb(
-    state: Floats,
-    groups: list[Group],
-    densities: list[LogDensities],
-    starts: Floats,
-    rng: np.random.Generator,
+    state: Floats, groups: list[Group], density: LogDensities, starts: Floats, rng: Generator
 ) -> None:
     """To a random point about any of the highest modes, so that the chains stay apart."""
 
     def log_density(strides: Floats) -> Floats:
-        return np.add(*_heights(state, groups, densities, strides))
+        return np.add(*_heights(state, groups, density, strides))
 
     if modes := find_modes(log_density, starts):
         modes = [mode for mode in modes if mode.height >= modes[0].height - _RIVAL]
@@ -104,7 +102,7 @@ def _climb(
 
 
 def _heights(
-    state: Floats, groups: list[Group], densities: list[LogDensities], strides: Floats
+    state: Floats, groups: list[Group], density: LogDensities, strides: Floats
 ) -> tuple[Floats, Floats]:
     """The log density after each row of strides, and the log Jacobian of the single cells."""
     cells, ends = (np.concatenate(part, axis=-1) for part in zip(*groups, strict=True))
@@ -112,10 +110,8 @@ def _heights(
     values = shifted(state[cells], strides.repeat(sizes, axis=1), ends[0], ends[1])
     gaps = np.log(np.abs(values[:, None] - ends))
     jacobian = np.where(np.isfinite(ends) & (sizes == 1).repeat(sizes), gaps, 0).sum(axis=(1, 2))
-    heights = np.zeros(len(strides))
-    for density in densities:
-        draws = np.tile(state[density.replay.cells], (len(strides), 1))
-        _, there, here = np.intersect1d(density.replay.cells, cells, return_indices=True)
-        draws[:, there] = values[:, here]
-        heights += density.total(draws)
+    draws = np.tile(state[density.replay.cells], (len(strides), 1))
+    _, there, here = np.intersect1d(density.replay.cells, cells, return_indices=True)
+    draws[:, there] = values[:, here]
+    heights = density.total(draws)
     return np.where(np.isfinite(heights), heights, np.nan), jacobian
