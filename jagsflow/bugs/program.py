@@ -43,6 +43,7 @@ class Source:
 
     size: int | None = None  # the numbers in one draw, if that is known before sampling
     poor_efficiency = 0.0  # a pilot's effective draws for each draw, under which to try `retuned`
+    work = 1.0  # of an iteration, if that is counted: about so many normal CDFs
     is_ours = False  # whether jagsflow wrote the model, and so chose every initial value
 
     @property

@@ -1,7 +1,7 @@
 """From a model to a program, in the form asked for."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, get_args
 
@@ -23,8 +23,10 @@ from jagsflow.model.specification import Specification, check_identified
 type Form = Literal["auto", "dinterval", "marginal"]
 
 _BURNIN = 25  # the marginal form's chains start near the mode, and are nearly independent
-# Under these effective draws for each draw: whiten again from a pilot, twice, then change form.
-_POOR = 0.25, 0.2, 0.01
+# Under these effective draws for each draw: whiten again from a pilot, twice, then explore from it
+# for a mixture, then change form.
+_POOR = 0.25, 0.2, 0.05, 0.01
+_ROW_WORK = 3  # in the dinterval form, for each parameter that is updated
 _MOST_COPIES = 30  # of a distinct row, on average. The dinterval form has nodes for each
 
 
@@ -56,13 +58,14 @@ class _Writer:
         is_final = form.mixture and form.modes.each[0].density.is_exact
         attempts = len(_POOR) - 1 if is_final else attempts
         (bugs, start), source = form.write(), self._source()
-        source.poor_efficiency = _POOR[attempts]
+        source.poor_efficiency, source.work = _POOR[attempts], form.work
         source.tuner = partial(self._retuned, form.modes, attempts + 1)
         described = start, source, self.notes, (), "marginal", 0, _BURNIN
         return Program(bugs.code, bugs.data, source.nodes, *described, self.modes.regions)
 
     def dinterval(self) -> Program:
         (bugs, start), source = write_dinterval(self.modes.each), self._source()
+        source.work = _ROW_WORK * source.model.parameters.size * self.model.weights.sum()
         is_regression = isinstance(self.model, Specification) and self.model.layout.is_regression
         modules = self.model.family.regression.modules if is_regression else ()
         described = start, source, self.notes, modules, "dinterval"
@@ -83,7 +86,8 @@ class _Writer:
             theta = np.linalg.solve(density.basis.matrix, theta.T).T
             # Chains that have not moved give a singular covariance.
             with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-                modes = modes.refitted(theta)
+                is_last = attempts == len(_POOR) - 1
+                modes = replace(modes, witnesses=theta) if is_last else modes.refitted(theta)
                 if all(np.isfinite(m.log_density(np.zeros((1, m.size)))) for m in modes.each):
                     return self.marginal(MarginalForm.of(modes, theta), attempts)
         is_affordable = self.model.weights.sum() <= _MOST_COPIES * len(density.rows)

@@ -35,6 +35,8 @@ from jagsflow.tuning.proposals import RANGE, Proposals
 _TYPICAL_POINTS = 32  # of a mixture, at which JAGS must be able to compute every row
 # What keeps the cost positive: for the priors, and for each value and effect in any units.
 _CEILING, _CEILING_A_VALUE = 1e6, 500
+# In rows: any evaluation's small nodes, a block of levels', and an effect's or a hidden value's.
+_FIXED_WORK, _BLOCK_WORK, _UNKNOWN_WORK = 50, 10, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,19 @@ class MarginalForm:
         rotated = Proposals.symmetric(blocks, TAIL_BETWEEN_MODES) if len(blocks) else None
         levels, mixture = mixture_blocks(modes), MixtureProposals.of(found.mixture)
         return cls(modes, rotated, levels, mixture, choose_batches(mode, None, levels))
+
+    @property
+    def work(self) -> float:
+        """Of an iteration. An update takes about two tries, unless one serves for everything."""
+        density, mixture = self.modes.each[0].density, self.mixture
+        blocks = sum(len(each.starts) for each in self.levels if each.proposals)
+        updates = sum(len(each.sizes) for each in (mixture, self.proposals) if each)
+        updates += bool(blocks) + bool(self.batches and not self.batches.with_z)
+        rows = len(density.rows) * (1 + bool(density.spec and density.spec.window))
+        work = _FIXED_WORK + rows * density.model.family.marginal.work + _BLOCK_WORK * blocks
+        work += _UNKNOWN_WORK * (density.edges[-1] + density.rows.is_hidden.sum())
+        work += len(mixture.mixture) * mixture.size / 4 if mixture else 0
+        return work * (2 * updates if updates > 1 else 1)
 
     def write(self) -> tuple[Builder, "MarginalStart"]:
         bugs, first = Builder(), self.modes.each[0]

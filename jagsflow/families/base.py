@@ -70,6 +70,7 @@ class Marginal:
     normaliser: str = "log({spread})"
     less_t: bool = False
     by_count: str = ""
+    work: float = 1  # of a censored row in JAGS, beside a normal one's
     pooling: Literal["squares", "sums", None] = None
     # JAGS loses a row whose log-probability of lying above its lower bound is under this.
     upper_tail_floor: float = -np.inf

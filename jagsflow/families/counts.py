@@ -21,7 +21,7 @@ def _marginal(exact: str, below: str, above: str, by_count: str = "") -> Margina
     below_upper, above_upper = (text.replace("{t}", "{upper}") for text in (below, above))
     between = f"abs(ifelse({_MEAN} > {{t}}, {below_upper} - {below}, {above} - {above_upper}))"
     return Marginal(
-        exact, Term(below), Term(above), Term(between), normaliser="", by_count=by_count
+        exact, Term(below), Term(above), Term(between), normaliser="", by_count=by_count, work=3
     )
 
 

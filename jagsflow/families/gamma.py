@@ -30,6 +30,7 @@ class Gamma(Family):
             f"abs(pgamma(pow(e, {{upper}}), {_SHAPE}, {_SHAPE})"
             f" - pgamma(pow(e, {{t}}), {_SHAPE}, {_SHAPE}))"
         ),
+        work=5,
         pooling="sums",
         upper_tail_floor=np.log(1e-3),
     )

@@ -25,6 +25,7 @@ class Student(Family):
     alone = DintervalLaw("dt(mu, pow(sigma, -2), nu)")
     regression = DintervalLaw("dt({eta}, pow({sigma}, -2), {nu})")
     marginal = Marginal(
+        work=5,
         exact="log(1 + {t} * {t} / {nu}) * (({nu} + 1) / 2)",
         normaliser="log({spread}) - logdensity.t(0, 0, 1, {nu})",
         left=Term("pt({t}, 0, 1, {nu})"),

@@ -23,6 +23,7 @@ MOST_STORED = 500_000  # numbers
 MOST_WORK = 20_000_000  # draws times the terms of the likelihood
 
 _EFFECT_COST, _DRAW_COST = 10, 100  # in rows: of a group's effect, and of a draw with no rows
+_SLOWER = 2  # times as long, that a program with dear rows or many updates may take
 _JUDGING_DRAWS = 8000  # enough to know the error to a tenth of itself
 _LEAST_EFFICIENCY = 0.05  # of the points' weights, under which the approximation is a poor one
 _MOST_PARAMETERS = 3  # in more, a lattice gains little on random draws
@@ -62,7 +63,8 @@ def draws_wanted(source: FormulaSource, run: Run) -> int:
     spec = source.spec
     total = run.settings.chains * (run.settings.draws or 0)
     effects = sum(len(group.levels) * len(group.slopes) for group in spec.layout.groups)
-    terms = run.settings.thin * (len(spec.kept) + _EFFECT_COST * effects + _DRAW_COST)
+    terms = max(len(spec.kept) + _EFFECT_COST * effects + _DRAW_COST, source.work / _SLOWER)
+    terms *= run.settings.thin
     most = min(MOST_DRAWS, MOST_STORED // (spec.layout.size + effects), MOST_WORK // terms)
     if has_lattice(source) or most <= total:
         return 0
