@@ -46,14 +46,14 @@ class LevelBlocks:
 
 @dataclass(frozen=True, eq=False)
 class Batches:
-    """The hidden values that move together, by row. `with_z`, the one batch moves with z too."""
+    """The hidden values that move together. `with_z`, the one batch moves with z too."""
 
-    of_row: np.ndarray
+    of_copy: np.ndarray
     with_z: bool = False
 
     @property
     def count(self) -> int:
-        return int(self.of_row.max()) + 1
+        return int(self.of_copy.max()) + 1
 
 
 def choose_batches(
@@ -63,27 +63,17 @@ def choose_batches(
     if not (hidden := mode.hidden):
         return None
     rng, (variables, rows) = np.random.default_rng(0), hidden.medians.shape
-
-    def shares(z: Floats) -> Floats:
-        return rng.random((variables, 1, len(z), rows))
-
-    if (
-        shared
-        and len(shared.sizes) == 1
-        and not any(each.proposals for each in levels)
-        and shared.mismatch(lambda z: mode.log_density(z, shares(z))) < _ALL_AT_ONCE
-    ):
-        return Batches(np.zeros(rows, dtype=int), with_z=True)
     z = rng.standard_normal((_TRIALS, len(mode.centre) + mode.density.edges[-1]))
-    theta, effects, _ = mode.parameters(z)
     with np.errstate(all="ignore"):
-        gaps = np.subtract(*(hidden.log_weights(theta, effects, shares(z)) for _ in range(2)))
-        variances = np.fmin(gaps**2 / 2, _WILD).mean(axis=0)
-    blocks = [
-        group.codes // own.size for group, own in zip(hidden.rows.groups, levels, strict=True)
-    ]
-    cell = distinct_rows(np.column_stack([np.zeros(rows), *blocks]))[1]
-    part = np.zeros(rows)
+        at, shares = mode.parameters(z)[:2], rng.random((2, variables, 1, _TRIALS, rows))
+        gaps = np.subtract(*(hidden.log_weights(*at, each) for each in shares))
+        variances = np.fmin(gaps**2 / 2, _WILD).mean(axis=0)[hidden.copies]
+    is_whole = shared and len(shared.sizes) == 1 and not any(each.proposals for each in levels)
+    if is_whole and shared and shared.mismatch(mode.log_density) + variances.sum() < _ALL_AT_ONCE:
+        return Batches(np.zeros(len(variances), dtype=int), with_z=True)
+    blocks = (g.codes // own.size for g, own in zip(hidden.rows.groups, levels, strict=True))
+    cell = distinct_rows(np.column_stack([np.zeros(rows), *blocks])[hidden.copies])[1]
+    part = np.zeros(len(cell))
     for own in np.split(np.lexsort((variances, cell)), np.bincount(cell).cumsum()[:-1]):
         load = (variances[own] / _VARIANCE_A_BATCH + 1e-9).cumsum()
         part[own] = np.ceil(load * (np.ceil(load[-1]) / load[-1]) - 1e-12)  # in even parts

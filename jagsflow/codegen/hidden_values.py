@@ -5,7 +5,7 @@ of a share is that of its value over that of the proposal.
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from jagsflow.codegen.whitening import ModeData
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.hidden_values import HiddenValues
+from jagsflow.model.hidden.bounds import Bounds
 from jagsflow.tuning.proposals import RANGE, WINDINGS
 
 # Of the fractional parts. A share of exactly 0 would put a value absurdly far out, and hold it.
@@ -26,7 +27,7 @@ _HEADROOM = 800  # how far below 0 one value's cost can go: the log of the large
 
 @dataclass(frozen=True, eq=False)
 class HiddenWriter:
-    """The array x1 has the first variable in the rows that have any hidden value, and so on.
+    """The array x1 has the first variable in each copy of the rows with hidden values, and so on.
 
     Its hidden values come first, in the order of their batches, and the rest are data.
     """
@@ -35,14 +36,18 @@ class HiddenWriter:
     hidden: HiddenValues
     batches: Batches
 
-    def value(self, table: Table, variable: int, rows: np.ndarray) -> str:
-        """In these of those rows."""
+    @cached_property
+    def _bounds(self) -> Bounds:
+        return self.hidden.bounds[self.hidden.copies]
+
+    def value(self, table: Table, variable: int, copies: np.ndarray) -> str:
+        """In these of those copies."""
         name = f"x{variable + 1}"
-        return table.picked(name, name, np.argsort(self._order(variable))[rows])
+        return table.picked(name, name, np.argsort(self._order(variable))[copies])
 
     def write(self) -> list[str]:
         """Return the costs that no batch pays for itself."""
-        bugs, bounds = self.given.bugs, self.hidden.bounds
+        bugs, bounds = self.given.bugs, self._bounds
         bugs.section("Censored variables' values, as quantiles inside their bounds.")
         bugs.add("all_changes <- c(1, shift, change)")
         if not self.batches.with_z:
@@ -57,17 +62,20 @@ class HiddenWriter:
         return costs
 
     def _order(self, variable: int) -> np.ndarray:
-        return np.lexsort((self.batches.of_row, ~self.hidden.bounds.hidden[variable]))
+        return np.lexsort((self.batches.of_copy, ~self._bounds.hidden[variable]))
 
-    def _write_variable(self, k: int, rows: np.ndarray) -> list[str]:
+    def _write_variable(self, k: int, copies: np.ndarray) -> list[str]:
         """Values are measured from one bound, in the direction that makes it an upper one."""
-        hidden, batch = self.hidden, self.batches.of_row[rows]
+        hidden, rows, batch = self.hidden, self.hidden.copies[copies], self.batches.of_copy[copies]
         firsts = np.flatnonzero(np.diff(batch, prepend=-1))
         table = Table(self.given.bugs, f"hidden{k + 1}", firsts, len(rows))
         lower, upper = hidden.bounds.lower[k, rows], hidden.bounds.upper[k, rows]
         flipped = hidden.medians[k, rows] - lower < upper - hidden.medians[k, rows]
         sign, bound = 1 - 2.0 * flipped, np.where(flipped, lower, upper)
-        gap, log_sds = self._gap(table, k, rows, sign, bound), partial(_cells, "log_sds", (k, rows))
+        gap, log_sds = (
+            self._gap(table, k, copies, sign, bound),
+            partial(_cells, "log_sds", (k, rows)),
+        )
         log_sd = f"{table.rows(self.given(f'{table.name}_log_sds', log_sds))} %*% all_changes"
         with table.loop():
             log_sd = table.define("log_sd", log_sd)
@@ -94,18 +102,19 @@ class HiddenWriter:
             self.given.bugs.add(f"x{k + 1}[{table.span}] <- {value}{name}")
             return table.pay(cost, f"{_HEADROOM * np.bincount(batch).max()}")
 
-    def _gap(self, table: Table, k: int, rows: np.ndarray, sign: Floats, bound: Floats) -> str:
+    def _gap(self, table: Table, k: int, copies: np.ndarray, sign: Floats, bound: Floats) -> str:
         """From the proposal's mean up to the bound."""
 
         def signed(name: str, part: str, *place: int | slice | np.ndarray) -> str:
             cells = partial(_cells, part, place)
             return self.given(f"{table.name}_{name}", lambda mode: (sign * cells(mode).T).T)
 
-        hidden, means = self.hidden, signed("means", "means", k, rows)
+        hidden, rows = self.hidden, self.hidden.copies[copies]
+        means = signed("means", "means", k, rows)
         parts = [table.column("signed_bound", sign * bound), f"{table.rows(means)} %*% all_changes"]
         for j in np.flatnonzero(hidden.slopes[k][:, rows].any(axis=(1, 2))):
             slopes = table.rows(signed(f"slopes{j + 1}", "slopes", k, j, rows))
-            parts.append(f"({slopes} %*% all_changes) * {self.value(table, j, rows)}")
+            parts.append(f"({slopes} %*% all_changes) * {self.value(table, j, copies)}")
         blocks, stems = hidden.density.basis.blocks, block_stems(hidden.density.model.parameters)
         for equation in sorted({block.equation for block in blocks}):
             effects = [
@@ -120,7 +129,7 @@ class HiddenWriter:
 
     def _share(self, table: Table, k: int, batch: np.ndarray) -> str:
         # A value that is alone in its batch is not wound, so that the slice can close in on it.
-        sizes = np.bincount(self.batches.of_row, self.hidden.bounds.hidden.sum(axis=0))
+        sizes = np.bincount(self.batches.of_copy, self._bounds.hidden.sum(axis=0))
         alone = (sizes[batch] == 1) & (not self.batches.with_z)
         windings = np.where(
             alone, 1, WINDINGS * (1 + np.random.default_rng(k + 1).random(len(batch)))

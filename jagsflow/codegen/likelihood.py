@@ -174,7 +174,7 @@ class ResponseWriter(_RowWriter):
         found, own = [], writer.hidden.rows
         assert own.encoded.location.censored_x
         # Among rows with a latent value, some may be complete.
-        loadings = own.encoded.location.censored_x.loadings[:, rows.hidden]
+        loadings = own.encoded.location.censored_x.loadings[:, writer.hidden.copies[rows.hidden]]
         loadings = loadings * (rows.hidden >= 0)[:, None]
         for k, x in enumerate(loadings if rows.is_hidden else []):
             cells = np.column_stack([x @ self.mode.centre[self.basis.spans["eta"]], x])

@@ -79,7 +79,7 @@ class MarginalForm:
         updates += bool(blocks) + bool(self.batches and not self.batches.with_z)
         rows = len(density.rows) * (1 + bool(density.spec and density.spec.window))
         work = _FIXED_WORK + rows * density.model.family.marginal.work + _BLOCK_WORK * blocks
-        work += _UNKNOWN_WORK * (density.edges[-1] + density.rows.is_hidden.sum())
+        work += _UNKNOWN_WORK * (density.edges[-1] + density.rows.count @ density.rows.is_hidden)
         work += len(mixture.mixture) * mixture.size / 4 if mixture else 0
         return work * (2 * updates if updates > 1 else 1)
 
@@ -111,7 +111,7 @@ class MarginalForm:
         costs = hidden.write() if hidden else []
         shared = given.bugs, mode, "move" if self.mixture else "shift", hidden
         sizes = np.array([each.size for each in self.levels], dtype=int)
-        batching = Batching(sizes, batches.of_row if batches else sizes[:0])
+        batching = Batching(sizes, batches.of_copy if batches else sizes[:0])
         if joint := mode.density.joint:
             costs += JointWriter(*shared).write(joint, arrange_joint(mode, batching))
         if not (spec := mode.density.spec):

@@ -8,7 +8,7 @@ import numpy as np
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows
-from jagsflow.core.weights import root_weighted
+from jagsflow.core.weights import copy_rows, root_weighted
 from jagsflow.families.base import Family, Values
 from jagsflow.families.counts import MOST_SUMMED
 from jagsflow.laplace.approximation import Approximation
@@ -25,8 +25,8 @@ class ResidualRows:
     """Rows of one kind. `residual` is the bound that they are compared with, less the fit.
 
     Rows of one `profile` share every parameter but eta. `slopes` has each block's terms in turn,
-    and is 0 for those that do not enter. `hidden` is a row's place among those with hidden values,
-    or -1. Such a row's fit leaves the censored variables out.
+    and is 0 for those that do not enter. `hidden` is the place of a row's first copy among those
+    with hidden values, or -1. Such a row's fit leaves the censored variables out.
     """
 
     residual: Floats
@@ -44,10 +44,19 @@ class ResidualRows:
     def is_hidden(self) -> bool:
         return bool((self.hidden >= 0).any())
 
+    def each_copy(self) -> Self:
+        """With a row for each, in turn."""
+        count = self.count.astype(np.int64)
+        rows = self[copy_rows(count)]
+        rank = np.arange(len(rows)) - np.repeat(count.cumsum() - count, count)
+        return replace(
+            rows, count=np.ones(len(rows)), hidden=rows.hidden + rank * (rows.hidden >= 0)
+        )
+
     def __len__(self) -> int:
         return len(self.count)
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
@@ -105,7 +114,8 @@ class Batching:
         self, name: str, kind: str, rows: ResidualRows, divides: bool = False, flush: int = 0
     ) -> Iterator[RowSet]:
         """The complete rows, and those with hidden values."""
-        for prefix, own in [("", rows[rows.hidden < 0]), ("hidden_", rows[rows.hidden >= 0])]:
+        copies = rows[rows.hidden >= 0].each_copy() if rows.is_hidden else rows[:0]
+        for prefix, own in [("", rows[rows.hidden < 0]), ("hidden_", copies)]:
             if not len(own):
                 continue
             cell = self.batch[own.hidden] if prefix else distinct_rows(own.codes // self.sizes)[1]
@@ -138,7 +148,8 @@ def _residual_rows(
         enters = block.of_response == of_response
         codes.append(group.codes[:, None] * enters)
         slopes.append(group.values * enters)
-    hidden = np.where(rows.is_hidden, rows.is_hidden.cumsum() - 1, -1)
+    copies = rows.count.astype(int) * rows.is_hidden
+    hidden = np.where(rows.is_hidden, copies.cumsum() - copies, -1)
     columns = x, np.hstack(codes), np.hstack(slopes), zeros.astype(int), rows.count, zeros, hidden
     return ResidualRows(residual, zeros, zeros, *columns)
 
@@ -243,8 +254,7 @@ def _beyond_jags(family: Family, rows: ResidualRows, values: list[Values]) -> np
 
 def _latent(family: Family, every: ResidualRows, places: np.ndarray, values: Values) -> Latent:
     limits.check_latent_values(int(every.count[places].sum()))
-    places = np.repeat(places, every.count[places].astype(int))
-    rows = replace(every[places], count=np.ones(len(places)))
+    rows, places = every[places].each_copy(), np.repeat(places, every.count[places].astype(int))
     p = {role: np.broadcast_to(value, len(every))[places] for role, value in values.items()}
     downward, unit = (rows.lower == -np.inf) | (rows.upper < p["eta"]), family.unit(p)
     bound, width = np.where(downward, rows.upper, rows.lower), rows.upper - rows.lower

@@ -110,12 +110,12 @@ class Approximation:
         return theta, np.hstack([effects[k].reshape(len(z), -1) for k in sorted(effects)]), jacobian
 
     @np.errstate(all="ignore")
-    def log_density(self, z: Floats, shares: Floats | None = None) -> Floats:
-        """Any hidden values are averaged over the `shares`, as `HiddenValues.log_weights` says."""
+    def log_density(self, z: Floats) -> Floats:
+        """Any hidden values are integrated out, by the weights of their own map."""
         theta, effects, jacobian = self.parameters(z)
         if not self.hidden:
             return np.fmax(self.density(theta, effects) + jacobian, -np.inf)
-        rest = self.hidden.log_weights(theta, effects, shares).sum(axis=-1)
+        rest = self.hidden.log_weights(theta, effects) @ self.hidden.rows.count
         return np.fmax(self._without_hidden(theta, effects) + jacobian + rest, -np.inf)
 
     @cached_property

@@ -62,9 +62,9 @@ def differentiate(density: LogPosterior, theta: Floats, effects: Floats) -> Deri
         return Derivatives(scores.sum(axis=-1), bend, first, across, bends)
 
     def centred(cells: Floats, shares: Floats) -> tuple[Floats, Floats]:
-        """Each row's mean, and gaps from it whose products add up to its covariance."""
+        """Each row's mean, and gaps from it whose products add up to its copies' covariance."""
         means = completions.total(cells * shares)
-        return means, (cells - means[..., completions.source]) * np.sqrt(shares)
+        return means, (cells - means[..., completions.source]) * np.sqrt(shares / rows.count)
 
     (scores, gaps), (first, own) = centred(scores, shares[:, None]), centred(first, shares)
     across = completions.total(across - own[:, :, None] * gaps)

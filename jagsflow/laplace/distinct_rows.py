@@ -22,7 +22,7 @@ _STEP = 5e-4  # in units that matter to a row: about the fourth root of a double
 
 @dataclass(frozen=True, eq=False)
 class DistinctRows:
-    """Each stands for `count` equal ones, unless it has hidden values, which are its own.
+    """Each stands for `count` equal ones, whose hidden values are integrated out alike.
 
     They are in order of their number of those, and then of the kind of censoring of the response,
     which is `seen`. `on_logs` is that of any censored variables.
@@ -38,16 +38,13 @@ class DistinctRows:
         """With each fitted row's place here. They have a grouping for each Gaussian block."""
         rows, joint = model.rows, model.parameters.joint
         seen, keys = model.observations if isinstance(model, Specification) else None, []
-        if rows.bounds:
-            hidden = rows.bounds.hidden.sum(axis=0)
-            keys += [hidden]
+        keys += [rows.bounds.hidden.sum(axis=0)] if rows.bounds else []
         if seen:
             keys += [
                 np.isinf(seen.lower) + 2 * np.isinf(seen.upper) + 4 * (seen.lower < seen.upper)
             ]
             keys += [end for b in filter(None, [seen, seen.window]) for end in (b.lower, b.upper)]
         keys += [rows.table] if basis.factors else []
-        keys += [np.arange(len(rows)) * (hidden > 0)] if rows.bounds else []
         first, places = distinct_rows(np.column_stack(keys))
         location = replace(rows.location, groups=[block.group for block in basis.blocks])
         encoded = basis.turned(replace(rows, location=location)[first])

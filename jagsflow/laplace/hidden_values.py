@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 
 from jagsflow.core.arrays import Floats, stand_in
+from jagsflow.core.weights import copy_rows
 from jagsflow.laplace.density import BLOCK_VALUES, LogPosterior
 from jagsflow.laplace.distinct_rows import DistinctRows
 from jagsflow.model.hidden.bounds import Bounds
@@ -27,7 +28,8 @@ _POINTS = 12  # for each number that is fitted to a row
 _NEAR, _TAIL_UNIT = 3, 0.2
 _NUDGE = 1e-4  # of a move, for a derivative
 _REFINEMENTS, _LENGTHS = 3, np.array([0, 1, 0.5, 0.15])  # of each step, of which the best is taken
-_STRATA = 3  # of shares, to average over. The weights hardly vary, so few are enough
+# Of shares, to average over. The weights hardly vary, but a row's copies multiply its error.
+_STRATA = 3, 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +93,11 @@ class HiddenValues:
         assert self.rows.encoded.bounds
         return self.rows.encoded.bounds
 
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """The row of each copy. In JAGS, each has values of its own."""
+        return copy_rows(self.rows.count.astype(np.int64))
+
     def log_weights(self, theta: Floats, effects: Floats, shares: Floats | None = None) -> Floats:
         """Each row's importance weight, averaged over the sets of `shares`: (point, row).
 
@@ -105,8 +112,9 @@ class HiddenValues:
     @cached_property
     def _strata(self) -> Floats:
         rng, (count, rows) = np.random.default_rng(0), self.tail.shape
-        strata = np.arange(_STRATA)[:, None, None] + rng.random((count, _STRATA, 1, rows))
-        return rng.permuted(strata / _STRATA, axis=1)
+        size = int(np.clip(self.rows.count.max(), *_STRATA))
+        strata = np.arange(size)[:, None, None] + rng.random((count, size, 1, rows))
+        return rng.permuted(strata / size, axis=1)
 
     def _weighed(self, theta: Floats, effects: Floats, shares: Floats) -> Floats:
         given = self.density.conditional(theta, effects, self.rows)

@@ -21,7 +21,7 @@ type DrawsWanted = Callable[[Run], int]
 _PILOT_DRAWS = 1600  # over all chains: nearly independent draws have then converged already
 _LEAST_PILOT = 200  # in each chain, for R-hat's sake
 # Effective draws, for each try. A pilot with few flatters its program, but a slow one is dear.
-_FEWEST_TO_TUNE_BY = 20, 100, 100, 100
+_FEWEST_TO_TUNE_BY = 0, 100, 100, 100
 _CLEARLY_BETTER = 1.2  # a ratio of efficiencies that is more than a pilot's noise
 _COLLAPSE = 6  # the fall in efficiency, from the pilot's, at which a program is tuned again
 _DRAWS_TO_MISS = 100  # effective ones that a region should have had, before its lack is no chance

@@ -17,10 +17,7 @@ _LEAST_SD = 1e-3  # of the values' own, so that a perfect fit leaves a spread
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """On the scale where the variables are normal. `given` begins with a column of ones.
-
-    A row with a censored value has a weight of 1, as no two copies would share that value.
-    """
+    """On the scale where the variables are normal. `given` begins with a column of ones."""
 
     lower: Floats  # (variable, row)
     upper: Floats
