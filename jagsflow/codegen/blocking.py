@@ -23,7 +23,7 @@ _LOSS = 3  # a block's efficiency is about exp(-this * the variance of its log w
 _ALL_AT_ONCE = 0.5  # the variance of the log weights up to which one block beats two passes
 _NEGLIGIBLE = 0.05  # the same variance
 _MANY_ROWS = 1000  # with fewer, weights have heavy tails, and a block that only just fits sticks
-_VARIANCE_A_BATCH = 0.6  # of the log weights of hidden values
+_VARIANCE_A_BATCH = 0.2  # of hidden values' log weights, at which an update takes 2 or 3 tries
 _TRIALS, _WILD = 16, 4  # to judge a row's variance by, and the most that one of them adds
 
 

@@ -163,3 +163,11 @@ def test_bad_counts(cell, message):
     groups = Groups(Request("y ~ 1", family="poisson"), table, "g")
     assert message in groups.take(0).problem
     assert groups.take(1).response
+
+
+def test_a_heading_alone_only_cautions_against_a_direction_that_the_numbers_bear_out():
+    table = {"y": [1.2, 3.4, 2.2, 9, 9, 9, 4.1], "nd": [False] * 3 + [True] * 3 + [False]}
+    with pytest.warns(jf.JagsflowWarning, match="may be misread"):
+        assert jf.fit("censored(y, right=nd) ~ 1", table, seed=1).program.spec.response.right.any()
+    with pytest.raises(jf.DataError, match="the opposite"):
+        jf.build("censored(y, right=nd) ~ 1", table | {"y": [1.2, 3.4, 2.2, 1, 1, 1, 4.1]})

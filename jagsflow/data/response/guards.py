@@ -14,7 +14,16 @@ import numpy as np
 from jagsflow.core.errors import JagsflowError
 from jagsflow.data.evidence import numbers
 from jagsflow.data.evidence.contents import Contents
-from jagsflow.data.evidence.weights import GUESS, HINT, PROOF, Evidence, Kinds, Results
+from jagsflow.data.evidence.weights import (
+    GUESS,
+    HINT,
+    LOW,
+    PROOF,
+    Evidence,
+    Kinds,
+    Results,
+    lowness,
+)
 from jagsflow.data.evidence.words import by_words
 from jagsflow.data.findings import Findings, Mask, Positions
 from jagsflow.data.notation.names import names_identifier, names_limit, names_time
@@ -111,8 +120,14 @@ class Guard:
         bare = [term.column for term in self.spelling.terms.values()]
         # A condition such as `cens == 0` overrules the heading, but accounts for only one code.
         said = [each for name in own for each in by_words(results, name, contents, name in bare)]
+        high = results.flagged & ~results.low
+        # Words alone prove nothing against a stated direction that the numbers bear out.
+        is_borne_out = not results.is_time and lowness(results.numbers, high) < 0.5
         for each in said:
-            yield each._replace(weight=min(each.weight, GUESS)) if len(each.readings) > 1 else each
+            is_guess = len(each.readings) > 1 or (
+                is_borne_out and (each.reading[high] == Kind.BELOW).all()
+            )
+            yield each._replace(weight=min(each.weight, GUESS)) if is_guess else each
         if own and not any(each.weight >= PROOF and len(each.readings) == 1 for each in said):
             weight = PROOF if "cens" in self.spelling.terms else GUESS  # its codes have two customs
             yield from numbers.by_direction(results, own[0], weight)
