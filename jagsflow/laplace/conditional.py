@@ -10,7 +10,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.density import BLOCK_VALUES, LogPosterior
 from jagsflow.laplace.derivatives import differentiate
-from jagsflow.laplace.mode import climb, positive_inverse
+from jagsflow.tuning.newton import climb, positive_inverse
 
 _TOLERANCE = 1e-3
 

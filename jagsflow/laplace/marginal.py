@@ -12,7 +12,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.conditional import ConditionalMode, EffectsSolver
 from jagsflow.laplace.density import LogPosterior
-from jagsflow.laplace.mode import positive_inverse
+from jagsflow.tuning.newton import positive_inverse
 
 _MAX_ROUNDS = 25
 _HALVINGS = 8

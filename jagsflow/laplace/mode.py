@@ -1,6 +1,5 @@
 """The mode of a model without groups, by Newton's method."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +8,9 @@ from jagsflow.core.arrays import Floats
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.laplace.derivatives import differentiate
 from jagsflow.model.terms.base import RESPONSE
+from jagsflow.tuning.newton import climb, positive_inverse
 
 NO_EFFECTS = np.zeros(0)
-_MAX_STEPS = 200
-_HALVINGS = 40
 _MOST_QUADRATURES = 30
 
 
@@ -60,45 +58,3 @@ def _climbed(density: LogPosterior, theta: Floats, tolerance: float, gain: Float
 
     ((theta, top, promise, found),) = climb(height, newton, theta[None], tolerance)
     return Mode(density, theta, *found, top - density.barrier(theta) - gain @ theta, promise)
-
-
-@np.errstate(all="ignore")
-def climb[T](
-    height: Callable[[Floats], Floats],
-    newton: Callable[[Floats], tuple[Floats, Floats, list[T]]],
-    starts: Floats,
-    tolerance: float,
-) -> list[tuple[Floats, float, float, T]]:
-    """Step uphill from each row of `starts`, until `newton` promises under `tolerance`.
-
-    That gives each point's step, its promise and any findings. The results are each climb's end,
-    its height, and the last promise and findings.
-    """
-    points, tops, active = starts.copy(), height(starts), np.arange(len(starts))
-    last: dict[int, tuple[float, T]] = {}
-    for steps_left in reversed(range(_MAX_STEPS)):
-        steps, promises, found = newton(points[active])
-        last |= zip(active, zip(promises, found, strict=True), strict=True)
-        going = (promises > tolerance) & bool(steps_left)
-        active = low = active[going]
-        steps = steps[going]
-        for _ in range(_HALVINGS):
-            if not len(low):
-                break
-            rose = (heights := height(trials := points[low] + steps)) > tops[low]
-            points[low[rose]], tops[low[rose]] = trials[rose], heights[rose]
-            low, steps = low[~rose], steps[~rose] / 2
-        if not len(active := np.setdiff1d(active, low) if len(low) else active):
-            break
-    return [(points[k], tops[k], *last[k]) for k in range(len(starts))]
-
-
-def positive_inverse(bends: Floats) -> Floats:
-    """Each one's inverse, made positive definite where the surface is not concave, or NaN."""
-    usable = np.isfinite(bends).all(axis=(-2, -1), keepdims=True)
-    bends = np.where(usable, bends, 0)
-    scale = np.sqrt(abs(bends.diagonal(0, -2, -1)))[..., None] + 1e-150
-    values, vectors = np.linalg.eigh(bends / scale / scale.mT)
-    vectors = vectors / scale
-    inverses = vectors / np.maximum(abs(values), 1e-12)[..., None, :] @ vectors.mT
-    return np.where(usable, inverses, np.nan)

@@ -30,11 +30,11 @@ from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
 from jagsflow.tuning.exploration import MOST_EXPLORED, Exploration, explore
 from jagsflow.tuning.mixture import Mixture
+from jagsflow.tuning.optimise import heavy_modes
 from jagsflow.tuning.proposals import Proposals
+from jagsflow.tuning.search import NEARLY_LEVEL
 
 _CONFLICT = 3.5  # in sds of the prior and the likelihood together
-_LEVEL = 3.0  # the most that a log prior falls, from its peak to 2 sds from the data, if it is weak
-_NEGLIGIBLE = np.log(1e-5)  # of the mass; the approximations can be far out
 _APART = 1.5  # sds
 _MOST_CONFLICTS = 6
 _MOST_STARTS = 8  # from the search
@@ -179,13 +179,10 @@ def _climbed(
 ) -> list[Approximation]:
     """The distinct modes that hold any mass, of those `known` and those uphill from the starts."""
     found = [*known, *filter(None, (approximate(density, start) for start in starts))]
-    found.sort(key=lambda mode: -mode.log_mass)
     kept: list[Approximation] = []
-    for mode in found:
-        apart = _unexplained([mode.centre], kept) and all(
-            _unexplained([other.centre], [mode]) for other in kept
-        )
-        if apart and mode.log_mass > found[0].log_mass + _NEGLIGIBLE:
+    for mode in [found[k] for k in heavy_modes([each.normal for each in found])] if found else []:
+        others = [each.centre for each in kept]
+        if _unexplained([mode.centre], kept) and len(_unexplained(others, [mode])) == len(kept):
             kept.append(mode)
     return kept
 
@@ -228,7 +225,7 @@ def _has_weak_priors(density: LogPosterior, data: Approximation | None) -> bool:
         prior, (low, high) = density.priors[place].log_density, density.priors[place].walls
         near = np.clip(value + np.array([-2, 2]) * sd, low + sd / 100, high - sd / 100)
         is_flat = density.priors[place].prior.distribution == "dunif"
-        if not (is_flat or np.nanmax(prior(path)) - prior(near).min() < _LEVEL):
+        if not (is_flat or np.nanmax(prior(path)) - prior(near).min() < NEARLY_LEVEL):
             return False
     return True
 

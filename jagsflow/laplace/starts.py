@@ -18,11 +18,17 @@ from jagsflow.model.priors import StatedPrior
 from jagsflow.model.specification import Specification
 from jagsflow.model.terms.base import RESPONSE
 from jagsflow.tuning.optimise import find_modes
-from jagsflow.tuning.search import SEARCHED_LEVELS, SEARCHED_ROWS, clusters, high_peaks, search
+from jagsflow.tuning.search import (
+    SEARCHED_LEVELS,
+    SEARCHED_ROWS,
+    WIDEST_LOG,
+    clusters,
+    high_peaks,
+    search,
+)
 
 _MOST_PROFILES = 50  # of the spread's predictors, that are worth examining
 _MOST_COEFFICIENTS = 8  # of each predictor, that the search moves
-_WIDEST_LOG = 3.0  # a base's scale for a spread, a share or a correlation
 _MOST_OUTLIERS, _LOWEST_START = 24, 12.0  # the second in log density, under the mode's
 _ALONG_AN_SD = np.linspace(-8, 6, 15)  # changes in its log
 
@@ -135,9 +141,9 @@ def _guesses(density: LogPosterior) -> tuple[Floats, Floats]:
     """Centres and scales: near the data, near them with small spreads, and at any user's priors."""
     basis, rough = density.basis, density.rough_theta()
     own = np.intersect1d(basis.scales, basis.equations[RESPONSE].hyperparameters).astype(int)
-    scales = np.full(basis.size, _WIDEST_LOG / 2)
+    scales = np.full(basis.size, WIDEST_LOG / 2)
     scales[basis.spans["eta"]] = np.exp(rough[own]).max() if len(own) else 1
-    tight = rough - _WIDEST_LOG * np.isin(np.arange(basis.size), own)
+    tight = rough - WIDEST_LOG * np.isin(np.arange(basis.size), own)
     stated = [
         value if each.prior.default else prior_centre(each)
         for each, value in zip(density.priors, density.weights @ rough, strict=True)

@@ -17,7 +17,6 @@ from jagsflow.data.evidence.contents import Contents
 from jagsflow.data.evidence.weights import (
     GUESS,
     HINT,
-    LOW,
     PROOF,
     Evidence,
     Kinds,
@@ -122,7 +121,7 @@ class Guard:
         said = [each for name in own for each in by_words(results, name, contents, name in bare)]
         high = results.flagged & ~results.low
         # Words alone prove nothing against a stated direction that the numbers bear out.
-        is_borne_out = not results.is_time and lowness(results.numbers, high) < 0.5
+        is_borne_out = high.any() and not results.is_time and lowness(results.numbers, high) <= 0.5
         for each in said:
             is_guess = len(each.readings) > 1 or (
                 is_borne_out and (each.reading[high] == Kind.BELOW).all()
