@@ -26,9 +26,8 @@ def fit_groups(options: dict[str, Any]) -> None:
     given |= picked(SamplingOptions, options)
     given |= (question := asked(options))
     for option in "by", "each":
-        names = (
-            [t] if t in table.columns else map(str.strip, t.split(",")) for t in options[option]
-        )
+        texts = options[option]
+        names = ([t] if t in table.columns else map(str.strip, t.split(",")) for t in texts)
         given[option] = [*chain(*names)] or None
     if options["out"]:
         folder = Folder(options["out"], Question(**question), options["family"])

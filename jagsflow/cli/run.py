@@ -32,14 +32,9 @@ def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any)
     starts = [jf.read_data(path) for path in inits]
     monitor, modules = (split_names(",".join(options[k])) or None for k in ("monitor", "module"))
     given: dict[str, Any] = {"check": options["check"], "form": options["form"], "modules": modules}
-    given |= {
-        "chains": len(starts) if len(starts) > 1 else None,
-        **picked(SamplingOptions, options),
-    }
+    given["chains"] = len(starts) if len(starts) > 1 else None
+    given["inits"] = starts[0] if len(starts) == 1 else starts or None
+    given |= picked(SamplingOptions, options)
     with held_warnings() as held:
-        arrays, first = (
-            data and jf.read_data(data),
-            starts[0] if len(starts) == 1 else starts or None,
-        )
-        result = jf.sample(model, arrays, first, monitor, **given)
+        result = jf.sample(model, jf.read_data(data) if data else None, monitor=monitor, **given)
     finish(result, options, held)

@@ -60,7 +60,8 @@ def increasing_roots(
             root = _count(np.where(x > _LOG_MANY, onward, high))
         lost = abs(x - start[places]) > _FARTHEST * scale
         lost |= counts & (low >= _LOG_LARGEST)
-        found[places] = np.where(lost, toward * np.inf, root if counts else onward) + 0 * y
+        ends = [np.nan, toward * np.inf]
+        found[places] = np.select([np.isnan(y), lost], ends, root if counts else onward)
         if not (left := ~(near | lost | np.isnan(y) | (high - low < _CLOSE * scale))).any():
             break
         state = places, onward, x, y, low, high, scale

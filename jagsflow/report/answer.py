@@ -108,11 +108,8 @@ class Answer:
     def verdicts(self) -> Table:
         """The table of `Fit.verdicts`, without its notes."""
         table, level = self.estimates, self.question.level
-        found = [(key, row) for key, row in table.items() if key[-1] in self.headlines]
-        keys, rows = (
-            [key for key, _ in found],
-            [r | {"threshold": self.threshold} for _, r in found],
-        )
+        found = {key: row for key, row in table.items() if key[-1] in self.headlines}
+        keys, rows = list(found), [row | {"threshold": self.threshold} for row in found.values()]
         values = np.array([[row.get(name) for name in VERDICT_COLUMNS] for row in rows], float)
         used = [str(row.get("method", MODEL)) for row in rows]
         text: dict[str, list[Any]] = {

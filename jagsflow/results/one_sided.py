@@ -102,10 +102,8 @@ def _all_censored(draws: Draws, log_spreads: Floats) -> Draws:
     spec, (level,) = draws.spec, draws.spec.one_sided
     seen, family, points = spec.observations, spec.family, _GRID // int(np.sqrt(len(log_spreads)))
     limits, first, kind = np.unique(seen.upper if level.below else seen.lower, True, True)
-    count, top = (
-        np.bincount(kind, spec.weights),
-        min(_LOG_ODDS + np.log(level.weight), _MOST_LOG_ODDS),
-    )
+    count = np.bincount(kind, spec.weights)
+    top = min(_LOG_ODDS + np.log(level.weight), _MOST_LOG_ODDS)
     limit, rows = limits[0 if level.below else -1], spec.layout.rows[:1]
     theta = np.tile(np.median(draws.theta, axis=0), (len(log_spreads), points, 1))
     theta[..., spec.layout.scales] = log_spreads[:, None, None]

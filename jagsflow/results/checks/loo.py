@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _FEWEST_DRAWS = 100  # with fewer, the tail that is smoothed has under 20
 # A fit runs on for the sake of its upper limits. Scores, being averages, need far fewer draws.
 _ENOUGH_DRAWS = 1600  # their simulation error is then about 0.03 * sqrt(effective parameters)
-_MOST_TERMS = 2_000_000  # rows times draws, up to twice which every draw is used
+_MOST_TERMS = 2_000_000  # distinct rows times draws, up to twice which every draw is used
 _INTEGRATED_COST = 30  # of a row with a censored predictor, in plain rows
 
 
@@ -157,12 +157,14 @@ def _stacked(elpd: Floats, weights: Weights) -> Floats:
 
 def _pointwise(fit: Inference) -> tuple[Pointwise, int]:
     """The log-likelihood and its number of draws, which are thinned where they are many."""
-    run, step, chains = fit.run, 1, fit.run.settings.chains
-    if spec := fit.program.spec:
-        cost = len(spec.kept) * (_INTEGRATED_COST if spec.design.censored else 1)
+    run, score = fit.run, fit.program.source.log_likelihood
+    found, step, chains = score(run.posterior, run.states), 1, run.settings.chains
+    if spec := fit.program.spec:  # whose blocks are worked out only as they are read
+        cost = (int(found.distinct.max()) + 1) * (_INTEGRATED_COST if spec.design.censored else 1)
         step = max(1, chains * run.length // max(_MOST_TERMS // cost, _ENOUGH_DRAWS))
-    posterior = {name: replace(v, values=v.values[:, ::step]) for name, v in run.posterior.items()}
-    found = fit.program.source.log_likelihood(posterior if step > 1 else run.posterior, run.states)
+    if step > 1:
+        some = {name: replace(v, values=v.values[:, ::step]) for name, v in run.posterior.items()}
+        found = score(some, run.states)
     return found, chains * -(-run.length // step)
 
 

@@ -35,10 +35,8 @@ def exposure(fit: Inference, oel: float | str, at: Any = None, level: float = LE
         under = ((s.evaluate(subset, [p95]) < limit * EDGES[:, None], s.weights) for s in samples)
         below = np.min([np.average(each, 1, weights) for each, weights in under], axis=0)
         block = np.full((len(CATEGORIES), 3), np.nan)
-        block[:, 0], names = (
-            np.diff(below * (subset.above < _TOP_SHARE), prepend=0, append=1),
-            CATEGORIES,
-        )
+        block[:, 0] = np.diff(below * (subset.above < _TOP_SHARE), prepend=0, append=1)
+        names = CATEGORIES
         if len(subset.known) < len(spec.layout.groups):
             between = _between_workers(samples[-1], subset, float(np.log(limit)))
             block = np.vstack([block, summarise(between, samples[-1].weights, level)[:, :3]])
