@@ -99,6 +99,18 @@ def test_a_flag_the_wrong_way_round_draws_a_caution():
     assert offers(verdict("Surv(t, f)", columns)) == ["Surv(t, f == 0)"]
 
 
+def test_a_text_copy_beside_a_reversed_flag_does_not_censor_every_row():
+    lab = [f"<{y}" if low else str(y) for y, low in zip(ON_LIMIT, LOW, strict=True)]
+    columns = {"lab": lab, "y": ON_LIMIT, "f": LOW}
+    (offer,) = offers(verdict("censored(y, detected=f)", columns))
+    assert verdict(offer, columns) == BELOW_LIMIT
+
+
+def test_another_analyte_is_no_copy_of_huge_results():
+    other = [f"<{LIMIT[0]}", *map(str, TRUE[:0:-1])]
+    assert verdict("copies", {"copies": TRUE * 1e10, "zinc": other}).exact.all()
+
+
 @pytest.mark.parametrize(
     "other", [{"a": words(TRUE < 1, 0.8, 0.3)}, {"year": words(UNDER, 2019, 2020)}]
 )

@@ -192,11 +192,11 @@ def by_copy(results: Results, contents: Contents) -> Iterator[Evidence]:
     levels, firsts = np.unique(np.where(measured, numbers, np.nan), return_index=True)
     rows, names = spaced(firsts[~np.isnan(levels)], 8), contents.of_kind("O")
     ratios = contents.sample(names, rows) / numbers[rows, None]
-    hits = np.isclose(ratios[:, None], ratios, rtol=_CLOSE).sum(axis=0) + 2 * (ratios == 1)
+    hits = np.isclose(ratios[:, None], ratios, _CLOSE, 0).sum(axis=0) + 2 * (ratios == 1)
     for at in np.flatnonzero(hits.max(axis=0, initial=0) > max(2, len(rows) / 2)):
         cells = read_cells(names[at], contents.table[names[at]], Findings(contents.table.index))
         both, words = cells.are(Kind.MEASURED) & measured, cells.are(Kind.UNREADABLE) & measured
-        same = np.isclose(cells.number / numbers, ratios[hits[:, at].argmax(), at], rtol=_CLOSE)
+        same = np.isclose(cells.number / numbers, ratios[hits[:, at].argmax(), at], _CLOSE, 0)
         if same[both if both.any() else measured].mean() >= _MOST:
             low = cells.low | (words & (lowness(results.numbers, words) >= LOW))
             said = Kind.BELOW * low + Kind.ABOVE * cells.are(Kind.ABOVE)

@@ -196,6 +196,8 @@ class Guard:
         usable, is_own = read != Kind.ABSENT, evidence.flag in self.spelling.flags
         is_changed = (said > Kind.MEASURED) | (is_own & self.results.flagged & (said > 0))
         wanted = np.where(is_changed & usable, said, read)
+        if not (wanted == Kind.MEASURED).any():  # then the formula's own flag is reversed
+            wanted[self.results.flagged & usable & ~is_changed] = Kind.MEASURED
         is_positive = (self.results.numbers[wanted == Kind.MEASURED] > 0).all()
         for text in rewritings(self.spelling, self.results, evidence, wanted, self.contents):
             try:
