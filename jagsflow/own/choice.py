@@ -198,7 +198,7 @@ class _Choice:
         pilot = FormPilot(program, program.seeded_inits(_STARTS, self.seed), nodes, self.judged)
         pilot.advance()
         verify_draws(rewrite, pilot.traces)
-        pilot.cost = rewrite.cost(coordinates.evaluations(self.rng)) + self.overhead
+        pilot.cost = rewrite.cost + self.overhead
         return pilot
 
     def _is_dear(self, cost: float, share: float) -> bool:

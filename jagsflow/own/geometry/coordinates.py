@@ -19,6 +19,7 @@ _GRID = np.array([-11.5, *AXIS, 11.5])  # an effect's scores: those that shape i
 _MOST_BEYOND = 1e-3  # its density at those two, which proposals hardly ever reach
 _AVERAGED = 12  # values of the shared parameters, over which its shape is averaged
 _MOST_TAIL = 0.2  # heavier tails waste most proposals
+_EVALUATIONS = 3  # in a block's update: blocks are split until they take from two to four
 _MOST_EXTREME = 1e-4  # of the mass, that may lie where floating point fails
 
 
@@ -107,23 +108,12 @@ class Coordinates:
         beyond = self.log_weights(theirs) > high + 7 + 2 * (high - usual)
         return bool((beyond & (self.log_density(theirs) > floor)).mean() < _MOST_MISSED)
 
-    def evaluations(self, rng: np.random.Generator) -> list[float]:
-        """For each of the `proposals`, about how often an iteration evaluates the density.
-
-        A block takes about its largest importance weight over their mean, with the rest held.
-        """
-        if not self.effects and len(self.proposals[0].sizes) == 1:
-            return [self.whitening.evaluations]
-        counts, columns = [], np.split(np.arange(len(self.target.cells)), [len(self.shared)])
-        for proposals, moving in zip(self.proposals, columns, strict=False):
-            z = self.proposed(4 * TRIES, rng)
-            held = z[np.argsort(-self.log_weights(z[:TRIES]))[:4]].repeat(TRIES, axis=0)
-            block = moving[: proposals.sizes[0]]
-            held[:, block] = z[:, block]
-            logs = self.log_weights(held).reshape(4, -1)
-            shares = np.exp(logs - logs.max(axis=1, keepdims=True)).mean(axis=1)
-            counts.append(len(proposals.sizes) * float(np.nan_to_num(1 / shares, nan=TRIES).mean()))
-        return counts
+    @property
+    def evaluations(self) -> list[float]:
+        """For each of the `proposals`, about how often an iteration evaluates the density."""
+        shared, *local = (len(each.sizes) for each in self.proposals)
+        first = self.whitening.evaluations if shared == 1 else _EVALUATIONS * shared
+        return [first, *(_EVALUATIONS * blocks for blocks in local)]
 
     def _effect_proposals(self, far: list[Floats]) -> Proposals:
         """Shaped like each score's conditional density, averaged over the shared parameters."""

@@ -91,12 +91,14 @@ class Rewrite:
         bugs.add(f"{zero} ~ dpois(ifelse({self.log_density} > 0, 1, 1))")
         return self._steps.complete(bugs)
 
-    def cost(self, evaluations: list[float]) -> float:
-        """Of an iteration, given how often the shared and the local blocks evaluate the density."""
+    @property
+    def cost(self) -> float:
+        """Of an iteration. The shared blocks compute all of the density, and the local a part."""
         costs, blocks = self.code.costs, self.coordinates.proposals
         density = np.array([costs[False] + costs[True], costs[True]])[: len(blocks)]
         proposing = [_COORDINATE * each.sizes.mean() + _BLOCK for each in blocks]
-        return _ON_VECTORS * float((density + self._steps.cost + proposing) @ evaluations)
+        each = density + self._steps.cost + proposing
+        return _ON_VECTORS * float(each @ self.coordinates.evaluations)
 
     def _write_shared(self) -> None:
         code, target, whitening = self.code, self.coordinates.target, self.coordinates.whitening
