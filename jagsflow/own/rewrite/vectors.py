@@ -22,6 +22,7 @@ _FOR_VECTORS = {
     "phi": "pnorm({}, 0, 1)",
     "icloglog": "pexp(pow(exp(1), {}), 1)",
 }
+_ARITHMETIC = 8  # nanoseconds a row for the sums and products about each call or lookup
 _LONG = 60  # characters, beyond which an expression gets a name
 _WORTH_POOLING = 0.7  # the share of distinct rows under which looking them up saves work
 
@@ -87,15 +88,9 @@ class VectorCode:
         for each in monomials:
             groups.setdefault(tuple(map(self.atom, each.vectors)), []).append(each)
         parts = [product(self._linear(group), *vectors) for vectors, group in groups.items()]
-        factors = [factor for each in monomials for factor in each.factors]
-        if not (text := " + ".join(parts)):
-            return "0"
-        if operations := len(parts) - 1 + sum(part.count(" * ") > 0 for part in parts):
-            rows = max([*map(row_count, factors), *(len(each.coefficient) for each in monomials)])
-            self.charged(text, operations * rows * function_cost("*"), factors)
-        if len(text) > _LONG:
+        if len(text := " + ".join(parts) or "0") > _LONG:
             return self.named("value", text)
-        return f"({text})" if operations else text
+        return f"({text})" if " " in text else text
 
     def atom(self, term: Term) -> str:
         """One factor. If few of its rows differ, those are computed and then looked up."""
@@ -108,8 +103,7 @@ class VectorCode:
             first, places = distinct_rows([term], rows, self.graph.twins)
             if len(first) < _WORTH_POOLING * rows:
                 pooled = self.named("value", self.atom(compact(term.take(first))))
-                index = self.given("index", places + 1)
-                return self.charged(f"{pooled}[{index}]", 2 * rows, [term])
+                return f"{pooled}[{self.given('index', places + 1)}]"
         arguments, name = [self.text(each) for each in term.arguments], term.name
         if name in POWERS and arguments[1] == "2":
             name, arguments = "*", arguments[:1] * 2
@@ -119,7 +113,7 @@ class VectorCode:
             text = f"{name}({', '.join(arguments)})"
         else:
             text = f"({f' {name} '.join(arguments)})"
-        return self.charged(text, rows * function_cost(name), [term])
+        return self.charged(text, rows * (function_cost(name) + _ARITHMETIC), [term])
 
     def reference(self, cells: Ints) -> str:
         """Cells of one variable, as a vector or a number."""
@@ -134,7 +128,7 @@ class VectorCode:
         else:
             text = self._names[key] = self.fresh("value")
             self.loop(len(cells), f"{text}[{self.row}] <- {self.element(cells)}")
-        return self.charged(text, 2 * len(cells), [Selection(cells)])
+        return self.charged(text, _ARITHMETIC * len(cells), [Selection(cells)])
 
     def element(self, cells: Ints) -> str:
         """The cell of each pass through a `loop`."""
@@ -165,14 +159,11 @@ class VectorCode:
 
     def _linear(self, monomials: Sequence[Monomial]) -> str:
         matrix, scalars = self.design(monomials)
-        terms = [factor for each in monomials for factor in each.scalars]
         if len(scalars) > 1 and (matrix != matrix[0]).any():
-            return self.matrix_product(matrix, scalars, terms)
+            return self.matrix_product(matrix, scalars, [f for m in monomials for f in m.scalars])
         pairs = zip(matrix.T, scalars, strict=True)
         parts = [product(self.number("data", column), scalar) for column, scalar in pairs]
-        if len(parts) == 1:
-            return parts[0]
-        return self.charged(f"({' + '.join(parts)})", NODE * len(parts), terms)
+        return f"({' + '.join(parts)})" if parts[1:] else parts[0]
 
 
 def product(*factors: str) -> str:
