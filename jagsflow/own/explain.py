@@ -124,10 +124,8 @@ def explained(code: str, data: Mapping[str, Any] | None = None) -> Iterator[None
 
 
 def _explain(text: str, code: str, data: Mapping[str, Any]) -> str:
-    match, meaning = next(
-        (m, _MEANINGS[each]) for each in _MEANINGS if (m := re.search(each, text))
-    )
-    found = match.groupdict()
+    match = next(filter(None, (re.search(pattern, text) for pattern in _MEANINGS)))
+    meaning, found = _MEANINGS[match.re.pattern], match.groupdict()
     name, word = found.get("name") or "", found.get("text") or ""
     number = _line_number(text, code, name, word)
     lines = code.split("\n")

@@ -71,9 +71,8 @@ class CensoredPenalty:
             inputs = [value(term, len(plate.target)) for term in plate.truncation + plate.arguments]
             parts.append(_measured_terms(plate, self._graph.values[plate.target], inputs, rng))
         inside = np.dstack([value(*each) for each in self._censored.terms])
-        logs, divergences = zip(
-            *parts, _censored_terms(inside[..., self._censored.rows[1]]), strict=True
-        )
+        parts.append(_censored_terms(inside[..., self._censored.rows[1]]))
+        logs, divergences = zip(*parts, strict=True)
         return np.dstack(logs), np.concatenate(divergences, axis=-1)
 
 

@@ -82,7 +82,7 @@ def _sample(
     monitors = {kind: _monitors(names, shapes) for kind, names in wanted.items()}
     variables = {kind: sorted({m.variable for m in own.values()}) for kind, own in monitors.items()}
     derived = {(n, k) for k in variables for n in variables[k] if n not in model._engine.variables}
-    if deviance := derived and model._completed_deviance():
+    if deviance := model._completed_deviance() if derived else None:
         for name, kind in derived - {("deviance", "trace")}:
             raise ModelError(
                 f"JAGS's {kind} monitor of {name} leaves out the censored rows. "

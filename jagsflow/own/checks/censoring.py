@@ -50,13 +50,11 @@ def _check_codes(intervals: Intervals) -> None:
     if not (wrong := ~np.isnan(codes) & ~np.isin(codes, np.arange(last + 1))).any():
         return
     from_one = np.isin(codes[~np.isnan(codes)], np.arange(1, last + 2)).all()
-    remedy = (
-        _FROM_ONE if from_one else "Recode {} as the number of limits that lie below the value."
-    )
+    recode = f"Recode {name} as the number of limits that lie below the value."
     raise DataError(
         f"{name} is {listing([f'{code:g}' for code in np.unique(codes[wrong])])} in "
         f"{intervals.name_rows(wrong, of_value=False)}, but with {count(last, 'limit')} the codes "
-        f"of dinterval run from 0 to {last}. {remedy.format(name)}"
+        f"of dinterval run from 0 to {last}. {_FROM_ONE.format(name) if from_one else recode}"
     )
 
 

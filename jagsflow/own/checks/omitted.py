@@ -165,6 +165,5 @@ def _misspelt(name: str, size: int, unused: Mapping[str, Floats], likeness: floa
         return name.lower().replace(".", "").replace("_", "")
 
     codes = {letters(n): n for n, v in unused.items() if v.size == size and not (v % 1 > 0).any()}
-    return next(
-        (codes[each] for each in get_close_matches(letters(name), codes, 1, likeness)), None
-    )
+    close = get_close_matches(letters(name), codes, n=1, cutoff=likeness)
+    return codes[close[0]] if close else None

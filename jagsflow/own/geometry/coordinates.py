@@ -19,7 +19,7 @@ _GRID = np.array([-11.5, *AXIS, 11.5])  # an effect's scores: those that shape i
 _MOST_BEYOND = 1e-3  # its density at those two, which proposals hardly ever reach
 _AVERAGED = 12  # values of the shared parameters, over which its shape is averaged
 _MOST_TAIL = 0.2  # heavier tails waste most proposals
-_EVALUATIONS = 3  # in a block's update: blocks are split until they take from two to four
+_EVALUATIONS = 3  # of the density in a block's update, which is usually from 1.5 to 4
 _MOST_EXTREME = 1e-4  # of the mass, that may lie where floating point fails
 
 
