@@ -72,6 +72,9 @@ CASES = [
     Case("normal", "0 + f", kinds="left"),
     Case("lognormal", "f * x", {"spread": "~ f"} | WEIGHTS, kinds="right"),
     Case("gamma", "f", {"spread": "~ f"} | WEIGHTS, kinds="left"),
+    # Counts under a limit that is summed, and under one that is not
+    Case("poisson", "x", kinds="left", first={"lower": -np.inf, "upper": 40}),
+    Case("negbinomial", "(1 | g)", {"spread": "~ f"}, first={"lower": -np.inf, "upper": 1}),
     # Truncation and zeros
     Case("lognormal", "1", {"truncated": ("floor", None)}),
     Case("normal", "1", {"truncated": (None, "ceiling")}),
@@ -114,6 +117,9 @@ CASES = [
     Case("poisson", "log(w)", {"zeros": True}, censored=("w",)),
     Case("lognormal", "log(w) + (x | g)", censored=("w",), rows=48),
     Case("lognormal", "log(w) + log(s) + (1 | g)", censored=("w", "s")),
+    Case("lognormal", "log(w) + (1 | g) + (1 | h)", WEIGHTS, kinds="left", censored=("w",)),
+    Case("gamma", "log(w) + (1 | g / k)", kinds="left", censored=("w",), rows=48),
+    Case("lognormal", "log(w)", censored=("w",), first={"lower": 5, "upper": 5 + 1e-7}),
     Case(None, censored=("w", "s", "t")),
     Case(None, kinds="", censored=("w", "s")),
     Case(None, kinds="left right", censored=("w", "s")),

@@ -16,6 +16,7 @@ from jagsflow.laplace.modes import Modes
 from jagsflow.tuning.proposals import Proposals
 
 pytestmark = pytest.mark.filterwarnings("ignore:Every row with", "ignore:The data say little")
+HIDDEN_X = "censored(x, left=x_nd)"
 
 
 def censored(table, y, share):
@@ -34,6 +35,11 @@ def wells(groups, rows, share, seed=1):
     y = rng.normal(size=groups)[g] + rng.normal(0, 0.5, groups)[g] * table["x"] / 2
     y += rng.normal(0, 0.7, groups)[table["site"]] + rng.normal(0, 0.7, 4)[table["lab"]]
     return censored(table, y + rng.normal(0, 0.5, len(g)), share)
+
+
+def with_hidden_x(table, share):
+    limit = table.x.quantile(share)
+    return table.assign(x=table.x.clip(limit), x_nd=table.x < limit)
 
 
 @pytest.mark.parametrize("further", [False, pytest.param(True, marks=pytest.mark.slow)])
@@ -60,6 +66,10 @@ def test_a_sample_of_the_sweep_converges(seed, further):
         ("x + (1 | g) + (1 | site)", wells(32, 4, 0.3), 0.25),
         ("x + (1 | g) + (1 | lab)", wells(30, 6, 0.3), 0.25),
         ("x + (x | g)", wells(20, 10, 0.3), 0.2),
+        ("x + (x | g)", wells(20, 10, 0.3).eval("x = 1e6 * x"), 0.2),
+        ("x + (x | g)", wells(20, 10, 0.3).eval("x = 1e-6 * x"), 0.2),
+        (f"{HIDDEN_X} + (1 | g)", with_hidden_x(wells(20, 10, 0.3), 0.4), 0.25),
+        (f"{HIDDEN_X} + (1 | g) + (1 | lab)", with_hidden_x(wells(30, 6, 0.3), 0.02), 0.25),
     ],
 )
 def test_effective_draws_for_each_iteration(side, table, floor):
