@@ -33,6 +33,8 @@ references:
 
 $(INSTALLED): setup.cfg | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable ".[test,lint]"
+	@# pip compiles what it installs, but not an editable package, which would then start slowly.
+	$(BIN)/python -m compileall -q jagsflow
 	@touch $@
 
 # Each candidate is run, because a pyenv shim can be on PATH and still fail.

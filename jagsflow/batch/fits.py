@@ -155,7 +155,8 @@ class Fits(Batch, Mapping[Hashable, Fit]):
 
     def _stacked(self, name: str, threshold: Thresholds = None, **given: Any) -> pd.DataFrame:
         """The groups' tables of this name. What is `given` replaces the run's own option."""
-        asked = {k: v for k, v in (given | {"threshold": threshold}).items() if v is not None}
+        every: dict[str, Any] = {**given, "threshold": threshold}
+        asked = {key: value for key, value in every.items() if value is not None}
         own, units = self.recipe.question, [each.unit for each in self.outcomes]
         standards: dict[str, Any] = self.standards | {
             key: for_each_group(asked.pop(key), self.labels, lambda: units)
@@ -166,7 +167,7 @@ class Fits(Batch, Mapping[Hashable, Fit]):
             option = "threshold" if name == "verdicts" else ASKED_BY[name]
             raise ModelError(f"This table needs {option}=, here or in the call of fit_each.")
         found = [(o.tables.get(name), o.reason or o.lacks.get(name, "")) for o in self.outcomes]
-        same = (np.isscalar(v) and np.array_equal(v, getattr(own, k)) for k, v in asked.items())
+        same = (np.array_equal(v, getattr(own, k)) and np.isscalar(v) for k, v in asked.items())
         if not all(same) or standards != self.standards:
             fitted = [each.number for each in self.outcomes if each.status == OK]
             for k in fitted:

@@ -66,7 +66,7 @@ class Outcome:
         if record.keys() != {each.name for each in fields(cls)} - {"fit"}:
             return None
         tables = {name: Table.restored(saved) for name, saved in record["tables"].items()}
-        return cls(**record | {"tables": tables})
+        return replace(cls(**record), tables=tables)
 
 
 def kept(table: Table) -> Table:

@@ -65,7 +65,7 @@ class _Writer:
 
     def dinterval(self) -> Program:
         (bugs, start), source = write_dinterval(self.modes.each), self._source()
-        source.work = _ROW_WORK * source.model.parameters.size * self.model.weights.sum()
+        source.work = _ROW_WORK * self.model.parameters.size * int(self.model.weights.sum())
         is_regression = isinstance(self.model, Specification) and self.model.layout.is_regression
         modules = self.model.family.regression.modules if is_regression else ()
         described = start, source, self.notes, modules, "dinterval"

@@ -112,7 +112,7 @@ class HiddenWriter:
         hidden, rows = self.hidden, self.hidden.copies[copies]
         means = signed("means", "means", k, rows)
         parts = [table.column("signed_bound", sign * bound), f"{table.rows(means)} %*% all_changes"]
-        for j in np.flatnonzero(hidden.slopes[k][:, rows].any(axis=(1, 2))):
+        for j in np.flatnonzero(hidden.slopes[k][:, rows].any(axis=(1, 2))).tolist():
             slopes = table.rows(signed(f"slopes{j + 1}", "slopes", k, j, rows))
             parts.append(f"({slopes} %*% all_changes) * {self.value(table, j, copies)}")
         blocks, stems = hidden.density.basis.blocks, block_stems(hidden.density.model.parameters)

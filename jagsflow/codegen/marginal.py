@@ -107,7 +107,7 @@ class MarginalForm:
     def _write_rows(self, given: ModeData) -> tuple[list[str], int]:
         """Return the costs that no batch pays for itself, and the number of latent values."""
         mode, batches = given.modes[0], self.batches
-        hidden = mode.hidden and batches and HiddenWriter(given, mode.hidden, batches)
+        hidden = HiddenWriter(given, mode.hidden, batches) if mode.hidden and batches else None
         costs = hidden.write() if hidden else []
         shared = given.bugs, mode, "move" if self.mixture else "shift", hidden
         sizes = np.array([each.size for each in self.levels], dtype=int)

@@ -292,7 +292,7 @@ def _pool_squares(rows: ResidualRows) -> dict[str, ResidualRows]:
     # Blocks with the same slopes share a column, and so need only one row of a triangle.
     same = (rows.slopes.T[:, None] == rows.slopes.T).all(axis=-1) & rows.slopes.any(axis=0)
     used = same.diagonal() & ~np.tril(same, -1).any(axis=1)
-    terms, width = used.sum(), rows.x.shape[1]
+    terms, width = int(used.sum()), rows.x.shape[1]
 
     def table(cells: Floats, like: ResidualRows) -> ResidualRows:
         slopes, x, residual = np.hsplit(cells, [terms, terms + width])

@@ -49,7 +49,7 @@ def value_counts(values: Floats, weights: Weights) -> tuple[Floats, Weights]:
     return distinct, np.bincount(kinds, weights).astype(np.int64)
 
 
-def root_weighted(x: Floats, weights: Weights) -> Floats:
+def root_weighted(x: Floats, weights: Weights | Floats) -> Floats:
     """Rows with the copies' sums of squares and products, and so their least squares and QR."""
     return (x.T * np.sqrt(weights)).T
 

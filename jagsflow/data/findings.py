@@ -33,7 +33,7 @@ class Finding:
 
     def as_problem(self, labels: pd.Index) -> str:
         """The message that names its rows, with their cells and the remedy."""
-        cells = [] if self.cells is None else self.cells[self.rows][:8]
+        cells: Any = [] if self.cells is None else self.cells[self.rows][:8]
         quoted = f": {listing(dict.fromkeys(map(quote, cells)))}" if len(cells) else ""
         return f"{self.what} in {name_rows(labels[self.rows])}{quoted}. {self.remedy}"
 

@@ -202,9 +202,7 @@ class Approximation:
         blend = np.linalg.solve(self.root, root).T ** 2
         shares = blend @ self.shares / blend.sum(axis=1, keepdims=True)
         density = density.near(centre, self.central_effects)
-        fitted = Approximation(
-            density, centre, hyper_root, solved[1:].T, root, shares, self.log_mass
-        )
+        fitted = type(self)(density, centre, hyper_root, solved[1:].T, root, shares, self.log_mass)
         if not self.groups:
             return fitted
         solver = EffectsSolver(density)

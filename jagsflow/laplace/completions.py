@@ -28,7 +28,11 @@ class Completions:
     def of(cls, rows: DistinctRows, given: Conditional, points: int) -> Self:
         """`given` is the law of the rows' values, at one draw."""
         parts = [
-            (own.repeat(len(logs)), np.vstack(values[:, :, 0].T).T, logs[:, 0].T.ravel())
+            (
+                own.repeat(len(logs)),
+                values[:, :, 0].mT.reshape(len(values), -1),
+                logs[:, 0].T.ravel(),
+            )
             for own, values, logs in given.quadrature(points)
         ]
         source, values, logs = (np.hstack(each) for each in zip(*parts, strict=True))

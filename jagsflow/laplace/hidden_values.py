@@ -73,7 +73,7 @@ class HiddenValues:
         for hidden, own in moved.blocks(4 * _POINTS * count):
             fitted = _Rows(centre[own], hidden)
             means[:, own], log_sds[:, own], slopes[:, :, own] = fitted.tables(moved[own], size)
-            tail[:, own], medians[:, own] = fitted.proposal.tail[:, 0], fitted.medians
+            tail[:, own], medians[:, own] = fitted.tail[:, 0], fitted.medians
 
         def with_slopes(cells: Floats) -> Floats:
             """Their value at the centre, then their derivatives in z, along the first axis."""
@@ -85,8 +85,8 @@ class HiddenValues:
         means[..., : 1 + size] -= np.einsum("kre,zer->krz", by_shift, added)
         from_z = np.eye(1 + size)
         from_z[1:, 1:] = np.linalg.inv(with_slopes(theta)[1:]).T
-        tables = (each[..., : 1 + size] @ from_z for each in (means, log_sds, slopes))
-        return cls(density, rows, theta[0], *tables, by_shift, tail, medians)
+        means, log_sds, slopes = (t[..., : 1 + size] @ from_z for t in (means, log_sds, slopes))
+        return cls(density, rows, theta[0], means, log_sds, slopes, by_shift, tail, medians)
 
     @property
     def bounds(self) -> Bounds:
@@ -155,6 +155,11 @@ class _Rows:
         for _ in range(_REFINEMENTS):
             self._refine()
 
+    @property
+    def tail(self) -> Floats:
+        assert self.proposal.tail is not None
+        return self.proposal.tail
+
     def tables(self, moved: Conditional, size: int) -> tuple[Floats, Floats, Floats]:
         """The means, log sds and slopes, each followed by its derivatives.
 
@@ -191,7 +196,7 @@ class _Rows:
 
     def _moved(self, amounts: Floats) -> Proposal:
         own, (means, log_sds, slopes, tails) = self.proposal, self._changes(amounts)
-        sd, tail = own.sd * np.exp(log_sds), np.maximum(own.tail + tails * self.tail_unit, 0)
+        sd, tail = own.sd * np.exp(log_sds), np.maximum(self.tail + tails * self.tail_unit, 0)
         return Proposal(own.bounds, own.centre + means, own.slopes + slopes, sd, tail)
 
     def _log_weights(self, amounts: Floats) -> Floats:

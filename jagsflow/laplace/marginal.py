@@ -39,13 +39,13 @@ class Stencil:
     ) -> "Stencil":
         """The centre is found again too. A step that leaves the priors' support is shortened."""
         steps, axes, failed = steps.copy(), np.eye(len(steps)), np.arange(len(steps))
-        sides = {}
+        sides: dict[int, tuple[ConditionalMode, ConditionalMode]] = {}
         for _ in range(_HALVINGS):
             moves = steps[failed, None] * axes[failed]
             centre, *found = _moved(solver, centre, np.vstack([0 * steps, moves, -moves]), slopes)
             for k, up, down in zip(failed, found, found[len(failed) :], strict=False):
                 if np.isfinite(up.log_mass + down.log_mass):
-                    sides[k] = up, down
+                    sides[int(k)] = up, down
             if not len(failed := np.setdiff1d(failed, [*sides])):
                 break
             steps[failed] /= 2

@@ -122,7 +122,7 @@ class Distribution:
             return self.exactly(work)
         zeros = np.broadcast_to(self.others.get("zero", 0), self.centre.shape) @ self.share
         score = special.ndtri(np.maximum((share - zeros) / (1 - zeros), 1e-9))
-        back = _as_count if support.discrete else np.asarray
+        back: Any = _as_count if support.discrete else np.asarray
         return self._estimated(work, _ROOT_PASSES, score, support.to_predictor, back, self.moments)
 
     def affordable(self, passes: float) -> int:

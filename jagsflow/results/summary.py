@@ -55,7 +55,7 @@ class Table:
     def restored(cls, fields: dict[str, Any]) -> Self:
         """From its `vars`, as JSON gives them back."""
         names, keys = tuple(fields["names"]), list(map(tuple, fields["keys"]))
-        return cls(**fields | {"names": names, "keys": keys, "values": np.array(fields["values"])})
+        return replace(cls(**fields), names=names, keys=keys, values=np.array(fields["values"]))
 
     @property
     def labels(self) -> list[Any]:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 import xarray as xr
 
 from jagsflow.core.errors import DataError
@@ -39,7 +40,10 @@ def load(path: Path) -> tuple[dict[str, Any], xr.DataTree]:
         with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as opened:
             kept, version = opened[GROUP], int(opened[GROUP].attrs["format"])
             if version <= FORMAT:
-                tree, saved = opened.load(), unpacked(kept.attrs["record"], kept["arrays"].values)
+                tree, saved = (
+                    opened.load(),
+                    unpacked(kept.attrs["record"], np.asarray(kept["arrays"])),
+                )
                 return restore(saved, version, tree["posterior"]), tree.drop_nodes(GROUP)
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         raise unreadable from error

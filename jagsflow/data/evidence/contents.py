@@ -109,7 +109,7 @@ class Contents:
     def is_balanced(self, rows: Mask) -> bool:
         """Whether every subject has one of these rows, as each has one baseline visit."""
         names = [name for name in self.names if self.kinds[name] == "i" or name in self.labels]
-        return _LEAST_SUBJECTS <= rows.sum() <= len(rows) / 2 and any(
+        return _LEAST_SUBJECTS <= int(rows.sum()) <= len(rows) / 2 and any(
             len(each.cells) - 1 == rows.sum() == len(np.unique(each.places[rows]))
             for each in map(self.distinct, names[:_SAMPLE])
         )

@@ -123,7 +123,7 @@ def _is_a_floor(numbers: Floats, limits: Floats, on: Mask, rest: Mask) -> bool:
     is_count = not (limits[on] % 1).any() and not (numbers[rest] % 1).any()
     # Limits vary far less than results do, but another count varies as much.
     spreads = [np.log(abs(each[on | rest]) + 1).std() for each in (limits, numbers)]
-    is_count &= limits[on].max() <= TOP_GRADE or spreads[0] > _MOST * spreads[1]
+    is_count &= bool(limits[on].max() <= TOP_GRADE or spreads[0] > _MOST * spreads[1])
     if is_count or np.median(ratios) < _CLEAR_OF_LIMIT:
         return False
     is_flag = not np.ptp(limits[rest]) and limits[rest][0] not in limits[on]
@@ -134,7 +134,7 @@ def marking_columns(results: Results, contents: Contents, limits: list[Evidence]
     """The unused columns that may mark the rows on a limit or in a pile, by a sample of rows."""
     anchors = [each.reading > 0 for each in limits]
     for piles in results.ends.values():
-        places = {0, piles.fullest(), piles.counts.argmax()}
+        places = {0, piles.fullest(), int(piles.counts.argmax())}
         anchors += [piles.values == piles.levels[at] for at in places if piles.counts[at] > 2]
     found = [name for on in anchors for name in contents.marking(on, results.measured & ~on)]
     return [name for name in found if name not in [each.limit for each in limits]]
@@ -162,8 +162,8 @@ def by_marks(results: Results, name: str, contents: Contents, limits: list[Evide
             weight += HINT
     # A flag has one code for most of the other rows, which a scale of grades has not.
     rest = np.bincount(places[said == Kind.MEASURED] + 1, minlength=1)
-    weight -= HINT * (rest.max() < _MOST * (rest.sum() - 1))
-    return Evidence(max(weight, 0) * (2 * rest.max() >= rest.sum() > 0), {"": said}, name)
+    weight -= HINT * bool(rest.max() < _MOST * (rest.sum() - 1))
+    return Evidence(max(weight, 0) * bool(2 * rest.max() >= rest.sum() > 0), {"": said}, name)
 
 
 def _is_an_end(own: Floats, every: Floats) -> bool:

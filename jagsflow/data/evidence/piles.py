@@ -26,7 +26,7 @@ _STRAYS = 0.1  # of the rows may lie under a limit, as estimates or under a lowe
 TOP_GRADE = 12  # among whole numbers up to this, as in scores and months, any tie is ordinary
 
 
-def weigh_pile(size: int, usual: float) -> int:
+def weigh_pile(size: int | np.integer, usual: float) -> int:
     """The points for `size` rows on a value, where `usual` would join the first by chance."""
     if size < max(3, _TIMES_USUAL * usual):
         return 0

@@ -37,16 +37,16 @@ def _by_codes(results: Results, column: Distinct, role: str, contents: Contents)
     marked = (kinds == Kind.BELOW) | (kinds == Kind.ABOVE)
     said = np.where(marked | (kinds == Kind.ABSENT), kinds, 0)
     if role not in ("", "event") or _SIGNS.intersection(map(str.lower, column.cells)):
-        return Evidence(PROOF * said.any(), {"": said}, column.name)
+        return Evidence(PROOF * bool(said.any()), {"": said}, column.name)
     # U may be urban, and ND a state or another analyte, so the other rows must be plain.
     numbers = ~np.isnan(column.each(number_in, float))
     is_plain = column.each(read_codes, np.int8) <= Kind.MEASURED
     is_plain |= any(map(mentions_non_detect, column.cells))  # among comments, any text is
-    plain = np.count_nonzero(is_plain & ~marked & ~numbers)
-    odd = np.count_nonzero(~marked) - plain
+    plain = int((is_plain & ~marked & ~numbers).sum())
+    odd = int((~marked).sum()) - plain
     low = lowness(np.where(results.low, np.nan, results.numbers), marked)
-    weight = PROOF - (odd > 0) - max(odd - plain, numbers.sum() - 1, 0) + HINT * (low >= LOW)
-    weight = min(weight, PROOF - (numbers.any() or odd >= plain))
+    weight = PROOF - (odd > 0) - max(odd - plain, int(numbers.sum()) - 1, 0) + HINT * (low >= LOW)
+    weight = min(weight, PROOF - bool(numbers.any() or odd >= plain))
     is_word = any(text.upper() in ("ND", "N.D.", "BDL") for text in column.cells)
     is_written = (results.low & ~results.flagged).sum() > 1
     is_analyte = is_word and (is_written or any(map(contents.variety.get, contents.of_kind("O"))))

@@ -123,8 +123,8 @@ def _fill(cells: Cells, rows: Mask, limit: Limit, flagged: Mask) -> None:
             stand_in, f"given the limit {limit.text} in place of a filled-in number"
         )
         number = np.where(stand_in, np.nan, number)
-    own = rows & ((number < limits) | (number > limits))
-    cells.findings.note(own, f"kept below the number in {cells.name}, not the limit {limit.text}")
+    kept = rows & ((number < limits) | (number > limits))
+    cells.findings.note(kept, f"kept below the number in {cells.name}, not the limit {limit.text}")
     filled = rows & np.isnan(number)
     if filled.any():
         _doubt_unit(cells, filled, limit)

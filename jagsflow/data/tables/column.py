@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -114,9 +114,7 @@ class FileColumn:
             plain = {each: numerals.to_python(each, mark) for each in found}
             if None in plain.values():
                 unfit.add(text)
-            respelt[text] = re.sub(
-                numerals.NUMERAL, lambda n, plain=plain: plain.get(n[0]) or n[0], text
-            )
+            respelt[text] = re.sub(numerals.NUMERAL, partial(_respelt, plain), text)
             if mark and separator in "".join(found):
                 grouped.add(text)
         if unfit:
@@ -158,3 +156,7 @@ class FileColumn:
 
     def _are(self, cells: set[str]) -> NDArray[np.bool_]:
         return np.array([cell in cells for cell in self.cells])
+
+
+def _respelt(plain: dict[str, str | None], numeral: re.Match[str]) -> str:
+    return plain.get(numeral[0]) or numeral[0]

@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import IO
+from typing import IO, cast
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -30,12 +30,12 @@ def show(content: bytes, title: str, rows: list[list[Cell]]) -> tuple[list[int],
     """
     with zipfile.ZipFile(io.BytesIO(content)) as book:
         path, (formats, conditional) = _sheet_path(book, title), _formats(book)
-        with book.open(path) as sheet:
+        with cast(zipfile.ZipExtFile, book.open(path)) as sheet:
             chunks = iter(lambda: sheet.read(1 << 20) + sheet.peek(16)[:16], b"")
             if not (formats or conditional or any(map(_SIGNS.search, chunks))):
                 return [], []
             sheet.seek(0)
-            hidden, unsettled, number = [], [], 0
+            hidden, unsettled, number = list[int](), list[str](), 0
             for element in _elements(sheet):
                 if not element.tag.endswith("row"):
                     unsettled += _apply_rules(element, conditional, rows)
@@ -72,8 +72,8 @@ def _apply_formats(
 def _apply_rules(rules: Element, formats: dict[str, str], rows: list[list[Cell]]) -> Iterator[str]:
     """Apply those that compare a cell with a number, and yield the ranges of any others."""
     for rule in sorted(rules.iterfind("{*}cfRule"), key=lambda rule: int(rule.get("priority", 0))):
-        code, areas = formats.get(rule.get("dxfId", "")), rules.get("sqref", "").split()
-        limit, sign = rule.findtext("{*}formula", ""), _SIGN.get(rule.get("operator", ""))
+        code, areas = formats.get(rule.get("dxfId", ""), ""), rules.get("sqref", "").split()
+        limit, sign = rule.findtext("{*}formula", ""), _SIGN.get(rule.get("operator", ""), "")
         if code and not (sign and re.fullmatch(r"-?[\d.]+(?:E[-+]?\d+)?", limit)):
             yield from areas if _shown(1, code) else ()
             continue

@@ -106,7 +106,9 @@ class Repair:
         plates = self.graph.holding(self.movable)
         plates.sort(key=lambda plate: plate.target.size * self.rng.uniform(1, 2), reverse=hard)
         if not hard:  # locations first, or a scale would swell to cover their error
-            plates.sort(key=lambda plate: bool(np.isfinite(plate.support_at(state)).any()))
+            plates.sort(
+                key=lambda plate: bool(np.isfinite(np.array(plate.support_at(state))).any())
+            )
         blamed = self._blamed(state, hard)
         for plate in plates:
             waiting = self.graph.marking(plate.target)

@@ -1,5 +1,7 @@
 """What can be proved of a term's values by interval arithmetic, such as that they are positive."""
 
+from typing import Any
+
 import numpy as np
 
 from jagsflow.bugs.distributions import DISTRIBUTIONS
@@ -66,5 +68,5 @@ def _of_call(call: Apply, ranges: list[Range]) -> tuple[Floats | float, Floats |
 
 
 def _product(first: Range, second: Range) -> Range:
-    corners = np.broadcast_arrays(*(FUNCTIONS["*"](a, b) for a in first for b in second))
+    corners: Any = np.broadcast_arrays(*(FUNCTIONS["*"](a, b) for a in first for b in second))
     return np.min(corners, axis=0), np.max(corners, axis=0)

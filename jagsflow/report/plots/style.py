@@ -71,7 +71,8 @@ def marks(axes: Axes, x: np.ndarray, values: Censored, colour: str | None = None
     ]:
         if rows.any():
             if colour:
-                axes.plot([], [], linestyle="", label=label, **look | {"color": DATA})
+                plain: dict[str, Any] = look | {"color": DATA}
+                axes.plot([], [], linestyle="", label=label, **plain)
             hidden = f"_{label}" if colour else label  # an underscore keeps it out of the legend
             axes.plot(x[rows], y[rows], linestyle="", label=hidden, alpha=0.8, **look)
     if (rows := values.interval).any():

@@ -6,6 +6,7 @@ Choosing one would ignore the doubt about the family, which is most of the doubt
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -68,7 +69,7 @@ def average_families[T: Inference](fit_with: Callable[[str], T], default: str) -
             "are rough and likely too good."
         )
     totals = [scores[name].total for name in names]
-    values = [range(len(names)), totals, behind, dse, weights, means[:, [ESTIMATE, UCL]]]
+    values: list[Any] = [range(len(names)), totals, behind, dse, weights, means[:, [ESTIMATE, UCL]]]
     keys, text = [(name,) for name in names], {"verdict": list(verdicts)}
     notes: list[str] = [Caution(each, "family") for each in cautions]
     table = Table(("family",), keys, COLUMNS, np.column_stack(values), text, notes)
