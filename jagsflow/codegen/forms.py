@@ -10,6 +10,7 @@ import numpy as np
 from jagsflow.bugs.program import Program
 from jagsflow.codegen.dinterval import write_dinterval
 from jagsflow.codegen.marginal import MarginalForm
+from jagsflow.codegen.pooling import has_lost_counts
 from jagsflow.codegen.source import CorrelationSource, FormulaSource, WrittenSource
 from jagsflow.core.chains import Posterior
 from jagsflow.core.errors import ModelError, suggest
@@ -43,7 +44,9 @@ def write_program(model: Model, form: str, request: Request | None = None) -> Pr
     if request and request.spread == AUTO and isinstance(model, Specification):
         model, modes = choose_spreads(model, modes, request.priors)
     writer = _Writer(model, modes, (*model.notes, *cautions, *modes.cautions), form == "auto")
-    return writer.dinterval() if form == "dinterval" else writer.marginal(MarginalForm.of(modes))
+    if form == "dinterval" or (form == "auto" and has_lost_counts(modes.each[0])):
+        return writer.dinterval()
+    return writer.marginal(MarginalForm.of(modes))
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.hidden_values import HiddenValues
 from jagsflow.model.hidden.bounds import Bounds
-from jagsflow.tuning.proposals import RANGE, WINDINGS
+from jagsflow.tuning.proposals import RANGE, WINDINGS, spaced_windings
 
 # Of the fractional parts. A share of exactly 0 would put a value absurdly far out, and hold it.
 _HALF_STEP = WINDINGS * 2.0**-53
@@ -72,13 +72,10 @@ class HiddenWriter:
         lower, upper = hidden.bounds.lower[k, rows], hidden.bounds.upper[k, rows]
         flipped = hidden.medians[k, rows] - lower < upper - hidden.medians[k, rows]
         sign, bound = 1 - 2.0 * flipped, np.where(flipped, lower, upper)
-        gap, log_sds = (
-            self._gap(table, k, copies, sign, bound),
-            partial(_cells, "log_sds", (k, rows)),
-        )
-        log_sd = f"{table.rows(self.given(f'{table.name}_log_sds', log_sds))} %*% all_changes"
+        gap = self._gap(table, k, copies, sign, bound)
+        log_sds = self.given(f"{table.name}_log_sds", partial(_cells, "log_sds", (k, rows)))
         with table.loop():
-            log_sd = table.define("log_sd", log_sd)
+            log_sd = table.define("log_sd", f"{table.rows(log_sds)} %*% all_changes")
             sd = table.define("sd", f"pow(e, {log_sd})")
             top, share = table.define("top", f"({gap}) / {sd}"), self._share(table, k, batch)
             if np.isfinite(upper - lower).any():
@@ -95,6 +92,7 @@ class HiddenWriter:
             cost = f"-sum(log({mass})) - sum({log_sd}) - inprod({score}, {score}) / 2"
             if (tail := hidden.tail[k, rows]).any():
                 growth = table.define("growth", f"1 + {table.column('tail', tail)} * {depth}")
+                # The Jacobian, 1 + 2 * tail * depth, is twice this.
                 step, cost = f"{step} * {growth}", f"{cost} - sum(log({growth} - 0.5))"
             value = f"{table.column('bound', bound)} - {step} * {depth}"
             assert hidden.density.joint
@@ -131,9 +129,7 @@ class HiddenWriter:
         # A value that is alone in its batch is not wound, so that the slice can close in on it.
         sizes = np.bincount(self.batches.of_copy, self._bounds.hidden.sum(axis=0))
         alone = (sizes[batch] == 1) & (not self.batches.with_z)
-        windings = np.where(
-            alone, 1, WINDINGS * (1 + np.random.default_rng(k + 1).random(len(batch)))
-        )
+        windings = np.where(alone, 1, spaced_windings(len(batch), np.random.default_rng(k + 1)))
         u = "z_u" if self.batches.with_z else table.picked("u", "batch", batch)
         wound = table.define("wound", f"{u} * {table.column('multiplier', windings / RANGE)}")
         return table.define("share", f"{wound} - trunc({wound}) + {_HALF_STEP:.2g}")

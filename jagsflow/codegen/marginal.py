@@ -72,21 +72,25 @@ class MarginalForm:
 
     @property
     def work(self) -> float:
-        """Of an iteration. An update takes about two tries, unless one serves for everything."""
+        """Of an iteration. An update takes about two tries, unless one simple shape serves all."""
         density, mixture = self.modes.each[0].density, self.mixture
         blocks = sum(len(each.starts) for each in self.levels if each.proposals)
         updates = sum(len(each.sizes) for each in (mixture, self.proposals) if each)
         updates += bool(blocks) + bool(self.batches and not self.batches.with_z)
-        rows = len(density.rows) * (1 + bool(density.spec and density.spec.window))
+        rows = len(density.rows)
+        if seen := density.rows.seen:  # an interval takes two probabilities, and a window more
+            rows += len(seen.kinds.get("interval", ())) + rows * bool(seen.window)
         work = _FIXED_WORK + rows * density.model.family.marginal.work + _BLOCK_WORK * blocks
         work += _UNKNOWN_WORK * (density.edges[-1] + density.rows.count @ density.rows.is_hidden)
         work += len(mixture.mixture) * mixture.size / 4 if mixture else 0
-        return work * (2 * updates if updates > 1 else 1)
+        return work * (2 * updates if updates > 1 or mixture else 1)
 
     def write(self) -> tuple[Builder, "MarginalStart"]:
         bugs, first = Builder(), self.modes.each[0]
         density, model = first.density, first.density.model
-        given = ModeData(bugs, [first] if density.is_exact else self.modes.each)
+        given = ModeData(
+            bugs, self.modes.each if self.mixture and not density.is_exact else [first]
+        )
         bugs.section(f"{model.family.name.capitalize()} model, written for speed.")
         bugs.add("e <- exp(1)")
         gains = self._write_parameters(given)

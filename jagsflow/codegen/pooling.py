@@ -15,7 +15,8 @@ from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.model.likelihood import NARROW_INTERVAL, Observations
 
-_LOWEST_LOG_PROBABILITY = -200  # JAGS's probabilities underflow at exp(-708)
+# JAGS's probabilities underflow at exp(-708). The first leaves room for the chains to move.
+_LOWEST_LOG_PROBABILITY, _UNDERFLOW = -200, -650
 _MOST_POOLED_PROFILES = 100
 _LOG_ROUNDING = np.log(1e-13)  # 1 - CDF keeps three digits of such a probability
 
@@ -201,6 +202,14 @@ def arrange_response(mode: Approximation, values: list[Values], batching: Batchi
                 )
     latent = _latent(family, every, np.flatnonzero(beyond), values[0]) if beyond.any() else None
     return Arrangement(sets, latent, profiles, densities, zeros, gap / np.maximum(densities, 1))
+
+
+def has_lost_counts(mode: Approximation) -> bool:
+    """Whether a censored count's probability underflows. No count can keep a latent value here."""
+    if not ((seen := mode.density.rows.seen) and seen.family.support.discrete):
+        return False
+    logs = seen.log_probability(mode.central_values)
+    return bool((logs[seen.lower < seen.upper] < _UNDERFLOW).any())
 
 
 def _by_limit(family: Family, kind: str, rows: ResidualRows) -> dict[str, ResidualRows]:

@@ -12,7 +12,7 @@ from jagsflow.laplace.density import BLOCK_VALUES, LogPosterior
 from jagsflow.laplace.derivatives import differentiate
 from jagsflow.tuning.newton import climb, positive_inverse
 
-_TOLERANCE = 1e-3
+_TOLERANCE = 1e-3  # in log density: a stencil takes differences of these heights
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,21 +81,24 @@ class EffectsSolver:
         return found
 
     def _newton(self, points: Floats) -> tuple[Floats, Floats, list[Any]]:
+        """With the effects' precision A, their coupling C and the coefficients' own precision B,
+        the coefficients' step has the Schur complement B - C' A^-1 C, and the effects follow it.
+        """
         density, width, count = self.density, self.density.basis.width, len(points)
         theta, effects = np.hsplit(points, [density.basis.size])
         roots = [density.precision_root(theta, k) for k in range(len(density.groups))]
         precisions = [root.mT @ root for root in roots]
         pulls = [u @ q for u, q in zip(density.split(effects), precisions, strict=True)]
-        rows, (gradient, stiffness) = (
-            differentiate(density, theta, effects),
-            density.prior_derivatives(theta),
-        )
+        rows = differentiate(density, theta, effects)
+        gradient, stiffness = density.prior_derivatives(theta)
         # For each effect, the slope and then its couplings with the coefficients.
         right = np.concatenate([rows.row_gradient[:, :, None], -rows.row_across], axis=2)
         right = self._gather @ right.transpose(0, 3, 1, 2).reshape(-1, count * (1 + width))
         right = right.reshape(-1, count, 1 + width).swapaxes(0, 1)
         right[..., 0] -= np.hstack([pull.reshape(count, -1) for pull in pulls])
-        solved, log_determinants = _solve(self._matrix(rows.row_bend, precisions), right)
+        # One point's NaN would spread to the others. Its own `bend` is still NaN.
+        right, finite = (np.where(np.isfinite(each), each, 0) for each in (right, rows.row_bend))
+        solved, log_determinants = _solve(self._matrix(finite, precisions), right)
         alone, response, taken = solved[..., 0], solved[..., 1:], right.mT @ solved
         covariance = positive_inverse(rows.bend + stiffness[:, :width, :width] - taken[:, 1:, 1:])
         gradient = rows.gradient + gradient[:, :width] + taken[:, 1:, 0]

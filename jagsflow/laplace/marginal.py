@@ -42,7 +42,8 @@ class Stencil:
         sides: dict[int, tuple[ConditionalMode, ConditionalMode]] = {}
         for _ in range(_HALVINGS):
             moves = steps[failed, None] * axes[failed]
-            centre, *found = _moved(solver, centre, np.vstack([0 * steps, moves, -moves]), slopes)
+            again, *found = _moved(solver, centre, np.vstack([0 * steps, moves, -moves]), slopes)
+            centre = again if np.isfinite(again.log_mass) else centre
             for k, up, down in zip(failed, found, found[len(failed) :], strict=False):
                 if np.isfinite(up.log_mass + down.log_mass):
                     sides[int(k)] = up, down

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.core.errors import listing
+from jagsflow.core.errors import ModelError, listing
 from jagsflow.core.notes import Note
 from jagsflow.formula.design import Design
 from jagsflow.laplace.approximation import Approximation
@@ -33,7 +33,10 @@ def choose_spreads(spec: Specification, modes: Modes, priors: Any) -> tuple[Spec
             continue
         layout = replace(spec.layout, designs=spec.layout.designs | {"spread": design})
         wider = replace(spec, layout=layout).with_priors(priors or {})
-        found = find_modes(wider)
+        try:
+            found = find_modes(wider)
+        except ModelError:  # as where a level's many values are all equal
+            continue
         if _log_evidence(wider, found) - _log_evidence(spec, modes) > _CLEARLY:
             spec, modes, chosen = wider, found, [*chosen, name]
     if chosen:

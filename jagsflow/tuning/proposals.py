@@ -215,15 +215,18 @@ class Proposals:
 
     @cached_property
     def _multiplier(self) -> Floats:
-        # Kept apart, since two that are nearly equal would tie their coordinates together.
-        size, rng = self.size, np.random.default_rng(0)
-        windings = WINDINGS * (1 + (rng.permutation(size) + rng.uniform(0.25, 0.75, size)) / size)
+        windings = spaced_windings(self.size, np.random.default_rng(0))
         return np.where(np.repeat(self.sizes, self.sizes) > 1, windings, 1) / RANGE
 
     @cached_property
     def _phase(self) -> Floats:
         wound = np.repeat(self.sizes, self.sizes) > 1
         return np.where(wound, (0.5 - RANGE / 2 * self._multiplier) % 1, 0)
+
+
+def spaced_windings(size: int, rng: np.random.Generator) -> Floats:
+    """Kept apart, since two that are nearly equal would tie their coordinates together."""
+    return WINDINGS * (1 + (rng.permutation(size) + rng.uniform(0.25, 0.75, size)) / size)
 
 
 def has_block_update(code: str) -> bool:

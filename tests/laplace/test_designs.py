@@ -83,6 +83,14 @@ def test_many_small_mostly_censored_groups(seed):
     assert jf.fit("censored(y, left=nd) ~ 1 + (1 | g)", wells(50, 2, 0.8, seed), seed=1).converged
 
 
+def test_a_censored_count_that_jags_cannot_weigh_takes_the_textbook_form():
+    table = {"y": ["<20"] * 3 + ["3000", "3100", "2950"] * 10}
+    fit = jf.fit("y ~ 1", table, "poisson", seed=1)
+    mean = fit.summary().loc["lambda"]
+    assert fit.program.form == "dinterval"
+    assert abs(mean["mean"] - (90_500 + 3 * 19) / 33) < 1 + Z * mean["mcse_mean"]
+
+
 def test_slopes_with_few_measured_rows_agree_with_the_textbook_form():
     table, formula = wells(5, 4, 0.65), "censored(y, left=nd) ~ x + (x || g)"
     fast = jf.fit(formula, table, seed=1).summary()
