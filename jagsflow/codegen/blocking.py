@@ -25,6 +25,8 @@ _NEGLIGIBLE = 0.05  # the same variance
 _MANY_ROWS = 1000  # with fewer, weights have heavy tails, and a block that only just fits sticks
 _VARIANCE_A_BATCH = 0.2  # of hidden values' log weights, at which an update takes 2 or 3 tries
 _TRIALS, _WILD = 16, 4  # to judge a row's variance by, and the most that one of them adds
+# A mixture goes this far from the mode, where a large batch would keep theta from following it.
+_MIXTURE_SDS = 3
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def choose_batches(
         return None
     rng, (variables, rows) = np.random.default_rng(0), hidden.medians.shape
     z = rng.standard_normal((_TRIALS, len(mode.centre) + mode.density.edges[-1]))
+    z[:, : len(mode.centre)] *= 1 if shared else _MIXTURE_SDS
     with np.errstate(all="ignore"):
         at, shares = mode.parameters(z)[:2], rng.random((2, variables, 1, _TRIALS, rows))
         gaps = np.subtract(*(hidden.log_weights(*at, each) for each in shares))

@@ -140,7 +140,8 @@ class ResponseWriter(_RowWriter):
         rows, values = each.rows, self._values(table, each.rows)
         if self.family.support.discrete:
             values["eta"] = f"(-{values['t']})"
-            values["t"] = table.column("y", rows.upper if each.kind == "left" else rows.lower)
+            if "{t}" in self.family.term(each.kind, rows.upper).text:  # rjags warns of unused data
+                values["t"] = table.column("y", rows.upper if each.kind == "left" else rows.lower)
             if each.kind == "interval":
                 values["upper"] = table.column("upper", rows.upper)
             return values

@@ -1,4 +1,5 @@
 import os
+import re
 
 import numpy as np
 import pandas as pd
@@ -100,3 +101,21 @@ def test_written_files_repeat_the_run(form, tmp_path):
     )
     with pytest.raises(jf.JagsflowError, match="Already there"):
         program.write(tmp_path)
+
+
+@pytest.mark.parametrize("family", ["poisson", "negbinomial"])
+def test_counts_under_small_limits_leave_rjags_no_unused_data(family):
+    data = {"y": ["<1", "<3", "<3", "<20", "4", "7", "2", "11"]}
+    program = jf.build("y ~ 1", data, family, form="marginal")
+    assert set(program.data) <= set(re.findall(r"\w+", program.code))
+
+
+def test_beside_a_mixture_hidden_values_move_in_small_batches():
+    """In one batch they hold the slope out of its long tail, though the chains agree."""
+    rng = np.random.default_rng(3)
+    x = rng.lognormal(size=36)
+    y = x**0.4 * rng.lognormal(1.5, 0.9, 36)
+    data = {"x": jf.Censored.below(x, 0.6), "y": jf.Censored.below(y, 2.5)}
+    code = jf.build("y ~ log(x)", data, priors={"mu_x": "dnorm(10, 100)"}, form="marginal").code
+    assert "mixture" in code
+    assert int(re.search(r"for \(b in 1:(\d+)", code)[1]) >= (x < 0.6).sum() / 2
