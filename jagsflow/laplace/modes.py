@@ -161,7 +161,7 @@ def find_modes(model: Model) -> Modes:
         effects = found[0].central_effects if found else np.zeros(density.edges[-1])
         complete = density.near(known, effects).calibrated(known, effects)
         peaks, witnesses = searched_starts(complete, known, np.random.default_rng(0))
-        found = _climbed(density, _unexplained(list(peaks), found)[:_MOST_STARTS], found)
+        found = _climbed(density, list(peaks), found, _MOST_STARTS)
     if not found:
         raise ModelError(
             "The posterior has no mode: the priors rule out these data, or are too vague to make "
@@ -169,16 +169,26 @@ def find_modes(model: Model) -> Modes:
         )
     starts = [*starts_along_sds(found[0])]
     starts += [] if model.family.log_concave else [*starts_at_outliers(found[0])]
-    found = _climbed(density, _unexplained(starts, found), found)
+    found = _climbed(density, starts, found)
     cautions = [_caution(density.priors[place], value) for place, value in conflicts]
     return Modes(found, cautions, witnesses)
 
 
 def _climbed(
-    density: LogPosterior, starts: list[Floats], known: list[Approximation]
+    density: LogPosterior, starts: list[Floats], known: list[Approximation], most: int | None = None
 ) -> list[Approximation]:
-    """The distinct modes that hold any mass, of those `known` and those uphill from the starts."""
-    found = [*known, *filter(None, (approximate(density, start) for start in starts))]
+    """The distinct modes that hold any mass, of those `known` and those uphill from the starts.
+
+    So that `most` climbs are not all spent on one mode, a start beside an earlier one is left.
+    """
+    found, starts = [*known], _unexplained(starts, known)
+    for _ in range(most or len(starts)):
+        if not starts:
+            break
+        start, *starts = starts
+        if mode := approximate(density, start):
+            found.append(mode)
+            starts = _unexplained(_unexplained(starts, [mode]), [mode], start)
     kept: list[Approximation] = []
     for mode in [found[k] for k in heavy_modes([each.normal for each in found])] if found else []:
         others = [each.centre for each in kept]
@@ -188,13 +198,15 @@ def _climbed(
 
 
 @np.errstate(all="ignore")
-def _unexplained(points: list[Floats], modes: list[Approximation]) -> list[Floats]:
-    """Those that lie at none of the modes."""
-    return [
-        point
-        for point in points
-        if not any(np.linalg.norm(mode.coordinates(point[None])) <= _APART for mode in modes)
-    ]
+def _unexplained(
+    points: list[Floats], modes: list[Approximation], place: Floats | None = None
+) -> list[Floats]:
+    """Those that lie at none of the modes, or else not at a `place`, as those measure it."""
+    for mode in modes:
+        z = mode.coordinates(np.array([mode.centre if place is None else place, *points]))
+        is_near = np.linalg.norm(z[1:] - z[0], axis=1) <= _APART
+        points = [point for point, near in zip(points, is_near, strict=True) if not near]
+    return points
 
 
 def _by_default_priors(model: Model) -> Approximation | None:

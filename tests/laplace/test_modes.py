@@ -77,3 +77,15 @@ def test_a_groups_sd_can_take_up_the_conflict():
 def test_an_agreeable_prior_draws_no_caution():
     y = np.random.default_rng(1).lognormal(1, 0.5, 20)
     assert jf.fit("y ~ 1", {"y": y}, priors={"mu": "dnorm(0, 1)"}, seed=1).cautions == ()
+
+
+@pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
+def test_a_second_mode_is_sampled_beside_a_censored_predictor():
+    """Half of level b's rows are 3 higher. The value that is censored is another level's."""
+    rng = np.random.default_rng(3)
+    x, is_b = np.sort(rng.normal(size=16)), np.arange(16) % 4 == 1
+    y = 0.5 * x + rng.normal(0, 0.1, 16) + 3 * np.isin(np.arange(16), [1, 5])
+    table = {"y": y, "f": np.where(is_b, "b", "a"), "x": x.clip(x[1]), "nd": x < x[1]}
+    fit = jf.fit("y ~ f + censored(x, left=nd)", table, "student", spread="~ 1", seed=1, draws=399)
+    share = (fit.run.posterior["beta"].pooled[:, 1] > 1.5).mean()
+    assert 0.1 < share < 0.35  # with x known, a fifth of the posterior
