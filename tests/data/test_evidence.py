@@ -99,10 +99,11 @@ def test_a_flag_the_wrong_way_round_draws_a_caution():
     assert offers(verdict("Surv(t, f)", columns)) == ["Surv(t, f == 0)"]
 
 
-def test_a_text_copy_beside_a_reversed_flag_does_not_censor_every_row():
+@pytest.mark.parametrize("way", ["detected", "right"])
+def test_a_text_copy_corrects_a_flag_that_is_named_wrongly(way):
     lab = [f"<{y}" if low else str(y) for y, low in zip(ON_LIMIT, LOW, strict=True)]
-    columns = {"lab": lab, "y": ON_LIMIT, "f": LOW}
-    (offer,) = offers(verdict("censored(y, detected=f)", columns))
+    columns = {"lab": lab, "y": ON_LIMIT, "Censored": LOW}
+    (offer,) = offers(verdict(f"censored(y, {way}=Censored)", columns))
     assert verdict(offer, columns) == BELOW_LIMIT
 
 

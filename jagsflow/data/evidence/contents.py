@@ -45,6 +45,10 @@ class Contents:
         """The unused columns with these kinds of NumPy type."""
         return [name for name in self.unused if self.kinds[name] in kinds]
 
+    def has_results(self, name: str) -> bool:
+        """Whether a column is text with numbers in it, as a lab writes results."""
+        return self.kinds.get(name) == "O" and self.variety[name] > 0
+
     def distinct(self, name: str) -> Distinct:
         """A column's cells. One that holds lists or the like counts as empty."""
         with suppress(DataError):

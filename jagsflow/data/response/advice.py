@@ -27,7 +27,7 @@ def rewritings(
         _condition(results, flags, evidence.limit, wanted == kind, contents)
         for kind in (Kind.BELOW, Kind.ABOVE, Kind.MEASURED)
     )
-    if contents.kinds.get(evidence.flag) == "O" and contents.variety[evidence.flag]:
+    if contents.has_results(evidence.flag):
         yield flag
     is_status = results.is_time or (names_no_subject(results.name) and evidence.reading.all())
     if is_status and flags and not left and spelling.function in ("", "Surv"):

@@ -162,10 +162,11 @@ class Guard:
     def _unexplained(self, evidence: Evidence) -> Mask:
         """The rows that are not read as the evidence says, by the reading that is nearest."""
         results, is_own = self.results, evidence.flag in self.spelling.flags
+        overrules = is_own or self.contents.has_results(evidence.flag)  # a copy shows the side
 
         def differ(said: Kinds) -> Mask:
             rows = results.measured | (results.kinds == Kind.BLANK) & (said == Kind.BELOW)
-            rows |= results.flagged & (bool(evidence.equal) | is_own & (said != results.kinds))
+            rows |= results.flagged & (bool(evidence.equal) | overrules & (said != results.kinds))
             rows |= results.low & (said == Kind.ABSENT)
             return rows & (said > Kind.MEASURED)
 
