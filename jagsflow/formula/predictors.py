@@ -30,7 +30,8 @@ def select(
     """
     for name in names:
         if name not in table.columns:
-            raise DataError(f"The data have no column {name!r}. {suggest(name, table.columns)}")
+            rows = "The data" if zones is None else "The new rows need every predictor, and"
+            raise DataError(f"{rows} have no column {name!r}. {suggest(name, table.columns)}")
     columns = {n: _typed(n, table[n], n in labels, (zones or {}).get(n)).array for n in names}
     return pd.DataFrame(columns, index=table.index)
 

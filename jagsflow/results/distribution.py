@@ -121,6 +121,11 @@ class Distribution:
         if self.affordable(_ROOT_PASSES) >= len(self) or (self._size == 1 and not support.discrete):
             return self.exactly(work)
         zeros = np.broadcast_to(self.others.get("zero", 0), self.centre.shape) @ self.share
+        if not self.paired and not (present := zeros < share).all():
+            found = np.full(len(self), support.to_working(0.0))  # which would waste the strata
+            if present.any():
+                found[present] = self[present].quantile(share)
+            return found
         score = special.ndtri(np.maximum((share - zeros) / (1 - zeros), 1e-9))
         back: Any = _as_count if support.discrete else np.asarray
         return self._estimated(work, _ROOT_PASSES, score, support.to_predictor, back, self.moments)

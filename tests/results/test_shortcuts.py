@@ -1,5 +1,7 @@
 """Figures of many draws that are worked out for a few, against SciPy's for all of them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,6 +54,22 @@ def test_limits_stay_within_simulation_error_at_a_fraction_of_the_work(name, dou
     for limit, share, slack in zip(np.quantile(p95, SHARES), SHARES, error, strict=True):
         under, up_to = (law.cdf(limit - k).mean(axis=1) >= 0.95 for k in (support.discrete, 0))
         assert under.mean() - slack < share < up_to.mean() + slack
+
+
+@pytest.mark.parametrize("share", [0.2, 0.3, 0.35, 0.4])
+def test_a_percentile_near_the_share_of_zeros_keeps_its_upper_limit(share):
+    values, law = mixture("gamma", 1)
+    zero = special.expit(np.random.default_rng(2).normal(-0.3, 0.3, (DRAWS, 1)))
+    values = replace(
+        values, family=get_family("gamma", True), others=values.others | {"zero": zero}
+    )
+    found = np.exp(values.quantile(share))
+    assert ((found == 0) == (zero[:, 0] >= share)).all()
+    for level in 0.9, 0.95, 0.975:
+        limit = np.quantile(found, level)
+        under = zero[:, 0] + (1 - zero[:, 0]) * law.cdf(limit).mean(axis=1) >= share
+        error = np.sqrt(level * (1 - level) / DRAWS)  # that of as many independent draws
+        assert limit == 0 or abs(under.mean() - level) < error
 
 
 def test_paired_draws_are_exact_or_missing():
