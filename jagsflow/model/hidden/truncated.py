@@ -7,6 +7,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families.tails import log_difference
 
 LOG_ROOT_2_PI = np.log(2 * np.pi) / 2
+_FAR = 1e4  # sds
 
 
 def log_mass(lower: Floats, upper: Floats, mean: Floats, sd: Floats) -> Floats:
@@ -37,7 +38,12 @@ def quantile(
     mass = log_difference(end, start)
     below = np.exp(start - end) + np.exp(mass - end) * np.where(sign > 0, share, 1 - share)
     score = ndtri_exp(end + np.log(np.minimum(below, 1 - 1e-16)))
-    return mean + sign * sd * score, -score * score / 2 - (mass + np.log(sd) + LOG_ROOT_2_PI)
+    density = -score * score / 2 - (mass + LOG_ROOT_2_PI)
+    if (
+        is_far := high < -_FAR
+    ).any():  # that difference is rounding error, and the tail exponential
+        density = np.where(is_far, np.log(below * np.maximum(-high, 1)) - (mass - end), density)
+    return mean + sign * sd * score, density - np.log(sd)
 
 
 def _standardised(
