@@ -37,18 +37,30 @@ class Student(Family):
     )
 
     def logpdf(self, y: Floats, p: Values) -> Floats:
-        nu = p["nu"]
-        constant = special.betaln(0.5, nu / 2) + np.log(p["spread"] * np.sqrt(nu))
-        return -(nu + 1) / 2 * np.log1p(residual(y, p) ** 2 / nu) - constant
+        return _log_density(residual(y, p), p["nu"]) - np.log(p["spread"])
 
     def logcdf(self, y: Floats, p: Values) -> Floats:
-        return np.log(special.stdtr(p["nu"], residual(y, p)))
+        return _log_below(residual(y, p), p["nu"])
 
     def logsf(self, y: Floats, p: Values) -> Floats:
-        return np.log(special.stdtr(p["nu"], -residual(y, p)))
+        return _log_below(-residual(y, p), p["nu"])
 
     def quantile(self, share: Floats | float, p: Values) -> Floats:
         return p["eta"] + p["spread"] * special.stdtrit(p["nu"], share)
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         return p["eta"] + p["spread"] * rng.standard_t(p["nu"], p["eta"].shape)
+
+
+def _log_density(t: Floats, nu: Floats) -> Floats:
+    constant = special.betaln(0.5, nu / 2) + np.log(nu) / 2
+    return -(nu + 1) / 2 * np.log1p(t**2 / nu) - constant
+
+
+@np.errstate(all="ignore")
+def _log_below(t: Floats, nu: Floats) -> Floats:
+    """Where the probability underflows, it is the density times Mills's ratio, to 1 in t^2."""
+    logs = np.log(special.stdtr(nu, t))
+    if (is_lost := (logs < -700) & (t > -1e150)).any():
+        logs = np.where(is_lost, _log_density(t, nu) + np.log(-t / nu - 1 / t), logs)
+    return logs

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from oracle import FURTHER_LAWS, LAWS, assert_posterior, quadrature
-from scipy import stats
+from scipy import integrate, stats
 
 import jagsflow as jf
 from jagsflow.families.catalogue import FAMILIES, FamilyName
@@ -98,3 +98,17 @@ def test_averaging_over_groups_against_integration(family, sd):
         assert law.cdf(found) @ weights + 0.002 > share
         above = mixed.probability(support.to_working(found), above=True)
         assert above == pytest.approx(law.sf(found) @ weights, abs=0.002)
+
+
+@pytest.mark.parametrize(("t", "nu"), [(1e23, 20), (1e9, 60), (60, 2000), (30, 5)])
+def test_students_tails_do_not_underflow(t, nu):
+    def relative(ratio):
+        return np.exp(stats.t.logpdf(t * ratio, nu) - stats.t.logpdf(t, nu))
+
+    right = stats.t.logpdf(t, nu) + np.log(t * integrate.quad(relative, 1, 50, points=[1.01, 2])[0])
+    family, p = (
+        FAMILIES["student"],
+        {"eta": np.zeros(1), "spread": np.ones(1), "nu": np.array([nu])},
+    )
+    assert family.logsf(np.array([t]), p) == pytest.approx(right, abs=1e-3)
+    assert family.logcdf(np.array([-t]), p) == pytest.approx(right, abs=1e-3)

@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import IO, cast
+from typing import cast
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -46,7 +46,7 @@ def show(content: bytes, title: str, rows: list[list[Cell]]) -> tuple[list[int],
     return hidden, unsettled
 
 
-def _elements(sheet: IO[bytes]) -> Iterator[Element]:
+def _elements(sheet: zipfile.ZipExtFile) -> Iterator[Element]:
     """Its rows and conditional formats one at a time, since its XML is far larger than the file."""
     for _, element in ElementTree.iterparse(sheet):
         if element.tag.endswith(("}row", "}conditionalFormatting")):
