@@ -39,6 +39,8 @@ plugins:
       handlers:
         python:
           options:
+            docstring_options:
+              warn_missing_types: false  # keyword options have theirs in a TypedDict
             heading_level: 3
             members_order: source
             separate_signature: true
