@@ -328,8 +328,9 @@ def _triangles(cells: Floats, keys: np.ndarray) -> tuple[Floats, np.ndarray]:
     """The R of each key's rows, end to end, and for each of their rows one that it came from."""
     kind = distinct_rows(keys)[1]
     order, sizes, parts, sources = np.argsort(kind, kind="stable"), np.bincount(kind), [], []
+    size_of_row: np.ndarray = sizes[kind]
     for size in np.unique(sizes):  # those of one size at once
-        places = order[sizes[kind[order]] == size].reshape(-1, size)
+        places = order[size_of_row[order] == size].reshape(-1, size)
         triangles = np.linalg.qr(cells[places], mode="r")
         parts.append(triangles.reshape(-1, cells.shape[1]))
         sources.append(places[:, 0].repeat(triangles.shape[1]))

@@ -54,7 +54,8 @@ def increasing_roots(
         trusted = (low <= onward) & (onward <= high) & (step < _SECANT_STEPS or step % 2 == 0)
         onward = np.where(trusted | np.isinf(high - low), onward, low / 2 + high / 2)
         # The secant's error is about the product of its last two.
-        near = trusted & (abs(y) * np.fmin(np.fmax(abs(last_y), abs(y) ** 0.5), 1) < _CLOSE)
+        earlier = np.fmax(abs(last_y), abs(y) ** 0.5)
+        near = trusted & (abs(y) * np.fmin(earlier, 1) < _CLOSE)
         if counts:
             near = (near & (x > _LOG_MANY)) | (_count(high) - _count(low) <= 1)
             root = _count(np.where(x > _LOG_MANY, onward, high))

@@ -79,11 +79,9 @@ def search(
     highest = np.argsort(-np.fmax(found, -np.inf))[:_MOST_WITNESSES]
     rivals = varied[np.argsort(-np.fmax(found[: len(varied)], -np.inf))[:_VARIED]]
     early = tried[len(varied) :][:_EARLY], found[len(varied) :][:_EARLY]
-    return Findings(
-        particles,
-        np.vstack([particles[:, 0], rivals, tried[highest[:1]], _locally_best(*early)]),
-        np.vstack([*particles, tried[highest]]),
-    )
+    best: Floats = tried[highest]
+    starts = np.vstack([particles[:, 0], rivals, best[:1], _locally_best(*early)])
+    return Findings(particles, starts, np.vstack([*particles, best]))
 
 
 def high_peaks(peaks: list[Mode], rows: float) -> list[Floats]:

@@ -200,5 +200,6 @@ def _difference(one: Specification, other: Specification) -> str:
     lows = [np.where(values.exact, 1, values.lower) for values in (first, second)]
     unbounded = (np.maximum(*lows) == 0) & (one.family.support != other.family.support)
     same = ((first.lower == second.lower) | unbounded) & (first.upper == second.upper)
-    rows = one.index[np.unique(one.kept[places[0][~same]])]
+    differing: np.ndarray = places[0][~same]
+    rows = one.index[np.unique(one.kept[differing])]
     return "" if same.all() else f"the values differ in {name_rows(rows)}"
