@@ -16,7 +16,7 @@ def spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:
     """Copies of the rows, whose censored values lie at evenly spread quantiles.
 
     The values are those at the central parameters. In a draw, each copy's eta gains the product
-    of the other two results, (draw, parameter) and (copy, parameter), as the values move with them.
+    of the other two results, (draw, move) and (copy, move), as the values follow the parameters.
     """
     joint, censored_x = draws.spec.parameters.joint, rows.location.censored_x
     assert joint and censored_x and rows.bounds
@@ -40,12 +40,14 @@ def spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:
     with np.errstate(all="ignore"):
         values = design_values(given.proposal().at(shares)[0], joint.on_logs)
 
-    slopes = censored_x.loadings @ np.median(draws.beta, axis=0)
-    ahead, behind = np.split((values * slopes[:, None, None]).sum(axis=0)[:, 1:], 2, axis=1)
-    follows = ((ahead - behind) / 2).swapaxes(1, 2).reshape(-1, joint.size)
+    # A move to either side of each parameter, times each coefficient that carries it to eta.
+    used, scores = censored_x.loadings.any(axis=(0, 1)), (own - centre) / sds
+    moves = np.maximum(np.hstack([scores, -scores]), 0)
+    steps = values[:, :, 1:] - values[:, :, :1]
+    follows = np.einsum("kcmr,krb->crbm", steps, censored_x.loadings[..., used])
     repeated = rows[np.tile(np.arange(len(rows)), copies)]
     return (
         repeated.completed(values[:, :, 0].reshape(len(hidden), -1)),
-        (own - centre) / sds,
-        follows,
+        (draws.beta[:, used, None] * moves[:, None]).reshape(len(draws), -1),
+        follows.reshape(len(repeated), -1),
     )
