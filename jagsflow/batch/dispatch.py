@@ -62,7 +62,7 @@ class _Round:
                     self._check()
         finally:
             for future, numbers in self._running.items():
-                future.cancel()
+                self.pool.cancel(future)
                 self.lost += numbers
             self.lost += self.waiting
 

@@ -36,6 +36,10 @@ class Pool:
         """What a finished piece of work returned."""
         return future.result()
 
+    def cancel(self, future: Future) -> None:
+        """Give up some work, if it has not begun."""
+        future.cancel()
+
     def check(self) -> None:
         """Raise if nothing that was submitted will ever finish."""
 
@@ -123,6 +127,9 @@ class _Local(Pool):
         content = path.read_bytes()
         path.unlink()
         return pickle.loads(content)
+
+    def cancel(self, future: Future) -> None:
+        """Left to `close`: loky hangs if it kills its workers with a cancelled future queued."""
 
     def close(self) -> None:
         self._processes.shutdown(kill_workers=True)
