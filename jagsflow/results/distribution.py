@@ -121,8 +121,9 @@ class Distribution:
         if self.affordable(_ROOT_PASSES) >= len(self) or (self._size == 1 and not support.discrete):
             return self.exactly(work)
         zeros = np.broadcast_to(self.others.get("zero", 0), self.centre.shape) @ self.share
+        # Draws whose quantile is a true zero would waste the strata.
         if not self.paired and not (present := zeros < share).all():
-            found = np.full(len(self), support.to_working(0.0))  # which would waste the strata
+            found = np.full(len(self), support.to_working(0.0))
             if present.any():
                 found[present] = self[present].quantile(share)
             return found

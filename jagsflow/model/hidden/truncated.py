@@ -39,9 +39,8 @@ def quantile(
     below = np.exp(start - end) + np.exp(mass - end) * np.where(sign > 0, share, 1 - share)
     score = ndtri_exp(end + np.log(np.minimum(below, 1 - 1e-16)))
     density = -score * score / 2 - (mass + LOG_ROOT_2_PI)
-    if (
-        is_far := high < -_FAR
-    ).any():  # that difference is rounding error, and the tail exponential
+    # Far out, that difference is all rounding error, and the tail is exponential.
+    if (is_far := high < -_FAR).any():
         density = np.where(is_far, np.log(below * np.maximum(-high, 1)) - (mass - end), density)
     return mean + sign * sd * score, density - np.log(sd)
 
