@@ -62,7 +62,7 @@ def gelman_diag(
     if autoburnin and x.start < x.end / 2:
         x = several_draws(window(x, start=x.end / 2 + 1))
     values = deviations(_transformed(x.values) if transform else x.values)
-    psrf = pd.DataFrame(_scale_reduction(values, confidence), x.varnames)
+    psrf = pd.DataFrame(scale_reduction(values, confidence), x.varnames)
     together = multivariate and len(x.varnames) > 1
     return GelmanDiag(psrf, _joint_scale_reduction(values) if together else None)
 
@@ -125,7 +125,13 @@ def _transformed(values: Floats) -> Floats:
     return np.where(positive, np.where(under_one, special.logit(values), np.log(values)), values)
 
 
-def _scale_reduction(values: Floats, confidence: float) -> dict[str, Floats]:
+def scale_reduction(
+    values: Floats, confidence: float = 0.95, most_freedom: float | None = None
+) -> dict[str, Floats]:
+    """The root of the pooled variance over that within chains, and its upper confidence limit.
+
+    The ratio is scaled by (d + 3) / (d + 1), where d is the pooled variance's degrees of freedom.
+    """
     m, n, _ = values.shape
     moves = values - values[:, :1]  # exactly 0 in a chain that stands still
     means, variances = values.mean(axis=1), moves.var(axis=1, ddof=1)
@@ -140,6 +146,8 @@ def _scale_reduction(values: Floats, confidence: float) -> dict[str, Floats]:
     covariance = n / m * ((variances - within) * offsets).sum(axis=0) / (m - 1)
     var_pooled = keep**2 * var_within + add**2 * var_between + 2 * keep * add * covariance
 
+    if most_freedom:
+        var_pooled = np.maximum(var_pooled, 2 * pooled**2 / most_freedom)
     freedom = 2 * pooled**2 / var_pooled
     correction = (freedom + 3) / (freedom + 1)
     worst = special.fdtri(m - 1, 2 * within**2 / var_within, (1 + confidence) / 2)

@@ -133,7 +133,7 @@ def only_samplers_of(modules: Collection[str] | None, but: Collection[str] = ())
         yield
         return
     before = factories("sampler")
-    wanted = {"base", "bugs", *map(module_of, modules)}
+    wanted = {*BASE_MODULES, *map(module_of, modules)}
     for module in modules:
         load_module(module_of(module))
     _activate(lambda name: module_of(name) in wanted and name not in but)

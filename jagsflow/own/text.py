@@ -22,12 +22,12 @@ def read_code(model: str | PathLike[str]) -> str:
 
 def split_names(text: str) -> list[str]:
     """'mu, B[1, 2] s' as three names."""
-    return re.findall(r"(?:[^,;\s\[]|\[[^\]]*\]?)+", text)
+    return re.findall(r"(?:[^,;&\s\[]|\[[^\]]*\]?)+", text)
 
 
 def tagged(code: str, tag: str) -> list[str]:
     """The names after each of runjags's tags of one kind, such as `#monitor# mu, sigma`."""
-    return split_names(",".join(re.findall(rf"#{tag}s?#([^#\n]*)", code, re.IGNORECASE)))
+    return split_names(",".join(re.findall(rf"# *{tag}s? *#([^#\n]*)", code, re.IGNORECASE)))
 
 
 def tagged_monitors(code: str) -> list[str]:

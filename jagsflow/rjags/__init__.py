@@ -1,4 +1,4 @@
-"""rjags and coda in snake_case, with R's arguments and defaults, and R2jags's one call."""
+"""rjags, coda, R2jags and jagsUI in snake_case, with R's arguments and defaults."""
 
 from os import PathLike
 from typing import Any
@@ -9,15 +9,7 @@ from jagsflow.coda.summaries import hpd_interval, summary
 from jagsflow.data.rdata import read_data
 from jagsflow.jags.library import jags_version
 from jagsflow.rjags.dic import dic_samples, diffdic
-from jagsflow.rjags.model import (
-    JagsModel,
-    adapt,
-    coef,
-    jags_model,
-    list_samplers,
-    update,
-    variable_names,
-)
+from jagsflow.rjags.model import JagsModel, adapt, coef, jags_model, list_samplers, variable_names
 from jagsflow.rjags.modules import (
     list_factories,
     list_modules,
@@ -26,7 +18,8 @@ from jagsflow.rjags.modules import (
     set_factory,
     unload_module,
 )
-from jagsflow.rjags.r2jags import JagsFit, jags
+from jagsflow.rjags.output import JagsFit
+from jagsflow.rjags.r2jags import autojags, jags, update
 from jagsflow.rjags.samples import coda_samples, jags_samples
 
 __all__ = [
@@ -36,6 +29,7 @@ __all__ = [
     "adapt",
     "as_matrix",
     "autocorr_diag",
+    "autojags",
     "coda_samples",
     "coef",
     "dic_samples",

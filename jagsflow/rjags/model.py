@@ -130,13 +130,6 @@ def jags_model(
     return model
 
 
-def update(
-    object: JagsModel, n_iter: int = 1, by: int | None = None, progress_bar: str | None = "text"
-) -> None:
-    """Run every chain without keeping draws. `by` is ignored: the bar refreshes by the clock."""
-    object._record({}, whole_number("n_iter", n_iter), 1, progress_bar)
-
-
 def adapt(
     object: JagsModel, n_iter: int, end_adaptation: bool = False, progress_bar: str | None = "text"
 ) -> bool:
@@ -144,8 +137,8 @@ def adapt(
     engine = object._engine
     if not engine.adapting:
         return True
-    if whole_number("n_iter", n_iter, least=0):
-        update(object, n_iter, progress_bar=progress_bar)
+    if n_iter := whole_number("n_iter", n_iter, least=0):
+        object._record({}, n_iter, 1, progress_bar)
     tuned = engine.is_adapted()
     if end_adaptation:
         engine.stop_adapting()

@@ -55,8 +55,8 @@ def parallel_seeds(factory: str, nchain: int) -> list[dict[str, Any]]:
 
 
 def _factories(kind: str) -> dict[str, bool]:
-    in_use = "base", *loaded_by_user
-    return {name: on for name, on in library.factories(kind).items() if module_of(name) in in_use}
+    found = library.factories(kind)
+    return {name: on for name, on in found.items() if module_of(name) in loaded_by_user}
 
 
 def _check_factory(name: str, kind: str) -> None:

@@ -1,131 +1,24 @@
-"""The one call of R2jags and jagsUI, and their table."""
+"""The calls of R2jags and jagsUI: one that does a whole run, and two that go on from it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from jagsflow.coda.arguments import strings, whole_number
-from jagsflow.coda.convergence import deviations, gelman_diag
-from jagsflow.coda.mcmc import McmcList, from_posterior
-from jagsflow.core.arrays import Floats, describe
-from jagsflow.core.errors import ModelError, warn
+from jagsflow.core.errors import ConvergenceWarning, ModelError, listing, warn
 from jagsflow.own.density.likelihood import NoLikelihood
 from jagsflow.rjags.inits import Inits
+from jagsflow.rjags.model import JagsModel
+from jagsflow.rjags.output import JagsFit
+from jagsflow.sampling.progress import Bar
+from jagsflow.sampling.sampler import Sampler
 
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from jagsflow.fitted import Fit
-
-_SHARES = 0.025, 0.25, 0.5, 0.75, 0.975
 _KEPT = 1000  # draws a chain, to which R2jags thins by default
-_LONG = 1e15  # past which a number is printed with an exponent
-
-
-@dataclass(frozen=True, eq=False)
-class JagsFit:
-    """What `jags` returns. Print it for R2jags's table. `fit` is the same run as a `Fit`."""
-
-    fit: "Fit"
-    n_iter: int
-    n_burnin: int
-    n_thin: int
-
-    @property
-    def BUGSoutput(self) -> Self:
-        """Itself: R2jags keeps its results one level down, and jagsUI does not."""
-        return self
-
-    @cached_property
-    def sims_list(self) -> dict[str, Floats]:
-        """Each variable's draws as (draw, *dims), with the chains end to end."""
-        posterior = self.fit.run.posterior
-        names = sorted(posterior, key=lambda name: (name == "deviance", name))
-        return {name: posterior[name].pooled for name in names}
-
-    @property
-    def mean(self) -> dict[str, Any]:
-        """Each variable's posterior mean, in its own shape."""
-        return {name: mean[()] for name, (mean, _, _) in self._described.items()}
-
-    @property
-    def sd(self) -> dict[str, Any]:
-        """Each variable's posterior standard deviation, in its own shape."""
-        return {name: sd[()] for name, (_, sd, _) in self._described.items()}
-
-    @cached_property
-    def _described(self) -> dict[str, tuple[Floats, Floats, Floats]]:
-        return {n: describe(np.moveaxis(v, 0, -1), _SHARES) for n, v in self.sims_list.items()}
-
-    @cached_property
-    def samples(self) -> McmcList:
-        """The chains, for coda's functions."""
-        posterior = {name: self.fit.run.posterior[name] for name in self.sims_list}
-        return from_posterior(posterior, self.n_burnin + self.n_thin, self.n_thin)
-
-    @property
-    def idata(self) -> "xr.DataTree":
-        """The draws as ArviZ data."""
-        return self.fit.idata
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def summary(self) -> pd.DataFrame:
-        """`mean`, `sd` and quantiles, and with several chains `Rhat` and `n.eff`.
-
-        Those two rest on variances, which a node lacks if some of its draws are infinite or NaN.
-        """
-        values = self.samples.values
-        chains, length, _ = values.shape
-        mean, sd, points = describe(np.concatenate(values).T, _SHARES)
-        table = {"mean": mean, "sd": sd}
-        table |= {f"{100 * share:g}%": points[:, k] for k, share in enumerate(_SHARES)}
-        if chains > 1:
-            found = gelman_diag(self.samples, transform=True, autoburnin=False, multivariate=False)
-            scaled = deviations(values)
-            within = scaled.var(axis=1, ddof=1).mean(axis=0)
-            between = length * scaled.mean(axis=1).var(axis=0, ddof=1)
-            share = np.fmin(((length - 1) * within + between) / length / between, 1)
-            sizes = np.array([int(float(f"{n:.2g}")) for n in chains * length * share])
-            for name, cells in {"Rhat": found.psrf["Point est."].fillna(1), "n.eff": sizes}.items():
-                table[name] = pd.Series(cells, self.samples.varnames).mask(np.isnan(sd)).to_numpy()
-        return pd.DataFrame(table, self.samples.varnames)
-
-    @property
-    @np.errstate(invalid="ignore")
-    def pD(self) -> float | None:
-        """Half the variance of the deviance within a chain. None if it was not monitored."""
-        deviance = self.fit.run.posterior.get("deviance")
-        return float(deviance.values.var(axis=1, ddof=1).mean() / 2) if deviance else None
-
-    @property
-    def DIC(self) -> float | None:
-        """The mean deviance plus `pD`, with censored rows counted by their probability."""
-        return None if self.pD is None else float(self.mean["deviance"]) + self.pD
-
-    def __repr__(self) -> str:
-        chains, kept = self.samples.nchain, self.samples.niter
-        thinned = f", n.thin = {self.n_thin}" if self.n_thin > 1 else ""
-        table = self.summary.rename(columns={"mean": "mu.vect", "sd": "sd.vect"})
-        parts = [
-            "Inference for Bugs model, fit using jags,\n"
-            f" {chains} chains, each with {self.n_iter} iterations "
-            f"(first {self.n_burnin} discarded){thinned}\n"
-            f" n.sims = {chains * kept} iterations saved\n"
-            + table.to_string(float_format=lambda x: format(x, ".3f" if abs(x) < _LONG else ".3e"))
-        ]
-        if self.pD is not None:
-            parts.append(
-                "DIC info (using the rule, pD = var(deviance)/2)\n"
-                f"pD = {self.pD:.1f} and DIC = {self.DIC:.1f}"
-            )
-        notes = [*self.fit.notes, *filter(None, [self.fit.run.failure])]
-        return "\n\n".join([*parts, "\n".join(notes)])
+_MOST_KEPT = 5000  # by `autojags`: several times what convergence needs, yet small in memory
+_DOUBLINGS = 7  # from 1,000, about the 100,000 iterations at which jagsUI gives up
 
 
 def jags(
@@ -140,6 +33,7 @@ def jags(
     DIC: bool = True,
     *,
     n_adapt: int | None = None,
+    cores: int | None = None,
     seed: int | None = None,
     modules: str | Iterable[str] | None = None,
     form: Literal["auto", "written"] = "auto",
@@ -149,8 +43,8 @@ def jags(
 
     `n_iter` counts each chain's iterations, burn-in included. As in R2jags, `n_burnin` is half of
     them by default, and `n_thin` keeps about 1,000 of the rest. `DIC` adds the deviance to
-    `parameters_to_save`. `model_file` is a path or BUGS text, and `form`, `modules` and `check`
-    are those of `jagsflow.sample`, which runs it.
+    `parameters_to_save`. `model_file` is a path or BUGS text. Chains run side by side, on at
+    most `cores`. That, `form`, `modules` and `check` are those of `jagsflow.sample`, which runs it.
 
     >>> out = jags({"y": 2}, None, ["mu"], "model { y ~ dnorm(mu, 1)  mu ~ dnorm(0, 0.01) }")
     >>> out.mean["mu"], out.DIC
@@ -169,7 +63,7 @@ def jags(
     names = strings("parameters_to_save", parameters_to_save)
     options: dict[str, Any] = {"chains": whole_number("n_chains", n_chains), "draws": draws}
     options |= {"burnin": n_burnin, "thin": n_thin, "adapt": n_adapt, "seed": seed}
-    options |= {"modules": modules, "form": form, "check": check}
+    options |= {"modules": modules, "form": form, "check": check, "cores": cores}
     try:
         fit = sample(model_file, data, inits, names + ["deviance"] * bool(DIC), **options)
     except NoLikelihood as reason:
@@ -178,3 +72,70 @@ def jags(
         warn(f"There is no DIC. {reason}")
         fit = sample(model_file, data, inits, names, **options)
     return JagsFit(fit, n_iter, n_burnin, n_thin)
+
+
+def update(
+    object: JagsModel | JagsFit,
+    n_iter: int | None = None,
+    by: int | None = None,
+    progress_bar: str | None = "text",
+    *,
+    n_thin: int = 1,
+) -> Any:
+    """Run every chain on from where it stopped. `by` is ignored: the bar refreshes by the clock.
+
+    A model from `jags_model` runs for `n_iter` iterations, 1 by default, and keeps no draws. A
+    result of `jags` stays as it is, and gives a new one of `n_iter` further iterations, 1,000 by
+    default, thinned by `n_thin`. The earlier ones then count as burn-in.
+
+    >>> longer = update(out, n_iter=5000)
+    """
+    if isinstance(object, JagsModel):
+        n_iter = whole_number("n_iter", 1 if n_iter is None else n_iter)
+        object._record({}, n_iter, 1, progress_bar)
+        return None
+    later = _continued(object, _KEPT if n_iter is None else n_iter, n_thin, progress_bar)
+    later.fit._warn()
+    return later
+
+
+def autojags(
+    object: JagsFit,
+    n_iter: int = 1000,
+    n_thin: int = 1,
+    Rhat: float = 1.1,
+    n_update: int | None = None,
+) -> JagsFit:
+    """`update` a result of `jags` until it has converged, and return the last update.
+
+    It has converged when no `Rhat` of its table is above that given, and it passes the stricter
+    test of `jagsflow.sample`. There are at most `n_update` updates of `n_iter` iterations. By
+    default there are up to seven, each twice as long as the last, since a slow chain may never
+    mix within a fixed length. A long one is thinned to about 5,000 draws a chain.
+
+    >>> out = autojags(jags(data, inits, ["mu"], "model.bug"))
+    """
+    n_iter, n_thin = whole_number("n_iter", n_iter), whole_number("n_thin", n_thin)
+    for step in range(_DOUBLINGS if n_update is None else whole_number("n_update", n_update)):
+        length = n_iter if n_update else n_iter * 2**step
+        object = _continued(object, length, max(n_thin, length // _MOST_KEPT))
+        high = [name for name, value in object.summary.get("Rhat", {}).items() if value > Rhat]
+        if not high and not object.fit.run.failure:
+            return object
+    unmet = f"Rhat is still above {Rhat} for {listing(high)}. Raise n_iter or n_update."
+    warn(object.fit.run.failure or unmet, ConvergenceWarning)
+    return object
+
+
+def _continued(out: JagsFit, n_iter: int, n_thin: int, bar: str | None = "text") -> JagsFit:
+    """A run of further iterations alone. Samplers that tune themselves do so again first."""
+    if not isinstance(out, JagsFit):
+        raise ModelError(f"Pass what jags() returns, not a {type(out).__name__}.")
+    n_thin = whole_number("n_thin", n_thin)
+    n_iter = whole_number("n_iter", n_iter, least=2 * n_thin)
+    program, earlier = out.fit.program, out.fit.run
+    shown = earlier.settings.progress if bar == "text" else False
+    settings = replace(earlier.settings, burnin=out.n_iter, thin=n_thin, progress=shown)
+    with program.source.explained(), Bar(settings) as progress:
+        run = Sampler(program, settings, progress, earlier.states).warmed_up().add(n_iter // n_thin)
+    return JagsFit(replace(out.fit, run=run), out.n_iter + n_iter, out.n_iter, n_thin)

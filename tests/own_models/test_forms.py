@@ -15,6 +15,7 @@ from scipy.special import expit
 import jagsflow as jf
 from jagsflow import rjags as rj
 from jagsflow.cli.run import run
+from jagsflow.jags.engine import Engine
 from jagsflow.own.model import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
@@ -135,6 +136,22 @@ def test_monitor_tags_name_the_monitors():
     tagged = RIDGE.replace("\n", " #monitor# b, y[1:2] #data# x\n") + "\n#Monitors# dic"
     assert program(tagged).monitor == ("b", "y[1:2]", "deviance")
     assert program(tagged, monitor="a").monitor == ("a", "b", "y[1:2]", "deviance")
+    assert program(RIDGE + "\n# monitor # a & b;k").monitor == ("a", "b", "k")
+
+
+def test_factory_tags_switch_samplers_off(tmp_path):
+    def samplers(tag):
+        ran = program(f"{RIDGE} {tag}")
+        engine = Engine.started(ran.code, ran.data, ran.modules, ran.seeded_inits(1, 1))
+        return {name for name, *nodes in engine.samplers() if "a" in nodes}
+
+    tag = "# factories # bugs::Conjugate sampler off, base::Finite(sampler FALSE)"
+    assert samplers(tag) == {"base::RealSlicer"}
+    assert samplers("#factories# bugs::Conjugate sampler on") == {"bugs::ConjugateNormal"}
+    program(f"{RIDGE} {tag}").write(tmp_path)
+    assert 'set.factory("base::Finite", "sampler", FALSE)' in (tmp_path / "run.R").read_text()
+    with pytest.raises(jf.ModelError, match="no sampler 'bugs::Conjugat'.*bugs::Conjugate"):
+        samplers("#factories# bugs::Conjugat sampler off")
 
 
 TIMES = np.array([0.2, 0.4, NA, 0.7, NA, 1.3, 0.1, NA])

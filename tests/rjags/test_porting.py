@@ -22,6 +22,10 @@ def test_the_porting_guide_finds_the_truths_of_its_simulated_data():
     assert names["ranking"].index[0] == "weibull"
     hazard = names["fit"].effects(measure="hazard").iloc[0]
     assert hazard["lower"] < out.mean["ratio"] < hazard["upper"]
+    birds = names["birds"]
+    assert birds.fit.converged and birds.f["b"] > 0.95
+    for name, truth in ("b", 1.5), ("p", 0.4), ("occupied", names["z"].sum()):
+        assert abs(birds.mean[name] - truth) < Z * birds.sd[name]
 
 
 def test_the_page_on_own_models_shows_what_its_example_prints(capsys):

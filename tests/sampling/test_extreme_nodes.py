@@ -99,7 +99,7 @@ def test_a_node_that_differs_only_between_chains_has_not_converged(node, tmp_pat
 def test_the_table_of_jags(out):
     table = out.summary
     for name, value in CONSTANT.items():
-        assert table.loc[name].tolist() == [value, 0, *[value] * 5, 1, 4000]
+        assert table.loc[name].tolist() == [value, 0, *[value] * 5, 1, 1]
         assert (out.mean[name], out.sd[name]) == (value, 0)
     for name, size in SIZES.items():
         np.testing.assert_allclose(table.loc[name], table.loc["u"] * ([size] * 7 + [1, 1]))
