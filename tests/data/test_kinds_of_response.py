@@ -1,5 +1,6 @@
-"""Times to events, titres, totals, counts and true zeros. All data here are made up."""
+"""Times to events, titres, MICs, totals, counts and true zeros. All data here are made up."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy import inf, nan
@@ -90,6 +91,58 @@ def test_titres():
     assert pairs("titre(x, step=3)", {"x": [10, 30]}) == [(10, 30), (30, 90)]
     coded = pairs("titre(x, limit=10)", {"x": [5, 0, "neg", 10]})
     assert coded == [(-inf, 10)] * 3 + [(10, 20)]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "cells", "expected"),
+    [
+        ("mic(x)", ["4", "=8", "[2-8]"], [(2, 4), (4, 8), (2, 8)]),
+        ("mic(x)", ["<=0.25", "≤0.25", "<0.25"], [(-inf, 0.25), (-inf, 0.25), (-inf, 0.125)]),
+        ("mic(x)", [">32", ">=32", "≥ 32"], [(32, inf), (16, inf), (16, inf)]),
+        ("mic(x)", [0.12, 0.06, 0.03], [(1 / 16, 1 / 8), (1 / 32, 1 / 16), (1 / 64, 1 / 32)]),
+        ("mic(x)", [0.015, 0.016, 0.007], [(1 / 128, 1 / 64)] * 2 + [(1 / 256, 1 / 128)]),
+        ("mic(x)", ["<0,12", "0,064", ">0,13"], [(-inf, 1 / 16), (1 / 32, 1 / 16), (1 / 8, inf)]),
+        ("mic(x)", ["<=0.5/9.5", "1/19", ">4/76"], [(-inf, 0.5), (0.5, 1), (4, inf)]),
+        ("mic(x)", [100, 3.13, 0.2], [(50, 100), (100 / 64, 100 / 32), (100 / 1024, 100 / 512)]),
+        ("mic(x)", [1000, 500, 31.3], [(500, 1000), (250, 500), (15.625, 31.25)]),
+        ("mic(x)", ["<=20", "40", ">=320"], [(-inf, 20), (20, 40), (160, inf)]),
+        ("mic(x, step=10)", [0.1, 100], [(0.01, 0.1), (10, 100)]),
+        ("mic(x, step=2^0.5)", [0.38, 1, 3], [(0.25, 8**-0.5), (2**-0.5, 1), (2, 8**0.5)]),
+        ("mic(x, limit=0.5)", ["ND", 0.5, 0.25, 1], [(-inf, 0.5)] * 3 + [(0.5, 1)]),
+    ],
+)
+def test_mics(spelling, cells, expected):
+    assert np.array(pairs(spelling, {"x": cells})) == pytest.approx(np.array(expected))
+
+
+def test_mics_with_their_signs_in_another_column():
+    table = {"x": [1, 1, 4, 8, 8], "sign": ["<=", "<", "=", ">", ">="]}
+    expected = [(-inf, 1), (-inf, 0.5), (2, 4), (8, inf), (4, inf)]
+    assert pairs("mic(x, qualifier=sign)", table) == expected
+    with pytest.raises(jf.DataError, match=r"Write mic\(x, qualifier=sign"):
+        read("mic(x)", table)
+    flagged = {"x": [1, 4, 8], "low": [1, 0, 0], "high": [0, 0, 1]}
+    assert pairs("mic(x, left=low, right=high)", flagged) == [(-inf, 1), (2, 4), (8, inf)]
+
+
+@pytest.mark.parametrize("odd", ["3", "0.75", ">20", "<=0.1", "0", "-2"])
+def test_an_mic_off_the_series_is_refused_by_row(odd):
+    with pytest.raises(jf.DataError, match=rf"not on the .* series .*row 3: '{odd}'"):
+        read("mic(x)", {"x": ["0.5", "1", "2", odd, "4"]})
+
+
+def test_the_ties_of_mics_are_no_sign_of_a_limit():
+    assert not read("mic(x)", {"x": ["<=0.12"] * 10 + ["0.25"] + ["4"] * 4}).notes
+
+
+def test_mics_fit_as_their_intervals_and_are_saved(tmp_path):
+    (path := tmp_path / "mics.csv").write_text("mic,n\n<=0.06,3\n0.12,9\n0.25,14\n0.5,6\n>0.5,1\n")
+    same = jf.Censored([None, 1 / 16, 1 / 8, 1 / 4, 1 / 2], [1 / 16, 1 / 8, 1 / 4, 1 / 2, None])
+    table = jf.read_table(path)
+    fit = jf.fit("mic(mic) ~ 1", table, weights="n", seed=1)
+    fit.save(tmp_path / "fit.nc")
+    expected = jf.fit("x ~ 1", {"x": same, "n": table.n}, weights="n", seed=1).estimates()
+    pd.testing.assert_frame_equal(jf.load(tmp_path / "fit.nc").estimates(), expected)
 
 
 def test_titres_in_a_file_fit_as_their_intervals(tmp_path):

@@ -43,7 +43,8 @@ def rewritings(
         limits += [[f"limit={quote_name(name)}"] for name in ours[:3]]
         if "of " in evidence.equal:
             limits = [[f"limit={quote_name(evidence.limit)}"]]
-    function, step = ("titre", [f"step={spelling.step:g}"]) if spelling.step else ("censored", [])
+    function = spelling.function if spelling.step else "censored"
+    step = [f"step={spelling.step:g}"] if spelling.step else []
     for limit, way in product(limits, filter(None, ways)):
         yield f"{function}({', '.join([value, *way, *step, *limit])})"
 

@@ -18,10 +18,9 @@ from jagsflow.data.notation.names import names_time
 from jagsflow.data.notation.results import CENSORED, LOW, Kind
 from jagsflow.data.response.blanks import settle_blanks
 from jagsflow.data.response.conditions import SENSES, read_condition
+from jagsflow.data.response.dilutions import mic_bounds, respelled
 from jagsflow.data.response.spelling import LIMITS, Spelling
 from jagsflow.data.syntax import Node
-
-_DILUTION = re.compile(r"(?<![\d.,])1 ?[:/] ?(?=\d)")
 
 
 @dataclass
@@ -56,8 +55,9 @@ class BoundsReader:
             low.closed[:], high.closed[:] = ends.closed_left, ends.closed_right
             return self._interval(low, high, exact_ends=False)
 
-        step, is_time = self.spelling.step, self.spelling.function == "Surv"
-        cells = self._cells(name, _as_dilutions(name, column) if step else column)
+        function, step = self.spelling.function, self.spelling.step
+        cells = self._cells(name, respelled(function, name, column) if step else column)
+        is_time = function == "Surv"
         if is_time:
             cells.refuse_unreadable("Give each time as a number.")
         written, ranged = cells.censored, cells.are(Kind.BETWEEN)
@@ -68,6 +68,8 @@ class BoundsReader:
             elif keyword in SENSES or keyword == "cens":
                 self._apply_flag(keyword, terms[keyword], cells, bool(given))
         cells.refuse_unreadable()
+        # A sign can exclude its own number, which a yes or no and a limit= cannot.
+        is_signed = (written | ("qualifier" in terms)) & cells.low & np.isfinite(cells.number)
         self.limit = given.get("limit") or given.get("lod") or given.get("loq")
         settle_blanks(self.spelling, self.table, cells, self.limit, self.drop_blanks)
         if self.limit:
@@ -80,6 +82,9 @@ class BoundsReader:
         flagged, is_time = cells.censored & ~written, is_time or names_time(name)
         self.results = Results(name, numbers, kinds, flagged, self.limit, is_time)
         self.closed = cells.closed | cells.are(Kind.BETWEEN), cells.closed | ranged
+        if function == "mic":
+            self.closed = np.zeros_like(ranged), np.ones_like(ranged)
+            return mic_bounds(cells, step, is_signed & ~cells.closed)
         if step:
             self.closed = np.ones_like(ranged), cells.closed
             upper = np.where(lower == upper, upper * step, upper)
@@ -189,6 +194,8 @@ class BoundsReader:
         self, cells: Cells, limit: Limit, given: dict[str, Limit], flagged: Mask
     ) -> None:
         under = cells.are(Kind.MEASURED) & (cells.number < limit.values)
+        if self.spelling.function == "mic":  # what stops growth in the first well may be far less
+            under |= cells.are(Kind.MEASURED) & (cells.number == limit.values)
         if self.spelling.step:
             self.findings.note(under, f"read as below {limit.text}, the first dilution")
             cells.kind[under], cells.number = Kind.BELOW, np.where(under, np.nan, cells.number)
@@ -211,16 +218,3 @@ class BoundsReader:
                 self.findings.note(absent & (places == place), f"left out: {reason}", level)
             absent = absent & (places < 0)
         self.findings.note(absent, "left out as rejected or not reported")
-
-
-def _as_dilutions(name: str, column: pd.Series) -> pd.Series:
-    """1:40 as 40, and a negative test as a non-detect."""
-
-    def respell(cell: object) -> object:
-        if not isinstance(cell, str):
-            return cell
-        return "ND" if re.fullmatch(r"(?i)\s*neg(ative|\.)?\s*", cell) else _DILUTION.sub("", cell)
-
-    if column.dtype.kind != "O":
-        return column
-    return pd.Series(Distinct.of(name, column).each(respell, object), dtype=object)

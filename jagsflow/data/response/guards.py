@@ -131,7 +131,8 @@ class Guard:
             weight = PROOF if "cens" in self.spelling.terms else GUESS  # its codes have two customs
             yield from numbers.by_direction(results, own[0], weight)
         limits = [*numbers.by_limits(results, contents)]
-        marking = numbers.marking_columns(results, contents, limits)
+        is_tied = self.spelling.function == "mic"  # its readings pile up on every dilution
+        marking = [] if is_tied else numbers.marking_columns(results, contents, limits)
         for name in [] if results.is_time else own:
             yield from self._by_marks(name, limits, HINT)  # being a flag lends its codes weight
         # With one status named, the others are those of other events.
@@ -146,7 +147,7 @@ class Guard:
         yield from numbers.by_copy(results, contents)
         if not self.is_predictor:
             yield from limits
-            yield from () if self.by_group else numbers.by_pile(results, contents)
+            yield from () if self.by_group or is_tied else numbers.by_pile(results, contents)
 
     def _by_marks(self, name: str, limits: list[Evidence], words: int) -> Iterator[Evidence]:
         """What a column's rows show, with the weight of its `words` added."""

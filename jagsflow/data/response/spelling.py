@@ -15,6 +15,7 @@ FLAGS = ("left", "right", "detected", "cens", "qualifier")
 RESPONSES = {
     "censored": (["value"], [*LIMITS, *FLAGS]),
     "titre": (["value"], ["step", "limit", *FLAGS]),
+    "mic": (["value"], ["step", "limit", *FLAGS]),
     "interval": (["lower", "upper"], []),
     "Surv": (["time", "time2", "event"], ["status", "type"]),
     "total": ([], ["weights"]),
@@ -26,7 +27,7 @@ _FORMS = "conc, censored(conc, limit=lod), interval(lower, upper) or Surv(time, 
 class Spelling(NamedTuple):
     """A response as written. `function` is "" for a bare column.
 
-    A total has `parts` and their `weights` in place of `terms`, and a titre has its `step`.
+    A total has `parts` and their `weights` in place of `terms`, and a titre or an MIC its `step`.
     """
 
     function: str
@@ -111,9 +112,10 @@ def spelling_of(node: Node) -> Spelling:
     elif absent := [key for key in RESPONSES[function][0] if key not in terms]:
         raise ModelError(f"{function}() needs its {absent[0]} column. Write {_FORMS}.")
     else:
-        step = _number(terms.pop("step")) if "step" in terms else 2.0 * (function == "titre")
-        if function == "titre" and not step > 1:
-            raise ModelError("The step of a titre is the ratio between dilutions, such as 2.")
+        is_diluted = "step" in RESPONSES[function][1]
+        step = _number(terms.pop("step")) if "step" in terms else 2.0 * is_diluted
+        if is_diluted and not 1 < step < math.inf:
+            raise ModelError(f"The step of {function}() is the ratio between dilutions, such as 2.")
         _check_together(function, terms)
         spelling = Spelling(function, terms, step=step)
     return spelling._replace(terms={key: _term(key, term) for key, term in spelling.terms.items()})
