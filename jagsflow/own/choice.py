@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from jagsflow.bugs.program import Program, State
+from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Note
 from jagsflow.own import glm
@@ -15,7 +16,8 @@ from jagsflow.own.geometry.coordinates import MOST_EFFECTS, UNCOVERED, Coordinat
 from jagsflow.own.geometry.marginal import ModelMarginal
 from jagsflow.own.geometry.survey import Survey
 from jagsflow.own.geometry.target import Target
-from jagsflow.own.graph.terms import Unresolved
+from jagsflow.own.graph.replay import Replay
+from jagsflow.own.graph.terms import Ints, Selection, Unresolved
 from jagsflow.own.inits.given import OwnStart, graph_state
 from jagsflow.own.pilot import FormPilot
 from jagsflow.own.rewrite.laws import check_writable
@@ -29,6 +31,10 @@ _STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly indep
 _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot to judge
 # Nanoseconds of preparation that are always allowed: as foreseen, and once it has begun.
 _UNNOTICED, _PATIENCE = 5e7, 1.5e8
+_CEILING = (
+    2,
+    12,
+)  # times a count's highest draw, and so many more: a pilot mixes too slowly for less
 _GLM_HANDICAP = 1.2  # its chains cannot run side by side, so it must not win a tie
 _SHARE = 0.3  # of the cost of a run as written, that may be risked on a rewrite
 _SHARE_WITH_SETS = 0.05  # several sets of effects are fitted as if independent, and so often lose
@@ -89,7 +95,7 @@ class _Choice:
     def fastest(self, try_glm: bool) -> Program:
         marginal, annotated, reason = None, None, ""
         try:
-            marginal = ModelMarginal(target := Target(self.factors))
+            marginal = ModelMarginal(target := Target(self.factors, self._ceilings))
             if len(marginal.local) > MOST_EFFECTS:
                 raise Unresolved("its parameters do not suit a block update")
             check_writable(self.graph, (term for term, _ in target.density.terms))
@@ -113,6 +119,15 @@ class _Choice:
         why += " Nor was it searched for other modes." * (not self.survey)
         note = Note(f"The model ran as written{how}. {why}", "form")
         return self._with_findings(replace(program, notes=(*program.notes, note)))
+
+    def _ceilings(self, cells: Ints) -> Floats:
+        """For counts, well above all that they reach in a pilot."""
+        replay, inits = (
+            Replay(self.graph, [Selection(cells)]),
+            self.written.seeded_inits(1, self.seed),
+        )
+        (pilot := FormPilot(self.written, inits, replay.nodes, replay.nodes)).advance()
+        return _CEILING[0] * replay.draws(pilot.traces).max(axis=0) + _CEILING[1]
 
     def _draw_inits(self, marginal: ModelMarginal | None) -> None:
         """Effects are fitted to a pilot's draws, and two chains show more of their posterior."""
@@ -224,10 +239,12 @@ def _reason(failure: Exception) -> str:
 
 
 def _described(target: Target) -> Note:
-    integrated = int(target.factors.integrated.sum())
-    censored = f"{count(integrated, 'censored value')} integrated out, and " if integrated else ""
+    integrated, labels = int(target.factors.integrated.sum()), target.labels
+    done = f"{count(integrated, 'censored value')} integrated out, " if integrated else ""
+    done += f"{count(len(labels.cells), 'discrete unknown')} summed out, " if labels else ""
     return Note(
-        f"The model was rewritten for speed, with {censored}{count(len(target.cells), 'unknown')} "
+        f"The model was rewritten for speed, with {done}{'and ' * bool(done)}"
+        f"{count(len(target.cells), 'unknown')} "
         "updated in blocks. JAGS confirmed that its density is the same. Pass form='written' "
         "(--form written) to run the text as given.",
         "form",

@@ -26,7 +26,7 @@ _LEAST_GAIN = 0.01  # in log density, under which a climb ends
 _MOST_RISES = 8  # along the rays, that each start a climb
 _NEAR = 1.5  # sds, within which two climbs have ended at one mode
 _NEGLIGIBLE = np.log(1e-5)  # of the mass, and so low because Laplace's estimate can be far out
-_MOST_MODES = 24  # each is a component of the proposals, and costs every iteration
+MOST_MODES = 24  # each is a component of the proposals, and costs every iteration
 # In sds of the prior, and then in steps of that scan.
 _SCAN, _ZOOM = np.linspace(-6, 6, 49), np.linspace(-1, 1, 7)
 _FAR, _LOWEST_PEAK = 5.0, 7.0  # in scores, and in log density under the main peak
@@ -110,7 +110,7 @@ def heavy_modes(modes: Sequence[Mode]) -> list[int]:
     top = max(modes, key=lambda mode: mode.height)
     most = max(mode.log_mass for mode in modes if mode.smooth or mode is top)
     order = sorted(range(len(modes)), key=lambda k: (not modes[k].smooth, -modes[k].log_mass))
-    return [k for k in order if modes[k].log_mass > most + _NEGLIGIBLE][:_MOST_MODES]
+    return [k for k in order if modes[k].log_mass > most + _NEGLIGIBLE][:MOST_MODES]
 
 
 def far_peaks(

@@ -23,9 +23,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
 NA = np.nan
 rng = np.random.default_rng(1)
 x = rng.normal(50, 1, 30)
-# The discrete node rules out a rewrite, and the uncentred x needs glm's joint update.
+# The dsum rules out a rewrite, and the uncentred x needs glm's joint update.
 RIDGE = """model { for (i in 1:30) { y[i] ~ dnorm(a + b * x[i], 1) }
-  a ~ dnorm(0, 1.0E-4)  b ~ dnorm(0, 1.0E-4)  k ~ dpois(3)  n ~ dpois(k + 1) }"""
+  a ~ dnorm(0, 1.0E-4)  b ~ dnorm(0, 1.0E-4)  k ~ dpois(3)  l ~ dpois(3)  n ~ dsum(k, l) }"""
 RIDGE_DATA = {"x": x, "y": x + rng.normal(size=30), "n": 4}
 SHORT = {"chains": 1, "adapt": 0, "burnin": 0, "draws": 5, "seed": 1}
 
@@ -37,7 +37,7 @@ def program(code=RIDGE, data=RIDGE_DATA, **options):
 def test_glm_is_chosen_where_it_is_faster_and_the_output_says_so():
     fit = jf.sample(RIDGE, RIDGE_DATA, seed=1)
     assert (fit.program.code, fit.program.modules, fit.converged) == (RIDGE, ("glm",), True)
-    assert "as written, with JAGS's glm module" in str(fit) and "unknown k has dpois" in str(fit)
+    assert "as written, with JAGS's glm module" in str(fit) and "distribution dsum" in str(fit)
     assert fit.summary().equals(jf.sample(RIDGE, RIDGE_DATA, seed=1).summary())
     assert not rj.list_factories("sampler")["factory"].str.startswith("glm").any()
 
@@ -133,7 +133,8 @@ def test_the_command_line_gives_pythons_draws(tmp_path):
 
 
 def test_monitor_tags_name_the_monitors():
-    tagged = RIDGE.replace("\n", " #monitor# b, y[1:2] #data# x\n") + "\n#Monitors# dic"
+    code = RIDGE.replace("dsum(k, l)", "dpois(k + l)")  # which has a deviance
+    tagged = code.replace("\n", " #monitor# b, y[1:2] #data# x\n") + "\n#Monitors# dic"
     assert program(tagged).monitor == ("b", "y[1:2]", "deviance")
     assert program(tagged, monitor="a").monitor == ("a", "b", "y[1:2]", "deviance")
     assert program(RIDGE + "\n# monitor # a & b;k").monitor == ("a", "b", "k")

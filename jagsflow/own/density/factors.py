@@ -31,6 +31,10 @@ class Factor:
     log_density: Term
     limits: tuple[Term, ...] = ()
 
+    def take(self, rows: Mask) -> "Factor":
+        """Only those rows, without their limits."""
+        return Factor(self.plate.take(rows), self.log_density.take(rows))
+
 
 class Factors:
     """Of a graph, whose censored cells are `latent`.

@@ -12,13 +12,16 @@ from jagsflow.core.arrays import Floats
 from jagsflow.own.density.factors import Factor
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.replay import Replay
-from jagsflow.own.graph.terms import Ints, Term, by_row, distinct_rows
+from jagsflow.own.graph.terms import Ints, Summed, Term, by_row, distinct_rows
 
 _BLOCK_VALUES = 2_000_000  # rows times draws held at once: 16 MB
 
 
 class LogDensities:
-    """Draws are (draw, cell) for the cells of `replay`. Each distinct row has its `counts`."""
+    """Draws are (draw, cell) for the cells of `replay`. Each distinct row has its `counts`.
+
+    `places` gives the distinct row of each of the factors' rows.
+    """
 
     def __init__(self, graph: Graph, factors: Sequence[Factor]) -> None:
         self._graph, self._factors = graph, factors
@@ -29,9 +32,16 @@ class LogDensities:
             first, inverse = distinct_rows([factor.log_density], rows, graph.twins)
             places.append(inverse + sum(size for _, size in self.terms))
             self.terms.append((factor.log_density.take(first), len(first)))
-        self._places = np.concatenate(places)
-        self.counts: np.ndarray = np.bincount(self._places)
+        self.places = np.concatenate(places)
+        self.counts: np.ndarray = np.bincount(self.places)
         self.replay = Replay(graph, [term for term, _ in self.terms])
+
+    @property
+    def work(self) -> int:
+        """Of one draw, in rows. A term of a sum over labels costs about a quarter of one."""
+        sums = [term for term, _ in self.terms if isinstance(term, Summed)]
+        atoms = sum(size for term in sums for _, size in term.atoms)
+        return len(self.counts) + atoms + sum(term.weights[:, 0].size for term in sums) // 4
 
     def by_term(self, values: Floats) -> list[Floats]:
         """A value for each distinct row, split up as the `terms` are."""
@@ -54,11 +64,11 @@ class LogDensities:
         order = np.lexsort([cells, np.array(names)])
         variables = (cells[list(rows)] for _, rows in groupby(order, names.__getitem__))
         labels = [label for each in variables for label in self._graph.labels(each)]
-        return labels, self._places[order]
+        return labels, self.places[order]
 
     def chunks(self, draws: Floats) -> Iterator[Floats]:
         """(draw, distinct row), for some of the draws at a time."""
-        for states in self.replay.chunks(draws, len(self.counts)):
+        for states in self.replay.chunks(draws, self.work):
             values, first = np.empty((len(states.values), len(self.counts))), 0
             for term, size in self.terms:
                 values[:, first : (first := first + size)] = term.value(states)

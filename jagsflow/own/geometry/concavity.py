@@ -37,7 +37,11 @@ _ACROSS = np.array([-4, 4])[:, None]  # the posterior's sds
 
 def has_one_mode(target: Target, state: Floats, centre: Floats, sd: Floats) -> bool:
     """Given the sds of any effects. `centre` and `sd` are those of a mode, without bounds."""
-    if (spreads := _spreads_if_log_concave(target, state)) is None:
+    if (
+        target.labels
+        or target.simplexes
+        or (spreads := _spreads_if_log_concave(target, state)) is None
+    ):
         return False
     graph, ends = target.graph, np.tile(state, (2, 1))
     ends[:, target.cells] = target.values(centre + _ACROSS * sd)
@@ -58,7 +62,8 @@ def has_concave_effects(target: Target, local: Ints) -> bool:
     plates = [factor.plate for factor in target.factors.measured + target.factors.censored]
     touched = effects | graph.children(effects)
     plates = [plate for plate in plates + target.plates if touched[plate.target].any()]
-    return all(map(_is_known, plates)) and _is_concave_given(target, plates, held)
+    is_known = not target.labels and all(map(_is_known, plates))
+    return is_known and _is_concave_given(target, plates, held)
 
 
 def _spreads_if_log_concave(target: Target, state: Floats) -> Mask | None:

@@ -8,6 +8,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.own.geometry.survey import Survey
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.tuning.mixture import MixtureProposals, likely_starts, log_weights
+from jagsflow.tuning.optimise import MOST_MODES
 from jagsflow.tuning.proposals import AXIS, Proposals
 from jagsflow.tuning.whitening import TRIES, least_tail, whiten
 
@@ -21,6 +22,8 @@ _AVERAGED = 12  # values of the shared parameters, over which its shape is avera
 _MOST_TAIL = 0.2  # heavier tails waste most proposals
 _EVALUATIONS = 3  # of the density in a block's update, which is usually from 1.5 to 4
 _MOST_EXTREME = 1e-4  # of the mass, that may lie where floating point fails
+# Of the mass. So low since a ridge on which counts grow as detection falls can run on a long way.
+_MOST_NEAR_CEILINGS = 1e-5
 
 
 class Coordinates:
@@ -34,6 +37,8 @@ class Coordinates:
         marginal = survey.marginal
         self.marginal, self.target, self.effects = marginal, marginal.target, marginal.effects
         self.shared, self.local, found = marginal.shared, marginal.local, survey.exploration
+        if self.target.labels and len(marginal.modes) >= MOST_MODES:
+            raise Unresolved("its labels can switch in too many ways")
         if not (whitening := found and whiten(marginal, found, marginal.modes[0].root)):
             raise Unresolved(UNCOVERED)
         self.whitening, self.proposals = whitening, [whitening.proposals]
@@ -55,6 +60,12 @@ class Coordinates:
             extreme |= ~(log_sds[:, each.columns].min(axis=1) > each.least_log_sd + 3)
         if whitening.sample.weights[held] @ extreme > _MOST_EXTREME:
             raise Unresolved("its posterior reaches the limits of floating point")
+        if (labels := self.target.labels) and labels.has_ceilings:
+            density = self.target.density
+            chunks = density.replay.chunks(self.target.values(u), density.work)
+            near = np.concatenate([labels.near_ceilings(states) for states in chunks])
+            if not whitening.sample.weights[held] @ near < _MOST_NEAR_CEILINGS:
+                raise Unresolved("an unknown count has a tail too long to sum over")
 
     def values(self, z: Floats) -> tuple[Floats, Floats]:
         """The parameters and the log density at each row of coordinates."""

@@ -44,7 +44,9 @@ class EffectSet:
         self._firsts = np.searchsorted(owners[self._rows], np.arange(1, len(columns) + 1))
         self.prior: list[Term] = []
         support, *texts = _NORMAL_PRIORS.get(plate.law.name if plate.law else "", ((), "", ""))
-        if {*zip(target.lower[columns], target.upper[columns], strict=True)} == {support}:
+        is_labelled = (target.graph.sources(plate.arguments) & target.graph.discrete).any()
+        bounds = {*zip(target.lower[columns], target.upper[columns], strict=True)}
+        if bounds == {support} and not is_labelled:
             a, b = map(target.graph.folded, plate.arguments[:2])
             self.prior = [formula(text, a=a, b=b) for text in texts]
         self.replay = Replay(target.graph, self.prior)
@@ -81,7 +83,7 @@ class ModelMarginal(Marginal):
             raise Unresolved("its parameters do not suit a block update")
         self.charge: Callable[[float], None] = lambda _: None
         density, size = target.density, len(self.shared)
-        rows = len(density.counts) + sum(step.target.size for step in density.replay.steps) / 3
+        rows = density.work + sum(step.target.size for step in density.replay.steps) / 3
         each = (40 * rows + 300) * (1 + 4 * len(effects))  # a point
         self._point_cost = each + 600 * size  # with its share of the exploration's arithmetic
         self.points = int(np.clip(_EFFORT / each, *_POINTS))

@@ -1,6 +1,7 @@
 """Where to climb from in a user's model: the search, on a few of its rows and effects."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from jagsflow.own.geometry.marginal import EffectSet, ModelMarginal
 from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.terms import Constant, Mask, walk
 from jagsflow.tuning import search
-from jagsflow.tuning.optimise import find_modes
+from jagsflow.tuning.optimise import MOST_MODES, find_modes
 
 _SHORT, _MOST_MARKS = 4, 32  # a longer constant is a column of data
+_RIVAL = 25.0  # a fall in log density, within which an image of a point may be near another mode
 
 
 class SearchedStarts(NamedTuple):
@@ -47,6 +49,27 @@ def searched_starts(
     heavy = search.high_peaks(peaks, few.density.counts.sum())
     scattered = len(heavy) != 1 or bool(len(search.clusters(islands, heavy[0])))
     return SearchedStarts(np.reshape(heavy, (-1, len(shared))), witnesses, scattered)
+
+
+def relabelled(target: Target, u: Floats) -> Floats:
+    """Other points that fit about as well as those given, with the labels' groups in another order.
+
+    A mixture of K groups has K! such modes, too many for the search to be sure of them all. Every
+    parameter that has an axis of length K is taken to list the groups along it.
+    """
+    graph, images = target.graph, [u[:0]]
+    arrays = [graph.cells[name] for name in graph.names(graph.marking(target.cells))]
+    for size in (
+        target.labels.sizes & {n for cells in arrays for n in cells.shape} if target.labels else ()
+    ):
+        for order in islice(permutations(range(size)), 1, MOST_MODES):
+            source = np.arange(len(graph.values))
+            for cells in (cells for cells in arrays if size in cells.shape):
+                source[cells] = cells.take(order, axis=cells.shape.index(size))
+            if np.isin(source[target.cells], target.cells).all():
+                image = u[:, np.searchsorted(target.cells, source[target.cells])]
+                images.append(image[target.log_density(image) > target.log_density(u) - _RIVAL])
+    return np.vstack(images)
 
 
 def _marks(few: Target) -> Floats:

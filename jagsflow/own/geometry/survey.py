@@ -12,10 +12,11 @@ from jagsflow.core.errors import listing
 from jagsflow.core.notes import Caution
 from jagsflow.own.geometry.concavity import has_concave_effects, has_one_mode
 from jagsflow.own.geometry.marginal import ModelMarginal
-from jagsflow.own.geometry.starts import SearchedStarts, searched_starts
+from jagsflow.own.geometry.starts import SearchedStarts, relabelled, searched_starts
 from jagsflow.own.graph.replay import Replay
 from jagsflow.own.graph.terms import Selection, Unresolved
 from jagsflow.tuning.exploration import MOST_EXPLORED, Exploration, explore
+from jagsflow.tuning.optimise import MOST_MODES
 
 _RAY_POINTS = 12  # out to 80 sds
 _CLEAR = 25.0  # a fall in the log-likelihood, as the effects' sd goes to 0, that rules 0 out
@@ -38,6 +39,9 @@ class Survey:
         if not len(u):
             raise Unresolved("its initial values lie on their bounds")
         self._searched, self._split = SearchedStarts(nothing, nothing, False), list[str]()
+        self._images = (
+            relabelled(target, u[-1:])[:, marginal.shared] if marginal.effects else nothing
+        )
         bulk: tuple[Floats, Floats] | None = np.median(u, axis=0), u.std(axis=0)
         if not marginal.effects:
             marginal.climb(u[:: -(-len(u) // 4)])
@@ -53,7 +57,11 @@ class Survey:
             self._split = self._split_effects()
             if not marginal.effects:
                 marginal.climb(self._searched.starts)
-            elif self._searched.scattered or self._split:  # only then, as it is dear
+                points = np.reshape([mode.point for mode in marginal.modes], (-1, u.shape[1]))
+                self._images = relabelled(target, points)[:MOST_MODES]
+                if len(self._images):
+                    marginal.climb(self._images)
+            elif self._searched.scattered or self._split or len(self._images):  # as it is dear
                 self._climb_with_effects()
 
     @cached_property
@@ -97,11 +105,14 @@ class Survey:
         if self._split:
             texts.append(f"Given the rest, {listing(self._split, 5)} can lie at two modes.")
         remedy = "Rule one out with a prior or a constraint, unless both make sense."
+        if len(self._images):
+            remedy = "The groups can swap their labels. To tell them apart, order their parameters."
         return tuple(regions), [Caution(f"{text} {remedy}", "modes") for text in texts]
 
     def _climb_with_effects(self) -> None:
         last_chain = self._u[len(self._u) // 2 :]  # the two may be at different modes
-        self.marginal.climb_with_effects(last_chain, self._searched.starts, self._searched.mirrors)
+        starts = np.vstack([self._images, self._searched.starts])
+        self.marginal.climb_with_effects(last_chain, starts, self._searched.mirrors)
 
     def _may_vanish(self) -> bool:
         """Whether the effects' sd may be near 0, where a vague prior can hold much of the mass.

@@ -4,10 +4,11 @@ from copy import copy
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, log_softmax, softmax
 
 from jagsflow.core.arrays import Floats
 from jagsflow.own.density.factors import Factors
+from jagsflow.own.density.labels import Ceilings, Labels
 from jagsflow.own.density.pointwise import LogDensities
 from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.terms import Mask, Unresolved
@@ -17,18 +18,26 @@ class Target:
     """`x` is the parameters' values as (point, cell), and `u` the same on the unbounded scale.
 
     That is the log of the distance to a constant bound, or the logit between two. Other
-    constraints stay in the density. Raises Unresolved for a model that has no such density.
+    constraints stay in the density, and any `labels` are summed out of it, which takes `ceilings`
+    for counts. Raises Unresolved for a model that has no such density.
+
+    A Dirichlet's shares are exp(u) / sum(exp(u)), which has the Jacobian prod(shares). They do not
+    depend on sum(u), which is given a standard normal density of its own. Each array of `simplexes`
+    holds such cells as (node, share). The `plates` are those of the other parameters.
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, factors: Factors) -> None:
+    def __init__(self, factors: Factors, ceilings: Ceilings | None = None) -> None:
         self.factors, self.graph = factors, (graph := factors.graph)
         for relation, why in graph.skipped.items():
             raise Unresolved(f"line {relation.line} is not followed: {why}")
-        if not (parameters := factors.parameters).any():
-            raise Unresolved("no parameter has data")
+        labels = factors.parameters & graph.discrete & (ceilings is not None)
+        if not (parameters := factors.parameters & ~labels).any():
+            raise Unresolved("no continuous parameter has data")
         lower, upper = latent_bounds(graph, factors.intervals)
-        self.plates = graph.holding(parameters)
+        shares = [p for p in graph.rows_holding(parameters) if p.relation.distribution == "ddirch"]
+        self.simplexes, is_share = [plate.target for plate in shares], graph.mask(shares)
+        self.plates, lower[is_share], upper[is_share] = graph.holding(parameters & ~is_share), 0, 1
         for plate in self.plates:
             relation, cells = plate.relation, plate.target
             if not plate.law or plate.law.discrete:
@@ -36,9 +45,14 @@ class Target:
             least, most = graph.constant_support(plate)
             lower[cells], upper[cells] = np.fmax(lower[cells], least), np.fmin(upper[cells], most)
         self.cells = np.flatnonzero(parameters)
-        own = factors.densities(parameters) + factors.constraints
-        self.density = LogDensities(graph, factors.measured + factors.censored + own)
-        if not np.array_equal(self.density.replay.cells, self.cells):
+        rows = factors.measured + factors.censored
+        rows += factors.densities(factors.parameters) + factors.constraints
+        self.labels = Labels(graph, labels, rows, ceilings) if ceilings and labels.any() else None
+        self.density = LogDensities(graph, self.labels.factors if self.labels else rows)
+        if (
+            not np.array_equal(self.density.replay.cells, self.cells)
+            or (is_share & ~parameters).any()
+        ):
             raise Unresolved("a node is partly observed")
         self._bound(lower[self.cells], upper[self.cells])
 
@@ -55,6 +69,9 @@ class Target:
         self.lower, self.upper = lower, upper
         has_lower, has_upper = np.isfinite(self.lower), np.isfinite(self.upper)
         self.between, self.one_sided = has_lower & has_upper, has_lower ^ has_upper
+        self._shares = [np.searchsorted(self.cells, cells) for cells in self.simplexes]
+        for columns in self._shares:
+            self.between[columns] = False
         self.end, self.sign = np.where(has_lower, lower, upper), np.where(has_lower, 1, -1)
 
     def values(self, u: Floats) -> Floats:
@@ -62,17 +79,25 @@ class Target:
         x, one, two = u.copy(), self.one_sided, self.between
         x[:, one] = self.end[one] + self.sign[one] * np.exp(u[:, one])
         x[:, two] = self.lower[two] + (self.upper - self.lower)[two] * expit(u[:, two])
+        for columns in self._shares:
+            x[:, columns] = softmax(u[:, columns], axis=-1)
         return x
 
     def unbounded(self, x: Floats) -> Floats:
         """From x to u."""
         u = np.where(self.one_sided | self.between, np.log(self.sign * (x - self.end)), x)
+        for columns in self._shares:
+            logs = np.log(x[:, columns])
+            u[:, columns] = logs - logs.mean(axis=-1, keepdims=True)
         return np.where(self.between, u - np.log(self.upper - x), u)
 
     def log_jacobians(self, u: Floats) -> Floats:
         """For each cell, up to a constant."""
         logs, two = u * self.one_sided, self.between
         logs[:, two] = 2 * log_expit(u[:, two]) - u[:, two]
+        for columns in self._shares:
+            own = u[:, columns]
+            logs[:, columns] = log_softmax(own, axis=-1) - own * own.sum(axis=-1, keepdims=True) / 2
         return logs
 
     def log_density(self, u: Floats) -> Floats:

@@ -8,7 +8,7 @@ Every kind of term has a `shape`, which is its dims; `reads`, the cells that it 
 array of them as (row, cell); `arguments`, the terms inside it; `value(state)`; and `take(rows)`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from math import prod
@@ -22,11 +22,21 @@ from jagsflow.core.arrays import Floats
 
 type Ints = NDArray[np.int64]
 type Mask = NDArray[np.bool_]
-type Term = Constant | Selection | Lookup | Apply
+type Term = Constant | Selection | Lookup | Apply | Summed
+
+IMPOSSIBLE = -1e200  # stands for a log density of -inf where it may be multiplied by 0
+_MOST_KINDS = 24  # of row in one term, each with its own formula
 
 
 class Unresolved(Exception):
     """This part of the model cannot be followed, or not yet. The message says why."""
+
+
+class MixedRows(Exception):
+    """The rows are of several `kinds`, which need formulas of their own."""
+
+    def __init__(self, kinds: np.ndarray) -> None:
+        self.kinds = kinds
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +147,58 @@ class Apply:
         return replace(self, arguments=tuple(argument.take(rows) for argument in self.arguments))
 
 
+@dataclass(frozen=True, eq=False)
+class Summed:
+    """log sum_k exp(sum_j weights[row, j, k] * atom[index[row, j]]): discrete unknowns summed out.
+
+    The `atoms` are terms with their numbers of rows, which `index` counts end to end. A row that
+    has no use for one of them reads the fixed cell `spare` in its place.
+    """
+
+    atoms: tuple[tuple[Term, int], ...]
+    index: Ints
+    weights: Floats
+    spare: int
+    shape: ClassVar[tuple[int, ...]] = ()
+    arguments: ClassVar[tuple[Term, ...]] = ()
+
+    @cached_property
+    def reads(self) -> list[Ints]:
+        found, first = [], 0
+        for atom, size in self.atoms:
+            own = (self.index >= first) & (self.index < first + size)
+            rows = np.where(own, self.index - first, 0)[:, own.any(axis=0)]
+            for cells in atom.reads:
+                read = np.where(own[:, own.any(axis=0), None], take(cells, rows), self.spare)
+                found.append(by_row(read))
+            first += size
+        return found
+
+    def log_terms(self, state: Any) -> Floats:
+        """Those of the sum: (row, k, draw). JAGS gives invalid parameters no density."""
+        values = [np.atleast_2d(atom.value(state)).T for atom, _ in self.atoms]
+        draws = max(each.shape[1] for each in values)
+        pairs = zip(values, self.atoms, strict=True)
+        atoms = np.vstack([np.broadcast_to(each, (size, draws)) for each, (_, size) in pairs])
+        return self.weights.mT @ np.fmax(atoms, IMPOSSIBLE)[self.index]
+
+    def value(self, state: Any) -> Floats:
+        logs = self.log_terms(state)
+        top = logs.max(axis=1)
+        logs -= top[:, None]
+        total = np.exp(logs, out=logs).sum(axis=1)
+        return np.where(top > IMPOSSIBLE / 2, top + np.log(total), -np.inf).T
+
+    def take(self, rows: Any) -> "Summed":
+        used, index = np.unique(self.index[rows], return_inverse=True)
+        atoms, first = [], 0
+        for atom, size in self.atoms:
+            own = used[(used >= first) & (used < first + size)] - first
+            atoms += [(atom.take(own), len(own))] if len(own) else []
+            first += size
+        return Summed(tuple(atoms), index, self.weights[rows], self.spare)
+
+
 def apply(
     name: str, *arguments: Term, function: Function | None = None, elementwise: bool = False
 ) -> Term:
@@ -166,8 +228,39 @@ def distinct_rows(terms: Iterable[Term], rows: int, twins: Ints) -> tuple[Ints, 
     return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
 
 
-def _table(term: Constant | Selection | Lookup, twins: Ints) -> np.ndarray:
+def by_kind[T](build: Callable[[Ints, bool], T], count: int) -> list[tuple[Ints, T]]:
+    """Groups of so many rows, each with what `build` makes of it.
+
+    That raises MixedRows to have a group split. It is told whether it may still do so.
+    """
+    pending, done = [np.arange(count)], list[tuple[Ints, T]]()
+    while pending:
+        may_split, rows = len(done) + len(pending) <= _MOST_KINDS, pending.pop()
+        try:
+            done.append((rows, build(rows, may_split)))
+        except MixedRows as mixed:
+            if len(done) + len(pending) > 4 * _MOST_KINDS:
+                raise Unresolved("the rows of a loop are of too many kinds") from None
+            pending += [rows[mixed.kinds == kind] for kind in np.unique(mixed.kinds)]
+    return done
+
+
+def all_or_none(truths: Mask) -> bool:
+    """Whether it is true of every row. Raises MixedRows if it is of only some."""
+    if truths.any() and not truths.all():
+        raise MixedRows(truths)
+    return bool(truths.all())
+
+
+def reads_any(term: Term, cells: Mask) -> bool:
+    """Whether any of its rows reads one of the cells."""
+    return any(cells[each].any() for each in term.reads)
+
+
+def _table(term: Constant | Selection | Lookup | Summed, twins: Ints) -> np.ndarray:
     """What tells its rows apart."""
+    if isinstance(term, Summed):
+        return np.hstack([term.index, by_row(term.weights)])
     if isinstance(term, Selection):
         return twins[term.cells]
     return term.values if isinstance(term, Constant) else term.first

@@ -8,18 +8,20 @@ import numpy as np
 
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.terms import Apply, Constant, Selection, Term, Unresolved, added, apply
+from jagsflow.own.graph.terms import (
+    Apply,
+    Constant,
+    MixedRows,
+    Selection,
+    Term,
+    Unresolved,
+    added,
+    apply,
+)
 
 _MOST_STEPS = 8  # between a factor and the parameters: the rest stay as the user wrote them
 _MOST_KINDS = 6  # of row in one selection, each of which gets a formula of its own
 _MOST_ELEMENTS = 60  # of a vector whose sum or inner product is written out
-
-
-class MixedRows(Exception):
-    """The rows are of several `kinds`, which need formulas of their own."""
-
-    def __init__(self, kinds: np.ndarray) -> None:
-        self.kinds = kinds
 
 
 def inlined(graph: Graph, term: Term, split: bool, steps: int = 0) -> Term:

@@ -13,25 +13,25 @@ from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.replay import States
-from jagsflow.own.graph.terms import Apply, Constant, Term, Unresolved, added, apply
-from jagsflow.own.rewrite.inline import MixedRows, inlined
+from jagsflow.own.graph.terms import Apply, Constant, Term, Unresolved, added, all_or_none, apply
+from jagsflow.own.rewrite.inline import inlined
 from jagsflow.own.rewrite.ranges import Ranges
 
-# In x and the parameters a, b and c, up to a constant. Others call JAGS's own logdensity.
+# In x and the parameters a, b and c. Others call JAGS's own logdensity.
 _DENSITIES = {
-    "norm": "log(b) / 2 - b / 2 * (x - a)^2",
-    "lnorm": "log(b) / 2 - b / 2 * (log(x) - a)^2 - log(x)",
+    "norm": "log(b) / 2 - b / 2 * (x - a)^2 - 0.9189385332046727",
+    "lnorm": "log(b) / 2 - b / 2 * (log(x) - a)^2 - log(x) - 0.9189385332046727",
     "t": "loggam((c + 1) / 2) - loggam(c / 2) + log(b / c) / 2"
-    " - (c + 1) / 2 * log(1 + b / c * (x - a)^2)",
+    " - (c + 1) / 2 * log(1 + b / c * (x - a)^2) - 0.5723649429247001",
     "exp": "log(a) - a * x",
     "weib": "log(a) + log(b) + (a - 1) * log(x) - b * x^a",
     "gamma": "a * log(b) - loggam(a) + (a - 1) * log(x) - b * x",
     "beta": "loggam(a + b) - loggam(a) - loggam(b) + (a - 1) * log(x) + (b - 1) * log(1 - x)",
     "unif": "log(x >= a) + log(b >= x) - log(b - a)",
     "bern": "x * log(a) + (1 - x) * log(1 - a)",
-    "bin": "x * log(a) + (b - x) * log(1 - a)",
-    "pois": "x * log(a) - a",
-    "negbin": "loggam(x + b) - loggam(b) + b * log(a) + x * log(1 - a)",
+    "bin": "x * log(a) + (b - x) * log(1 - a) + logfact(b) - logfact(x) - logfact(b - x)",
+    "pois": "x * log(a) - a - logfact(x)",
+    "negbin": "loggam(x + b) - loggam(b) + b * log(a) + x * log(1 - a) - logfact(x)",
 }
 _SHARE = "ifelse({0} < 0, 0, ifelse({0} > b - a, 1, {0} / (b - a)))"
 _SCORES = {"norm": "((x - a) * sqrt(b))", "lnorm": "((log(x) - a) * sqrt(b))"}
@@ -92,8 +92,10 @@ class LawFormulas:
         cdf, sf = _TAILS.get(law.name, (own_cdf, f"1 - {own_cdf}"))
         least, most = law.support([self._graph.constant(each) for each in parameters])
         lower, upper = (self._limit(law, end) for end in (lower, upper))
-        from_least = _same(self._ranges.of(lower)[1] <= np.fmax(least - law.discrete, -np.inf))
-        to_most = _same(self._ranges.of(upper)[0] >= np.fmin(most, np.inf))
+        from_least = all_or_none(
+            self._ranges.of(lower)[1] <= np.fmax(least - law.discrete, -np.inf)
+        )
+        to_most = all_or_none(self._ranges.of(upper)[0] >= np.fmin(most, np.inf))
         usual = [np.atleast_2d(each.value(self._typical)) for each in (lower, upper, *parameters)]
         if law.name in _SCORES and from_least != to_most and law.log_mass(*usual).min() < _FAR:
             score, end = _SCORES[law.name], upper if from_least else lower
@@ -104,7 +106,7 @@ class LawFormulas:
         elif from_least or to_most:
             mass = formula(cdf, x=upper, **named) if from_least else formula(sf, x=lower, **named)
         else:
-            is_high = _same(law.log_cdf(usual[0], *usual[2:])[0] > np.log(0.5))
+            is_high = all_or_none(law.log_cdf(usual[0], *usual[2:])[0] > np.log(0.5))
             tail, ends = (sf, (lower, upper)) if is_high else (cdf, (upper, lower))
             mass = apply("-", *(formula(tail, x=end, **named) for end in ends))
         return added([apply("log", mass), *self._validity(law, parameters)])
@@ -144,6 +146,12 @@ def _of_vector(graph: Graph, density: Apply, split: bool) -> Term:
             return _multinomial(1.0 * counts, scalars(weights))
         case "multi", (Constant(counts), weights, Constant()):
             return _multinomial(counts, scalars(weights))
+        case "dirch", (x, alpha):
+            pairs = zip(scalars(x), sizes := scalars(alpha), strict=True)
+            terms = [
+                formula("(a - 1) * log(x) - loggam(a) + log(a > 0)", x=x, a=a) for x, a in pairs
+            ]
+            return added([apply("loggam", added(sizes)), *terms])
         case "mnorm" | "mnorm.vcov" as law, (x, mean, Constant(matrix)):
             root = np.linalg.cholesky(matrix if law == "mnorm" else np.linalg.inv(matrix))
             pairs = zip(scalars(x), scalars(mean), strict=True)
@@ -165,9 +173,3 @@ def _multinomial(counts: Floats, weights: list[Term]) -> Term:
     for count, weight in zip(counts.T, weights, strict=True):
         terms.append(formula("n * log(p) + log(p >= 0)", n=Constant(count), p=weight))
     return added(terms)
-
-
-def _same(truths: np.ndarray) -> bool:
-    if truths.any() and not truths.all():
-        raise MixedRows(truths)
-    return bool(truths.all())

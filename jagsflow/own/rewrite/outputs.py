@@ -57,7 +57,7 @@ class KeptRelations:
         if self.relations:
             bugs.section("The rest of the model, as far as it is needed.")
             bugs.add(*statements(self.relations))
-        parameters = graph.marking(self._target.cells)
+        parameters = self._target.factors.parameters
         used = {*graph.names(self._code.read | parameters)}
         used |= {name for each in self.relations for name in (each.target.name, *each.mentions)}
         # With NA for the rest, the data give each array its size.
@@ -80,8 +80,12 @@ class KeptRelations:
     def _keep_censored(self, factor: Factor, typical: States) -> None:
         """As its distribution truncated to its limits, from which JAGS then simulates it."""
         law, code = factor.plate.known_law, self._code
-        if law.name != "norm" and not factor.log_density.value(typical).min() > _FAR_TAIL:
-            raise Unresolved("a censored value that it must deliver lies far in a tail")
+        read = code.graph.sources([factor.log_density])
+        is_labelled = (read & code.graph.discrete).any()  # and so has no typical value
+        if law.name != "norm" and (
+            is_labelled or not factor.log_density.value(typical).min() > _FAR_TAIL
+        ):
+            raise Unresolved("a censored value that it must deliver may lie far in a tail")
         lower, upper = (inlined(code.graph, limit, split=False) for limit in factor.limits)
         if law.discrete:  # its limits are constants, and T(,) includes the lower
             lower = Constant(np.floor(lower.value(None)) + 1)

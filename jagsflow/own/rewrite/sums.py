@@ -3,13 +3,11 @@
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.own.graph.terms import Apply, Constant, Term, distinct_rows
+from jagsflow.own.graph.terms import Apply, Constant, Term, by_kind, distinct_rows
 from jagsflow.own.rewrite.algebra import POWERS, Monomial, expand
-from jagsflow.own.rewrite.inline import MixedRows, compact
+from jagsflow.own.rewrite.inline import compact
 from jagsflow.own.rewrite.laws import LawFormulas
 from jagsflow.own.rewrite.vectors import VectorCode, product
-
-_MOST_PARTS = 24  # of one factor, each with its own formula
 
 
 class LogDensitySum:
@@ -21,18 +19,12 @@ class LogDensitySum:
 
     def add(self, term: Term, counts: Floats) -> None:
         """The log density of distinct rows, each of which stands for a count of them."""
-        pending, done = [(term, counts)], 0
-        while pending:
-            term, counts = pending.pop()
-            try:
-                spelt = self.laws.spelt_out(term, split=done + len(pending) < _MOST_PARTS)
-            except MixedRows as mixed:
-                groups = (mixed.kinds == kind for kind in np.unique(mixed.kinds))
-                pending += [(term.take(rows), counts[rows]) for rows in groups]
-                continue
-            done += 1
+        kinds = by_kind(
+            lambda rows, split: self.laws.spelt_out(term.take(rows), split), len(counts)
+        )
+        for rows, spelt in kinds:
             for each in expand(compact(spelt), self.code.ranges):
-                self._add(Monomial(each.coefficient * counts, each.factors))
+                self._add(Monomial(each.coefficient * counts[rows], each.factors))
 
     def texts(self) -> list[str]:
         """Each of the `parts`, times its coefficient."""

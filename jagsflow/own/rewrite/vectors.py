@@ -10,7 +10,7 @@ from jagsflow.bugs.syntax import show
 from jagsflow.core.arrays import Floats
 from jagsflow.own.costs import NODE, function_cost
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.terms import Apply, Ints, Mask, Selection, Term, distinct_rows
+from jagsflow.own.graph.terms import Apply, Ints, Mask, Selection, Term, distinct_rows, reads_any
 from jagsflow.own.rewrite.algebra import POWERS, Monomial, expand
 from jagsflow.own.rewrite.inline import compact, row_count
 from jagsflow.own.rewrite.ranges import Ranges
@@ -74,7 +74,7 @@ class VectorCode:
         """JAGS makes one node of equal expressions, so each is paid for once."""
         if (key := ("cost", text)) not in self._names:
             self._names[key] = text
-            is_local = any(self._local[cells].any() for term in terms for cells in term.reads)
+            is_local = any(reads_any(term, self._local) for term in terms)
             self.costs[is_local] += round(NODE + nanoseconds)
         return text
 

@@ -29,7 +29,7 @@ class AnnotatedModel:
     """
 
     def __init__(self, code: str, target: Target) -> None:
-        self._factors, graph = target.factors, target.graph
+        self._factors, self._labels, graph = target.factors, target.labels, target.graph
         self._plates, self._names = graph.rows_holding(graph.informative), dict[Relation, str]()
         prefix = unused_prefix(graph.syntax.variables)
         counters = [values for plate in self._plates for values in plate.rows.counters.values()]
@@ -63,6 +63,8 @@ class AnnotatedModel:
                     ours = self._factors.untruncated(plate).value(state)
                 if not np.isclose(ours, theirs, rtol=1e-7, atol=1e-7, equal_nan=True).all():
                     raise Unresolved(f"line {plate.relation.line} has another density in JAGS")
+            if self._labels:
+                self._labels.verify(state)
             for factor in self._factors.censored:
                 x, (lower, upper) = state[factor.plate.target], factor.limits
                 if not ((lower.value(state) <= x) & (x <= upper.value(state))).all():

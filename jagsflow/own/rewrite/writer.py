@@ -9,8 +9,9 @@ from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats
 from jagsflow.own.costs import NODE, function_cost
 from jagsflow.own.geometry.coordinates import Coordinates
-from jagsflow.own.graph.terms import Ints
+from jagsflow.own.graph.terms import Ints, Summed
 from jagsflow.own.rewrite.inline import inlined
+from jagsflow.own.rewrite.labels import LabelSum
 from jagsflow.own.rewrite.laws import LawFormulas
 from jagsflow.own.rewrite.outputs import KeptRelations
 from jagsflow.own.rewrite.ranges import Ranges
@@ -56,11 +57,17 @@ class Rewrite:
         code.lines += ["", "# The log density. A censored row counts by its probability."]
         counts = target.density.by_term(target.density.counts.astype(float))
         for (term, _), own in zip(target.density.terms, counts, strict=True):
-            self._sum.add(term, own)
+            if isinstance(term, Summed):
+                summed = LabelSum(code, self._sum.laws, term)
+                self._sum.parts[f"inprod({code.given('weight', own)}, {summed.log_sums})"] = 1.0
+            else:
+                self._sum.add(term, own)
         parts = self._sum.texts()
         code.lines.append(f"{self.log_density} <- " + " +\n    ".join(parts or ["0"]))
         code.costs[bool(coordinates.effects)] += NODE * (2 + len(parts))
         self._lines = list(code.lines)
+        if labels := target.labels:
+            summed.draw(labels, target.density.places[: len(labels.summed.index)])
         self._steps = KeptRelations(code, target, (), states)
         self.outputs = KeptRelations(code, target, monitored, states)
 
@@ -110,9 +117,19 @@ class Rewrite:
         code.lines.append(f"{u} <- {centre} + {root} {times} ({inside} * {self.names[0]})")
         code.costs[False] += round(len(shared) ** 2 + 4 * NODE * len(shared))
         self._sum.parts[f"log(prod({inside}))"] = 1.0
-        for place, column in enumerate(shared, start=1):
-            value = self._bounded(f"{u}[{place}]", np.array([column]))
-            code.lines.append(f"{target.graph.label(target.cells[column])} <- {value}")
+        values = {
+            cell: self._bounded(f"{u}[{place}]", np.array([column]))
+            for place, (column, cell) in enumerate(
+                zip(shared, target.cells[shared], strict=True), 1
+            )
+        }
+        for cells in (node for nodes in target.simplexes for node in nodes):
+            logs = code.named("logs", f"c({', '.join(values[cell] for cell in cells)})")
+            odds = code.named("odds", f"pow(exp(1), {logs} - max({logs}))")
+            shares = code.named("shares", f"{odds} / sum({odds})")
+            values |= {cell: f"{shares}[{k}]" for k, cell in enumerate(cells, 1)}
+            self._sum.parts |= {f"sum(log({shares}))": 1.0, f"sum({logs})^2": -0.5}
+        code.lines += [f"{target.graph.label(cell)} <- {value}" for cell, value in values.items()]
         if len((marginal := self.coordinates.marginal).maps) > 1:
             code.lines += marginal.mixture.nearest_in_bugs(code.given, u, f"{self.prefix}mode")
 
