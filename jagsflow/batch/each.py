@@ -8,6 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
+from tqdm import tqdm
+
 from jagsflow.batch.dispatch import fit_all
 from jagsflow.batch.executors import Pool, open_pool
 from jagsflow.batch.fits import Fits
@@ -90,7 +92,7 @@ def fit_each(
     recipe = Recipe(groups.requests[0], form, question, settings, pack)
 
     def task(number: int) -> Task:
-        return Task(groups.take(number), {key: own[number] for key, own in standards.items()})
+        return Task(recipe, groups.take(number), {k: own[number] for k, own in standards.items()})
 
     _check_model(recipe, task, len(groups))
     with ExitStack() as stack:
@@ -134,16 +136,17 @@ def _standards(
 def _check_model(recipe: Recipe, task: Callable[[int], Task], size: int) -> None:
     """Refuse at once what suits no group, as with a misspelt prior, or will not fit in memory."""
     fault: JagsflowError | None = None
+    unasked = replace(recipe, question=Question())
     for each in map(task, range(size)):
         try:
-            spec = each.specify(each.group.request, Question())
+            spec = Task(unasked, each.group, {}).specify(each.group.request)
         except DataError:
             continue
         except ModelError as error:
             fault = fault or error
             continue
         try:
-            each.question(recipe).check_model(spec)
+            each.question.check_model(spec)
         except JagsflowError as error:
             fault = fault or error
             continue
@@ -192,14 +195,12 @@ def _identity(
 def _gather(
     pool: Pool, recipe: Recipe, groups: Groups, task: Callable[[int], Task], folder: Folder | None
 ) -> list[Outcome]:
-    from tqdm import tqdm
-
     saved = map(folder.finished, groups.labels) if folder else ()
     found = {outcome.number: outcome for outcome in saved if outcome}
     left = [number for number in range(len(groups)) if number not in found]
     hidden = not is_shown(recipe.settings)
     bar = tqdm(total=len(groups), initial=len(found), unit="group", leave=False, disable=hidden)
-    with bar, closing(fit_all(pool, recipe, task, left)) as finishing:
+    with bar, closing(fit_all(pool, task, left)) as finishing:
         for outcome in finishing:
             if folder and outcome.final:
                 folder.save(groups.labels[outcome.number], outcome)

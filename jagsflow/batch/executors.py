@@ -28,9 +28,9 @@ class Pool:
     def __init__(self, executor: Executor, workers: int) -> None:
         self._executor, self.workers = executor, workers
 
-    def submit(self, work: Callable[..., Any], *arguments: Any) -> Future:
+    def submit(self, work: Callable[[], Any]) -> Future:
         """Start some work."""
-        return self._executor.submit(work, *arguments)
+        return self._executor.submit(work)
 
     def result(self, future: Future) -> Any:
         """What a finished piece of work returned."""
@@ -40,8 +40,8 @@ class Pool:
         """Give up some work, if it has not begun."""
         future.cancel()
 
-    def check(self) -> None:
-        """Raise if nothing that was submitted will ever finish."""
+    def check(self) -> Exception | None:
+        """Why nothing that was submitted will ever finish, if so."""
 
     def close(self) -> None:
         """Release what this pool itself started."""
@@ -86,16 +86,19 @@ class _Cluster(Pool):
         self._client = client
         super().__init__(client.get_executor(pure=False), self._threads())
 
-    def check(self) -> None:
+    def check(self) -> Exception | None:
         # Dask itself would wait for ever for a dead worker to be replaced.
         from dask import config
 
         patience = config.get("distributed.scheduler.no-workers-timeout", None) or _EMPTY_CLUSTER
         try:
             self._client.wait_for_workers(1, timeout=patience)
+            self.workers = self._threads()
         except TimeoutError:
-            raise TimeoutError(f"no Dask worker for {patience}") from None
-        self.workers = self._threads()
+            return TimeoutError(f"no Dask worker for {patience}")
+        except Exception as error:  # the scheduler is lost too
+            return error
+        return None
 
     def _threads(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
@@ -112,15 +115,15 @@ class _Local(Pool):
         self.workers, self._spool = cores, mkdtemp(prefix="jagsflow-")
         self._processes = self._start()
 
-    def submit(self, work: Callable[..., Any], *arguments: Any) -> Future:
+    def submit(self, work: Callable[[], Any]) -> Future:
         from loky import BrokenProcessPool
 
         try:
-            return self._processes.submit(_spooled, self._spool, work, *arguments)
+            return self._processes.submit(_spooled, self._spool, work)
         except BrokenProcessPool:
             self._processes.shutdown(kill_workers=True)
             self._processes = self._start()
-            return self._processes.submit(_spooled, self._spool, work, *arguments)
+            return self._processes.submit(_spooled, self._spool, work)
 
     def result(self, future: Future) -> Any:
         path = Path(future.result())
@@ -146,8 +149,8 @@ class _Local(Pool):
         )
 
 
-def _spooled(spool: str, work: Callable[..., Any], *arguments: Any) -> str:
-    result = work(*arguments)
+def _spooled(spool: str, work: Callable[[], Any]) -> str:
+    result = work()
     try:
         with NamedTemporaryFile(dir=spool, delete=False) as file:
             pickle.dump(result, file)

@@ -34,16 +34,12 @@ class Folder:
         self._earlier = _read_json(self._manifest)
         if self._earlier.get("jagsflow_run") != _FORMAT:
             self._earlier = {}
+        self.seed: int | None = self._earlier.get("run", {}).get("seed")  # of the run that is here
         # A file such as survival.csv may be the user's own, unless this run or the last writes it.
         names = [*_USUAL, *question.tables, *["comparison"] * (family == AUTO)]
         ours = self._earlier.get("reports", [])
         names += [name for name in HEADINGS if _file_digest(path / f"{name}.csv") in ours]
         self._reports = [*{path / f"{name}.csv": None for name in names}, path / "overview.html"]
-
-    @property
-    def seed(self) -> int | None:
-        """The seed of the run that is already here."""
-        return self._earlier.get("run", {}).get("seed")
 
     def files(self) -> list[Path]:
         """All that a run may replace or remove."""

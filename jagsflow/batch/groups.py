@@ -36,7 +36,7 @@ class Group:
     request: Request
     values: Censored
     response: Response | None = None
-    predictors: pd.DataFrame | None = None
+    predictors: pd.DataFrame | None = None  # an empty table is slow to pickle
     problem: str = ""
 
 
@@ -52,7 +52,10 @@ class Groups:
                 "Say what to fit apart: by= names columns of labels, and each= columns of results."
             )
         self.table, self.each = table, [] if each is None else _names("each", each)
-        self._by = [] if by is None else _column_names(by, table)
+        self._by = [] if by is None else _names("by", by)
+        for name in (name for name in self._by if name not in table.columns):
+            advice = suggest(name, table.columns)
+            raise DataError(f"The data have no column {name!r} to group by. {advice}")
         self.requests = _requests(request, self.each)
         self._read = [own.read(table, lenient=True) for own in self.requests]
         keys, labels, self._rows = _split(table, self._by)
@@ -93,22 +96,19 @@ class Groups:
         """The rows of the group at this place."""
         which, cell = divmod(number, len(self._rows))
         (whole, columns), rows = self._read[which], self._rows[cell]
-        named = number, self.labels[number], self.requests[which]
+        labels, request = self.labels[number], self.requests[which]
         try:
-            self._refuse_unlabelled(self.labels[number], rows)
+            if blank := [by for by, label in zip(self.by, labels, strict=True) if label is None]:
+                raise DataError(
+                    f"There is no {listing(blank)} in {name_rows(self.table.index[rows])}, so "
+                    "these rows may not belong together. Fill in the blanks to fit them."
+                )
             limits.check_rows(len(rows))
             response = whole.take(rows)
         except DataError as error:
-            return Group(*named, whole.values[rows], problem=str(error))
+            return Group(number, labels, request, whole.values[rows], problem=str(error))
         predictors = columns.take(rows) if len(columns.columns) else None
-        return Group(*named, response.values, response, predictors)
-
-    def _refuse_unlabelled(self, labels: Labels, rows: np.ndarray) -> None:
-        if blank := [name for name, label in zip(self.by, labels, strict=True) if label is None]:
-            raise DataError(
-                f"There is no {listing(blank)} in {name_rows(self.table.index[rows])}, so "
-                "these rows may not belong together. Fill in the blanks to fit them."
-            )
+        return Group(number, labels, request, response.values, response, predictors)
 
 
 def digest(salt: object, labels: Labels) -> str:
@@ -153,15 +153,6 @@ def _names(option: str, given: Any) -> list[str]:
         raise ModelError(f"{option} names one column or a list of them, as in {option}=['a', 'b'].")
     if twice := [name for name in names if names.count(name) > 1]:
         raise ModelError(f"{option} names {twice[0]} twice. Name each column once.")
-    return names
-
-
-def _column_names(by: Any, table: pd.DataFrame) -> list[str]:
-    for name in (names := _names("by", by)):
-        if name not in table.columns:
-            raise DataError(
-                f"The data have no column {name!r} to group by. {suggest(name, table.columns)}"
-            )
     return names
 
 

@@ -1,10 +1,9 @@
 """What a worker does. It touches no file of the caller's, so it may be on another machine."""
 
 import pickle
-import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -57,25 +56,46 @@ class Task:
     A value of None says that other groups have one.
     """
 
+    recipe: Recipe
     group: Group
     standards: dict[str, Any]
 
-    def question(self, recipe: Recipe) -> Question:
+    @cached_property
+    def question(self) -> Question:
         """The run's, with this group's limits."""
-        return replace(recipe.question, **self.standards) if self.standards else recipe.question
+        return replace(self.recipe.question, **self.standards)
 
-    def specify(self, request: Request, question: Question) -> Specification:
+    def run(self) -> Outcome:
+        """Fit the group and answer the question. What goes wrong is part of the outcome."""
+        recipe, group = self.recipe, self.group
+        seed = recipe.seed_for(group.labels)
+        settings = replace(recipe.settings, seed=seed, cores=1, progress=False)
+        try:
+            fit = fit_request(group.request, self.specify, recipe.form, settings)
+            outcome = _describe(group, fit, self.question)
+        except JagsflowError as error:
+            return Outcome.failed(group, str(error))
+        except Exception as error:  # such as MemoryError: no one group may end the run
+            return Outcome.failed(group, f"{type(error).__name__}: {error}", final=False)
+        if self.standards and self.question.standard is None:
+            outcome.cautions += (_NO_THRESHOLD,)
+        if recipe.pack == "pickle":
+            outcome.fit = pickle.dumps(fit)
+        elif recipe.pack == "file":
+            from jagsflow.storage.light import light_bytes  # loads h5py
+
+            outcome.fit = light_bytes(fit)
+        return outcome
+
+    def specify(self, request: Request) -> Specification:
         """The group's model, if it can answer the question."""
-        if self.group.response is None:
+        if (response := self.group.response) is None:
             raise DataError(self.group.problem)
-        response, table, levels = self.group.response, self.group.predictors, {}
-        if table is None:
-            table = pd.DataFrame(index=response.findings.labels)
-        else:
-            levels = {name: c.cat.categories for name, c in table.items() if c.dtype == "category"}
+        table = self.group.predictors
+        table = pd.DataFrame(index=response.findings.labels) if table is None else table
         spec = specify_rows(request, response, table)
-        question.check_model(spec)
-        notes = _other_baselines(spec, levels)
+        self.question.check_model(spec)
+        notes = _other_baselines(spec, table)
         return replace(spec, notes=(*spec.notes, *notes)) if notes else spec
 
 
@@ -107,39 +127,11 @@ class Batch:
         return self.recipe.settings.seed
 
 
-def fit_chunk(recipe: Recipe, tasks: list[Task]) -> tuple[list[Outcome], float]:
-    """The groups' outcomes, and the seconds that they took."""
-    began = time.perf_counter()
-    return [_fit_group(recipe, task) for task in tasks], time.perf_counter() - began
-
-
 def lacking(answer: Answer) -> dict[str, str]:
     """Why a group has no table of each name that other groups may have."""
     question = answer.question
     needs = {"verdicts": question.standard, "exposure": question.oel}
     return {**{name: _NO_THRESHOLD for name in needs if needs[name] is None}, **answer.refused}
-
-
-def _fit_group(recipe: Recipe, task: Task) -> Outcome:
-    group, question = task.group, task.question(recipe)
-    settings = replace(recipe.settings, seed=recipe.seed_for(group.labels), cores=1, progress=False)
-    try:
-        specify = partial(task.specify, question=question)
-        fit = fit_request(group.request, specify, recipe.form, settings)
-        outcome = _describe(group, fit, question)
-    except JagsflowError as error:
-        return Outcome.failed(group, str(error))
-    except Exception as error:  # such as MemoryError: no one group may end the run
-        return Outcome.failed(group, f"{type(error).__name__}: {error}", final=False)
-    if task.standards and question.standard is None:
-        outcome.cautions += (_NO_THRESHOLD,)
-    if recipe.pack == "pickle":
-        outcome.fit = pickle.dumps(fit)
-    elif recipe.pack == "file":
-        from jagsflow.storage.light import light_bytes  # loads h5py
-
-        outcome.fit = light_bytes(fit)
-    return outcome
 
 
 def _describe(group: Group, fit: Fit, question: Question) -> Outcome:
@@ -156,8 +148,9 @@ def _describe(group: Group, fit: Fit, question: Question) -> Outcome:
     return Outcome.of(group, status, spec, notes=tuple(notes), tables=tables, **found)
 
 
-def _other_baselines(spec: Specification, levels: Mapping[Any, pd.Index]) -> list[str]:
+def _other_baselines(spec: Specification, table: pd.DataFrame) -> list[str]:
     """A coefficient of one name would otherwise silently mean different things in two groups."""
+    levels = {str(name): c.cat.categories for name, c in table.items() if c.dtype == "category"}
     return [
         f"No row has {name} = {levels[name][0]}, so this group's coefficients compare with "
         f"{name} = {spec.design.table[name].min()}."

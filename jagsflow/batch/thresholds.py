@@ -14,17 +14,13 @@ from jagsflow.formula.predictors import level_name
 
 type Value = float | str | None
 type Thresholds = Value | Mapping[Any, Value] | pd.Series
+type Units = Callable[[], Sequence[str | None]]  # each group's, found only if needed
 
 
 def for_each_group(
-    given: Thresholds,
-    labels: Sequence[Labels],
-    units: Callable[[], Sequence[str | None]],
-    groups: Groups | None = None,
+    given: Thresholds, labels: Sequence[Labels], units: Units, groups: Groups | None = None
 ) -> list[Value]:
     """None where a group has no threshold. Without `groups` there are no columns to look in."""
-    if given is None:
-        return [None] * len(labels)
     entries: Sequence[tuple[Hashable, Value]] = [((), given)] * len(labels)  # type: ignore[list-item]
     if isinstance(given, Mapping | pd.Series):
         entries = _looked_up(given, labels)
@@ -109,9 +105,7 @@ def _one_value(cells: pd.Series, labels: Labels) -> Value:
     return None
 
 
-def _check_units(
-    value: Value, numbers: list[int], units: Callable[[], Sequence[str | None]]
-) -> None:
+def _check_units(value: Value, numbers: list[int], units: Units) -> None:
     """One bare number cannot serve groups in several units."""
     if value is not None and len(numbers) > 1 and (given := read_threshold(value)).unit is None:
         each = units()
