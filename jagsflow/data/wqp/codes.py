@@ -7,18 +7,17 @@ from jagsflow.data.notation.flags import qualifier_kind
 from jagsflow.data.notation.results import Kind
 
 
-class Says(Enum):
-    """What a qualifier or a detection condition says of its result."""
+class Remark(Enum):
+    """What a portal's code may say that no lab notation does."""
 
-    NOTHING = auto()  # at most a remark on a measured value
-    NOT_DETECTED = auto()
-    BELOW_REPORTING = auto()  # under a reporting or quantitation limit, detected or not
-    NOT_QUANTIFIED = auto()  # detected, and under the quantitation limit
-    ESTIMATED = auto()  # the same, but a number beside it is the lab's measurement
-    ABOVE = auto()
+    ESTIMATED = auto()  # under the quantitation limit, but a number beside it is a measurement
     ABOVE_RANGE = auto()  # a number beside it is the lab's measurement
-    NO_RESULT = auto()
     REJECTED = auto()
+
+
+# Of a qualifier or a detection condition. `MEASURED` is at most a remark on a value,
+# `UNQUANTIFIED` is under a reporting or quantitation limit, and `TRACE` is detected there too.
+type Says = Kind | Remark
 
 
 class Bound(Enum):
@@ -32,16 +31,16 @@ class Bound(Enum):
 
 
 # Result Measure Qualifier, as of March 2025. Case matters: the USGS's remarks are lower case.
-_QUALIFIERS = {
-    Says.NOT_DETECTED: "<2B CUG DL IDL K KK LT RNON U CKB CKBJ CKG CKJ EMPC PK RMAX",
-    Says.BELOW_REPORTING: "BQL BRL",
-    Says.NOT_QUANTIFIED: "2-5B D>T",
-    Says.ESTIMATED: "J-R LTGTE TR",
-    Says.ABOVE: "GT LL",
-    Says.ABOVE_RANGE: "E EE",
-    Says.NO_RESULT: "A CAN CBC EER JCW LAC LBF NAI NRP NRR NSQ PNQ",
-    Says.REJECTED: "EC NLBL NLRO R",
-    Says.NOTHING: """
+_QUALIFIERS: dict[Says, str] = {
+    Kind.BELOW: "<2B CUG DL IDL K KK LT RNON U CKB CKBJ CKG CKJ EMPC PK RMAX",
+    Kind.UNQUANTIFIED: "BQL BRL",
+    Kind.TRACE: "2-5B D>T",
+    Remark.ESTIMATED: "J-R LTGTE TR",
+    Kind.ABOVE: "GT LL",
+    Remark.ABOVE_RANGE: "E EE",
+    Kind.ABSENT: "A CAN CBC EER JCW LAC LBF NAI NRP NRR NSQ PNQ",
+    Remark.REJECTED: "EC NLBL NLRO R",
+    Kind.MEASURED: """
         $ & ( ) * + = AC AL ALK ALT AP AR B B3 BAC BS BSR BT BVER C C25 C40 CAJ CBG CBL CC CDI CG
         CLC CNT CON CSR D DE DEC DI DOM DT ECI EFAI EMCL ESD EST EVA EVAD EVID F FDB FDC FDL FEQ FFB
         FFD FFS FFT FH FIS FL FLA FLC FLD FLS FMD FMS FPC FPP FPR FQC FRS FS FSD FSL FSP FUB G GR4
@@ -54,24 +53,15 @@ _QUALIFIERS = {
     """,
 }
 _BY_CODE = {code: says for says, codes in _QUALIFIERS.items() for code in codes.split()}
-_BY_KIND = {
-    Kind.BLANK: Says.NOTHING,
-    Kind.MEASURED: Says.NOTHING,
-    Kind.BELOW: Says.NOT_DETECTED,
-    Kind.UNQUANTIFIED: Says.BELOW_REPORTING,
-    Kind.TRACE: Says.NOT_QUANTIFIED,
-    Kind.ABOVE: Says.ABOVE,
-    Kind.ABSENT: Says.NO_RESULT,
-}
 
 # Result Detection Condition, with the spellings of older records. The first that fits counts.
-_CONDITIONS = {
-    Says.NOTHING: r"|value decensored",
-    Says.ESTIMATED: r"between inst.*",
-    Says.NOT_QUANTIFIED: r"present (?:below|<).*|detected not quantified|trace",
-    Says.BELOW_REPORTING: r"(?:below|not detected at) (?:reporting|quanti).*",
-    Says.NOT_DETECTED: r"not detected.*|non-?detect|not present|below .*",
-    Says.ABOVE: r"present (?:above|>).*|above .*",
+_CONDITIONS: dict[Says, str] = {
+    Kind.MEASURED: r"|value decensored",
+    Remark.ESTIMATED: r"between inst.*",
+    Kind.TRACE: r"present (?:below|<).*|detected not quantified|trace",
+    Kind.UNQUANTIFIED: r"(?:below|not detected at) (?:reporting|quanti).*",
+    Kind.BELOW: r"not detected.*|non-?detect|not present|below .*",
+    Kind.ABOVE: r"present (?:above|>).*|above .*",
 }
 
 # Detection/Quantitation Limit Type. The first that fits counts.
@@ -89,20 +79,15 @@ _REPEAT = re.compile(r"replicate|duplicate|split|re-analysis|measurement sensiti
 _ARTIFICIAL = re.compile(r"blank|spike|lab control|surrogate|reference|calib|depletion")
 
 
-def qualifier_says(code: str) -> Says | None:
-    """None for a code that is neither WQX's nor one that labs commonly use."""
-    return _BY_CODE.get(code) or _BY_KIND.get(qualifier_kind(code))
-
-
-def kind_says(kind: Kind) -> Says:
-    """What the lab notation of a value says."""
-    return _BY_KIND[kind]
+def qualifier_says(code: str) -> Says:
+    """`UNREADABLE` for a code that is neither WQX's nor one that labs commonly use."""
+    return _BY_CODE.get(code) or qualifier_kind(code)
 
 
 def condition_says(condition: str) -> Says:
     """What a detection condition says. An unknown one gives no result."""
     text = condition.lower()
-    return next((s for s, form in _CONDITIONS.items() if re.fullmatch(form, text)), Says.NO_RESULT)
+    return next((s for s, form in _CONDITIONS.items() if re.fullmatch(form, text)), Kind.ABSENT)
 
 
 def limit_bounds(limit_type: str) -> Bound:
@@ -114,6 +99,5 @@ def limit_bounds(limit_type: str) -> Bound:
 def is_control(activity: str) -> bool:
     """Whether the activity is a check on the lab, and no sample of the environment."""
     text = activity.lower()
-    return bool(_CONTROL.search(text)) and not (
-        _REPEAT.search(text) and not _ARTIFICIAL.search(text)
-    )
+    is_repeat = _REPEAT.search(text) and not _ARTIFICIAL.search(text)
+    return bool(_CONTROL.search(text)) and not is_repeat

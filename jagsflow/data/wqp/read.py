@@ -83,9 +83,8 @@ def read_wqp(
     raise_doubts(source, [name for name in unsettled if name in names.values()])
 
     def texts(field: str) -> list[str]:
-        if field not in names:
-            return [""] * len(source)
-        return [_text(cell) for cell in source[names[field]].tolist()]
+        cells = source[names[field]].tolist() if field in names else [""] * len(source)
+        return [c if isinstance(c, str) else "" if pd.isna(c) else str(c) for c in cells]
 
     read = cache(read_row)
     reported = zip(*map(texts, PortalRow._fields), strict=True)
@@ -93,14 +92,10 @@ def read_wqp(
     converted = _in_common_units(texts("analyte"), readings)
 
     table = pd.DataFrame(index=source.index)
-    for field in _LABELS:
-        if field in names or field == "fraction":
-            table[field] = [text or "not stated" for text in texts(field)]
-    if "medium" in table:  # providers write both Water and water
-        table["medium"] = [
-            text.capitalize() if text.islower() else text or "not stated"
-            for text in texts("medium")
-        ]
+    for field in (each for each in _LABELS if each in names or each == "fraction"):
+        # Providers write both Water and water.
+        own = [t.capitalize() if field == "medium" and t.islower() else t for t in texts(field)]
+        table[field] = [text or "not stated" for text in own]
     if "date" in names:
         table["date"] = source[names["date"]]
     table["result"] = [each.notation for each in converted]
@@ -157,18 +152,13 @@ def _source_names(source: pd.DataFrame) -> dict[str, str]:
     return names
 
 
-def _text(cell: object) -> str:
-    return cell if isinstance(cell, str) else "" if pd.isna(cell) else str(cell)
-
-
 def _in_common_units(analytes: list[str], readings: list[RowReading]) -> list[RowReading]:
     """Each reading in its analyte's smallest usable unit of that dimension, as most spell it."""
     rows = zip(analytes, readings, strict=True)
     pairs = Counter((not each.usable, analyte, each.unit) for analyte, each in rows)
     targets: dict[tuple[str, str], str] = {}
-    for _, analyte, unit in sorted(
-        pairs, key=lambda p: (p[0], dimension(p[2])[1], -pairs[p], p[2])
-    ):
+    best_first = sorted(pairs, key=lambda p: (p[0], dimension(p[2])[1], -pairs[p], p[2]))
+    for _, analyte, unit in best_first:
         targets.setdefault((analyte, dimension(unit)[0]), unit)
 
     @cache

@@ -10,12 +10,11 @@ from jagsflow.data.notation.numerals import BLANKS, to_python
 from jagsflow.data.notation.results import LOW, Kind, read_notation
 from jagsflow.data.notation.units import dimension
 from jagsflow.data.wqp import codes
-from jagsflow.data.wqp.codes import Bound, Says
+from jagsflow.data.wqp.codes import Bound, Remark, Says
 
 NO_UNIT = "(no unit)"
 
-_DETECTED = {Says.NOT_QUANTIFIED, Says.ESTIMATED}
-_BELOW = {Says.NOT_DETECTED, Says.BELOW_REPORTING, Says.NOT_QUANTIFIED}
+_DETECTED = {Kind.TRACE, Remark.ESTIMATED}
 
 
 class PortalRow(NamedTuple):
@@ -81,21 +80,20 @@ def read_row(row: PortalRow) -> RowReading:
     try:
         return _read_result(row)
     except _Unusable as error:
-        return RowReading(
-            Kind.ABSENT, Decimal(0), _unit(row, row.unit, row.limit_unit), error.reason
-        )
+        unit = _unit(row, row.unit, row.limit_unit)
+        return RowReading(Kind.ABSENT, Decimal(0), unit, error.reason)
 
 
 def _statements(row: PortalRow, written: Kind) -> set[Says]:
     if codes.is_control(row.activity):
         raise _Unusable(f"not an environmental sample but a {row.activity}")
     by_code = {code: codes.qualifier_says(code) for code in re.split(r"[;, ]+", row.codes)}
-    if row.status.lower() == "rejected" or Says.REJECTED in by_code.values():
+    if row.status.lower() == "rejected" or Remark.REJECTED in by_code.values():
         raise _Unusable("rejected by the laboratory")
     for code, says in by_code.items():
-        if says is Says.NO_RESULT:
+        if says is Kind.ABSENT:
             raise _Unusable(f"the qualifier {code} says that there is no result")
-        if says is None:
+        if says is Kind.UNREADABLE:
             raise _Unusable(f"the qualifier {quote(code)} is not a known WQX code", Caution)
     if written is Kind.ABSENT:
         raise _Unusable(f"the value is {quote(row.value)}")
@@ -103,18 +101,17 @@ def _statements(row: PortalRow, written: Kind) -> set[Says]:
         raise _Unusable("the value is not a number")
     # Older records hold the condition in the value's place, as in *Non-detect.
     condition = row.value if row.value.startswith("*") else row.condition
-    if (said := codes.condition_says(condition.removeprefix("*"))) is Says.NO_RESULT:
+    if (said := codes.condition_says(condition.removeprefix("*"))) is Kind.ABSENT:
         raise _Unusable(f"the condition is {quote(condition)}")
-    return {said, codes.kind_says(written), *filter(None, by_code.values())}
+    return {said, written, *by_code.values()}
 
 
 def _read_result(row: PortalRow) -> RowReading:
     written, number, own_unit = _number("" if row.value.startswith("*") else row.value)
     says = _statements(row, written)
-    is_above = Says.ABOVE in says or (
-        Says.ABOVE_RANGE in says and number is None and not says & _BELOW
-    )
-    is_below = bool(says & _BELOW) or (Says.ESTIMATED in says and not number)
+    is_over_range = Remark.ABOVE_RANGE in says and number is None and not says & LOW
+    is_above = Kind.ABOVE in says or is_over_range
+    is_below = bool(says & LOW) or (Remark.ESTIMATED in says and not number)
     if is_above and is_below:
         raise _Unusable("marked as both below and above a limit")
     side = Kind.ABOVE if is_above else Kind.BELOW if is_below else None
@@ -132,22 +129,19 @@ def _read_result(row: PortalRow) -> RowReading:
             what = "only a limit, with no value or condition to say whether it is a non-detect"
             raise _Unusable(what, Caution)
         return limit._replace(how="read as below the limit for being zero")
+    # The limit as a number in the value's own unit.
+    is_comparable = limit and dimension(unit)[0] == dimension(limit.unit)[0]
+    bound = limit.in_unit(unit).number if limit and is_comparable else Decimal("nan")
     if side is None:
         is_qualified = row.codes or row.condition
         how = "measured, with a qualifier or condition" if is_qualified else "measured"
-        own = RowReading(Kind.MEASURED, number, unit, how)
-        return (
-            own._replace(limit=limit.in_unit(unit).number)
-            if limit and _converts(own, limit)
-            else own
-        )
-    own = RowReading(side, number, unit, f"{side.name.lower()} the number in the value column")
-    if written is Kind.MEASURED and side is Kind.BELOW and limit and _converts(own, limit):
-        share = own.in_unit(limit.unit).number / limit.number
+        return RowReading(Kind.MEASURED, number, unit, how, limit=bound)
+    if written is Kind.MEASURED and side is Kind.BELOW and limit and is_comparable:
         # An estimate, half the limit or a negative reading is not a limit of its own.
+        share = number / bound
         if share <= 0 or share == 0.5 or (says & _DETECTED and share <= 1):
             return limit
-    return own
+    return RowReading(side, number, unit, f"{side.name.lower()} the number in the value column")
 
 
 def _limit(row: PortalRow, side: Kind, says: set[Says]) -> RowReading | None:
@@ -163,20 +157,16 @@ def _limit(row: PortalRow, side: Kind, says: set[Says]) -> RowReading | None:
         order = [Bound.UPPER, Bound.ANY]
     elif says & _DETECTED:  # so it lies above any detection limit
         order = [Bound.QUANTITATION, Bound.ANY]
-    elif Says.BELOW_REPORTING in says:
+    elif Kind.UNQUANTIFIED in says:
         order = [Bound.QUANTITATION, Bound.ANY, Bound.DETECTION]
     else:
         order = [Bound.ANY, Bound.DETECTION, Bound.QUANTITATION]
     limit, floor = next(filter(None, map(found.get, order)), None), found.get(Bound.DETECTION)
-    if side is Kind.BELOW and says & _DETECTED and limit and floor and _converts(floor, limit):
+    if side is Kind.BELOW and says & _DETECTED and limit and floor:
         start = floor.in_unit(limit.unit).number
-        if start < limit.number:
+        if dimension(floor.unit)[0] == dimension(limit.unit)[0] and start < limit.number:
             return limit._replace(kind=Kind.BETWEEN, start=start, how="between the two limits")
     return limit
-
-
-def _converts(one: RowReading, other: RowReading) -> bool:
-    return dimension(one.unit)[0] == dimension(other.unit)[0]
 
 
 def _number(text: str) -> tuple[Kind, Decimal | None, str]:
