@@ -60,11 +60,8 @@ class Censored:
         labels, (numbers, limits) = aligned_floats(values=values, limit=limit)
         hidden = np.isnan(numbers) | (numbers < limits)
         findings = Findings(labels)
-        what, remedy = (
-            "The value is a non-detect with no finite limit",
-            "Give one, or remove the row.",
-        )
-        findings.refuse(hidden & ~np.isfinite(limits), what, remedy)
+        what = "The value is a non-detect with no finite limit"
+        findings.refuse(hidden & ~np.isfinite(limits), what, "Give one, or remove the row.")
         findings.raise_problems()
         lower = pd.Series(np.where(hidden, -np.inf, numbers), labels)
         return cls(lower, np.where(hidden, limits, numbers))
@@ -134,8 +131,8 @@ class Censored:
         lower, upper = cells.bounds()
         findings.raise_problems()
         one_unit("The value", [each for each in units if each is not None], labels)
-        for caution in (note for note in findings.notes if note.level is Caution):
-            warn(caution.as_note(labels))
+        for caution in (note for note in findings.as_notes() if isinstance(note, Caution)):
+            warn(caution)
         return cls.unchecked(lower, upper)
 
     @classmethod
@@ -219,10 +216,8 @@ class Censored:
 def census(values: Censored, weights: Weights) -> str:
     """'12 measured, 3 below 1 limit'."""
     parts = [f"{weights @ values.exact:,} measured"]
-    for side, rows, ends in [
-        ("below", values.left, values.upper),
-        ("above", values.right, values.lower),
-    ]:
+    sides = ("below", values.left, values.upper), ("above", values.right, values.lower)
+    for side, rows, ends in sides:
         if rows.any():
             parts.append(f"{weights @ rows:,} {side} {count(len(np.unique(ends[rows])), 'limit')}")
     if between := weights @ values.interval:

@@ -37,14 +37,14 @@ class Finding:
         quoted = f": {listing(dict.fromkeys(map(quote, cells)))}" if len(cells) else ""
         return f"{self.what} in {name_rows(labels[self.rows])}{quoted}. {self.remedy}"
 
-    def as_note(self, labels: pd.Index) -> Note:
+    def as_note(self, labels: pd.Index, kind: str) -> Note:
         """The sentence that counts and names its rows."""
         named = labels[self.rows]
         many = count(len(named), "row")
         if self.among is not None:
             many = f"{len(named):,} of {self.among.sum():,} values"
         text = f"{many} {self.what} ({name_rows(named)}). {self.remedy}"
-        return self.level(text.strip(), "reading")
+        return self.level(text.strip(), kind)
 
 
 @dataclass
@@ -91,6 +91,10 @@ class Findings:
             return [each.take(positions) for each in findings if each.rows[positions].any()]
 
         return Findings(self.labels[positions], within(self.problems), within(self.notes))
+
+    def as_notes(self, kind: str = "reading") -> list[Note]:
+        """A sentence for each note and caution."""
+        return [each.as_note(self.labels, kind) for each in self.notes]
 
     def raise_problems(self) -> None:
         """Raise DataError with every problem, if there is one."""

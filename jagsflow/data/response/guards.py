@@ -14,15 +14,7 @@ import numpy as np
 from jagsflow.core.errors import JagsflowError
 from jagsflow.data.evidence import numbers
 from jagsflow.data.evidence.contents import Contents
-from jagsflow.data.evidence.weights import (
-    GUESS,
-    HINT,
-    PROOF,
-    Evidence,
-    Kinds,
-    Results,
-    lowness,
-)
+from jagsflow.data.evidence.weights import GUESS, HINT, PROOF, Evidence, Kinds, Results, lowness
 from jagsflow.data.evidence.words import by_words
 from jagsflow.data.findings import Findings, Mask, Positions
 from jagsflow.data.notation.names import names_identifier, names_limit, names_time

@@ -49,10 +49,9 @@ class Response:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """Each a `Note` on how rows were read or left out, or a `Caution` if it casts doubt."""
-        labels = self.findings.labels
         own = (
             *self.column_notes,
-            *(note.as_note(labels) for note in self.findings.notes),
+            *self.findings.as_notes(),
             *(Note(f"The rows pool {kinds}.", "pooled") for kinds in self._pooled(0)),
             *(Caution(f"The rows may pool {k}. {_UNPOOL}", "pooled") for k in self._pooled(GUESS)),
         )

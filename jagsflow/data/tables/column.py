@@ -45,13 +45,11 @@ class FileColumn:
     @property
     def note(self) -> Note:
         """How the column was read, or ""."""
-        found = (
-            Finding(n.rows[self.places], f"of {self.name} {n.what}") for n in self.findings.notes
-        )
-        said = [*(each.as_note(self.rows) for each in found), *self._notes]
-        said += [Note(f"Each merged cell of {self.name} was read for all of its rows.")] * bool(
-            self.merged
-        )
+        own = self.findings.notes
+        found = [Finding(each.rows[self.places], f"of {self.name} {each.what}") for each in own]
+        said = [*Findings(self.rows, notes=found).as_notes(), *self._notes]
+        if self.merged:
+            said.append(Note(f"Each merged cell of {self.name} was read for all of its rows."))
         return (Caution if Caution in map(type, said) else Note)(" ".join(said), "file")
 
     @cached_property
@@ -76,11 +74,8 @@ class FileColumn:
     def read(self, stated_mark: str | None, usual_mark: str | None, dayfirst: bool | None) -> Any:
         """The values. The column's own evidence of a decimal mark outranks `usual_mark`."""
         if UNCALCULATED in self.texts:
-            what, remedy = (
-                "is a formula with no stored value",
-                "Open the workbook and save it again.",
-            )
-            self.findings.refuse(self._are({UNCALCULATED}), what, remedy)
+            rows, remedy = self._are({UNCALCULATED}), "Open the workbook and save it again."
+            self.findings.refuse(rows, "is a formula with no stored value", remedy)
             return self._text()
         if {text.lower() for text in self.texts} in ({"true"}, {"false"}, {"true", "false"}):
             truth = [{"true": True, "false": False}.get(str(c).lower()) for c in self.cells]
@@ -120,9 +115,8 @@ class FileColumn:
         if unfit:
             self.findings.refuse(self._are(unfit), *numerals.misfit(mark))
         elif respelt:
-            self.findings.note(
-                self._are(grouped), f"read with {separator!r} as a thousands separator"
-            )
+            what = f"read with {separator!r} as a thousands separator"
+            self.findings.note(self._are(grouped), what)
             self.cells = [respelt.get(c, c) if isinstance(c, str) else c for c in self.cells]
             self.texts = [respelt.get(text, text) for text in self.texts]
 

@@ -17,27 +17,23 @@ _NAME_LIKE_A_VALUE = re.compile(r"(?:19|20)\d\d(?:-\d\d-\d\d)?|ND|NA|BDL|<\D+")
 def find_header(grid: Grid) -> int:
     """The number of the best row of names before the values begin."""
     numbers = np.flatnonzero(grid.firsts[:10_000]).tolist() or [int((grid.firsts > 0).argmax())]
-    uncommented = (
-        n for n, row in enumerate(numbers) if str(grid.cells[grid.firsts[row]])[0] != "#"
-    )
-    first = max(next(uncommented, 0) - 1, 0)
+    labels = (str(grid.cells[grid.firsts[number]]) for number in numbers)
+    first = max(next((n for n, label in enumerate(labels) if label[0] != "#"), 0) - 1, 0)
     top = {number: filled_texts(grid.row(number)) for number in numbers[first : first + _TOP]}
     width = median_low([len(cells) for cells in list(top.values())[len(top) // 2 :]])
     ranks: dict[tuple[str, ...], tuple[bool, int, int, bool, int]] = {}
     block, values_in_a_row = 0, 0
     for place, (number, cells) in enumerate(top.items()):
         block += number - 1 not in top
+        # A column of row labels may have no name.
+        has_row_labels = width > 1 and (grid.row(number)[0] == "" or grid.separator == " ")
         if any(map(is_value, cells)):
             full = len(cells) >= width and not _is_caption(cells)
             values_in_a_row = values_in_a_row + 1 if full else 0
             # One row of values may be a detail such as "Sampled,2024-01-31" above a longer table.
             if values_in_a_row == 2 or (full and len(top) < 2 * place + 4):
                 break
-        # A column of row labels may have no name.
-        elif (
-            len(cells) + (width > 1 and (grid.row(number)[0] == "" or grid.separator == " "))
-            >= width
-        ):
+        elif len(cells) + has_row_labels >= width:
             values_in_a_row = 0
             if not ranks or not all(map(is_unit_cell, cells)):
                 is_phrase = len(cells) == 1 and " " in cells[0]

@@ -1,14 +1,13 @@
 """Where the table lies among a file's rows: under its titles and above its totals and footnotes."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from jagsflow.core.errors import DataError, count, name_rows
-from jagsflow.core.notes import Note
-from jagsflow.data.findings import Mask
+from jagsflow.core.errors import DataError, name_rows
+from jagsflow.data.findings import Findings, Mask, Positions
 from jagsflow.data.notation.units import is_unit
 from jagsflow.data.tables.grid import REMARK, Grid, Row, filled_texts, first_text, is_value, texts
 from jagsflow.data.tables.header import find_header, is_unit_cell
@@ -18,7 +17,7 @@ _FIELD_WIDTH = re.compile(r"(?:\d+[sdn])+")  # as under the header of a USGS fil
 
 
 class SheetLayout:
-    """The header, the data rows as `body`, and the others by what they are, each one listed.
+    """The header, the data rows as `body`, and the others by what they are, in `findings`.
 
     `units` goes by a column's place, from 0. `above` has the texts right over the header.
     """
@@ -30,7 +29,7 @@ class SheetLayout:
         start = find_header(grid)
         self.header, self.above = texts(grid.row(start)), filled_texts(grid.row(start - 1))
         self.units: dict[int, str] = {}
-        self._skipped: dict[str, list[int]] = defaultdict(list)
+        self.findings = Findings(pd.RangeIndex(len(self.body)))
         self.body[start] = False
         self._skip(np.flatnonzero(self.body[:start]), "a title above the header")
         if self._is_widths(start + 1) and not self._is_widths(start + 2):
@@ -48,22 +47,11 @@ class SheetLayout:
             self._refuse_long_rows()
         self._settle_empty_rows(start)
 
-    @property
-    def notes(self) -> list[Note]:
-        """A sentence for each kind of row that was skipped."""
-        return [
-            Note(
-                f"{count(len(numbers), 'row')} of the file skipped as {what} "
-                f"({name_rows(sorted(numbers))}).",
-                "file",
-            )
-            for what, numbers in self._skipped.items()
-        ]
-
-    def _skip(self, numbers: Iterable[int | np.integer], what: str) -> None:
-        for number in numbers:
-            self.body[number] = False
-            self._skipped[what].append(int(number))
+    def _skip(self, numbers: Sequence[int] | Positions, what: str) -> None:
+        rows = np.zeros_like(self.body)
+        rows[numbers] = True
+        self.body[rows] = False
+        self.findings.note(rows, f"of the file skipped as {what}")
 
     def _is_widths(self, number: int) -> bool:
         """Most cells must be, since real exports hold the odd malformed one."""
@@ -75,11 +63,8 @@ class SheetLayout:
         rows = [self.grid.row(number) for number in numbers]
         if len(rows) < 2 or any(map(is_value, cells := texts(rows[0]))):
             return
-        over_values = [
-            text
-            for place, text in enumerate(cells)
-            if any(is_value(cell) for row in rows for cell in row[place : place + 1])
-        ]
+        valued = {place for row in rows for place, cell in enumerate(row) if is_value(cell)}
+        over_values = [text for place, text in enumerate(cells) if place in valued]
         stated = [text for text in over_values if text != "-" and is_unit_cell(text)]
         # In a file of one column, a lone dash is a result.
         if stated or (set(filter(None, cells)) == {"-"} and len(filled_texts(self.header)) > 1):
@@ -95,7 +80,7 @@ class SheetLayout:
             if is_value(cells[0]) or not (len(cells) == 1 or REMARK.match(cells[0])):
                 break
             tail.append(number)
-        begun = False
+        begun, footnotes = False, []
         for number in reversed(tail):
             row = self.grid.row(number)
             text, has_values = first_text(row), any(map(is_value, row))
@@ -103,16 +88,14 @@ class SheetLayout:
             is_sentence = text.count(" ") > 1 and len(self.header) > 1
             begun = begun or bool(REMARK.match(text)) or (apart and is_sentence)
             if begun and not has_values:
-                self._skip([number], "a footnote")
+                footnotes.append(number)
+        self._skip(footnotes, "a footnote")
 
     def _skip_repeated_headers(self, start: int) -> None:
         grid, names = self.grid, filled_texts(self.header)
         alike = (grid.firsts == grid.firsts[start]) | grid.labelled(names[0].lower().__eq__)
-        repeats = (
-            n
-            for n in np.flatnonzero(alike & self.body).tolist()
-            if filled_texts(grid.row(n)) == names
-        )
+        numbers = np.flatnonzero(alike & self.body).tolist()
+        repeats = [number for number in numbers if filled_texts(grid.row(number)) == names]
         self._skip(repeats, "a repeat of the header")
 
     def _check_spaced_rows(self) -> None:

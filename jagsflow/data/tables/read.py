@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.errors import DataError, count, name_rows
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import DataError
+from jagsflow.data.findings import Findings
 from jagsflow.data.notation.doubts import doubt_in
 from jagsflow.data.notation.numerals import check_mark, proven_mark
 from jagsflow.data.tables.column import FileColumn
@@ -56,7 +56,8 @@ def read_table(
     limits.check_rows(int(layout.body.sum()))
     rows = pd.Index(np.flatnonzero(layout.body), name="row", copy=False)
     columns = list(_columns(layout, rows))
-    usual_mark = _usual_mark(columns)
+    marks = {proven_mark(column.votes) for column in columns} - {None}
+    usual_mark = marks.pop() if len(marks) == 1 else None  # if all that prove one agree
     values = {}
     for column in columns:
         # A bare 1.234 is a decimal everywhere but in the files of decimal-comma countries.
@@ -69,9 +70,12 @@ def read_table(
         values.setdefault(f"{name} unit", same)
     table = pd.DataFrame(values, index=rows)
     _refuse_unlabelled_total(grid.name, table)
+    hidden = Findings(rows)
+    what, remedy = "read although hidden in the sheet", "To leave rows out, delete them."
+    hidden.caution(rows.isin(grid.hidden), what, remedy)
     table.attrs = {
-        "file": [*grid.notes, *_hidden(grid.hidden, rows)],
-        "skipped": layout.notes,
+        "file": [*grid.notes, *hidden.as_notes("file")],
+        "skipped": layout.findings.as_notes("file"),
         "above_header": layout.above,
         "units": units,
         "merged": {column.name: column.merged for column in columns if column.merged},
@@ -101,21 +105,6 @@ def _columns(layout: SheetLayout, rows: pd.Index) -> Iterator[FileColumn]:
         if heading or any(column.cells):
             taken.add(name)
             yield column
-
-
-def _hidden(hidden: list[int], rows: pd.Index) -> Iterator[Note]:
-    if read := [number for number in hidden if number in rows]:
-        yield Caution(
-            f"{count(len(read), 'row')} read although hidden in the sheet ({name_rows(read)}). "
-            "To leave rows out, delete them.",
-            "file",
-        )
-
-
-def _usual_mark(columns: list[FileColumn]) -> str | None:
-    """The decimal mark, if all the columns that prove one agree."""
-    marks = {proven_mark(column.votes) for column in columns} - {None}
-    return marks.pop() if len(marks) == 1 else None
 
 
 def _refuse_unlabelled_total(name: str, table: pd.DataFrame) -> None:
