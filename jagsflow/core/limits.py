@@ -31,11 +31,8 @@ def check_file_size(name: str, size: int, is_workbook: bool) -> None:
 
 def check_rows(rows: int) -> None:
     """Of one fit, whatever their weights."""
-    if rows > MAX_ROWS:
-        raise DataError(
-            f"The data have {rows:,} rows, and the limit is {MAX_ROWS:,}. "
-            "Fit a random sample, or split the data with fit_each (--by)."
-        )
+    remedy = "Fit a random sample, or split the data with fit_each (--by)."
+    _check(rows, MAX_ROWS, f"The data have {rows:,} rows", remedy, DataError)
 
 
 def check_total_weight(name: str, total: float) -> None:
@@ -61,30 +58,21 @@ def check_design(rows: int, columns: int) -> None:
 
 def check_group_effects(effects: int) -> None:
     """Of all groupings together."""
-    if effects > MAX_GROUP_EFFECTS:
-        raise ModelError(
-            f"The formula makes {effects:,} group effects, and the limit is "
-            f"{MAX_GROUP_EFFECTS:,}. Use a coarser grouping, or fit_each (--by)."
-        )
+    remedy = "Use a coarser grouping, or fit_each (--by)."
+    _check(effects, MAX_GROUP_EFFECTS, f"The formula makes {effects:,} group effects", remedy)
 
 
 def check_censored_values(names: list[Any], values: int, remedy: str) -> None:
     """Of censored predictors or correlated variables."""
-    if values > MAX_CENSORED_VALUES:
-        raise DataError(
-            f"There are {values:,} censored values in {listing(names)}, and the limit is "
-            f"{MAX_CENSORED_VALUES:,}. {remedy}"
-        )
+    what = f"There are {values:,} censored values in {listing(names)}"
+    _check(values, MAX_CENSORED_VALUES, what, remedy, DataError)
 
 
 def check_row_nodes(rows: int) -> None:
     """Of a form that has nodes for each row."""
-    if rows > MAX_ROW_NODES:
-        raise ModelError(
-            f"This model needs JAGS nodes for each of {rows:,} rows (about "
-            f"{_size(rows * 250)} for each core), and the limit is {MAX_ROW_NODES:,}. A row of "
-            "weight n counts n times. Use form='auto', or fit a random sample."
-        )
+    what = f"This model needs JAGS nodes for each of {rows:,} rows"
+    remedy = "A row of weight n counts n times. Use form='auto', or fit a random sample."
+    _check(rows, MAX_ROW_NODES, f"{what} (about {_size(rows * 250)} for each core)", remedy)
 
 
 def check_latent_values(values: int) -> None:
@@ -99,20 +87,19 @@ def check_latent_values(values: int) -> None:
 
 def check_constants(values: int) -> None:
     """Of the data that JAGS is handed."""
-    if values > MAX_JAGS_CONSTANTS:
-        raise ModelError(
-            f"This model hands JAGS {values:,} numbers (about {_size(values * 50)} for each core), "
-            f"and the limit is {MAX_JAGS_CONSTANTS:,}. Fit a random sample, or use fewer terms."
-        )
+    what = f"This model hands JAGS {values:,} numbers (about {_size(values * 50)} for each core)"
+    _check(values, MAX_JAGS_CONSTANTS, what, "Fit a random sample, or use fewer terms.")
 
 
 def check_stored(values: int, remedy: str) -> None:
     """Of draws, or of any array that a result holds."""
-    if values > MAX_STORED_VALUES:
-        raise ModelError(
-            f"That would hold {values:,} numbers ({_size(values)}), and the limit is "
-            f"{MAX_STORED_VALUES:,}. {remedy}"
-        )
+    what = f"That would hold {values:,} numbers ({_size(values)})"
+    _check(values, MAX_STORED_VALUES, what, remedy)
+
+
+def _check(size: int, most: int, what: str, remedy: str, error: type = ModelError) -> None:
+    if size > most:
+        raise error(f"{what}, and the limit is {most:,}. {remedy}")
 
 
 def _size(values: int) -> str:

@@ -3,7 +3,7 @@
 import ctypes
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import PathFinder
@@ -47,9 +47,9 @@ def unload_module(name: str) -> None:
     """Hide a module from new models. Its library stays in memory, so live models keep working."""
     if name in BASE_MODULES:
         raise ModelError(f"Every model needs {name}. Switch off one of its factories instead.")
-    with process_lock, jags_errors():
-        if name in bindings().Console.listModules():
-            bindings().Console.unloadModule(name)
+    with process_lock:
+        if name in call("listModules"):
+            call("unloadModule", name)
 
 
 def reload_module(name: str) -> None:
@@ -61,19 +61,18 @@ def reload_module(name: str) -> None:
 
 def factories(kind: str) -> dict[str, bool]:
     """Whether each 'sampler', 'monitor' or 'rng' factory is active, in order of priority."""
-    return dict(bindings().Console.listFactories(_factory_type(kind)))
+    return dict(call("listFactories", _factory_type(kind)))
 
 
 def set_factory(name: str, kind: str, active: bool) -> None:
     """Switch a factory on or off for the whole process."""
-    with process_lock, jags_errors():
-        bindings().Console.setFactoryActive(name, _factory_type(kind), active)
+    call("setFactoryActive", name, _factory_type(kind), active)
 
 
-def parallel_generators(factory: str, chains: int) -> list[dict[str, Any]]:
-    """Independent `.RNG.name` and `.RNG.state` values from one of JAGS's factories."""
+def call(function: str, *arguments: object) -> Any:
+    """One of the console's functions that act on the whole process."""
     with process_lock, jags_errors():
-        return bindings().Console.parallel_rngs(factory, chains)
+        return getattr(bindings().Console, function)(*arguments)
 
 
 @cache
@@ -136,17 +135,13 @@ def only_samplers_of(modules: Collection[str] | None, but: Collection[str] = ())
     wanted = {*BASE_MODULES, *map(module_of, modules)}
     for module in modules:
         load_module(module_of(module))
-    _activate(lambda name: module_of(name) in wanted and name not in but)
     try:
+        for name in factories("sampler"):
+            set_factory(name, "sampler", module_of(name) in wanted and name not in but)
         yield
     finally:
-        _activate(lambda name: before.get(name, False))
-
-
-def _activate(wanted: Callable[[str], bool]) -> None:
-    for name, active in factories("sampler").items():
-        if active != wanted(name):
-            set_factory(name, "sampler", not active)
+        for name in factories("sampler"):
+            set_factory(name, "sampler", before.get(name, False))
 
 
 @contextmanager

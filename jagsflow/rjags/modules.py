@@ -51,7 +51,7 @@ def set_factory(name: str, type: str, state: bool) -> None:
 def parallel_seeds(factory: str, nchain: int) -> list[dict[str, Any]]:
     """`.RNG.name` and `.RNG.state` for each of `nchain` independent chains."""
     _check_factory(factory, "rng")
-    return library.parallel_generators(factory, whole_number("nchain", nchain))
+    return library.call("parallel_rngs", factory, whole_number("nchain", nchain))
 
 
 def _factories(kind: str) -> dict[str, bool]:
