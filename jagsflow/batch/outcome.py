@@ -61,10 +61,12 @@ class Outcome:
         return plain | {"tables": {name: vars(table) for name, table in self.tables.items()}}
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        """The outcome that gave this `record`, without its fit."""
+    def from_record(cls, record: dict[str, Any]) -> Self | None:
+        """None if it has other fields than a `record`."""
+        if record.keys() != {each.name for each in fields(cls)} - {"fit"}:
+            return None
         tables = {name: Table.restored(saved) for name, saved in record["tables"].items()}
-        return cls(**record | {"tables": tables})
+        return replace(cls(**record), tables=tables)
 
 
 def kept(table: Table) -> Table:
