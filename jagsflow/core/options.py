@@ -79,9 +79,8 @@ def known_options[F: Callable[..., Any]](*holders: Any, **remedies: str) -> Call
         held = {name: p for each in holders for name, p in signature(each).parameters.items()}
         for name, kind in get_args(rest.annotation)[0].__annotations__.items():
             default = None if held[name].default is rest.empty else held[name].default
-            known.append(
-                held[name].replace(kind=rest.KEYWORD_ONLY, default=default, annotation=kind)
-            )
+            keyword = held[name].replace(kind=rest.KEYWORD_ONLY, default=default, annotation=kind)
+            known.append(keyword)
         whole = signature(function).replace(parameters=known)
 
         @wraps(function)

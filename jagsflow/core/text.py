@@ -3,13 +3,11 @@
 import math
 
 
-def decode(content: bytes) -> str | None:
-    """UTF-8, UTF-16 or Windows-1252 as text, or None."""
-    return decode_as(content)[0]
+def decode(content: bytes, encoding: str | None = None) -> tuple[str | None, str]:
+    """The text, or None if the bytes are none, and the name of the encoding that was used.
 
-
-def decode_as(content: bytes, encoding: str | None = None) -> tuple[str | None, str]:
-    """The text, or None if the bytes are none, and the name of the encoding that was used."""
+    Unless one is named, that is UTF-8, UTF-16 or Windows-1252.
+    """
     from charset_normalizer import from_bytes
 
     # Data are not prose: if a sample were judged by its tidiness, ≤5 µg would lose to cp1252.

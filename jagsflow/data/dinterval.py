@@ -48,14 +48,12 @@ def code_rows(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     has_lower, has_upper, exact = np.isfinite(lower), np.isfinite(upper), lower == upper
     known = np.where(has_upper, upper, np.where(has_lower, lower, 0.0))
     left, right = has_upper & ~has_lower, has_lower & ~has_upper
-    if (has_lower & has_upper & ~exact).any():
+    if (between := has_lower & has_upper & ~exact).any():
         # Only a true bound decides the code, so any finite number will do for the other cut.
         margin = np.maximum(np.abs(known) / 2, _centre_and_spread(lower, upper)[1])
-        first = np.select([left, has_lower & ~exact], [upper, lower], known - margin)
-        second = np.where(has_lower & has_upper & ~exact, upper, known + margin)
-        cuts = np.column_stack(
-            [np.where(right, known - margin, first), np.where(right, lower, second)]
-        )
+        first = np.select([left, between], [upper, lower], known - margin)
+        second = np.select([right, between], [lower, upper], known + margin)
+        cuts = np.column_stack([first, second])
         codes = 1.0 - left + right
     else:
         cuts = np.where(left | right, known, _nearest_limits(known, upper[left], lower[right]))

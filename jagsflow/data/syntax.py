@@ -154,16 +154,14 @@ class _Builder(Transformer):
             return Node([token], column=token.strip("`"))
         try:
             with warnings.catch_warnings(action="ignore"):  # about a backslash that escapes nothing
-                return Node(
-                    [token], constant=ast.literal_eval(token) if token[0] in "'\"" else float(token)
-                )
+                constant = ast.literal_eval(token) if token[0] in "'\"" else float(token)
+                return Node([token], constant=constant)
         except (SyntaxError, ValueError):
             raise Unparsable(f"{token} is out of place") from None
 
     def operator(self, *parts: Node | Token) -> Node:
-        tokens = [
-            t for part in parts for t in (part.tokens if isinstance(part, Node) else [str(part)])
-        ]
+        pieces = [part.tokens if isinstance(part, Node) else [str(part)] for part in parts]
+        tokens = [token for piece in pieces for token in piece]
         operands = tuple(part for part in parts if isinstance(part, Node))
         return Node(tokens, function=str(parts[-2]), arguments=operands)
 

@@ -47,7 +47,7 @@ def _read(path: Path) -> str:
             "Pass the path of a BUGS file, or the text itself as 'model { ... }'."
         ) from error
     _check_length(content)
-    if (text := decode(content)) is None or "\0" in text:
+    if (text := decode(content)[0]) is None or "\0" in text:
         raise ModelError(f"The model file {path} is not text. Save it as UTF-8.")
     return text
 

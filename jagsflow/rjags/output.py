@@ -148,9 +148,8 @@ def _statistics(values: Floats) -> dict[str, Any]:
     cells = values.reshape(*values.shape[:2], -1)
     pooled = np.concatenate(cells)
     mean, sd, points = describe(pooled.T, _SHARES)
-    found = {"mean": mean, "sd": sd} | {
-        f"{100 * p:g}%": points[:, k] for k, p in enumerate(_SHARES)
-    }
+    found: dict[str, Any] = {"mean": mean, "sd": sd}
+    found |= {f"{100 * share:g}%": points[:, k] for k, share in enumerate(_SHARES)}
     r_hat, n_eff = _mixing(cells) if len(cells) > 1 else (np.nan, np.nan)
     found["Rhat"], found["n.eff"] = (np.where(np.isnan(sd), sd, x) for x in (r_hat, n_eff))
     found["overlap0"] = (found["2.5%"] <= 0) & (found["97.5%"] >= 0)

@@ -40,10 +40,8 @@ def find_units(
             columns.append(_throughout(name, unit, contents))
         return columns
 
-    return (
-        [each for name in amounts for each in stated(name, False)],
-        [each for name in limits for each in stated(name, True)],
-    )
+    own = [each for name in amounts for each in stated(name, False)]
+    return own, [each for name in limits for each in stated(name, True)]
 
 
 def reported_units(contents: Contents) -> list[Distinct]:
@@ -86,9 +84,8 @@ def _columns_for(name: str, is_limit: bool, units: list[str], contents: Contents
             suits = of_limit == names_limit(name) and is_own is not False
         # `Flow unit` with L/s is some other quantity's, but `Units` or mg/L may be anyone's.
         is_general = not subject(other) - {"einheit", "unité", "time"}
-        is_amount = not names_time(name) and any(
-            map(is_concentration, contents.labels[other].cells)
-        )
+        cells = contents.labels[other].cells
+        is_amount = not names_time(name) and any(map(is_concentration, cells))
         if suits and (is_own or is_general or is_amount):
             theirs = set(name_words(other))
             ties[other] = bool(is_own), is_general, len(words & theirs) / len(words | theirs | {""})

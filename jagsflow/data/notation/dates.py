@@ -45,9 +45,8 @@ def first_of_month(text: str) -> str:
 def read_dates(texts: Sequence[str], dayfirst: bool | None, findings: Findings) -> pd.DatetimeIndex:
     """The dates in some cells, with NaT for "". What cannot be settled is refused in `findings`."""
     matches = [_DATE.fullmatch(first_of_month(text)) for text in texts]
-    first, second = np.array(
-        [[int(m and m[k] or 0) for k in ("first", "second")] for m in matches]
-    ).T
+    pairs = [[int(m and m[k] or 0) for k in ("first", "second")] for m in matches]
+    first, second = np.transpose(pairs)
     if dayfirst is None and max(*first, *second) <= 12:
         remedy = "Say which comes first with dayfirst= (--dayfirst or --monthfirst)."
         findings.refuse(first != second, "may have the day or the month first", remedy)

@@ -119,9 +119,8 @@ def _fill(cells: Cells, rows: Mask, limit: Limit, flagged: Mask) -> None:
         own = number[candidates]
         is_alike = on_one_ratio(own / limits[candidates]).all() or len(own) > len({*own}) == 1
         stand_in = candidates & ((number <= 0) | halves | is_alike)
-        cells.findings.note(
-            stand_in, f"given the limit {limit.text} in place of a filled-in number"
-        )
+        what = f"given the limit {limit.text} in place of a filled-in number"
+        cells.findings.note(stand_in, what)
         number = np.where(stand_in, np.nan, number)
     kept = rows & ((number < limits) | (number > limits))
     cells.findings.note(kept, f"kept below the number in {cells.name}, not the limit {limit.text}")

@@ -23,7 +23,7 @@ def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
     return re.compile(rf"[-+]?(?:{whole})?(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?")
 
 
-_POINT, _COMMA = _grammar(".", ","), _grammar(",", ".")
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _SURE_POINT = re.compile(r"-?\d*\.(?:\d{4,}|\d\d?)")
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
@@ -36,9 +36,8 @@ def check_mark(decimal: str | None) -> None:
 
 def trim(text: str) -> str:
     """Text that looks the same, with single plain spaces inside only and one spelling of é."""
-    return " ".join(
-        (text if text.isascii() else normalize("NFC", text.translate(_INVISIBLE))).split()
-    )
+    plain = text if text.isascii() else normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(plain.split())
 
 
 def tidy(text: str) -> str:
@@ -48,11 +47,8 @@ def tidy(text: str) -> str:
 
 def readings(numeral: str) -> dict[str, str]:
     """The numeral as Python writes it, under each decimal mark that makes sense of it."""
-    return {
-        mark: numeral.translate(_TO_PYTHON[mark])
-        for mark, grammar in ((".", _POINT), (",", _COMMA))
-        if grammar.fullmatch(numeral)
-    }
+    marks = [mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(numeral)]
+    return {mark: numeral.translate(_TO_PYTHON[mark]) for mark in marks}
 
 
 def misfit(mark: str | None) -> tuple[str, str]:

@@ -62,9 +62,8 @@ def parse(text: str, dialect: Dialect | None = None) -> Any:
         ) from None
     # BUGS can read neither 3L nor 2:3.
     is_r = re.search(r"\dL\b|\d:\d|as\.integer\(|\.Names|\.Dimnames", re.sub("#.*", "", text))
-    return _RReader(dialect or ("r" if tree.data == "assignments" else None), bool(is_r)).read(
-        tree, 0
-    )
+    dialect = dialect or ("r" if tree.data == "assignments" else None)
+    return _RReader(dialect, bool(is_r)).read(tree, 0)
 
 
 @cache

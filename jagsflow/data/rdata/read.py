@@ -51,7 +51,7 @@ def read_data(path: str | PathLike[str], dialect: Dialect | None = None) -> Any:
         content = path.read_bytes()
         if suffix in (".rds", ".rdata", ".rda"):
             return _variables(_read_binary(content, suffix), binary=True)
-        if (text := decode(content)) is None or "\0" in text:
+        if (text := decode(content)[0]) is None or "\0" in text:
             raise DataError(
                 "it is not text. Save it as UTF-8, or name it .rds or .RData if it is one."
             )

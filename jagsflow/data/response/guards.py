@@ -115,9 +115,8 @@ class Guard:
         # Words alone prove nothing against a stated direction that the numbers bear out.
         is_borne_out = high.any() and not results.is_time and lowness(results.numbers, high) <= 0.5
         for each in said:
-            is_guess = len(each.readings) > 1 or (
-                is_borne_out and (each.reading[high] == Kind.BELOW).all()
-            )
+            is_only_words = is_borne_out and (each.reading[high] == Kind.BELOW).all()
+            is_guess = is_only_words or len(each.readings) > 1
             yield each._replace(weight=min(each.weight, GUESS)) if is_guess else each
         if own and not any(each.weight >= PROOF and len(each.readings) == 1 for each in said):
             weight = PROOF if "cens" in self.spelling.terms else GUESS  # its codes have two customs

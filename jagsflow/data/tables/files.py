@@ -13,7 +13,7 @@ from pathlib import Path
 from jagsflow.core import limits
 from jagsflow.core.errors import DataError, name_rows
 from jagsflow.core.notes import Note
-from jagsflow.core.text import decode_as
+from jagsflow.core.text import decode
 from jagsflow.data.notation.results import Kind, read_notation
 from jagsflow.data.notation.units import is_unit
 from jagsflow.data.tables.grid import Grid, is_value
@@ -50,7 +50,7 @@ def read_grid(path: str | os.PathLike[str], sheet: str | None, encoding: str | N
 
 def _read_text(name: str, content: bytes, encoding: str | None) -> Grid:
     try:
-        text, used = decode_as(content, encoding and codecs.lookup(encoding).name)
+        text, used = decode(content, encoding and codecs.lookup(encoding).name)
     except (LookupError, TypeError):
         raise DataError(f'encoding must be a name such as "cp1250", not {encoding!r}.') from None
     if text is None or re.search(r"[\x00-\x08]", text):
@@ -63,10 +63,8 @@ def _read_text(name: str, content: bytes, encoding: str | None) -> Grid:
     separator = _separator(text)
     grid = Grid(name, _rows(name, text, separator), separator)
     if not encoding and used != "utf_8":
-        said = (
-            f"{name} is not UTF-8, and was read as {used}. If its letters look wrong, {_NAME_IT}."
-        )
-        grid.notes.append(Note(said, "file"))
+        said = f"{name} is not UTF-8, and was read as {used}."
+        grid.notes.append(Note(f"{said} If its letters look wrong, {_NAME_IT}.", "file"))
     return grid
 
 
@@ -130,6 +128,5 @@ def _holds_rows(row: list[str], above: list[str], separator: str) -> bool:
     lines = [line.split(separator) for line in separator.join(row).split("\n")]
     usual = places(lines[0], *_RESULTS) | places(above, *_RESULTS)
     like = [len(each) == len(row) and not places(each, Kind.UNREADABLE) & usual for each in lines]
-    return like[0] and any(
-        places(each, *_RESULTS) & usual for each in compress(lines[1:], like[1:])
-    )
+    later = compress(lines[1:], like[1:])
+    return like[0] and any(places(each, *_RESULTS) & usual for each in later)

@@ -129,10 +129,8 @@ def _formats(book: zipfile.ZipFile) -> list[dict[str, str]]:
     styles = ElementTree.fromstring(book.read("xl/styles.xml") if has_styles else "<none/>")
     codes = {f.get("numFmtId"): f.get("formatCode", "") for f in styles.iterfind("{*}numFmts/*")}
     fixed = [codes.get(each.get("numFmtId"), "") for each in styles.iterfind("{*}cellXfs/*")]
-    conditional = [
-        "".join(each.get("formatCode", "") for each in style)
-        for style in styles.iterfind("{*}dxfs/*")
-    ]
+    rules = styles.iterfind("{*}dxfs/*")
+    conditional = ["".join(each.get("formatCode", "") for each in style) for style in rules]
     return [
         {str(n): code for n, code in enumerate(each) if _SHOWS_TEXT.search(code)}
         for each in (fixed, conditional)

@@ -115,9 +115,8 @@ def read_wqp(
 def account(table: pd.DataFrame) -> list[str]:
     """Sentences that account for every row of a table from `read_wqp`, or of a part of one."""
     used = table[table["excluded"].isna()]
-    lines = [
-        f"{count(len(table), 'row')}: {len(used):,} usable, {len(table) - len(used):,} excluded."
-    ]
+    usable, excluded = len(used), len(table) - len(used)
+    lines = [f"{count(len(table), 'row')}: {usable:,} usable, {excluded:,} excluded."]
     lines += [f"{count(n, 'row')} {how}." for how, n in Counter(used["reading"]).most_common()]
     for reason, rows in table.groupby("excluded").groups.items():
         lines.append(f"{count(len(rows), 'row')} excluded: {reason} ({name_rows(rows)}).")
@@ -138,12 +137,8 @@ def _source_names(source: pd.DataFrame) -> dict[str, str]:
         return re.sub(r"[\W_]", "", name).lower()
 
     columns = {squash(column): column for column in source.columns}
-    names = {
-        field: columns[squash(spelling)]
-        for field, spellings in _SOURCES.items()
-        for spelling in spellings
-        if squash(spelling) in columns
-    }
+    fields = {squash(name): field for field, spellings in _SOURCES.items() for name in spellings}
+    names = {field: columns[name] for name, field in fields.items() if name in columns}
     if absent := [_SOURCES[field][0] for field in _REQUIRED if field not in names]:
         raise DataError(
             f"The file is not a Water Quality Portal result file: it lacks {listing(absent)}. "
