@@ -56,8 +56,8 @@ def fit(
         missing: "drop" leaves out rows whose response is blank.
 
     Keyword Args:
-        spread: Predictors of the log spread, such as "~ zone". With "auto", a factor gets its own
-            spreads where the data clearly show that they differ.
+        spread: Predictors of the log spread, such as "~ zone". With "auto", a factor's level gets
+            its own where it looks wider than the others, or is clearly narrower. "~ 1" keeps one.
         zeros: Whether a share of the values are true zeros, or its predictors, as in "~ zone".
         weights: A column that says how many rows each stands for.
         truncated: The limits outside which a value could not have been in the data. Each is a

@@ -83,8 +83,8 @@ reading_options = declared(
 )
 model_options = declared(
     {
-        "--spread '~ TERMS'": "Predictors of the log spread. With auto, a factor gets its own "
-        "spreads where the data clearly show that they differ.",
+        "--spread '~ TERMS'": "Predictors of the log spread. With auto, a factor's level gets "
+        "its own where it looks wider than the others. '~ 1' keeps one.",
         "--zeros ['~ TERMS']": "Allow for a share of true zeros, with these predictors.",
         "--weights COLUMN": "A column that says how many rows each stands for.",
         "--truncated LOWER,UPPER": "Numbers or columns outside which no value could be in the "

@@ -1,6 +1,6 @@
 """The right side of a formula as matrices."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, combinations
@@ -74,7 +74,9 @@ class Matrices:
 class Design:
     """A right side fitted to complete rows, ready to encode new rows the same way.
 
-    `renamed` maps a variable's own label to the one that its terms show instead.
+    `renamed` maps a variable's own label to the one that its terms show instead. In a sum of
+    factors, `apart` may give the only levels that have a column: (factor's place, level's place).
+    Any other level, seen or not, is then with the intercept.
     """
 
     def __init__(
@@ -83,7 +85,9 @@ class Design:
         table: pd.DataFrame,
         weights: Weights | None = None,
         renamed: Mapping[str, str] | None = None,
+        apart: Sequence[Sequence[int]] = (),
     ) -> None:
+        self.apart = apart
         self.right_side, self.table, self.renamed = right_side, table, dict(renamed or {})
         self.weights = unit_weights(len(table)) if weights is None else weights
         self._side = side = read_right_side(right_side)
@@ -180,14 +184,15 @@ class Design:
 
         Censored predictors come as intervals, from `bounds_of_new`.
         """
-        table = select(table, self.names, label_columns(self.right_side), self.zones)
+        labels = label_columns(self.right_side)
+        table = select(table, self.names, labels, self.zones)
         table = measured_as_numbers(table).assign(**{name: table[name] for name in self.censored})
         for name in self.names:
             seen, column = self.table[name], table[name]
             if column.isna().any():
                 rows = name_rows(table.index[column.isna()])
                 raise DataError(f"{name} is missing in {rows} of the new data. Fill it in.")
-            if isinstance(seen.dtype, pd.CategoricalDtype):
+            if seen.dtype == "category" or (name in labels and seen.dtype.kind == "f"):
                 table[name] = as_factor(column)
             elif is_bounds(column) and not is_bounds(seen):
                 raise DataError(
@@ -263,7 +268,7 @@ class Design:
         if len(levels) < 2:
             raise DataError(f"{label} has only one level. Take it out of the formula.")
         codes = factor.cat.set_categories(levels).cat.codes
-        if len(unseen := factor[codes < 0]):
+        if not self.apart and len(unseen := factor[codes < 0]):
             raise DataError(
                 f"{label} is {unseen.iloc[0]!r} in {name_rows(unseen.index)}, a level that was "
                 f"not fitted. {suggest(str(unseen.iloc[0]), levels)}"
@@ -279,6 +284,8 @@ class Design:
         sizes = {key: len(self._levels.get(key) or value.T) for key, value in values.items()}
         limits.check_design(rows, sum(prod(sizes[key] for key in each) for each in keys))
         found = term_columns(tuple(terms), tuple(sizes.items()), frozenset(self._levels))
+        if self.apart:
+            found = [(), *(((keys[1 + factor][0], level),) for factor, level in self.apart)]
         columns, x = [], np.ones((rows, len(found)), order="F")
         for parts, cells in zip(found, x.T, strict=True):
             labels = []
@@ -301,7 +308,7 @@ class Design:
         return table.assign(**(years | dates))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Design, (self.right_side, self.table, self.weights, self.renamed)
+        return Design, (self.right_side, self.table, self.weights, self.renamed, self.apart)
 
 
 def _term_name(grouping: tuple[str, ...], slope: str) -> str:

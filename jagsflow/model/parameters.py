@@ -5,7 +5,7 @@ each group term's log sd, then the groupings' partial correlations on the scale 
 last the parameters of the censored predictors' own distribution: their groups' sds, then the rest.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -22,7 +22,7 @@ from jagsflow.model.hidden.bounds import Bounds
 from jagsflow.model.reported import Reported
 from jagsflow.model.terms.base import RESPONSE, Term
 from jagsflow.model.terms.censored import PredictorModel
-from jagsflow.model.terms.fixed import CENTRED_ROLES, FixedTerms
+from jagsflow.model.terms.fixed import CENTRED_ROLES, FixedTerms, Shrinkage
 from jagsflow.model.terms.groups import GroupEffects
 from jagsflow.model.terms.joint import JointNormal
 
@@ -86,12 +86,13 @@ class Parameters:
 class Layout:
     """`designs` has the location's, as "eta", and that of any other parameter with predictors.
 
-    `censored` models any censored predictors.
+    `censored` models any censored predictors. `shrinkage` is what spread="auto" has chosen.
     """
 
     family: Family
     designs: dict[str, Design]
     censored: PredictorModel | None = None
+    shrinkage: Shrinkage = Shrinkage()
 
     @classmethod
     def of(
@@ -101,9 +102,13 @@ class Layout:
         table: pd.DataFrame,
         weights: Weights | None = None,
         renamed: Mapping[str, str] | None = None,
+        apart: Sequence[Sequence[int]] = (),
     ) -> Self:
-        """`sides` are the formulas' right sides, by role."""
-        designs = {role: Design(side, table, weights, renamed) for role, side in sides.items()}
+        """`sides` are the formulas' right sides, by role. `apart` is for the spread's design."""
+        designs = {
+            role: Design(side, table, weights, renamed, apart if role == "spread" else ())
+            for role, side in sides.items()
+        }
         return cls(family, {k: d for k, d in designs.items() if k == "eta" or not d.is_constant})
 
     def repeated(self) -> Self:
@@ -111,8 +116,14 @@ class Layout:
         location = self.designs["eta"]
         rows = copy_rows(location.weights)
         sides = {role: design.right_side for role, design in self.designs.items()}
-        plain = self.of(self.family, sides, location.table.take(rows), None, location.renamed)
+        table = location.table.take(rows)
+        plain = self.of(self.family, sides, table, None, location.renamed, self.apart)
         return replace(self, designs=plain.designs)
+
+    @property
+    def apart(self) -> Sequence[Sequence[int]]:
+        """The levels that spread="auto" has given spreads of their own."""
+        return self.designs["spread"].apart if "spread" in self.designs else ()
 
     @property
     def groups(self) -> list[Grouping]:
@@ -139,7 +150,7 @@ class Layout:
     @cached_property
     def parameters(self) -> Parameters:
         designs = self.designs if self.is_regression else {}
-        terms: list[Term] = [FixedTerms(self.family, designs, self.coefficients)]
+        terms: list[Term] = [FixedTerms(self.family, designs, self.coefficients, self.shrinkage)]
         size, weights = self._spans[-1].stop, self.designs["eta"].weights
         places = [np.arange(size)[span] for span in self._spans[len(self.coefficients) :]]
         blocks = [

@@ -116,13 +116,14 @@ def normal_prior(mean: float, sd: float, on_logs: bool = False) -> Prior:
     return Prior("dlnorm" if on_logs else "dnorm", (mean, _rounded(sd**-2.0)), default=True)
 
 
-def spread_prior(ceiling: float, is_shown: bool) -> Prior:
+def spread_prior(ceiling: float, is_shown: bool, pull: float = 0) -> Prior:
     """The default, which keeps off 0 more firmly unless the data show a spread.
 
     It is nearly flat in the log, so that a few tight values give the classical limits, and falls
-    fast past the ceiling, so that a few scattered ones give a usable mean.
+    fast past the ceiling, so that a few scattered ones give a usable mean. Its density is
+    multiplied by spread^`pull`.
     """
-    shape = 1 / 32 if is_shown else 1 / 4
+    shape = _rounded((1 / 32 if is_shown else 1 / 4) + round(pull, 1) / 4)
     return Prior("dgen.gamma", (shape, _rounded(1 / ceiling), 4), default=True)
 
 

@@ -24,6 +24,9 @@ MOST_WORK = 20_000_000  # draws times the terms of the likelihood
 
 _EFFECT_COST, _DRAW_COST = 10, 100  # in rows: of a group's effect, and of a draw with no rows
 _SLOWER = 2  # times as long, that a program with dear rows or many updates may take
+# Sound data often hint at a wider level, whose limits would then take the most draws. So until its
+# prior is this wide, where the evidence is clear, a fit stops at about twice the usual number.
+_CLEAR_WIDTH, _DRAWS_ON_A_HINT = 1 - 1e-6, 6400
 _JUDGING_DRAWS = 8000  # enough to know the error to a tenth of itself
 _LEAST_EFFICIENCY = 0.05  # of the points' weights, under which the approximation is a poor one
 _MOST_PARAMETERS = 3  # in more, a lattice gains little on random draws
@@ -66,6 +69,8 @@ def draws_wanted(source: FormulaSource, run: Run) -> int:
     terms = max(len(spec.kept) + _EFFECT_COST * effects + _DRAW_COST, source.work / _SLOWER)
     terms *= run.settings.thin
     most = min(MOST_DRAWS, MOST_STORED // (spec.layout.size + effects), MOST_WORK // terms)
+    if np.max(spec.layout.shrinkage.widths) < _CLEAR_WIDTH:
+        most = min(most, _DRAWS_ON_A_HINT)
     if has_lattice(source) or most <= total:
         return 0
     error = simulation_error(Draws.of(spec, run.posterior), effective_draws(spec, run))

@@ -103,6 +103,7 @@ def _record_spec(spec: Specification) -> Record:
         "family": [spec.family.name, spec.family.base is not spec.family],
         "sides": {role: design.right_side for role, design in spec.layout.designs.items()},
         "renamed": spec.design.renamed,
+        "apart": spec.layout.apart,
         "weights": spec.weights if spec.total_weight > len(spec.kept) else None,
         "response": [spec.response.lower, spec.response.upper],
         "window": None if spec.window is None else [spec.window.lower, spec.window.upper],
@@ -119,7 +120,8 @@ def _restore_spec(saved: Record) -> Specification:
     columns = {name: restore_column(column) for name, column in saved["predictors"].items()}
     table = pd.DataFrame(columns, index=index[saved["kept"]])
     family = get_family(*saved["family"])
-    layout = Layout.of(family, saved["sides"], table, saved["weights"], saved.get("renamed"))
+    coding = saved.get("renamed"), saved.get("apart", ())
+    layout = Layout.of(family, saved["sides"], table, saved["weights"], *coding)
     if censored := saved.get("censored"):
         layout = replace(layout, censored=PredictorModel.of(layout.designs, *censored))
     return Specification(

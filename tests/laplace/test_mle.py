@@ -31,7 +31,7 @@ def test_regression_against_survreg(r):
     scale = table["estimate"].get("sigma", 1 / table["estimate"].get("shape", 1))
     assert (scale, mle.loglik) == pytest.approx((r["scale"], r["loglik"]), abs=1e-5)
 
-    posterior = jf.fit(formula, TABLE, r["family"], seed=1).summary()
+    posterior = jf.fit(formula, TABLE, r["family"], spread="~ 1", seed=1).summary()
     assert list(posterior.index) == list(table.index)
     assert table["estimate"].between(posterior["q2.5"], posterior["q97.5"]).all()
 

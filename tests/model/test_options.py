@@ -65,16 +65,6 @@ def test_the_posterior_of_a_varying_spread(family, form):
     assert_posterior(fit, ["beta[Intercept]", name, "beta_spread[zone[b]]"], *expected)
 
 
-def test_auto_gives_a_factor_its_own_spreads_only_on_clear_evidence():
-    formula = "censored(y, left=nd) ~ zone"
-    fit = jf.fit(formula, zones([0.3, 1.4], 100), seed=1)
-    assert any("spread clearly differs with zone" in note for note in fit.notes)
-    p95 = fit.estimates().loc[("zone = a", "p95")]
-    assert p95["lower"] < stats.lognorm(0.3).ppf(0.95) < p95["upper"] < 2.2
-    changed = [jf.build(formula, zones([0.8] * 3, seed=s)).spec.layout.designs for s in range(60)]
-    assert sum("spread" in designs for designs in changed) <= 2
-
-
 @both_forms
 @pytest.mark.parametrize("family", ["lognormal", "poisson"])
 def test_true_zeros(family, form):

@@ -80,7 +80,7 @@ def test_contrasts_hold_the_other_predictors_fixed():
         "zone": np.array([*"abc"])[zone],
         "depth": depth,
     }
-    fit = jf.fit("y ~ zone + depth", table, seed=1)
+    fit = jf.fit("y ~ zone + depth", table, spread="~ 1", seed=1)
     _, b, c, _ = draws(fit)["beta"]
     for quantity in "median", "mean", "p95":
         found = fit.contrasts("zone", quantity)

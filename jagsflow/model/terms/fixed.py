@@ -22,12 +22,24 @@ _SPREAD_WIDTH, _ODDS_WIDTH = 1.0, 2.5
 
 
 @dataclass(frozen=True, eq=False)
+class Shrinkage:
+    """How the spreads' default priors are changed for levels that may or may not differ.
+
+    `widths` multiply the sds of `beta_spread`'s. The spread's own is multiplied by spread^`pull`.
+    """
+
+    widths: Floats | float = 1
+    pull: float = 0
+
+
+@dataclass(frozen=True, eq=False)
 class FixedTerms(Term):
     """`spans` has each role's place in theta. A role that is not in `designs` is one number."""
 
     family: Family
     designs: Mapping[str, Design]
     spans: Mapping[str, slice]
+    shrinkage: Shrinkage
 
     def reported(self, axes: Floats) -> list[Reported]:
         return [variable for _, variable in self._variables(axes)]
@@ -37,7 +49,7 @@ class FixedTerms(Term):
             if variable.labels:
                 yield from self._of_coefficients(parameter.role, variable, scales[RESPONSE])
             else:
-                yield _of_constant(parameter, variable.weights[0], scales[RESPONSE])
+                yield self._of_constant(parameter, variable.weights[0], scales[RESPONSE])
 
     def _variables(self, axes: Floats) -> Iterator[tuple[Parameter, Reported]]:
         parameters = [*self.family.parameters]
@@ -72,7 +84,7 @@ class FixedTerms(Term):
         else:
             two_valued = ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)
             steps = np.where(two_valued, np.ptp(x, axis=0), 2 * weighted_sd(x, counts))
-            width = _SPREAD_WIDTH if role == "spread" else _ODDS_WIDTH
+            width = _SPREAD_WIDTH * self.shrinkage.widths if role == "spread" else _ODDS_WIDTH
             sds = width / np.append(1, steps[1:])[-len(names) :]
         if has_intercept and len(names) > 1:
             names[0] = (
@@ -82,16 +94,15 @@ class FixedTerms(Term):
         for name, mean, sd, each in zip(names, means, sds, weights, strict=True):
             yield StatedPrior(name, normal_prior(mean, sd), IDENTITY, each)
 
-
-def _of_constant(parameter: Parameter, weights: Floats, scales: Scales) -> StatedPrior:
-    name = parameter.name
-    if parameter.prior:
-        prior = replace(read_prior(name, parameter.prior, parameter.link), default=True)
-    elif parameter.role == "eta":
-        mean = parameter.power * scales.centre + parameter.on_spread * np.log(scales.noise)
-        prior = normal_prior(mean, LOCATION_WIDTH * scales.unit, parameter.link == LOG)
-    else:
-        prior = spread_prior(scales.ceiling, scales.spread_shown)
-        name = {1: "{}", -1: "1 / {}", -2: "1 / sqrt({})"}[int(parameter.power)].format(name)
-        weights = weights / parameter.power
-    return StatedPrior(name, prior, parameter.link, weights)
+    def _of_constant(self, parameter: Parameter, weights: Floats, scales: Scales) -> StatedPrior:
+        name = parameter.name
+        if parameter.prior:
+            prior = replace(read_prior(name, parameter.prior, parameter.link), default=True)
+        elif parameter.role == "eta":
+            mean = parameter.power * scales.centre + parameter.on_spread * np.log(scales.noise)
+            prior = normal_prior(mean, LOCATION_WIDTH * scales.unit, parameter.link == LOG)
+        else:
+            prior = spread_prior(scales.ceiling, scales.spread_shown, self.shrinkage.pull)
+            name = {1: "{}", -1: "1 / {}", -2: "1 / sqrt({})"}[int(parameter.power)].format(name)
+            weights = weights / parameter.power
+        return StatedPrior(name, prior, parameter.link, weights)
