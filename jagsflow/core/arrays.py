@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from jagsflow.core.errors import DataError
 
 type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
 
 _TOP_EXPONENT = np.finfo(float).maxexp
 
