@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 
 from jagsflow.bugs.program import Program, State
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints
 from jagsflow.core.errors import count
 from jagsflow.core.notes import Note
 from jagsflow.own import glm
 from jagsflow.own.costs import KEPT_DRAW, iteration_cost
-from jagsflow.own.geometry.coordinates import MOST_EFFECTS, UNCOVERED, Coordinates
+from jagsflow.own.geometry.coordinates import UNCOVERED, Coordinates
 from jagsflow.own.geometry.marginal import ModelMarginal
 from jagsflow.own.geometry.survey import Survey
 from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.replay import Replay
-from jagsflow.own.graph.terms import Ints, Selection, Unresolved
+from jagsflow.own.graph.terms import Selection, Unresolved
 from jagsflow.own.inits.given import OwnStart, graph_state
 from jagsflow.own.pilot import FormPilot
 from jagsflow.own.rewrite.laws import check_writable
@@ -31,10 +31,7 @@ _STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly indep
 _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot to judge
 # Nanoseconds of preparation that are always allowed: as foreseen, and once it has begun.
 _UNNOTICED, _PATIENCE = 5e7, 1.5e8
-_CEILING = (
-    2,
-    12,
-)  # times a count's highest draw, and so many more: a pilot mixes too slowly for less
+_CEILING = 2, 12  # times a count's highest draw, plus so many: a pilot mixes too slowly for less
 _GLM_HANDICAP = 1.2  # its chains cannot run side by side, so it must not win a tie
 _SHARE = 0.3  # of the cost of a run as written, that may be risked on a rewrite
 _SHARE_WITH_SETS = 0.05  # several sets of effects are fitted as if independent, and so often lose
@@ -76,9 +73,7 @@ class _Choice:
         self.graph = graph = self.factors.graph
         self.seed, self.rng, self.iterations = seed, np.random.default_rng([seed, 1]), iterations
         self.inits: list[State] = []
-        self.judged = [
-            name for name in graph.names(graph.defined & ~graph.fixed) if name in source.monitors
-        ]
+        self.judged = [n for n in graph.names(graph.defined & ~graph.fixed) if n in source.monitors]
         self.overhead = KEPT_DRAW * sum(graph.cells[name].size for name in self.judged)
         self.judged = self.judged or self.factors.parameter_names
         self.parameters: list[str] = []
@@ -96,8 +91,7 @@ class _Choice:
         marginal, annotated, reason = None, None, ""
         try:
             marginal = ModelMarginal(target := Target(self.factors, self._ceilings))
-            if len(marginal.local) > MOST_EFFECTS:
-                raise Unresolved("its parameters do not suit a block update")
+            marginal.check_blocks()
             check_writable(self.graph, (term for term, _ in target.density.terms))
             annotated = AnnotatedModel(self.written.code, target)
         except FAILURES as failure:
@@ -106,6 +100,8 @@ class _Choice:
         self.rivals = [self._as_written(self.written, annotated)]
         self.rivals += self._with_glm() if try_glm else []
         try:
+            if marginal and marginal.target.labels:  # whose search serves only the rewrite
+                self._charge(marginal.fitting_cost)
             survey = marginal and self._survey(marginal)
             if survey and annotated and (best := self._rewritten(survey, annotated)):
                 return self._with_findings(best)
@@ -122,11 +118,9 @@ class _Choice:
 
     def _ceilings(self, cells: Ints) -> Floats:
         """For counts, well above all that they reach in a pilot."""
-        replay, inits = (
-            Replay(self.graph, [Selection(cells)]),
-            self.written.seeded_inits(1, self.seed),
-        )
-        (pilot := FormPilot(self.written, inits, replay.nodes, replay.nodes)).advance()
+        replay = Replay(self.graph, [Selection(cells)])
+        pilot = FormPilot(self.written, self.written.seeded_inits(1, self.seed), [], replay.nodes)
+        pilot.advance()
         return _CEILING[0] * replay.draws(pilot.traces).max(axis=0) + _CEILING[1]
 
     def _draw_inits(self, marginal: ModelMarginal | None) -> None:
@@ -180,7 +174,12 @@ class _Choice:
                 return None
             marginal.charge = self._charge
         coordinates, replay = Coordinates(survey), marginal.target.density.replay
-        pilot = self._written_anew(coordinates)
+        monitored = self.source.monitors.keys() & self.graph.cells.keys()
+        rewrite = Rewrite(coordinates, monitored, coordinates.typical(self.rng))
+        speed = max((each.speed for each in rivals if each.iterations), default=0)
+        if not coordinates.is_needed and speed * (rewrite.cost + self.overhead) > 1:
+            return None  # it would lose even with independent draws
+        pilot = self._written_anew(rewrite)
         field = [*rivals, pilot] if pilot.efficiency > _LEAST_EFFICIENCY else rivals[:1]
         if not coordinates.is_needed and race(field, self.iterations) is not pilot:
             return None
@@ -190,20 +189,17 @@ class _Choice:
         annotated.verify(rivals[0].engine)
         return pilot.program
 
-    def _written_anew(self, coordinates: Coordinates) -> FormPilot:
-        starts, z = coordinates.starts(self.rng)
-        monitored = self.source.monitors.keys() & self.graph.cells.keys()
-        rewrite = Rewrite(coordinates, monitored, coordinates.typical(self.rng))
+    def _written_anew(self, rewrite: Rewrite) -> FormPilot:
+        starts, z = rewrite.coordinates.starts(self.rng)
         code, data = rewrite.program(verify_density(rewrite, z, self.rng))
-        rows = range(len(starts[0]))
-        states = [{n: u[k] for n, u in zip(rewrite.start_names, starts, strict=True)} for k in rows]
+        states = [dict(zip(rewrite.start_names, u, strict=True)) for u in zip(*starts, strict=True)]
         program = replace(
             self.written,
             code=code,
             data=data,
             start=replace(self.start, states=states),
             source=replace(self.source, rewritten=(code, data)),
-            notes=(*self.written.notes, _described(coordinates.target)),
+            notes=(*self.written.notes, _described(rewrite.coordinates.target)),
             form="rewritten",
             adapt=0,
             burnin=_BURNIN,
@@ -244,8 +240,7 @@ def _described(target: Target) -> Note:
     done += f"{count(len(labels.cells), 'discrete unknown')} summed out, " if labels else ""
     return Note(
         f"The model was rewritten for speed, with {done}{'and ' * bool(done)}"
-        f"{count(len(target.cells), 'unknown')} "
-        "updated in blocks. JAGS confirmed that its density is the same. Pass form='written' "
-        "(--form written) to run the text as given.",
+        f"{count(len(target.cells), 'unknown')} updated in blocks. JAGS confirmed that its density "
+        "is the same. Pass form='written' (--form written) to run the text as given.",
         "form",
     )

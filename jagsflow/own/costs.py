@@ -10,10 +10,10 @@ from math import prod
 import numpy as np
 
 from jagsflow.bugs.distributions import DISTRIBUTIONS
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Apply, Ints, Term, by_row, distinct_rows
+from jagsflow.own.graph.terms import Apply, Term, by_row, distinct_rows
 
 NODE = 10  # visiting one, whatever it computes
 KEPT_DRAW = 250  # monitoring and diagnosing one value

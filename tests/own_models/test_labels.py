@@ -176,13 +176,15 @@ def test_capture_histories_have_the_exact_posterior():
 SHAPES = {
     "zero inflation": ("z[i] ~ dbern(b)  y[i] ~ dpois(z[i] * a * x[i])", (0, 1)),
     "a branch": ("z[i] ~ dbern(b)  y[i] ~ dnegbin(ifelse(z[i] == 1, b, 0.9), a)", (0, 1)),
+    "a mean of 0": ("z[i] ~ dbern(b)  y[i] ~ dnegbin(a / (a + z[i] * x[i]), a)", (0, 1)),
     "a size": ("z[i] ~ dbin(b, 5)  y[i] ~ dbin(1 / (1 + a), z[i])", range(6)),
     "a power": ("z[i] ~ dpois(a) T(1, 4)  y[i] ~ dbin(1 - b^z[i], 3)", range(1, 5)),
     "invalid at times": ("z[i] ~ dbin(b, 2)  y[i] ~ dpois(a + 1 - z[i])", range(3)),
     "a row of a matrix": ("z[i] ~ dcat(c(a, 1))  w[i] ~ dcat(P[z[i], ])", (1, 2)),
+    "a chain": ("z[i] ~ dcat(P[Z[i], 1:2])  w[i] ~ dcat(P[z[i], ])  Z[i + 1] <- z[i]", (1, 2)),
     "all linked": ("z[i] ~ dbern(b)  y[i] ~ dpois(a + inprod(z[], x[]) * i)", (0, 1)),
 }
-MATRIX = "P[1, 1] <- b  P[1, 2] <- 0  P[1, 3] <- 1  P[2, 1:3] <- c(a, 1, b)"
+MATRIX = "Z[1] <- 2  P[1, 1] <- b  P[1, 2] <- 0  P[1, 3] <- 1  P[2, 1:3] <- c(a, 1, b)"
 
 
 @pytest.mark.parametrize("name", SHAPES)

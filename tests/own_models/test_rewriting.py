@@ -431,3 +431,12 @@ def test_the_exported_program_runs_in_rjags(tmp_path):
     )
     ours = fit.summary().loc["b"]
     assert abs(mean - ours["mean"]) < Z * np.hypot(error, ours["mcse_mean"])
+
+
+def test_effects_centred_on_other_effects_stay_as_written():
+    """Their maps would miss the neck of the funnel at s = 0."""
+    code = """model { for (j in 1:40) { y[j] ~ dnorm(u[j], 4)  u[j] ~ dnorm(v[g[j]], 1 / s^2) }
+      for (k in 1:5) { v[k] ~ dnorm(0, 1 / t^2) }  s ~ dexp(1)  t ~ dexp(1) }"""
+    data = {"y": y, "g": np.arange(40) % 5 + 1}
+    program = prepare(code, data, chains=4, seed=1, form="auto", iterations=10**6)
+    assert program.form == "written" and "centred on another" in program.notes[-1]

@@ -4,12 +4,12 @@ from typing import NoReturn
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.core.errors import DataError, count, listing, warn
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import Intervals, find_intervals, latent_bounds
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Mask, Selection, largest_read
+from jagsflow.own.graph.terms import Selection, largest_read
 
 _FROM_ONE = "The codes seem to count from 1, like an R factor: subtract 1 from {}."
 _SUBSTITUTES = {"the limit": 1.0, "half the limit": 0.5, "the limit over root 2": 0.5**0.5}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.core.errors import DataError, ModelError, warn
 from jagsflow.core.notes import Note
 from jagsflow.own.checks.censoring import check_intervals, describe_support
@@ -15,7 +15,6 @@ from jagsflow.own.density.factors import Factors
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Mask
 from jagsflow.own.inits.draw import given_state
 from jagsflow.own.inits.given import node_values
 from jagsflow.own.parsed import OwnModel

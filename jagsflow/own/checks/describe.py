@@ -3,11 +3,10 @@
 import numpy as np
 
 from jagsflow.bugs.distributions import CONSTRAINTS
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.core.errors import count, listing
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import Intervals
-from jagsflow.own.graph.terms import Mask
 
 
 def describe(graph: Graph, coded: list[Intervals]) -> list[str]:

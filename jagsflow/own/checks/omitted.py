@@ -11,13 +11,13 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri
 
 from jagsflow.bugs.distributions import NONNEGATIVE
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.core.errors import DataError, warn
 from jagsflow.own.checks.censoring import refuse_filled
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import Intervals
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Mask, Selection
+from jagsflow.own.graph.terms import Selection
 
 _UNLIKELY = 1e-3  # the chance of so wide a gap under censoring, below which it is ruled out
 _MANY = 0.2  # of the rows: more than go missing by accident

@@ -11,12 +11,12 @@ from functools import cached_property, reduce
 import numpy as np
 
 from jagsflow.bugs.multivariate import JOINT_DENSITIES
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import Intervals, LatentLimits, find_intervals, latent_bounds
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Constant, Mask, Selection, Term, Unresolved, added, apply
+from jagsflow.own.graph.terms import Constant, Selection, Term, Unresolved, added, apply
 
 type Limits = tuple[Term, Term]  # the lower and the upper
 

@@ -14,17 +14,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints, Mask
 from jagsflow.own.density.factors import Factor
 from jagsflow.own.density.tables import MOST_ENTRIES, TOO_MANY, Table, Tabulator
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.replay import States
-from jagsflow.own.graph.terms import IMPOSSIBLE, Ints, Mask, Summed, Unresolved, largest_read
+from jagsflow.own.graph.terms import IMPOSSIBLE, Summed, Unresolved, largest_read
 
 type Ceilings = Callable[[Ints], Floats]  # for counts, values that they should never come near
 
 _MOST_LINKED = 64  # labels in a unit
+_MOST_CONFIGURATIONS = 2048  # of a unit: those of 11 binary labels that the data leave open
 _WIDE = 50  # values of a count, past which it is summed only up to a ceiling
 _EDGE = 0.8  # of a ceiling: the values above must have no mass, as a sign that none lies beyond
 
@@ -34,14 +36,14 @@ class Labels:
 
     Its term is `summed`, with a row for each unit. Each of the label `cells` has its `unit`, and
     its `values` in that unit's configurations: (cell, configuration). `sizes` has each number
-    of values that a label can take.
+    of values that a label can take. `at_edge` marks each unit's configurations near a ceiling.
     """
 
     def __init__(
         self, graph: Graph, labels: Mask, factors: Sequence[Factor], ceilings: Ceilings
     ) -> None:
         self.cells, moved = np.flatnonzero(labels), graph.downstream(labels)
-        least, most, is_cut = _supports(graph, labels, ceilings)
+        least, most, edge = _supports(graph, labels, ceilings)
         tabulator, self._rows, others = Tabulator(graph, labels, least, most), [], []
         for factor in factors:
             reading = largest_read(factor.log_density.reads, moved, len(factor.plate.target))
@@ -57,33 +59,27 @@ class Labels:
         listed = np.zeros((owner[-1] + 1, self.summed.weights.shape[2], chosen.shape[1]))
         listed[owner, place] = chosen
         self.values = least[self.cells, None] + listed[self.unit, :, self._slot[self.cells]]
-        self._at_edge = np.zeros(listed.shape[:2], bool)
-        high = is_cut[self.cells, None] & (self.values > _EDGE * most[self.cells, None])
-        np.logical_or.at(self._at_edge, self.unit, high)
+        self.at_edge = self._in_unit(self.values > edge[self.cells, None])
         units = replace(self._rows[0].plate, target=self.cells[np.unique(self.unit, True)[1]])
         self.factors = [Factor(units, self.summed), *others]
 
-    @property
-    def has_ceilings(self) -> bool:
-        """Whether the sum leaves out any high counts."""
-        return bool(self._at_edge.any())
-
     def near_ceilings(self, states: States) -> Floats:
         """For each state, how many units are expected to have a count near its ceiling."""
-        logs = self.summed.log_terms(states)
-        terms = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return ((terms * self._at_edge[..., None]).sum(axis=1) / terms.sum(axis=1)).sum(axis=0)
+        return np.tensordot(self.at_edge, softmax(self.summed.log_terms(states), axis=1))
 
     def verify(self, state: Floats) -> None:
         """Raise Unresolved unless the terms for a state's labels are its rows' own density."""
-        differ = np.zeros(self._at_edge.shape, bool)
-        np.logical_or.at(differ, self.unit, self.values != state[self.cells, None])
-        ours = self.summed.log_terms(state)[np.arange(len(differ)), differ.argmin(axis=1)]
-        rows = (
-            np.broadcast_to(f.log_density.value(state), len(f.plate.target)) for f in self._rows
-        )
-        if differ.all(axis=1).any() or not np.isclose(ours.sum(), sum(map(np.sum, rows)), 1e-9):
+        differ = self._in_unit(self.values != state[self.cells, None])
+        ours = self.summed.log_terms(state)[np.arange(len(differ)), differ.argmin(axis=1)].sum()
+        rows = (f.log_density.value(state) * np.ones(len(f.plate.target)) for f in self._rows)
+        if differ.all(axis=1).any() or not np.isclose(ours, sum(map(np.sum, rows)), rtol=1e-9):
             raise Unresolved("the sum over its discrete unknowns misses a state of JAGS's")
+
+    def _in_unit(self, truths: Mask) -> Mask:
+        """From (cell, configuration) to whether it is true of any cell of each unit."""
+        found = np.zeros((len(self.summed.index), truths.shape[1]), bool)
+        np.logical_or.at(found, self.unit, truths)
+        return found
 
     def _configurations(self, sizes: Ints) -> tuple[Ints, Ints]:
         """Each one's unit, in order, and its labels' values counted from 0: (one, slot)."""
@@ -96,10 +92,10 @@ class Labels:
             owner, chosen = owner[earlier], np.column_stack([chosen[earlier], value])
             possible = np.ones(len(owner), bool)
             for table, configuration, entry in self._entries(owner, chosen, [slot]):
-                possible[configuration[table.constant[entry] == -np.inf]] = False
+                possible[configuration[np.isneginf(table.weights[:, entry]).any(axis=0)]] = False
             owner, chosen = owner[possible], chosen[possible]
-        if len(np.unique(owner)) < len(choices):
-            raise Unresolved("the data rule out every value of a discrete unknown")
+            if np.bincount(owner, minlength=1).max() > _MOST_CONFIGURATIONS:
+                raise Unresolved(TOO_MANY)
         return owner, chosen
 
     def _entries(
@@ -120,8 +116,7 @@ class Labels:
         """Each unit's atoms and their weights, as `Summed` has them."""
         found = [(np.arange(len(owner)), 0 * owner, np.full(len(owner), 0.0))]
         for table, configuration, entry in self._entries(owner, chosen, range(chosen.shape[1])):
-            pieces = zip(table.atoms[:, entry], table.weights[:, entry], strict=True)
-            for atoms, weights in (0 * entry, table.constant[entry]), *pieces:
+            for atoms, weights in zip(table.atoms[:, entry], table.weights[:, entry], strict=True):
                 found.append((configuration[used := weights != 0], atoms[used], weights[used]))
         configuration, atom, weight = map(np.concatenate, zip(*found, strict=True))
         count = atom.max() + 1
@@ -129,7 +124,7 @@ class Labels:
         unit = pairs // count
         column = np.arange(len(unit)) - np.searchsorted(unit, unit)
         # At least 2 of each, since JAGS drops an axis of length 1.
-        shape = owner[-1] + 1, max(2, column.max() + 1), max(2, place.max() + 1)
+        shape = [int(owner[-1]) + 1, max(2, int(column.max()) + 1), max(2, int(place.max()) + 1)]
         if np.prod(shape) > MOST_ENTRIES:
             raise Unresolved(TOO_MANY)
         index, weights = np.zeros(shape[:2], int), np.zeros(shape)
@@ -139,8 +134,8 @@ class Labels:
         return index, weights
 
 
-def _supports(graph: Graph, labels: Mask, ceilings: Ceilings) -> tuple[Floats, Floats, Mask]:
-    """For every cell, the least and the greatest value to sum over, and whether it has more."""
+def _supports(graph: Graph, labels: Mask, ceilings: Ceilings) -> tuple[Floats, Floats, Floats]:
+    """For every cell, the least and the greatest value to sum over, and where a ceiling is near."""
     (least, most), is_count = np.zeros((2, len(labels))), labels.copy()
     for plate in graph.rows_holding(labels):
         low, high = graph.constant_support(plate)
@@ -149,22 +144,17 @@ def _supports(graph: Graph, labels: Mask, ceilings: Ceilings) -> tuple[Floats, F
     whole = most.copy()
     if len(wide := np.flatnonzero(is_count & (most - least > _WIDE))):
         most[wide] = np.minimum(most[wide], ceilings(wide))
-    return least, most, most < whole
+    return least, most, np.where(most < whole, _EDGE * most, np.inf)
 
 
 def _units(cells: Ints, tables: Sequence[Table], size: int) -> tuple[Ints, Ints]:
     """For every cell that is a label, its unit and its slot in that unit, both from 0."""
     unit, slot = np.arange(size), np.zeros(size, int)
     for _ in range(_MOST_LINKED):  # each pass takes the least number one link further
-        before = unit.copy()
         for table in tables:
             np.minimum.at(unit, table.cells, unit[table.cells].min(axis=1, keepdims=True))
-        if (unit == before).all():
-            break
-    else:
-        raise Unresolved(TOO_MANY)
     _, unit[cells], sizes = np.unique(unit[cells], return_inverse=True, return_counts=True)
-    if sizes.max() > _MOST_LINKED:
+    if sizes.max() > _MOST_LINKED:  # as the first unit has, too, if any links are left to follow
         raise Unresolved(TOO_MANY)
     slot[cells[np.argsort(unit[cells], kind="stable")]] = _runs(sizes)[1]
     return unit, slot

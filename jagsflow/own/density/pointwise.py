@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints
 from jagsflow.own.density.factors import Factor
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.replay import Replay
-from jagsflow.own.graph.terms import Ints, Summed, Term, by_row, distinct_rows
+from jagsflow.own.graph.terms import Summed, Term, by_row, distinct_rows
 
 _BLOCK_VALUES = 2_000_000  # rows times draws held at once: 16 MB
 
@@ -39,9 +39,8 @@ class LogDensities:
     @property
     def work(self) -> int:
         """Of one draw, in rows. A term of a sum over labels costs about a quarter of one."""
-        sums = [term for term, _ in self.terms if isinstance(term, Summed)]
-        atoms = sum(size for term in sums for _, size in term.atoms)
-        return len(self.counts) + atoms + sum(term.weights[:, 0].size for term in sums) // 4
+        sums = (term for term, _ in self.terms if isinstance(term, Summed))
+        return len(self.counts) + sum(int(t.index.max()) + t.weights[:, 0].size // 4 for t in sums)
 
     def by_term(self, values: Floats) -> list[Floats]:
         """A value for each distinct row, split up as the `terms` are."""

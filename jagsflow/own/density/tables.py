@@ -6,28 +6,25 @@ and values share an atom: a change point puts every row under one of two rates, 
 of any size needs only log(p) and log(1 - p).
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints, Mask
 from jagsflow.own.density.factors import Factor
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
+from jagsflow.own.graph.kinds import all_or_none, by_kind
 from jagsflow.own.graph.terms import (
     Apply,
     Constant,
-    Ints,
     Lookup,
-    Mask,
     Selection,
     Term,
     Unresolved,
-    all_or_none,
     apply,
-    by_kind,
     distinct_rows,
     reads_any,
     walk,
@@ -46,19 +43,18 @@ _PIECES = {
         ("1", "logdensity.bin(x, 0.5, b) + b * log(2)"),
     ],
 }
+_MOST_PIECES = 3
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
+class Table(NamedTuple):
     """Rows that each read some label `cells`, (row, label), with so many values as `sizes` says.
 
-    An entry is a row with a value for each label, in C's order. It has a `constant`, which is -inf
-    if the data rule those values out, and `weights` of the `atoms` so numbered: (piece, entry).
+    An entry is a row with a value for each label, in C's order. It has `weights` of the `atoms`
+    so numbered, both as (piece, entry). One weight is -inf if the data rule those values out.
     """
 
     cells: Ints
     sizes: tuple[int, ...]
-    constant: Floats
     atoms: Ints
     weights: Floats
 
@@ -66,37 +62,37 @@ class Table:
 class Tabulator:
     """The `labels` take the whole numbers from `least` to `most`. All three cover every cell.
 
-    `atoms` collects terms with their numbers of rows, which are numbered in turn. The first is 1.
+    `atoms` collects terms, each with the numbers of its rows. The first is the constant 1.
     """
 
     def __init__(self, graph: Graph, labels: Mask, least: Floats, most: Floats) -> None:
         self._graph, self._labels, self._least, self._most = graph, labels, least, most
         self._moved = graph.downstream(labels)
-        self.atoms: list[tuple[Term, int]] = [(Constant(np.ones(1)), 1)]
+        self.atoms: list[tuple[Term, Ints]] = [(Constant(np.ones(1)), np.arange(1))]
 
-    def tables(self, factor: Factor) -> Iterator[Table]:
+    def tables(self, factor: Factor) -> list[Table]:
         """One for each kind of its rows, which must all depend on labels."""
         term, count = factor.log_density, len(factor.plate.target)
-        for rows, exposed in by_kind(lambda rows, _: self._exposed(term.take(rows)), count):
-            yield self._table(exposed, len(rows))
+        kinds = by_kind(lambda rows, _: self._exposed(term.take(rows)), count)
+        return [self._table(exposed, len(rows)) for rows, exposed in kinds]
 
     def _exposed(self, term: Term, steps: int = 0) -> Term:
         """With the model's steps written out, as far as they depend on labels."""
-        if isinstance(term, Constant) or not reads_any(term, self._moved):
+        if not reads_any(term, self._moved):
             return self._graph.folded(term)
-        if isinstance(term, Apply | Lookup):
-            if isinstance(term, Lookup) and self._moved[term.variable].any():
+        match term:
+            case Lookup(variable=variable) if self._moved[variable].any():
                 raise Unresolved("an unknown index picks among discrete unknowns")
-            return replace(term, arguments=tuple(self._exposed(t, steps) for t in term.arguments))
-        assert isinstance(term, Selection)
-        if len(term.shape) == 1:
-            return apply("c", *(self._exposed(each, steps) for each in elements(term)))
-        if not term.shape and all_or_none(self._moved[term.cells]):
-            if all_or_none(self._labels[term.cells]):
-                return term
-            for here, definition in self._graph.definitions(term.cells):
-                if all_or_none(here) and steps < _MOST_STEPS:
-                    return self._exposed(definition, steps + 1)
+            case Apply(arguments=arguments) | Lookup(arguments=arguments):
+                return replace(term, arguments=tuple(self._exposed(t, steps) for t in arguments))
+            case Selection(shape=(_,)):
+                return apply("c", *(self._exposed(each, steps) for each in elements(term)))
+            case Selection(cells, shape=()) if all_or_none(self._moved[cells]):
+                if all_or_none(self._labels[cells]):
+                    return term
+                for here, definition in self._graph.definitions(cells):
+                    if all_or_none(here) and steps < _MOST_STEPS:
+                        return self._exposed(definition, steps + 1)
         raise Unresolved("a discrete unknown reaches the data through arrays or too many steps")
 
     def _table(self, term: Term, count: int) -> Table:
@@ -110,22 +106,17 @@ class Tabulator:
         values = np.minimum(self._least[cells[row].T] + places, self._most[cells[row].T])
 
         def pieces(at: Ints, _: bool) -> list[tuple[Floats, Term]]:
-            return self._pieces(
-                self._given(term, row[at], dict(zip(read, values[:, at], strict=True)))
-            )
+            known = dict(zip(read, values[:, at], strict=True))
+            return self._pieces(self._given(term, row[at], known))
 
-        constant, atoms, weights = (
-            np.zeros(entries),
-            np.zeros((2, entries), int),
-            np.zeros((2, entries)),
-        )
+        atoms, weights = np.zeros((_MOST_PIECES, entries), int), np.zeros((_MOST_PIECES, entries))
         for at, found in by_kind(pieces, entries):
             for piece, (weight, atom) in enumerate(found):
                 if isinstance(atom, Constant):
-                    constant[at] += weight * atom.values
+                    weights[piece, at] = np.fmax(weight * atom.values, -np.inf)
                 else:
                     atoms[piece, at], weights[piece, at] = self._numbered(atom, len(at)), weight
-        return Table(cells, sizes, np.fmax(constant, -np.inf), atoms, weights)
+        return Table(cells, sizes, atoms, weights)
 
     def _given(self, term: Term, rows: Ints, values: dict[bytes, Floats]) -> Term:
         """Those rows of an exposed term at the labels' values, less what these switch off."""
@@ -136,25 +127,18 @@ class Tabulator:
         assert isinstance(term, Apply | Lookup)
         arguments = tuple(self._given(each, rows, values) for each in term.arguments)
         if isinstance(term, Lookup):
-            return self._looked_up(replace(term.take(rows), arguments=arguments))
-        for place, (was, now) in enumerate(zip(term.arguments, arguments, strict=True)):
-            if was.reads and isinstance(now, Constant) and not term.shape:
-                if term.name == "*" and all_or_none(now.values == 0):
-                    return now
-                if term.name == "ifelse" and not place:
-                    return arguments[1 if all_or_none(now.values != 0) else 2]
+            return self._graph.folded(replace(term.take(rows), arguments=arguments))
+        is_switch = not term.shape and (term.name != "*" or all(t.reads for t in term.arguments))
+        match term.name, arguments if is_switch else ():
+            case "*", (Constant(factor), _) | (_, Constant(factor)) if all_or_none(factor == 0):
+                return Constant(np.zeros(1))
+            case "+", (Constant(part), other) | (other, Constant(part)) if not part.any():
+                return other
+            case "/", (Selection(above), Selection(below)) if np.array_equal(above, below):
+                return Constant(np.ones(1))  # as in a negative binomial whose mean is switched off
+            case "ifelse", (Constant(condition), first, second):
+                return first if all_or_none(condition != 0) else second
         return self._graph.folded(replace(term, arguments=arguments))
-
-    def _looked_up(self, lookup: Lookup) -> Term:
-        """As a selection, if its indices are now known."""
-        if any(index.reads for index in lookup.arguments):
-            return lookup
-        if np.isnan(cells := lookup.value(np.arange(len(self._labels), dtype=float))).any():
-            raise Unresolved("a discrete unknown can put an index out of range")
-        cells = cells.astype(int)
-        if cells.ndim == 1:
-            all_or_none(self._graph.fixed[cells])  # so that a fixed 0 can rule values out
-        return self._graph.folded(Selection(cells))
 
     def _pieces(self, term: Term) -> list[tuple[Floats, Term]]:
         match term:
@@ -162,19 +146,14 @@ class Tabulator:
                 chosen = level[:, None] == np.arange(1, cells.shape[1] + 1)
                 if all_or_none((chosen & (self._graph.values[cells] == 0)).any(axis=1)):
                     term = Constant(np.array([-np.inf]))
-            case Apply(name, _, (Constant() as x, a, *b)) if name in _PIECES and not any(
-                t.reads for t in b
-            ):
-                named = dict(zip("xab", (x, a, *b), strict=False))
-                return [
-                    (formula(weight, **named).value(None), formula(atom, **named))
-                    for weight, atom in _PIECES[name]
-                ]
+            case Apply(name, _, [Constant(), _] | [Constant(), _, Constant()]) if name in _PIECES:
+                of = dict(zip("xab", term.arguments, strict=False))
+                return [(formula(w, **of).value(None), formula(a, **of)) for w, a in _PIECES[name]]
         return [(np.ones(1), term)]
 
     def _numbered(self, atom: Term, rows: int) -> Ints:
         """The number of each of its rows, which equal rows share."""
         first, places = distinct_rows([atom], rows, self._graph.twins)
-        before = sum(size for _, size in self.atoms)
-        self.atoms.append((atom.take(first), len(first)))
-        return before + places
+        numbers = self.atoms[-1][1][-1] + 1 + np.arange(len(first))
+        self.atoms.append((atom.take(first), numbers))
+        return numbers[places]

@@ -6,10 +6,10 @@ peak (Pratt 1981, JASA 76:103), and a prior that is nearly level across that pea
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints, Mask
 from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Apply, Ints, Lookup, Mask, Term
+from jagsflow.own.graph.terms import Apply, Lookup, Term
 from jagsflow.tuning.search import NEARLY_LEVEL
 
 # The forms that a value can have, as a function of the parameters.
@@ -37,11 +37,7 @@ _ACROSS = np.array([-4, 4])[:, None]  # the posterior's sds
 
 def has_one_mode(target: Target, state: Floats, centre: Floats, sd: Floats) -> bool:
     """Given the sds of any effects. `centre` and `sd` are those of a mode, without bounds."""
-    if (
-        target.labels
-        or target.simplexes
-        or (spreads := _spreads_if_log_concave(target, state)) is None
-    ):
+    if target.labels or (spreads := _spreads_if_log_concave(target, state)) is None:
         return False
     graph, ends = target.graph, np.tile(state, (2, 1))
     ends[:, target.cells] = target.values(centre + _ACROSS * sd)
@@ -72,7 +68,8 @@ def _spreads_if_log_concave(target: Target, state: Floats) -> Mask | None:
     rows = [plate for plate in rows if graph.sources(plate.arguments).any()]
     plates = rows + [plate for plate in target.plates if graph.sources(plate.arguments).any()]
     limits = [limit for factor in factors.censored for limit in factor.limits]
-    if factors.constraints or graph.sources(limits).any() or not all(map(_is_known, plates)):
+    is_free = not (factors.constraints or target.simplexes or graph.sources(limits).any())
+    if not (is_free and all(map(_is_known, plates))):
         return None
     # Rows with different spreads can disagree about a coefficient that they share.
     own = [term for plate in rows for term in _spread(plate) if graph.sources([term]).any()]

@@ -13,7 +13,6 @@ from jagsflow.tuning.proposals import AXIS, Proposals
 from jagsflow.tuning.whitening import TRIES, least_tail, whiten
 
 UNCOVERED = "no block update covers its posterior"
-MOST_EFFECTS = 2000  # past which a pilot and the maps cost more than most runs
 _MOST_SPLIT = 20  # effects with two modes, each of which costs a block
 _MOST_MISSED = 0.02  # of a pilot's draws, which may still be warming up
 _GRID = np.array([-11.5, *AXIS, 11.5])  # an effect's scores: those that shape it, and two far out
@@ -60,9 +59,8 @@ class Coordinates:
             extreme |= ~(log_sds[:, each.columns].min(axis=1) > each.least_log_sd + 3)
         if whitening.sample.weights[held] @ extreme > _MOST_EXTREME:
             raise Unresolved("its posterior reaches the limits of floating point")
-        if (labels := self.target.labels) and labels.has_ceilings:
-            density = self.target.density
-            chunks = density.replay.chunks(self.target.values(u), density.work)
+        if (labels := self.target.labels) and labels.at_edge.any():
+            chunks = self.target.density.replay.chunks(self.target.values(u), labels.at_edge.size)
             near = np.concatenate([labels.near_ceilings(states) for states in chunks])
             if not whitening.sample.weights[held] @ near < _MOST_NEAR_CEILINGS:
                 raise Unresolved("an unknown count has a tail too long to sum over")

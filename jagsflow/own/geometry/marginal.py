@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from jagsflow.bugs.distributions import NONNEGATIVE, REAL, UNIT
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints
 from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.compiler import formula
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.replay import Replay
-from jagsflow.own.graph.terms import Ints, Term, Unresolved, by_row, largest_read
+from jagsflow.own.graph.terms import Term, Unresolved, by_row, largest_read
 from jagsflow.tuning.effects import Effects
 from jagsflow.tuning.marginal import Maps, Marginal
 
 _FEW = 3  # cells that are better whitened together, unless their prior has parameters
 _MOST_SHARED = 40  # a climb costs their square, and one block of more is seldom accepted
+_MOST_EFFECTS = 2000  # past which a pilot and the maps cost more than most runs
 _CALL = 3e5  # nanoseconds for the density, at any number of points
 _EFFORT = 3e7  # the same for a round of exploration, where the least will not do
 _POINTS = 500, 1500  # in a round: fewer miss small modes, and more add little
@@ -90,6 +91,14 @@ class ModelMarginal(Marginal):
         climb = 10 * (size**2 / 2 + 2 * size + 14)  # ten steps, each a stencil and its trials
         calls = 5e6 * (len(density.terms) + len(density.replay.steps)) * (1 + 3 * len(effects))
         self.fitting_cost = each * (4 * climb + 2 * self.points + 100 * size) + calls / 3
+
+    def check_blocks(self) -> None:
+        """Raise Unresolved if the block update should not be tried."""
+        if len(self.local) > _MOST_EFFECTS:
+            raise Unresolved("its parameters do not suit a block update")
+        # As the inner set's sd shrinks, so would the outer set's map, and hide a funnel's neck.
+        if any(np.isin(s.replay.cells, self.target.cells[self.local]).any() for s in self.sets):
+            raise Unresolved("one set of its effects is centred on another")
 
     def __call__(self, shared: Floats, maps: Maps | None = None) -> Floats:
         self.charge(_CALL + len(shared) * self._point_cost)

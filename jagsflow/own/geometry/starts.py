@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats, even_sample
+from jagsflow.core.arrays import Floats, Mask, even_sample
 from jagsflow.own.geometry.marginal import EffectSet, ModelMarginal
 from jagsflow.own.geometry.target import Target
-from jagsflow.own.graph.terms import Constant, Mask, walk
+from jagsflow.own.graph.terms import Constant, walk
 from jagsflow.tuning import search
 from jagsflow.tuning.optimise import MOST_MODES, find_modes
 
@@ -51,17 +51,16 @@ def searched_starts(
     return SearchedStarts(np.reshape(heavy, (-1, len(shared))), witnesses, scattered)
 
 
-def relabelled(target: Target, u: Floats) -> Floats:
+def relabelled(target: Target, points: Sequence[Floats]) -> Floats:
     """Other points that fit about as well as those given, with the labels' groups in another order.
 
     A mixture of K groups has K! such modes, too many for the search to be sure of them all. Every
     parameter that has an axis of length K is taken to list the groups along it.
     """
-    graph, images = target.graph, [u[:0]]
+    u, graph = np.reshape(points, (-1, len(target.cells))), target.graph
+    images, sizes = [u[:0]], target.labels.sizes if target.labels and len(u) else set()
     arrays = [graph.cells[name] for name in graph.names(graph.marking(target.cells))]
-    for size in (
-        target.labels.sizes & {n for cells in arrays for n in cells.shape} if target.labels else ()
-    ):
+    for size in sizes & {n for cells in arrays for n in cells.shape}:
         for order in islice(permutations(range(size)), 1, MOST_MODES):
             source = np.arange(len(graph.values))
             for cells in (cells for cells in arrays if size in cells.shape):

@@ -39,9 +39,7 @@ class Survey:
         if not len(u):
             raise Unresolved("its initial values lie on their bounds")
         self._searched, self._split = SearchedStarts(nothing, nothing, False), list[str]()
-        self._images = (
-            relabelled(target, u[-1:])[:, marginal.shared] if marginal.effects else nothing
-        )
+        self._images = relabelled(target, [u[-1]])[:, marginal.shared]
         bulk: tuple[Floats, Floats] | None = np.median(u, axis=0), u.std(axis=0)
         if not marginal.effects:
             marginal.climb(u[:: -(-len(u) // 4)])
@@ -57,10 +55,9 @@ class Survey:
             self._split = self._split_effects()
             if not marginal.effects:
                 marginal.climb(self._searched.starts)
-                points = np.reshape([mode.point for mode in marginal.modes], (-1, u.shape[1]))
-                self._images = relabelled(target, points)[:MOST_MODES]
+                self._images = relabelled(target, [mode.point for mode in marginal.modes])
                 if len(self._images):
-                    marginal.climb(self._images)
+                    marginal.climb(self._images[:MOST_MODES])
             elif self._searched.scattered or self._split or len(self._images):  # as it is dear
                 self._climb_with_effects()
 

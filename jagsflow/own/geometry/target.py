@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.own.density.factors import Factors
 from jagsflow.own.density.labels import Ceilings, Labels
 from jagsflow.own.density.pointwise import LogDensities
 from jagsflow.own.graph.intervals import latent_bounds
-from jagsflow.own.graph.terms import Mask, Unresolved
+from jagsflow.own.graph.terms import Unresolved
 
 
 class Target:
@@ -49,10 +49,7 @@ class Target:
         rows += factors.densities(factors.parameters) + factors.constraints
         self.labels = Labels(graph, labels, rows, ceilings) if ceilings and labels.any() else None
         self.density = LogDensities(graph, self.labels.factors if self.labels else rows)
-        if (
-            not np.array_equal(self.density.replay.cells, self.cells)
-            or (is_share & ~parameters).any()
-        ):
+        if not np.array_equal(self.density.replay.cells, self.cells):
             raise Unresolved("a node is partly observed")
         self._bound(lower[self.cells], upper[self.cells])
 

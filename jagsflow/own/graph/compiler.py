@@ -11,12 +11,11 @@ import numpy as np
 
 from jagsflow.bugs.functions import repeater
 from jagsflow.bugs.syntax import Call, Expression, Reference, Relation, parse
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints
 from jagsflow.core.errors import ModelError
 from jagsflow.own.graph.terms import (
     Apply,
     Constant,
-    Ints,
     Lookup,
     Selection,
     Term,

@@ -10,19 +10,10 @@ import numpy as np
 
 from jagsflow.bugs.distributions import SUMS
 from jagsflow.bugs.syntax import Syntax
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints, Mask
 from jagsflow.core.errors import name_rows
 from jagsflow.own.graph.plates import Plate, evaluate, schedule, unroll
-from jagsflow.own.graph.terms import (
-    Apply,
-    Constant,
-    Ints,
-    Mask,
-    Selection,
-    Term,
-    by_row,
-    distinct_rows,
-)
+from jagsflow.own.graph.terms import Apply, Constant, Lookup, Selection, Term, by_row, distinct_rows
 
 CONDITION = "condition"  # in place of a distribution
 _GENERATIONS = 10  # of ancestors or descendants, beyond which nothing is gained
@@ -173,11 +164,17 @@ class Graph:
         return values
 
     def folded(self, term: Term) -> Term:
-        """The term with a `Constant` for each part that the data fix in all its rows."""
+        """The term with a `Constant` for each part that the data fix in all its rows.
+
+        A lookup whose indices they fix becomes a selection.
+        """
         if all(self.fixed[cells].all() for cells in term.reads):
             return Constant(term.value(self.values))
-        if isinstance(term, Apply):
-            return replace(term, arguments=tuple(map(self.folded, term.arguments)))
+        if isinstance(term, Apply | Lookup):
+            term = replace(term, arguments=tuple(map(self.folded, term.arguments)))
+        if isinstance(term, Lookup) and not any(index.reads for index in term.arguments):
+            cells = term.value(np.arange(len(self.values), dtype=float))
+            return term if np.isnan(cells).any() else self.folded(Selection(cells.astype(int)))
         return term
 
     def definitions(self, cells: Ints) -> Iterator[tuple[Mask, Term]]:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from jagsflow.bugs.syntax import Reference
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints, Mask
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Apply, Constant, Ints, Mask, Selection, Term, by_row
+from jagsflow.own.graph.terms import Apply, Constant, Selection, Term, by_row
 
 _MAX_DEPTH = 12  # of functions and steps to invert, which also ends a recursion
 

@@ -15,19 +15,9 @@ from jagsflow.bugs.distributions import (
     JagsDistribution,
 )
 from jagsflow.bugs.syntax import Call, Expression, Reference, Relation, Syntax
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints, Mask
 from jagsflow.own.graph.compiler import Compiler, LoopRows
-from jagsflow.own.graph.terms import (
-    Ints,
-    Mask,
-    Selection,
-    Term,
-    Unresolved,
-    apply,
-    by_row,
-    largest_read,
-    take,
-)
+from jagsflow.own.graph.terms import Selection, Term, Unresolved, apply, by_row, largest_read, take
 
 _MAX_RECURSION = 400  # steps of a recursion such as s[t] <- s[t - 1] * p[t]
 

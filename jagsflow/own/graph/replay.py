@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate, evaluate
-from jagsflow.own.graph.terms import Ints, Term, Unresolved
+from jagsflow.own.graph.terms import Term, Unresolved
 
 _CHUNK = 100_000  # cells times draws: NumPy is fastest on arrays that fit the cache
 

@@ -8,35 +8,24 @@ Every kind of term has a `shape`, which is its dims; `reads`, the cells that it 
 array of them as (row, cell); `arguments`, the terms inside it; `value(state)`; and `take(rows)`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from math import prod
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jagsflow.bugs.functions import ELEMENTWISE, FUNCTIONS, Function
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints, Mask
 
-type Ints = NDArray[np.int64]
-type Mask = NDArray[np.bool_]
 type Term = Constant | Selection | Lookup | Apply | Summed
 
 IMPOSSIBLE = -1e200  # stands for a log density of -inf where it may be multiplied by 0
-_MOST_KINDS = 24  # of row in one term, each with its own formula
 
 
 class Unresolved(Exception):
     """This part of the model cannot be followed, or not yet. The message says why."""
-
-
-class MixedRows(Exception):
-    """The rows are of several `kinds`, which need formulas of their own."""
-
-    def __init__(self, kinds: np.ndarray) -> None:
-        self.kinds = kinds
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,52 +140,50 @@ class Apply:
 class Summed:
     """log sum_k exp(sum_j weights[row, j, k] * atom[index[row, j]]): discrete unknowns summed out.
 
-    The `atoms` are terms with their numbers of rows, which `index` counts end to end. A row that
-    has no use for one of them reads the fixed cell `spare` in its place.
+    The `atoms` are terms, each with the numbers by which `index` knows its rows. Those count up
+    from 0, which is the constant 1. Its weight is IMPOSSIBLE for a k that a row lacks. A row that
+    has no use for an atom reads the fixed cell `spare` in its place.
     """
 
-    atoms: tuple[tuple[Term, int], ...]
+    atoms: tuple[tuple[Term, Ints], ...]
     index: Ints
     weights: Floats
     spare: int
     shape: ClassVar[tuple[int, ...]] = ()
     arguments: ClassVar[tuple[Term, ...]] = ()
 
+    @property
+    def sizes(self) -> Ints:
+        """The terms in each row's sum, but at least 2, since JAGS drops an axis of length 1."""
+        return np.maximum(2, (self.weights[:, 0] > IMPOSSIBLE).sum(axis=1))
+
     @cached_property
     def reads(self) -> list[Ints]:
-        found, first = [], 0
-        for atom, size in self.atoms:
-            own = (self.index >= first) & (self.index < first + size)
-            rows = np.where(own, self.index - first, 0)[:, own.any(axis=0)]
-            for cells in atom.reads:
-                read = np.where(own[:, own.any(axis=0), None], take(cells, rows), self.spare)
-                found.append(by_row(read))
-            first += size
-        return found
+        found = []
+        for atom, numbers in self.atoms:
+            rows = self.index[:, np.isin(self.index, numbers).any(axis=0)] - numbers[0]
+            own = (rows >= 0) & (rows < len(numbers))
+            found += [np.where(own[..., None], take(c, rows * own), self.spare) for c in atom.reads]
+        return [by_row(cells) for cells in found]
 
     def log_terms(self, state: Any) -> Floats:
         """Those of the sum: (row, k, draw). JAGS gives invalid parameters no density."""
         values = [np.atleast_2d(atom.value(state)).T for atom, _ in self.atoms]
-        draws = max(each.shape[1] for each in values)
-        pairs = zip(values, self.atoms, strict=True)
-        atoms = np.vstack([np.broadcast_to(each, (size, draws)) for each, (_, size) in pairs])
-        return self.weights.mT @ np.fmax(atoms, IMPOSSIBLE)[self.index]
+        atoms = np.empty((self.atoms[-1][1][-1] + 1, max(each.shape[1] for each in values)))
+        for each, (_, numbers) in zip(values, self.atoms, strict=True):
+            atoms[numbers] = np.fmax(each, IMPOSSIBLE)
+        return self.weights.mT @ atoms[self.index]
 
     def value(self, state: Any) -> Floats:
-        logs = self.log_terms(state)
-        top = logs.max(axis=1)
-        logs -= top[:, None]
-        total = np.exp(logs, out=logs).sum(axis=1)
+        top = (logs := self.log_terms(state)).max(axis=1)
+        total = np.exp(logs - top[:, None]).sum(axis=1)
         return np.where(top > IMPOSSIBLE / 2, top + np.log(total), -np.inf).T
 
     def take(self, rows: Any) -> "Summed":
         used, index = np.unique(self.index[rows], return_inverse=True)
-        atoms, first = [], 0
-        for atom, size in self.atoms:
-            own = used[(used >= first) & (used < first + size)] - first
-            atoms += [(atom.take(own), len(own))] if len(own) else []
-            first += size
-        return Summed(tuple(atoms), index, self.weights[rows], self.spare)
+        kept = ((a, np.intersect1d(n, used, return_indices=True)) for a, n in self.atoms)
+        atoms = tuple((atom.take(own), numbers) for atom, (_, own, numbers) in kept if len(own))
+        return Summed(atoms, index, self.weights[rows], self.spare)
 
 
 def apply(
@@ -226,30 +213,6 @@ def distinct_rows(terms: Iterable[Term], rows: int, twins: Ints) -> tuple[Ints, 
     table = np.ascontiguousarray(np.hstack([np.zeros((rows, 1)), *keys]))
     as_bytes = table.view(f"V{table[:1].nbytes}").ravel()
     return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
-
-
-def by_kind[T](build: Callable[[Ints, bool], T], count: int) -> list[tuple[Ints, T]]:
-    """Groups of so many rows, each with what `build` makes of it.
-
-    That raises MixedRows to have a group split. It is told whether it may still do so.
-    """
-    pending, done = [np.arange(count)], list[tuple[Ints, T]]()
-    while pending:
-        may_split, rows = len(done) + len(pending) <= _MOST_KINDS, pending.pop()
-        try:
-            done.append((rows, build(rows, may_split)))
-        except MixedRows as mixed:
-            if len(done) + len(pending) > 4 * _MOST_KINDS:
-                raise Unresolved("the rows of a loop are of too many kinds") from None
-            pending += [rows[mixed.kinds == kind] for kind in np.unique(mixed.kinds)]
-    return done
-
-
-def all_or_none(truths: Mask) -> bool:
-    """Whether it is true of every row. Raises MixedRows if it is of only some."""
-    if truths.any() and not truths.all():
-        raise MixedRows(truths)
-    return bool(truths.all())
 
 
 def reads_any(term: Term, cells: Mask) -> bool:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.own.density.factors import Factors
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Mask, Unresolved
+from jagsflow.own.graph.terms import Unresolved
 from jagsflow.own.inits.leverage import limit_scatter
 from jagsflow.own.inits.penalties import conditions
 from jagsflow.own.inits.plateaus import Plateaus

@@ -6,11 +6,11 @@ A chain that starts there finds no slope to follow, and its error variance swell
 import numpy as np
 from numpy.random import Generator
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints, Mask
 from jagsflow.own.density.factors import Factors
 from jagsflow.own.density.pointwise import LogDensities
 from jagsflow.own.graph.plates import Plate
-from jagsflow.own.graph.terms import Ints, Mask, by_row, distinct_rows
+from jagsflow.own.graph.terms import by_row, distinct_rows
 from jagsflow.own.inits.repair import shifted
 from jagsflow.tuning.optimise import find_modes
 

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import Intervals
 from jagsflow.own.graph.plates import Plate, evaluate
-from jagsflow.own.graph.terms import Mask
 from jagsflow.own.inits.penalties import penalties
 
 _ABSURD = 30.0  # minus a log density: about 8 standard deviations out, where samplers get stuck

@@ -8,16 +8,8 @@ import numpy as np
 
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.terms import (
-    Apply,
-    Constant,
-    MixedRows,
-    Selection,
-    Term,
-    Unresolved,
-    added,
-    apply,
-)
+from jagsflow.own.graph.kinds import MixedRows
+from jagsflow.own.graph.terms import Apply, Constant, Selection, Term, Unresolved, added, apply
 
 _MOST_STEPS = 8  # between a factor and the parameters: the rest stay as the user wrote them
 _MOST_KINDS = 6  # of row in one selection, each of which gets a formula of its own

@@ -12,8 +12,9 @@ from jagsflow.bugs.distributions import DISTRIBUTIONS, NONNEGATIVE, REAL, JagsDi
 from jagsflow.core.arrays import Floats
 from jagsflow.own.graph.compiler import elements, formula
 from jagsflow.own.graph.graph import Graph
+from jagsflow.own.graph.kinds import all_or_none
 from jagsflow.own.graph.replay import States
-from jagsflow.own.graph.terms import Apply, Constant, Term, Unresolved, added, all_or_none, apply
+from jagsflow.own.graph.terms import Apply, Constant, Term, Unresolved, added, apply
 from jagsflow.own.rewrite.inline import inlined
 from jagsflow.own.rewrite.ranges import Ranges
 
@@ -92,9 +93,8 @@ class LawFormulas:
         cdf, sf = _TAILS.get(law.name, (own_cdf, f"1 - {own_cdf}"))
         least, most = law.support([self._graph.constant(each) for each in parameters])
         lower, upper = (self._limit(law, end) for end in (lower, upper))
-        from_least = all_or_none(
-            self._ranges.of(lower)[1] <= np.fmax(least - law.discrete, -np.inf)
-        )
+        bottom = np.fmax(least - law.discrete, -np.inf)
+        from_least = all_or_none(self._ranges.of(lower)[1] <= bottom)
         to_most = all_or_none(self._ranges.of(upper)[0] >= np.fmin(most, np.inf))
         usual = [np.atleast_2d(each.value(self._typical)) for each in (lower, upper, *parameters)]
         if law.name in _SCORES and from_least != to_most and law.log_mass(*usual).min() < _FAR:
@@ -147,10 +147,8 @@ def _of_vector(graph: Graph, density: Apply, split: bool) -> Term:
         case "multi", (Constant(counts), weights, Constant()):
             return _multinomial(counts, scalars(weights))
         case "dirch", (x, alpha):
-            pairs = zip(scalars(x), sizes := scalars(alpha), strict=True)
-            terms = [
-                formula("(a - 1) * log(x) - loggam(a) + log(a > 0)", x=x, a=a) for x, a in pairs
-            ]
+            at = zip(scalars(x), sizes := scalars(alpha), strict=True)
+            terms = (formula("(a - 1) * log(x) - loggam(a) + log(a > 0)", x=x, a=a) for x, a in at)
             return added([apply("loggam", added(sizes)), *terms])
         case "mnorm" | "mnorm.vcov" as law, (x, mean, Constant(matrix)):
             root = np.linalg.cholesky(matrix if law == "mnorm" else np.linalg.inv(matrix))

@@ -80,11 +80,10 @@ class KeptRelations:
     def _keep_censored(self, factor: Factor, typical: States) -> None:
         """As its distribution truncated to its limits, from which JAGS then simulates it."""
         law, code = factor.plate.known_law, self._code
-        read = code.graph.sources([factor.log_density])
-        is_labelled = (read & code.graph.discrete).any()  # and so has no typical value
-        if law.name != "norm" and (
-            is_labelled or not factor.log_density.value(typical).min() > _FAR_TAIL
-        ):
+        # A row that reads a label has no typical probability.
+        is_plain = not (code.graph.sources([factor.log_density]) & code.graph.discrete).any()
+        is_near = is_plain and factor.log_density.value(typical).min() > _FAR_TAIL
+        if law.name != "norm" and not is_near:
             raise Unresolved("a censored value that it must deliver may lie far in a tail")
         lower, upper = (inlined(code.graph, limit, split=False) for limit in factor.limits)
         if law.discrete:  # its limits are constants, and T(,) includes the lower

@@ -3,7 +3,8 @@
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.own.graph.terms import Apply, Constant, Term, by_kind, distinct_rows
+from jagsflow.own.graph.kinds import by_kind
+from jagsflow.own.graph.terms import Apply, Constant, Term, distinct_rows
 from jagsflow.own.rewrite.algebra import POWERS, Monomial, expand
 from jagsflow.own.rewrite.inline import compact
 from jagsflow.own.rewrite.laws import LawFormulas
@@ -19,9 +20,7 @@ class LogDensitySum:
 
     def add(self, term: Term, counts: Floats) -> None:
         """The log density of distinct rows, each of which stands for a count of them."""
-        kinds = by_kind(
-            lambda rows, split: self.laws.spelt_out(term.take(rows), split), len(counts)
-        )
+        kinds = by_kind(lambda at, split: self.laws.spelt_out(term.take(at), split), len(counts))
         for rows, spelt in kinds:
             for each in expand(compact(spelt), self.code.ranges):
                 self._add(Monomial(each.coefficient * counts[rows], each.factors))

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from jagsflow.bugs.syntax import show
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints, Mask
 from jagsflow.own.costs import NODE, function_cost
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.terms import Apply, Ints, Mask, Selection, Term, distinct_rows, reads_any
+from jagsflow.own.graph.terms import Apply, Selection, Term, distinct_rows, reads_any
 from jagsflow.own.rewrite.algebra import POWERS, Monomial, expand
 from jagsflow.own.rewrite.inline import compact, row_count
 from jagsflow.own.rewrite.ranges import Ranges

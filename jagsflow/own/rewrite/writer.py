@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Ints
 from jagsflow.own.costs import NODE, function_cost
 from jagsflow.own.geometry.coordinates import Coordinates
-from jagsflow.own.graph.terms import Ints, Summed
+from jagsflow.own.graph.terms import Summed
 from jagsflow.own.rewrite.inline import inlined
-from jagsflow.own.rewrite.labels import LabelSum
+from jagsflow.own.rewrite.labels import write_draws, write_sums
 from jagsflow.own.rewrite.laws import LawFormulas
 from jagsflow.own.rewrite.outputs import KeptRelations
 from jagsflow.own.rewrite.ranges import Ranges
@@ -38,8 +38,7 @@ class Rewrite:
         self, coordinates: Coordinates, monitored: Collection[str], typical: Floats
     ) -> None:
         """`typical` holds values of the parameters from the bulk of the posterior."""
-        self.coordinates, target = coordinates, coordinates.target
-        graph = target.graph
+        self.coordinates, graph = coordinates, (target := coordinates.target).graph
         lower, upper = (np.where(graph.fixed, graph.values, end) for end in (-np.inf, np.inf))
         lower[target.cells], upper[target.cells] = target.lower, target.upper
         self.prefix = prefix = unused_prefix(graph.syntax.variables)
@@ -58,8 +57,8 @@ class Rewrite:
         counts = target.density.by_term(target.density.counts.astype(float))
         for (term, _), own in zip(target.density.terms, counts, strict=True):
             if isinstance(term, Summed):
-                summed = LabelSum(code, self._sum.laws, term)
-                self._sum.parts[f"inprod({code.given('weight', own)}, {summed.log_sums})"] = 1.0
+                sums = write_sums(code, self._sum.laws, term)
+                self._sum.parts[f"inprod({code.given('weight', own)}, {sums})"] = 1.0
             else:
                 self._sum.add(term, own)
         parts = self._sum.texts()
@@ -67,7 +66,7 @@ class Rewrite:
         code.costs[bool(coordinates.effects)] += NODE * (2 + len(parts))
         self._lines = list(code.lines)
         if labels := target.labels:
-            summed.draw(labels, target.density.places[: len(labels.summed.index)])
+            write_draws(code, labels, target.density.places[: len(labels.summed.index)])
         self._steps = KeptRelations(code, target, (), states)
         self.outputs = KeptRelations(code, target, monitored, states)
 
@@ -117,12 +116,9 @@ class Rewrite:
         code.lines.append(f"{u} <- {centre} + {root} {times} ({inside} * {self.names[0]})")
         code.costs[False] += round(len(shared) ** 2 + 4 * NODE * len(shared))
         self._sum.parts[f"log(prod({inside}))"] = 1.0
-        values = {
-            cell: self._bounded(f"{u}[{place}]", np.array([column]))
-            for place, (column, cell) in enumerate(
-                zip(shared, target.cells[shared], strict=True), 1
-            )
-        }
+        values = {}
+        for place, column in enumerate(shared, start=1):
+            values[target.cells[column]] = self._bounded(f"{u}[{place}]", np.array([column]))
         for cells in (node for nodes in target.simplexes for node in nodes):
             logs = code.named("logs", f"c({', '.join(values[cell] for cell in cells)})")
             odds = code.named("odds", f"pow(exp(1), {logs} - max({logs}))")
