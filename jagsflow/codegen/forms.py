@@ -14,6 +14,7 @@ from jagsflow.codegen.pooling import has_lost_counts
 from jagsflow.codegen.source import CorrelationSource, FormulaSource, WrittenSource
 from jagsflow.core.chains import Posterior
 from jagsflow.core.errors import ModelError, suggest
+from jagsflow.laplace.low_values import low_value_cautions
 from jagsflow.laplace.modes import Modes, find_modes
 from jagsflow.laplace.spreads import choose_spreads
 from jagsflow.model.correlation import Model
@@ -41,6 +42,7 @@ def write_program(model: Model, form: str, request: Request | None = None) -> Pr
     check_form(form)
     cautions = check_identified(model) if isinstance(model, Specification) else []
     modes = find_modes(model)
+    cautions += low_value_cautions(modes.each[0])
     if request and request.spread == AUTO and isinstance(model, Specification):
         model, modes = choose_spreads(model, modes, request.priors)
     writer = _Writer(model, modes, (*model.notes, *cautions, *modes.cautions), form == "auto")

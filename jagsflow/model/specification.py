@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.errors import DataError, ModelError
+from jagsflow.core.errors import DataError, ModelError, name_rows
 from jagsflow.core.notes import Caution, Note
 from jagsflow.core.weights import Weights, copy_rows
 from jagsflow.data.censored import Censored, census
@@ -183,11 +183,26 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
         request.formula, layout, values, window, [], *described, tuple(notes), units
     )
     spec = spec.with_priors({} if request.priors is None else request.priors)
+    if spec.spread_problem and all(spec.stated[k].prior.default for k in (0, layout.scales[0])):
+        spec = _with_traces_censored(spec)
     if spec.all_censored and spec.one_sided and (layout.is_regression or family.base is not family):
         note = Note("With nothing measured, the model's other terms are left out.")
         layout = Layout.of(family.base, {"eta": "1"}, table, weights)
         return replace(spec, layout=layout, notes=(*spec.notes, note)).with_priors({})
     return spec
+
+
+def _with_traces_censored(spec: Specification) -> Specification:
+    """Values beyond the other rows' limits that show no spread still give those rows' bound."""
+    if not (found := identifiability.censored_alike(spec.response, spec.weights)):
+        return spec
+    values, rows = found
+    text = (
+        f"The only values ({name_rows(spec.index[np.unique(spec.kept[rows])])}) lie beyond the "
+        "other rows' limits and show no spread, so they count as censored at the nearest limit."
+    )
+    notes = *spec.notes, Caution(text, "one-sided")
+    return replace(spec, response=values, notes=notes).with_priors({})
 
 
 def _with_censored_predictors(layout: Layout) -> Layout:

@@ -148,7 +148,7 @@ def test_bad_models(options, words):
     ("values", "words"),
     [
         (["2"] * 9, "All values are equal"),
-        (["2", "<5", "<5"], "same value fits every row"),
+        (["2", "2", "<5"], "same value fits every row"),
         (["<1", "<1", ">3"], "spread has no bound"),
     ],
 )

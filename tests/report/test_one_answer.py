@@ -39,7 +39,7 @@ def command(folder, formula, data, *options):
     ],
 )
 def test_cautions_and_verdicts_agree(tmp_path, values, kind):
-    data = pd.DataFrame({"y": values})
+    data = pd.DataFrame({"y": values}, range(2, len(values) + 2))  # as a file's lines are named
     fits = in_a_batch("y ~ 1", data, threshold=6)
     row = fits.table().loc["a"]
     fit = jf.fit("y ~ 1", data, seed=row["seed"])

@@ -80,6 +80,44 @@ def test_that_bound_is_the_classical_one_at_the_widest_spread():
 
 
 @quietly
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ x"])
+@pytest.mark.parametrize(
+    ("limit", "traces"),
+    [("<1", ["0.5"]), ("<1", ["1", "1 J"]), ("<1", ["[0.2-0.8]"]), (">9", ["12"])],
+)
+def test_a_trace_beyond_the_limit_gives_the_bound_of_the_censored_rows(formula, limit, traces):
+    fits = [
+        jf.fit(formula, {"y": [limit] * 19 + last, "x": range(19 + len(last))}, seed=1)
+        for last in (traces, [limit] * len(traces))
+    ]
+    pd.testing.assert_frame_equal(*(fit.verdicts(5) for fit in fits))
+    assert any("19" in each and "count as censored" in each for each in fits[0].cautions)
+
+
+def lower_tail(formula, table, **options):
+    notes = jf.build(formula, table, **options).notes
+    return [note for note in notes if getattr(note, "kind", "") == "lower tail"]
+
+
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ zone", "y ~ (1 | zone)"])
+@pytest.mark.parametrize(
+    ("low", "named"), [(["<0.01"], "row 0"), (["0.003"], "row 0"), (["<0.01", "0.02"], "rows 0, 1")]
+)
+def test_a_caution_names_the_low_rows_that_widen_the_spread(formula, low, named):
+    rest = [f"{v:.3f}" if v > 0.6 else "<0.6" for v in stats.lognorm(0.5).ppf(RANKS[1::3])]
+    table = {"y": low + rest[len(low) :], "zone": [*"abcd"] * 5}
+    (caution,) = lower_tail(formula, table)
+    assert f"far lower in {named} than" in caution
+    assert not lower_tail(formula, table | {"y": rest})  # which is its advice
+
+
+def test_sound_data_seldom_get_that_caution():
+    samples = np.random.default_rng(1).lognormal(size=(100, 15))
+    # At a rate of 3%, more than 9 has a chance of 0.001.
+    assert sum(bool(lower_tail("y ~ 1", {"y": y}, form="dinterval")) for y in samples) <= 9
+
+
+@quietly
 def test_a_clean_well_is_ok_in_a_batch_with_or_without_a_trend():
     y = ["<1"] * 6 + ["2", "3.5", "1.4", "<1", "7", "2.2"]
     table = pd.DataFrame({"y": y, "well": [*"aaaaaabbbbbb"], "year": [*range(2010, 2016)] * 2})

@@ -8,6 +8,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, count, listing
 from jagsflow.core.weights import Weights, weighted_mean
+from jagsflow.data.censored import Censored
 from jagsflow.formula.design import Design
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Layout
@@ -127,6 +128,20 @@ def one_sided_levels(design: Design, seen: Observations) -> Iterator[OneSided]:
                     reported[rows] = True
                     level = dict(zip(columns, key, strict=True))
                     yield OneSided(level, rows, int(weights[rows].sum()), bool(below[rows].all()))
+
+
+def censored_alike(values: Censored, weights: Weights) -> tuple[Censored, np.ndarray] | None:
+    """With the other rows censored too, and those rows, if they are few and beyond a limit.
+
+    A trace of 0.5 among non-detects of <1 is <1 as well, which is true, and says only less.
+    """
+    for is_open, ends, sign in (values.left, values.upper, 1), (values.right, values.lower, -1):
+        limits = np.unique(sign * ends[is_open])
+        if 0 < weights @ ~is_open <= weights @ is_open and (sign * ends).max() <= limits[-1]:
+            nearest = sign * limits[np.searchsorted(limits, sign * ends)]
+            bounds = [np.full(len(ends), -sign * np.inf), nearest][::sign]
+            return Censored(*bounds), ~is_open
+    return None
 
 
 def equal_within(codes: np.ndarray, lower: Floats, upper: Floats, weights: Weights) -> bool:
