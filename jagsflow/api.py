@@ -15,7 +15,7 @@ from jagsflow.core.errors import ModelError
 from jagsflow.core.options import FitOptions, ModelOptions, SamplingOptions, known_options, picked
 from jagsflow.families.catalogue import FamilyName
 from jagsflow.fitted import Fit
-from jagsflow.fitting import fit_program, fit_request
+from jagsflow.fitting import fit_program, fit_request, likeliest_program
 from jagsflow.laplace.mle import MLE, maximise
 from jagsflow.model.correlation import Correlation
 from jagsflow.model.request import Request
@@ -58,6 +58,8 @@ def fit(
     Keyword Args:
         spread: Predictors of the log spread, such as "~ zone". With "auto", a factor's level gets
             its own where it looks wider than the others, or is clearly narrower. "~ 1" keeps one.
+        components: 2 adds a second, higher population, such as hot spots. "auto" weighs one
+            against two by their evidence, and every figure is their average.
         zeros: Whether a share of the values are true zeros, or its predictors, as in "~ zone".
         weights: A column that says how many rows each stands for.
         truncated: The limits outside which a value could not have been in the data. Each is a
@@ -82,7 +84,7 @@ def fit(
     """
     settings = Settings.of(options)
     request = Request(formula, family, priors, missing, **picked(ModelOptions, options))
-    return _announced(fit_request(request, partial(specify, data=data), form, settings))
+    return _announced(fit_request(request, specify(request, data), form, settings))
 
 
 @known_options(Request)
@@ -97,7 +99,8 @@ def build(
 ) -> Program:
     """Write the BUGS code, data and initial values for a formula, without sampling.
 
-    The arguments are those of `fit`. The default form is the one to read and edit.
+    The arguments are those of `fit`. The default form is the one to read and edit. There is one
+    program, so each "auto" takes its likelier choice.
 
     Example:
         ```python
@@ -107,7 +110,7 @@ def build(
         ```
     """
     request = Request(formula, family, priors, missing, **options)
-    return write_program(specify(request.of_one_family(), data), form, request)
+    return likeliest_program(request, specify(request.of_one_family(), data), form)
 
 
 @known_options(Settings, by="Call correlate for each group of rows.")
@@ -200,7 +203,7 @@ def sample(
     return _announced(fit_program(program, settings))
 
 
-@known_options(partial(Request, spread="~ 1"))
+@known_options(partial(Request, spread="~ 1", components=1))
 def mle(
     formula: str | Sequence[str],
     data: Data,
@@ -218,16 +221,22 @@ def mle(
         jf.mle("Surv(time, status) ~ age + sex", lung).summary()  # as survreg
         ```
     """
-    request: ModelOptions = {"spread": "~ 1", **options}
+    request: ModelOptions = {"spread": "~ 1", "components": 1, **options}
     if isinstance(formula, list | tuple):
         pool = request.pop("pool", False)
-        if request.pop("spread") != "~ 1" or any(request.values()):
-            raise ModelError("Correlations take no spread=, zeros=, weights= or truncated=.")
+        if (request.pop("spread"), request.pop("components")) != ("~ 1", 1) or any(
+            request.values()
+        ):
+            raise ModelError(
+                "Correlations take no spread=, components=, zeros=, weights= or truncated=."
+            )
         return maximise(Correlation.of(formula, data, family, None, missing, pool))
     if request["spread"] == "auto":
         raise ModelError(
             "mle does not choose the spread's terms. Name them, as in spread='~ zone'."
         )
+    if request["components"] == "auto":
+        raise ModelError("mle does not weigh one population against two. Give components=1 or 2.")
     model = Request(cast(str, formula), family, None, missing, **request)
     return maximise(specify(model.of_one_family(), data))
 

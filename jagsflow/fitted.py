@@ -17,9 +17,10 @@ from jagsflow.core.options import Numbers, ReportOptions, known_options, picked
 from jagsflow.report import text
 from jagsflow.report.answer import Answer
 from jagsflow.report.question import Question
+from jagsflow.results.averaging import extended
 from jagsflow.results.checks import loo as scoring
 from jagsflow.results.checks.sensitivity import sensitivity
-from jagsflow.results.high_levels import extended, for_level
+from jagsflow.results.high_levels import for_level
 from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import subsets
 from jagsflow.results.summary import LEVEL, Table, check_level

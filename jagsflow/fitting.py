@@ -1,39 +1,55 @@
 """From a request or a program to a `Fit`: one path for Python, the command line and batches."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import inf
+from typing import cast
+
+from scipy.special import expit
 
 from jagsflow.bugs.program import Program
 from jagsflow.codegen.forms import write_program
 from jagsflow.codegen.source import FormulaSource
-from jagsflow.core.errors import ModelError
+from jagsflow.core.errors import JagsflowError, ModelError
+from jagsflow.core.notes import Note
+from jagsflow.families.catalogue import FAMILIES
 from jagsflow.fitted import Fit
+from jagsflow.laplace.low_values import LOWER_TAIL
+from jagsflow.laplace.modes import Modes
+from jagsflow.laplace.populations import WORTH_A_FIT, guessed_odds, laplace_odds
 from jagsflow.model.request import AUTO, Request
 from jagsflow.model.specification import Specification
-from jagsflow.results.checks.families import average_families
+from jagsflow.results.averaging import averaged, steadied
+from jagsflow.results.checks.evidence import bridged_odds
+from jagsflow.results.checks.families import PRIOR_WEIGHTS, weigh_families
+from jagsflow.results.checks.upper_tail import KIND
 from jagsflow.results.precision import draws_wanted
 from jagsflow.sampling.runner import run
 from jagsflow.sampling.settings import Settings
 
+_DECISIVE = 10  # log odds by Laplace's method, past which the other model is not worth sampling
 
-def fit_request(
-    request: Request, specify: Callable[[Request], Specification], form: str, settings: Settings
-) -> Fit:
-    """The fit of one family, or the average of several. `specify` joins a request to the data."""
 
-    def fit_with(family: str | None) -> Fit:
-        chosen = request if family == request.family else replace(request, family=family)
-        return fit_program(write_program(specify(chosen), form, chosen), settings)
+def likeliest_program(request: Request, spec: Specification, form: str) -> Program:
+    """One program, in which each "auto" takes its likelier choice."""
+    program = write_program(spec, form, request)
+    with suppress(ModelError):
+        two, odds = _with_two(request, program, form)
+        program = two if odds > 0 else program
+    return program
 
-    if request.family != AUTO:
-        return fit_with(request.family)
-    if not all(name.startswith(("beta", "sd_", "cor_")) for name in request.priors or {}):
-        raise ModelError(
-            "Families name their parameters differently, so family='auto' takes priors only for "
-            "beta, sd_ and cor_ parameters. Name the family."
-        )
-    return average_families(fit_with, request.distribution.name)
+
+def fit_request(request: Request, spec: Specification, form: str, settings: Settings) -> Fit:
+    """The fit of the model, or the average of those that an "auto" weighs."""
+    program = write_program(spec, form, request)
+    if request.family == AUTO and not spec.all_censored:
+        fit = _over_families(request, program, form, settings)
+    else:
+        fit, odds = _over_populations(request, program, form, settings)
+        if odds < 0:  # one population is steady already, and the doubt about two dwarfs the error
+            return fit
+    return fit if settings.draws else steadied(fit)
 
 
 def fit_program(program: Program, settings: Settings) -> Fit:
@@ -41,3 +57,58 @@ def fit_program(program: Program, settings: Settings) -> Fit:
     source = program.source
     wanted = partial(draws_wanted, source) if isinstance(source, FormulaSource) else None
     return Fit(*run(program, settings, wanted))
+
+
+def _over_families(request: Request, first: Program, form: str, settings: Settings) -> Fit:
+    """All have the terms of the `first`. One with no weight is not worth a second population."""
+    spec, cautions = first.spec, []
+    fits = {spec.family.name: Fit(*run(first, settings))}
+    for name in [name for name in PRIOR_WEIGHTS if name not in fits]:
+        try:
+            if FAMILIES[name].spread or "spread" not in spec.layout.designs:
+                other = spec.with_family(name, spec.family.components, request.priors)
+                fits[name] = Fit(*run(write_program(other, form), settings))
+        except JagsflowError as error:
+            cautions.append(f"The {name} family is not compared: {error}")
+    shares, table = weigh_families(fits, cautions)
+    plain = dict(fits)
+    for name in filter(shares.get, plain):
+        fits[name] = _over_populations(request, plain[name].program, form, settings, plain[name])[0]
+    if fits != plain:
+        shares, table = weigh_families(fits, cautions)
+    return replace(averaged([*fits.values()], [shares[name] for name in fits]), comparison=table)
+
+
+def _over_populations(
+    request: Request, program: Program, form: str, settings: Settings, one: Fit | None = None
+) -> tuple[Fit, float]:
+    """The program's fit, which may be at hand as `one`, or two populations', or their average.
+
+    With it come the log odds of two. If those cannot be fitted, the check of the tail has its say.
+    """
+    with suppress(ModelError):
+        larger, odds = _with_two(request, program, form)
+        if odds > -_DECISIVE:
+            two = Fit(*run(larger, settings))
+            if odds > _DECISIVE:
+                return two, odds
+            one = one or Fit(*run(program, settings))
+            odds = bridged_odds(one, two) or odds
+            return averaged([one, two], expit([-odds, odds]).tolist()), odds
+    return one or fit_program(program, settings), -inf
+
+
+def _with_two(request: Request, one: Program, form: str) -> tuple[Program, float]:
+    """The program of two populations, and its log odds, if "auto" finds it worth writing."""
+    # A few very low values would become the main population. Their own caution serves better.
+    has_low = any(getattr(note, "kind", "") == LOWER_TAIL for note in one.notes)
+    if request.components != AUTO or has_low or not guessed_odds(_modes(one).each[0]) > WORTH_A_FIT:
+        return one, -inf
+    spec = one.spec.with_family(one.spec.family.name, 2, request.priors)
+    note = Note("For one population only, pass components=1 (--components 1).", KIND)
+    two = write_program(replace(spec, notes=(*spec.notes, note)), form)
+    return two, laplace_odds(_modes(one), _modes(two))
+
+
+def _modes(program: Program) -> Modes:
+    return cast(FormulaSource, program.source).modes

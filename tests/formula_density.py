@@ -14,6 +14,7 @@ from oracle import FURTHER_LAWS, LAWS
 from scipy import stats
 
 COUNTS = "poisson", "negbinomial"
+REAL = "normal", "student"
 GROUPINGS = "g", "h", "g:k"
 PRIORS = {
     "dnorm": lambda mean, precision: stats.norm(mean, precision**-0.5),
@@ -75,17 +76,21 @@ class Model:
             columns += [values[name][:, low < high]] if name in values else []
         return np.hstack(columns)
 
-    def log_density(self, values, y=None, present=None):
-        """With `y`, of those values too, and of whether each is `present` or a true zero."""
+    def log_density(self, values, y=None, present=None, high=None):
+        """With `y`, of those values too, and of whether each is `present`, and `high`."""
         values = values | {n: ends[0][None] for n, ends in self.censored.items() if n not in values}
         terms = [_log_prior(text, self._stated(name, values)) for name, text in self.priors.items()]
         terms += [*self._effects(values), *self._censored_variables(values)]
         if self.family:
-            terms.append(self._response(values, y, present))
+            terms.append(self._response(values, y, present, high))
         total = sum(term.sum(axis=1) for term in terms)
         return np.where(np.isnan(total), -np.inf, total)
 
     def _stated(self, name, values):
+        if "high_ratio" in name and name != "high_ratio":
+            gap = values["high_ratio"] if self.family in REAL else np.log(values["high_ratio"])
+            own, power = SPREADS.get(self.family, ("high_ratio", np.inf))
+            return gap / values[own] ** (1 / power)
         if found := re.fullmatch(r"1 / (sqrt\()?(\w+)\)?", name):
             return values[found[2]] ** (-0.5 if found[1] else -1)
         if found := re.fullmatch(r"\(1 \+ (?:partial )?(.*)\) / 2", name):
@@ -150,11 +155,17 @@ class Model:
             sds = [values[f"sigma_{name}"] for name in self.censored]
             yield _log_normal(residuals, sds, _correlations("cor", [*self.censored], values))
 
-    def _law(self, values):
+    def _law(self, values, high=False):
         family, law = self.family, (LAWS | FURTHER_LAWS)[self.family]
-        if not any(name.startswith("beta[") for name in values):
+        if any(name.startswith("beta[") for name in values):
+            eta = self._linear("beta", values) + np.asarray(self.table.get("offset", 0))
+        elif high:
+            mean = law(*(values[name] for name in ALONE[family])).mean()
+            eta = values.get("mu", np.log(values.get("scale", mean)))
+        else:
             return law(*(values[name] for name in ALONE[family]))
-        eta = self._linear("beta", values) + np.asarray(self.table.get("offset", 0))
+        if high:
+            eta = eta + (values["high_ratio"] if family in REAL else np.log(values["high_ratio"]))
         for g in GROUPINGS:
             for term, slope in [(g, "Intercept"), (f"{g}_x", "x"), (f"{g}_v", "v")]:
                 eta = eta + self._of_rows(term, g, values) * self._column(slope, values)
@@ -162,6 +173,7 @@ class Model:
             return law(np.exp(eta if family == "poisson" else -eta))
         name, power = SPREADS[family]
         own = values[name] * np.exp(power * self._linear("beta_spread", values, centred=True))
+        own = own * values["high_spread"] ** power if high else own
         match family:
             case "weibull" | "loglogistic":
                 return law(own, np.exp(eta))
@@ -171,11 +183,19 @@ class Model:
                 return law(np.exp(eta), own)
         return law(eta, own, values["nu"]) if family == "student" else law(eta, own)
 
-    def _response(self, values, y, present):
-        law, step = self._law(values), self.family in COUNTS
-        log_pdf = law.logpmf if step else law.logpdf
+    def _response(self, values, y, present, high):
+        laws, step = [(1, self._law(values))], self.family in COUNTS
+        if (share := values.get("high_share")) is not None:
+            laws = [(1 - share, laws[0][1]), (share, self._law(values, high=True))]
+
+        def log_pdfs(y):
+            return [np.log(w) + (law.logpmf if step else law.logpdf)(y) for w, law in laws]
+
+        def log_mass(*ends):
+            return np.logaddexp.reduce([np.log(w) + _log_mass(law, *ends) for w, law in laws])
+
         (lower, upper), (floor, ceiling) = self.bounds, self.window
-        window = _log_mass(law, floor - step, ceiling)
+        window = log_mass(floor - step, ceiling)
         zero = values.get("zero_share", 0)
         if "beta_zero[Intercept]" in values:
             zero = stats.logistic.cdf(self._linear("beta_zero", values))
@@ -183,8 +203,11 @@ class Model:
             seen = np.where(present, y, 0)
             inside = (lower <= seen) & (seen <= upper)
             # A true zero's own value is never seen.
-            return log_pdf(y) - window + np.log(inside * np.where(present, 1 - zero, zero))
-        logs = np.where(lower == upper, log_pdf(upper), _log_mass(law, lower - step, upper))
+            own = np.where(high, log_pdfs(y)[-1], log_pdfs(y)[0])
+            return own - window + np.log(inside * np.where(present, 1 - zero, zero))
+        logs = np.where(
+            lower == upper, np.logaddexp.reduce(log_pdfs(upper)), log_mass(lower - step, upper)
+        )
         logs = np.where((upper == 0) & (not step), -np.inf, logs)
         return np.logaddexp(logs + np.log1p(-zero), np.log(zero * (lower <= 0))) - window
 
@@ -199,7 +222,7 @@ def _log_mass(law, lower, upper):
     """From the nearer tail, where the digits are."""
     below, above = (law.logcdf(upper), law.logcdf(lower)), (law.logsf(lower), law.logsf(upper))
     whole, less = np.where(below[0] < above[0], below, above)
-    return whole + np.log(-np.expm1(less - whole))
+    return np.where(whole == -np.inf, whole, whole + np.log(-np.expm1(less - whole)))
 
 
 def _stand_in(name, lower, upper):

@@ -109,7 +109,7 @@ def _without_excess(program, unknowns):
 def dinterval(program, model, rng):
     """JAGS's log densities and the model's, of the parameters and the censored cells' values."""
     starts, hidden = program.inits(POINTS, 1), {name: f"x_{name}" for name in model.hidden}
-    names = [name for name in starts[0] if name not in ("x", "present", *hidden.values())]
+    names = [name for name in starts[0] if name not in ("x", "present", "high", *hidden.values())]
     for start in starts[POINTS // 2 :]:
         for name in names:
             factor = rng.lognormal(0, 0.5, np.shape(start[name]))
@@ -117,6 +117,11 @@ def dinterval(program, model, rng):
             start[name] = start[name] * (np.minimum(factor, 1 / factor) if is_bounded else factor)
     for start in starts[1:] * ("present" in starts[0]):
         start["present"] *= rng.integers(2, size=len(model.table))
+
+    for start in starts[1:] * ("high" in starts[0]):
+        start["high"] = np.where(
+            rng.random(len(model.table)) < 0.1, 1 - start["high"], start["high"]
+        )
 
     on_logs = "the log of each value" in program.code
     bounds = {node: (*model.censored[name], False) for name, node in hidden.items()}
@@ -142,7 +147,8 @@ def dinterval(program, model, rng):
         ours += y.sum(axis=1)
         y = np.where(np.isnan(program.data["x"]), np.exp(y), model.bounds[1])  # without rounding
     present = cells("present") if "present" in program.data else True
-    return theirs, ours + model.log_density(values, y, present)
+    high = np.array([each.get("high", [0]) for each in points])
+    return theirs, ours + model.log_density(values, y, present, high)
 
 
 def _about_bounds(cells, lower, upper, discrete):

@@ -71,7 +71,7 @@ class Task:
         seed = recipe.seed_for(group.labels)
         settings = replace(recipe.settings, seed=seed, cores=1, progress=False)
         try:
-            fit = fit_request(group.request, self.specify, recipe.form, settings)
+            fit = fit_request(group.request, self.specify(group.request), recipe.form, settings)
             outcome = _describe(group, fit, self.question)
         except JagsflowError as error:
             return Outcome.failed(group, str(error))

@@ -67,14 +67,10 @@ def fit(**options: Any) -> None:
 def _fit_one(options: dict[str, Any]) -> None:
     from jagsflow.fitting import fit_request
     from jagsflow.model.request import Request
-    from jagsflow.model.specification import Specification, specify
+    from jagsflow.model.specification import specify
     from jagsflow.report.answer import Answer
     from jagsflow.report.question import Question
     from jagsflow.sampling.settings import Settings
-
-    def checked(request: Request) -> Specification:
-        question.check_model(spec := specify(request, table))
-        return spec
 
     given = asked(options)
     if any(isinstance(given[name], dict) for name in ("threshold", "oel")):
@@ -85,8 +81,8 @@ def _fit_one(options: dict[str, Any]) -> None:
     question.check(request.distribution)
     prepare_folder(options, options["file"], tables=question.tables)
     with held_warnings() as held:
-        table = shared.read_file(options)
-        result = fit_request(request, checked, form, settings)
+        question.check_model(spec := specify(request, shared.read_file(options)))
+        result = fit_request(request, spec, form, settings)
         answer = Answer.of(result, question)
     finish(result, options, [*held, *filter(None, [result.run.failure])], answer)
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(path_type=Path)
-_WORDS = re.compile(r"\[([a-z.,|]+)\]")
+_WORDS = re.compile(r"\[([a-z0-9.,|]+)\]")
 _TYPES = {"INTEGER": int, "FLOAT": float, "OEL": float, "FILE": FILE, "DIR": FILE}
 MODEL = "family", "form", "missing", *ModelOptions.__annotations__
 
@@ -85,12 +85,15 @@ model_options = declared(
     {
         "--spread '~ TERMS'": "Predictors of the log spread. With auto, a factor's level gets "
         "its own where it looks wider than the others. '~ 1' keeps one.",
+        "--components [auto|1|2]": "The number of populations. With auto, a second and higher one "
+        "counts as far as the data show it.",
         "--zeros ['~ TERMS']": "Allow for a share of true zeros, with these predictors.",
         "--weights COLUMN": "A column that says how many rows each stands for.",
         "--truncated LOWER,UPPER": "Numbers or columns outside which no value could be in the "
         "data.",
     },
     spread={"default": "auto"},
+    components={"default": "auto", "callback": lambda _, __, n: int(n) if n.isdigit() else n},
     zeros={"is_flag": False, "flag_value": "~ 1", "callback": lambda _, __, text: text or False},
     truncated={"callback": _read_truncation},
 )

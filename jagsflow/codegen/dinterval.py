@@ -1,6 +1,7 @@
 """The dinterval form: the model a JAGS user would write by hand."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -53,12 +54,16 @@ def write_dinterval(modes: list[Approximation]) -> tuple[Builder, "DintervalStar
 
 @dataclass(frozen=True, eq=False)
 class LatentValues:
-    """The ranges that the unmeasured `x` start in, and the rows that may be true zeros."""
+    """The ranges that the unmeasured `x` start in, and the rows that may be true zeros.
+
+    With two populations, each row has its `chance_of_high`.
+    """
 
     low: Floats
     high: Floats
     discrete: bool
     maybe_zero: np.ndarray | None
+    chance_of_high: Floats | None
 
     def start(self, rng: np.random.Generator) -> State:
         share = rng.uniform(0.1, 0.9, len(self.low))
@@ -67,6 +72,8 @@ class LatentValues:
         inits = {"x": np.clip(np.ceil(x), 0, np.floor(self.high)) if self.discrete else x}
         if self.maybe_zero is not None:
             inits["present"] = np.where(self.maybe_zero, 1, np.nan)
+        if self.chance_of_high is not None:
+            inits["high"] = 1.0 * (rng.random(len(x)) < self.chance_of_high)
         return {name: cells for name, cells in inits.items() if not np.isnan(cells).all()}
 
 
@@ -125,25 +132,45 @@ def _write_response(bugs: Builder, spec: Specification, mode: Approximation) -> 
         value = f"ifelse(present[i], x[i], {_BELOW_ALL if distribution.on_logs else 0})"
     if not (response.exact | response.missing).all():
         bugs.data |= censored.data
-        cuts = f"{limit}[i, ]" if np.ndim(censored.data[limit]) == 2 else f"{limit}[i]"
+        own = f"{limit}[i, ]" if np.ndim(censored.data[limit]) == 2 else f"{limit}[i]"
         if len(response) == 1:
-            cuts = limit  # JAGS drops the dimensions of a one-row matrix
-        bugs.add(f"{indicator}[i] ~ dinterval({value}, {cuts})  # {legend}")
+            own = limit  # JAGS drops the dimensions of a one-row matrix
+        bugs.add(f"{indicator}[i] ~ dinterval({value}, {own})  # {legend}")
 
     names = {each.name: _row_value(spec, each.role) for each in family.parameters[1:]}
-    law = distribution.text.format(eta="eta[i]", **names)
+    law_of = partial(distribution.text.format, eta="eta[i]", **names)
+    law, cuts = law_of(high="high[i]"), ["", ""]
     if spec.window is not None and seen.window:
         ends = [on_scale(seen.window.lower) + support.discrete, on_scale(seen.window.upper)]
         ends[0] = np.maximum(ends[0], floor + support.discrete)
-        least, most = (
+        cuts = [
             f"{bugs.given(name, end)}[i]" if np.isfinite(end).any() else ""
             for name, end in zip(["least", "most"], ends, strict=True)
-        )
-        law += f" T({least}, {most})"
+        ]
+        law += f" T({', '.join(cuts)})"
     elif floor == 0 and _has_far_upper_tail(mode):
         law += " T(0, )  # T() brings a sampler that can reach far into the tail"
     bugs.add(f"{bugs.given('x', censored.data['x'])}[i] ~ {law}")
-    return LatentValues(*censored.window, support.discrete, maybe_zero)
+    high = None
+    if family.components > 1:
+        _write_population(bugs, [law_of(high=k) for k in (0, 1)], *cuts)
+        rows = np.repeat(mode.density.places, mode.density.model.weights)
+        assert mode.density.rows.seen
+        high = mode.density.rows.seen.chance_of_high(values)[rows]
+    return LatentValues(*censored.window, support.discrete, maybe_zero, high)
+
+
+def _write_population(bugs: Builder, laws: list[str], least: str, most: str) -> None:
+    """T() cuts each population alone, so their shares become those of what the cut leaves."""
+    share = "high_share"
+    if least or most:
+        for name, law in zip(["main_left[i]", "high_left[i]"], laws, strict=True):
+            cdf = "p" + law[1:].replace("(", "({}, ", 1)
+            bugs.add(
+                f"{name} <- {cdf.format(most) if most else 1} - {least and cdf.format(least) or 0}"
+            )
+        share = "high_left[i] / (high_left[i] + main_left[i] * (1 / high_share - 1))"
+    bugs.add(f"high[i] ~ dbern({share})  # 1 for the high population")
 
 
 def _names(response: Censored) -> tuple[str, str, str]:

@@ -10,6 +10,7 @@ from jagsflow.bugs.builder import Builder, remark
 from jagsflow.bugs.program import State
 from jagsflow.codegen.nodes import monitored_nodes
 from jagsflow.core.arrays import Floats
+from jagsflow.families.links import LOG
 from jagsflow.model.correlation import Model
 from jagsflow.model.priors import Prior, StatedPrior, number
 from jagsflow.model.reported import Reported
@@ -71,11 +72,12 @@ class PriorNodes:
     def _node(self, variable: Reported, name: str, place: int) -> _Node:
         weights = variable.weights[place]
         stated = self.model.stated[(weights != 0).argmax()]
-        same = np.array_equal(stated.weights, weights)
+        same = np.array_equal(stated.weights, weights) and stated.link == variable.link
         if not variable.labels:
             if same:
                 return _Node(name, None, stated, remark(variable.name) * (name != variable.name))
-            return _shape(name, stated, weights)
+            is_shape = np.count_nonzero(stated.weights) == 1 and stated.link == variable.link
+            return _shape(name, stated, weights) if is_shape else self._gap(variable, stated)
         comment = remark(variable.labels[place])
         if same:
             return _Node("partial_" * (len(variable.pairs) > 1) + name, place, stated, comment)
@@ -86,6 +88,13 @@ class PriorNodes:
         line = f"{name}[1] <- {alpha} - inprod({means}, {name}[2:{len(variable.labels)}]){comment}"
         data = {means: variable.weights[1:] @ stated.weights}
         return _Node(alpha, None, stated, "  # the intercept at the predictors' means", line, data)
+
+    def _gap(self, variable: Reported, stated: StatedPrior) -> _Node:
+        """How far the high population lies above the main one, in spreads."""
+        spread = self.model.family.spread
+        gap = f"high_gap * pow({spread.name}, {1 / spread.power:g})" if spread else "high_gap"
+        line = f"{variable.name} <- {gap if variable.link == LOG else f'exp({gap})'}"
+        return _Node("high_gap", None, stated, remark(stated.name), line)
 
 
 def _partial(variable: Reported, name: str, place: int) -> str:
@@ -104,9 +113,9 @@ def _shape(name: str, stated: StatedPrior, weights: Floats) -> _Node:
     """
     (shape, rate, power), exponent = stated.prior.arguments, weights.sum()
     least = float(f"{(4 / rate) ** exponent:.1g}")  # where the zero's probability is nil
-    pareto = replace(
-        stated, prior=Prior("dpar", (-shape * power / exponent, least)), weights=weights
-    )
+    most = stated.prior.lower**exponent if stated.prior.lower > 0 else np.inf
+    prior = Prior("dpar", (-shape * power / exponent, least), upper=most)
+    pareto = replace(stated, prior=prior, weights=weights)
     line = f"prior_zero ~ dpois(pow({number(rate)} * pow({name}, {1 / exponent:g}), {power:g}))"
     comment = f"  # with the next line, {stated.name} ~ {stated.prior}"
     return _Node(name, None, pareto, comment, line, {"prior_zero": 0})

@@ -14,7 +14,6 @@ from jagsflow.core.errors import ModelError
 from jagsflow.jags.library import JagsError
 from jagsflow.laplace.modes import Modes, find_modes
 from jagsflow.model.correlation import Correlation, Model
-from jagsflow.model.draws import Draws
 from jagsflow.model.reported import log_priors, theta_of
 from jagsflow.model.specification import Specification
 
@@ -80,10 +79,6 @@ class FormulaSource(WrittenSource):
     def __init__(self, spec: Specification) -> None:
         super().__init__(spec)
         self.spec = spec
-
-    def log_likelihood(self, posterior: Posterior, states: Sequence[State]) -> Pointwise:
-        labels = self.spec.index[self.spec.kept]
-        return Pointwise(labels, *Draws.of(self.spec, posterior).log_likelihood())
 
 
 class CorrelationSource(WrittenSource):

@@ -22,6 +22,7 @@ class ModelOptions(TypedDict, total=False):
     weights: str | None
     truncated: tuple[Limit, Limit] | None
     pool: bool
+    components: Literal["auto", 1, 2]
 
 
 class SamplingOptions(TypedDict, total=False):

@@ -18,6 +18,8 @@ class Parameter:
 
     Under its name, `link(value)` is `power` times its linear predictor, plus `on_spread` times
     the spread's. `prior` is the default's BUGS text, unless that follows the data's scale.
+    With `in_spreads`, that is the prior of exp(predictor) / spread. A search for the mode begins
+    with the predictor at `start`, in the same terms.
     """
 
     role: str
@@ -26,6 +28,8 @@ class Parameter:
     power: float = 1
     on_spread: float = 0
     prior: str | None = None
+    start: float = 0
+    in_spreads: bool = False
 
     def value(self, predictor: Floats) -> Floats:
         """What the family's functions take."""
@@ -86,6 +90,7 @@ class DintervalLaw(NamedTuple):
     on_logs: bool = False
     modules: tuple[str, ...] = ()
     most_eta: float = np.inf  # in spreads, past which JAGS overflows
+    eta: str = "mu"  # without predictors, from the parameters' names
 
 
 class Family(ABC):
@@ -101,6 +106,7 @@ class Family(ABC):
     scaled = True  # a value is eta plus the spread times a residual
     normal = False  # on the working scale, so that normal group effects add to the spread
     log_concave = True  # whether the density is, in eta
+    components = 1  # its populations
     widest_spread = 2.0  # at which the sd of a log value is 2
 
     @abstractmethod
@@ -133,6 +139,10 @@ class Family(ABC):
     def mean(self, p: Values) -> Floats:
         """In the data's units."""
         return self.support.link.inverse(p["eta"])
+
+    def populations(self, p: Values) -> list[tuple[Floats, Values]]:
+        """Each one's share, and its parameters in the family of one population."""
+        return [(np.ones(()), p)]
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         """A random value for each eta. A family whose quantiles are slow has its own way."""

@@ -18,7 +18,7 @@ class Gamma(Family):
         Parameter("spread", "shape", power=-2),
     )
     location_first, scaled, widest_spread = False, False, 1.35
-    alone = DintervalLaw("dgamma(shape, rate)")
+    alone = DintervalLaw("dgamma(shape, rate)", eta="log(shape / rate)")
     regression = DintervalLaw("dgamma({shape}, {shape} / exp({eta}))")
     marginal = Marginal(
         exact=f"{_SHAPE} * (pow(e, {{t}}) - {{t}} - 1)",

@@ -36,6 +36,18 @@ def _tanh_slope(x: Floats) -> Floats:
     return _logistic_slope(2 * x) + np.log(4)
 
 
+def _log_log(ratio: Floats) -> Floats:
+    return np.log(np.log(ratio))
+
+
+def _exp_exp(x: Floats) -> Floats:
+    return np.exp(np.exp(x))
+
+
+def _exp_exp_slope(x: Floats) -> Floats:
+    return x + np.exp(x)
+
+
 IDENTITY = Link("identity", np.asarray, np.asarray, np.zeros_like, (-np.inf, np.inf), "{0}", "")
 LOG = Link("log", np.log, np.exp, np.asarray, (0, np.inf), "exp({0})", "{0}")
 LOGIT = Link(
@@ -48,7 +60,10 @@ LOGIT = Link(
     "logdensity.logis({0}, 0, 1)",
 )
 ATANH = Link("atanh", np.arctanh, np.tanh, _tanh_slope, (-1, 1), "tanh({0})", "-2 * log(cosh({0}))")
-LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT, ATANH)}
+LOG_LOG = Link(
+    "log log", _log_log, _exp_exp, _exp_exp_slope, (1, np.inf), "exp(exp({0}))", "{0} + exp({0})"
+)
+LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT, ATANH, LOG_LOG)}
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from jagsflow.families.links import POSITIVE
 class Loglogistic(Family):
     name, support, parameters = "loglogistic", POSITIVE, (SCALE, SHAPE)
     location_first, widest_spread = False, 1.1
-    alone = DintervalLaw("dlogis(log(scale), shape)", on_logs=True)
+    alone = DintervalLaw("dlogis(log(scale), shape)", on_logs=True, eta="log(scale)")
     regression = DintervalLaw("dlogis({eta}, {shape})", on_logs=True)
     marginal = Marginal(
         exact="-logdensity.logis({t}, 0, 1)",

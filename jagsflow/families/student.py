@@ -21,7 +21,7 @@ from jagsflow.families.links import REAL
 class Student(Family):
     name, support, log_concave = "student", REAL, False
     # Juárez and Steel's (2010) prior, cut where the mean ceases to exist.
-    parameters = MU, SIGMA, Parameter("nu", "nu", prior="dgamma(2, 0.1) T(1, )")
+    parameters = MU, SIGMA, Parameter("nu", "nu", prior="dgamma(2, 0.1) T(1, )", start=np.log(10))
     alone = DintervalLaw("dt(mu, pow(sigma, -2), nu)")
     regression = DintervalLaw("dt({eta}, pow({sigma}, -2), {nu})")
     marginal = Marginal(

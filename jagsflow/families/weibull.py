@@ -24,7 +24,7 @@ class Weibull(Family):
     name, support = "weibull", POSITIVE
     parameters: tuple[Parameter, ...] = SCALE, SHAPE
     location_first, widest_spread = False, 1.56
-    alone = DintervalLaw("dweib(shape, pow(scale, -shape))", most_eta=300)
+    alone = DintervalLaw("dweib(shape, pow(scale, -shape))", most_eta=300, eta="log(scale)")
     regression = DintervalLaw("dweib({shape}, exp(-{shape} * {eta}))", most_eta=300)
     marginal = Marginal(
         exact="pow(e, {t})",
@@ -60,7 +60,8 @@ class Weibull(Family):
 
 class Exponential(Weibull):
     name, parameters, scaled = "exponential", (Parameter("eta", "lambda", power=-1),), False
-    alone, regression = DintervalLaw("dexp(lambda)"), DintervalLaw("dexp(exp(-{eta}))")
+    alone = DintervalLaw("dexp(lambda)", eta="-log(lambda)")
+    regression = DintervalLaw("dexp(exp(-{eta}))")
     marginal = replace(Weibull.marginal, normaliser="", pooling="sums")
 
 

@@ -22,7 +22,7 @@ class WithZeros(Family):
         self.name, self.support, self.scaled = base.name, base.support, base.scaled
         self.alone, self.regression = base.alone, base.regression
         self.location_first, self.widest_spread = base.location_first, base.widest_spread
-        self._zero = base.support.to_working(0)
+        self.components, self._zero = base.components, base.support.to_working(0)
         normaliser = f"{base.marginal.normaliser} - {_PRESENT}".strip()
         self.marginal = replace(base.marginal, normaliser=normaliser)
 
@@ -64,6 +64,9 @@ class WithZeros(Family):
         return np.where(
             rng.random(p["eta"].shape) < p["zero"], self._zero, self._base.simulate(p, rng)
         )
+
+    def populations(self, p: Values) -> list[tuple[Floats, Values]]:
+        return self._base.populations(p)
 
     def unit(self, p: Values) -> Floats:
         return self._base.unit(p)

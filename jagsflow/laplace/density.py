@@ -30,7 +30,6 @@ from jagsflow.model.terms.base import RESPONSE
 BLOCK_VALUES = 200_000  # in one array, so that it stays in the processor's cache
 # Each point of the hidden values has a derivative for each parameter. This bounds their memory.
 _MOST_SCORES, _FEWEST_POINTS = 5_000_000, 8
-_ROUGH_FREEDOM = 10  # a start for a positive parameter that is no spread, such as Student's nu
 
 
 class LogPosterior:
@@ -198,8 +197,8 @@ class LogPosterior:
         if seen := self.rows.seen:
             theta[basis.spans["eta"]], scatters[RESPONSE] = self._least_squares(seen)
             for parameter in seen.family.parameters[1:]:
-                if parameter.prior and parameter.link.range[1] == np.inf:
-                    theta[basis.spans[parameter.role].start] = np.log(_ROUGH_FREEDOM)
+                unit = scatters[RESPONSE] if parameter.in_spreads else 1
+                theta[basis.spans[parameter.role].start] = parameter.start + np.log(unit)
         if bounds := self.rows.encoded.bounds:
             margins = replace(bounds, weights=self.rows.count.astype(np.int64)).margins
             for k, (coefficients, sd) in enumerate(zip(*margins, strict=True), start=1):

@@ -14,6 +14,7 @@ from jagsflow.core.errors import name_rows
 from jagsflow.core.notes import Caution
 from jagsflow.laplace.approximation import Approximation, approximate
 
+LOWER_TAIL = "lower tail"
 _MOST_ROWS, _MOST_SHARE = 10, 0.25  # that are tested. More are a population, and no outliers
 _LEAST_GAP = 0.7  # in scores. Most sound data have none, and need no second fit
 _UNLIKELY = 0.02  # for one row of sound data. For k rows it is this over k
@@ -51,4 +52,4 @@ def low_value_cautions(mode: Approximation) -> list[Caution]:
         "times as wide, and so raises the upper limits. Check it. If it is right and only high "
         "values matter, write it as a non-detect whose limit is the lowest of the rest."
     )
-    return [Caution(text, "lower tail")]
+    return [Caution(text, LOWER_TAIL)]

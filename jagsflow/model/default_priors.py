@@ -7,7 +7,7 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats, stand_in
 from jagsflow.core.errors import ModelError, suggest
-from jagsflow.core.weights import unexplained_sds, weighted_fit, weighted_mean, weighted_sd
+from jagsflow.core.weights import Weights, unexplained_sds, weighted_fit, weighted_mean, weighted_sd
 from jagsflow.families.links import LOG
 from jagsflow.formula.design import Matrices
 from jagsflow.model.likelihood import Observations
@@ -17,6 +17,7 @@ from jagsflow.model.reported import Reported
 from jagsflow.model.terms.base import Scales
 
 _LEAST_CEILING = 1.95  # in the family's widest spreads, for logs whose own scatter is less
+_COARSE_SHARE = 0.9  # of the measured values, whose rounding is finer than the one that counts
 
 
 def choose_priors(
@@ -62,12 +63,26 @@ def response_scales(rows: Matrices, seen: Observations, spread_shown: bool) -> S
     if scatter and x.shape[1] > 1:
         residuals = typical - x @ weighted_fit(x, typical, counts)
         noise *= float(weighted_sd(residuals, counts)) / float(weighted_sd(typical, counts))
+    floor = _least_spread(seen, rows.weights) if seen.family.components > 1 else 0
     if seen.family.support.link == LOG:
         ceiling = seen.family.widest_spread * max(_LEAST_CEILING, noise)
-        return Scales(centre, max(1.0, scatter), min(noise or 1, 1), ceiling, columns, spread_shown)
-    scatter = scatter or abs(centre) or 1.0
-    scales = Scales.of_real_values(centre, scatter, noise or scatter, columns)
-    return replace(scales, spread_shown=spread_shown)
+        scales = Scales(centre, max(1.0, scatter), min(noise or 1, 1), ceiling, columns)
+    else:
+        scatter = scatter or abs(centre) or 1.0
+        scales = Scales.of_real_values(centre, scatter, noise or scatter, columns)
+    return replace(scales, spread_shown=spread_shown, floor=floor)
+
+
+def _least_spread(seen: Observations, weights: Weights) -> float:
+    """A population much narrower than the rounding would pass one tied value off as a peak."""
+    measured = (seen.lower == seen.upper) & np.isfinite(seen.upper)
+    values, kind = np.unique(seen.upper[measured], return_inverse=True)
+    if len(values) < 2:
+        return 0
+    counts, gaps = np.bincount(kind, weights[measured]), np.diff(values)
+    nearest = np.minimum(np.append(np.inf, gaps), np.append(gaps, 0)) * (counts > 1)
+    step = np.quantile(nearest, _COARSE_SHARE, weights=counts, method="inverted_cdf")
+    return float(f"{step / np.sqrt(2 * np.pi):.2g}")  # at which a normal's peak is 1 / step
 
 
 def typical_values(seen: Observations) -> Floats:

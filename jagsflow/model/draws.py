@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats, distinct_rows
+from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior
 from jagsflow.families.base import Values
 from jagsflow.model.hidden.conditional import Conditional, ResponsePart
@@ -18,6 +18,13 @@ from jagsflow.model.reported import log_priors, theta_of
 from jagsflow.model.specification import Specification
 
 _BLOCK_VALUES = 250_000  # small enough to stay in the processor's cache
+_CENTRAL_DRAWS = 400
+
+
+def blocks(rows: np.ndarray, draws: int) -> Iterator[np.ndarray]:
+    """These rows, a few at a time, for anything of the size of rows x draws."""
+    step = max(1, _BLOCK_VALUES // draws)
+    return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,28 +136,25 @@ class Draws:
         """Up to a constant, by variable. Group effects belong to the model, not to its priors."""
         return log_priors(self.theta, self.spec.parameters.reported, self.spec.stated)
 
-    def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """These rows, a few at a time, for anything of the size of rows x draws."""
-        step = max(1, _BLOCK_VALUES // len(self))
-        return (rows[start : start + step] for start in range(0, len(rows), step))
+    @cached_property
+    def central_values(self) -> Values:
+        """The fitted rows' parameters, at the median of theta and the mean of the effects."""
+        some = self.thinned(_CENTRAL_DRAWS)
+        effects = [each.mean(axis=0, keepdims=True) for each in some.effects]
+        centre = Draws(self.spec, np.median(some.theta, axis=0, keepdims=True), effects)
+        p = centre.values(self.spec.layout.rows, seen=self.spec.observations)
+        return {role: value[0] for role, value in p.items()}
 
-    def log_likelihood(self) -> tuple[np.ndarray, Iterator[Floats]]:
-        """Each row's place among the distinct ones, and blocks of those: (row, draw)."""
-        spec, seen = self.spec, self.spec.observations
-        bounds = [b for each in filter(None, [seen, seen.window]) for b in (each.lower, each.upper)]
-        first, kinds = distinct_rows(np.column_stack([*bounds, spec.layout.rows.table]))
-
-        def terms(rows: np.ndarray) -> Floats:
-            block, encoded = seen[rows], spec.layout.rows[rows]
-            p = self._at_stand_ins(encoded)
-            if encoded.bounds is None:
-                return (block.log_likelihood(p) + block.log_jacobian).T
-            # Given the predictors' bounds, so that it compares with other models of the response.
-            both = self._conditional(encoded, self._response_part(encoded, p, block))
-            alone = replace(both, outcome=None)
-            return (both.log_likelihood() - alone.log_likelihood() + block.log_jacobian).T
-
-        return kinds, map(terms, self.blocks(first))
+    def log_likelihood(self, rows: np.ndarray) -> Floats:
+        """Of some fitted rows: (draw, row)."""
+        seen, encoded = self.spec.observations[rows], self.spec.layout.rows[rows]
+        p = self._at_stand_ins(encoded)
+        if encoded.bounds is None:
+            return seen.log_likelihood(p) + seen.log_jacobian
+        # Given the predictors' bounds, so that it compares with other models of the response.
+        both = self._conditional(encoded, self._response_part(encoded, p, seen))
+        alone = replace(both, outcome=None)
+        return both.log_likelihood() - alone.log_likelihood() + seen.log_jacobian
 
     def _effects(self, grouping: int, levels: list[str], seed: int, jointly: bool) -> Floats:
         places = self.spec.level_places[grouping]

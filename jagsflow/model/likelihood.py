@@ -8,10 +8,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
 from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
 from jagsflow.families.base import Family, Values
+from jagsflow.families.catalogue import get_family
 from jagsflow.families.tails import log_difference
 
 # In spreads. A difference of two probabilities loses the digits of an interval narrower than this.
@@ -64,6 +66,30 @@ class Observations:
                 own = {k: v if v.shape[-1:] in [(), (1,)] else v[..., rows] for k, v in p.items()}
                 terms[..., rows] = self._term(kind, self.lower[rows], self.upper[rows], own)
         return terms
+
+    def chance_of_high(self, p: Values) -> Floats:
+        """That each row is of the second population, by Bayes's rule."""
+        one = replace(self, family=get_family(self.family.name, "zero" in p))
+        with np.errstate(all="ignore"):
+            main, high = (np.log(w) + one.log_probability(q) for w, q in self.family.populations(p))
+            return expit(high - main)
+
+    def shares_below(self, p: Values) -> Floats:
+        """The probability under each row's lower and upper bound, within any window.
+
+        A count spans a step, and a true zero all the true zeros.
+        """
+        family, discrete = self.family, self.family.support.discrete
+        lower = self.lower - (discrete & (self.lower == self.upper))
+
+        def below(bounds: Floats) -> Floats:
+            with np.errstate(all="ignore"):
+                shares = np.nan_to_num(np.exp(family.logcdf(bounds, p)))
+            return np.where(bounds == np.inf, 1, shares)
+
+        least, most = map(below, (self.window.lower, self.window.upper)) if self.window else (0, 1)
+        ends = [np.where(lower < (0 if discrete else -1e300), 0, below(lower)), below(self.upper)]
+        return np.clip((np.array(ends) - least) / np.maximum(most - least, 1e-300), 0, 1)
 
     @property
     def log_jacobian(self) -> Floats:

@@ -31,6 +31,7 @@ CHOICES = {
     "dpar": "alpha, minimum",
     "dbeta": "a, b",
 }
+_FARTHEST, _CELLS = 20, 2000  # of the midpoint rule over a prior
 _NORMAL_ON_LINK = ("dnorm", "identity"), ("dlnorm", "log")
 
 
@@ -89,6 +90,15 @@ class StatedPrior:
         kinds = self.prior.distribution, self.link.name
         whole = self.walls == (-math.inf, math.inf)
         return self.prior.arguments if whole and kinds in _NORMAL_ON_LINK else None
+
+    @property
+    def log_mass(self) -> float:
+        """What `log_density` exceeds a normalised density by, for a logit or a log."""
+        low, high = np.clip(self.walls, -_FARTHEST, _FARTHEST)
+        edges, step = np.linspace(low, high, _CELLS, retstep=True)
+        with np.errstate(all="ignore"):
+            heights = np.fmax(self.log_density(edges[1:] - step / 2), -np.inf)
+        return float(np.logaddexp.reduce(heights) + np.log(step))
 
     def log_density(self, linked: Floats) -> Floats:
         """Up to a constant, on the scale of the link."""

@@ -14,6 +14,7 @@ from jagsflow.core.options import Limit
 from jagsflow.data.response import Response, is_survival, raise_doubts, read_beside
 from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
+from jagsflow.families.high import ROLES
 from jagsflow.formula.censored import as_bounds, censored_predictors
 from jagsflow.formula.predictors import select
 from jagsflow.formula.right_side import columns_of, label_columns, read_right_side
@@ -35,6 +36,7 @@ class Request:
     weights: str | None = None
     truncated: tuple[Limit, Limit] | None = None
     pool: bool = False
+    components: int | str = AUTO
 
     def of_one_family(self) -> Self:
         """Itself, unless it asks for an average over families."""
@@ -47,6 +49,17 @@ class Request:
     def __post_init__(self) -> None:
         if not isinstance(self.weights, str | None):
             raise ModelError("weights names a column of the data, as in weights='n'.")
+        if self.components not in (AUTO, 1, 2) or self.components is True:
+            raise ModelError(f"components is 'auto', 1 or 2, not {self.components!r}.")
+        stated = {*self.priors} if isinstance(self.priors, Mapping) else set()
+        if self.components != 2 and stated & {*ROLES}:
+            raise ModelError("A prior for the high population needs components=2.")
+        shared = all(str(name).startswith(("beta", "sd_", "cor_", "high_")) for name in stated)
+        if self.family == AUTO and not shared:
+            raise ModelError(
+                "Families name their parameters differently, so family='auto' takes priors only "
+                "for beta, sd_ and cor_ parameters. Name the family."
+            )
         ends = (None, None) if self.truncated is None else self.truncated
         if not isinstance(ends, tuple | list) or len(ends) != 2 or not all(map(_is_limit, ends)):
             raise ModelError(
@@ -75,7 +88,7 @@ class Request:
         """With 'auto', the default family, since all that it tries read the data alike."""
         default = "weibull" if self.is_survival else "lognormal"
         name = default if self.family in (None, AUTO) else self.family
-        return get_family(str(name), bool(self.zeros))
+        return get_family(str(name), bool(self.zeros), 2 if self.components == 2 else 1)
 
     @cached_property
     def sides(self) -> dict[str, str]:

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
+from jagsflow.core.arrays import distinct_rows
 from jagsflow.core.errors import DataError, ModelError, name_rows
 from jagsflow.core.notes import Caution, Note
 from jagsflow.core.weights import Weights, copy_rows
 from jagsflow.data.censored import Censored, census
 from jagsflow.data.response import Response, as_table, is_survival
 from jagsflow.families.base import Family
+from jagsflow.families.catalogue import get_family
 from jagsflow.formula.censored import measured_as_numbers
 from jagsflow.formula.design import Design
 from jagsflow.formula.predictors import without_unused_levels
@@ -101,6 +103,13 @@ class Specification:
         return Observations.of(self.family, self.response, self.window)
 
     @cached_property
+    def distinct_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first row of each kind that the likelihood tells apart, and each row's kind."""
+        seen = self.observations
+        bounds = [b for each in filter(None, [seen, seen.window]) for b in (each.lower, each.upper)]
+        return distinct_rows(np.column_stack([*bounds, self.rows.table]))
+
+    @cached_property
     def level_places(self) -> list[dict[str, int]]:
         return [{level: k for k, level in enumerate(g.levels)} for g in self.layout.groups]
 
@@ -135,6 +144,11 @@ class Specification:
             )
         chosen.__dict__.update({name: getattr(self, name) for name in _SAME_FOR_ANY_PRIORS})
         return chosen
+
+    def with_family(self, name: str, components: int, priors: Mapping[str, str] | None) -> Self:
+        """The same rows and terms, so that the two models can be averaged."""
+        family = get_family(name, "zero" in self.layout.coefficients, components)
+        return replace(self, layout=replace(self.layout, family=family)).with_priors(priors or {})
 
     def repeated(self) -> Self:
         """The same model with a row for each copy, for what knows no weights."""
@@ -185,9 +199,10 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
     spec = spec.with_priors({} if request.priors is None else request.priors)
     if spec.spread_problem and all(spec.stated[k].prior.default for k in (0, layout.scales[0])):
         spec = _with_traces_censored(spec)
-    if spec.all_censored and spec.one_sided and (layout.is_regression or family.base is not family):
+    plain = get_family(family.name)
+    if spec.all_censored and spec.one_sided and (layout.is_regression or family is not plain):
         note = Note("With nothing measured, the model's other terms are left out.")
-        layout = Layout.of(family.base, {"eta": "1"}, table, weights)
+        layout = Layout.of(plain, {"eta": "1"}, table, weights)
         return replace(spec, layout=layout, notes=(*spec.notes, note)).with_priors({})
     return spec
 

@@ -16,6 +16,7 @@ from jagsflow.results import precision
 from jagsflow.results.checks.agreement import kaplan_meier
 from jagsflow.results.checks.loo import dic
 from jagsflow.results.checks.sensitivity import resting_on_prior, sensitivity
+from jagsflow.results.checks.upper_tail import is_contradicted
 from jagsflow.results.high_levels import for_level
 from jagsflow.results.inference import Inference
 from jagsflow.results.quantities import Quantity
@@ -23,7 +24,7 @@ from jagsflow.results.subsets import OVERALL, Subsets, subsets
 from jagsflow.results.summary import Table
 from jagsflow.results.tables.contrasts import contrasts
 from jagsflow.results.tables.effects import effects
-from jagsflow.results.tables.estimates import MODEL, by_model, in_data_units, safeguarded, wanted
+from jagsflow.results.tables.estimates import MODEL, by_model, in_data_units, wanted
 from jagsflow.results.tables.exposure import exposure
 from jagsflow.results.tables.parameters import prior_cautions
 from jagsflow.results.tables.prediction_limit import prediction_limit
@@ -71,8 +72,7 @@ class Answer:
         if question.at is not None:
             where = subsets(spec, question.at)
             model = by_model(fit, where, threshold, question.percentiles, level)
-        estimates = safeguarded(fit, where, model, threshold, level)
-        return cls(given, fit, question, threshold, where, estimates, agreement)
+        return cls(given, fit, question, threshold, where, model, agreement)
 
     @property
     def spec(self) -> Specification:
@@ -189,11 +189,15 @@ class Answer:
 
     @property
     def _on_lattice(self) -> bool:
-        return self.fit.sample.parts[0].weights is not None
+        return all(part.weights is not None for part in self.fit.sample.parts)
 
     @cached_property
     def _below_zero(self) -> list[Caution]:
         return cautions.below_zero(self.fit.draws)
+
+    @cached_property
+    def _is_contradicted(self) -> bool:
+        return is_contradicted(self.fit)
 
     @cached_property
     def _descriptions(self) -> dict[Any, Any]:
@@ -205,6 +209,7 @@ class Answer:
         key = (*(self._descriptions[place] for place in key[:-1]), key[-1])
         key = key if key in self.kaplan_meier.keys else (OVERALL, key[-1])
         misfit = (method == MODEL and self.kaplan_meier.row(*key)["disagrees"]) or self._below_zero
+        misfit = misfit or (self._is_contradicted and not wording.is_low(key[-1]))
         conflict = any(getattr(note, "kind", "") == "conflict" for note in self.fit.program.notes)
         return bool(not self.fit.converged or self.spec.spread_problem or misfit or conflict)
 

@@ -82,6 +82,8 @@ def _verdict(answer: Answer, place: Any, name: str) -> str:
         opening = f"The data do not settle whether {subject} is above {limit}"
     if np.isnan(row["prob_above"]):
         return f"{opening}."
+    if row["method"] != MODEL:  # a bound has a confidence, and no probability
+        return f"{opening}, by the {row['method']}."
     return f"{opening}: the probability that it is above is {percent(row['prob_above'])}."
 
 

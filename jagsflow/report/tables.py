@@ -72,7 +72,8 @@ def cells_for(name: str, probability: float, floor: float) -> Cells:
 def parameter_table(fit: Inference) -> tuple[pd.DataFrame, list[str]]:
     """Each row to the third digit of its sd, and a line on those left out."""
     summary, spec = parameter_summary(fit.run), fit.program.spec
-    rows = spec.layout.size if spec else _MOST_PARAMETERS
+    effects = sum(block.size for block in spec.parameters.blocks) if spec else 0
+    rows = len(summary) - effects if spec else _MOST_PARAMETERS
 
     def cells(row: dict[str, Any]) -> dict[str, str]:
         size = max(abs(row["mean"]), row["sd"])

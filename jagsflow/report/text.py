@@ -6,13 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from jagsflow.core.errors import count
+from jagsflow.core.errors import count, listing
 from jagsflow.core.notes import Caution
+from jagsflow.model.priors import Prior
 from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.question import Question
 from jagsflow.report.sentences import sentences
 from jagsflow.report.tables import parameter_table, worded_tables
 from jagsflow.report.wording import limit_names
+from jagsflow.results.averaging import model_name
 from jagsflow.results.inference import Inference
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
@@ -73,14 +75,19 @@ def table_notes(answer: Answer) -> dict[str, list[str]]:
 def _title(fit: Inference) -> str:
     if fit._correlation:
         return fit._correlation.title
-    spec = fit.program.spec
-    averaged = f", averaged with {count(len(fit.rivals), 'other')}" if fit.rivals else ""
-    return f"{spec.formula} ({spec.family.name}{averaged})" if spec else "BUGS model"
+    return f"{spec.formula} ({models_of(fit)})" if (spec := fit.program.spec) else "BUGS model"
+
+
+def models_of(fit: Inference) -> str:
+    """A formula's family, or the models that it averages."""
+    shares = [f"{model_name(model)} {share:.0%}" for share, model in fit.models]
+    return f"every figure is the average of {listing(shares, 10)}" if shares else model_name(fit)
 
 
 def plain_notes(fit: Inference) -> list[str]:
     """How the data were read, without the cautions."""
-    return [note for note in fit.program.notes if not isinstance(note, Caution)]
+    notes = dict.fromkeys(note for _, model in fit.parts for note in model.program.notes)
+    return [note for note in notes if not isinstance(note, Caution)]
 
 
 def _data_lines(fit: Inference) -> list[str]:
@@ -101,10 +108,21 @@ def run_lines(fit: Inference) -> list[str]:
     return [f"{', '.join(parts)}, seed {settings.seed}.", *([converged] if fit.converged else [])]
 
 
-def _priors(fit: Inference) -> list[str]:
+def priors_of(fit: Inference) -> dict[str, Prior]:
+    """The weightiest family's, with those of its second population. Your own model shows none."""
     if (model := fit.program.spec or fit._correlation) is None:
-        return []
-    return ["Priors (dnorm and dlnorm take a precision, 1 / sd^2):"] + [
-        f"  {name} ~ {prior}{' (default)' if prior.default else ''}"
-        for name, prior in model.priors.items()
+        return {}
+    alike = [each.spec for each in fit.drawn.parts] if fit.models else [model]
+    return {
+        k: v
+        for each in alike
+        if each.family.name == model.family.name
+        for k, v in each.priors.items()
+    }
+
+
+def _priors(fit: Inference) -> list[str]:
+    lines = [
+        f"  {k} ~ {prior}{' (default)' * prior.default}" for k, prior in priors_of(fit).items()
     ]
+    return ["Priors (dnorm and dlnorm take a precision, 1 / sd^2):", *lines] if lines else []

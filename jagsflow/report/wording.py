@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.model.specification import Specification
+from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import OVERALL
 
 VERDICTS = "above", "undecided", "below"
@@ -115,3 +116,11 @@ def span(low: float, high: float, show: Any = number, floor: float = -np.inf) ->
 def shown(quantity: str, row: Row) -> Any:
     """The function that writes the numbers of a row of estimates."""
     return percent if quantity == "exceedance" else lambda value: number(value, digits_for(row))
+
+
+def model(fit: Inference) -> str:
+    """'gamma model', for a plot's legend."""
+    family = fit.draws.spec.family
+    return (
+        "averaged model" if fit.models else f"{'two-' * (family.components > 1)}{family.name} model"
+    )

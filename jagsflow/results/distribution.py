@@ -5,7 +5,7 @@ parameters. The scatter holds the groups that are averaged over, and the differe
 that share a part. It is integrated out by Gauss-Hermite quadrature, or exactly for the normal.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
@@ -14,14 +14,20 @@ import numpy as np
 from scipy import special
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.roots import increasing_roots
 from jagsflow.families.base import Family, Values
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.counts import WithScatter
 from jagsflow.families.zeros import WithZeros
 from jagsflow.results import shortcuts
+from jagsflow.results.mixture import (
+    Mixture,
+    log_count_variance,
+    mixture_probability,
+    mixture_quantile,
+    probit,
+)
 
-type Work = Callable[[Family, Values, Floats], Floats]  # of components (draw, component), weighted
+type Work = Callable[[Mixture], Floats]
 
 _BLOCK_VALUES = 100_000  # small enough to stay in the processor's cache
 _MOST_WORK = 100_000  # CDFs for one figure: 3 ms for the normal, and 100 ms for the slowest
@@ -51,23 +57,41 @@ class Distribution:
     centre: Floats  # (draw, part)
     scatter: Floats  # (draw, part), as a variance
     others: Values  # (draw, part) or (draw, 1)
-    share: Floats  # (part,)
+    share: Floats  # (draw, part)
+    populations: int = 1  # each has a run of the parts
     paired: bool = False
     memo: dict[Any, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, family: Family, p: Values, scatter: Floats, share: Floats) -> Self:
+        """`p` has the centres as eta, and `share` is (part,). Each population has its own."""
+        shape, each = p["eta"].shape, family.populations(p)
+
+        def joined(values: Iterable[Floats]) -> Floats:
+            return np.hstack([np.broadcast_to(own, shape) for own in values])
+
+        if len(each) > 1:
+            p = {role: joined(own[role] for _, own in each) for role in each[0][1]}
+            share, scatter = joined(w * share for w, _ in each), joined(scatter for _ in each)
+        others = {role: value for role, value in p.items() if role != "eta"}
+        family, share = get_family(family.name, "zero" in p), np.broadcast_to(share, scatter.shape)
+        return cls(family, p["eta"], scatter, others, share, len(each))
 
     def __len__(self) -> int:
         return len(self.centre)
 
     def __getitem__(self, draws: slice | np.ndarray) -> Self:
         others = {role: value[draws] for role, value in self.others.items()}
-        centre, scatter = self.centre[draws], self.scatter[draws]
-        return replace(self, centre=centre, scatter=scatter, others=others, memo={})
+        centre, scatter, share = self.centre[draws], self.scatter[draws], self.share[draws]
+        return replace(self, centre=centre, scatter=scatter, others=others, share=share, memo={})
 
     def mean(self) -> Floats:
         """In the data's units."""
         lift = self.scatter / 2 if self.family.support.floor == 0 else 0
         with np.errstate(all="ignore"):
-            return self.family.mean(self.others | {"eta": self.centre + lift}) @ self.share
+            return np.vecdot(
+                self.family.mean(self.others | {"eta": self.centre + lift}), self.share
+            )
 
     @cached_property
     def residual_moments(self) -> tuple[Floats, Floats]:
@@ -80,7 +104,7 @@ class Distribution:
         if family.normal:
             return 0 * spread, spread
         if family.support.discrete:
-            return 0 * spread, np.sqrt(_log_count_variance(self.others | {"eta": self.centre}))
+            return 0 * spread, np.sqrt(log_count_variance(self.others | {"eta": self.centre}))
         if self._centred:
             return self._centred.residual_moments
         nodes, weights = _normal_nodes(_MOMENT_NODES)
@@ -99,6 +123,17 @@ class Distribution:
         mean = self._average(means := self.centre + shift)
         return mean, np.sqrt(self._average((means - mean[:, None]) ** 2 + self.scatter + sd**2))
 
+    @property
+    def row_variance(self) -> Floats:
+        """That of the values of one row in one group, on average."""
+        shift, sd = self.residual_moments
+        means, shares = (
+            each.reshape(len(self), self.populations, -1)
+            for each in (self.centre + shift, self.share)
+        )
+        gaps = means - np.average(means, 1, shares, keepdims=True)
+        return np.vecdot(sd**2 + gaps.reshape(self.share.shape) ** 2, self.share)
+
     def probability(self, value: float, above: bool = False) -> Floats:
         """The share of values at or below `value`, or else above it."""
         return self.share_at(value, partial(mixture_probability, value, above))
@@ -109,7 +144,7 @@ class Distribution:
             return self.exactly(work)
         (mean, sd), place = self.moments, self.family.support.to_predictor(np.asarray(value))
         score = np.arcsinh((place - mean) / sd)
-        return self._estimated(work, passes, score, _probit, special.ndtr, (0, 1))
+        return self._estimated(work, passes, score, probit, special.ndtr, (0, 1))
 
     def quantile(self, share: float) -> Floats:
         """The least value that has this share at or below it."""
@@ -120,7 +155,7 @@ class Distribution:
         work, support = partial(mixture_quantile, share), self.family.support
         if self.affordable(_ROOT_PASSES) >= len(self) or (self._size == 1 and not support.discrete):
             return self.exactly(work)
-        zeros = np.broadcast_to(self.others.get("zero", 0), self.centre.shape) @ self.share
+        zeros = (self.others.get("zero", 0) * self.share).sum(axis=1)
         # Draws whose quantile is a true zero would waste the strata.
         if not self.paired and not (present := zeros < share).all():
             found = np.full(len(self), support.to_working(0.0))
@@ -144,7 +179,7 @@ class Distribution:
             for draws in (chosen[start : start + step] for start in range(0, len(chosen), step)):
                 some = self if len(draws) == len(self) else self[draws]
                 mixture = some._by_residual() if swapped else some._by_scatter(*self._nodes)
-                found[draws] = work(*mixture)
+                found[draws] = work(mixture)
         return found
 
     @np.errstate(all="ignore")
@@ -195,13 +230,13 @@ class Distribution:
         if values.shape[1] == 1:
             return values[:, 0] * np.ones(len(self))
         if (present := 1 - self.others.get("zero", np.zeros((1, 1)))).shape[1] == 1:
-            return values @ self.share
-        return (values * present) @ self.share / (present @ self.share)
+            return np.vecdot(values, self.share)
+        return np.vecdot(values * present, self.share) / np.vecdot(present, self.share)
 
     @cached_property
     def _centred(self) -> "Distribution | None":
         """The same about an eta of 0, which is shared by all rows that differ only in eta."""
-        shifts = len(self.share) == 1 and not self.family.support.discrete
+        shifts = self.share.shape[1] == 1 and not self.family.support.discrete
         if not shifts or self.family.base.normal or not self.centre.any():
             return None
         arrays, key = [self.scatter, *self.others.values()], (self.family.name, len(self))
@@ -235,76 +270,35 @@ class Distribution:
         """The components of a draw, on average."""
         swapped = self._scatter_leads.mean()
         nodes = swapped * _RESIDUAL_NODES + (1 - swapped) * len(self._nodes[0])
-        return round(len(self.share) * nodes)
+        return round(self.share.shape[1] * nodes)
 
-    def _by_scatter(self, nodes: Floats, weights: Floats) -> tuple[Family, Values, Floats]:
+    def _by_scatter(self, nodes: Floats, weights: Floats) -> Mixture:
         p = dict(self.others)
         if self.family.base.normal:  # normals add
             p["spread"] = np.sqrt(p["spread"] ** 2 + self.scatter)
         eta = self.centre[..., None] + np.sqrt(self.scatter)[..., None] * nodes
-        return self.family, *self._components(eta, p, weights)
+        return self._components(self.family, eta, p, weights)
 
-    def _by_residual(self) -> tuple[Family, Values, Floats]:
+    def _by_residual(self) -> Mixture:
         sd, zeros = np.sqrt(self.scatter), "zero" in self.others
         if self.family.support.discrete:
             counts, p = WithScatter(self.family.base), {"eta": self.centre, "scatter": sd}
-            return WithZeros(counts) if zeros else counts, self.others | p, self.share
+            return Mixture(WithZeros(counts) if zeros else counts, self.others | p, self.share)
         nodes, weights = _normal_nodes(_RESIDUAL_NODES)
         p = {role: value[..., None] for role, value in self.others.items()} | {"eta": np.zeros(1)}
         eta = self.centre[..., None] + self.family.base.quantile(special.ndtr(nodes), p)
         normal = get_family("lognormal" if self.family.support.on_logs else "normal", zeros)
-        return normal, *self._components(eta, self.others | {"spread": sd}, weights)
+        return self._components(normal, eta, self.others | {"spread": sd}, weights)
 
-    def _components(self, eta: Floats, others: Values, weights: Floats) -> tuple[Values, Floats]:
+    def _components(self, family: Family, eta: Floats, others: Values, weights: Floats) -> Mixture:
         p = {k: v if v.shape[1] == 1 else v.repeat(len(weights), 1) for k, v in others.items()}
-        return p | {"eta": eta.reshape(len(self), -1)}, np.outer(self.share, weights).ravel()
-
-
-def mixture_probability(
-    value: Any, above: bool, family: Family, p: Values, weights: Floats
-) -> Floats:
-    """For each row of `p`, the share of the mixture of its columns up to `value`, or above it."""
-    logs = (family.logsf if above else family.logcdf)(np.asarray(value), p)
-    return np.minimum(np.exp(logs) @ weights, 1)
-
-
-def mixture_quantile(share: float, family: Family, p: Values, weights: Floats) -> Floats:
-    """For each row of `p`, that of the mixture of its columns."""
-    discrete, eta = family.support.discrete, p["eta"]
-    if len(weights) == 1 and not discrete:
-        return family.quantile(share, p)[:, 0]
-    zeros: Floats = np.broadcast_to(p.get("zero", 0), eta.shape) @ weights
-    found, rows = np.full(len(eta), family.support.to_working(0)), np.flatnonzero(zeros < share)
-    score = special.ndtri((share - zeros[rows]) / (1 - zeros[rows]))
-
-    def shortfall(value: Floats, places: np.ndarray) -> Floats:
-        """In normal scores of the values that are not true zeros, which is nearly straight."""
-        own, zero = {role: each[rows[places]] for role, each in p.items()}, zeros[rows[places]]
-        below = mixture_probability(value[:, None], False, family, own, weights)
-        return _probit((below - zero) / (1 - zero)) - score[places]
-
-    # The search starts from the quantile of a normal with about the mixture's moments.
-    within = _log_count_variance(p) if discrete else p.get("spread", 1) ** 2
-    centre = eta @ weights
-    sd = np.sqrt(((eta - centre[:, None]) ** 2 + within + p.get("scatter", 0) ** 2) @ weights)[rows]
-    start = centre[rows] + score * sd
-    start = np.logaddexp(start, 0) if discrete else start
-    found[rows] = increasing_roots(shortfall, start, sd, discrete)
-    return found
-
-
-def _log_count_variance(p: Values) -> Floats:
-    """By the delta method, and kept finite for a mean near 0."""
-    return special.expit(-p["eta"]) + np.log1p(p.get("spread", 0) ** 2)
+        shares = (self.share[..., None] * weights).reshape(len(self), -1)
+        return Mixture(family, p | {"eta": eta.reshape(shares.shape)}, shares)
 
 
 def _as_count(log: Floats) -> Floats:
     """The inverse of `Support.to_predictor`."""
     return np.floor(np.exp(log))
-
-
-def _probit(share: Floats) -> Floats:
-    return special.ndtri(share.clip(1e-300, 1 - 1e-16))
 
 
 @cache

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 from jagsflow.core.errors import ModelError
-from jagsflow.jags.versions import versions
 from jagsflow.results import precision
+from jagsflow.results.averaging import extended
 from jagsflow.results.inference import Inference
 from jagsflow.results.summary import LEVEL, check_level
-from jagsflow.sampling.runner import resume
 
 _ENOUGH_BEYOND = 100  # draws past a one-sided limit
 _FEWEST_BEYOND = 20  # with fewer, the chance beyond is in doubt by over 20%
@@ -36,13 +35,6 @@ def sampled_on[T: Inference](fit: T, total: float) -> T:
     most = min(total, _MOST_DRAWS, _MOST_STORED * chains // fit.run.values_a_draw)
     more = int(most - len(fit.draws)) // chains
     return extended(fit, more) if more > 0 else fit
-
-
-def extended[T: Inference](fit: T, draws: int) -> T:
-    """With `draws` more in each chain, of every family that it averages."""
-    rivals = [(w, replace(r, run=resume(r.program, r.run, draws))) for w, r in fit.rivals]
-    run = resume(fit.program, fit.run, draws)
-    return replace(fit, run=run, rivals=tuple(rivals), versions=dict(versions()))
 
 
 def too_few(level: float, draws: float) -> ModelError:

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from jagsflow.bugs.program import Program
+from jagsflow.bugs.program import Pointwise, Program
 from jagsflow.codegen.source import FormulaSource
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.errors import ModelError
 from jagsflow.jags.versions import versions as current_versions
 from jagsflow.model.correlation import Correlation
-from jagsflow.model.draws import Draws
+from jagsflow.model.draws import Draws, blocks
 from jagsflow.model.specification import Specification
 from jagsflow.results import one_sided, precision
 from jagsflow.results.quantities import Quantity
@@ -24,7 +24,7 @@ from jagsflow.sampling.run import Run
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The draws of one family, or of several with their `shares`."""
+    """The draws of one model, or of several with their `shares`."""
 
     parts: list[Draws]
     shares: Sequence[float] = (1.0,)
@@ -42,8 +42,14 @@ class Sample:
         each = [np.full(len(p), 1 / len(p)) if p.weights is None else p.weights for p in self.parts]
         return [share * own for share, own in zip(self.shares, each, strict=True)]
 
+    def spaced(self, count: int) -> list[Draws]:
+        """At most `count` of the draws, of equal weight: from each model as many as its share."""
+        count = min(count, *(len(p) / w for p, w in zip(self.parts, self.shares, strict=True)))
+        sizes = np.diff(np.round(count * np.cumsum([0, *self.shares]))).astype(int)
+        return [p[spaced(len(p), n)] for p, n in zip(self.parts, sizes, strict=True) if n]
+
     def weights_among(self, known: np.ndarray) -> Floats | None:
-        """Of some of the draws, such that each family keeps its share."""
+        """Of some of the draws, such that each model keeps its share."""
         if known.all():
             return self.weights
         each = np.split(known, np.cumsum([len(part) for part in self.parts])[:-1])
@@ -63,7 +69,7 @@ class Sample:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inference:
-    """`rivals` are the other families that estimates are averaged over, with their shares.
+    """An average has its `models` with their shares, and the program of the first and weightiest.
 
     Without `lattice`, estimates are quantiles of the draws as they are.
     """
@@ -71,7 +77,7 @@ class Inference:
     program: Program
     run: Run
     versions: dict[str, str] = field(default_factory=lambda: dict(current_versions()))
-    rivals: tuple[tuple[float, "Inference"], ...] = ()
+    models: tuple[tuple[float, Self], ...] = ()
     comparison: Table | None = None
     lattice: bool = True
 
@@ -101,10 +107,41 @@ class Inference:
             )
         return self.program.spec
 
+    @property
+    def parts(self) -> tuple[tuple[float, Self], ...]:
+        """Its `models`, or else itself."""
+        return self.models or ((1.0, self),)
+
     @cached_property
     def draws(self) -> Draws:
-        """As JAGS gave them."""
+        """Those of the weightiest model, as JAGS gave them."""
+        if self.models:
+            return self.models[0][1].draws
         return Draws.of(self.specification("That"), self.run.posterior)
+
+    @cached_property
+    def drawn(self) -> Sample:
+        """Those of every model."""
+        return Sample([each.draws for _, each in self.parts], [share for share, _ in self.parts])
+
+    def picked(self, step: int = 1) -> tuple[list[Draws], np.ndarray]:
+        """Every `step`th draw of `run`, by model, and the order that undoes that sorting."""
+        shape, parts = (self.run.settings.chains, self.run.length), self.drawn.parts
+        places = np.arange(np.prod(shape)).reshape(shape)[:, ::step].ravel()
+        picks = 0 * places if self.run.picks is None else self.run.picks.ravel()[places]
+        found = [parts[k][places[picks == k]] for k in np.unique(picks)]
+        return found, np.argsort(np.argsort(picks, kind="stable"))
+
+    def log_likelihood(self, step: int = 1) -> Pointwise:
+        """For every `step`th draw of `run`."""
+        if not (spec := self.program.spec):
+            return self.program.source.log_likelihood(self.run.posterior, self.run.states)
+        (parts, order), (first, kinds) = self.picked(step), spec.distinct_rows
+
+        def terms(rows: np.ndarray) -> Floats:
+            return np.vstack([part.log_likelihood(rows) for part in parts])[order].T
+
+        return Pointwise(spec.index[spec.kept], kinds, map(terms, blocks(first, len(order))))
 
     @cached_property
     def sample(self) -> Sample:
@@ -113,20 +150,19 @@ class Inference:
 
     def sample_for(self, error: float) -> Sample:
         """The same, for a figure whose simulation error would be at least `error`."""
-        shares = [share for share, _ in self.rivals]
-        fits = [self, *(rival for _, rival in self.rivals)]
-        return Sample([each._refined(error) for each in fits], [1 - sum(shares), *shares])
+        return Sample([each._refined(error) for _, each in self.parts], self.drawn.shares)
 
     @cached_property
     def edges(self) -> list[Sample]:
         """For the bounds of rows that are all censored on one side."""
-        return [Sample([each]) for each in one_sided.edges(self.draws)]
+        each = zip(*map(one_sided.edges, self.drawn.parts), strict=True)
+        return [Sample([*parts], self.drawn.shares) for parts in each]
 
     @cached_property
     def simulation_error(self) -> float:
         """Of the upper limits, if they were taken from the draws."""
         effective = precision.effective_draws(self.draws.spec, self.run)
-        return precision.simulation_error(self.draws, effective)
+        return precision.simulation_error(self.drawn.spaced(precision.JUDGING_DRAWS), effective)
 
     def summarise(
         self, subset: Subset, quantities: Sequence[Quantity], level: float, mark: float = np.nan

@@ -26,7 +26,9 @@ def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> 
         rows, changes, follows = spread_out(draws, rows)
     location, weights, family = rows.location, rows.location.weights, draws.spec.family
     if not draws.spec.layout.is_regression:
-        return Distribution(family, draws.beta, 0 * draws.beta, draws.others(rows), np.ones(1))
+        return Distribution.of(
+            family, draws.others(rows) | {"eta": draws.beta}, 0 * draws.beta, np.ones(1)
+        )
     own = [(draws.effects[k][:, level], location.groups[k].values) for k, level in known.items()]
     coefficients = np.column_stack([draws.beta, np.ones(len(draws)), changes, *(e for e, _ in own)])
     x = np.column_stack([location.x, location.offset, follows, *(values for _, values in own)])
@@ -40,8 +42,8 @@ def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> 
     first, labels = distinct_rows(np.column_stack([x, loading, *rows.others.values()]))
     if len(first) <= _MOST_DISTINCT:
         centre, scatter = coefficients @ x[first].T, np.maximum(covariance @ loading[first].T, 0)
-        others = draws.others(rows[first])
-        return Distribution(family, centre, scatter, others, _shares(labels, weights))
+        p = draws.others(rows[first]) | {"eta": centre}
+        return Distribution.of(family, p, scatter, _shares(labels, weights))
 
     some = slice(None, None, max(1, len(draws) // _JUDGING_DRAWS))
     # An upper limit comes from the draws with the widest scatter, so rows must be alike in those.
@@ -57,7 +59,8 @@ def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> 
             root = np.linalg.qr(gaps, mode="r") / np.sqrt(sizes[part])
             scatter[:, part] += np.einsum("dc,dc->d", *[coefficients @ root.T] * 2)
     others = draws.others(Encoded(location, {role: members @ x for role, x in rows.others.items()}))
-    return Distribution(family, coefficients @ means.T, scatter, others, _shares(labels, weights))
+    p = others | {"eta": coefficients @ means.T}
+    return Distribution.of(family, p, scatter, _shares(labels, weights))
 
 
 def _alike(

@@ -4,11 +4,13 @@ With up to three parameters, the posterior that JAGS sampled is integrated on a 
 milliseconds and stores nothing. With more, the chains run on, within a bound.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import ndtri
 
 from jagsflow.codegen.source import FormulaSource
-from jagsflow.core.arrays import quantiles
+from jagsflow.core.arrays import Floats, quantiles
 from jagsflow.laplace.modes import Modes
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
@@ -18,7 +20,9 @@ from jagsflow.sampling.run import Run
 from jagsflow.tuning.proposals import Proposals
 
 TARGET = 0.016  # under 2% by enough to allow for the error of this error
-MOST_DRAWS = 64_000  # over all chains: forty times what convergence takes
+# Over all chains: forty times what convergence takes. The limits of two populations are far wider,
+# and their draws dearer, so those get ten times.
+MOST_DRAWS = 64_000, 16_000
 MOST_STORED = 500_000  # numbers
 MOST_WORK = 20_000_000  # draws times the terms of the likelihood
 
@@ -27,7 +31,7 @@ _SLOWER = 2  # times as long, that a program with dear rows or many updates may 
 # Sound data often hint at a wider level, whose limits would then take the most draws. So until its
 # prior is this wide, where the evidence is clear, a fit stops at about twice the usual number.
 _CLEAR_WIDTH, _DRAWS_ON_A_HINT = 1 - 1e-6, 6400
-_JUDGING_DRAWS = 8000  # enough to know the error to a tenth of itself
+JUDGING_DRAWS = 8000  # enough to know the error to a tenth of itself
 _LEAST_EFFICIENCY = 0.05  # of the points' weights, under which the approximation is a poor one
 _MOST_PARAMETERS = 3  # in more, a lattice gains little on random draws
 _FEWEST_POINTS, _MOST_POINTS = 1597, 46_368  # Fibonacci numbers, which spread best
@@ -37,18 +41,21 @@ _MOST_ERRORS = 4.5  # standard errors, which chance exceeds in under 1 fit in 5,
 _IRRATIONALS = {1: [], 2: [0.6180339887498949], 3: [0.7548776662466927, 0.5698402909980532]}
 
 
-def simulation_error(draws: Draws, effective_draws: float) -> float:
+def simulation_error(parts: list[Draws], effective_draws: float) -> float:
     """The largest relative sd, from seed to seed, of a mean's or a 95th percentile's limit."""
-    draws, support, figures = draws.thinned(_JUDGING_DRAWS), draws.spec.family.support, []
-    for subset in subsets(draws.spec).each:
-        if not (subset.below or subset.above):
-            values = subset.distribution(draws)
-            figures.append(values.mean())
+    support = parts[0].spec.family.support
+    chosen = [each for each in subsets(parts[0].spec).each if not (each.below or each.above)]
+
+    def figures(draws: Draws) -> Iterator[Floats]:
+        for values in (subset.distribution(draws) for subset in chosen):
+            yield values.mean()
             if not support.discrete:  # near enough to the percentile for this purpose
-                figures.append(support.from_working(values.moments[0] + 1.645 * values.moments[1]))
-    if not figures:
+                yield support.from_working(values.moments[0] + 1.645 * values.moments[1])
+
+    if not chosen:
         return 0
-    low, middle, high = quantiles(np.array(figures), [LEVEL - 0.025, 0.5, LEVEL + 0.025]).T
+    found = np.hstack([[*figures(draws)] for draws in parts])
+    low, middle, high = quantiles(found, [LEVEL - 0.025, 0.5, LEVEL + 0.025]).T
     with np.errstate(all="ignore"):
         size = np.maximum(abs(high), 2 * (high - middle))  # a limit near 0 is no less precise
         step = np.log(high / low) if support.floor == 0 else (high - low) / size
@@ -63,18 +70,22 @@ def effective_draws(spec: Specification, run: Run) -> float:
 
 def draws_wanted(source: FormulaSource, run: Run) -> int:
     """For each chain."""
+    if (most := most_draws(source, run)) <= run.length:
+        return 0
+    draws = Draws.of(source.spec, run.posterior).thinned(JUDGING_DRAWS)
+    error = simulation_error([draws], effective_draws(source.spec, run))
+    return int(min(most, run.length * (error / TARGET) ** 2))
+
+
+def most_draws(source: FormulaSource, run: Run) -> int:
+    """That a chain runs on to, for the sake of the upper limits. With a lattice it needs none."""
     spec = source.spec
-    total = run.settings.chains * (run.settings.draws or 0)
     effects = sum(len(group.levels) * len(group.slopes) for group in spec.layout.groups)
     terms = max(len(spec.kept) + _EFFECT_COST * effects + _DRAW_COST, source.work / _SLOWER)
     terms *= run.settings.thin
-    most = min(MOST_DRAWS, MOST_STORED // (spec.layout.size + effects), MOST_WORK // terms)
-    if np.max(spec.layout.shrinkage.widths) < _CLEAR_WIDTH:
-        most = min(most, _DRAWS_ON_A_HINT)
-    if has_lattice(source) or most <= total:
-        return 0
-    error = simulation_error(Draws.of(spec, run.posterior), effective_draws(spec, run))
-    return int(min(most, total * (error / TARGET) ** 2)) // run.settings.chains
+    most = [MOST_DRAWS[spec.family.components - 1], MOST_STORED // (spec.layout.size + effects)]
+    most += [_DRAWS_ON_A_HINT] * bool(np.max(spec.layout.shrinkage.widths) < _CLEAR_WIDTH)
+    return int(min(*most, MOST_WORK // terms)) // run.settings.chains * (not has_lattice(source))
 
 
 def has_lattice(source: FormulaSource) -> bool:

@@ -16,12 +16,17 @@ _FAR_TOO_FEW = 1 / 3  # of a region's share. That is known roughly, and its draw
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Draws, the `settings` that repeat them, and each chain's last state."""
+    """Draws, the `settings` that repeat them, and each chain's last state.
+
+    An average of models has their runs as `parts`, and `picks` says whose each draw is.
+    """
 
     posterior: Posterior
     settings: Settings
     states: list[State]
     regions: tuple[Region, ...] = ()
+    parts: tuple["Run", ...] = ()
+    picks: np.ndarray | None = None  # (chain, draw)
 
     @property
     def length(self) -> int:
@@ -56,6 +61,8 @@ class Run:
     @cached_property
     def failure(self) -> str | None:
         """Why the draws cannot be trusted yet, if so."""
+        if self.parts:
+            return next(filter(None, (part.failure for part in self.parts)), None)
         found = self.diagnostics
         if not found.failing.any():
             return self.missed and _missed_text(*self.missed)

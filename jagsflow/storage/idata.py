@@ -13,6 +13,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import to_datatree
 from jagsflow.core.errors import ModelError
 from jagsflow.model.specification import Specification
+from jagsflow.results.averaging import merged, model_name
 from jagsflow.results.checks.replicates import as_reported, replicates
 from jagsflow.results.inference import Inference
 
@@ -26,6 +27,12 @@ def stored_groups(fit: Inference) -> xr.DataTree:
     tree, spec, source = to_datatree(fit.run.posterior), fit.program.spec, fit.program.source
     groups = _formula_data(spec) if spec else map(_model_data, source.observed())  # type: ignore[attr-defined]
     tree["observed_data"], tree["constant_data"] = groups
+    if fit.run.picks is not None:
+        names = np.array([model_name(model) for _, model in fit.models], dtype=object)
+        picks = {"model": (("chain", "draw"), names[fit.run.picks])}
+        tree["sample_stats"] = xr.Dataset(
+            picks, {d: tree["posterior"][d] for d in ("chain", "draw")}
+        )
     # As JSON text, because NetCDF holds no dict, None or bool.
     record = {"settings": asdict(fit.run.settings), "versions": fit.versions}
     tree["posterior"].attrs |= {name: json.dumps(value) for name, value in record.items()}
@@ -58,8 +65,9 @@ def _add_derived_groups(fit: Inference, tree: xr.DataTree, always: bool) -> None
         cells = {name: (dims, values.reshape(sizes)) for name, values in arrays.items()}
         return xr.Dataset(cells, coords | more, {"sample_dims": [*coords]})
 
-    tree["log_prior"] = group(source.log_prior(posterior, run.states))
-    labels, distinct, blocks = source.log_likelihood(posterior, run.states)
+    fit = replace(fit, run=replace(run, posterior=posterior))
+    tree["log_prior"] = group(_log_prior(fit))
+    labels, distinct, blocks = fit.log_likelihood()
     if len(labels) * np.prod(shape) > MODEST and not always:
         return
     limits.check_stored(len(labels) * int(np.prod(shape)), "Use fit.loo(), which works in blocks.")
@@ -78,8 +86,18 @@ def _add_derived_groups(fit: Inference, tree: xr.DataTree, always: bool) -> None
         tree["observed_data"] = observed.assign({REPORTED: ("row", as_reported(spec.response))})
         measured = spec.response.exact.astype(np.int8)
         tree["constant_data"][REPORTED] = xr.DataArray(measured, dims="row")
-        simulated = replicates(replace(fit.draws, spec=spec), run.settings.seed)
-        tree["posterior_predictive"] = group({REPORTED: simulated}, row=rows)
+        (parts, order), seed = fit.picked(), run.settings.seed
+        if spec is not fit.program.spec:
+            parts = [replace(part, spec=part.spec.repeated()) for part in parts]
+        simulated = np.vstack([replicates(part, seed + k) for k, part in enumerate(parts)])
+        tree["posterior_predictive"] = group({REPORTED: simulated[order]}, row=rows)
+
+
+def _log_prior(fit: Inference) -> dict[str, Floats]:
+    """In an average, each variable's goes with its draw."""
+    models = [model for _, model in fit.parts]
+    each = [m.program.source.log_prior(m.run.posterior, m.run.states) for m in models]
+    return each[0] if fit.run.picks is None else merged(models, each, fit.run.picks)
 
 
 def _formula_data(spec: Specification) -> tuple[xr.Dataset, xr.Dataset]:

@@ -16,7 +16,7 @@ _LOOSER_THAN_PRODUCTS = {",", "=", "&", "|", "!", "<", ">", "<=", ">=", "==", "!
 
 def migrated(saved: dict[str, Any], version: int) -> dict[str, Any]:
     """Today's record, from that of a file in any format."""
-    for step in [_from_1, _from_2][version - 1 :]:
+    for step in [_from_1, _from_2, _from_3][version - 1 :]:
         saved = step(saved)
     # Earlier releases marked a format 1 fit that they saved again, and left its formula as it was.
     if (spec := saved["spec"]) and spec.get("format_1"):
@@ -102,3 +102,12 @@ def _spec_from_1(spec: dict[str, Any]) -> dict[str, Any]:
 def _from_2(saved: dict[str, Any]) -> dict[str, Any]:
     """Such a fit has no regions, and holds a row of weight n as n rows, which it keeps."""
     return saved | {"regions": [], "spec": saved["spec"] and saved["spec"] | {"weights": None}}
+
+
+def _from_3(saved: dict[str, Any]) -> dict[str, Any]:
+    """An average of families holds the weightiest's draws as its own, which it keeps."""
+    if not (rivals := saved["rivals"]):
+        return saved | {"models": [], "picks": None}
+    first = [1 - sum(share for share, *_ in rivals), saved | {"rivals": []}, None]
+    picks = np.zeros([saved["settings"][name] for name in ("chains", "draws")], dtype=int)
+    return saved | {"models": [first, *rivals], "picks": picks}

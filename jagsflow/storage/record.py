@@ -28,7 +28,7 @@ from jagsflow.sampling.settings import Settings
 from jagsflow.storage.columns import record_column, restore_column
 from jagsflow.storage.migrations import migrated
 
-FORMAT = 3
+FORMAT = 4
 _AS_THEY_ARE = "formula", "name", "unit", "kept"  # of a specification
 
 type Record = dict[str, Any]
@@ -46,13 +46,13 @@ class _LastStates:
 
 
 def record(fit: Inference) -> Record:
-    """Of a fit, with its rivals and their draws."""
+    """Of a fit, with any models that it averages and their draws."""
     program, run, table = fit.program, fit.run, fit.comparison
     plain = "code", "data", "monitor", "modules", "form", "adapt", "burnin"
     correlation = fit._correlation
-    rivals = [
-        [share, record(rival), {name: each.values for name, each in rival.run.posterior.items()}]
-        for share, rival in fit.rivals
+    models = [
+        [share, record(model), {name: each.values for name, each in model.run.posterior.items()}]
+        for share, model in fit.models
     ]
     return {
         "program": {name: getattr(program, name) for name in plain},
@@ -66,7 +66,8 @@ def record(fit: Inference) -> Record:
         "coords": {name: dict(variable.coords) for name, variable in run.posterior.items()},
         "versions": fit.versions,
         "lattice": fit.lattice,
-        "rivals": rivals,
+        "models": models,
+        "picks": run.picks,
         "comparison": vars(table) | {"notes": _record_notes(table.notes)} if table else None,
     }
 
@@ -86,12 +87,13 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
     posterior = {name: Variable(np.asarray(draws[name]), c) for name, c in saved["coords"].items()}
     if table:
         table = Table.restored(table | {"notes": list(_restore_notes(table["notes"]))})
-    rivals = [(share, Inference(**restore(r, version, d))) for share, r, d in saved["rivals"]]
+    models = [(w, Inference(**restore(m, version, d or draws))) for w, m, d in saved["models"]]
+    averaged = tuple(model.run for _, model in models), saved["picks"]
     return {
         "program": Program(**plain, start=_LastStates(states), source=source, notes=notes),
-        "run": Run(posterior, Settings(**saved["settings"]), states, plain["regions"]),
+        "run": Run(posterior, Settings(**saved["settings"]), states, plain["regions"], *averaged),
         "versions": saved["versions"],
-        "rivals": tuple(rivals),
+        "models": tuple(models),
         "comparison": table,
         "lattice": saved["lattice"],
     }
@@ -100,7 +102,7 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
 def _record_spec(spec: Specification) -> Record:
     return {name: getattr(spec, name) for name in [*_AS_THEY_ARE, "converted_from"]} | {
         "notes": _record_notes(spec.notes),
-        "family": [spec.family.name, spec.family.base is not spec.family],
+        "family": [spec.family.name, spec.family.base is not spec.family, spec.family.components],
         "sides": {role: design.right_side for role, design in spec.layout.designs.items()},
         "renamed": spec.design.renamed,
         "apart": spec.layout.apart,

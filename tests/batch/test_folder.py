@@ -13,7 +13,7 @@ from jagsflow import fitting
 def sampled(monkeypatch):
     """The seeds of the fits that really ran."""
     seeds, run = [], fitting.run
-    monkeypatch.setattr(fitting, "run", lambda p, s, w: seeds.append(s.seed) or run(p, s, w))
+    monkeypatch.setattr(fitting, "run", lambda p, s, *w: seeds.append(s.seed) or run(p, s, *w))
     return seeds
 
 

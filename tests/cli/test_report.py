@@ -56,7 +56,7 @@ def test_the_text_answers_first(tmp_path, threshold, words):
 
 def test_a_disagreement_qualifies_the_verdict(tmp_path):
     file = saved(tmp_path, y=stats.gamma(0.4).ppf(RANKS))  # whose tail is far lighter
-    text = call("fit", file, "y ~ 1", "--threshold", 500).stdout
+    text = call("fit", file, "y ~ 1", "--components", 1, "--threshold", 500).stdout
     assert "If the fit holds, the mean is below" in text
     assert f"on the mean ({stats.gamma(0.4).ppf(RANKS).mean():.3f} against" in text
 
@@ -64,7 +64,7 @@ def test_a_disagreement_qualifies_the_verdict(tmp_path):
 def test_a_hot_spot_changes_the_limit_and_the_verdict(tmp_path):
     file = saved(tmp_path, y=[*stats.lognorm(1, scale=4).ppf(RANKS), 60_000])
     text = call("fit", file, "y ~ 1", "--threshold", 500).stdout
-    assert "is about 990 " in text and "(95% upper limit, UCL95, by Chebyshev)" in text
+    assert "Caution: There is a second population" in text and "with two populations" in text
     assert "The data do not settle whether the mean is above" in text
 
 
@@ -215,8 +215,10 @@ def test_no_command_replaces_its_input(tmp_path, name, arguments):
 
 @pytest.mark.parametrize(("shift", "doubted"), [(0, True), (5, False), (-1, False)])
 def test_a_normal_model_that_makes_positive_data_negative_is_doubted(tmp_path, shift, doubted):
-    file = saved(tmp_path, y=stats.weibull_min(1.1).ppf(RANKS) + shift)
-    text = call("fit", file, "y ~ 1", "--family", "normal", "--threshold", 50).stdout
+    file = saved(tmp_path, y=stats.beta(0.5, 1).ppf(RANKS) + shift)
+    text = call(
+        "fit", file, "y ~ 1", "--family", "normal", "--threshold", 50, "--components", 1
+    ).stdout
     assert ("of values below 0" in text) == doubted
     assert ("If the fit holds, the mean is below" in text) == doubted
 

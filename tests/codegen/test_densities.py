@@ -12,7 +12,7 @@ import formula_forms
 import numpy as np
 import pandas as pd
 import pytest
-from formula_density import ALONE, COUNTS, SPREADS, Model
+from formula_density import ALONE, COUNTS, REAL, SPREADS, Model
 from scipy import stats
 
 import jagsflow as jf
@@ -23,9 +23,9 @@ pytestmark = pytest.mark.filterwarnings(
 TOLERANCE = 1e-5  # central differences are off by about their step squared for each coordinate
 DEPTH = 100  # this far under the best point, either side may lose digits, but must stay under
 KINDS = "left right interval"
-REAL = "normal", "student"
 WINDOW = {"truncated": ("floor", "ceiling")}
 WEIGHTS = {"weights": "n"}
+TWO = {"components": 2}
 
 
 @dataclass
@@ -84,6 +84,16 @@ CASES = [
     Case("exponential", "(1 | g)", WINDOW),
     Case("lognormal", "x", {"zeros": "~ f + v", "spread": "~ f"} | WEIGHTS),
     Case("poisson", "(1 | g)", {"zeros": "~ f"}),
+    # Two populations
+    *(Case(family, "1", TWO) for family in ALONE if family not in COUNTS),
+    Case("lognormal", "f + x", TWO | WEIGHTS | {"spread": "~ f", "zeros": True}),
+    Case("gamma", "x", TWO | {"spread": "~ f"}, kinds="left"),
+    Case("weibull", "1", TWO | WINDOW),
+    Case("loglogistic", "x", TWO, kinds="right entry"),
+    Case("normal", "(1 | g)", TWO),
+    Case("lognormal", "log(w)", TWO, censored=("w",)),
+    Case("lognormal", "1", TWO | {"priors": {"high_ratio": "dlnorm(3, 1)"}}),
+    Case("weibull", "1", TWO | WEIGHTS, first={"lower": 1e12, "upper": 1e12}),
     # Rows whose probability JAGS cannot compute
     Case("gamma", rows=300, first={"lower": 1000, "upper": np.inf}),
     Case("lognormal", "1", WEIGHTS, first={"lower": 5, "upper": 5 + 1e-7, "n": 3}),
@@ -148,6 +158,7 @@ def simulated(case, rng):
     for name in case.censored:
         value = 0.7 * shared + rng.normal(0, 0.8, n)
         bounds[name], y = with_own_limits(value, case.kinds, rng), y + 0.2 * value
+    y += 2 * (np.arange(n) % 7 == 0) * ("components" in case.options)
     y = 4 * y.to_numpy() + 2 if case.family in REAL else np.exp(y.to_numpy())
     y = rng.poisson(y).astype(float) if case.family in COUNTS else y.round(2)
     y[rng.random(n) < 0.25 * ("zeros" in case.options)] = 0
@@ -187,7 +198,7 @@ def written(case, form, rng):
         data |= {"exit": table.lower, "status": 1 * (table.lower == table.upper)}
         left = "Surv(floor, exit, status)"
     asked = f"{left} ~ {case.side}" if case.family else case.censored, data
-    options = {"family": case.family, "spread": "~ 1"} if case.family else {}
+    options = {"family": case.family, "spread": "~ 1", "components": 1} if case.family else {}
     options |= case.options | {"form": form}
     run = partial(jf.fit if case.family else jf.correlate, *asked, seed=1, cores=1, **options)
     if case.retuned:

@@ -42,7 +42,7 @@ def test_the_marginal_form_grows_with_the_limits_and_not_the_rows():
     values = np.random.default_rng(1).lognormal(size=5000)
     data = {"y": jf.Censored.below(values, np.resize([0.5, 1, 2], 5000))}
     for family in "lognormal", "normal", "exponential", "gamma":
-        program = jf.build("y ~ 1", data, family, form="marginal")
+        program = jf.build("y ~ 1", data, family, form="marginal", components=1)
         assert len(program.data["left_rows"]) == 3
         assert len(program.data["exact_rows"]) <= 2
 

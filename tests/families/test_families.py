@@ -81,7 +81,9 @@ def test_averaging_over_groups_against_integration(family, sd):
 
     values = {role: np.full((1, 1), float(v)) for role, v in ROWS[family][1].items()}
     centre = values.pop("eta") + 1
-    mixed = Distribution(FAMILIES[family], centre, np.full((1, 1), sd**2), values, np.ones(1))
+    mixed = Distribution.of(
+        FAMILIES[family], values | {"eta": centre}, np.full((1, 1), sd**2), np.ones(1)
+    )
     z = np.linspace(-8, 8, 4001)
     eta, weights = centre.item() + sd * z, stats.norm.pdf(z) / stats.norm.pdf(z).sum()
     law = {

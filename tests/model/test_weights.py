@@ -79,16 +79,20 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_the_posterior_and_every_result_are_those_of_the_repeated_rows(name):
     formula, table, options, plots = MODELS[name]
+    options = options | {"components": "auto" if name == "outlier" else 1}
     copies = jf.fit(formula, repeated(table), seed=1, cores=1, **options)
     weighted = jf.fit(formula, table, weights="n", seed=2, cores=1, **options)
     assert len(weighted.program.spec.response) == (table.n > 0).sum()
     assert_same_posterior(weighted, copies)
 
-    fit = replace(copies, program=weighted.program)  # the same draws, so no Monte Carlo error
+    # The same draws, so no Monte Carlo error.
+    pairs = zip(copies.models, weighted.models, strict=True)
+    models = tuple((share, replace(own, program=of.program)) for (share, own), (_, of) in pairs)
+    fit = replace(copies, program=weighted.program, models=models)
     for result in "estimates", "verdicts", "kaplan_meier":
         assert_same(*(getattr(each, result)(threshold=2) for each in (fit, copies)), rtol=1e-4)
     assert fit.cautions == copies.cautions
-    assert name != "outlier" or fit.estimates().loc["mean", "method"] != "model"
+    assert name != "outlier" or "high_share" in weighted.summary().index
     assert name != "auto spread" or "beta_spread[zone[b]]" in weighted.summary().index
     assert str(fit).splitlines()[1] == str(copies).splitlines()[1]
     assert fit.dic().to_dict() == pytest.approx(copies.dic().to_dict())
@@ -133,7 +137,7 @@ def test_the_dinterval_form_has_a_node_for_each_copy(side):
     ("more", "options"), [("", {"family": "weibull", "truncated": (0.1, None)}), (" + (1 | g)", {})]
 )
 def test_a_censored_predictor_gives_the_posterior_of_the_repeated_rows(more, options):
-    formula = f"{Y} ~ log(censored(c, left=c_nd)){more}"
+    formula, options = f"{Y} ~ log(censored(c, left=c_nd)){more}", options | {"components": 1}
     found = jf.fit(formula, TABLE, weights="n", seed=1, cores=1, **options)
     expected = jf.fit(formula, repeated(TABLE), seed=2, cores=1, **options)
     assert found.program.form == "marginal"
@@ -151,11 +155,11 @@ def test_the_trend_holds_other_predictors_at_the_median_of_the_copies():
 
 
 def test_families_compare_as_for_the_repeated_rows():
-    options = {"seed": 1, "cores": 1}
+    options = {"seed": 1, "cores": 1, "components": 1}
     families = "lognormal", "gamma", "loglogistic"
     fits = {name: jf.fit(f"{Y} ~ 1", TABLE, name, weights="n", **options) for name in families}
     copies = {
-        name: replace(fit, program=jf.build(f"{Y} ~ 1", repeated(TABLE), name))
+        name: replace(fit, program=jf.build(f"{Y} ~ 1", repeated(TABLE), name, components=1))
         for name, fit in fits.items()
     }
     expected = jf.compare(copies)

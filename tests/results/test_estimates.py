@@ -19,6 +19,7 @@ TABLE["y"] = np.exp(
     0.6 * TABLE.depth + (TABLE.zone == "b") + RNG.normal(0, 0.6, 10)[TABLE.well]
 ) * RNG.lognormal(0, 0.5, 90)
 SMALL = {"y": ["<2", "<2", "2.4", "3.1", "3.3", "4.0", "4.9", "5.2", "6.8", "9.5", "2.9", "3.7"]}
+ONE = {"components": 1, "seed": 1}
 POINTS = {"estimate": 0.5, "lower": 0.025, "upper": 0.975, "ucl": 0.95, "lcl": 0.05}
 
 
@@ -77,7 +78,7 @@ def test_the_webexpo_prior_against_quadrature():
 
 @pytest.mark.parametrize("family", ["lognormal", "weibull"])
 def test_rows_and_groups_are_averaged_over_as_integration_gives(family):
-    draw, found = one_draw(jf.fit("y ~ zone + depth + (1 | well)", TABLE, family, seed=1))
+    draw, found = one_draw(jf.fit("y ~ zone + depth + (1 | well)", TABLE, family, **ONE))
     (intercept, zone, depth), (spread, sd) = draw.beta[0], np.exp(draw.theta[0, 3:])
     z = np.linspace(-8, 8, 401)
     for where, rows in {"overall": TABLE, "zone = b": TABLE[TABLE.zone == "b"]}.items():
@@ -135,10 +136,10 @@ def test_an_infinite_mean_comes_with_its_reason():
     assert np.isfinite(table.drop("mean")).all(axis=None)
 
 
-@pytest.mark.filterwarnings("ignore:Every row with", "ignore:The data say little")
+@pytest.mark.filterwarnings("ignore:Every row with", "ignore:The data say", "ignore:The largest")
 def test_a_level_of_non_detects_gets_the_classical_upper_bound():
     table = {"zone": ["a"] * 20 + ["clean"] * 6, "y": [*map(str, TABLE.y[:20]), *["<1"] * 6]}
-    fit = jf.fit("y ~ zone", table, family="exponential", seed=1)
+    fit = jf.fit("y ~ zone", table, family="exponential", **ONE)
     found = fit.estimates(threshold=2)
     mean = found.loc["zone = clean", "mean"]
     assert np.isnan(mean["estimate"])
@@ -161,7 +162,7 @@ def test_a_level_of_non_detects_gets_the_classical_upper_bound():
     assert chance == pytest.approx(0.025, abs=Z * np.sqrt(0.025 * 0.975 / 2000))
 
 
-@pytest.mark.filterwarnings("ignore:Every row with", "ignore:The data say little")
+@pytest.mark.filterwarnings("ignore:Every row with", "ignore:The data say", "ignore:.*second pop")
 def test_a_level_above_its_limits_leaves_the_overall_mean_without_an_upper_limit():
     table = {"zone": ["a"] * 20 + ["hot"] * 4, "y": [*map(str, TABLE.y[:20]), *[">50"] * 4]}
     overall = jf.fit("y ~ zone", table, seed=1).estimates().loc["overall", list(POINTS)]
@@ -194,7 +195,7 @@ def test_bad_requests_are_refused(grouped, arguments, words):
 
 def test_merging_rows_keeps_the_upper_limit_of_a_mean_under_uncertain_slopes():
     table = TABLE[:48].assign(t=np.arange(48), lab=np.arange(48) % 3)
-    fit = jf.fit("y ~ 1 + (0 + t | lab)", table, seed=1, draws=2000)
+    fit = jf.fit("y ~ 1 + (0 + t | lab)", table, draws=2000, **ONE)
     mu, sigma, sd = (fit.run.posterior[k].pooled.reshape(-1, 1) for k in [*fit.run.posterior][:3])
     means = np.exp(mu + (sigma**2 + (sd * table.t.to_numpy()) ** 2) / 2).mean(axis=1)
     found = by_model(fit, subsets(fit.program.spec), None, 95, 0.95).row("overall", "mean")

@@ -52,6 +52,6 @@ def test_what_censoring_leaves_open_is_a_range():
 def test_one_extreme_value_makes_the_two_means_disagree():
     y = stats.lognorm(1.2, scale=4).ppf((np.arange(30) + 0.5) / 30)
     assert not jf.fit("y ~ 1", {"y": y}, seed=1).kaplan_meier()["disagrees"].any()
-    table = jf.fit("y ~ 1", {"y": [*y, 9000]}, seed=1).kaplan_meier()
+    table = jf.fit("y ~ 1", {"y": [*y, 9000]}, components=1, seed=1).kaplan_meier()
     assert table["disagrees"].to_dict() == {"mean": True, "median": False, "p95": False}
     assert table.loc["mean", "estimate"] == pytest.approx(np.mean([*y, 9000]))

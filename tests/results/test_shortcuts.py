@@ -27,9 +27,9 @@ def mixture(name, doubt, paired=False):
     x = np.linspace(-1, 2, PARTS)
     eta = 4 + rng.normal(0, doubt, (DRAWS, 1)) + rng.normal(0.5, doubt, (DRAWS, 1)) * x
     spread = np.exp(rng.normal(-0.5, doubt / 2, (DRAWS, 2))).repeat(PARTS // 2, axis=1)
-    share = np.full(PARTS, 1 / PARTS)
-    values = Distribution(get_family(name), eta, 0 * eta, {"spread": spread}, share, paired)
-    return values, LAWS[name](eta, spread)
+    p, share = {"eta": eta, "spread": spread}, np.full(PARTS, 1 / PARTS)
+    values = Distribution.of(get_family(name), p, 0 * eta, share)
+    return replace(values, paired=paired), LAWS[name](eta, spread)
 
 
 @pytest.mark.parametrize("doubt", [0.05, 1])  # a regression serves the first, and strata the second
@@ -37,11 +37,12 @@ def mixture(name, doubt, paired=False):
 def test_limits_stay_within_simulation_error_at_a_fraction_of_the_work(name, doubt, monkeypatch):
     (values, law), work, plain = mixture(name, doubt), [], distribution.mixture_probability
 
-    def counted(value, above, family, p, weights):
-        work.append(p["eta"].size)
-        return plain(value, above, family, p, weights)
+    def counted(value, above, own):
+        work.append(own.p["eta"].size)
+        return plain(value, above, own)
 
-    monkeypatch.setattr(distribution, "mixture_probability", counted)
+    for module in "distribution", "mixture":
+        monkeypatch.setattr(f"jagsflow.results.{module}.mixture_probability", counted)
     support = values.family.support
     p95 = support.from_working(values.quantile(0.95))
     over = values.probability(float(support.to_working(200)), above=True)

@@ -139,42 +139,6 @@ def test_prediction_and_imputation_do_not_repeat_the_prior_for_a_clean_level(fam
     assert "as near their limits" in copies.attrs["notes"][0]
 
 
-def test_a_hot_spot_gets_chebyshevs_limit():
-    y = np.append(stats.lognorm(0.7).ppf(RANKS), [40, 150])
-    with pytest.warns(jf.JagsflowWarning, match="too large for the lognormal"):
-        mean = jf.fit("y ~ 1", {"y": y}, seed=1).estimates(threshold=5).loc["mean"]
-    assert mean["method"] == "Chebyshev" and 0.05 < mean["prob_above"] <= 0.5
-    assert [mean["estimate"], mean["ucl"]] == pytest.approx(
-        [y.mean(), y.mean() + 19**0.5 * stats.sem(y)]
-    )
-
-
-@quietly
-def test_that_limit_covers_in_resamples_and_is_rare_on_lognormal_data():
-    rng, site = np.random.default_rng(1), np.append(stats.lognorm(0.9).ppf(RANKS), [25, 70, 200])
-
-    def mean(y):
-        return jf.fit("y ~ 1", {"y": y}, seed=1, cores=1).estimates().loc["mean"]
-
-    covered = sum(mean(rng.choice(site, len(site)))["ucl"] > site.mean() for _ in range(60))
-    changed = sum("method" in mean(rng.lognormal(0, 1, 40)) for _ in range(60))
-    assert stats.binomtest(int(covered), 60, 0.8, "less").pvalue > 1e-3
-    assert stats.binomtest(changed, 60, 0.05, "greater").pvalue > 1e-3
-
-
-@quietly
-def test_auto_averages_over_the_families(tmp_path):
-    y = stats.gamma(0.5).ppf(RANKS[1::3])
-    fit, lognormal = jf.fit("y ~ 1", {"y": y}, "auto", seed=1), jf.fit("y ~ 1", {"y": y}, seed=1)
-    ucl = fit.estimates().loc["mean", "ucl"]
-    assert ucl < lognormal.estimates().loc["mean", "ucl"] / 3
-    shares = fit.comparison.frame()["weight"]
-    parts = [jf.fit("y ~ 1", {"y": y}, name, seed=1).estimates(ucl) for name in shares.index]
-    chance = sum(w * part.loc["mean", "prob_above"] for w, part in zip(shares, parts, strict=True))
-    assert (shares > 0).sum() > 2 and chance == pytest.approx(0.05, abs=0.002)
-    assert jf.load(fit.save(tmp_path / "fit.nc")).estimates().equals(fit.estimates())
-
-
 def test_python_has_the_cautions_of_the_command_line():
     fit = jf.fit("y ~ 1", {"y": ["<1"] * 27 + ["1.5", "2", "4"]}, seed=1)
     assert [caution.kind for caution in fit.cautions] == ["mostly censored", "prior"]

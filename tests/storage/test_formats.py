@@ -24,9 +24,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
 def test_a_saved_fit_samples_on_as_it_did_also_after_saving_again(name, tmp_path):
     first = jf.load(FOLDER / f"{name}.nc")
     for fit in first, jf.load(first.save(tmp_path / "again.nc")):
-        assert fit.extend(20).summary()["mean"].to_dict() == pytest.approx(
-            RELEASED[name]["extended"]
-        )
+        means, expected = fit.extend(20).summary()["mean"], RELEASED[name]["extended"]
+        assert means[[*expected]].to_dict() == pytest.approx(expected)
+        assert len(means) == len(expected) or fit.models  # which adds other families' parameters
         if elpd := RELEASED[name].get("elpd"):
             assert fit.loo().elpd == pytest.approx(elpd)
 

@@ -25,6 +25,7 @@ class Scales:
     ceiling: float  # of the spread
     columns: Floats  # the sd of each predictor, given the others
     spread_shown: bool = True  # whether they rule out a spread of 0
+    floor: float = 0  # of the spread
 
     @classmethod
     def of_real_values(cls, centre: float, scatter: float, noise: float, columns: Floats) -> Self:

@@ -19,6 +19,7 @@ CENTRED_INTERCEPT = "Intercept at the mean of the predictors"
 CENTRED_ROLES = {"spread"}  # so that sigma or shape stays, as the typical row's
 # The prior sd of a level's log ratio of spreads, and of its log odds (Gelman et al. 2008).
 _SPREAD_WIDTH, _ODDS_WIDTH = 1.0, 2.5
+_OVER_SPREAD = {1: " / {}", -1: " * {}", -2: " * sqrt({})"}  # by the power that has the name
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +49,18 @@ class FixedTerms(Term):
         for parameter, variable in self._variables(axes):
             if variable.labels:
                 yield from self._of_coefficients(parameter.role, variable, scales[RESPONSE])
+            elif parameter.in_spreads:
+                yield self._in_spreads(parameter, variable.weights[0], axes)
             else:
                 yield self._of_constant(parameter, variable.weights[0], scales[RESPONSE])
+
+    def _in_spreads(self, parameter: Parameter, weights: Floats, axes: Floats) -> StatedPrior:
+        name = parameter.name if parameter.link == LOG else f"log({parameter.name})"
+        if spread := self.family.spread:
+            name += _OVER_SPREAD[int(spread.power)].format(spread.name)
+            weights = weights - axes[self.spans["spread"].start]
+        prior = read_prior(name, str(parameter.prior), LOG)
+        return StatedPrior(name, replace(prior, default=True), LOG, weights)
 
     def _variables(self, axes: Floats) -> Iterator[tuple[Parameter, Reported]]:
         parameters = [*self.family.parameters]
@@ -103,6 +114,7 @@ class FixedTerms(Term):
             prior = normal_prior(mean, LOCATION_WIDTH * scales.unit, parameter.link == LOG)
         else:
             prior = spread_prior(scales.ceiling, scales.spread_shown, self.shrinkage.pull)
+            prior = replace(prior, lower=scales.floor or prior.lower)
             name = {1: "{}", -1: "1 / {}", -2: "1 / sqrt({})"}[int(parameter.power)].format(name)
             weights = weights / parameter.power
         return StatedPrior(name, prior, parameter.link, weights)

@@ -2,7 +2,6 @@
 
 import numpy as np
 from matplotlib import ticker
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jagsflow.core.arrays import Floats, spaced
@@ -27,7 +26,7 @@ _POINTS = 80  # along the axis, enough for a smooth curve
 
 def cdf(fit: Inference, threshold: float | None, level: float) -> Figure:
     """The model's band over the Kaplan-Meier or Turnbull curve, overall and for each level."""
-    spec, draws = fit.draws.spec, fit.draws[spaced(len(fit.draws), style.BAND_DRAWS)]
+    spec, parts = fit.draws.spec, fit.drawn.spaced(style.BAND_DRAWS)
     every, grid = level_rows(spec), _grid(spec, threshold)
     subsets = dict(list(every.items())[:_MOST_PANELS])
     columns = 2 if len(subsets) == 4 else min(len(subsets), 3)
@@ -37,7 +36,9 @@ def cdf(fit: Inference, threshold: float | None, level: float) -> Figure:
     for axes, (label, positions) in zip(panels.flat, subsets.items(), strict=False):
         window = None if spec.window is None else spec.window[positions]
         if not (spec.all_censored and spec.one_sided):  # the band would be the prior's
-            _draw_model(axes, _as_fitted(draws, positions), grid, window, level)
+            shares = np.hstack([_shares(_as_fitted(p, positions), grid, window) for p in parts])
+            band = f"{wording.model(fit)}, {wording.level(level)} band"
+            style.band(axes, grid, shares, level, MODEL, band)
         weights = spec.weights[positions]
         curve = Curve.of(spec.response[positions], window=window, weights=weights)
         x, y, boxes = steps(curve, grid)
@@ -81,20 +82,20 @@ def _as_fitted(draws: Draws, rows: np.ndarray) -> Distribution:
     chosen = np.argsort(eta)[:, ((np.arange(parts) + 0.5) * len(sample) / parts).astype(int)]
     others = {k: np.take_along_axis(v, chosen, 1) if v.shape[1] > 1 else v for k, v in p.items()}
     centre = np.take_along_axis(eta, chosen, 1)
-    return Distribution(draws.spec.family, centre, 0 * centre, others, np.full(parts, 1 / parts))
+    return Distribution.of(
+        draws.spec.family, others | {"eta": centre}, 0 * centre, np.full(parts, 1 / parts)
+    )
 
 
-def _draw_model(
-    axes: Axes, values: Distribution, grid: Floats, window: Censored | None, level: float
-) -> None:
+def _shares(values: Distribution, grid: Floats, window: Censored | None) -> Floats:
+    """(point, draw), at or below each point."""
     support = values.family.support
     shares = np.array([values.probability(value) for value in support.to_working(grid)])
     if window is not None:  # the data show only the values that some row could have had
         ends = support.bounds(window.lower.min(keepdims=True), window.upper.max(keepdims=True))
         least, most = (values.probability(e) if np.isfinite(e) else e > 0 for e in np.ravel(ends))
         shares = np.clip((shares - least) / np.maximum(most * 1.0 - least, 1e-300), 0, 1)
-    label = f"{values.family.name} model, {wording.level(level)} band"
-    style.band(axes, grid, shares, level, MODEL, label)
+    return shares
 
 
 def steps(curve: Curve, grid: Floats) -> tuple[Floats, Floats, tuple[Floats, ...]]:

@@ -13,9 +13,9 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.likelihood import Observations
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import MODEL, literal
-from jagsflow.report.wording import subject
+from jagsflow.report.wording import model, subject
 from jagsflow.results.checks.nonparametric import Curve
-from jagsflow.results.inference import Inference
+from jagsflow.results.inference import Inference, Sample
 
 _TAIL_MARKS = 50  # at each end, all of which are drawn
 
@@ -23,17 +23,19 @@ _TAIL_MARKS = 50  # at each end, all of which are drawn
 def qq(fit: Inference) -> Figure:
     """With predictors, rows are compared as residuals: ratios to, or differences from, the fit.
 
-    Where rows differ in shape too, or are counts, they are compared as normal scores.
+    Where rows differ in shape too, are counts or have several models or populations, they
+    are compared as normal scores.
     """
     spec = fit.specification("The qq plot")
     family, seen = spec.family, spec.observations
     # Left where the prior puts it, a wholly censored level would stretch the axis by decades.
-    p = _typical_fit(fit.edges[-1].parts[0] if fit.edges and not spec.all_censored else fit.draws)
+    sample = fit.edges[-1] if fit.edges and not spec.all_censored else fit.drawn
+    p, *_ = each = [_typical_fit(part) for part in sample.parts]
     scored = len(spec.layout.designs) > 1 or family.support.discrete or family.base is not family
-    scored = scored or seen.window is not None
+    scored = scored or seen.window is not None or family.components > 1 or len(each) > 1
     on_logs, label = family.support.on_logs and not scored, style.value_label(spec)
     centre = family.quantile(0.5, p) if spec.layout.is_regression else 0 * p["eta"]
-    lower, upper = _scores(seen, p) if scored else (seen.lower - centre, seen.upper - centre)
+    lower, upper = _scores(sample, each) if scored else (seen.lower - centre, seen.upper - centre)
     values, first = Censored(lower, upper), {role: value[:1] for role, value in p.items()}
     if scored or spec.layout.is_regression:
         relation = "as a normal score" if scored else f"{'/' if on_logs else '-'} its fitted median"
@@ -51,7 +53,7 @@ def qq(fit: Inference) -> Figure:
     line = expected((order - 0.5) / size)
     band = [expected(betaincinv(order, size + 1 - order, p)) for p in (0.025, 0.975)]
     axes.fill_between(line, *band, color=MODEL, alpha=0.15, linewidth=0, label="95% range")
-    axes.plot(line, line, color=MODEL, label=f"{family.name} model")
+    axes.plot(line, line, color=MODEL, label=model(fit))
 
     spans, low = _rank_spans(values, spec.weights), np.where(values.left, -np.inf, shown(lower))
     for kind in filter(np.any, [values.left, values.right, values.exact, values.interval]):
@@ -77,19 +79,15 @@ def _typical_fit(draws: Draws) -> Values:
     return {role: value[0] for role, value in p.items()}
 
 
-def _scores(seen: Observations, p: Values) -> tuple[Floats, Floats]:
-    """The bounds as the normal quantiles of their probabilities. A count spans a step."""
-    family, step = seen.family, seen.family.support.discrete & (seen.lower == seen.upper)
-
-    def below(bounds: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            return np.where(bounds == np.inf, 1, np.nan_to_num(np.exp(family.logcdf(bounds, p))))
-
-    open_below = seen.lower - step < (0 if family.support.discrete else -1e300)
-    lower, upper = np.where(open_below, 0, below(seen.lower - step)), below(seen.upper)
-    least, most = (below(seen.window.lower), below(seen.window.upper)) if seen.window else (0, 1)
-    ends = ndtri(np.clip((np.array([lower, upper]) - least) / (most - least), 1e-15, 1 - 1e-15))
-    return np.where(open_below, -np.inf, ends[0]), np.where(seen.upper == np.inf, np.inf, ends[1])
+def _scores(sample: Sample, each: list[Values]) -> Floats:
+    """The bounds as the normal quantiles of their probabilities, under all the models."""
+    seen = [part.spec.observations for part in sample.parts]
+    shares = np.average([*map(Observations.shares_below, seen, each)], 0, sample.shares)
+    is_open = [
+        (shares[0] == 0) & (seen[0].lower <= (0 if seen[0].family.support.discrete else -np.inf)),
+        seen[0].upper == np.inf,
+    ]
+    return np.where(is_open, [[-np.inf], [np.inf]], ndtri(shares.clip(1e-15, 1 - 1e-15)))
 
 
 def _rank_spans(values: Censored, weights: Weights) -> Floats:

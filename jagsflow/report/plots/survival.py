@@ -42,13 +42,13 @@ def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
     bounds = np.append(spec.response.lower, spec.response.upper)
     grid = np.linspace(start, 1.02 * bounds[np.isfinite(bounds)].max(), 80)
     figure, ((axes,),) = style.panels(1, 1, 4.6)
-    draws = fit.draws.thinned(style.BAND_DRAWS)
+    parts = fit.drawn.spaced(style.BAND_DRAWS)
     labels = [literal(s.label) if spec.layout.is_regression else "model" for s, _ in chosen]
     for (subset, colour), label in zip(chosen, told_apart(labels), strict=True):
         if 1 in (subset.below, subset.above):
             axes.plot([], [], color=colour, label=f"{label}: nothing measured, so no curve")
         else:
-            shares = _surviving(spec, subset.distribution(draws), grid)
+            shares = np.hstack([_surviving(spec, subset.distribution(p), grid) for p in parts])
             style.band(axes, grid, shares, level, colour, label)
     methods = {_draw_data(axes, spec, rows, grid, colour): None for rows, colour in shown}
 
@@ -56,7 +56,7 @@ def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
     axes.set(xlim=grid[[0, -1]], ylim=(0, 1.02), ylabel=f"share surviving{of_whom}")
     axes.set_xlabel(style.value_label(spec))
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
-    title = f"Curves: the {spec.family.name} model, with {wording.level(level)} bands. Steps: "
+    title = f"Curves: the {wording.model(fit)}, with {wording.level(level)} bands. Steps: "
     title += f"{' or '.join(filter(None, methods))}{'' if shown is matched else ' for all rows'}"
     style.legend(figure, title, len(every) - len(chosen))
     return figure

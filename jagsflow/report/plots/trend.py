@@ -40,7 +40,7 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
     if (x := x or next(iter(known), None)) is None or x not in known:
         advice = suggest(str(x), known) if known else "Add one, as in 'conc ~ date'."
         raise ModelError(f"A trend plot needs a predictor that is a date or a number. {advice}")
-    table, draws = spec.design.plain_table, fit.draws.thinned(style.BAND_DRAWS)
+    table, parts = spec.design.plain_table, fit.drawn.spaced(style.BAND_DRAWS)
     on_logs = _on_logs(spec, x)
     low, high = table[x].min(), table[x].max()
     grid = low + (high - low) * pd.Series(np.linspace(0, 1, _POINTS))
@@ -55,7 +55,8 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
         if new.sides.any():
             axes.plot([], [], color=colour, label=f"{label}: nothing measured, so no curve")
         else:
-            style.band(axes, grid.to_numpy(), _medians(draws, new), level, colour, label)
+            medians = np.hstack([_medians(draws, new) for draws in parts])
+            style.band(axes, grid.to_numpy(), medians, level, colour, label)
     rest = np.ones(len(table), dtype=bool)
     for (_, values), colour in drawn if factor else []:
         rest &= ~(rows := (table[factor] == values[factor]).to_numpy())
@@ -76,7 +77,7 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
         ticks = dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), table[x].dt.tz)
         axes.xaxis.set_major_formatter(ticks)
     axes.set(xlabel=literal(x), ylabel=style.value_label(spec))
-    title = f"The {spec.family.name} median with its {wording.level(level)} band"
+    title = f"The {wording.model(fit)}'s median with its {wording.level(level)} band"
     if fixed := [literal(f"{name} = {_shown(value)}") for name, value in held.items()]:
         title += f", at {listing(fixed, 2)}"
     style.legend(figure, title, len(curves) - len(LEVELS))

@@ -3,17 +3,17 @@
 Choosing one would ignore the doubt about the family, which is most of the doubt about a mean.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from jagsflow.core.errors import JagsflowError, listing
+from jagsflow.core.errors import listing
 from jagsflow.core.notes import Caution
 from jagsflow.results import quantities
+from jagsflow.results.averaging import LEAST_SHARE
 from jagsflow.results.checks.loo import Scores, differences
 from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import subsets
@@ -23,21 +23,14 @@ from jagsflow.results.summary import ESTIMATE, LEVEL, UCL, Table
 PRIOR_WEIGHTS = {"lognormal": 6, "weibull": 1, "gamma": 1, "loglogistic": 1, "exponential": 0.1}
 COLUMNS = "rank", "elpd", "elpd_diff", "dse", "weight", "mean", "mean_ucl"
 _CLOSE = 4  # in elpd: the usual mark below which a difference means little
-_LEAST_WEIGHT = 0.005  # a lighter family is dropped, since it barely moves a 95% limit
 _NO_FINITE_MEAN = 0.995  # a family whose mean is infinite at this quantile answers nothing
 
 
-def average_families[T: Inference](fit_with: Callable[[str], T], default: str) -> T:
-    """The weightiest family's fit, with the others as its rivals, and the comparison."""
-    fits, cautions = {default: fit_with(default)}, list[str]()
-    spec = fits[default].draws.spec
-    if spec.all_censored:
-        return fits[default]
-    for name in [name for name in PRIOR_WEIGHTS if name != default]:
-        try:
-            fits[name] = fit_with(name)
-        except JagsflowError as error:
-            cautions.append(f"The {name} family is not compared: {error}")
+def weigh_families(
+    fits: Mapping[str, Inference], remarks: Sequence[str]
+) -> tuple[dict[str, float], Table]:
+    """Each one's share, and the table of their comparison, which has the `remarks` as cautions."""
+    spec, cautions = next(iter(fits.values())).draws.spec, [*remarks]
     scores = {name: Scores.of(fit) for name, fit in fits.items()}
     names = sorted(fits, key=lambda name: -scores[name].total)
     behind, dse = differences(np.transpose([scores[name].elpd for name in names]), spec.weights)
@@ -52,12 +45,12 @@ def average_families[T: Inference](fit_with: Callable[[str], T], default: str) -
     usable |= not usable.any()
     priors = np.minimum([PRIOR_WEIGHTS[name] for name in names], 1 if spec.is_survival else np.inf)
     weights = softmax(np.where(usable, behind + np.log(priors), -np.inf))
-    weights *= weights >= _LEAST_WEIGHT
+    weights *= weights >= LEAST_SHARE
     weights /= weights.sum()
 
     verdicts = np.where(close, "not clearly worse", "worse").astype(object)
     verdicts[~usable], verdicts[~converged] = "no finite mean", "NOT CONVERGED"
-    verdicts[best := int(weights.argmax())] = "chosen" if converged.any() else "NOT CONVERGED"
+    verdicts[weights.argmax()] = "chosen" if converged.any() else "NOT CONVERGED"
     if converged[0] and not usable[0]:
         cautions.append(
             f"The {names[0]} scores best but is passed over, because its tail may be too heavy to "
@@ -73,5 +66,4 @@ def average_families[T: Inference](fit_with: Callable[[str], T], default: str) -
     keys, text = [(name,) for name in names], {"verdict": list(verdicts)}
     notes: list[str] = [Caution(each, "family") for each in cautions]
     table = Table(("family",), keys, COLUMNS, np.column_stack(values), text, notes)
-    rivals = [(float(w), fits[names[k]]) for k, w in enumerate(weights) if w and k != best]
-    return replace(fits[names[best]], rivals=tuple(rivals), comparison=table)
+    return dict(zip(names, weights.tolist(), strict=True)), table

@@ -157,15 +157,11 @@ def _stacked(elpd: Floats, weights: Weights) -> Floats:
 
 def _pointwise(fit: Inference) -> tuple[Pointwise, int]:
     """The log-likelihood and its number of draws, which are thinned where they are many."""
-    run, score = fit.run, fit.program.source.log_likelihood
-    found, step, chains = score(run.posterior, run.states), 1, run.settings.chains
-    if spec := fit.program.spec:  # whose blocks are worked out only as they are read
-        cost = (int(found.distinct.max()) + 1) * (_INTEGRATED_COST if spec.design.censored else 1)
+    run, step, chains = fit.run, 1, fit.run.settings.chains
+    if spec := fit.program.spec:
+        cost = len(spec.distinct_rows[0]) * (_INTEGRATED_COST if spec.design.censored else 1)
         step = max(1, chains * run.length // max(_MOST_TERMS // cost, _ENOUGH_DRAWS))
-    if step > 1:
-        some = {name: replace(v, values=v.values[:, ::step]) for name, v in run.posterior.items()}
-        found = score(some, run.states)
-    return found, chains * -(-run.length // step)
+    return fit.log_likelihood(step), chains * -(-run.length // step)
 
 
 def _weights(fit: Inference, rows: int) -> Weights:

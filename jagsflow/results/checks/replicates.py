@@ -5,7 +5,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats, stand_in
 from jagsflow.core.weights import Weights
 from jagsflow.data.censored import Censored
-from jagsflow.model.draws import Draws
+from jagsflow.model.draws import Draws, blocks
 from jagsflow.model.simulation import draw_between
 from jagsflow.results.checks.nonparametric import Curve
 
@@ -22,7 +22,7 @@ def replicates(draws: Draws, seed: int) -> Floats:
     floor = -_limits(-as_reported(response), response.left, spec.weights, rng)
     ceiling = _limits(as_reported(response), response.right, spec.weights, rng)
     found = np.empty((len(draws), len(response)))
-    for rows in draws.blocks(np.arange(len(response))):
+    for rows in blocks(np.arange(len(response)), len(draws)):
         p = draws.values(spec.layout.rows[rows])
         drawn = draw_between(window[rows], p, rng) if window else spec.family.simulate(p, rng)
         found[:, rows] = spec.family.support.from_working(drawn).clip(floor[rows], ceiling[rows])

@@ -27,18 +27,17 @@ def sensitivity(
     """The table of `Fit.sensitivity`."""
     from arviz_stats.base import array_stats
 
-    sample, draws = fit.sample, fit.draws.thinned(_MOST_DRAWS)
+    sample, parts = fit.sample, fit.drawn.spaced(_MOST_DRAWS)
     scaled = _scaled_weights(sample, _log_priors(sample))
-    log_prior = np.sum([*draws.log_priors().values()], axis=0)
+    log_prior = np.concatenate([own - own.mean() for own in _log_priors(Sample(parts))])
     lower, upper = (softmax((power - 1) * log_prior)[None] for power in POWERS)
     keys, rows = [], []
     for subset in where.each:
         (own, weaker, stronger), change = _moved(sample, scaled, subset, quantities, level)
-        distribution = subset.distribution(draws)
         with np.errstate(all="ignore"):
             index = [
-                array_stats.power_scale_sense(each.of(distribution)[None], lower, upper, *POWERS)
-                for each in quantities
+                array_stats.power_scale_sense(values[None], lower, upper, *POWERS)
+                for values in Sample(parts).evaluate(subset, quantities)
             ]
         limits = [each[:, UCL] for each in (own, weaker, stronger, change)]
         block = np.column_stack([index, change[:, ESTIMATE], *limits])

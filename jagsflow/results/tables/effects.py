@@ -15,7 +15,7 @@ from jagsflow.formula.columns import INTERCEPT, Column
 from jagsflow.formula.design import Design
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
-from jagsflow.results.inference import Inference
+from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.one_sided import direction
 from jagsflow.results.summary import LEVEL, PROBABILITY, Table, check_level, summarise, widen
 
@@ -25,8 +25,8 @@ FLOORS = {"ratio": 0, "time ratio": 0, "hazard ratio": 0, TREND: -100}
 _CALENDAR = re.compile(r"year|yr|time|date", re.IGNORECASE)
 _NOT_PROPORTIONAL = (
     "Hazards are not proportional in this model, so no one ratio holds at all times. Use the "
-    "weibull or exponential family with one shape (spread='~ 1'), or report the time ratios of "
-    "effects()."
+    "weibull or exponential family, with one shape (spread='~ 1') and one population "
+    "(components=1), or report the time ratios of effects()."
 )
 
 
@@ -36,14 +36,14 @@ def effects(fit: Inference, measure: str | None = None, level: float = LEVEL) ->
     design, link = spec.design, spec.family.support.link
     check_measure(measure, spec.family)
 
-    def rows(draws: Draws) -> Floats:
-        values = _log_hazard_ratios(draws) if measure else draws.beta
-        return summarise(values.T, None, level, np.zeros(len(design.terms)))
+    def rows(sample: Sample) -> Floats:
+        each = [_log_hazard_ratios(part) if measure else part.beta for part in sample.parts]
+        return summarise(np.vstack(each).T, sample.weights, level, np.zeros(len(design.terms)))
 
-    values = rows(fit.draws)
+    values = rows(fit.drawn)
     if spec.one_sided and spec.layout.is_regression:
         ends = _open_ends(spec)[:: -1 if measure else 1]
-        for row, edge, *own in zip(values, rows(fit.edges[-1].parts[0]), *ends, strict=True):
+        for row, edge, *own in zip(values, rows(fit.edges[-1]), *ends, strict=True):
             if any(own):
                 widen(row, edge[None], (own[0], own[1]), (-np.inf, np.inf))
     with np.errstate(over="ignore"):

@@ -12,10 +12,9 @@ from jagsflow.data.notation.units import read_threshold
 from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification
 from jagsflow.results.checks import upper_tail
-from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.inference import Inference
-from jagsflow.results.quantities import Quantity, share_above, usual
-from jagsflow.results.subsets import OVERALL, Subsets, subsets
+from jagsflow.results.quantities import Quantity, mean, share_above, usual
+from jagsflow.results.subsets import Subsets, subsets
 from jagsflow.results.summary import ESTIMATE, LCL, LEVEL, LOWER, UCL, UPPER, Table, check_level
 from jagsflow.results.tables import correlations
 
@@ -40,25 +39,21 @@ def estimates(
         return correlations.estimates(fit, found, usual(found.family, percentiles), level)
     spec = fit.specification("estimates")
     where, threshold = subsets(spec, at), in_data_units(threshold, spec)
-    table = by_model(fit, where, threshold, percentiles, level)
-    return safeguarded(fit, where, table, threshold, level)
+    return by_model(fit, where, threshold, percentiles, level)
 
 
 def by_model(
     fit: Inference, where: Subsets, threshold: float | None, percentiles: Any, level: float
 ) -> Table:
-    """The estimates as the family gives them."""
+    """The estimates for these sets of rows."""
     spec = fit.draws.spec
     limits.check_stored(len(where.each) * len(fit.draws), "Give at= fewer rows at a time.")
     table = fit.table(where, wanted(spec, threshold, percentiles), check_level(level), threshold)
     means = table.values[[name == "mean" for name in table.labels]]
     if not spec.one_sided and np.isposinf(means[:, UPPER]).any():
         table.notes.append(_infinite_mean(fit))
-    if fit.rivals:
-        names = [spec.family.name, *(rival.draws.spec.family.name for _, rival in fit.rivals)]
-        shares = [f"{n} {share:.0%}" for n, share in zip(names, fit.sample.shares, strict=True)]
-        table.notes.append(Note(f"Estimates are averaged over the families: {listing(shares)}."))
-    return table
+    table.notes += upper_tail.notes_on_tail(fit)
+    return _with_bounds(table, spec, threshold, level) if spec.one_sided else table
 
 
 def wanted(spec: Specification, threshold: float | None, percentiles: Any) -> list[Quantity]:
@@ -68,36 +63,16 @@ def wanted(spec: Specification, threshold: float | None, percentiles: Any) -> li
     return found if threshold is None else [*found, share_above(spec.family, threshold)]
 
 
-def safeguarded(
-    fit: Inference, where: Subsets, table: Table, threshold: float | None, level: float
-) -> Table:
-    """With limits that assume no family where the family cannot be trusted, and their `method`."""
-    spec, size = fit.draws.spec, len(table) // len(where.each)
-    values = table.values.copy()
-    methods = [BOUND if spec.one_sided and np.isnan(row[ESTIMATE]) else MODEL for row in values]
-    if spec.all_censored and spec.one_sided and threshold is not None:
-        for place in range(size - 1, len(table), size):
-            methods[place] = _bound_share(values[place], spec, threshold, level)
-    chances, raised, unmatched = upper_tail.tail_chances(fit.draws), list[Any](), False
-    for k, subset in enumerate(where.each if chances is not None else []):
-        rows = np.arange(len(spec.kept)) if subset.fitted is None else subset.fitted
-        if chances is None or not upper_tail.contradicted(chances[rows], spec.weights[rows]):
-            continue
-        if subset.fitted is None:
-            unmatched = True
-            continue
-        curve = Curve.of(spec.response[rows], spec.family.support.floor, None, spec.weights[rows])
-        total = int(spec.weights[rows].sum())
-        for place in range(k * size, (k + 1) * size):
-            name, row = table.keys[place][-1], values[place]
-            if method := upper_tail.raise_limits(name, row, curve, total, level, threshold):
-                methods[place] = method
-        raised += [subset.label] * bool({*methods[k * size : (k + 1) * size]} - {MODEL, BOUND})
-    notes = table.notes + ([_tail_caution(spec, raised, unmatched)] if raised or unmatched else [])
-    if BINOMIAL in methods:
-        notes.append(Note("The share over the threshold is a binomial bound, with no family."))
-    text = {} if set(methods) == {MODEL} else {"method": methods}
-    return replace(table, values=values, text=text, notes=notes)
+def _with_bounds(table: Table, spec: Specification, threshold: float | None, level: float) -> Table:
+    """With the `method` of each row, if any is a bound."""
+    methods = [BOUND if np.isnan(row[ESTIMATE]) else MODEL for row in table.values]
+    if spec.all_censored and threshold is not None:
+        for place in (k for k, name in enumerate(table.labels) if name == "exceedance"):
+            methods[place] = _bound_share(table.values[place], spec, threshold, level)
+        table.notes.append(
+            Note("The share over the threshold is a binomial bound, with no family.")
+        )
+    return replace(table, text={} if set(methods) == {MODEL} else {"method": methods})
 
 
 def check_threshold(threshold: Any, family: Family) -> None:
@@ -134,27 +109,16 @@ def _bound_share(row: Any, spec: Specification, threshold: float, level: float) 
     return BINOMIAL
 
 
-def _tail_caution(spec: Specification, labels: list[Any], unmatched: bool) -> Caution:
-    text = f"The largest values are too large for the {spec.family.name} family"
-    if unmatched:
-        text += ", so these limits on a mean or a high percentile are likely too low."
-    else:
-        text += "" if labels == [OVERALL] else f" ({listing(labels, 5)})"
-        text += (
-            ". Where the method is not 'model', the estimate and the upper limits therefore assume "
-            "no family: Chebyshev's limit for a mean, and an order statistic for a percentile."
-        )
-    return Caution(f"{text} Find out whether they are errors or hot spots.", "upper tail")
-
-
 def _infinite_mean(fit: Inference) -> Caution:
-    family, values = fit.draws.spec.family, subsets(fit.draws.spec).each[0].distribution(fit.draws)
+    overall, sample = subsets(fit.draws.spec).each[0], fit.drawn
+    chance = np.average(
+        np.isinf(sample.evaluate(overall, [mean(fit.draws.spec.family)])), 1, sample.weights
+    )
     reason = "the spread is too wide for a number to hold it"
-    with np.errstate(all="ignore"):
-        if np.isinf(family.mean({role: np.ones(1) for role in ["eta", *values.others]})).any():
-            reason = f"a {family.name} with a shape of 1 or less has no finite mean"
+    if any(part.spec.family.name == "loglogistic" for part in sample.parts):
+        reason = "a loglogistic with a shape of 1 or less has no finite mean"
     return Caution(
-        f"The mean is infinite with probability {max(np.isinf(values.mean()).mean(), 0.025):.0%}, "
+        f"The mean is infinite with probability {max(chance[0], 0.025):.0%}, "
         f"because {reason}. Use the median or a percentile, or another family.",
         "infinite mean",
     )

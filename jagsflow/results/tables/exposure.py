@@ -11,6 +11,7 @@ from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Note
 from jagsflow.families.base import Family
 from jagsflow.results import quantities
+from jagsflow.results.checks.upper_tail import notes_on_tail
 from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.one_sided import explanation
 from jagsflow.results.subsets import Subset, subsets
@@ -47,7 +48,7 @@ def exposure(fit: Inference, oel: float | str, at: Any = None, level: float = LE
         "A category's estimate is the probability that the 95th percentile lies in its range: "
         "under 1% of the limit, up to 10%, up to 50%, up to the limit, and over it."
     )
-    notes: list[str] = [note, *explanation(spec), *where.notes]
+    notes: list[str] = [note, *explanation(spec), *where.notes, *notes_on_tail(fit)]
     if any(key[-1] == "rho" for key in keys):
         text = "rho is the correlation within a worker, and individual_overexposure the share of"
         notes.insert(1, Note(f"{text} workers whose own 95th percentile is over the limit."))
@@ -75,7 +76,6 @@ def _between_workers(sample: Sample, subset: Subset, log_limit: float) -> Floats
         typical = replace(subset, known=dict.fromkeys(averaged, 0) | dict(subset.known))
         own = typical.distribution(replace(draws, effects=fixed))
         between = np.maximum(whole.moments[1] ** 2 - own.moments[1] ** 2, 1e-300)
-        within = own.residual_moments[1] ** 2 * np.ones(len(own.share)) @ own.share
         over = ndtr((own.quantile(0.95) - log_limit) / np.sqrt(between))
-        found.append([between / (between + within), over])
+        found.append([between / (between + own.row_variance), over])
     return np.hstack(found)

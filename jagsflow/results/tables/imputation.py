@@ -5,6 +5,7 @@ import pandas as pd
 
 from jagsflow.core import limits
 from jagsflow.core.notes import Caution
+from jagsflow.model.draws import blocks
 from jagsflow.model.simulation import draw_between
 from jagsflow.results.inference import Inference
 from jagsflow.results.tables import correlations
@@ -23,18 +24,23 @@ def impute(fit: Inference, copies: int, seed: int) -> pd.DataFrame:
     if spec.all_censored and spec.one_sided:
         notes = ["Nothing is measured, so nothing is filled in: any value would be the prior's."]
     elif len(hidden):
-        draws = fit.edges[-1].parts[0] if spec.one_sided else fit.draws
-        draws = draws[rng.choice(len(draws), copies, replace=copies > len(draws))]
-        support, bounds = spec.family.support, spec.response[hidden]
+        sample, support = fit.edges[-1] if spec.one_sided else fit.drawn, spec.family.support
+        picks, bounds = (
+            rng.choice(len(sample.parts), copies, p=sample.shares),
+            spec.response[hidden],
+        )
         # Rounding, or an underflow to 0, must not put a value on or outside its bounds.
         least = np.maximum(bounds.lower, support.floor)
         least = np.where(support.discrete, least, np.nextafter(least, np.inf))
-        for rows in draws.blocks(np.arange(len(hidden))):
-            seen = spec.observations[hidden[rows]]
-            p = draws.values(spec.layout.rows[hidden[rows]], seed, seen=seen)
-            drawn = draw_between(seen, p, rng)
-            filled = np.clip(support.from_working(drawn), least[rows], bounds.upper[rows])
-            values[:, spec.kept[hidden[rows]]] = np.where(drawn == -np.inf, 0, filled)
+        for k in np.unique(picks):
+            own, draws = np.flatnonzero(picks == k), sample.parts[k]
+            draws = draws[rng.choice(len(draws), len(own), replace=len(own) > len(draws))]
+            for rows in blocks(np.arange(len(hidden)), len(own)):
+                seen = draws.spec.observations[hidden[rows]]
+                p = draws.values(spec.layout.rows[hidden[rows]], seed, seen=seen)
+                drawn = draw_between(seen, p, rng)
+                filled = np.clip(support.from_working(drawn), least[rows], bounds.upper[rows])
+                values[np.ix_(own, spec.kept[hidden[rows]])] = np.where(drawn == -np.inf, 0, filled)
         notes = [
             f"{level} Its rows are filled in as near their limits as is plausible, so the true "
             f"values may be far {'lower' if level.below else 'higher'}."

@@ -10,10 +10,10 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows, quantiles
 from jagsflow.core.notes import Caution
 from jagsflow.families.base import Family, Values
-from jagsflow.model.draws import Draws
+from jagsflow.model.draws import blocks
 from jagsflow.model.parameters import Encoded
-from jagsflow.results.distribution import mixture_quantile
-from jagsflow.results.inference import Inference
+from jagsflow.results.inference import Inference, Sample
+from jagsflow.results.mixture import Mixture, mixture_quantile
 from jagsflow.results.shortcuts import strata
 from jagsflow.results.subsets import NewRows, fitted_sides
 
@@ -37,13 +37,13 @@ def predict(fit: Inference, data: Any, seed: int, summary: bool, level: float) -
     (bounded,) = np.nonzero(sides.any(axis=1))
     if not summary:
         limits.check_stored(len(rows) * len(fit.draws), "Predict fewer rows at a time.")
-        values = _new_values(fit.draws, rows, seed)
+        values = _new_values(fit, rows, seed)
         values[bounded] = np.nan
         found = pd.DataFrame(values, index, copy=False).rename_axis(columns="draw")
     else:
-        values = _intervals(fit.draws.thinned(_MOST_DRAWS), rows, seed, level)
+        values = _intervals(fit.drawn, rows, seed, level)
         if len(bounded):
-            edges = [_intervals(each.parts[0], rows[bounded], seed, level) for each in fit.edges]
+            edges = [_intervals(each, rows[bounded], seed, level) for each in fit.edges]
             (below, above), floor = sides[bounded].T[..., None], spec.family.support.floor
             values[bounded, 0] = np.nan
             values[bounded, 1::2] = np.where(below, floor, np.min(edges, axis=0)[:, 1::2])
@@ -57,58 +57,73 @@ def predict(fit: Inference, data: Any, seed: int, summary: bool, level: float) -
     return found
 
 
-def _new_values(draws: Draws, rows: Encoded, seed: int) -> Floats:
-    family, rng = draws.spec.family, np.random.default_rng(seed)
-    values = np.empty((len(rows), len(draws)))
-    for block in draws.blocks(np.arange(len(rows))):
-        values[block] = family.simulate(draws.values(rows[block], seed), rng).T
-    return family.support.from_working(values)
+def _new_values(fit: Inference, rows: Encoded, seed: int) -> Floats:
+    (parts, order), rng = fit.picked(), np.random.default_rng(seed)
+    values = np.empty((len(rows), len(order)))
+    for block in blocks(np.arange(len(rows)), len(order)):
+        each = [part.spec.family.simulate(part.values(rows[block], seed), rng) for part in parts]
+        values[block] = np.vstack(each)[order].T
+    return parts[0].spec.family.support.from_working(values)
 
 
-def _intervals(draws: Draws, rows: Encoded, seed: int, level: float) -> Floats:
-    family, ends = draws.spec.family, [(1 - level) / 2, (1 + level) / 2]
+def _intervals(sample: Sample, rows: Encoded, seed: int, level: float) -> Floats:
+    sample = Sample([part.thinned(_MOST_DRAWS) for part in sample.parts], sample.shares)
+    family, ends = sample.parts[0].spec.family, [(1 - level) / 2, (1 + level) / 2]
     first, kinds = distinct_rows(rows.table)
     values = np.empty((len(first), len(_COLUMNS)))
     count = max(_MOST_WORK // len(first), _FEWEST_STRATA)
     slight: list[tuple[np.ndarray, Values]] = []
     with np.errstate(all="ignore"):
-        for block in draws.blocks(np.arange(len(first))):
-            p = draws.values(rows[first[block]], seed, jointly=False)
-            p = {role: value.T for role, value in p.items()}
-            values[block, :3] = _medians(draws, p, count, [0.5, *ends])
-            if draws.weights is None and (points := _sigma_points(family, p)):
+        for block in blocks(np.arange(len(first)), len(sample.parts[0])):
+            each = []
+            for part, weights in zip(sample.parts, sample.part_weights, strict=True):
+                p = part.values(rows[first[block]], seed, jointly=False)
+                each.append(Mixture(part.spec.family, {k: v.T for k, v in p.items()}, weights))
+            values[block, :3] = _medians(each, count, [0.5, *ends])
+            if sample.weights is None and (points := _sigma_points(family, each[0].p)):
                 slight.append((block, points))
             else:
                 # Where each row's CDF, averaged over draws, reaches a share. Simulating is noisier.
-                found = [mixture_quantile(s, family, *_in_strata(s, draws, p, count)) for s in ends]
+                found = [
+                    mixture_quantile(s, *(_in_strata(s, m, count) for m in each)) for s in ends
+                ]
                 values[block, 3:] = np.transpose(found)
         if slight:
             block = np.concatenate([rows for rows, _ in slight])
             p = {role: np.vstack([points[role] for _, points in slight]) for role in slight[0][1]}
-            even = np.full(4, 0.25)
-            values[block, 3:] = np.transpose([mixture_quantile(s, family, p, even) for s in ends])
+            even = Mixture(family, p, np.full(4, 0.25))
+            values[block, 3:] = np.transpose([mixture_quantile(s, even) for s in ends])
     return family.support.from_working(values[kinds])
 
 
-def _medians(draws: Draws, p: Values, count: int, shares: list[float]) -> Floats:
-    """These quantiles of each row's median. A count's is a search, so strata serve for those."""
-    if not (family := draws.spec.family).support.discrete:
-        return quantiles(np.ascontiguousarray(family.quantile(0.5, p)), shares, draws.weights)
-    p, weights = _in_strata(0.5, draws, p, count)
-    flat = {role: value.reshape(-1, 1) for role, value in p.items()}
-    medians = mixture_quantile(0.5, family, flat, np.ones(1)).reshape(p["eta"].shape)
-    return quantiles(medians, shares, weights)
+def _medians(each: list[Mixture], count: int, shares: list[float]) -> Floats:
+    """These quantiles of each row's median. Where that is a search, strata serve for the draws."""
+    medians, weights = [], []
+    for own in each:
+        is_search = own.family.support.discrete or own.family.components > 1
+        family, p, weight = _in_strata(0.5, own, count) if is_search else own
+        if family.support.discrete:
+            flat = {role: value.reshape(-1, 1) for role, value in p.items()}
+            medians.append(mixture_quantile(0.5, Mixture(family, flat, np.ones(1))))
+        else:
+            medians.append(family.quantile(0.5, p))
+        medians[-1] = medians[-1].reshape(p["eta"].shape)
+        weights.append(weight)
+    together = np.concatenate(weights)
+    return quantiles(np.hstack(medians), shares, together if np.ptp(together) else None)
 
 
-def _in_strata(share: float, draws: Draws, p: Values, count: int) -> tuple[Values, Floats]:
+def _in_strata(share: float, draws: Mixture, count: int) -> Mixture:
     """For each row, at most `count` weighted draws, spread by a rough quantile of their own."""
+    family, p, weights = draws
     p = {role: np.broadcast_to(value, p["eta"].shape) for role, value in p.items()}
-    if draws.weights is not None or count >= len(draws):
-        return p, np.full(len(draws), 1 / len(draws)) if draws.weights is None else draws.weights
-    middles, sizes = strata(len(draws), count)
+    if np.ptp(weights) or count >= len(weights):
+        return Mixture(family, p, weights)
+    middles, sizes = strata(len(weights), count)
     present = np.maximum((share - p.get("zero", 0)) / (1 - p.get("zero", 0)), 1e-9)
     chosen = np.argsort(p["eta"] + ndtri(present) * p.get("spread", 1))[:, middles]
-    return {k: np.take_along_axis(value, chosen, 1) for k, value in p.items()}, sizes / len(draws)
+    p = {role: np.take_along_axis(value, chosen, 1) for role, value in p.items()}
+    return Mixture(family, p, sizes * weights[0])
 
 
 def _sigma_points(family: Family, p: Values) -> Values | None:

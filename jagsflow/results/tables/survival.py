@@ -11,8 +11,9 @@ from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.errors import ModelError
 from jagsflow.core.notes import Note
 from jagsflow.families.base import Family
-from jagsflow.results.distribution import Distribution, mixture_probability
+from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
+from jagsflow.results.mixture import Mixture, mixture_probability
 from jagsflow.results.quantities import Quantity, if_wholly_censored, numbers, share_above
 from jagsflow.results.subsets import subsets
 from jagsflow.results.summary import LEVEL, Table, check_level
@@ -75,7 +76,7 @@ def _area(values: Distribution, horizon: float) -> Floats:
         nodes = start + half * (_NODES + 1)
         rule += zip(nodes, half * _WEIGHTS * np.exp(nodes), strict=True) if half else []
 
-    def share(*mixture: Any) -> Floats:
-        return np.sum([w / horizon * mixture_probability(at, True, *mixture) for at, w in rule], 0)
+    def share(mixture: Mixture) -> Floats:
+        return np.sum([w / horizon * mixture_probability(at, True, mixture) for at, w in rule], 0)
 
     return horizon * values.share_at(end, share, len(rule))

@@ -1,0 +1,131 @@
+"""A second, higher population, beside the main one of any continuous family.
+
+    f(y) = (1 - w) g(y | eta, spread) + w g(y | eta + gap, r * spread)
+
+The share w, the gap and the ratio r are the same for all rows. The gap is positive, so the two
+cannot swap their labels (Frühwirth-Schnatter 2006, Finite Mixture and Markov Switching Models).
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri, ndtri_exp
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.roots import increasing_roots
+from jagsflow.families.base import DintervalLaw, Family, Marginal, Parameter, Term, Values
+from jagsflow.families.links import LOG, LOG_LOG, LOGIT
+
+# The default priors. The share is under 4% as often as over, yet may be tiny or a majority.
+_SHARE_PRIOR = "dt(0, 500, 2)"
+# The mean and precision of the log gap, in spreads: 2 to 11 of those.
+LOG_GAP = 1.5, 5
+# The same for the log ratio of spreads. Without its bounds, either could shrink onto tied values.
+LOG_SPREAD, _BOUNDS = (0.25, 5), (0.2, 5)
+
+SHARE = Parameter("high_share", "high_share", LOGIT, prior=_SHARE_PRIOR, start=-2)
+GAP = Parameter("high_ratio", "high_ratio", prior=f"dlnorm{LOG_GAP}", start=1.3, in_spreads=True)
+SPREAD = Parameter("high_spread", "high_spread", prior=f"dlnorm{LOG_SPREAD} T{_BOUNDS}")
+ROLES = SHARE.role, GAP.role, SPREAD.role
+
+
+class WithHigh(Family):
+    """`high_ratio` is exp(gap), or the gap itself for a family of real values."""
+
+    log_concave, components = False, 2
+
+    def __init__(self, main: Family) -> None:
+        self.name, self.support, self.scaled = main.name, main.support, main.scaled
+        self.location_first, self.widest_spread = main.location_first, main.widest_spread
+        gap = replace(GAP, link=LOG_LOG if main.support.on_logs else LOG)
+        self._main = main
+        self.parameters = (*main.parameters, SHARE, gap, *[SPREAD] * bool(main.spread))
+        self._gap = "log({high_ratio})" if main.support.on_logs else "{high_ratio}"
+        self.marginal = self._marginal()
+        self.alone, self.regression = self._law(main.alone.eta), self._law("{eta}")
+
+    def populations(self, p: Values) -> list[tuple[Floats, Values]]:
+        main = {role: value for role, value in p.items() if role not in ROLES}
+        high = main | {"eta": p["eta"] + self.support.link.apply(p[GAP.role])}
+        if "spread" in p:
+            high["spread"] = p["spread"] * p[SPREAD.role]
+        return [(1 - p[SHARE.role], main), (p[SHARE.role], high)]
+
+    def logpdf(self, y: Floats, p: Values) -> Floats:
+        return self._mixed(self._main.logpdf, y, p)
+
+    def logcdf(self, y: Floats, p: Values) -> Floats:
+        return self._mixed(self._main.logcdf, y, p)
+
+    def logsf(self, y: Floats, p: Values) -> Floats:
+        return self._mixed(self._main.logsf, y, p)
+
+    def quantile(self, share: Floats | float, p: Values) -> Floats:
+        start = self._main.quantile(share, p)
+        shape = np.broadcast(start, *p.values()).shape
+        start, score, unit, *cells = (
+            np.broadcast_to(each, shape).ravel()
+            for each in (start, ndtri(share), self.unit(p), *p.values())
+        )
+
+        def surplus(y: Floats, places: np.ndarray) -> Floats:
+            own = {role: each[places] for role, each in zip(p, cells, strict=True)}
+            return ndtri_exp(np.minimum(self.logcdf(y, own), -1e-17)) - score[places]
+
+        found = increasing_roots(surplus, start, unit)
+        return np.where(np.isinf(start), start, found).reshape(shape)
+
+    def mean(self, p: Values) -> Floats:
+        return np.add(*(share * self._main.mean(own) for share, own in self.populations(p)))
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        main, high = (self._main.simulate(own, rng) for _, own in self.populations(p))
+        return np.where(rng.random(high.shape) < p[SHARE.role], high, main)
+
+    def _mixed(self, curve: Callable[[Floats, Values], Floats], y: Floats, p: Values) -> Floats:
+        return np.logaddexp(*(np.log(share) + curve(y, own) for share, own in self.populations(p)))
+
+    def _of_high(self, text: str) -> str:
+        """The main population's text in the marginal form, as that of the high one."""
+        t = f"((\\g<0> - {self._gap} / {{spread}}) / {{high_spread}})"
+        text = text.replace("{spread}", "({spread} * {high_spread})")
+        return re.sub(r"\{(t|upper)\}", t if self.scaled else f"(\\g<0> - {self._gap})", text)
+
+    def _marginal(self) -> Marginal:
+        """A measured row's costs are added in logs, since a hot spot underflows the main density.
+
+        The shares take in each population's normaliser, so that no cost is negative.
+        """
+        own = self._main.marginal
+        normaliser = own.normaliser.replace("{gap}", "0") or "0"
+        odds = f"logit({{high_share}}) + {normaliser} - ({self._of_high(normaliser)})"
+        cost, not_high = own.exact + " - {t}" * own.less_t, f"log(plogis(0, {odds}, 1))"
+        main = f"({cost} - {not_high})"
+        high = f"({self._of_high(cost)} - log(plogis({odds}, 0, 1)))"
+        lesser = f"ifelse({main} < {high}, {main}, {high})"
+
+        def mixed(term: Term) -> Term:
+            other = self._of_high(term.probability)
+            return Term(f"(1 - {{high_share}}) * ({term.probability}) + {{high_share}} * ({other})")
+
+        return Marginal(
+            exact=f"{lesser} + log(plogis(abs({main} - {high}), 0, 1))",
+            left=mixed(own.left),
+            right=mixed(own.right),
+            interval=mixed(own.interval),
+            normaliser=f"{normaliser} - log(1 - {{high_share}}) + {not_high}",
+            work=2 * own.work + 1,
+            upper_tail_floor=own.upper_tail_floor,
+        )
+
+    def _law(self, eta: str) -> DintervalLaw:
+        """It takes `{high}` too, which is 1 for a row of the high population and otherwise 0."""
+        law = self._main.regression
+        text = law.text.replace("{eta}", f"({eta} + {{high}} * {self._gap})")
+        if spread := self._main.spread:
+            power = "{high}" if spread.power == 1 else f"{spread.power} * {{high}}"
+            name = f"{{{spread.name}}}"
+            text = text.replace(name, f"({name} * pow({{high_spread}}, {power}))")
+        return law._replace(text=text, modules=())

@@ -1,0 +1,70 @@
+"""Probabilities and quantiles of finite mixtures of a family, many at once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from jagsflow.core.arrays import Floats
+from jagsflow.core.roots import increasing_roots
+from jagsflow.families.base import Family, Values
+
+
+class Mixture(NamedTuple):
+    """Each row of `p` is one, with a column for each component. Rows may share their `weights`."""
+
+    family: Family
+    p: Values
+    weights: Floats
+
+    def rows(self, places: np.ndarray) -> "Mixture":
+        p = {role: each[places] for role, each in self.p.items()}
+        return Mixture(
+            self.family, p, self.weights[places] if self.weights.ndim > 1 else self.weights
+        )
+
+
+def mixture_probability(value: Any, above: bool, mixture: Mixture) -> Floats:
+    """For each row, the share up to `value`, or above it."""
+    family, p, weights = mixture
+    logs = (family.logsf if above else family.logcdf)(np.asarray(value), p)
+    return np.minimum(np.vecdot(np.exp(logs), weights), 1)
+
+
+def mixture_quantile(share: float, *mixtures: Mixture) -> Floats:
+    """For each row. The weights of several mixtures add up to 1 together."""
+    family, p, weights = mixtures[0]
+    discrete, eta = family.support.discrete, p["eta"]
+    if eta.shape[1] == len(mixtures) == 1 and not discrete:
+        return family.quantile(share, p)[:, 0]
+    zeros = np.zeros(len(eta))
+    for _, own, each in mixtures:
+        zeros += (own.get("zero", 0) * each).sum(axis=-1)
+    found, rows = np.full(len(eta), family.support.to_working(0)), np.flatnonzero(zeros < share)
+    score = special.ndtri((share - zeros[rows]) / (1 - zeros[rows]))
+
+    def shortfall(value: Floats, places: np.ndarray) -> Floats:
+        """In normal scores of the values that are not true zeros, which is nearly straight."""
+        own, zero = rows[places], zeros[rows[places]]
+        below = sum(mixture_probability(value[:, None], False, m.rows(own)) for m in mixtures)
+        return probit((below - zero) / (1 - zero)) - score[places]
+
+    # The search starts from the quantile of a normal with about the first mixture's moments.
+    within = log_count_variance(p) if discrete else p.get("spread", 1) ** 2
+    weights = weights / weights.sum(axis=-1, keepdims=True)
+    centre = np.vecdot(eta, weights)
+    squares = (eta - centre[:, None]) ** 2 + within + p.get("scatter", 0) ** 2
+    sd = np.sqrt(np.vecdot(squares, weights))[rows]
+    start = centre[rows] + score * sd
+    start = np.logaddexp(start, 0) if discrete else start
+    found[rows] = increasing_roots(shortfall, start, sd, discrete)
+    return found
+
+
+def log_count_variance(p: Values) -> Floats:
+    """By the delta method, and kept finite for a mean near 0."""
+    return special.expit(-p["eta"]) + np.log1p(p.get("spread", 0) ** 2)
+
+
+def probit(share: Floats) -> Floats:
+    return special.ndtri(share.clip(1e-300, 1 - 1e-16))
