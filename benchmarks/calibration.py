@@ -16,6 +16,7 @@ from scipy import stats
 import jagsflow as jf
 
 CELLS = list(product([10, 20, 50], [0.25, 0.5, 1, 2, 2.5], [0.3, 0.55, 0.8]))
+SEED = 2027  # of the other families. The priors of a second population were chosen on seed 1
 METHODS = ["Mean", "Mean, half limit", "Mean, Kaplan-Meier", "P95", "P95, half limit"]
 
 
@@ -24,10 +25,10 @@ def population(law: Any) -> np.ndarray:
     return law.ppf((np.arange(1_000_000) + 0.5) / 1_000_000)
 
 
-def hot_spots() -> np.ndarray:
-    """A lognormal in which one value in 20 is 30 times higher."""
+def hot_spots(every: int = 20, times: float = 30) -> np.ndarray:
+    """A lognormal in which one value in `every` is so many `times` higher."""
     values = population(stats.lognorm(0.7))
-    values[::20] *= 30
+    values[::every] *= times
     return values
 
 
@@ -38,7 +39,10 @@ POPULATIONS = {
     "Weibull, shape 0.8": lambda: population(stats.weibull_min(0.8)),
     "loglogistic, shape 3": lambda: population(stats.fisk(3)),
     "normal": lambda: population(stats.norm(10, 2)),
-    "lognormal with hot spots": hot_spots,
+    "5% hot spots, 30 times": hot_spots,
+    "2% hot spots, 100 times": partial(hot_spots, 50, 100),
+    "10% hot spots, 10 times": partial(hot_spots, 10, 10),
+    "25% hot spots, 50 times": partial(hot_spots, 4, 50),
 }
 # The population, the rows, and the family that is fitted. 30% are censored unless it says.
 FAMILY_CELLS = [
@@ -53,8 +57,11 @@ FAMILY_CELLS = [
     ("Weibull, shape 0.8", 20, "lognormal"),
     ("loglogistic, shape 3", 20, "loglogistic"),
     ("normal", 10, "normal"),
-    ("lognormal with hot spots", 20, "lognormal"),
-    ("lognormal with hot spots", 80, "lognormal"),
+    ("5% hot spots, 30 times", 20, "lognormal"),
+    ("5% hot spots, 30 times", 80, "lognormal"),
+    ("2% hot spots, 100 times", 150, "lognormal"),
+    ("10% hot spots, 10 times", 50, "lognormal"),
+    ("25% hot spots, 50 times", 40, "lognormal"),
 ]
 
 
@@ -104,12 +111,12 @@ def family_study(simulations: int, cell: tuple[Any, int, str]) -> dict[str, obje
     else:
         values = POPULATIONS[source.removesuffix(", uncensored")]()
         limit = np.quantile(values, 0.3 * (source in POPULATIONS))
-    rng, truth = np.random.default_rng(2), np.array([values.mean(), np.quantile(values, 0.95)])
+    rng, truth = np.random.default_rng(SEED), np.array([values.mean(), np.quantile(values, 0.95)])
     tables = [estimates(rng.choice(values, n), limit, k, family) for k in range(simulations)]
     ratios = [table["ucl"][["mean", "p95"]].to_numpy() / truth for table in tables]
-    free = np.mean(["Chebyshev" in list(table.get("method", [])) for table in tables])
+    two = np.mean(["second population" in " ".join(table.attrs["notes"]) for table in tables])
     row = {"Data": source, "n": n, "Family": family}
-    return row | coverage(["Mean", "P95"], ratios) | {"Chebyshev": f"{free:.0%}"}
+    return row | coverage(["Mean", "P95"], ratios) | {"Two populations": f"{two:.0%}"}
 
 
 def seed_study(cell: tuple[int, float, float, str]) -> dict[str, object]:
@@ -141,11 +148,13 @@ if __name__ == "__main__":
     parser.add_argument("--simulations", type=int, default=1000)
     parser.add_argument("--tccb", type=Path, help="EnvStats's EPA.94b.tccb.df, as a CSV file")
     parser.add_argument("--only", choices=["lognormal", "families", "seeds"])
+    parser.add_argument("--data", default="", help="a part of the names of the families' data")
     given = parser.parse_args()
     resampled = [(given.tccb, 77, "lognormal")] if given.tccb else []
+    cells = [cell for cell in FAMILY_CELLS + resampled if given.data in str(cell[0])]
     studies: dict[str, Any] = {
         "lognormal": (partial(lognormal_study, given.simulations), range(len(CELLS))),
-        "families": (partial(family_study, given.simulations), FAMILY_CELLS + resampled),
+        "families": (partial(family_study, given.simulations), cells),
         "seeds": (seed_study, SEED_CELLS),
     }
     print("Coverage in percent, and the median of the limit over the true value")

@@ -54,6 +54,14 @@ def zeros() -> Kind:
     return Kind(LEFT, table, priors, {"zeros": True})
 
 
+def two_populations() -> Kind:
+    rng, table, eta = predictors()
+    table = censored(table, rng.lognormal(eta + np.log(30) * (rng.random(ROWS) < 0.08), 0.7))
+    priors = {"beta": WIDE, "sigma": POSITIVE, "high_share": "dbeta(1, 4)"}
+    priors |= {"high_ratio": "dlnorm(3, 1)", "high_spread": "dlnorm(0, 4)"}
+    return Kind(LEFT, table, priors, {"components": 2})
+
+
 def delayed_entry() -> Kind:
     rng, table, eta = predictors()
     entry, scale = rng.uniform(0.2, 2, ROWS), np.exp(eta)
@@ -114,6 +122,7 @@ def correlate() -> Kind:
 KINDS: dict[str, Callable[[], Kind]] = {
     "spread": spread,
     "zeros": zeros,
+    "two populations": two_populations,
     "delayed entry": delayed_entry,
     "weights": weights,
     "student": student,

@@ -110,6 +110,19 @@ def zeros(truth: Truth) -> Call:
     return partial(jf.fit, "y ~ x", {"y": censor(y), "x": X}, zeros="~ x")
 
 
+def two_populations(family: str, groups: bool, truth: Truth) -> Call:
+    eta = truth.eta() + (truth.intercepts() if groups else 0)
+    high = truth.rng.random(ROWS) < truth.keep("high_share", truth.rng.beta(2, 6), "dbeta(2, 6)")
+    gap = stats.truncnorm.rvs(-4, np.inf, 2, 0.5, random_state=truth.rng)
+    truth.keep("high_ratio", np.exp(gap), "dlnorm(2, 4)")
+    (name,), simulate = FAMILIES[family]
+    power = {"lognormal": 1, "weibull": -1, "gamma": -2}[family]
+    own = truth.positive(name) * truth.positive("high_spread") ** (power * high)
+    y = simulate(truth.rng, eta + gap * high, own)
+    data = {"y": jf.Censored.below(y, 0.4), "x": X, "g": G}
+    return partial(jf.fit, "y ~ x" + " + (1 | g)" * groups, data, family, components=2)
+
+
 def truncation(truth: Truth) -> Call:
     eta, sigma = truth.eta(), truth.positive("sigma")
     ends = (np.log([[0.2], [6]]) - eta) / sigma
@@ -189,6 +202,14 @@ def studies() -> list[Study]:
     ]
     slow = {"thin": 8, "share": 0.5}
     return found + [
+        Study("two lognormal populations", partial(two_populations, "lognormal", False), **slow),
+        Study("two weibull populations", partial(two_populations, "weibull", False), **slow),
+        Study(
+            "two populations, groups",
+            partial(two_populations, "lognormal", True),
+            thin=16,
+            share=0.25,
+        ),
         Study("correlated effects", correlated_effects, **slow),
         Study("censored predictor", partial(censored_predictor, "lognormal", False), **slow),
         Study(

@@ -56,6 +56,20 @@ def zeros() -> None:
     add(measured + pt.log1p(-share), pt.log(share + (1 - share) * pt.exp(censored)))
 
 
+def two_populations() -> None:
+    eta, sigma, share = regression(), positive("sigma"), pm.Beta("high_share", 1, 4)
+    gap = pm.TruncatedNormal("gap", 3, 1, lower=0)
+    pm.Deterministic("high_ratio", pt.exp(gap))
+    main = lognormal(eta, (sigma,) * 2)
+    high = lognormal(eta + gap, (sigma * pm.LogNormal("high_spread", 0, 0.5),) * 2)
+    add(
+        *(
+            pt.logaddexp(a + pt.log1p(-share), b + pt.log(share))
+            for a, b in zip(main, high, strict=True)
+        )
+    )
+
+
 def delayed_entry() -> None:
     eta, shape = regression(), positive("shape")
     entry, end = (shape * (np.log(table[name].to_numpy()) - eta) for name in ("entry", "y"))
@@ -137,7 +151,7 @@ def correlate() -> None:
 MODELS = {"poisson": counts, "negbinomial": counts} | {
     each.__name__.replace("_", " "): each
     for each in [spread, zeros, delayed_entry, weights, student, correlated_effects]
-    + [censored_predictor, correlate]
+    + [two_populations, censored_predictor, correlate]
 }
 
 with pm.Model() as model:
