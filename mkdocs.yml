@@ -11,6 +11,7 @@ nav:
       - guides/groundwater.md
       - guides/exposure.md
       - guides/survival.md
+      - guides/mics.md
       - guides/porting.md
   - Manual:
       - input.md

@@ -69,6 +69,13 @@ def test_exposure():
     assert holds(names["group"].loc["rho"], 0.5)
 
 
+def test_mics():
+    names = run("guides/mics.md")
+    assert names["cut_off"] == 2 ** np.ceil(-2 + 0.7 * 2.326)
+    share = names["fit"].summary().loc["high_share"]
+    assert share["q2.5"] < 0.15 < share["q97.5"]
+
+
 def test_survival():
     names = run("guides/survival.md")
     assert holds(names["hazards"].loc["arm[treated]"], 0.6)
