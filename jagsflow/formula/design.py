@@ -174,9 +174,7 @@ class Design:
     def cells(self, names: tuple[str, ...]) -> dict[tuple[str, ...], np.ndarray]:
         """The positions of the fitted rows at each combination of these columns' levels."""
         if names not in self._cells:
-            levels, codes = _cells(self.table, names)
-            rows = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-            self._cells[names] = dict(zip(levels, rows, strict=True))
+            self._cells[names] = cells_of(self.table, names)
         return self._cells[names]
 
     def encode(self, table: pd.DataFrame) -> Matrices:
@@ -320,7 +318,14 @@ def _are_dates(column: pd.Series) -> bool:
     return column.dtype.kind == "M"
 
 
-def _cells(table: pd.DataFrame, names: tuple[str, ...]) -> tuple[list[tuple[str, ...]], np.ndarray]:
+def cells_of(table: pd.DataFrame, names: Sequence[str]) -> dict[tuple[str, ...], np.ndarray]:
+    """The positions of the rows at each combination of these columns' levels, if there are any."""
+    levels, codes = _cells(table, names) if names else ([()], np.zeros(len(table), dtype=int))
+    rows = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+    return dict(zip(levels, rows, strict=True)) if len(table) else {}
+
+
+def _cells(table: pd.DataFrame, names: Sequence[str]) -> tuple[list[tuple[str, ...]], np.ndarray]:
     """The combinations of levels that occur, and each row's place among them."""
     factors = [as_factor(table[name]).array for name in names]
     first, codes = distinct_rows(np.column_stack([factor.codes for factor in factors]))

@@ -20,6 +20,7 @@ from jagsflow.families.catalogue import get_family
 from jagsflow.formula.censored import measured_as_numbers
 from jagsflow.formula.design import Design
 from jagsflow.formula.predictors import without_unused_levels
+from jagsflow.formula.right_side import label_columns
 from jagsflow.model.default_priors import choose_priors, response_scales
 from jagsflow.model.identifiability import response as identifiability
 from jagsflow.model.identifiability.joint import check_joint, check_levels, check_variables
@@ -124,6 +125,24 @@ class Specification:
         return any(not each.level for each in self._one_sided)
 
     @cached_property
+    def bounded_by(self) -> list[str]:
+        """With nothing measured there are no terms, but these columns' levels get own bounds."""
+        if not (self.all_censored and self.one_sided):
+            return []
+        labels = label_columns(split_formula(self.formula)[1])
+        return [n for n in self.design.table if n in labels or self.design.has_levels(n)]
+
+    def of_rows(self, rows: np.ndarray) -> Self:
+        """Such a model, of some of its fitted rows alone."""
+        table, window = (
+            self.design.table.take(rows),
+            None if self.window is None else self.window[rows],
+        )
+        layout = Layout.of(self.family, {"eta": "1"}, table, self.weights[rows])
+        own = self.response[rows]
+        return replace(self, layout=layout, response=own, window=window, kept=self.kept[rows])
+
+    @cached_property
     def spread_problem(self) -> str | None:
         if self.all_censored:
             return "Nothing is measured, so the data show no spread" if self.family.spread else None
@@ -201,7 +220,7 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
         spec = _with_traces_censored(spec)
     plain = get_family(family.name)
     if spec.all_censored and spec.one_sided and (layout.is_regression or family is not plain):
-        note = Note("With nothing measured, the model's other terms are left out.")
+        note = Note("With nothing measured, the terms are left out. A level keeps its own bound.")
         layout = Layout.of(plain, {"eta": "1"}, table, weights)
         return replace(spec, layout=layout, notes=(*spec.notes, note)).with_priors({})
     return spec

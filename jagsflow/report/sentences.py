@@ -45,7 +45,7 @@ def _size(answer: Answer, place: Any, name: str) -> str:
     if spec.is_survival and wording.is_low(name):
         subject += f", or B{name[1:]} life,"
     if name == answer.headlines[0]:
-        scope = "Overall, the" if spec.layout.is_regression else "The"
+        scope = "Overall, the" if answer.where.nested else "The"
         scope = scope if answer.question.at is None else f"At {place}, the"
         subject = f"{scope} {name} of {wording.subject(spec)}"
     show, method = shown(name, row), row.get("method", MODEL)

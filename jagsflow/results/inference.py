@@ -1,7 +1,7 @@
 """A program with its run, and the draws in each shape that results are worked out from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -158,6 +158,13 @@ class Inference:
         each = zip(*map(one_sided.edges, self.drawn.parts), strict=True)
         return [Sample([*parts], self.drawn.shares) for parts in each]
 
+    def edges_of(self, rows: np.ndarray | None) -> list[Sample]:
+        """The same. With nothing at all measured, they come from these fitted rows alone."""
+        if rows is None or not (spec := self.draws.spec).bounded_by:
+            return self.edges
+        own = replace(self.draws, spec=spec.of_rows(rows))
+        return [Sample([each]) for each in one_sided.edges(own)]
+
     @cached_property
     def simulation_error(self) -> float:
         """Of the upper limits, if they were taken from the draws."""
@@ -175,7 +182,7 @@ class Inference:
 
         found = rows(self.sample)
         if subset.below or subset.above:
-            edges = np.stack([rows(each) for each in self.edges], axis=1)
+            edges = np.stack([rows(each) for each in self.edges_of(subset.fitted)], axis=1)
             for row, own, each in zip(found, edges, quantities, strict=True):
                 ends = each.open_ends(subset.below, subset.above)
                 unknown = self.draws.spec.all_censored and not any(ends)

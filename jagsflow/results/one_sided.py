@@ -69,7 +69,7 @@ def explanation(spec: Specification) -> list[Note]:
         "unlikely, so it does not rest on the location's prior."
     )
     if spec.all_censored and _spread_unknown(spec):
-        widest = f"an sd of {_widest(spec):g}, the largest limit"
+        widest = "an sd as large as those rows' largest limit"
         if spec.family.support.floor == 0:
             widest = "a size of 0.16" if spec.family.support.discrete else "a geometric SD of 12"
         text += f" It holds for any spread up to {widest}."

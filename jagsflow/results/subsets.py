@@ -1,6 +1,6 @@
 """The sets of rows that results are given for: all, each factor level, or each given row."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
@@ -13,10 +13,12 @@ from jagsflow.core.notes import Caution, Note
 from jagsflow.core.weights import weighted_mean
 from jagsflow.data.response import as_table
 from jagsflow.formula.censored import bounds_of_new
+from jagsflow.formula.design import cells_of
 from jagsflow.formula.predictors import as_factor, level_name, select
-from jagsflow.formula.right_side import label_columns
+from jagsflow.formula.right_side import label_columns, read_right_side
 from jagsflow.model.draws import Draws
 from jagsflow.model.parameters import Encoded
+from jagsflow.model.request import split_formula
 from jagsflow.model.specification import Specification
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.mixing import distribution_over
@@ -86,16 +88,48 @@ def subsets(spec: Specification, at: Any = None) -> Subsets:
     if spec.window is not None:
         texts.append("Estimates describe all values, with those that truncation left out.")
     notes = [*cautions, *map(Note, texts)]
-    return Subsets(each, spec.layout.is_regression or at is not None, averaged, notes)
+    nested = spec.layout.is_regression or at is not None or len(each) > 1
+    return Subsets(each, nested, averaged, notes)
 
 
 def level_rows(spec: Specification) -> dict[str, np.ndarray]:
     """The positions of all fitted rows, then of those at each level of each factor."""
     rows = {OVERALL: np.arange(len(spec.response))}
-    for design in spec.layout.designs.values():
-        for name in design.level_columns:
-            rows |= {f"{name} = {level}": at for (level,), at in design.cells((name,)).items()}
+    names = [name for design in spec.layout.designs.values() for name in design.level_columns]
+    for name in names or [name for name in spec.bounded_by if name not in _groupings(spec)]:
+        rows |= {f"{name} = {level}": at for (level,), at in spec.design.cells((name,)).items()}
     return rows
+
+
+def rows_alike(spec: Specification, table: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The places of some of a table's rows, and of the fitted rows that their bound comes from.
+
+    With nothing measured those are at the same levels. An unseen group is like all groups, and a
+    number between two fitted ones like both.
+    """
+    names = [name for name in spec.bounded_by if name in table]
+    for levels, places in cells_of(select(table, names, names), names).items():
+        rows = np.arange(len(spec.kept))
+        for name, level in zip(names, levels, strict=True):
+            own = spec.design.cells((name,)).get((level,))
+            is_factor = spec.design.table[name].dtype == "category" and name not in _groupings(spec)
+            if own is not None or is_factor:
+                rows = np.intersect1d(rows, [] if own is None else own)
+        if not len(rows):
+            where = listing(
+                [f"{name} = {level}" for name, level in zip(names, levels, strict=True)]
+            )
+            raise DataError(
+                f"Nothing is measured, and no fitted row has {where}, so the data give no bound "
+                "there. Give levels that occur together."
+            )
+        yield places, rows
+
+
+def _groupings(spec: Specification) -> set[str]:
+    """The columns that label the formula's groups, even if the model has left them out."""
+    side = read_right_side(split_formula(spec.formula)[1])
+    return {name for _, names, _ in side.varying for name in names}
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,9 +216,12 @@ def _given_subsets(spec: Specification, new: NewRows) -> list[Subset]:
         labels = described
     only_levels = all(map(spec.design.has_levels, set(chain(*spec.design.factors))))
     memo: dict[Any, Any] = {}
+    alike = {row: own for places, own in rows_alike(spec, table) for row in places}
     for row, label in enumerate(told_apart(labels)):
         rows, known, same = new.rows[row : row + 1], new.known(spec, row), None
-        if only_levels and not known and not spec.layout.rows.location.offset.any():
+        if spec.bounded_by:
+            same = alike[row]
+        elif only_levels and not known and not spec.layout.rows.location.offset.any():
             same = np.flatnonzero((fitted == rows.location.x).all(axis=1))
         below, above = new.sides[row].astype(float)
         found.append(Subset(label, rows, same, below, above, known, str(described[row]), memo))

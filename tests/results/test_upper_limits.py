@@ -94,6 +94,44 @@ def test_a_trace_beyond_the_limit_gives_the_bound_of_the_censored_rows(formula, 
     assert any("19" in each and "count as censored" in each for each in fits[0].cautions)
 
 
+WELLS = pd.DataFrame(
+    {"y": ["<1"] * 40 + ["<100"] * 4, "well": [*"A" * 40, *"BBBB"], "t": range(44)}
+)
+
+
+@quietly
+@pytest.mark.parametrize("side", ["well", "t + well", "(1 | well)"])
+@pytest.mark.parametrize("family", ["lognormal", "normal"])
+def test_with_nothing_measured_each_level_is_bounded_by_its_own_rows(side, family, tmp_path):
+    jf.fit(f"y ~ {side}", WELLS, family, seed=1).save(tmp_path / "fit.nc")
+    fit, at = jf.load(tmp_path / "fit.nc"), {"well": ["B", "A"], "t": 1}
+    found, predicted = fit.estimates(10, at=at), fit.predict(at)
+    for k, well in enumerate(at["well"]):
+        alone = jf.fit("y ~ 1", WELLS[WELLS.well == well], family, seed=1)
+        own = found.loc[found.index.levels[0][k]]
+        pd.testing.assert_frame_equal(own, alone.estimates(10), check_index_type=False)
+        assert predicted["upper"][k] == pytest.approx(alone.predict()["upper"].iloc[0])
+        one = {"well": well, "t": 1}
+        assert np.ravel(fit.prediction_limit(at=one)) == pytest.approx(alone.prediction_limit())
+        if family == "lognormal":
+            assert (
+                fit.exposure(50, at=one).estimate.tolist() == alone.exposure(50).estimate.tolist()
+            )
+
+
+@quietly
+def test_such_levels_get_their_own_verdicts_and_no_bound_is_borrowed():
+    table = WELLS.assign(season=["dry", "wet"] * 20 + ["dry"] * 4)
+    fit = jf.fit("y ~ well + season", table, seed=1)
+    verdicts = fit.verdicts(10).verdict.xs("mean", level=1)
+    assert verdicts[["well = A", "well = B"]].tolist() == ["below", "undecided"]
+    for at in {"well": "B", "season": "wet"}, {"well": "C", "season": "dry"}:
+        with pytest.raises(jf.DataError, match="no fitted row has"):
+            fit.estimates(at=at)
+    grouped = jf.fit("y ~ (1 | well)", table, seed=1)
+    assert grouped.estimates(at={"well": "C"}).ucl.tolist() == grouped.estimates().ucl.tolist()
+
+
 def lower_tail(formula, table, **options):
     notes = jf.build(formula, table, **options).notes
     return [note for note in notes if getattr(note, "kind", "") == "lower tail"]

@@ -43,7 +43,10 @@ def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
     grid = np.linspace(start, 1.02 * bounds[np.isfinite(bounds)].max(), 80)
     figure, ((axes,),) = style.panels(1, 1, 4.6)
     parts = fit.drawn.spaced(style.BAND_DRAWS)
-    labels = [literal(s.label) if spec.layout.is_regression else "model" for s, _ in chosen]
+    labels = [
+        literal(s.label) if spec.layout.is_regression or spec.bounded_by else "model"
+        for s, _ in chosen
+    ]
     for (subset, colour), label in zip(chosen, told_apart(labels), strict=True):
         if 1 in (subset.below, subset.above):
             axes.plot([], [], color=colour, label=f"{label}: nothing measured, so no curve")

@@ -53,7 +53,7 @@ def by_model(
     if not spec.one_sided and np.isposinf(means[:, UPPER]).any():
         table.notes.append(_infinite_mean(fit))
     table.notes += upper_tail.notes_on_tail(fit)
-    return _with_bounds(table, spec, threshold, level) if spec.one_sided else table
+    return _with_bounds(table, where, spec, threshold, level) if spec.one_sided else table
 
 
 def wanted(spec: Specification, threshold: float | None, percentiles: Any) -> list[Quantity]:
@@ -63,12 +63,16 @@ def wanted(spec: Specification, threshold: float | None, percentiles: Any) -> li
     return found if threshold is None else [*found, share_above(spec.family, threshold)]
 
 
-def _with_bounds(table: Table, spec: Specification, threshold: float | None, level: float) -> Table:
+def _with_bounds(
+    table: Table, where: Subsets, spec: Specification, threshold: float | None, level: float
+) -> Table:
     """With the `method` of each row, if any is a bound."""
     methods = [BOUND if np.isnan(row[ESTIMATE]) else MODEL for row in table.values]
     if spec.all_censored and threshold is not None:
-        for place in (k for k, name in enumerate(table.labels) if name == "exceedance"):
-            methods[place] = _bound_share(table.values[place], spec, threshold, level)
+        places = (k for k, name in enumerate(table.labels) if name == "exceedance")
+        for place, subset in zip(places, where.each, strict=True):
+            own = spec if subset.fitted is None else spec.of_rows(subset.fitted)
+            methods[place] = _bound_share(table.values[place], own, threshold, level)
         table.notes.append(
             Note("The share over the threshold is a binomial bound, with no family.")
         )

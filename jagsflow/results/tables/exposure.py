@@ -32,7 +32,7 @@ def exposure(fit: Inference, oel: float | str, at: Any = None, level: float = LE
     keys, blocks = [], []
     for subset in where.each[: 1 if at is None else None]:
         # Where only a bound is known, the case that is worst for the workers.
-        samples = fit.edges if subset.below and not subset.above else [fit.sample]
+        samples = fit.edges_of(subset.fitted) if subset.below and not subset.above else [fit.sample]
         under = ((s.evaluate(subset, [p95]) < limit * EDGES[:, None], s.weights) for s in samples)
         below = np.min([np.average(each, 1, weights) for each, weights in under], axis=0)
         block = np.full((len(CATEGORIES), 3), np.nan)

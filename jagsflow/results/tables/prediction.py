@@ -15,7 +15,7 @@ from jagsflow.model.parameters import Encoded
 from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.mixture import Mixture, mixture_quantile
 from jagsflow.results.shortcuts import strata
-from jagsflow.results.subsets import NewRows, fitted_sides
+from jagsflow.results.subsets import NewRows, fitted_sides, rows_alike
 
 _COLUMNS = ["median", "median_lower", "median_upper", "lower", "upper"]
 _SLIGHT_DOUBT = 0.12  # in spreads
@@ -30,25 +30,26 @@ def predict(fit: Inference, data: Any, seed: int, summary: bool, level: float) -
     if data is None:
         once = np.unique(spec.kept, return_index=True)[1]  # a row may be there as its copies
         rows, sides = spec.layout.rows[once], fitted_sides(spec)[once]
-        index = spec.index[spec.kept[once]]
+        table = spec.design.table.take(once)
     else:
         new = NewRows.of(spec, data)
-        rows, sides, index, notes = new.rows, new.sides, new.table.index, [*new.cautions]
+        rows, sides, table, notes = new.rows, new.sides, new.table, [*new.cautions]
     (bounded,) = np.nonzero(sides.any(axis=1))
     if not summary:
         limits.check_stored(len(rows) * len(fit.draws), "Predict fewer rows at a time.")
         values = _new_values(fit, rows, seed)
         values[bounded] = np.nan
-        found = pd.DataFrame(values, index, copy=False).rename_axis(columns="draw")
+        found = pd.DataFrame(values, table.index, copy=False).rename_axis(columns="draw")
     else:
         values = _intervals(fit.drawn, rows, seed, level)
-        if len(bounded):
-            edges = [_intervals(each, rows[bounded], seed, level) for each in fit.edges]
-            (below, above), floor = sides[bounded].T[..., None], spec.family.support.floor
-            values[bounded, 0] = np.nan
-            values[bounded, 1::2] = np.where(below, floor, np.min(edges, axis=0)[:, 1::2])
-            values[bounded, 2::2] = np.where(above, np.inf, np.max(edges, axis=0)[:, 2::2])
-        found = pd.DataFrame(values, index, _COLUMNS)
+        for places, fitted in rows_alike(spec, table.take(bounded)):
+            own = bounded[places]
+            edges = [_intervals(each, rows[own], seed, level) for each in fit.edges_of(fitted)]
+            (below, above), floor = sides[own].T[..., None], spec.family.support.floor
+            values[own, 0] = np.nan
+            values[own, 1::2] = np.where(below, floor, np.min(edges, axis=0)[:, 1::2])
+            values[own, 2::2] = np.where(above, np.inf, np.max(edges, axis=0)[:, 2::2])
+        found = pd.DataFrame(values, table.index, _COLUMNS)
     if len(bounded):
         what = "no values: they would be the prior's"
         what = "only a bound, as in estimates()" if summary else what

@@ -41,7 +41,7 @@ def prediction_limit(
         sample, found = fit.sample_for(_ERROR_A_DECADE * np.log10(2 / (1 - level))), []
         for each in chosen:
             # A bound holds at every edge, and rows above their limits have none.
-            samples = fit.edges if each.below else [sample]
+            samples = fit.edges_of(each.fitted) if each.below else [sample]
             limits = (_limit(own, each, plan, level) for own in samples)
             found.append((np.inf, np.inf) if each.above else max(limits))
         return [limit for limit, _ in found], min(draws for _, draws in found)
