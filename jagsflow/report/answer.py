@@ -193,7 +193,7 @@ class Answer:
 
     @cached_property
     def _below_zero(self) -> list[Caution]:
-        return cautions.below_zero(self.fit.draws)
+        return cautions.below_zero(self.fit)
 
     @cached_property
     def _is_contradicted(self) -> bool:

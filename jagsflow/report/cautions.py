@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from jagsflow.core.notes import Caution
-from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.wording import number, percent, span
+from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import subsets
 from jagsflow.results.summary import Table
 
@@ -18,17 +18,16 @@ _MOST_CASES = 3  # that a caution spells out
 _ENOUGH_DRAWS = 1000  # for a median
 
 
-def below_zero(draws: Draws) -> list[Caution]:
+def below_zero(fit: Inference) -> list[Caution]:
     """If the data are all positive and much of the model is not."""
-    spec = draws.spec
+    spec = fit.draws.spec
     family, values = spec.family, spec.response
     if family.support.floor == 0 or spec.all_censored:
         return []
     if (values.upper <= 0).any() or (values.lower[~values.left] < 0).any():
         return []
-    share = np.median(
-        subsets(spec).each[0].distribution(draws.thinned(_ENOUGH_DRAWS)).probability(0)
-    )
+    overall, parts = subsets(spec).each[0], fit.drawn.spaced(_ENOUGH_DRAWS)
+    share = np.median(np.concatenate([overall.distribution(p).probability(0) for p in parts]))
     text = (
         f"Every value and limit is positive, but the {family.name} model puts {percent(share)} of "
         "values below 0. If they cannot be negative, do not rely on its estimates or verdicts: "

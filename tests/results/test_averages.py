@@ -7,6 +7,8 @@ from oracle import Z, prior_law
 from scipy import special, stats
 
 import jagsflow as jf
+from jagsflow.results.averaging import averaged
+from jagsflow.results.checks.families import weigh_families
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
 DOUBTFUL = np.append(stats.lognorm(0.5).ppf((np.arange(29) + 0.5) / 29), 12)
@@ -124,6 +126,50 @@ def test_families_are_averaged_in_every_figure(families):
     assert abs(hidden[shares.idxmax()] - shares @ pd.Series(hidden)) > 0.01
     others = [name for name in fit.summary().index if name.endswith("_shape")]
     assert others and fit.plot("trend") and fit.plot("qq")
+
+
+def test_a_slight_model_does_not_excuse_values_too_large_for_the_rest():
+    data = {"y": np.append(np.exp(scores(40) / 2), 60)}
+    fits = [jf.fit("y ~ 1", data, components=k, seed=1, draws=200) for k in (1, 2)]
+    for share, is_told in {0.006: True, 0.4: False}.items():
+        cautions = averaged(fits, [1 - share, share]).cautions
+        assert any("largest values are too large" in each for each in cautions) == is_told
+
+
+def test_a_family_is_passed_over_for_an_infinite_mean_in_its_lighter_model():
+    data = {"y": np.exp(1.6 * scores(30))}
+    names = "lognormal", "loglogistic"
+    light, heavy = (jf.fit("y ~ 1", data, name, seed=1, draws=1000) for name in names)
+    assert (heavy.run.posterior["shape"].pooled <= 1).mean() > 0.1
+    both = averaged([light, heavy], [0.6, 0.4])
+    assert weigh_families({"lognormal": light, "loglogistic": both}, [])[0]["loglogistic"] == 0
+
+
+def test_the_share_below_zero_is_that_of_the_average():
+    narrow, wide = (
+        jf.fit("y ~ 1", {"y": 3 + scores(30)}, "normal", {"sigma": prior}, seed=1, draws=200)
+        for prior in ["dunif(2.9, 3)", "dunif(5, 5.1)"]
+    )
+    both = averaged([narrow, wide], [0.55, 0.45])
+    mu, sigma = (both.run.posterior[name] for name in ("mu", "sigma"))
+    expected = 100 * np.median(special.ndtr(-mu.pooled / sigma.pooled))
+    (told,) = (each for each in both.cautions if each.kind == "below zero")
+    assert int(told.split("%")[0].split()[-1]) == pytest.approx(expected, abs=2)
+
+
+def test_a_second_population_is_described_from_every_model_that_has_one():
+    fits = [
+        jf.fit("y ~ 1", {"y": DOUBTFUL}, priors={"high_share": p}, components=2, seed=1, draws=200)
+        for p in ["dunif(0.099, 0.101)", "dunif(0.199, 0.201)"]
+    ]
+    assert "about 14% of the values" in " ".join(
+        averaged(fits, [0.6, 0.4]).estimates().attrs["notes"]
+    )
+
+
+def test_a_run_too_short_for_a_bridge_is_weighed_all_the_same():
+    fit = jf.fit("y ~ 1", {"y": jf.Censored.below(DOUBTFUL, LIMIT)}, seed=1, draws=1, chains=1)
+    assert len(fit.models) == 2 and not fit.converged
 
 
 def test_a_value_over_the_range_is_no_better_than_that_value_measured():

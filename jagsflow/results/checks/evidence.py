@@ -21,13 +21,15 @@ from jagsflow.model.draws import Draws
 from jagsflow.results.inference import Inference
 
 _DRAWS = 1600  # of each, for an error of about 0.03
+_FEWEST_DRAWS = 100  # ten for each term of the shifts, which would otherwise fit the draws' noise
 _LEAST_OVERLAP = 4  # either sum, at which the error is about 0.7
 
 
 def bridged_odds(*fits: Inference) -> float | None:
-    """The log odds of the second fit's two populations, or None if the draws have no overlap."""
+    """The log odds of the second fit's two populations, or None if too few draws overlap."""
     draws, seed = [fit.draws for fit in fits], fits[0].run.settings.seed
-    count = min(_DRAWS, *map(len, draws))
+    if (count := min(_DRAWS, *map(len, draws))) < _FEWEST_DRAWS:
+        return None
     one, two = (_as_rows(each[spaced(len(each), count)]) for each in draws)
     priors, size = extra_priors(draws[1].spec), draws[0].theta.shape[1]
     places = [*priors]

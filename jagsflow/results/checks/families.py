@@ -15,6 +15,7 @@ from jagsflow.core.notes import Caution
 from jagsflow.results import quantities
 from jagsflow.results.averaging import LEAST_SHARE
 from jagsflow.results.checks.loo import Scores, differences
+from jagsflow.results.checks.upper_tail import chance_of_infinite_mean
 from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import subsets
 from jagsflow.results.summary import ESTIMATE, LEVEL, UCL, Table
@@ -39,8 +40,8 @@ def weigh_families(
 
     converged = np.array([fits[name].converged for name in names])
     close = -behind < np.maximum(_CLOSE, 2 * dse)
-    infinite = [np.isinf(overall.distribution(fits[name].draws).mean()).mean() for name in names]
-    finite = (np.array(infinite) < 1 - _NO_FINITE_MEAN) | spec.is_survival
+    infinite = np.array([chance_of_infinite_mean(fits[name]) for name in names])
+    finite = (infinite < 1 - _NO_FINITE_MEAN) | spec.is_survival
     usable = converged & finite if (converged & finite & close).any() else converged
     usable |= not usable.any()
     priors = np.minimum([PRIOR_WEIGHTS[name] for name in names], 1 if spec.is_survival else np.inf)

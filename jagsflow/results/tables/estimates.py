@@ -13,7 +13,7 @@ from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification
 from jagsflow.results.checks import upper_tail
 from jagsflow.results.inference import Inference
-from jagsflow.results.quantities import Quantity, mean, share_above, usual
+from jagsflow.results.quantities import Quantity, share_above, usual
 from jagsflow.results.subsets import Subsets, subsets
 from jagsflow.results.summary import ESTIMATE, LCL, LEVEL, LOWER, UCL, UPPER, Table, check_level
 from jagsflow.results.tables import correlations
@@ -114,15 +114,12 @@ def _bound_share(row: Any, spec: Specification, threshold: float, level: float) 
 
 
 def _infinite_mean(fit: Inference) -> Caution:
-    overall, sample = subsets(fit.draws.spec).each[0], fit.drawn
-    chance = np.average(
-        np.isinf(sample.evaluate(overall, [mean(fit.draws.spec.family)])), 1, sample.weights
-    )
+    chance = upper_tail.chance_of_infinite_mean(fit)
     reason = "the spread is too wide for a number to hold it"
-    if any(part.spec.family.name == "loglogistic" for part in sample.parts):
+    if any(part.spec.family.name == "loglogistic" for part in fit.drawn.parts):
         reason = "a loglogistic with a shape of 1 or less has no finite mean"
     return Caution(
-        f"The mean is infinite with probability {max(chance[0], 0.025):.0%}, "
+        f"The mean is infinite with probability {max(chance, 0.025):.0%}, "
         f"because {reason}. Use the median or a percentile, or another family.",
         "infinite mean",
     )
