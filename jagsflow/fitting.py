@@ -28,7 +28,8 @@ from jagsflow.results.precision import draws_wanted
 from jagsflow.sampling.runner import run
 from jagsflow.sampling.settings import Settings
 
-_DECISIVE = 10  # log odds by Laplace's method, past which the other model is not worth sampling
+# Of log odds by Laplace's method: where one population is not worth sampling, and their error.
+_DECISIVE, _LAPLACE_ERROR = 10, 1
 
 
 def likeliest_program(request: Request, spec: Specification, form: str) -> Program:
@@ -88,7 +89,7 @@ def _over_populations(
     """
     with suppress(ModelError):
         larger, odds = _with_two(request, program, form)
-        if odds > -_DECISIVE:
+        if odds > WORTH_A_FIT - _LAPLACE_ERROR:
             two = Fit(*run(larger, settings))
             if odds > _DECISIVE:
                 return two, odds

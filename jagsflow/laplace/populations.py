@@ -20,10 +20,10 @@ from jagsflow.laplace.modes import Modes
 from jagsflow.model.priors import StatedPrior, read_prior
 from jagsflow.model.specification import Specification
 
-LOG_PRIOR_ODDS = np.log(0.05)
+LOG_PRIOR_ODDS = np.log(0.2)
 # Lognormal data reach these log odds 1 time in 100, and pay for a second fit only then. It is
 # Occam's window (Madigan and Raftery 1994, JASA 89:1535).
-WORTH_A_FIT = np.log(0.25)
+WORTH_A_FIT = LOG_PRIOR_ODDS + np.log(4)
 _POINTS = 89  # a Fibonacci number, which spreads best
 _IRRATIONALS = 0.7548776662466927, 0.5698402909980532
 _LARGEST_SHARE = 0.85
@@ -91,7 +91,8 @@ def _log_bayes_factor(mode: Approximation) -> float:
 def _binned_scores(mode: Approximation) -> tuple[Floats, Floats]:
     """Each bin's mean lower and upper score, and its count. A measured value is a narrow interval.
 
-    Groups take one draw of their effects, since their means fit the rows too closely.
+    Groups take one draw of their effects, since their means fit the rows too closely. Levels
+    that spread="auto" set apart take the typical spread, since hot spots make a level look wider.
     """
     density, rows, values = mode.density, mode.calibrated.rows, mode.central_values
     assert rows.seen
@@ -99,6 +100,8 @@ def _binned_scores(mode: Approximation) -> tuple[Floats, Floats]:
         z = np.random.default_rng(0).standard_normal((1, len(mode.centre) + density.edges[-1]))
         z[:, : len(mode.centre)] = 0
         values = rows.values(density.predictors(mode.centre, mode.parameters(z)[1][0], rows))
+    if cast(Specification, density.spec).layout.apart:
+        values = values | {"spread": np.exp(mode.centre[density.basis.spans["spread"]][:1])}
     shares = rows.seen.shares_below(values)
     lower, upper = ndtri(shares).clip(-_FARTHEST, _FARTHEST)
     upper = np.maximum(upper, lower + _NARROW)
@@ -118,5 +121,5 @@ def _lattice(rows: int) -> tuple[Floats, Floats, Floats, Floats]:
     logs = prior.log_kernel(expit(odds)) + high.SHARE.link.log_slope(odds)
     laws = zip([high.LOG_GAP, high.LOG_SPREAD], _IRRATIONALS, strict=True)
     gap, spread = (np.exp(mean + ndtri(steps * k % 1) / tau**0.5) for (mean, tau), k in laws)
-    columns = np.column_stack([[0, 0, 1], [expit(odds), gap, spread]])[..., None]
-    return logs - np.logaddexp.reduce(logs), *columns
+    share, gap, spread = np.column_stack([[0, 0, 1], [expit(odds), gap, spread]])[..., None]
+    return logs - np.logaddexp.reduce(logs), share, gap, spread

@@ -11,7 +11,7 @@ from jagsflow.results.averaging import averaged
 from jagsflow.results.checks.families import weigh_families
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
-DOUBTFUL = np.append(stats.lognorm(0.5).ppf((np.arange(29) + 0.5) / 29), 12)
+DOUBTFUL = np.append(stats.lognorm(0.5).ppf((np.arange(29) + 0.5) / 29), 11)
 LIMIT = 0.8
 FAMILIES = "lognormal", "gamma", "weibull", "loglogistic", "exponential"
 
@@ -42,10 +42,10 @@ def reference(doubtful):
     mu, log_sigma = (point := near.rvs((size, 2), rng)).T
     logs = prior_law(priors["mu"]).logpdf(mu) - near.logpdf(point).sum(axis=1) + log_sigma
     logs += prior_law(priors["sigma"]).logpdf(sigma := np.exp(log_sigma))
-    half = stats.t(2, scale=500**-0.5)
+    half = stats.t(4, scale=200**-0.5)
     is_two = np.arange(size) % 10 > 0
     share = half.ppf(rng.uniform(0.5, half.cdf(1), size)) * is_two
-    gap, ratio = np.exp(rng.normal([[1.5], [0.25]], 5**-0.5, (2, size)))
+    gap, ratio = np.exp(rng.normal([[1.6], [0.3]], 5**-0.5, (2, size)))
     laws = stats.norm(mu, sigma), stats.norm(mu + gap * sigma, ratio * sigma)
 
     def mixed(name, y):
@@ -55,7 +55,7 @@ def reference(doubtful):
     with np.errstate(divide="ignore"):
         terms = [np.log(mixed("pdf", y) / y) for y in DOUBTFUL[DOUBTFUL >= LIMIT]]
         terms = np.array([np.log(mixed("cdf", LIMIT))] * (DOUBTFUL < LIMIT).sum() + terms)
-    weights = special.softmax(logs + terms.sum(axis=0) + np.log(0.05 / 9) * is_two)
+    weights = special.softmax(logs + terms.sum(axis=0) + np.log(0.2 / 9) * is_two)
     assert 1 / (weights @ weights) > 5000
     means = [np.exp(law.mean() + law.var() / 2) for law in laws]
     return weights, is_two, mixed, (1 - share) * means[0] + share * means[1], terms
