@@ -30,9 +30,8 @@ from jagsflow.model.request import Request
 from jagsflow.report.question import Question
 from jagsflow.results.quantities import numbers
 from jagsflow.results.subsets import given_table
-from jagsflow.sampling.parallel import usable_cores
 from jagsflow.sampling.progress import is_shown
-from jagsflow.sampling.settings import Settings
+from jagsflow.sampling.settings import Settings, usable_cores
 from jagsflow.storage.csv import write_csv
 
 _USUAL_DRAWS = 400  # for each chain, at which most small fits have converged

@@ -13,9 +13,8 @@ from jagsflow.sampling.diagnostics import rough_efficiency
 from jagsflow.sampling.progress import Bar
 from jagsflow.sampling.race import Pilot
 from jagsflow.sampling.run import Run
-from jagsflow.sampling.sampler import Sampler
+from jagsflow.sampling.sampler import Sampler, starting_at
 from jagsflow.sampling.settings import Settings
-from jagsflow.sampling.starts import starting_at
 
 _WARM_UP = 120  # iterations of each chain: JAGS's slice samplers tune themselves in about 50
 _FIRST_DRAWS = 320  # of all chains together: enough to tell efficiencies apart down to about 0.02

@@ -91,9 +91,8 @@ def _diagnose(draws: Floats) -> Floats:
     median = quantiles(halves.reshape(len(draws), -1), [0.5])[..., None]
     folded = np.where(halves == median, 0, abs(halves - median))  # the median may be infinite
     scores = _normal_scores(np.concatenate([halves, folded]))
-    bulk, *tails = _ess(
-        np.concatenate([scores[: len(draws)], halves <= low, halves <= high])
-    ).reshape(3, -1)
+    series = np.concatenate([scores[: len(draws)], halves <= low, halves <= high])
+    bulk, *tails = _ess(series).reshape(3, -1)
     return np.stack([bulk, np.minimum(*tails), np.fmax(*_r_hat(scores).reshape(2, -1))])
 
 

@@ -1,22 +1,25 @@
 """A program's chains in JAGS, and the draws that they have given so far."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import Self
 
 import numpy as np
 
-from jagsflow.bugs.program import Program, State
+from jagsflow.bugs.program import Program, Start, State
 from jagsflow.core import limits
 from jagsflow.core.chains import join
-from jagsflow.jags.engine import Engine
+from jagsflow.jags.engine import Engine, Tick, accepts
 from jagsflow.jags.library import JagsError
-from jagsflow.sampling.parallel import side_by_side, usable_cores
 from jagsflow.sampling.progress import Bar
 from jagsflow.sampling.run import Run
-from jagsflow.sampling.settings import Settings
-from jagsflow.sampling.starts import offers
+from jagsflow.sampling.settings import Settings, usable_cores
 
+_TRIES = 32  # starts. Each compiles the model, and if so many fail, more seldom help
 _ADAPTATION_ROUNDS = 10  # of the program's own length, while JAGS says that it is not yet tuned
 _STORE_LESS = "Ask for fewer draws, with thin= if the chains are slow, or monitor fewer nodes."
 
@@ -35,7 +38,7 @@ class Sampler:
     ) -> None:
         self.settings, self.bar, self.length = settings, bar, 0
         cores = min(settings.chains, settings.cores or usable_cores())
-        for attempt, offer in enumerate(offers(program, settings, states)):
+        for attempt, offer in enumerate(_offers(program, settings, states)):
             inits = offer.seeded_inits(settings.chains, settings.seed)
             try:
                 self.engines = [
@@ -77,11 +80,7 @@ class Sampler:
         limits.check_stored(size * max(self.length + draws, planned or 0), _STORE_LESS)
         self.bar.expect("Sampling", draws * thin)
         nodes = source.nodes
-        parts = side_by_side(
-            self.engines,
-            lambda engine, tick: engine.sample(nodes, draws * thin, thin, after_chunk=tick),
-            self.bar.advance,
-        )
+        parts = self._on_each(lambda engine, tick: engine.sample(nodes, draws * thin, thin, tick))
         posterior = source.collect({n: np.concatenate([p[n] for p in parts], -1) for n in nodes})
         posterior = join(self.run.posterior, posterior) if self.length else posterior
         self.length += draws
@@ -101,4 +100,62 @@ class Sampler:
     def _update(self, stage: str, iterations: int) -> None:
         if iterations:
             self.bar.expect(stage, iterations)
-            side_by_side(self.engines, lambda e, tick: e.update(iterations, tick), self.bar.advance)
+            self._on_each(lambda engine, tick: engine.update(iterations, tick))
+
+    def _on_each[T](self, work: Callable[[Engine, Tick], T]) -> list[T]:
+        """Each engine's `work`, side by side in threads. A chain's draws owe nothing to others'."""
+        stopped = threading.Event()
+
+        def tick(engine: Engine, iterations: int) -> None:
+            if stopped.is_set():
+                raise CancelledError
+            self.bar.advance(iterations * engine.chains)
+
+        jobs = [partial(work, engine, partial(tick, engine)) for engine in self.engines]
+        if len(jobs) == 1:
+            return [jobs[0]()]
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            try:
+                futures = [pool.submit(job) for job in jobs]
+                for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                    future.result()
+            finally:
+                stopped.set()  # after Ctrl-C or one thread's error, the others end their chunk
+        return [future.result() for future in futures]
+
+
+def _offers(program: Program, settings: Settings, states: Sequence[State]) -> Iterator[Program]:
+    """The program with each of these starts in turn.
+
+    1. The `states` at which an earlier run ended, if any. A chain may end where an unmonitored node
+       is invalid, but it may not start there.
+    2. Its own, with the generators of any `states`, so that no random numbers repeat.
+    3. If jagsflow wrote the model, those of many more that JAGS accepts singly. NumPy works in
+       logs, so it can pick a start at which JAGS's probabilities underflow.
+    """
+    if states:
+        yield starting_at(program, states)
+        program = replace(program, start=partial(_continued, program.start, states))
+    yield program
+    tried = program.inits(_TRIES, settings.seed) if program.source.is_ours else []
+    valid = filter(partial(accepts, program.code, program.data, program.modules), tried)
+    if accepted := list(islice(valid, settings.chains)):
+        start: Start = partial(_in_turn, accepted)
+        yield replace(program, start=partial(_continued, start, states) if states else start)
+
+
+def starting_at(program: Program, starts: Sequence[State]) -> Program:
+    """With chains that take these initial values in turn."""
+    return replace(program, start=partial(_in_turn, starts))
+
+
+def _in_turn(starts: Sequence[State], chain: int, rng: np.random.Generator) -> State:
+    return starts[chain % len(starts)]
+
+
+def _continued(
+    start: Start, states: Sequence[State], chain: int, rng: np.random.Generator
+) -> State:
+    values, state = start(chain, rng), _in_turn(states, chain, rng)
+    nodes = {name: value for name, value in values.items() if not name.startswith(".RNG.")}
+    return nodes | {name: value for name, value in state.items() if name.startswith(".RNG.")}

@@ -1,12 +1,14 @@
 """The sampling options, checked."""
 
+import os
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from jagsflow.core.checks import whole_number
 from jagsflow.core.errors import ModelError
+from jagsflow.core.options import SamplingOptions, picked
 
 MAX_CHAINS = 256  # each is a copy of the model in memory
 MAX_ITERATIONS = 100_000  # in each chain, before a run gives up converging
@@ -30,15 +32,15 @@ class Settings:
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "Settings":
         """From those of a call's arguments that are fields. A missing seed is drawn."""
-        options = {field.name: arguments.get(field.name) for field in fields(cls)}
-        given = {
-            name: bool(value)
-            if name == "progress"
-            else whole_number(name, value, _LEAST.get(name, 1))
-            for name, value in options.items()
-            if value is not None
-        }
+        given: dict[str, Any] = {"seed": secrets.randbits(31)}
+        for name, value in picked(SamplingOptions, arguments).items():
+            least = _LEAST.get(name, 1)
+            given[name] = bool(value) if name == "progress" else whole_number(name, value, least)
         if given.get("chains", 1) > MAX_CHAINS:
             raise ModelError(f"The limit is {MAX_CHAINS} chains. Run fewer, longer ones.")
-        chosen: dict[str, Any] = {"seed": secrets.randbits(31)} | given
-        return cls(**chosen)
+        return cls(**given)
+
+
+def usable_cores() -> int:
+    """Those that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
