@@ -16,8 +16,8 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Variable
 from jagsflow.families import high
 from jagsflow.jags.versions import versions
-from jagsflow.results import precision
 from jagsflow.results.inference import Inference
+from jagsflow.results.precision import TARGET, most_draws
 from jagsflow.sampling.run import Run
 from jagsflow.sampling.runner import resume
 
@@ -46,8 +46,7 @@ def _run(models: Sequence[tuple[float, Inference]]) -> Run:
         has_two = np.array([each.draws.spec.family.components > 1 for each in fits])
         values[high.SHARE.name] *= has_two[picks]
     coords = {name: variable.coords for name, variable in first.posterior.items()}
-    effects = [name for name in coords if name.endswith("_effect")]  # which come last
-    names = [name for name in values if name not in effects] + effects
+    names = sorted(values, key=lambda name: name.endswith("_effect"))  # those come last
     posterior = {name: Variable(values[name], coords.get(name, {})) for name in names}
     return Run(posterior, first.settings, first.states, (), tuple(m.run for m in fits), picks)
 
@@ -65,14 +64,11 @@ def extended[T: Inference](fit: T, draws: int) -> T:
 
 def steadied[T: Inference](fit: T) -> T:
     """With the draws that make the average's upper limits steady, within the bounds on those."""
-    each = [
-        precision.most_draws(cast(FormulaSource, m.program.source), m.run) for _, m in fit.parts
-    ]
-    if (most := min(filter(None, each), default=0)) <= (
-        length := fit.run.length
-    ) or fit.run.failure:
+    each = (most_draws(cast(FormulaSource, m.program.source), m.run) for _, m in fit.parts)
+    most, length = min(filter(None, each), default=0), fit.run.length
+    if most <= length or fit.run.failure:
         return fit
-    lacking = int(min(most, length * (fit.simulation_error / precision.TARGET) ** 2)) - length
+    lacking = int(min(most, length * (fit.simulation_error / TARGET) ** 2)) - length
     return extended(fit, lacking) if lacking > length // 10 else fit
 
 

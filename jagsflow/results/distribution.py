@@ -89,9 +89,8 @@ class Distribution:
         """In the data's units."""
         lift = self.scatter / 2 if self.family.support.floor == 0 else 0
         with np.errstate(all="ignore"):
-            return np.vecdot(
-                self.family.mean(self.others | {"eta": self.centre + lift}), self.share
-            )
+            means = self.family.mean(self.others | {"eta": self.centre + lift})
+            return np.vecdot(means, self.share)
 
     @cached_property
     def residual_moments(self) -> tuple[Floats, Floats]:

@@ -19,9 +19,8 @@ class Mixture(NamedTuple):
 
     def rows(self, places: np.ndarray) -> "Mixture":
         p = {role: each[places] for role, each in self.p.items()}
-        return Mixture(
-            self.family, p, self.weights[places] if self.weights.ndim > 1 else self.weights
-        )
+        weights = self.weights[places] if self.weights.ndim > 1 else self.weights
+        return Mixture(self.family, p, weights)
 
 
 def mixture_probability(value: Any, above: bool, mixture: Mixture) -> Floats:

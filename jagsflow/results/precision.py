@@ -106,9 +106,8 @@ def on_lattice(draws: Draws, modes: Modes, error: float, run: Run) -> Draws | No
         return None
     # A random shift keeps the integral unbiased, and lets another seed show its error.
     steps = np.arange(count) + np.random.default_rng(seed).uniform(0.01, 0.99)
-    scores = _WIDENING * ndtri(
-        np.column_stack([np.outer(steps, _IRRATIONALS[size]) % 1, steps / count])
-    )
+    lattice = np.column_stack([np.outer(steps, _IRRATIONALS[size]) % 1, steps / count])
+    scores = _WIDENING * ndtri(lattice)
     z, proposed = Proposals.fitted(mode.log_density, size).from_scores(scores)
     with np.errstate(all="ignore"):
         theta, effects, jacobian = mode.parameters(z)

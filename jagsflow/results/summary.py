@@ -106,9 +106,8 @@ def summarise(values: Floats, weights: Floats | None, level: float, mark: Any = 
     shares = [0.5, (1 - level) / 2, (1 + level) / 2, level, 1 - level]
     above = values > np.reshape(mark, (-1, 1))
     chance = above.mean(axis=1) if weights is None else np.minimum(above @ weights, 1)
-    return np.column_stack(
-        [quantiles(values, shares, weights), np.where(np.isnan(mark), np.nan, chance)]
-    )
+    chance = np.where(np.isnan(mark), np.nan, chance)
+    return np.column_stack([quantiles(values, shares, weights), chance])
 
 
 def widen(row: Floats, edges: Floats, ends: tuple[bool, bool], bounds: tuple[float, float]) -> None:

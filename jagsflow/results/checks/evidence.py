@@ -46,9 +46,8 @@ def bridged_odds(*fits: Inference) -> float | None:
     shifts = np.tile(gaps.mean(axis=0), (len(scores), 1))
     shifts[:, :size] = terms @ np.linalg.lstsq(terms[count:], gaps[:, :size])[0]
     smaller = np.vstack([one, shared - shifts[count:]])
-    larger = np.insert(
-        smaller + shifts, [places[0]] * len(places), centre + scores @ root.T, axis=1
-    )
+    extras = centre + scores @ root.T
+    larger = np.insert(smaller + shifts, [places[0]] * len(places), extras, axis=1)
 
     log_q = -(scores**2 + np.log(2 * np.pi * root.diagonal() ** 2)).sum(axis=1) / 2
     constant = sum(each.log_mass for each in priors.values())

@@ -18,9 +18,8 @@ def estimates(fit: Inference, found: Correlation, wanted: list[Quantity], level:
     means, log_sds, _ = found.joint.split(_theta(fit, found))
     values = []
     for mean, sd in zip(means.swapaxes(0, 1), np.exp(log_sds.T), strict=True):
-        own = Distribution.of(
-            found.family, {"eta": mean, "spread": sd[:, None]}, 0 * mean, np.ones(1)
-        )
+        p = {"eta": mean, "spread": sd[:, None]}
+        own = Distribution.of(found.family, p, 0 * mean, np.ones(1))
         values += [each.of(own) for each in wanted]
     rows = summarise(np.array(values), None, check_level(level))[:, :-1]
     keys = [(name, each.name) for name in found.values for each in wanted]

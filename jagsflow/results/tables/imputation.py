@@ -25,10 +25,8 @@ def impute(fit: Inference, copies: int, seed: int) -> pd.DataFrame:
         notes = ["Nothing is measured, so nothing is filled in: any value would be the prior's."]
     elif len(hidden):
         sample, support = fit.edges[-1] if spec.one_sided else fit.drawn, spec.family.support
-        picks, bounds = (
-            rng.choice(len(sample.parts), copies, p=sample.shares),
-            spec.response[hidden],
-        )
+        picks = rng.choice(len(sample.parts), copies, p=sample.shares)
+        bounds = spec.response[hidden]
         # Rounding, or an underflow to 0, must not put a value on or outside its bounds.
         least = np.maximum(bounds.lower, support.floor)
         least = np.where(support.discrete, least, np.nextafter(least, np.inf))

@@ -85,10 +85,9 @@ def _intervals(sample: Sample, rows: Encoded, seed: int, level: float) -> Floats
                 slight.append((block, points))
             else:
                 # Where each row's CDF, averaged over draws, reaches a share. Simulating is noisier.
-                found = [
-                    mixture_quantile(s, *(_in_strata(s, m, count) for m in each)) for s in ends
-                ]
-                values[block, 3:] = np.transpose(found)
+                for column, share in enumerate(ends, start=3):
+                    chosen = (_in_strata(share, own, count) for own in each)
+                    values[block, column] = mixture_quantile(share, *chosen)
         if slight:
             block = np.concatenate([rows for rows, _ in slight])
             p = {role: np.vstack([points[role] for _, points in slight]) for role in slight[0][1]}
@@ -105,10 +104,10 @@ def _medians(each: list[Mixture], count: int, shares: list[float]) -> Floats:
         family, p, weight = _in_strata(0.5, own, count) if is_search else own
         if family.support.discrete:
             flat = {role: value.reshape(-1, 1) for role, value in p.items()}
-            medians.append(mixture_quantile(0.5, Mixture(family, flat, np.ones(1))))
+            found = mixture_quantile(0.5, Mixture(family, flat, np.ones(1)))
         else:
-            medians.append(family.quantile(0.5, p))
-        medians[-1] = medians[-1].reshape(p["eta"].shape)
+            found = family.quantile(0.5, p)
+        medians.append(found.reshape(p["eta"].shape))
         weights.append(weight)
     together = np.concatenate(weights)
     return quantiles(np.hstack(medians), shares, together if np.ptp(together) else None)
