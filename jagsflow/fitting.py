@@ -48,7 +48,8 @@ def fit_request(request: Request, spec: Specification, form: str, settings: Sett
         fit = _over_families(request, program, form, settings)
     else:
         fit, odds = _over_populations(request, program, form, settings)
-        if odds < 0:  # one population is steady already, and the doubt about two dwarfs the error
+        # One population alone is steady already, and the doubt about two dwarfs the error.
+        if odds == -inf or (odds < 0 and fit.models):
             return fit
     return fit if settings.draws else steadied(fit)
 

@@ -172,6 +172,14 @@ def test_a_run_too_short_for_a_bridge_is_weighed_all_the_same():
     assert len(fit.models) == 2 and not fit.converged
 
 
+def test_limits_are_made_steady_once_a_second_population_is_dropped(monkeypatch):
+    monkeypatch.setattr("jagsflow.fitting.bridged_odds", lambda *fits: -8)
+    data = {"y": DOUBTFUL**2, "x": np.arange(30) % 3}
+    dropped, plain = (jf.fit("y ~ x", data, components=k, seed=1) for k in ("auto", 1))
+    assert not dropped.models and "high_share" not in dropped.run.posterior
+    assert dropped.run.length > plain.run.length / 2 > 400  # at which both have converged
+
+
 def test_a_value_over_the_range_is_no_better_than_that_value_measured():
     low = [f"{value:.3f}" for value in np.exp(scores(40) / 2)]
     measured, over = (jf.fit("y ~ 1", {"y": [*low, top]}, seed=1) for top in ["300", ">300"])
