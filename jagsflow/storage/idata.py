@@ -30,9 +30,8 @@ def stored_groups(fit: Inference) -> xr.DataTree:
     if fit.run.picks is not None:
         names = np.array([model_name(model) for _, model in fit.models], dtype=object)
         picks = {"model": (("chain", "draw"), names[fit.run.picks])}
-        tree["sample_stats"] = xr.Dataset(
-            picks, {d: tree["posterior"][d] for d in ("chain", "draw")}
-        )
+        coords = {name: tree["posterior"][name] for name in ("chain", "draw")}
+        tree["sample_stats"] = xr.Dataset(picks, coords)
     # As JSON text, because NetCDF holds no dict, None or bool.
     record = {"settings": asdict(fit.run.settings), "versions": fit.versions}
     tree["posterior"].attrs |= {name: json.dumps(value) for name, value in record.items()}

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 
 from jagsflow.results.inference import Inference
-from jagsflow.storage.packing import GROUP, packed
+from jagsflow.storage.record import GROUP, packed
 
 _NO_COORDINATE = "This is a netCDF dimension but not a netCDF variable."  # the format's own words
 

@@ -11,8 +11,7 @@ from jagsflow.core.errors import DataError
 from jagsflow.core.files import refuse_existing, replacing
 from jagsflow.results.inference import Inference
 from jagsflow.storage.idata import DERIVED
-from jagsflow.storage.packing import GROUP, packed, unpacked
-from jagsflow.storage.record import FORMAT, restore
+from jagsflow.storage.record import FORMAT, GROUP, packed, restore, unpacked
 
 
 def save(fit: Inference, idata: xr.DataTree, path: Path, overwrite: bool) -> None:
@@ -30,23 +29,20 @@ def save(fit: Inference, idata: xr.DataTree, path: Path, overwrite: bool) -> Non
 def load(path: Path) -> tuple[dict[str, Any], xr.DataTree]:
     """The fields of an `Inference`, and its ArviZ data."""
     _check_readable(path)
-    unreadable = DataError(
-        f"{path} is not a whole jagsflow fit: it is cut short, damaged or of another kind. "
-        "Copy it again from where Fit.save wrote it, or repeat the fit."
-    )
     try:
         with h5py.File(path) as probe:  # h5netcdf prints a traceback if it cannot read these
             probe.attrs.get("_nc3_strict")
         with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as opened:
             kept, version = opened[GROUP], int(opened[GROUP].attrs["format"])
             if version <= FORMAT:
-                tree, saved = (
-                    opened.load(),
-                    unpacked(kept.attrs["record"], np.asarray(kept["arrays"])),
-                )
+                tree = opened.load()
+                saved = unpacked(kept.attrs["record"], np.asarray(kept["arrays"]))
                 return restore(saved, version, tree["posterior"]), tree.drop_nodes(GROUP)
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
-        raise unreadable from error
+        raise DataError(
+            f"{path} is not a whole jagsflow fit: it is cut short, damaged or of another kind. "
+            "Copy it again from where Fit.save wrote it, or repeat the fit."
+        ) from error
     raise DataError(f"{path} was saved by a later jagsflow (format {version}). Upgrade jagsflow.")
 
 

@@ -1,9 +1,13 @@
 """What a fit holds besides its draws, as plain values and arrays, and back.
 
+In a file, that is JSON text and one array of bytes, because each variable is slow to write.
 This is the saved format. Change it only with a new `FORMAT` and a step in `migrations`.
 """
 
-from dataclasses import asdict, dataclass, replace
+import json
+from dataclasses import asdict, replace
+from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -29,29 +33,47 @@ from jagsflow.storage.columns import record_column, restore_column
 from jagsflow.storage.migrations import migrated
 
 FORMAT = 4
+GROUP = "jagsflow"  # of a NetCDF file
+_ARRAY = "$array"  # marks an array's place among the bytes
 _AS_THEY_ARE = "formula", "name", "unit", "kept"  # of a specification
 
 type Record = dict[str, Any]
 
 
-@dataclass(frozen=True, eq=False)
-class _LastStates:
-    """A loaded program starts where its chains stopped."""
+def packed(fit: Inference) -> tuple[dict[str, Any], np.ndarray]:
+    """The attributes of the file's `GROUP`, and the bytes of all the arrays."""
+    arrays = bytearray()
 
-    states: list[State]
+    def set_aside(value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value.item() if isinstance(value, np.generic) else str(value)
+        place = {_ARRAY: len(arrays), "dtype": value.dtype.str, "shape": value.shape}
+        arrays.extend(value.tobytes())
+        return place
 
-    def __call__(self, chain: int, rng: np.random.Generator) -> State:
-        state = self.states[chain % len(self.states)]
-        return {name: value for name, value in state.items() if not name.startswith(".RNG.")}
+    text = json.dumps(_record(fit), default=set_aside)
+    return {"format": FORMAT, "record": text}, np.frombuffer(arrays, np.uint8)
 
 
-def record(fit: Inference) -> Record:
+def unpacked(text: str, arrays: np.ndarray) -> Record:
+    """The record, from what `packed` gave."""
+
+    def fetch(value: dict[str, Any]) -> Any:
+        if value.keys() != {_ARRAY, "dtype", "shape"}:
+            return value
+        cells = np.frombuffer(arrays, value["dtype"], prod(value["shape"]), value[_ARRAY])
+        return cells.reshape(value["shape"]).copy()
+
+    return json.loads(text, object_hook=fetch)
+
+
+def _record(fit: Inference) -> Record:
     """Of a fit, with any models that it averages and their draws."""
     program, run, table = fit.program, fit.run, fit.comparison
     plain = "code", "data", "monitor", "modules", "form", "adapt", "burnin"
     correlation = fit._correlation
     models = [
-        [share, record(model), {name: each.values for name, each in model.run.posterior.items()}]
+        [share, _record(model), {name: each.values for name, each in model.run.posterior.items()}]
         for share, model in fit.models
     ]
     return {
@@ -89,14 +111,21 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
         table = Table.restored(table | {"notes": list(_restore_notes(table["notes"]))})
     models = [(w, Inference(**restore(m, version, d or draws))) for w, m, d in saved["models"]]
     averaged = tuple(model.run for _, model in models), saved["picks"]
+    start = partial(_last_state, states)
     return {
-        "program": Program(**plain, start=_LastStates(states), source=source, notes=notes),
+        "program": Program(**plain, start=start, source=source, notes=notes),
         "run": Run(posterior, Settings(**saved["settings"]), states, plain["regions"], *averaged),
         "versions": saved["versions"],
         "models": tuple(models),
         "comparison": table,
         "lattice": saved["lattice"],
     }
+
+
+def _last_state(states: list[State], chain: int, rng: np.random.Generator) -> State:
+    """A loaded program starts where its chains stopped."""
+    state = states[chain % len(states)]
+    return {name: value for name, value in state.items() if not name.startswith(".RNG.")}
 
 
 def _record_spec(spec: Specification) -> Record:
