@@ -14,8 +14,9 @@ from jagsflow.core.weights import value_counts
 from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.answer import Answer
-from jagsflow.report.html.templates import picture, templates
+from jagsflow.report.html.templates import templates
 from jagsflow.report.plots import plot
+from jagsflow.report.plots.style import picture
 from jagsflow.report.plots.trend import axes_of
 from jagsflow.report.question import Question
 from jagsflow.report.sentences import places, sentences
@@ -80,9 +81,8 @@ def _cards(answer: Answer) -> list[tuple[str, str, str, str, Any]]:
         detail += answer.amount(show(limit)) if np.isfinite(limit) else "none"
         detail += "" if judged["method"] == MODEL else f", by {judged['method']}"
         value, own = show(row["estimate"]) or "unknown", unit * bool(np.isfinite(row["estimate"]))
-        cards.append(
-            (label.capitalize(), value, own, detail, answer.threshold is not None and judged)
-        )
+        verdict = answer.threshold is not None and judged
+        cards.append((label.capitalize(), value, own, detail, verdict))
     if (table := answer.tables.get("prediction_limit")) and (plan := answer.question.plan):
         value = wording.number(table.row(place)["limit"])
         detail = f"at {wording.level(level)}, for {occasions(*plan)}"

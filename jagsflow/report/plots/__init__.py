@@ -3,12 +3,11 @@
 from matplotlib.figure import Figure
 
 from jagsflow.core.errors import ModelError, suggest
-from jagsflow.report.plots.cdf import cdf
+from jagsflow.report.plots.curves import cdf, survival_curves
 from jagsflow.report.plots.exposure import exposure_bars
 from jagsflow.report.plots.parameters import coefficients, trace
 from jagsflow.report.plots.qq import qq
 from jagsflow.report.plots.style import ALERT
-from jagsflow.report.plots.survival import survival_curves
 from jagsflow.report.plots.trend import trend
 from jagsflow.report.question import Question
 from jagsflow.results.inference import Inference

@@ -1,10 +1,12 @@
 """What the plots share."""
 
+import base64
+import warnings
 from io import BytesIO
 from typing import Any
 
 import numpy as np
-from matplotlib import ticker
+from matplotlib import rc_context, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -34,6 +36,19 @@ class _Figure(Figure):
         return image.getvalue()
 
 
+def picture(figure: Figure) -> str:
+    """The figure as a data URL. Its text stays text, so the browser's fonts cover any script."""
+    image = BytesIO()
+    repeatable = {"svg.fonttype": "none", "svg.hashsalt": "jagsflow"}
+    with rc_context(repeatable), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        if engine := figure.get_layout_engine():  # or savefig would draw it all once more first
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        figure.savefig(image, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+
+
 def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, np.ndarray]:
     """A figure and its grid of axes. The `options` are those of `subplots`."""
     figure = _Figure(figsize=(WIDTH, height), layout="constrained")
@@ -58,11 +73,7 @@ def marks(axes: Axes, x: np.ndarray, values: Censored, colour: str | None = None
 
     The legend shows the marks of any one `colour` in black, since they stand for all colours.
     """
-    hollow: dict[str, Any] = {
-        "color": colour or CENSORED,
-        "markerfacecolor": "none",
-        "markersize": 5.5,
-    }
+    hollow: dict[str, Any] = {"color": colour or CENSORED, "mfc": "none", "markersize": 5.5}
     dot: dict[str, Any] = {"color": colour or DATA, "marker": "o", "markersize": 4}
     for rows, y, look, label in [
         (values.exact, values.lower, dot, "measured"),
