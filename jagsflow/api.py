@@ -224,9 +224,8 @@ def mle(
     request: ModelOptions = {"spread": "~ 1", "components": 1, **options}
     if isinstance(formula, list | tuple):
         pool = request.pop("pool", False)
-        if (request.pop("spread"), request.pop("components")) != ("~ 1", 1) or any(
-            request.values()
-        ):
+        shape = request.pop("spread"), request.pop("components")
+        if shape != ("~ 1", 1) or any(request.values()):
             raise ModelError(
                 "Correlations take no spread=, components=, zeros=, weights= or truncated=."
             )
@@ -280,7 +279,13 @@ def load(path: str | PathLike[str]) -> Fit:
         jf.load("results/fit.nc").verdicts("15 ug/L")
         ```
     """
-    return Fit._loaded(Path(path))
+    from jagsflow.storage import netcdf
+
+    fields, stored = netcdf.load(Path(path))
+    loaded = Fit(**fields)
+    if "observed_data" in stored:  # a batch's files leave the data to be rebuilt
+        vars(loaded)["_stored"] = stored
+    return loaded
 
 
 def _announced(result: Fit) -> Fit:

@@ -137,7 +137,7 @@ class Fit(Inference):
         """
         if threshold is None:
             raise ModelError("A verdict needs a threshold, such as 10 or '15 ug/L'.")
-        answer = Answer.of(self, Question(threshold, at, percentiles, level))
+        answer = Answer(self, Question(threshold, at, percentiles, level))
         notes: list[str] = [*answer.cautions, *answer.notes["estimates"]]
         return self._frame(replace(answer.verdicts, notes=notes))
 
@@ -205,7 +205,7 @@ class Fit(Inference):
         They are Kaplan-Meier's, or Turnbull's for intervals or both kinds of limit. Censoring can
         leave one anywhere from `least` to `most`. `disagrees` marks a gap that deserves a look.
         """
-        return self._frame(Answer.of(self, Question(threshold)).kaplan_meier)
+        return self._frame(Answer(self, Question(threshold)).kaplan_meier)
 
     def sensitivity(
         self,
@@ -320,7 +320,7 @@ class Fit(Inference):
             spec = self.specification("A report with such results")
             question.check(spec.family)
             question.check_model(spec)
-            answer = Answer.of(self, question)
+            answer = Answer(self, question)
         if path.suffix.lower() not in {".html", ".htm"}:
             return write_folder(self, self.save, answer, path, overwrite)
         refuse_existing([] if overwrite else [path])
@@ -342,16 +342,6 @@ class Fit(Inference):
 
         save(self, vars(self).get("idata", self._stored), Path(path), overwrite)
         return Path(path)
-
-    @classmethod
-    def _loaded(cls, path: Path) -> Self:
-        from jagsflow.storage.netcdf import load
-
-        fields, stored = load(path)
-        fit = cls(**fields)
-        if "observed_data" in stored:  # a batch's files leave the data to be rebuilt
-            vars(fit)["_stored"] = stored
-        return fit
 
     @cached_property
     def _stored(self) -> "xr.DataTree":

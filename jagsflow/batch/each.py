@@ -135,10 +135,9 @@ def _standards(
 def _check_model(recipe: Recipe, task: Callable[[int], Task], size: int) -> None:
     """Refuse at once what suits no group, as with a misspelt prior, or will not fit in memory."""
     fault: JagsflowError | None = None
-    unasked = replace(recipe, question=Question())
     for each in map(task, range(size)):
         try:
-            spec = Task(unasked, each.group, {}).specify(each.group.request)
+            spec = each.group.specify()
         except DataError:
             continue
         except ModelError as error:

@@ -21,6 +21,7 @@ from jagsflow.core.options import Numbers
 from jagsflow.fitted import Fit, Rows
 from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.question import ASKED_BY, Question
+from jagsflow.report.text import as_html
 from jagsflow.results.summary import Table
 
 
@@ -151,7 +152,7 @@ class Fits(Batch, Mapping[Hashable, Fit]):
         return display.overview(self)
 
     def _repr_html_(self) -> str:
-        return display.notebook_overview(self)
+        return display.overview(self, show=as_html)
 
     def _stacked(self, name: str, threshold: Thresholds = None, **given: Any) -> pd.DataFrame:
         """The groups' tables of this name. What is `given` replaces the run's own option."""
@@ -190,7 +191,7 @@ class Fits(Batch, Mapping[Hashable, Fit]):
 def _table_of(fit: Fit, question: Question, name: str) -> tuple[Table | None, str]:
     """A table, or the reason that there is none."""
     try:
-        answer = Answer.of(fit, question)
+        answer = Answer(fit, question)
         table = answer.tables.get(name)
     except JagsflowError as error:
         return None, str(error)

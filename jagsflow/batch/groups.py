@@ -21,6 +21,7 @@ from jagsflow.data.response import Response
 from jagsflow.data.syntax import quote_name
 from jagsflow.formula.predictors import as_factor
 from jagsflow.model.request import Request
+from jagsflow.model.specification import Specification, specify_rows
 
 type Labels = tuple[str | None, ...]
 
@@ -34,10 +35,18 @@ class Group:
     number: int
     labels: Labels
     request: Request
+    predictors: pd.DataFrame
     values: Censored
     response: Response | None = None
-    predictors: pd.DataFrame | None = None  # an empty table is slow to pickle
     problem: str = ""
+
+    def specify(self) -> Specification:
+        """The group's model."""
+        if self.response is None:
+            raise DataError(self.problem)
+        spec = specify_rows(self.request, self.response, self.predictors)
+        notes = _other_baselines(spec, self.predictors)
+        return replace(spec, notes=(*spec.notes, *notes)) if notes else spec
 
 
 class Groups:
@@ -96,7 +105,8 @@ class Groups:
         """The rows of the group at this place."""
         which, cell = divmod(number, len(self._rows))
         (whole, columns), rows = self._read[which], self._rows[cell]
-        labels, request = self.labels[number], self.requests[which]
+        labels = self.labels[number]
+        group = partial(Group, number, labels, self.requests[which], columns.take(rows))
         try:
             if blank := [by for by, label in zip(self.by, labels, strict=True) if label is None]:
                 raise DataError(
@@ -106,9 +116,8 @@ class Groups:
             limits.check_rows(len(rows))
             response = whole.take(rows)
         except DataError as error:
-            return Group(number, labels, request, whole.values[rows], problem=str(error))
-        predictors = columns.take(rows) if len(columns.columns) else None
-        return Group(number, labels, request, response.values, response, predictors)
+            return group(whole.values[rows], problem=str(error))
+        return group(response.values, response)
 
 
 def digest(salt: object, labels: Labels) -> str:
@@ -129,6 +138,17 @@ def label_text(label: str | None) -> str:
 def apart(name: str, taken: Sequence[Any]) -> str:
     """A name that no `by` column has: `unit` and `parameter` are common ones."""
     return apart(f"{name}_", taken) if name in taken else name
+
+
+def _other_baselines(spec: Specification, table: pd.DataFrame) -> list[str]:
+    """A coefficient of one name would otherwise silently mean different things in two groups."""
+    levels = {str(name): c.cat.categories for name, c in table.items() if c.dtype == "category"}
+    return [
+        f"No row has {name} = {levels[name][0]}, so this group's coefficients compare with "
+        f"{name} = {spec.design.table[name].min()}."
+        for name in sorted(levels.keys() & set().union(*spec.design.factors))
+        if spec.design.table[name].min() != levels[name][0]
+    ]
 
 
 def _requests(request: Request, each: list[str]) -> list[Request]:

@@ -1,6 +1,7 @@
 """What is kept of each group: little, and plain enough to write as JSON."""
 
 from dataclasses import dataclass, field, fields, replace
+from math import nan
 from typing import Any, Self
 
 from jagsflow.batch.groups import Group
@@ -34,6 +35,8 @@ class Outcome:
     tables: dict[str, Table] = field(default_factory=dict)
     lacks: dict[str, str] = field(default_factory=dict)
     draws: int | None = None
+    r_hat: float = nan  # the largest
+    ess: float = nan  # the smallest
     fit: bytes = b""
     final: bool = True
 

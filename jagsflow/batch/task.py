@@ -7,16 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-import pandas as pd
+import numpy as np
 
 from jagsflow.batch.groups import Group, Labels, digest
 from jagsflow.batch.outcome import NOT_CONVERGED, OK, Outcome, kept
-from jagsflow.core.errors import DataError, JagsflowError
+from jagsflow.core.errors import JagsflowError
 from jagsflow.core.notes import Caution
 from jagsflow.fitted import Fit
 from jagsflow.fitting import fit_request
 from jagsflow.model.request import Request
-from jagsflow.model.specification import Specification, specify_rows
 from jagsflow.report.answer import Answer
 from jagsflow.report.question import Question
 from jagsflow.report.text import plain_notes
@@ -71,7 +70,8 @@ class Task:
         seed = recipe.seed_for(group.labels)
         settings = replace(recipe.settings, seed=seed, cores=1, progress=False)
         try:
-            fit = fit_request(group.request, self.specify(group.request), recipe.form, settings)
+            self.question.check_model(spec := group.specify())
+            fit = fit_request(group.request, spec, recipe.form, settings)
             outcome = _describe(group, fit, self.question)
         except JagsflowError as error:
             return Outcome.failed(group, str(error))
@@ -86,17 +86,6 @@ class Task:
 
             outcome.fit = light_bytes(fit)
         return outcome
-
-    def specify(self, request: Request) -> Specification:
-        """The group's model, if it can answer the question."""
-        if (response := self.group.response) is None:
-            raise DataError(self.group.problem)
-        table = self.group.predictors
-        table = pd.DataFrame(index=response.findings.labels) if table is None else table
-        spec = specify_rows(request, response, table)
-        self.question.check_model(spec)
-        notes = _other_baselines(spec, table)
-        return replace(spec, notes=(*spec.notes, *notes)) if notes else spec
 
 
 @dataclass(eq=False, repr=False)
@@ -135,25 +124,14 @@ def lacking(answer: Answer) -> dict[str, str]:
 
 
 def _describe(group: Group, fit: Fit, question: Question) -> Outcome:
-    spec, tables, notes = fit.draws.spec, {"summary": parameter_summary(fit.run)}, plain_notes(fit)
-    found: dict[str, Any] = {"family": spec.family.name, "draws": fit.run.length}
-    if failure := fit.run.failure:
-        found["reason"] = failure
-    else:
-        answer = Answer.of(fit, question)
-        tables |= {k: kept(table) for k, table in answer.tables.items() if k != "kaplan_meier"}
-        notes += [note for each in answer.notes.values() for note in each]
-        found |= {"cautions": answer.cautions, "lacks": lacking(answer)}
-    status = NOT_CONVERGED if failure else OK
-    return Outcome.of(group, status, spec, notes=tuple(notes), tables=tables, **found)
-
-
-def _other_baselines(spec: Specification, table: pd.DataFrame) -> list[str]:
-    """A coefficient of one name would otherwise silently mean different things in two groups."""
-    levels = {str(name): c.cat.categories for name, c in table.items() if c.dtype == "category"}
-    return [
-        f"No row has {name} = {levels[name][0]}, so this group's coefficients compare with "
-        f"{name} = {spec.design.table[name].min()}."
-        for name in sorted(levels.keys() & set().union(*spec.design.factors))
-        if spec.design.table[name].min() != levels[name][0]
-    ]
+    spec, run = fit.draws.spec, fit.run
+    outcome = Outcome.of(group, OK, spec, notes=tuple(plain_notes(fit)), family=spec.family.name)
+    outcome.tables["summary"], outcome.draws = parameter_summary(run), run.length
+    outcome.r_hat = np.fmax.reduce(run.diagnostics.r_hat)
+    outcome.ess = np.min([run.diagnostics.ess_bulk, run.diagnostics.ess_tail])
+    if run.failure:
+        return replace(outcome, status=NOT_CONVERGED, reason=run.failure)
+    answer = Answer(fit, question)
+    outcome.tables |= {k: kept(table) for k, table in answer.tables.items() if k != "kaplan_meier"}
+    outcome.notes += tuple(note for each in answer.notes.values() for note in each)
+    return replace(outcome, cautions=answer.cautions, lacks=lacking(answer))

@@ -7,11 +7,9 @@ from typing import Any
 
 import click
 
-from jagsflow.cli.code import code
-from jagsflow.cli.correlate import correlate
+from jagsflow.cli.commands import code, correlate, run
 from jagsflow.cli.doctor import doctor
 from jagsflow.cli.fit import fit
-from jagsflow.cli.run import run
 from jagsflow.core.errors import JagsflowError
 from jagsflow.core.version import __version__
 

@@ -11,9 +11,8 @@ from jagsflow.batch import Fits, fit_each
 from jagsflow.batch.executors import connected
 from jagsflow.batch.folder import Folder
 from jagsflow.batch.output.display import overview
-from jagsflow.cli.options import MODEL, arguments, read_file
+from jagsflow.cli.options import MODEL, arguments, asked, read_file
 from jagsflow.cli.output import NOT_CONVERGED, for_json, jags_off_stdout, print_result
-from jagsflow.cli.questions import asked
 from jagsflow.core.files import refuse_inputs
 from jagsflow.core.options import SamplingOptions, picked
 from jagsflow.report.question import Question

@@ -6,8 +6,6 @@ from typing import Any
 import click
 
 from jagsflow.cli import options as shared
-from jagsflow.cli.output import finish, held_warnings, prepare_folder
-from jagsflow.cli.questions import asked, question_options
 
 _WEBEXPO_MODEL = re.compile(
     r".+~\s*(?:1|(?:1\s*\+\s*)?\(\s*1\s*\|\s*(?:(?P<worker>[\w.]+)|`(?P<quoted>[^`]+)`)\s*\))\s*"
@@ -44,7 +42,7 @@ _MANY = {
 @shared.reading_options
 @shared.model_options
 @shared.declared(_MODEL, form={"default": "auto"})
-@question_options
+@shared.question_options
 @shared.declared(_MANY)
 @shared.run_options
 def fit(**options: Any) -> None:
@@ -65,26 +63,27 @@ def fit(**options: Any) -> None:
 
 
 def _fit_one(options: dict[str, Any]) -> None:
+    from jagsflow.cli.output import fit_and_show
+    from jagsflow.fitted import Fit
     from jagsflow.fitting import fit_request
     from jagsflow.model.request import Request
     from jagsflow.model.specification import specify
-    from jagsflow.report.answer import Answer
     from jagsflow.report.question import Question
     from jagsflow.sampling.settings import Settings
 
-    given = asked(options)
+    given = shared.asked(options)
     if any(isinstance(given[name], dict) for name in ("threshold", "oel")):
         raise click.UsageError("Limits by name are for many fits, so they need --by or --each.")
     model = shared.arguments(options, "formula", *shared.MODEL)
     form, request = model.pop("form"), Request(**model)
     question, settings = Question(**given), Settings.of(options)
     question.check(request.distribution)
-    prepare_folder(options, options["file"], tables=question.tables)
-    with held_warnings() as held:
+
+    def work() -> Fit:
         question.check_model(spec := specify(request, shared.read_file(options)))
-        result = fit_request(request, spec, form, settings)
-        answer = Answer.of(result, question)
-    finish(result, options, [*held, *filter(None, [result.run.failure])], answer)
+        return fit_request(request, spec, form, settings)
+
+    fit_and_show(work, options, [options["file"]], question)
 
 
 def _with_webexpo(options: dict[str, Any]) -> dict[str, Any]:

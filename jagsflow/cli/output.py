@@ -1,36 +1,52 @@
-"""What fit and run print and write."""
+"""What the commands print and write. Importing this loads the library."""
 
 import ctypes
 import json
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+import pandas as pd
 
 from jagsflow.core.errors import JagsflowError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from jagsflow.fitted import Fit
-    from jagsflow.report.answer import Answer
+from jagsflow.fitted import Fit
+from jagsflow.report.answer import Answer
+from jagsflow.report.folder import check_folder, write_folder
+from jagsflow.report.question import Question
+from jagsflow.report.sentences import sentences
+from jagsflow.report.text import as_text, cautions_of, paragraphs, plain_notes, table_notes
 
 NOT_CONVERGED = 3
 
 
-def prepare_folder(
-    options: dict[str, Any], *inputs: Path | None, tables: Iterable[str] = ()
+def fit_and_show(
+    work: Callable[[], Fit],
+    options: dict[str, Any],
+    inputs: Iterable[Path | None],
+    question: Question | None = None,
 ) -> None:
-    """Refuse an unusable --out before any sampling."""
-    if options["out"]:
-        from jagsflow.report.folder import check_folder
+    """Refuse an unusable --out before the `work` samples, and then give out its results.
 
-        check_folder(options["out"], options["overwrite"], filter(None, inputs), tables)
+    Warnings are held back meanwhile, so that those which the results repeat are said only once.
+    """
+    if out := options["out"]:
+        tables = question.tables if question else []
+        check_folder(out, options["overwrite"], filter(None, inputs), tables)
+    held: list[str] = []
+    try:
+        with jags_off_stdout(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: held.append(str(message))
+            fit = work()
+            answer = Answer(fit, question) if question else None
+    except BaseException:
+        _warn(held)
+        raise
+    _show(fit, answer, options, [*held, *filter(None, [fit.run.failure])])
 
 
 @contextmanager
@@ -46,32 +62,13 @@ def jags_off_stdout() -> Iterator[None]:
         os.close(kept)
 
 
-@contextmanager
-def held_warnings() -> Iterator[list[str]]:
-    """Collect warnings for `finish`, which leaves out those that the results repeat."""
-    held: list[str] = []
-    try:
-        with jags_off_stdout(), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: held.append(str(message))
-            yield held
-    except BaseException:
-        _warn(held)
-        raise
-
-
-def finish(
-    fit: "Fit", options: dict[str, Any], held: list[str], answer: "Answer | None" = None
-) -> None:
+def _show(fit: Fit, answer: Answer | None, options: dict[str, Any], held: list[str]) -> None:
     """Print the results before writing them, so that a full disk loses no answer."""
-    from jagsflow.report.text import as_text, cautions_of, paragraphs
-
     cautions, as_json = cautions_of(fit, answer), options["json"]
     text = _as_json(fit, answer) if as_json else as_text(paragraphs(fit, cautions, answer))
     _warn([message for message in [*held, *cautions] if as_json or message not in text])
     print_result(text)
     if options["out"]:
-        from jagsflow.report.folder import write_folder
-
         source = options["file"].name if "file" in options else None
         page = write_folder(fit, fit.save, answer, options["out"], options["overwrite"], source)
         click.echo(f"The report is {page}", err=True)
@@ -99,10 +96,7 @@ def _warn(messages: list[str]) -> None:
         click.echo(f"Warning: {message}", err=True)
 
 
-def _as_json(fit: "Fit", answer: "Answer | None") -> str:
-    from jagsflow.report.sentences import sentences
-    from jagsflow.report.text import cautions_of, plain_notes, table_notes
-
+def _as_json(fit: Fit, answer: Answer | None) -> str:
     result: dict[str, Any] = {"converged": fit.converged}
     if answer:
         result |= {"answer": sentences(answer), "cautions": answer.cautions}
@@ -115,14 +109,14 @@ def _as_json(fit: "Fit", answer: "Answer | None") -> str:
     return json.dumps(result | {"seed": fit.run.settings.seed}, allow_nan=False)
 
 
-def _as_mapping(table: "pd.DataFrame") -> dict[str, Any]:
+def _as_mapping(table: pd.DataFrame) -> dict[str, Any]:
     """Nested as the index is."""
     if table.index.nlevels > 1:
         return {key: _as_mapping(table.loc[key]) for key in table.index.unique(0)}
     return for_json(table).to_dict(orient="index")
 
 
-def for_json(table: "pd.DataFrame") -> "pd.DataFrame":
+def for_json(table: pd.DataFrame) -> pd.DataFrame:
     """JSON has no NaN or infinity: those become null."""
     cells = table.astype(object)
     return cells.mask(cells.isna() | cells.isin([float("inf"), -float("inf")]), None)

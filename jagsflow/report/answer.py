@@ -1,9 +1,9 @@
 """A formula fit's tables and cautions, worked out once for Python, the terminal and batches."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,7 @@ from jagsflow.results.checks.sensitivity import resting_on_prior, sensitivity
 from jagsflow.results.checks.upper_tail import is_contradicted
 from jagsflow.results.high_levels import for_level
 from jagsflow.results.inference import Inference
-from jagsflow.results.quantities import Quantity
-from jagsflow.results.subsets import OVERALL, Subsets, subsets
+from jagsflow.results.subsets import OVERALL, subsets
 from jagsflow.results.summary import Table
 from jagsflow.results.tables.contrasts import contrasts
 from jagsflow.results.tables.effects import effects
@@ -49,35 +48,32 @@ VERDICT_COLUMNS = "threshold", "estimate", "lcl", "ucl", "prob_above"
 _PRECISE = 0.02  # the simulation error of an upper limit that goes without saying
 
 
-@dataclass(frozen=True, eq=False)
 class Answer:
-    """`fit` is the `given` one, with any more draws that the question's level needs."""
+    """What a formula's fit says to a `question`.
 
-    given: Inference
-    fit: Inference
-    question: Question
-    threshold: float | None  # in the data's units
-    where: Subsets
-    estimates: Table
-    kaplan_meier: Table
+    Attributes:
+        fit: The given one, with any more draws that the question's level needs.
+        threshold: In the data's units.
+        where: The sets of rows that the `estimates` are for.
+        headlines: The quantities that get a sentence and a verdict.
+        refused: Why each table that was asked for, and that this fit cannot give, is missing.
+    """
 
-    @classmethod
-    def of(cls, given: Inference, question: Question) -> Self:
-        """Work out the estimates. The other tables wait until they are read."""
-        spec, level = given.specification("An answer"), question.level
-        fit, threshold = for_level(given, level), in_data_units(question.standard, spec)
-        where = subsets(spec)
-        model = by_model(fit, where, threshold, question.percentiles, level)
-        agreement = kaplan_meier(spec, model, threshold)
+    def __init__(self, given: Inference, question: Question) -> None:
+        self.spec = spec = given.specification("An answer")
+        self.question, percentiles, level = question, question.percentiles, question.level
+        self.fit, self.threshold = for_level(given, level), in_data_units(question.standard, spec)
+        self.where = subsets(spec)
+        self.estimates = by_model(self.fit, self.where, self.threshold, percentiles, level)
+        self.kaplan_meier = kaplan_meier(spec, self.estimates, self.threshold)
         if question.at is not None:
-            where = subsets(spec, question.at)
-            model = by_model(fit, where, threshold, question.percentiles, level)
-        return cls(given, fit, question, threshold, where, model, agreement)
-
-    @property
-    def spec(self) -> Specification:
-        """The fit's model and data."""
-        return self.fit.draws.spec
+            self.where = subsets(spec, question.at)
+            self.estimates = by_model(self.fit, self.where, self.threshold, percentiles, level)
+        self._quantities = wanted(spec, self.threshold, percentiles)
+        self.headlines = _headlines(spec, self.estimates)
+        self._below_zero = cautions.below_zero(self.fit)
+        self._on_lattice = all(part.weights is not None for part in self.fit.sample.parts)
+        self._asked, self.refused = self._on_request(given)
 
     @cached_property
     def tables(self) -> dict[str, Table]:
@@ -85,24 +81,10 @@ class Answer:
         found = {"estimates": self.estimates, "kaplan_meier": self.kaplan_meier}
         found |= {"verdicts": self.verdicts} if self.threshold is not None else {}
         found |= {"comparison": self.fit.comparison} if self.fit.comparison else {}
-        if self.spec.layout.is_regression and "effects" not in self._asked[0]:
+        if self.spec.layout.is_regression and "effects" not in self._asked:
             found["effects"] = effects(self.fit, level=self.question.level)
-        found |= self._asked[0]
+        found |= self._asked
         return {name: table for name in HEADINGS if (table := found.get(name))}
-
-    @property
-    def refused(self) -> dict[str, Caution]:
-        """Why each table that was asked for, and that this fit cannot give, is missing."""
-        return self._asked[1]
-
-    @cached_property
-    def headlines(self) -> list[str]:
-        """The quantities that get a sentence and a verdict."""
-        names = dict.fromkeys(self.estimates.labels)
-        percentiles = [name for name in names if wording.is_percentile(name)]
-        if self.spec.is_survival:
-            return ["median", *(percentiles if percentiles != ["p95"] else [])]
-        return ["mean", *percentiles]
 
     @cached_property
     def verdicts(self) -> Table:
@@ -113,9 +95,9 @@ class Answer:
         values = np.array([[row.get(name) for name in VERDICT_COLUMNS] for row in rows], float)
         used = [str(row.get("method", MODEL)) for row in rows]
         text: dict[str, list[Any]] = {
-            "verdict": [verdict(chance, level) for chance in values[:, -1]],
+            "verdict": [_verdict(chance, level) for chance in values[:, -1]],
             "method": used,
-            "doubted": [self._doubted(key, each) for key, each in zip(keys, used, strict=True)],
+            "doubted": list(self._doubted(keys, used)),
         }
         return Table(table.names, keys, VERDICT_COLUMNS, values, text, corner=table.corner)
 
@@ -126,7 +108,7 @@ class Answer:
     @cached_property
     def cautions(self) -> tuple[Caution, ...]:
         """Every reason to doubt the answer."""
-        fit, (asked, refused) = self.fit, self._asked
+        fit, asked = self.fit, self._asked
         found = [
             *self.estimates.notes,
             *self._below_zero,
@@ -138,7 +120,7 @@ class Answer:
             *prior_cautions(fit),
             *self._resting_on_prior(),
             *(note for name in asked if name != "sensitivity" for note in asked[name].notes),
-            *refused.values(),
+            *self.refused.values(),
         ]
         return tuple(dict.fromkeys(note for note in found if isinstance(note, Caution)))
 
@@ -159,21 +141,20 @@ class Answer:
         text = f"Another seed would move an upper limit by up to about {error:.0%}."
         return [f"{text} Four times the draws halve that."]
 
-    @cached_property
-    def _asked(self) -> tuple[dict[str, Table], dict[str, Caution]]:
+    def _on_request(self, given: Inference) -> tuple[dict[str, Table], dict[str, Caution]]:
         """The tables that come on request. One that this fit cannot give costs no other."""
         fit, q, tables, refused = self.fit, self.question, {}, {}
         plan = q.plan or (1, None)
         asked: Any = q  # each option is there if its table is wanted
         work: dict[str, Callable[[], Table]] = {
-            "prediction_limit": lambda: prediction_limit(self.given, *plan, q.level, q.at),
+            "prediction_limit": lambda: prediction_limit(given, *plan, q.level, q.at),
             "exposure": lambda: exposure(fit, asked.oel, q.at, q.level),
             "survival": lambda: survival(fit, q.times, q.at, q.level),
             "restricted_mean": lambda: restricted_mean(fit, asked.horizon, q.at, q.level),
             "effects": lambda: effects(fit, q.measure, q.level),
             "contrasts": lambda: contrasts(fit, asked.contrasts, q.quantity, q.level),
             "sensitivity": lambda: sensitivity(fit, self.where, self._quantities, q.level),
-            "dic": lambda: dic(self.given),
+            "dic": lambda: dic(given),
         }
         for name in filter(work.__contains__, q.tables):
             try:
@@ -183,35 +164,18 @@ class Answer:
                 refused[name] = Caution(f"This fit gives no {what}. {error}", "unanswered")
         return tables, refused
 
-    @property
-    def _quantities(self) -> list[Quantity]:
-        return wanted(self.spec, self.threshold, self.question.percentiles)
-
-    @property
-    def _on_lattice(self) -> bool:
-        return all(part.weights is not None for part in self.fit.sample.parts)
-
-    @cached_property
-    def _below_zero(self) -> list[Caution]:
-        return cautions.below_zero(self.fit)
-
-    @cached_property
-    def _is_contradicted(self) -> bool:
-        return is_contradicted(self.fit)
-
-    @cached_property
-    def _descriptions(self) -> dict[Any, Any]:
-        """A given row shares the doubts about its level, whatever the user has called it."""
-        return {each.label: each.description or each.label for each in self.where.each}
-
-    def _doubted(self, key: tuple[Any, ...], method: str) -> bool:
-        """Whether the sampler, thin data or a check of the family put a figure in doubt."""
-        key = (*(self._descriptions[place] for place in key[:-1]), key[-1])
-        key = key if key in self.kaplan_meier.keys else (OVERALL, key[-1])
-        misfit = (method == MODEL and self.kaplan_meier.row(*key)["disagrees"]) or self._below_zero
-        misfit = misfit or (self._is_contradicted and not wording.is_low(key[-1]))
-        conflict = any(getattr(note, "kind", "") == "conflict" for note in self.fit.program.notes)
-        return bool(not self.fit.converged or self.spec.spread_problem or misfit or conflict)
+    def _doubted(self, keys: list[tuple[Any, ...]], methods: list[str]) -> Iterator[bool]:
+        """Whether the sampler, thin data or a check of the family put each figure in doubt."""
+        fit, checked, tail_misfit = self.fit, self.kaplan_meier, is_contradicted(self.fit)
+        conflict = any(getattr(note, "kind", "") == "conflict" for note in fit.program.notes)
+        of_all = not fit.converged or self.spec.spread_problem or self._below_zero or conflict
+        # A given row shares the doubts about its level, whatever the user has called it.
+        described = {each.label: each.description or each.label for each in self.where.each}
+        for (*places, name), method in zip(keys, methods, strict=True):
+            key = (*(described[place] for place in places), name)
+            key = key if key in checked.keys else (OVERALL, name)
+            disagrees = method == MODEL and checked.row(*key)["disagrees"]
+            yield bool(of_all or disagrees or (tail_misfit and not wording.is_low(name)))
 
     def _resting_on_prior(self) -> list[Caution]:
         figures = [each for each in self._quantities if each.name in self.headlines]
@@ -237,6 +201,13 @@ class Answer:
                 )
 
 
-def verdict(prob_above: float, level: float) -> str:
+def _headlines(spec: Specification, estimates: Table) -> list[str]:
+    percentiles = [name for name in dict.fromkeys(estimates.labels) if wording.is_percentile(name)]
+    if spec.is_survival:
+        return ["median", *(percentiles if percentiles != ["p95"] else [])]
+    return ["mean", *percentiles]
+
+
+def _verdict(prob_above: float, level: float) -> str:
     """'above' or 'below' if that is at least as probable as `level`, and otherwise 'undecided'."""
     return "above" if prob_above >= level else "below" if prob_above <= 1 - level else "undecided"

@@ -1,6 +1,5 @@
 """Tables as people read them: rounded, with intervals in words."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -17,8 +16,6 @@ from jagsflow.results.tables.effects import FLOORS
 from jagsflow.results.tables.estimates import MODEL
 from jagsflow.results.tables.parameters import parameter_summary
 
-type Cells = Callable[[Any, Row], dict[str, str]]
-
 DOUBT = ", see caution"
 _MOST_PARAMETERS = 60  # about a page
 _STYLES = {"sd": ".3g", "mcse_mean": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
@@ -26,11 +23,11 @@ _STYLES = {"sd": ".3g", "mcse_mean": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f"
 
 def worded_tables(answer: Answer) -> dict[str, pd.DataFrame]:
     """The verdicts are left to the sentences."""
-    floor, found = answer.spec.family.support.floor, {}
+    level, floor, found = answer.question.level, answer.spec.family.support.floor, {}
     for name, table in answer.tables.items():
         if name != "verdicts":
-            cells, index = cells_for(name, answer.question.level, floor), table.frame().index
-            worded = without_blanks([cells(key[-1], row) for key, row in table.items()], index)
+            rows = [cells_of(name, key[-1], row, level, floor) for key, row in table.items()]
+            worded = without_blanks(rows, table.frame().index)
             worded = worded.rename(index=partial(row_label, table.names[-1]), level=-1)
             found[name] = worded.rename_axis([None] * len(table.names))
     return found
@@ -49,24 +46,41 @@ def row_label(level: str, label: Any) -> str:
     return wording.name(label) if level == "quantity" else str(label)
 
 
-def cells_for(name: str, probability: float, floor: float) -> Cells:
-    """What words a row of the answer's table of this name. `floor` is the least possible value."""
+def cells_of(table: str, label: Any, row: Row, probability: float, floor: float) -> dict[str, str]:
+    """A row of the answer's `table` of this name. `floor` is the least possible value."""
     level = wording.level(probability)
-    by_name: dict[str, Cells] = {
-        "verdicts": partial(_verdicts, level),
-        "estimates": partial(_estimates, level, floor),
-        "prediction_limit": lambda _, row: {f"{level} UPL": number(row["limit"])},
-        "exposure": partial(_exposure, level),
-        "survival": lambda _, row: _interval(level, row, percent, 0),
-        "restricted_mean": lambda _, row: _interval(level, row, shown("mean", row), 0),
-        "effects": partial(_effects, level),
-        "contrasts": partial(_effects, level),
-        "kaplan_meier": partial(_agreement, floor),
-        "comparison": _comparison,
-        "sensitivity": partial(_sensitivity, level),
-        "dic": lambda _, row: {"value": f"{row['value']:,.1f}"},
-    }
-    return by_name[name]
+    match table:
+        case "verdicts":
+            return {
+                "verdict": row["verdict"] + DOUBT * row["doubted"],
+                "threshold": wording.given(row["threshold"]),
+                "estimate": number(row["estimate"]) or "unknown",
+                **_limits(level, row, number),
+                "method": row["method"] * (row["method"] != MODEL),
+            }
+        case "estimates":
+            show, least = shown(label, row), {"exceedance": 0, "gsd": 1}.get(label, floor)
+            method = {"method": row.get("method", "")}
+            return _interval(level, row, show, least) | _limits(level, row, show) | method
+        case "prediction_limit":
+            return {f"{level} UPL": number(row["limit"])}
+        case "exposure":
+            return _interval(level, row, "{:.2f}".format if label == "rho" else percent, 0)
+        case "survival":
+            return _interval(level, row, percent, 0)
+        case "restricted_mean":
+            return _interval(level, row, shown("mean", row), 0)
+        case "effects" | "contrasts":
+            least, chance = FLOORS.get(row["measure"], -np.inf), percent(row["prob_increase"])
+            interval = _interval(level, row, shown("effect", row), least)
+            return {"measure": row["measure"], **interval, "P(increase)": chance}
+        case "kaplan_meier":
+            return _agreement(floor, label, row)
+        case "comparison":
+            return _comparison(row)
+        case "sensitivity":
+            return _sensitivity(level, label, row)
+    return {"value": f"{row['value']:,.1f}"}  # of the DIC
 
 
 def parameter_table(fit: Inference) -> tuple[pd.DataFrame, list[str]]:
@@ -104,35 +118,6 @@ def _limits(level: str, row: Row, show: Any) -> dict[str, str]:
     }
 
 
-def _estimates(level: str, floor: float, name: str, row: Row) -> dict[str, str]:
-    show, least = shown(name, row), {"exceedance": 0, "gsd": 1}.get(name, floor)
-    method = {"method": row.get("method", "")}
-    return _interval(level, row, show, least) | _limits(level, row, show) | method
-
-
-def _verdicts(level: str, _: str, row: Row) -> dict[str, str]:
-    return {
-        "verdict": row["verdict"] + DOUBT * row["doubted"],
-        "threshold": wording.given(row["threshold"]),
-        "estimate": number(row["estimate"]) or "unknown",
-        **_limits(level, row, number),
-        "method": row["method"] * (row["method"] != MODEL),
-    }
-
-
-def _exposure(level: str, name: str, row: Row) -> dict[str, str]:
-    return _interval(level, row, "{:.2f}".format if name == "rho" else percent, 0)
-
-
-def _effects(level: str, _: str, row: Row) -> dict[str, str]:
-    floor = FLOORS.get(row["measure"], -np.inf)
-    return {
-        "measure": row["measure"],
-        **_interval(level, row, shown("effect", row), floor),
-        "P(increase)": percent(row["prob_increase"]),
-    }
-
-
 def _agreement(floor: float, name: str, row: Row) -> dict[str, str]:
     share = name == "exceedance"
     counted = "{:.1%}".format if share else number
@@ -154,7 +139,7 @@ def _sensitivity(level: str, name: str, row: Row) -> dict[str, str]:
     }
 
 
-def _comparison(_: str, row: Row) -> dict[str, str]:
+def _comparison(row: Row) -> dict[str, str]:
     return {
         "score (elpd)": f"{row['elpd']:,.1f}",
         "behind the best": f"{abs(row['elpd_diff']):.1f} +/- {row['dse']:.1f}" * bool(row["rank"]),

@@ -26,7 +26,7 @@ _MOST_ROWS = 60  # of a table in a terminal; the files have all
 def cautions_of(fit: Inference, answer: Answer | None = None) -> tuple[Caution, ...]:
     """Those of the `answer`, or else of the plainest question."""
     if fit.program.spec:
-        return (answer or Answer.of(fit, Question())).cautions
+        return (answer or Answer(fit, Question())).cautions
     return tuple(note for note in fit.program.notes if isinstance(note, Caution))
 
 
@@ -112,17 +112,12 @@ def priors_of(fit: Inference) -> dict[str, Prior]:
     """The weightiest family's, with those of its second population. Your own model shows none."""
     if (model := fit.program.spec or fit._correlation) is None:
         return {}
-    alike = [each.spec for each in fit.drawn.parts] if fit.models else [model]
-    return {
-        k: v
-        for each in alike
-        if each.family.name == model.family.name
-        for k, v in each.priors.items()
-    }
+    every = [each.spec for each in fit.drawn.parts] if fit.models else [model]
+    alike = [each for each in every if each.family.name == model.family.name]
+    return {name: prior for each in alike for name, prior in each.priors.items()}
 
 
 def _priors(fit: Inference) -> list[str]:
-    lines = [
-        f"  {k} ~ {prior}{' (default)' * prior.default}" for k, prior in priors_of(fit).items()
-    ]
+    priors = priors_of(fit).items()
+    lines = [f"  {name} ~ {prior}{' (default)' * prior.default}" for name, prior in priors]
     return ["Priors (dnorm and dlnorm take a precision, 1 / sd^2):", *lines] if lines else []

@@ -44,25 +44,20 @@ def figure(key: tuple[Any, ...]) -> str:
     return name(key[-1]) + ("" if key[:-1] in [(), (OVERALL,)] else f" for {key[0]}")
 
 
-def abbreviation(quantity: str, probability: float, side: str = "upper") -> str:
-    """'UCL95' for a mean's limit, and 'UTL 95/90' for a 95% limit on the 90th percentile."""
+def limit(quantity: str, probability: float, side: str) -> str:
+    """'95% upper limit, UCL95' for a mean, and '95% upper limit, UTL 95/90' for 'p90'."""
     letter, confidence = side[0].upper(), level(probability)[:-1]
+    text = f"{confidence}% {side} limit"
     if is_percentile(quantity) and is_low(quantity) == (side == "lower"):
         coverage = max(float(quantity[1:]), 100 - float(quantity[1:]))
-        return f"{letter}TL {confidence}/{coverage:.10g}"
-    return f"{letter}CL{confidence}" if quantity == "mean" else ""
-
-
-def limit(quantity: str, probability: float, side: str) -> str:
-    """'95% upper limit, UCL95'."""
-    short = abbreviation(quantity, probability, side)
-    return f"{level(probability)} {side} limit{f', {short}' if short else ''}"
+        return f"{text}, {letter}TL {confidence}/{coverage:.10g}"
+    return f"{text}, {letter}CL{confidence}" if quantity == "mean" else text
 
 
 def limit_names(probability: float) -> str:
     """A sentence with the field's names for the limits."""
     return (
-        f"The mean's upper limit is the {abbreviation('mean', probability)}, and a high "
+        f"The mean's upper limit is the UCL{level(probability)[:-1]}, and a high "
         "percentile's is the upper tolerance limit, UTL."
     )
 
@@ -121,6 +116,5 @@ def shown(quantity: str, row: Row) -> Any:
 def model(fit: Inference) -> str:
     """'gamma model', for a plot's legend."""
     family = fit.draws.spec.family
-    return (
-        "averaged model" if fit.models else f"{'two-' * (family.components > 1)}{family.name} model"
-    )
+    own = f"{'two-' * (family.components > 1)}{family.name}"
+    return f"{'averaged' if fit.models else own} model"

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 import jagsflow as jf
 from jagsflow import rjags as rj
-from jagsflow.cli.run import run
+from jagsflow.cli.commands import run
 from jagsflow.jags.engine import Engine
 from jagsflow.own.model import prepare
 

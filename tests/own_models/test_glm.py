@@ -12,7 +12,7 @@ from scipy.special import log_expit
 
 import jagsflow as jf
 from jagsflow import rjags as rj
-from jagsflow.cli.run import run
+from jagsflow.cli.commands import run
 from jagsflow.jags.engine import Engine
 from jagsflow.own.model import prepare
 

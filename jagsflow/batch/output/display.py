@@ -1,6 +1,7 @@
 """Many fits as people read them: in a terminal, a notebook or a page of their own."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from jagsflow.batch.task import Batch
 from jagsflow.core.errors import count, listing
 from jagsflow.report import wording
 from jagsflow.report.answer import HEADINGS
-from jagsflow.report.tables import cells_for, row_label, without_blanks
-from jagsflow.report.text import Paragraph, as_html, as_text
+from jagsflow.report.tables import cells_of, row_label, without_blanks
+from jagsflow.report.text import Paragraph, as_text
 from jagsflow.report.wording import given, number
 from jagsflow.results.subsets import OVERALL
 from jagsflow.results.tables.effects import CHANGE, TREND
@@ -24,24 +25,15 @@ _MOST_ROWS = 30  # of a printed table; the page and the files have all
 _ASKED = "prediction_limit", "exposure", "survival", "restricted_mean", "contrasts"
 
 
-def overview(fits: Batch, most: int | None = _MOST_ROWS) -> str:
-    """For a terminal, with at `most` so many rows in a table."""
-    return as_text(_paragraphs(fits, most), index=False, max_rows=most)
-
-
-def notebook_overview(fits: Batch) -> str:
-    """The same as HTML."""
-    return as_html(_paragraphs(fits, _MOST_ROWS), index=False, max_rows=_MOST_ROWS)
-
-
-def _paragraphs(fits: Batch, most: int | None) -> list[Paragraph]:
+def overview(fits: Batch, most: int | None = _MOST_ROWS, show: Callable[..., str] = as_text) -> str:
+    """For a terminal, or with `as_html` for a notebook. A table has at `most` so many rows."""
     parts: list[Paragraph] = [[title(fits), *totals(fits), *tally(fits)]]
     parts += [[f"{heading}:", table] for heading, table in exceeding(fits).items()]
     parts += [[brief(fits), legend(fits)]]
     parts += [[f"{heading}:", table] for heading, table in details(fits).items()]
     for heading, lines in remarks(fits, most).items():
         parts.append([f"{heading}:", *(f"  {line}" for line in lines)])
-    return parts
+    return show(parts, index=False, max_rows=most)
 
 
 def title(fits: Batch) -> str:
@@ -160,8 +152,7 @@ def remarks(fits: Batch, most: int | None) -> dict[str, list[str]]:
 
 def _worded(fits: Batch, kind: str, **only: list[str]) -> pd.DataFrame:
     """The groups' rows of one of the answer's tables, as text. `only` chooses among them."""
-    floor, rows = fits.recipe.request.distribution.support.floor, []
-    cells = cells_for(kind, fits.recipe.question.level, floor)
+    question, family, rows = fits.recipe.question, fits.recipe.request.distribution, []
     for labels, each in zip(fits.labels, fits.outcomes, strict=True):
         if not (table := each.tables.get(kind)):
             continue
@@ -170,7 +161,8 @@ def _worded(fits: Batch, kind: str, **only: list[str]) -> pd.DataFrame:
                 texts = {"group": name(labels), "where": ""}
                 for level, part in zip(table.names, key, strict=True):
                     texts[level] = "" if part == OVERALL else label_text(row_label(level, part))
-                texts |= cells(key[-1], row) | {"unit": (each.unit or "") * (kind == "verdicts")}
+                texts |= cells_of(kind, key[-1], row, question.level, family.support.floor)
+                texts["unit"] = (each.unit or "") * (kind == "verdicts")
                 rows.append((_excess(row), texts))
     return without_blanks([texts for _, texts in sorted(rows, key=lambda row: -row[0])])
 

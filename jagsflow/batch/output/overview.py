@@ -6,7 +6,6 @@ from markupsafe import Markup
 
 from jagsflow.batch.outcome import COUNTS
 from jagsflow.batch.output import display
-from jagsflow.batch.output.tables import diagnostics
 from jagsflow.batch.task import Batch
 from jagsflow.jags.versions import versions
 from jagsflow.report import wording
@@ -21,13 +20,13 @@ _BADGES = {"": ""} | {
 
 def page(fits: Batch) -> str:
     """The overview as one self-contained page."""
-    table, (r_hat, ess) = display.brief(fits), diagnostics(fits.outcomes)
+    table = display.brief(fits)
     # Two tables, because one is wider than a laptop's screen.
     labels = np.arange(table.shape[1]) < len(fits.by)
     counts = table.columns.isin(COUNTS) & ~labels
     checks = table.loc[:, labels | counts].copy()
-    for heading, values, style in [("r_hat", r_hat, ".3f"), ("ess", ess, ",.0f")]:
-        cells = [format(value, style).replace("nan", "") for value in values]
+    for heading, style in [("r_hat", ".3f"), ("ess", ",.0f")]:
+        cells = [format(getattr(each, heading), style).replace("nan", "") for each in fits.outcomes]
         checks.insert(len(checks.columns), heading, cells, allow_duplicates=True)
     context = {"fits": fits, "results": table.loc[:, ~counts], "checks": checks, "badges": _BADGES}
     context |= {"display": display, "verdict_columns": _verdict_columns, "versions": versions()}

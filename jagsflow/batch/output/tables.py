@@ -1,7 +1,6 @@
 """The groups' outcomes as tables. Every group is in every table, whether or not it failed."""
 
 from collections.abc import Sequence
-from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -11,7 +10,6 @@ import pandas as pd
 from jagsflow.batch.groups import apart
 from jagsflow.batch.outcome import COUNTS, Outcome
 from jagsflow.batch.task import Batch, Recipe
-from jagsflow.core.arrays import Floats
 from jagsflow.report.answer import VERDICT_COLUMNS
 from jagsflow.results.subsets import OVERALL
 from jagsflow.results.summary import COLUMNS, Table
@@ -47,7 +45,7 @@ def group_table(fits: Batch) -> pd.DataFrame:
     for name in "limits", "unit", "family":
         columns[name] = [getattr(each, name) or "" for each in outcomes]
     columns |= side_by_side(outcomes, fits.recipe)
-    columns["r_hat"], columns["ess"] = diagnostics(outcomes)
+    columns |= {name: [getattr(each, name) for each in outcomes] for name in ("r_hat", "ess")}
     columns["draws"] = pd.array([each.draws for each in outcomes], dtype="Int64")
     columns["seed"] = [fits.recipe.seed_for(labels) for labels in fits.labels]
     columns["reason"] = [each.reason for each in outcomes]
@@ -111,27 +109,12 @@ def _figures(tables: dict[str, Table], recipe: Recipe) -> dict[str, Any]:
     for k, (key, values) in enumerate(zip(table.keys, table.values.tolist(), strict=True)):
         if k and key[-1] == table.keys[0][-1]:  # the next block, whose label may be the same
             break
-        found.update(zip(_headings(key[-1], tuple(table.columns)), values, strict=False))
+        for name, value in zip(table.columns, values, strict=True):
+            if name != "prob_above" or key[-1] not in _UNITLESS:
+                found[f"{key[-1]}_{name}".removesuffix("_estimate")] = value
         if "method" in table.text and (method := table.text["method"][k]) != MODEL:
             methods[method] = None
     found["method"] = ", ".join(methods) or MODEL
     if limits := tables.get("prediction_limit"):
         found["upl"] = limits.values[0, 0]
-    return found
-
-
-@cache
-def _headings(quantity: str, columns: tuple[str, ...]) -> list[str]:
-    used = [name for name in columns if name != "prob_above" or quantity not in _UNITLESS]
-    return [f"{quantity}_{name}".removesuffix("_estimate") for name in used]
-
-
-def diagnostics(outcomes: Sequence[Outcome]) -> Floats:
-    """Each group's largest R-hat, and each group's smallest effective sample size."""
-    found = np.full((2, len(outcomes)), np.nan)
-    for place, outcome in enumerate(outcomes):
-        if summary := outcome.tables.get("summary"):
-            column = dict(zip(SUMMARY, summary.values.T, strict=True))
-            ess = np.minimum(column["ess_bulk"], column["ess_tail"])
-            found[:, place] = np.fmax.reduce(column["r_hat"]), ess.min()
     return found

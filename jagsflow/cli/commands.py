@@ -1,0 +1,95 @@
+"""The commands that each stand for one call of the library: correlate, code and run."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from jagsflow.cli import options as shared
+from jagsflow.core.options import SamplingOptions, picked
+
+_CORRELATE = {
+    "--family NAME": "lognormal correlates the logs, and normal the values themselves.",
+    "--form NAME": "Or dinterval, marginal.",
+}
+_CODE = {
+    "--family NAME": "As for jagsflow fit, but not auto.",
+    "--form NAME": "How the BUGS is written: dinterval as by hand, or marginal for speed.",
+    "--seed INTEGER": "The seed of the initial values.",
+    **shared.OUTPUT,
+}
+_RUN = {
+    "--data FILE": "An R dump, BUGS list, JSON, .rds or .RData file.",
+    "--inits FILE ...": "One file, or one for each chain.",
+    "--monitor NAMES ...": "Such as mu,b[2:3].",
+    "--check/--no-check": "Check the censoring before sampling.",
+    "--form [auto|written]": "The fastest equivalent program, or the text as given.",
+    "--module NAME ...": "A JAGS module, such as glm.",
+}
+
+
+@click.command()
+@click.argument("file", type=shared.FILE)
+@click.argument("variables", nargs=-1, required=True)
+@shared.reading_options
+@shared.declared(_CORRELATE, family={"default": "lognormal"}, form={"default": "auto"})
+@shared.run_options
+def correlate(**options: Any) -> None:
+    """Correlate two or more VARIABLES of a FILE, each a column or "censored(x, left=x_nd)"."""
+    import jagsflow as jf
+    from jagsflow.cli.output import fit_and_show
+
+    given = shared.arguments(options, "family", "form", "missing", "pool")
+    given |= picked(SamplingOptions, options)
+
+    def work() -> jf.Fit:
+        return jf.correlate(options["variables"], shared.read_file(options), **given)
+
+    fit_and_show(work, options, [options["file"]])
+
+
+@click.command()
+@click.argument("file", type=shared.FILE)
+@click.argument("formula")
+@shared.reading_options
+@shared.model_options
+@shared.declared(_CODE, form={"default": "dinterval"}, seed={"type": click.IntRange(0)})
+def code(**options: Any) -> None:
+    """Print the BUGS model for FORMULA. With --out, also write its data and an rjags script."""
+    import jagsflow as jf
+    from jagsflow.cli.output import print_result
+    from jagsflow.core.files import check_writable, refuse_inputs
+    from jagsflow.report.folder import result_files
+
+    model = shared.arguments(options, *shared.MODEL)
+    program = jf.build(options["formula"], shared.read_file(options), **model)
+    if out := options["out"]:
+        check_writable(out)
+        written = [path for path in result_files(out) if path.suffix in {".bug", ".R"}]
+        refuse_inputs([options["file"]], written)
+        program.write(out, seed=options["seed"], overwrite=options["overwrite"])
+    click.echo("\n".join([program.spec.censoring, *program.notes]), err=True)
+    print_result(program.code.removesuffix("\n"))
+
+
+@click.command()
+@click.argument("model", type=shared.FILE)
+@shared.declared(_RUN, check={"default": True}, form={"default": "auto"})
+@shared.run_options
+def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any) -> None:
+    """Run your own BUGS model."""
+    import jagsflow as jf
+    from jagsflow.cli.output import fit_and_show
+    from jagsflow.own.text import split_names
+
+    monitor, modules = (split_names(",".join(options[k])) or None for k in ("monitor", "module"))
+    given: dict[str, Any] = {"check": options["check"], "form": options["form"], "modules": modules}
+    given["chains"] = len(inits) if len(inits) > 1 else None
+    given |= picked(SamplingOptions, options)
+
+    def work() -> jf.Fit:
+        starts = [jf.read_data(path) for path in inits]
+        chosen = starts[0] if len(starts) == 1 else starts or None
+        return jf.sample(model, jf.read_data(data) if data else None, chosen, monitor, **given)
+
+    fit_and_show(work, options, [model, data, *inits])
