@@ -41,10 +41,6 @@ class LevelBlocks:
     def starts(self) -> np.ndarray:
         return np.arange(0, len(self.group.levels), self.size)
 
-    @property
-    def stops(self) -> np.ndarray:
-        return np.append(self.starts[1:], len(self.group.levels))
-
 
 @dataclass(frozen=True, eq=False)
 class Batches:
@@ -94,15 +90,13 @@ def mixture_blocks(modes: Modes) -> list[LevelBlocks]:
 
 
 def choose_blocks(modes: Modes, pilot: Floats | None) -> tuple[Proposals, list[LevelBlocks]]:
-    mode = modes.each[0]
-    groups = mode.density.groups
-    levels = [LevelBlocks(group, len(group.levels), None) for group in groups]
-    draws = None
+    mode, draws = modes.each[0], None
+    levels = [LevelBlocks(group, len(group.levels), None) for group in mode.density.groups]
     if pilot is not None:
         rotated = np.random.default_rng(0).standard_normal((len(pilot), mode.size - pilot.shape[1]))
         draws = np.hstack([mode.coordinates(pilot), rotated])
     shared = Proposals.fitted(mode.log_density, mode.size, draws)
-    if not groups:
+    if not levels:
         return shared, []
     shapes = [_effect_proposals(mode, k) for k in mode.local]
     if pilot is None and not modes.of_levels:
@@ -182,8 +176,7 @@ def _level_blocks(mode: Approximation, shared: Proposals, shape: Proposals, k: i
     sizes = np.arange(1, levels + 1)
     size = int(sizes[np.argmin(np.log(_BLOCK_WORK / sizes + work) + _LOSS * sizes * variance)])
     size = -(-levels // -(-levels // size))  # the same number of blocks, made even
-    blocks = LevelBlocks(group, size, None)
     # Away from the centre the shapes fit less well, which heavier tails allow for.
     tail = shape.tail + min(variance / 4, 0.05)
-    proposals = replace(shape, sizes=(blocks.stops - blocks.starts) * terms, tail=tail)
-    return replace(blocks, proposals=proposals)
+    counts = np.bincount(np.arange(levels) // size) * terms
+    return LevelBlocks(group, size, replace(shape, sizes=counts, tail=tail))

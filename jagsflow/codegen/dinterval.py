@@ -6,24 +6,33 @@ from functools import partial
 import numpy as np
 
 from jagsflow.bugs.builder import Builder, remark
-from jagsflow.bugs.program import State
-from jagsflow.codegen.dinterval_joint import hidden_start, write_columns, write_joint
+from jagsflow.bugs.program import Start, State
 from jagsflow.codegen.dinterval_priors import PriorNodes
-from jagsflow.codegen.nodes import block_stems, normal_given_earlier, write_precision_root
+from jagsflow.codegen.nodes import (
+    block_stems,
+    joint_stems,
+    normal_given_earlier,
+    write_joint_root,
+    write_precision_root,
+)
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError
+from jagsflow.core.weights import copy_rows
 from jagsflow.data.censored import Censored
 from jagsflow.data.dinterval import Dinterval
 from jagsflow.families.base import DintervalLaw
 from jagsflow.laplace.approximation import Approximation
+from jagsflow.laplace.density import LogPosterior
+from jagsflow.model.correlation import Model
 from jagsflow.model.specification import Specification
+from jagsflow.model.terms.joint import JointNormal
 
 _FAR_TAIL = np.log(1e-6)
 _BELOW_ALL = "-1e300"  # the log of a true zero
 
 
-def write_dinterval(modes: list[Approximation]) -> tuple[Builder, "DintervalStart"]:
+def write_dinterval(modes: list[Approximation]) -> tuple[Builder, Start]:
     """A row of weight n is there n times, as by hand."""
     model, bugs, latent = modes[0].density.model, Builder(), None
     limits.check_row_nodes(len(modes[0].density.basis.equations) * int(model.weights.sum()))
@@ -37,9 +46,9 @@ def write_dinterval(modes: list[Approximation]) -> tuple[Builder, "DintervalStar
             latent = _write_response(bugs, model, modes[0])
             _write_predictors(bugs, model)
         if joint:
-            write_columns(bugs, model, joint)
+            _write_columns(bugs, model, joint)
     if joint:
-        write_joint(bugs, model, joint, priors.partials(joint))
+        _write_joint(bugs, model, joint, priors.partials(joint))
     for block, stems in zip(model.parameters.blocks, block_stems(model.parameters), strict=True):
         bugs.section("Group effects")
         pairs, effects = block.group.pairs, [f"{stem}_effect[j]" for stem in stems]
@@ -59,17 +68,14 @@ class LatentValues:
     With two populations, each row has its `chance_of_high`.
     """
 
-    low: Floats
-    high: Floats
+    censored: Dinterval
     discrete: bool
     maybe_zero: np.ndarray | None
     chance_of_high: Floats | None
 
     def start(self, rng: np.random.Generator) -> State:
-        share = rng.uniform(0.1, 0.9, len(self.low))
-        x = np.minimum(self.low * (1 - share) + self.high * share, np.nextafter(self.high, -np.inf))
-        x = np.maximum(x, np.nextafter(self.low, np.inf))
-        inits = {"x": np.clip(np.ceil(x), 0, np.floor(self.high)) if self.discrete else x}
+        x, highest = self.censored.start(rng)["x"], self.censored.window[1]
+        inits = {"x": np.clip(np.ceil(x), 0, np.floor(highest)) if self.discrete else x}
         if self.maybe_zero is not None:
             inits["present"] = np.where(self.maybe_zero, 1, np.nan)
         if self.chance_of_high is not None:
@@ -91,7 +97,7 @@ class DintervalStart:
         for stems, own in zip(*blocks, strict=True):
             inits |= {f"{stem}_effect": column for stem, column in zip(stems, own.T, strict=True)}
         inits |= self.latent.start(rng) if self.latent else {}
-        return inits | hidden_start(density, theta, effects, rng)
+        return inits | _hidden_start(density, theta, effects, rng)
 
 
 def _distribution(spec: Specification) -> DintervalLaw:
@@ -116,14 +122,11 @@ def _write_response(bugs: Builder, spec: Specification, mode: Approximation) -> 
     if distribution.on_logs or support.discrete:
         lower, upper = seen.lower, seen.upper
     # A count of 0 may or may not be a true zero, so it is a value below 1. Another 0 is missing.
-    response = Censored(
-        np.where(zero, -np.inf, lower), np.where(zero & support.on_logs, np.inf, upper)
-    )
+    lower, upper = np.where(zero, -np.inf, lower), np.where(zero & support.on_logs, np.inf, upper)
+    response = Censored(lower, upper)
     floor = -np.inf if distribution.on_logs else support.floor - support.discrete
     indicator, limit, legend = _names(response)
-    censored = Dinterval.of(
-        response.lower, response.upper, ("x", indicator, limit), (floor, np.inf)
-    )
+    censored = Dinterval.of(lower, upper, ("x", indicator, limit), (floor, np.inf))
     value, maybe_zero = "x[i]", None
     if has_zeros:
         maybe_zero, share = response.left, _row_value(spec, "zero")
@@ -157,7 +160,7 @@ def _write_response(bugs: Builder, spec: Specification, mode: Approximation) -> 
         rows = np.repeat(mode.density.places, mode.density.model.weights)
         assert mode.density.rows.seen
         high = mode.density.rows.seen.chance_of_high(values)[rows]
-    return LatentValues(*censored.window, support.discrete, maybe_zero, high)
+    return LatentValues(censored, support.discrete, maybe_zero, high)
 
 
 def _write_population(bugs: Builder, laws: list[str], least: str, most: str) -> None:
@@ -166,9 +169,8 @@ def _write_population(bugs: Builder, laws: list[str], least: str, most: str) -> 
     if least or most:
         for name, law in zip(["main_left[i]", "high_left[i]"], laws, strict=True):
             cdf = "p" + law[1:].replace("(", "({}, ", 1)
-            bugs.add(
-                f"{name} <- {cdf.format(most) if most else 1} - {least and cdf.format(least) or 0}"
-            )
+            below = cdf.format(least) if least else 0
+            bugs.add(f"{name} <- {cdf.format(most) if most else 1} - {below}")
         share = "high_left[i] / (high_left[i] + main_left[i] * (1 / high_share - 1))"
     bugs.add(f"high[i] ~ dbern({share})  # 1 for the high population")
 
@@ -225,3 +227,69 @@ def _write_predictors(bugs: Builder, spec: Specification) -> None:
             factor = "" if slope is None else f" * {bugs.given(f'{stem}_x', values)}[i]"
             parts.append(f"{stem}_effect[{level}[i]]{factor}")
     bugs.add(f"eta[i] <- {' + '.join(parts)}")
+
+
+def _write_joint(bugs: Builder, model: Model, joint: JointNormal, partials: list[str]) -> None:
+    """The censored variables: each is normal, given the earlier ones."""
+    bounds, stems = model.rows.bounds, joint_stems(joint)
+    assert bounds
+    scale = " or its log" * any(joint.on_logs) if not all(joint.on_logs) else "'s log"
+    bugs.section(f"Jointly normal variables. Each x_ holds one variable{scale}, or NA if censored.")
+    root = write_joint_root(bugs, joint, partials) if joint.pairs else {}
+    means, effects = [[f"mu_{stem}"] for stem in stems], block_stems(model.parameters)
+    for stem, parts in zip(stems if joint.terms else [], means, strict=False):
+        parts.append(f"inprod({bugs.given('centred', bounds.given[:, 1:])}[i, ], beta_{stem})")
+    for block, (own, *_) in zip(model.parameters.blocks, effects, strict=True):
+        if not block.of_response:
+            means[block.equation - 1].append(f"{own}_effect[{effects[block.grouping][0]}_level[i]]")
+    with bugs.loop("i", bugs.given("N", len(bounds))):
+        residuals: list[str] = []
+        for a, (stem, parts) in enumerate(zip(stems, means, strict=True)):
+            mean = bugs.define(f"mean_{stem}[i]", " + ".join(parts)) if parts[1:] else parts[0]
+            law = normal_given_earlier(root, residuals, mean, f"sigma_{stem}")
+            residuals.append(f"(x_{stem}[i] - {mean})")
+            _write_bounds(bugs, stem, Censored(bounds.lower[a], bounds.upper[a]))
+            bugs.add(f"x_{stem}[i] ~ {law}{remark(joint.names[a]) * (joint.names[a] != stem)}")
+
+
+def _write_columns(bugs: Builder, spec: Specification, joint: JointNormal) -> None:
+    """Turn the censored predictors' columns of the data `X` into nodes."""
+    censored_x, x = spec.rows.location.censored_x, np.array(bugs.data["X"])
+    assert censored_x
+    skipped = censored_x.loadings.shape[2] - x.shape[1]  # the intercept, if it is written apart
+    bugs.section("The columns of X that are censored")
+    with bugs.loop("i", "N"):
+        each = zip(joint_stems(joint), joint.on_logs, censored_x.loadings, strict=True)
+        for stem, on_logs, loadings in each:
+            value = f"exp(x_{stem}[i])" if on_logs else f"x_{stem}[i]"
+            for column in np.flatnonzero(loadings.any(axis=0)):
+                place, factor = column - skipped + 1, ""
+                if (loadings[:, column] != 1).any():
+                    factor = f" * {bugs.given(f'X_factor{place}', loadings[:, column])}[i]"
+                bugs.add(f"X[i, {place}] <- {value}{factor}{remark(spec.design.terms[column])}")
+                x[:, place - 1] = np.nan
+    bugs.data["X"] = x
+    if np.isnan(x).all():
+        del bugs.data["X"]
+
+
+def _hidden_start(
+    density: LogPosterior, theta: Floats, effects: Floats, rng: np.random.Generator
+) -> State:
+    """A draw of the hidden values, given these parameters."""
+    if not (density.joint and density.has_hidden):
+        return {}
+    given = density.conditional(theta[None], effects[None], density.rows)
+    values = np.where(given.bounds.hidden, given.sample(rng)[:, 0], np.nan)
+    values = values[:, density.places[copy_rows(density.model.weights)]]
+    each = zip(joint_stems(density.joint), values, strict=True)
+    return {f"x_{stem}": cells for stem, cells in each if not np.isnan(cells).all()}
+
+
+def _write_bounds(bugs: Builder, stem: str, values: Censored) -> None:
+    name, region, limit = f"x_{stem}", f"region_{stem}", f"limit_{stem}"
+    data = values.dinterval(name, region, limit, (-np.inf, np.inf)).data
+    bugs.data |= {name: data[name]} if values.exact.all() else data
+    if not values.exact.all():
+        cuts = f"{limit}[i, ]" if np.ndim(data[limit]) == 2 else f"{limit}[i]"
+        bugs.add(f"{region}[i] ~ dinterval({name}[i], {cuts})  # the number of limits below it")

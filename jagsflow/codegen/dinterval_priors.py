@@ -99,11 +99,9 @@ class PriorNodes:
 
 def _partial(variable: Reported, name: str, place: int) -> str:
     """With one pair, it is the correlation itself."""
-    return (
-        f"partial_{name}[{place + 1}]"
-        if len(variable.pairs) > 1
-        else name + "[1]" * len(variable.labels)
-    )
+    if len(variable.pairs) > 1:
+        return f"partial_{name}[{place + 1}]"
+    return name + "[1]" * len(variable.labels)
 
 
 def _shape(name: str, stated: StatedPrior, weights: Floats) -> _Node:

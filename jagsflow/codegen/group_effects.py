@@ -1,6 +1,6 @@
 """The group effects in the marginal form, each measured from its mean given theta, in its sds."""
 
-from functools import partial
+import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.codegen.blocking import LevelBlocks
@@ -13,8 +13,6 @@ from jagsflow.codegen.nodes import (
 )
 from jagsflow.codegen.tables import Table
 from jagsflow.codegen.whitening import ModeData
-from jagsflow.core.arrays import Floats
-from jagsflow.laplace.approximation import Approximation
 
 
 def write_group_effects(given: ModeData, blocks: list[LevelBlocks]) -> list[str]:
@@ -27,10 +25,11 @@ def _write_grouping(given: ModeData, k: int, blocks: LevelBlocks) -> list[str]:
     bugs, parameters = given.bugs, given.modes[0].density.model.parameters
     stems, group, n = block_stems(parameters)[k], blocks.group, k + 1
     terms, places = range(len(stems)), parameters.blocks[k].partials
+    by_mode = [mode.groups[k] for mode in given.modes]
     bugs.section(f"Group effects: {', '.join(stems)}")
     partials = [f"tanh(theta[{place + 1}])" for place in places]
     prior = write_precision_root(bugs, group.pairs, stems, partials)
-    shares = given(f"shares{n}", lambda m: m.groups[k].shares)
+    shares = given(f"shares{n}", [each.shares for each in by_mode])
     variance = bugs.define(f"variance{n}", f"{shares} %*% squares")
     solver = _Cholesky(bugs, _precision(given, k, prior, variance), f"{n}")
 
@@ -43,20 +42,18 @@ def _write_grouping(given: ModeData, k: int, blocks: LevelBlocks) -> list[str]:
         widths = solver.backward(f"width{n}_{b + 1}", ["0"] * b + [f"sqrt({variance})"])
         for a, width in enumerate(widths):
             effects[a] += f" + {table.cells(width)} * {z}"
-    for other, (parents, _) in given.modes[0].groups[k].block.nested.items():
+    for other, (parents, _) in by_mode[0].block.nested.items():
         for c, parent in enumerate(block_stems(parameters)[other]):
             name = f"{n}_{other + 1}_{c + 1}"
             within = table.picked(f"{parent}_effect", f"within{other + 1}", parents)
-            ties = [
-                given(f"tie{name}_{a + 1}", partial(_nested_tie, k=k, other=other, cell=(a, c)))
-                for a in terms
-            ]
+            cells = np.array([each.block.nested[other][1] for each in by_mode])
+            ties = [given(f"tie{name}_{a + 1}", [*cells[..., a, c]]) for a in terms]
             for a, slope in enumerate(solver.solve(f"slope{name}", ties)):
                 effects[a] += f" - {table.cells(slope)} * {within}"
 
     own = [f"{stem}_effect" for stem in stems]
-    if given.modes[0].groups[k].block.rotation is not None and len(stems) == 1:
-        rotation = given(f"rotation{n}", lambda m: m.groups[k].block.rotation)
+    if by_mode[0].block.rotation is not None and len(stems) == 1:
+        rotation = given(f"rotation{n}", [each.block.rotation for each in by_mode])
         own = [f"rotated{n}"]
         bugs.add(f"{stems[0]}_effect[1:{len(group.levels)}] <- {rotation} %*% {own[0]}")
     if blocks.proposals:
@@ -71,36 +68,25 @@ def _write_grouping(given: ModeData, k: int, blocks: LevelBlocks) -> list[str]:
 
 def _score(given: ModeData, k: int, a: int) -> str:
     """The precision times the mean of term `a`, before the ties to the levels it is nested in."""
-    first, name = given.modes[0], f"{k + 1}_{a + 1}"
-    less = []
-    for other in first.groups[k].block.crossed:
-        stems = block_stems(first.density.model.parameters)[other]
+    by_mode, name, less = [mode.groups[k] for mode in given.modes], f"{k + 1}_{a + 1}", []
+    for other in by_mode[0].block.crossed:
+        stems = block_stems(given.modes[0].density.model.parameters)[other]
         for c, stem in enumerate(stems):
-            cells = partial(_crossed_tie, k=k, other=other, cell=(a, slice(c, None, len(stems))))
-            less.append(f"{given(f'cross{name}_{other + 1}_{c + 1}', cells)} %*% {stem}_effect")
-    return total(
-        f"({given(f'score{name}', lambda m: m.groups[k].score[:, a])} %*% all_moves)", less
-    )
-
-
-def _nested_tie(mode: Approximation, k: int, other: int, cell: tuple[int, int]) -> Floats:
-    return mode.groups[k].block.nested[other][1][:, *cell]
-
-
-def _crossed_tie(mode: Approximation, k: int, other: int, cell: tuple[int, slice]) -> Floats:
-    return mode.groups[k].block.crossed[other][:, *cell]
+            ties = [each.block.crossed[other][:, a, c :: len(stems)] for each in by_mode]
+            less.append(f"{given(f'cross{name}_{other + 1}_{c + 1}', ties)} %*% {stem}_effect")
+    score = given(f"score{name}", [each.score[:, a] for each in by_mode])
+    return total(f"({score} %*% all_moves)", less)
 
 
 def _precision(given: ModeData, k: int, prior: Triangle, variance: str) -> Triangle:
     """The effects' precision, times the variance of their rows."""
-    size, cells = len(given.modes[0].density.groups[k].slopes), {}
+    information = np.array([mode.groups[k].block.information for mode in given.modes])
+    size, cells = information.shape[-1], {}
     for a, b in [(row, column) for row in range(size) for column in range(row + 1)]:
-        name = f"information{k + 1}_{a + 1}_{b + 1}"
-        cells[a, b] = given(name, lambda m, a=a, b=b: m.groups[k].block.information[:, a, b])  # type: ignore[misc]
-        if shared := [
-            f"{prior[c, a]} * {prior[c, b]}" for c in range(size) if {(c, a), (c, b)} <= {*prior}
-        ]:
-            cells[a, b] += f" + {variance} * ({' + '.join(shared)})"
+        cells[a, b] = given(f"information{k + 1}_{a + 1}_{b + 1}", [*information[..., a, b]])
+        if shared := [c for c in range(size) if {(c, a), (c, b)} <= {*prior}]:
+            products = " + ".join(f"{prior[c, a]} * {prior[c, b]}" for c in shared)
+            cells[a, b] += f" + {variance} * ({products})"
     return cells
 
 
@@ -111,9 +97,8 @@ class _Cholesky:
         self._bugs = bugs
         self._root: Triangle = {}
         for (a, b), cell in matrix.items():
-            rest = total(
-                f"({cell})", (f"{self._root[a, c]} * {self._root[b, c]}" for c in range(b))
-            )
+            known = (f"{self._root[a, c]} * {self._root[b, c]}" for c in range(b))
+            rest = total(f"({cell})", known)
             value = f"sqrt{rest}" if a == b else f"{rest} / {self._root[b, b]}"
             self._root[a, b] = bugs.define(f"cholesky{suffix}_{a + 1}_{b + 1}", value)
 

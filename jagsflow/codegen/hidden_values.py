@@ -5,7 +5,7 @@ of a share is that of its value over that of the proposal.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from jagsflow.codegen.nodes import block_stems
 from jagsflow.codegen.tables import Table, effect_terms
 from jagsflow.codegen.whitening import ModeData
 from jagsflow.core.arrays import Floats
-from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.hidden_values import HiddenValues
 from jagsflow.model.hidden.bounds import Bounds
 from jagsflow.tuning.proposals import RANGE, WINDINGS, spaced_windings
@@ -38,7 +37,7 @@ class HiddenWriter:
 
     @cached_property
     def _bounds(self) -> Bounds:
-        return self.hidden.bounds[self.hidden.copies]
+        return self.hidden.rows.bounds[self.hidden.copies]
 
     def value(self, table: Table, variable: int, copies: np.ndarray) -> str:
         """In these of those copies."""
@@ -69,11 +68,11 @@ class HiddenWriter:
         hidden, rows, batch = self.hidden, self.hidden.copies[copies], self.batches.of_copy[copies]
         firsts = np.flatnonzero(np.diff(batch, prepend=-1))
         table = Table(self.given.bugs, f"hidden{k + 1}", firsts, len(rows))
-        lower, upper = hidden.bounds.lower[k, rows], hidden.bounds.upper[k, rows]
+        lower, upper = hidden.rows.bounds.lower[k, rows], hidden.rows.bounds.upper[k, rows]
         flipped = hidden.medians[k, rows] - lower < upper - hidden.medians[k, rows]
         sign, bound = 1 - 2.0 * flipped, np.where(flipped, lower, upper)
         gap = self._gap(table, k, copies, sign, bound)
-        log_sds = self.given(f"{table.name}_log_sds", partial(_cells, "log_sds", (k, rows)))
+        log_sds = self.given(f"{table.name}_log_sds", self._by_mode("log_sds", k, rows))
         with table.loop():
             log_sd = table.define("log_sd", f"{table.rows(log_sds)} %*% all_changes")
             sd = table.define("sd", f"pow(e, {log_sd})")
@@ -104,8 +103,8 @@ class HiddenWriter:
         """From the proposal's mean up to the bound."""
 
         def signed(name: str, part: str, *place: int | slice | np.ndarray) -> str:
-            cells = partial(_cells, part, place)
-            return self.given(f"{table.name}_{name}", lambda mode: (sign * cells(mode).T).T)
+            by_mode = self._by_mode(part, *place)
+            return self.given(f"{table.name}_{name}", [(sign * cells.T).T for cells in by_mode])
 
         hidden, rows = self.hidden, self.hidden.copies[copies]
         means = signed("means", "means", k, rows)
@@ -134,6 +133,5 @@ class HiddenWriter:
         wound = table.define("wound", f"{u} * {table.column('multiplier', windings / RANGE)}")
         return table.define("share", f"{wound} - trunc({wound}) + {_HALF_STEP:.2g}")
 
-
-def _cells(part: str, place: tuple[int | slice | np.ndarray, ...], mode: Approximation) -> Floats:
-    return getattr(mode.hidden, part)[place]
+    def _by_mode(self, part: str, *place: int | slice | np.ndarray) -> list[Floats]:
+        return [getattr(mode.hidden, part)[place] for mode in self.given.modes]

@@ -1,15 +1,12 @@
 """The rows in the marginal form. Censoring and truncation wrap any family's terms here."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.codegen.hidden_values import HiddenWriter
-from jagsflow.codegen.nodes import (
-    block_stems,
-    triangle_times,
-    write_joint_root,
-    write_other_parameters,
-)
+from jagsflow.codegen.nodes import block_stems, triangle_times, write_joint_root
 from jagsflow.codegen.pooling import Arrangement, Latent, ResidualRows, RowSet
 from jagsflow.codegen.tables import Table, effect_terms
 from jagsflow.core.arrays import distinct_rows
@@ -28,27 +25,28 @@ _HEADINGS = {
 }
 
 
+@dataclass(eq=False)
 class _RowWriter:
     """Tables hold residuals from the `mode`. `move` is the node with the coefficients' change."""
 
-    def __init__(
-        self, bugs: Builder, mode: Approximation, move: str, hidden: HiddenWriter | None
-    ) -> None:
-        self.bugs, self.mode, self.move, self.hidden = bugs, mode, move, hidden
-        self.basis, self.stems = mode.density.basis, block_stems(mode.density.model.parameters)
+    bugs: Builder
+    mode: Approximation
+    move: str
+    hidden: HiddenWriter | None
 
     def _one_and_move(self, equation: int) -> str:
-        span = self.basis.equations[equation].coefficients
-        whole = len(self.basis.equations) == 1
+        equations = self.mode.density.basis.equations
+        span, whole = equations[equation].coefficients, len(equations) == 1
         return f"c(1, {self.move}{'' if whole else f'[{span.start + 1}:{span.stop}]'})"
 
     def _effects(self, table: Table, rows: ResidualRows, equation: int) -> list[str]:
-        slopes = np.hsplit(rows.slopes, np.cumsum([len(stems) for stems in self.stems]))
+        stems = block_stems(self.mode.density.model.parameters)
+        slopes = np.hsplit(rows.slopes, np.cumsum([len(own) for own in stems]))
         return [
             term
-            for k, block in enumerate(self.basis.blocks)
+            for k, block in enumerate(self.mode.density.basis.blocks)
             if block.equation == equation
-            for term in effect_terms(table, self.stems[k], rows.codes[:, k], slopes[k])
+            for term in effect_terms(table, stems[k], rows.codes[:, k], slopes[k])
         ]
 
 
@@ -59,7 +57,7 @@ class JointWriter(_RowWriter):
         """Return the costs that no batch of rows pays for itself."""
         bugs, count = self.bugs, len(joint.names)
         bugs.section("The censored variables' residuals, and their scores.")
-        partials = joint.split(np.arange(self.basis.size))[2]
+        partials = joint.split(np.arange(self.mode.density.basis.size))[2]
         root = write_joint_root(bugs, joint, [f"tanh(theta[{place + 1}])" for place in partials])
         bugs.add(*(f"to_residual{k} <- {self._one_and_move(k)}" for k in range(1, count + 1)))
         logs = " + ".join(f"log({root[a, a]})" for a in range(count))
@@ -79,12 +77,13 @@ class JointWriter(_RowWriter):
         return table.define(f"residual{k + 1}", " + ".join([*value, " - ".join(parts)]))
 
 
+@dataclass(eq=False)
 class ResponseWriter(_RowWriter):
-    def __init__(
-        self, bugs: Builder, mode: Approximation, move: str, hidden: HiddenWriter | None
-    ) -> None:
-        super().__init__(bugs, mode, move, hidden)
-        self.family, self.varying = mode.density.model.family, [*mode.density.rows.encoded.others]
+    """The response's rows, a table for each kind of censoring."""
+
+    def __post_init__(self) -> None:
+        model = self.mode.density.model
+        self.family, self.varying = model.family, [*model.rows.others]
         # One spread for all rows is cheapest applied before they are multiplied out.
         is_early = self.family.scaled and "spread" not in self.varying
         self.early = " / spread_value" if is_early else ""
@@ -95,9 +94,7 @@ class ResponseWriter(_RowWriter):
         bugs.section(
             "Each table of rows, times to_residual, gives residuals. Equal rows are merged."
         )
-        first = np.unique(self.mode.density.places, return_index=True)[1][rows.profiles]
-        profiles = {role: x[first] for role, x in spec.rows.others.items()}
-        values = write_other_parameters(bugs, spec.layout, profiles)
+        values = self._write_other_parameters(spec, rows.profiles)
         bugs.add(f"to_residual <- {self._one_and_move(RESPONSE)}{self.early}")
         costs = [cost for each in rows.sets for cost in self._write_set(each, spec)]
         costs += self._write_latent(rows.latent) if rows.latent else []
@@ -110,6 +107,19 @@ class ResponseWriter(_RowWriter):
                 cost = f"{bugs.given(name, count)} * ({text.format(gap=gap, **values)})"
                 costs.append(f"sum({cost})" if len(count) > 1 else cost)
         return costs
+
+    def _write_other_parameters(self, spec: Specification, profiles: np.ndarray) -> dict[str, str]:
+        """The node of each but eta: one value, or one for each of the `profiles`."""
+        first, nodes = np.unique(self.mode.density.places, return_index=True)[1][profiles], {}
+        for parameter in self.family.parameters[1:]:
+            role, span = parameter.role, spec.layout.coefficients[parameter.role]
+            value = parameter.link.bugs_inverse.format(f"theta[{span.stop}]")
+            if role in self.varying:
+                x = self.bugs.given(f"{role}_profiles", spec.rows.others[role][first])
+                coefficients = f"theta[{span.start + 1}:{span.stop}]"
+                value = parameter.link.bugs_each.format(f"{x} %*% {coefficients}")
+            nodes[role] = self.bugs.define(f"{role}_value", value)
+        return nodes
 
     def _write_set(self, each: RowSet, spec: Specification) -> list[str]:
         rows, family = each.rows, self.family
@@ -178,7 +188,7 @@ class ResponseWriter(_RowWriter):
         loadings = own.encoded.location.censored_x.loadings[:, writer.hidden.copies[rows.hidden]]
         loadings = loadings * (rows.hidden >= 0)[:, None]
         for k, x in enumerate(loadings if rows.is_hidden else []):
-            cells = np.column_stack([x @ self.mode.centre[self.basis.spans["eta"]], x])
+            cells = np.column_stack([x @ self.mode.centre[self.mode.density.basis.spans["eta"]], x])
             value = writer.value(table, k, rows.hidden)
             value = f"pow(e, {value})" if own.on_logs[k] else value
             found.append(f"({table.times(f'slope{k + 1}', cells, 'to_residual')}) * {value}")
@@ -196,6 +206,5 @@ class ResponseWriter(_RowWriter):
             bugs.add(f"{excess} ~ dunif(0, {table.column('room', latent.room)})")
             step = f"{table.column('step', latent.step)} * {excess}{self._scale(values)}"
             t = f"({values['t']} + {step})"
-            return table.pay(
-                marginal.exact.format(**values | {"t": t}) + f" - {t}" * marginal.less_t
-            )
+            cost = marginal.exact.format(**values | {"t": t})
+            return table.pay(cost + f" - {t}" * marginal.less_t)

@@ -1,21 +1,14 @@
 """The marginal form: censored rows enter by their probability, and nothing is imputed."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
 from jagsflow.bugs.builder import Builder, remark
-from jagsflow.bugs.program import State
-from jagsflow.codegen.blocking import (
-    TAIL_BETWEEN_MODES,
-    Batches,
-    LevelBlocks,
-    choose_batches,
-    choose_blocks,
-    mixture_blocks,
-)
+from jagsflow.bugs.program import Start, State
+from jagsflow.codegen import blocking
 from jagsflow.codegen.group_effects import write_group_effects
 from jagsflow.codegen.hidden_values import HiddenWriter
 from jagsflow.codegen.likelihood import JointWriter, ResponseWriter
@@ -48,9 +41,9 @@ class MarginalForm:
 
     modes: Modes
     proposals: Proposals | None
-    levels: list[LevelBlocks]
+    levels: list[blocking.LevelBlocks]
     mixture: MixtureProposals | None = None
-    batches: Batches | None = None
+    batches: blocking.Batches | None = None
 
     @classmethod
     def of(cls, modes: Modes, pilot: Floats | None = None) -> Self:
@@ -62,13 +55,14 @@ class MarginalForm:
         if found and not found.settled and len(mode.centre) > MOST_EXPLORED:
             found = None  # such a mixture would be slow and still miss; the regions will tell
         if not found or mode.density.is_exact:
-            proposals, levels = choose_blocks(modes, pilot)
+            proposals, levels = blocking.choose_blocks(modes, pilot)
             if not found or modes.are_covered_by(proposals):
-                return cls(modes, proposals, levels, None, choose_batches(mode, proposals, levels))
+                batches = blocking.choose_batches(mode, proposals, levels)
+                return cls(modes, proposals, levels, None, batches)
         blocks = np.ones(mode.size - len(mode.centre), dtype=int)
-        rotated = Proposals.symmetric(blocks, TAIL_BETWEEN_MODES) if len(blocks) else None
-        levels, mixture = mixture_blocks(modes), MixtureProposals.of(found.mixture)
-        return cls(modes, rotated, levels, mixture, choose_batches(mode, None, levels))
+        rotated = Proposals.symmetric(blocks, blocking.TAIL_BETWEEN_MODES) if len(blocks) else None
+        levels, mixture = blocking.mixture_blocks(modes), MixtureProposals.of(found.mixture)
+        return cls(modes, rotated, levels, mixture, blocking.choose_batches(mode, None, levels))
 
     @property
     def work(self) -> float:
@@ -85,12 +79,11 @@ class MarginalForm:
         work += len(mixture.mixture) * mixture.size / 4 if mixture else 0
         return work * (2 * updates if updates > 1 or mixture else 1)
 
-    def write(self) -> tuple[Builder, "MarginalStart"]:
+    def write(self) -> tuple[Builder, Start]:
         bugs, first = Builder(), self.modes.each[0]
         density, model = first.density, first.density.model
-        given = ModeData(
-            bugs, self.modes.each if self.mixture and not density.is_exact else [first]
-        )
+        follows_nearest = self.mixture and not density.is_exact
+        given = ModeData(bugs, self.modes.each if follows_nearest else [first])
         bugs.section(f"{model.family.name.capitalize()} model, written for speed.")
         bugs.add("e <- exp(1)")
         gains = self._write_parameters(given)
@@ -106,7 +99,7 @@ class MarginalForm:
         cost = " - ".join([" + ".join([ceiling, *costs, *of_rows]), *gains])
         bugs.add(f"{bugs.given('zero', 0)} ~ dpois({cost})")
         limits.check_constants(sum(np.size(value) for value in bugs.data.values()))
-        return bugs, MarginalStart(self, latent_rows)
+        return bugs, partial(self._start, latent_rows)
 
     def _write_rows(self, given: ModeData) -> tuple[list[str], int]:
         """Return the costs that no batch pays for itself, and the number of latent values."""
@@ -152,35 +145,26 @@ class MarginalForm:
         rows = density.rows
         return [rows.values(density.predictors(theta, NO_EFFECTS, rows)) for theta in places]
 
-
-@dataclass(frozen=True, eq=False)
-class MarginalStart:
-    """Chains start at draws of the proposals, with the effects at their conditional means."""
-
-    form: MarginalForm
-    latent_rows: int
-
-    def __call__(self, chain: int, rng: np.random.Generator) -> State:
-        form = self.form
+    def _start(self, latent_rows: int, chain: int, rng: np.random.Generator) -> State:
+        """Chains start at draws of the proposals, with the effects at their conditional means."""
         own = self._points[chain % min(4, len(self._points)) :: 4]  # so that chains differ
         inits: State = {"z_u": own[rng.integers(len(own))]}
-        if form.mixture and form.proposals:
-            inits = {"point_u": inits["z_u"]} | form.proposals.centre("rotated")
-        for k, blocks in enumerate(form.levels, start=1):
+        if self.mixture and self.proposals:
+            inits = {"point_u": inits["z_u"]} | self.proposals.centre("rotated")
+        for k, blocks in enumerate(self.levels, start=1):
             inits |= blocks.proposals.centre(f"z{k}") if blocks.proposals else {}
-        if form.batches and not form.batches.with_z:
-            inits["u"] = RANGE * rng.random(form.batches.count)
-        if self.latent_rows:
-            inits["excess"] = rng.uniform(0.1, 0.9, self.latent_rows)
+        if self.batches and not self.batches.with_z:
+            inits["u"] = RANGE * rng.random(self.batches.count)
+        if latent_rows:
+            inits["excess"] = rng.uniform(0.1, 0.9, latent_rows)
         return inits
 
     @cached_property
     def _points(self) -> Floats:
-        form = self.form
-        if form.mixture:
-            return form.mixture.starts(form.modes.log_marginal)
-        assert form.proposals
-        return form.proposals.starts(form.modes.each[0].are_safe)
+        if self.mixture:
+            return self.mixture.starts(self.modes.log_marginal)
+        assert self.proposals
+        return self.proposals.starts(self.modes.each[0].are_safe)
 
 
 def write_priors(bugs: Builder, priors: list[StatedPrior]) -> list[str]:
@@ -203,10 +187,8 @@ def _log_prior(stated: StatedPrior) -> str:
     prior, link, linked = stated.prior, stated.link, linear(stated.weights, "theta")
     value = link.bugs_inverse.format(linked)
     arguments = ", ".join([value, *map(number, prior.arguments)])
-    parts = [
-        f"logdensity.{prior.distribution[1:]}({arguments})",
-        link.bugs_log_slope.format(linked),
-    ]
+    density = f"logdensity.{prior.distribution[1:]}({arguments})"
+    parts = [density, link.bugs_log_slope.format(linked)]
     if prior.lower > link.range[0]:
         parts.append(f"log({value} >= {number(prior.lower)})")
     if prior.upper < link.range[1]:

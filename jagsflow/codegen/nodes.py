@@ -7,9 +7,8 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats
-from jagsflow.families.base import Values
 from jagsflow.model.covariance import Pairs
-from jagsflow.model.parameters import Layout, Parameters
+from jagsflow.model.parameters import Parameters
 from jagsflow.model.priors import number
 from jagsflow.model.terms.joint import JointNormal
 
@@ -91,19 +90,6 @@ def write_reported(bugs: Builder, parameters: Parameters) -> None:
             bugs.add(f"{node}[1:{len(places)}] <- theta[{places[0] + 1}:{places[-1] + 1}]")
 
 
-def write_other_parameters(bugs: Builder, layout: Layout, profiles: Values) -> dict[str, str]:
-    """The node of each but eta: one value, or one for each row of its `profiles`."""
-    nodes = {}
-    for parameter in layout.family.parameters[1:]:
-        role, span = parameter.role, layout.coefficients[parameter.role]
-        value = parameter.link.bugs_inverse.format(f"theta[{span.stop}]")
-        if role in profiles:
-            x = bugs.given(f"{role}_profiles", profiles[role])
-            value = parameter.link.bugs_each.format(f"{x} %*% theta[{span.start + 1}:{span.stop}]")
-        nodes[role] = bugs.define(f"{role}_value", value)
-    return nodes
-
-
 def write_precision_root(
     bugs: Builder, pairs: Pairs, stems: list[str], partials: list[str]
 ) -> Triangle:
@@ -119,12 +105,7 @@ def write_joint_root(bugs: Builder, joint: JointNormal, partials: list[str]) -> 
 
 
 def _write_root(
-    bugs: Builder,
-    pairs: Pairs,
-    stems: list[str],
-    sds: list[str],
-    partials: list[str],
-    cor: str,
+    bugs: Builder, pairs: Pairs, stems: list[str], sds: list[str], partials: list[str], cor: str
 ) -> Triangle:
     """With several pairs, this also defines their correlations from the `partials`."""
     left = list(sds)
@@ -133,19 +114,15 @@ def _write_root(
         root[second, first] = f"{left[second]} * {partial}"
         left[second] += f" * sqrt(1 - pow({partial}, 2))"
         if len(partials) > 1:
-            shared = [
-                f"{root[first, k]} * {root[second, k]}" for k in range(first) if (first, k) in root
-            ]
+            earlier = [k for k in range(first) if (first, k) in root]
+            shared = [f"{root[first, k]} * {root[second, k]}" for k in earlier]
             covariance = " + ".join([*shared, f"{left[first]} * {root[second, first]}"])
             bugs.add(f"{cor}[{place + 1}] <- ({covariance}) / ({sds[first]} * {sds[second]})")
     inverse: Triangle = {}
     for a, stem in enumerate(stems):
         inverse[a, a] = bugs.define(f"{stem}_precision_root{a + 1}", f"1 / ({left[a]})")
         for b in (b for b in range(a) if (a, b) in root):
-            known = " + ".join(
-                f"{root[a, k]} * {inverse[k, b]}" for k in range(b, a) if (a, k) in root
-            )
-            inverse[a, b] = bugs.define(
-                f"{stem}_precision_root{b + 1}", f"-({known}) * {inverse[a, a]}"
-            )
+            terms = (f"{root[a, k]} * {inverse[k, b]}" for k in range(b, a) if (a, k) in root)
+            value = f"-({' + '.join(terms)}) * {inverse[a, a]}"
+            inverse[a, b] = bugs.define(f"{stem}_precision_root{b + 1}", value)
     return inverse

@@ -50,9 +50,8 @@ class ResidualRows:
         count = self.count.astype(np.int64)
         rows = self[copy_rows(count)]
         rank = np.arange(len(rows)) - np.repeat(count.cumsum() - count, count)
-        return replace(
-            rows, count=np.ones(len(rows)), hidden=rows.hidden + rank * (rows.hidden >= 0)
-        )
+        hidden = rows.hidden + rank * (rows.hidden >= 0)
+        return replace(rows, count=np.ones(len(rows)), hidden=hidden)
 
     def __len__(self) -> int:
         return len(self.count)
@@ -130,8 +129,7 @@ class Batching:
 
 def arrange_joint(mode: Approximation, batching: Batching) -> list[RowSet]:
     """The censored variables' rows, which have a column of residuals for each."""
-    density, bounds = mode.density, mode.density.rows.encoded.bounds
-    assert bounds
+    density, bounds = mode.density, mode.density.rows.bounds
     means = [bounds.given @ mode.centre[density.basis.spans[role]] for role in density.basis.means]
     residuals = (np.where(density.rows.is_hidden, 0, bounds.lower) - means).T
     rows = _residual_rows(density, residuals, bounds.given, of_response=False)
@@ -183,9 +181,8 @@ def arrange_response(mode: Approximation, values: list[Values], batching: Batchi
     if flush.any():  # such a row and its window are held where neither underflows
         logs = np.where(flush, np.min([seen.log_likelihood(each) for each in values], axis=0), logs)
     beyond = ~exact & _beyond_jags(family, replace(every, log_probability=logs), values)
-    densities, zeros = (
-        np.bincount(profile, rows.count * chosen) for chosen in ((exact & ~zero) | beyond, zero)
-    )
+    densities = np.bincount(profile, rows.count * ((exact & ~zero) | beyond))
+    zeros = np.bincount(profile, rows.count * zero)
     pooled, gap = _pooled(family, every[exact & ~zero & ~rows.is_hidden], len(profiles))
     sets = [each for name, own in pooled.items() for each in batching.of(name, "exact", own)]
     sets += batching.of("exact", "exact", every[exact & ~zero & rows.is_hidden])
@@ -197,9 +194,8 @@ def arrange_response(mode: Approximation, values: list[Values], batching: Batchi
                     sets += batching.of(prefix + name, kind, same, False, end)
         for kind, chosen in seen.window.kinds.items() if seen.window else []:
             if len(own := chosen[flush[chosen] == end]):
-                sets += batching.of(
-                    f"{prefix}{kind}_window", kind, _merged(windows[own]), True, end
-                )
+                name = f"{prefix}{kind}_window"
+                sets += batching.of(name, kind, _merged(windows[own]), True, end)
     latent = _latent(family, every, np.flatnonzero(beyond), values[0]) if beyond.any() else None
     return Arrangement(sets, latent, profiles, densities, zeros, gap / np.maximum(densities, 1))
 
@@ -237,13 +233,9 @@ def _narrow_as_measured(seen: Observations, count: Floats, values: list[Values])
     lower, upper = seen.lower, seen.upper
     with np.errstate(invalid="ignore"):
         widths = [(upper - lower) / seen.family.unit(each) for each in values]
-        narrow, middle = (
-            (np.max(widths, axis=0) < NARROW_INTERVAL) & (count > 1),
-            (lower + upper) / 2,
-        )
-    return replace(
-        seen, lower=np.where(narrow, middle, lower), upper=np.where(narrow, middle, upper)
-    )
+        narrow = (np.max(widths, axis=0) < NARROW_INTERVAL) & (count > 1)
+        lower, upper = np.where(narrow, (lower + upper) / 2, [lower, upper])
+    return replace(seen, lower=lower, upper=upper)
 
 
 def _beyond_jags(family: Family, rows: ResidualRows, values: list[Values]) -> np.ndarray:
@@ -282,9 +274,8 @@ def _pooled(
     if pooling == "squares" and profiles <= _MOST_POOLED_PROFILES:
         return _pool_squares(rows), gap
     if len(rows) and pooling == "sums":
-        first, kind = distinct_rows(
-            np.column_stack([rows.codes, rows.profile, rows.x, rows.slopes])
-        )
+        keys = np.column_stack([rows.codes, rows.profile, rows.x, rows.slopes])
+        first, kind = distinct_rows(keys)
         count, top = np.bincount(kind, rows.count), np.full(len(first), -np.inf)
         np.maximum.at(top, kind, rows.residual)
         below = rows.residual - top[kind]
@@ -306,14 +297,12 @@ def _pool_squares(rows: ResidualRows) -> dict[str, ResidualRows]:
     def table(cells: Floats, like: ResidualRows) -> ResidualRows:
         slopes, x, residual = np.hsplit(cells, [terms, terms + width])
         own = {"slopes": slopes @ same[used], "x": x, "codes": like.codes * slopes.any()}
-        return replace(
-            like, residual=residual.reshape(like.residual.shape), count=np.ones(len(x)), **own
-        )
+        residual = residual.reshape(like.residual.shape)
+        return replace(like, residual=residual, count=np.ones(len(x)), **own)
 
-    cells = root_weighted(
-        np.column_stack([rows.slopes[:, used], rows.x, rows.residual]), rows.count
-    )
-    cells, source = _triangles(cells, np.column_stack([rows.codes, rows.profile]))
+    cells = np.column_stack([rows.slopes[:, used], rows.x, rows.residual])
+    keys = np.column_stack([rows.codes, rows.profile])
+    cells, source = _triangles(root_weighted(cells, rows.count), keys)
     # Only a triangle's first rows involve its groups' effects. The rest pool across groups.
     own, tables = cells[:, :terms].any(axis=1), {}
     if own.any():

@@ -14,10 +14,9 @@ from jagsflow.core.errors import ModelError
 from jagsflow.jags.library import JagsError
 from jagsflow.laplace.modes import Modes, find_modes
 from jagsflow.model.correlation import Correlation, Model
+from jagsflow.model.draws import blocks
 from jagsflow.model.reported import log_priors, theta_of
 from jagsflow.model.specification import Specification
-
-_BLOCK_VALUES = 100_000  # rows times draws, at a time
 
 
 class WrittenSource(Source):
@@ -28,11 +27,11 @@ class WrittenSource(Source):
 
     def __init__(self, model: Model) -> None:
         self.model, self._nodes = model, monitored_nodes(model.parameters)
-        reported, blocks = model.parameters.reported, model.parameters.blocks
-        self.size = model.parameters.size + sum(block.size for block in blocks)
+        reported, effects = model.parameters.reported, model.parameters.blocks
+        self.size = model.parameters.size + sum(block.size for block in effects)
         self._coords = {v.name: {v.dimension: v.labels} for v in reported if v.labels}
         taken = {"chain", "draw", "term", *self._nodes, *(each.dimension for each in reported)}
-        for block in blocks:
+        for block in effects:
             dimension = block.group.name + "_level" * (block.group.name in taken)
             levels = {dimension: block.group.levels}
             self._coords |= {f"{name}_effect": levels for name in block.names}
@@ -95,9 +94,7 @@ class CorrelationSource(WrittenSource):
             logs = found.joint.conditional(theta, own := found.bounds[rows]).log_likelihood()
             return (logs + found.joint.log_jacobian(own)).T
 
-        step = max(1, _BLOCK_VALUES // len(theta))
-        blocks = np.split(first, range(step, len(first), step))
-        return Pointwise(found.index[found.kept], kinds, map(terms, blocks))
+        return Pointwise(found.index[found.kept], kinds, map(terms, blocks(first, len(theta))))
 
     def observed(self) -> tuple[Mapping[str, Floats], Mapping[str, Floats]]:
         """The observed and the constant data, for ArviZ."""

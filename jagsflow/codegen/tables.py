@@ -17,14 +17,10 @@ class Table:
 
     def __init__(self, bugs: Builder, name: str, firsts: np.ndarray, rows: int) -> None:
         self.bugs, self.name, self.firsts = bugs, name, firsts
-        self.index, self.span = "1", f"1:{rows}"
-        if len(firsts) > 1:
+        self.is_whole, self.index, self.span = len(firsts) == 1, "1", f"1:{rows}"
+        if not self.is_whole:
             first, last = self.given("from", firsts + 1), self.given("to", [*firsts[1:], rows])
             self.index, self.span = "j", f"{first}[j]:{last}[j]"
-
-    @property
-    def is_whole(self) -> bool:
-        return len(self.firsts) == 1
 
     def loop(self) -> AbstractContextManager[None]:
         return self.bugs.loop("j", len(self.firsts), needed=not self.is_whole)
@@ -79,8 +75,7 @@ def effect_terms(table: Table, stems: list[str], codes: np.ndarray, slopes: Floa
     for stem, slope in zip(stems, slopes.T, strict=True):
         if slope.any():
             effect = table.picked(f"{stem}_effect", f"level_of_{stems[0]}", codes)
-            scaled = (slope != 1).any()
-            found.append(
-                f"{effect} * {table.column(f'slope_of_{stem}', slope)}" if scaled else effect
-            )
+            if (slope != 1).any():
+                effect += f" * {table.column(f'slope_of_{stem}', slope)}"
+            found.append(effect)
     return found

@@ -4,7 +4,6 @@ About one mode it is the approximation's. With mixture proposals theta is z itse
 effects and hidden values follow the approximation of whichever mode is nearest.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,8 +23,9 @@ class ModeData:
     bugs: Builder
     modes: list[Approximation]
 
-    def __call__(self, name: str, value: Callable[[Approximation], Any]) -> str:
-        if len(values := [value(each) for each in self.modes]) == 1:
+    def __call__(self, name: str, values: list[Any]) -> str:
+        """The node that holds the current mode's one of the `values`."""
+        if len(values) == 1:
             return self.bugs.given(name, values[0])
         chosen = of_component(self.bugs.given, f"{name}_by_mode", values, "mode")
         return self.bugs.define(name, chosen)
@@ -69,8 +69,9 @@ def write_unwhitened(given: ModeData) -> None:
     if not first.density.is_exact:
         nearest = Mixture.of([each.normal for each in given.modes])
         bugs.add(*nearest.nearest_in_bugs(bugs.given, _span(0, size), "mode"))
-        bugs.add(f"shift <- {_span(0, width)} - {given('centre', lambda m: m.centre[:width])}")
-        bugs.add(f"change <- {_span(width, size)} - {given('hyper', lambda m: m.centre[width:])}")
+        centres = np.array([each.centre for each in given.modes])
+        bugs.add(f"shift <- {_span(0, width)} - {given('centre', [*centres[:, :width]])}")
+        bugs.add(f"change <- {_span(width, size)} - {given('hyper', [*centres[:, width:]])}")
         _write_moves(bugs, basis.hyper_scales, size - width)
         bugs.add("squares <- c(1, ratio * ratio)")
 
@@ -82,9 +83,8 @@ def _times(bugs: Builder, name: str, matrix: Floats, vector: str) -> str:
 
 def _write_moves(bugs: Builder, scales: list[int], size: int) -> None:
     if len(scales) == size:
-        bugs.add(
-            "ratio <- exp(change)" if size == 1 else "ratio <- pow(e, change)", "moves <- ratio - 1"
-        )
+        bugs.add("ratio <- exp(change)" if size == 1 else "ratio <- pow(e, change)")
+        bugs.add("moves <- ratio - 1")
     elif scales:
         bugs.add(f"ratio <- pow(e, change[{bugs.given('scales', np.add(scales, 1))}])")
         is_scale = bugs.given("is_scale", np.isin(range(size), scales))

@@ -11,7 +11,7 @@ sds, and their variance in the squares of those.
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -19,17 +19,16 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Values
 from jagsflow.laplace.basis import Basis
-from jagsflow.laplace.conditional import EffectsSolver
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.laplace.effects import (
     ConditionalEffects,
     conditional_effects,
+    fine_to_coarse,
     variance_shares,
 )
-from jagsflow.laplace.elimination import fine_to_coarse
 from jagsflow.laplace.hidden_values import HiddenValues
 from jagsflow.laplace.marginal import WIDEST_STENCIL, Stencil, marginal_mode
-from jagsflow.laplace.mode import NO_EFFECTS, find_mode
+from jagsflow.laplace.mode import NO_EFFECTS, EffectsSolver, find_mode
 from jagsflow.model.terms.base import RESPONSE
 from jagsflow.tuning.optimise import Mode
 
@@ -73,17 +72,13 @@ class Approximation:
     @property
     def covariance(self) -> Floats:
         """Of theta, near the centre."""
-        return self._joint_root @ self._joint_root.T
+        return self.normal.root @ self.normal.root.T
 
-    @property
-    def _joint_root(self) -> Floats:
-        hyper = np.hstack([np.zeros_like(self.regression.T), self.hyper_root])
-        return np.vstack([np.hstack([self.root, self.regression @ self.hyper_root]), hyper])
-
-    @property
+    @cached_property
     def normal(self) -> Mode:
         """Of theta, with the same mass."""
-        root = self._joint_root
+        hyper = np.hstack([np.zeros_like(self.regression.T), self.hyper_root])
+        root = np.vstack([np.hstack([self.root, self.regression @ self.hyper_root]), hyper])
         return Mode(self.centre, self.log_mass - np.linalg.slogdet(root).logabsdet, root, True)
 
     def parameters(self, z: Floats) -> tuple[Floats, Floats, Floats]:
@@ -102,10 +97,8 @@ class Approximation:
         z = np.pad(z, [(0, 0), (0, size + density.edges[-1] - z.shape[1])])
         effects: dict[int, Floats] = {}
         for k in reversed(fine_to_coarse(density.basis.blocks)):
-            root = density.precision_root(theta, k)
-            effects[k], gain = self.groups[k].at(
-                z[:, self.places[k]], moves, squares, root, effects
-            )
+            scores, root = z[:, self.places[k]], density.precision_root(theta, k)
+            effects[k], gain = self.groups[k].at(scores, moves, squares, root, effects)
             jacobian = jacobian + gain
         return theta, np.hstack([effects[k].reshape(len(z), -1) for k in sorted(effects)]), jacobian
 
@@ -138,10 +131,10 @@ class Approximation:
         points = zip(*self.parameters(z)[:2], strict=True)
         return np.array([self.density.by_level(*at, grouping) for at in points])
 
+    @np.errstate(all="ignore")
     def log_marginal(self, theta: Floats) -> Floats:
         """Theta's log density, with any effects integrated out by Laplace's method."""
-        with np.errstate(all="ignore"):
-            logs = self.log_density(self.coordinates(theta)) - self._log_stretch(theta)
+        logs = self.log_density(self.coordinates(theta)) - self._log_stretch(theta)
         return np.fmax(logs, -np.inf)
 
     def log_jacobian(self, theta: Floats) -> Floats:
@@ -209,7 +202,7 @@ class Approximation:
         mode = solver.mode(centre, self.central_effects)
         steps = np.minimum(change.std(axis=0), WIDEST_STENCIL)
         stencil = Stencil.around(solver, mode, steps, None)
-        groups = conditional_effects(density, stencil, centre, partial(_moves, density.basis))
+        groups = conditional_effects(density, stencil, centre)
         return replace(fitted, shares=_shares(density, stencil, root), groups=groups)
 
     def _log_stretch(self, theta: Floats) -> Floats:
@@ -220,15 +213,16 @@ class Approximation:
         basis = self.density.basis
         squares = np.ones((len(change), 1 + len(basis.scales)))
         squares[:, 1:] = np.exp(2 * change[:, basis.hyper_scales])
-        return _moves(basis, change), squares, np.sqrt(squares @ self.shares.T)
+        return basis.moves(change), squares, np.sqrt(squares @ self.shares.T)
 
 
 def approximate(density: LogPosterior, start: Floats) -> Approximation | None:
     """Around the mode that is uphill from `start`, if there is one."""
-    found = None
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):  # a climb may overflow
         found = (_with_groups if density.groups else _without_groups)(density, start)
-    return found if found and np.isfinite([found.log_mass, *found.covariance.flat]).all() else None
+        if found and np.isfinite([found.log_mass, *found.covariance.flat]).all():
+            return found
+    return None
 
 
 def _without_groups(density: LogPosterior, start: Floats) -> Approximation | None:
@@ -259,9 +253,9 @@ def _with_groups(density: LogPosterior, start: Floats) -> Approximation | None:
     if not (found := marginal_mode(solver, start)):
         return None
     (stencil, hyper), density, basis = found, solver.density, density.basis
-    mode, moves = stencil.centre, partial(_moves, basis)
+    mode = stencil.centre
     root = _axes(basis, mode.covariance)
-    scaling = 2 * stencil.steps / (moves(stencil.steps) - moves(-stencil.steps))
+    scaling = 2 * stencil.steps / (basis.moves(stencil.steps) - basis.moves(-stencil.steps))
     volume = np.linalg.slogdet(hyper)[1] / 2
     return Approximation(
         density=density,
@@ -271,24 +265,15 @@ def _with_groups(density: LogPosterior, start: Floats) -> Approximation | None:
         root=root,
         shares=_shares(density, stencil, root),
         log_mass=mode.log_mass - density.barrier(mode.theta) + volume,
-        groups=conditional_effects(density, stencil, mode.theta, moves),
+        groups=conditional_effects(density, stencil, mode.theta),
     )
 
 
 def _shares(density: LogPosterior, stencil: Stencil, root: Floats) -> Floats:
+    """Of the variance along each axis of the `root`."""
     inverse, scales = np.linalg.inv(root), density.basis.hyper_scales
-    variances = [
-        [(inverse @ side[k].covariance * inverse).sum(axis=1) for k in scales]
-        for side in (stencil.ahead, stencil.behind)
-    ]
-    return variance_shares(np.array(variances), stencil.steps[scales])
-
-
-def _moves(basis: Basis, change: Floats) -> Floats:
-    """A scale's ratio to its centre, less 1, and any other hyperparameter's change."""
-    moves = change.copy()
-    moves[..., basis.hyper_scales] = np.expm1(change[..., basis.hyper_scales])
-    return moves
+    covariances = np.array([[side.covariance for side in stencil.pairs[k]] for k in scales])
+    return variance_shares((inverse @ covariances * inverse).sum(axis=-1), stencil.steps[scales])
 
 
 def _axes(basis: Basis, covariance: Floats) -> Floats:

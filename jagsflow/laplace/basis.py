@@ -109,6 +109,12 @@ class Basis:
             units[..., span] = 1 if spread is None else np.exp(theta[..., [spread]])
         return units
 
+    def moves(self, change: Floats) -> Floats:
+        """From changes of the hyperparameters: a scale's ratio less 1, and any other's change."""
+        moves = change.copy()
+        moves[..., self.hyper_scales] = np.expm1(change[..., self.hyper_scales])
+        return moves
+
     def turned(self, rows: Encoded) -> Encoded:
         """The model's rows, with the columns that these coefficients multiply."""
         location, bounds = rows.location, rows.bounds

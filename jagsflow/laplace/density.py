@@ -15,8 +15,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Values
 from jagsflow.formula.design import Grouping
 from jagsflow.laplace.basis import Basis
-from jagsflow.laplace.completions import Completions
-from jagsflow.laplace.distinct_rows import DistinctRows
+from jagsflow.laplace.distinct_rows import Completions, DistinctRows
 from jagsflow.model.correlation import Model
 from jagsflow.model.covariance import precision_root
 from jagsflow.model.default_priors import typical_values
@@ -105,14 +104,12 @@ class LogPosterior:
         terms = self.log_terms(theta, self.predictors(theta, effects, own.rows), own.rows)
         return self.of_rows(self.rows.completed(own.total(own.values * own.shares(terms))))
 
+    @np.errstate(all="ignore")
     def by_level(self, theta: Floats, effects: Floats, block: int) -> Floats:
         """The terms that each level's effects touch, with those of any levels within it."""
-        with np.errstate(all="ignore"):
-            terms = self._log_likelihood(theta, effects) * self.rows.count
-            for group, own in zip(
-                self.groups, self._log_effect_priors(theta, effects), strict=True
-            ):
-                terms[np.unique(group.codes, return_index=True)[1]] += own
+        terms = self._log_likelihood(theta, effects) * self.rows.count
+        for group, own in zip(self.groups, self._log_effect_priors(theta, effects), strict=True):
+            terms[np.unique(group.codes, return_index=True)[1]] += own
         return np.bincount(self.groups[block].codes, np.fmax(terms, -1e100))
 
     def predictors(self, theta: Floats, effects: Floats, rows: DistinctRows) -> Values:
@@ -140,9 +137,8 @@ class LogPosterior:
 
     def residuals(self, predictors: Values, rows: DistinctRows) -> Floats:
         """Of complete rows' censored variables: (..., variable, row)."""
-        assert rows.encoded.bounds is not None
         means = np.stack([predictors[role] for role in self.basis.means], axis=-2)
-        return rows.encoded.bounds.lower - means
+        return rows.bounds.lower - means
 
     def log_terms(self, theta: Floats, predictors: Values, rows: DistinctRows) -> Floats:
         """Of one copy of each complete row."""
@@ -156,13 +152,13 @@ class LogPosterior:
 
     def conditional(self, theta: Floats, effects: Floats, rows: DistinctRows) -> Conditional:
         """The law of these rows' hidden values, for each row of theta and the effects."""
-        assert self.joint and rows.encoded.bounds
+        assert self.joint
         predictors, response = self.predictors(theta, effects, rows), None
         if columns := rows.encoded.location.censored_x:
             beta, p = theta[:, self.basis.spans["eta"]], rows.values(predictors)
             response = ResponsePart.of(p, beta, columns, rows.on_logs, rows.seen)
         mean = np.array([predictors[role] for role in self.basis.means])
-        return Conditional.of(rows.encoded.bounds, mean, self.joint.root(theta), response)
+        return Conditional.of(rows.bounds, mean, self.joint.root(theta), response)
 
     def split(self, effects: np.ndarray) -> list[np.ndarray]:
         """Each block's effects: (..., level, term)."""

@@ -116,9 +116,8 @@ def _add_covariance(
     log_slopes = slopes.diagonal(0, 1, 2) / root.diagonal()
     copies = shares * rows.count
     products = (root @ residuals)[:, None] * residuals
-    scores[-count:] = (
-        log_slopes.sum(axis=1)[:, None] - np.tensordot(slopes, products)
-    ) * rows.count
+    scores[-count:] = log_slopes.sum(axis=1)[:, None] - np.tensordot(slopes, products)
+    scores[-count:] *= rows.count
 
     squares = residuals * copies @ residuals.T
     bend[-count:, -count:] = np.tensordot(slopes @ squares, slopes, ((1, 2), (1, 2)))

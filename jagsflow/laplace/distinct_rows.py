@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats, distinct_rows
+from jagsflow.core.arrays import Floats, distinct_rows, stand_in
 from jagsflow.families.base import Values
 from jagsflow.formula.design import Grouping
 from jagsflow.laplace.basis import Basis
 from jagsflow.model.correlation import Model
-from jagsflow.model.hidden.conditional import design_values
+from jagsflow.model.hidden.bounds import Bounds
+from jagsflow.model.hidden.conditional import Conditional, design_values
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Encoded
 from jagsflow.model.specification import Specification
@@ -40,9 +41,8 @@ class DistinctRows:
         seen, keys = model.observations if isinstance(model, Specification) else None, []
         keys += [rows.bounds.hidden.sum(axis=0)] if rows.bounds else []
         if seen:
-            keys += [
-                np.isinf(seen.lower) + 2 * np.isinf(seen.upper) + 4 * (seen.lower < seen.upper)
-            ]
+            open_ends = np.isinf(seen.lower) + 2 * np.isinf(seen.upper)
+            keys.append(open_ends + 4 * (seen.lower < seen.upper))
             keys += [end for b in filter(None, [seen, seen.window]) for end in (b.lower, b.upper)]
         keys += [rows.table] if basis.factors else []
         first, places = distinct_rows(np.column_stack(keys))
@@ -62,6 +62,12 @@ class DistinctRows:
     def groups(self) -> list[Grouping]:
         return self.encoded.location.groups
 
+    @property
+    def bounds(self) -> Bounds:
+        """Of the censored variables, in a model that has some."""
+        assert self.encoded.bounds
+        return self.encoded.bounds
+
     @cached_property
     def is_hidden(self) -> np.ndarray:
         """Which have hidden values."""
@@ -73,15 +79,11 @@ class DistinctRows:
         encoded = self.encoded
         if role in encoded.others or role == "eta":
             return encoded.others.get(role, encoded.location.x)
-        if role.startswith("mean") and encoded.bounds is not None:
-            return encoded.bounds.given
-        return np.ones((len(self), 1))
+        return self.bounds.given if role.startswith("mean") else np.ones((len(self), 1))
 
     def completed(self, values: Floats) -> Self:
         """As if the censored variables had been measured at these values: (variable, row)."""
-        encoded = self.encoded
-        assert encoded.bounds
-        bounds = replace(encoded.bounds, lower=values, upper=values)
+        encoded, bounds = self.encoded, replace(self.bounds, lower=values, upper=values)
         if encoded.location.censored_x:
             encoded = encoded.completed(design_values(values, self.on_logs))
         return replace(self, encoded=replace(encoded, bounds=bounds))
@@ -114,3 +116,50 @@ class DistinctRows:
         """The family's parameters."""
         parameters = self.seen.family.parameters if self.seen else ()
         return {each.role: each.value(predictors[each.role]) for each in parameters}
+
+
+@dataclass(frozen=True, eq=False)
+class Completions:
+    """Hidden values, integrated out by a quadrature whose points are held fixed.
+
+    A row with hidden values becomes several complete `rows`, one for each point, and its likelihood
+    is a weighted sum of theirs. Each completes the row numbered `source`, and a complete row is
+    there once. The points are laid for one value of the parameters, and serve near it.
+    """
+
+    rows: DistinctRows
+    source: np.ndarray
+    values: Floats  # (variable, point)
+    log_weights: Floats
+
+    @classmethod
+    def of(cls, rows: DistinctRows, given: Conditional, points: int) -> Self:
+        """`given` is the law of the rows' values, at one draw."""
+        parts = []
+        for own, values, logs in given.quadrature(points):
+            by_row = values[:, :, 0].mT.reshape(len(values), -1)
+            parts.append((own.repeat(len(logs)), by_row, logs[:, 0].T.ravel()))
+        source, values, logs = (np.hstack(each) for each in zip(*parts, strict=True))
+        usable = np.isfinite(values).all(axis=0) & np.isfinite(logs)
+        values = np.where(usable, values, stand_in(rows.bounds.lower, rows.bounds.upper)[:, source])
+        return cls(rows[source].completed(values), source, values, np.where(usable, logs, -1e100))
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each row's points begin."""
+        return np.flatnonzero(np.diff(self.source, prepend=-1))
+
+    def total(self, cells: Floats) -> Floats:
+        """Over each row's points, which are the last axis."""
+        return np.add.reduceat(cells, self.starts, axis=-1)
+
+    def integrated(self, terms: Floats) -> Floats:
+        """Each row's log-likelihood, from those of its points."""
+        logs = np.fmax(terms + self.log_weights, -np.inf)
+        top = np.maximum.reduceat(logs, self.starts, axis=-1)
+        return top + np.log(self.total(np.exp(logs - top[..., self.source])))
+
+    def shares(self, terms: Floats) -> Floats:
+        """Each point's part in its row's likelihood."""
+        logs = terms + self.log_weights - self.integrated(terms)[..., self.source]
+        return np.nan_to_num(np.exp(logs))

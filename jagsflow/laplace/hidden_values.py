@@ -6,7 +6,7 @@ normal must move for that is found by least squares.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import Self
@@ -17,7 +17,6 @@ from jagsflow.core.arrays import Floats, stand_in
 from jagsflow.core.weights import copy_rows
 from jagsflow.laplace.density import BLOCK_VALUES, LogPosterior
 from jagsflow.laplace.distinct_rows import DistinctRows
-from jagsflow.model.hidden.bounds import Bounds
 from jagsflow.model.hidden.conditional import Conditional, Proposal, lattice, log_sum
 
 type Parameters = Callable[[Floats], tuple[Floats, Floats]]  # z -> theta and the effects
@@ -73,7 +72,7 @@ class HiddenValues:
         for hidden, own in moved.blocks(4 * _POINTS * count):
             fitted = _Rows(centre[own], hidden)
             means[:, own], log_sds[:, own], slopes[:, :, own] = fitted.tables(moved[own], size)
-            tail[:, own], medians[:, own] = fitted.tail[:, 0], fitted.medians
+            tail[:, own], medians[:, own] = fitted.proposal.tail[:, 0], fitted.medians
 
         def with_slopes(cells: Floats) -> Floats:
             """Their value at the centre, then their derivatives in z, along the first axis."""
@@ -87,11 +86,6 @@ class HiddenValues:
         from_z[1:, 1:] = np.linalg.inv(with_slopes(theta)[1:]).T
         means, log_sds, slopes = (t[..., : 1 + size] @ from_z for t in (means, log_sds, slopes))
         return cls(density, rows, theta[0], means, log_sds, slopes, by_shift, tail, medians)
-
-    @property
-    def bounds(self) -> Bounds:
-        assert self.rows.encoded.bounds
-        return self.rows.encoded.bounds
 
     @cached_property
     def copies(self) -> np.ndarray:
@@ -147,20 +141,15 @@ class _Rows:
         self.nth = np.array([hidden & (hidden.cumsum(axis=0) == k + 1) for k in range(count)])
         self.pairs = list(combinations(range(count), 2))
         self.shares = lattice(hidden, _POINTS * (3 * count + len(self.pairs)))
-        first, bounds = given.proposal(), given.bounds
-        self.medians = first.at(np.full(len(hidden), 0.5))[0][:, 0]
-        is_near = abs(self.medians - stand_in(bounds.lower, bounds.upper)) < _NEAR * first.sd[:, 0]
-        self.tail_unit = (_TAIL_UNIT * is_near * np.isinf(bounds.upper - bounds.lower))[:, None]
-        self.proposal = replace(first, tail=np.zeros_like(first.sd))
+        self.proposal, bounds = given.proposal(), given.bounds
+        self.medians = self.proposal.at(np.full(len(hidden), 0.5))[0][:, 0]
+        gaps = abs(self.medians - stand_in(bounds.lower, bounds.upper))
+        can_grow = (gaps < _NEAR * self.proposal.sd[:, 0]) & np.isinf(bounds.upper - bounds.lower)
+        self.tail_unit = _TAIL_UNIT * can_grow[:, None]
         for _ in range(_REFINEMENTS):
             self._refine()
 
-    @property
-    def tail(self) -> Floats:
-        assert self.proposal.tail is not None
-        return self.proposal.tail
-
-    def tables(self, moved: Conditional, size: int) -> tuple[Floats, Floats, Floats]:
+    def tables(self, moved: Conditional, size: int) -> list[Floats]:
         """The means, log sds and slopes, each followed by its derivatives.
 
         `moved` has a draw for each step ahead, then behind. After the first `size` of those, only
@@ -173,12 +162,8 @@ class _Rows:
         amounts, weights = np.zeros((count + x.shape[1], *targets.shape[1:])), _normalised(logs)
         amounts[count:, :size] = _regress(x, targets[:, :size], weights)
         amounts[count : 2 * count, size:] = _regress(x[:, :count], targets[:, size:], weights)
-        changes = self._changes(amounts)
-        means, log_sds, slopes = (
-            np.concatenate([at, change], axis=-2).mT
-            for at, change in zip((own.centre, np.log(own.sd), own.slopes), changes, strict=False)
-        )
-        return means, log_sds, slopes
+        each = zip((own.centre, np.log(own.sd), own.slopes), self._changes(amounts), strict=False)
+        return [np.concatenate([at, change], axis=-2).mT for at, change in each]
 
     def _changes(self, amounts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """To the centres, log sds, slopes and tails, for amounts (move, trial, row)."""
@@ -196,7 +181,7 @@ class _Rows:
 
     def _moved(self, amounts: Floats) -> Proposal:
         own, (means, log_sds, slopes, tails) = self.proposal, self._changes(amounts)
-        sd, tail = own.sd * np.exp(log_sds), np.maximum(self.tail + tails * self.tail_unit, 0)
+        sd, tail = own.sd * np.exp(log_sds), np.maximum(own.tail + tails * self.tail_unit, 0)
         return Proposal(own.bounds, own.centre + means, own.slopes + slopes, sd, tail)
 
     def _log_weights(self, amounts: Floats) -> Floats:

@@ -10,8 +10,8 @@ from itertools import combinations
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.laplace.conditional import ConditionalMode, EffectsSolver
 from jagsflow.laplace.density import LogPosterior
+from jagsflow.laplace.mode import ConditionalMode, EffectsSolver
 from jagsflow.tuning.newton import positive_inverse
 
 _MAX_ROUNDS = 25
@@ -26,12 +26,14 @@ _LOWER_SDS = np.linspace(0, -5, 26)  # changes in their logs
 
 @dataclass(frozen=True, eq=False)
 class Stencil:
-    """Conditional modes at a centre, and `steps` to either side along each hyperparameter."""
+    """Conditional modes at a centre, and `steps` to either side along each hyperparameter.
+
+    `pairs` has those ahead and behind, for each hyperparameter.
+    """
 
     centre: ConditionalMode
     steps: Floats
-    ahead: tuple[ConditionalMode, ...]
-    behind: tuple[ConditionalMode, ...]
+    pairs: list[tuple[ConditionalMode, ConditionalMode]]
 
     @classmethod
     def around(
@@ -50,16 +52,15 @@ class Stencil:
             if not len(failed := np.setdiff1d(failed, [*sides])):
                 break
             steps[failed] /= 2
-        ahead, behind = zip(
-            *(sides.get(k, (centre, centre)) for k in range(len(steps))), strict=True
-        )
-        return cls(centre, steps, ahead, behind)
+        return cls(centre, steps, [sides.get(k, (centre, centre)) for k in range(len(steps))])
 
     @property
     def slopes(self) -> Floats:
         """Of the coefficients and effects, end to end, along each hyperparameter."""
-        changes = [_change(up, down) for up, down in zip(self.ahead, self.behind, strict=True)]
-        return np.transpose(changes) / (2 * self.steps)
+        width = len(self.centre.covariance)
+        theta = np.array([up.theta - down.theta for up, down in self.pairs])
+        effects = np.array([up.effects - down.effects for up, down in self.pairs])
+        return np.hstack([theta[:, :width], effects]).T / (2 * self.steps)
 
 
 def marginal_mode(solver: EffectsSolver, theta: Floats) -> tuple[Stencil, Floats] | None:
@@ -114,9 +115,7 @@ def _with_likely_sds(density: LogPosterior, mode: ConditionalMode) -> Floats:
 
 def _derivatives(solver: EffectsSolver, stencil: Stencil, slopes: Floats) -> tuple[Floats, Floats]:
     steps, top = stencil.steps, stencil.centre.log_mass
-    up, down = (
-        np.array([m.log_mass - top for m in side]) for side in (stencil.ahead, stencil.behind)
-    )
+    up, down = np.transpose([(a.log_mass, b.log_mass) for a, b in stencil.pairs]) - top
     bend = np.diag(-(up + down))
     # Those of different equations are nearly independent, and would be most of the pairs.
     basis = solver.density.basis
@@ -143,9 +142,3 @@ def _moved(
         better = solver.density(ahead, effects + guess[:, width:]) > solver.density(theta, effects)
         theta[better], effects[better] = ahead[better], effects[better] + guess[better, width:]
     return solver.modes(theta, effects)
-
-
-def _change(to: ConditionalMode, start: ConditionalMode) -> Floats:
-    return np.concatenate(
-        [(to.theta - start.theta)[: len(to.covariance)], to.effects - start.effects]
-    )

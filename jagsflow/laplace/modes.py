@@ -106,16 +106,12 @@ class Modes:
 
     @cached_property
     def regions(self) -> tuple[Region, ...]:
+        found = self.exploration
+        if found and self.each[0].density.is_exact:
+            return tuple(found.regions(found.mixture, self._reported))
         # Where the density is rough, only a whole mode's mass can be trusted.
-        if not self.each[0].density.is_exact or not (found := self.exploration):
-            return self.mode_regions
-        return tuple(found.regions(found.mixture, self._reported))
-
-    @property
-    def mode_regions(self) -> tuple[Region, ...]:
-        found = self.exploration if len(self.each) > 1 else None
-        regions = [*found.regions(self.mixture, self._reported)] if found else []
-        return *regions, *(region for each in self._split_levels for region in each.regions)
+        whole = found.regions(self.mixture, self._reported) if found and self.each[1:] else []
+        return *whole, *(region for each in self._split_levels for region in each.regions)
 
     @cached_property
     def of_levels(self) -> list[LevelMode]:
@@ -135,10 +131,8 @@ class Modes:
             cautions.append(Caution(text, "conflict"))
         if split := self._split_levels:
             places = listing([f"{s.element} (near {s.near:.4g} and {s.far:.4g})" for s in split], 3)
-            text = (
-                f"Some levels' rows disagree, which gives two modes to {places}. Check those rows."
-            )
-            cautions.append(Caution(text, "modes"))
+            cause = f"Some levels' rows disagree, which gives two modes to {places}."
+            cautions.append(Caution(f"{cause} Check those rows.", "modes"))
         return cautions
 
     def _reported(self, theta: Floats) -> dict[str, Floats]:
@@ -258,10 +252,8 @@ def _prior_starts(
     """Each conflicting prior has its way, alone and with the others. Each scale takes the gap."""
     basis = density.basis
     for chosen in [places, *([place] for place in places if len(places) > 1)]:
-        weights, centres = (
-            density.weights[chosen],
-            [prior_centre(density.priors[k]) for k in chosen],
-        )
+        weights = density.weights[chosen]
+        centres = [prior_centre(density.priors[k]) for k in chosen]
         pull = data.covariance @ weights.T
         move = pull @ np.linalg.lstsq(weights @ pull, centres - weights @ data.centre)[0]
         move[basis.width :] *= weights[:, basis.width :].any(axis=0)

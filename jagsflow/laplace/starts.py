@@ -79,14 +79,9 @@ def searched_starts(
 
     centres, scales = (each[:, moving] for each in _guesses(density))
     effects = np.zeros((len(centres), used.sum()))
+    centres, widths = np.hstack([centres, effects]), np.hstack([scales, effects + scales[0, 0]])
     with np.errstate(all="ignore"):
-        found = search(
-            log_density,
-            np.hstack([centres, effects]),
-            np.hstack([scales, effects + scales[0, 0]]),
-            np.hstack([centres, effects]),
-            rng,
-        )
+        found = search(log_density, centres, widths, centres, rng)
         if used.any():  # the joint density has no useful peaks
             apart = clusters(found.islands[..., :size], known[moving])
             return completed(np.median(apart, axis=1)), np.empty((0, basis.size))

@@ -75,7 +75,7 @@ class Proposal:
     centre: Floats
     slopes: Floats  # 0 unless j < k
     sd: Floats
-    tail: Floats | None = None
+    tail: Floats
 
     def at(self, shares: Floats) -> tuple[Floats, Floats]:
         """The values at these quantiles, and each row's log density."""
@@ -83,7 +83,7 @@ class Proposal:
         for k, (lower, upper) in enumerate(zip(self.bounds.lower, self.bounds.upper, strict=True)):
             mean = sum((self.slopes[k, j] * values[j] for j in range(k)), self.centre[k])
             value, density = truncated.quantile(shares[k], lower, upper, mean, self.sd[k])
-            if self.tail is not None:
+            if self.tail[k].any():
                 gap = value - stand_in(lower, upper)
                 growth = self.tail[k] * abs(gap) / self.sd[k]
                 value, density = value + gap * growth, density - np.log1p(2 * growth)
@@ -111,9 +111,9 @@ class Conditional:
         root = self.root if self.root.shape[-1] == 1 else self.root[..., rows]
         return type(self)(self.bounds[rows], self.mean[..., rows], root, outcome)
 
-    def moved(self, means: Floats, variances: Floats | None = None) -> Self:
+    def moved(self, means: Floats, variances: Floats) -> Self:
         """With independent normal effects of these means and variances added to the variables."""
-        if variances is None or not variances.any():
+        if not variances.any():
             return replace(self, mean=self.mean + means)
         covariance = np.einsum("ac...,bc...->...ab", self.root, self.root)
         covariance = covariance + np.moveaxis(variances, 0, -1)[..., None] * np.eye(len(means))
@@ -124,10 +124,8 @@ class Conditional:
         """With the first of these, if there are any, added to eta, and the rest to the means."""
         if not (self.outcome and len(shifts)):
             return self
-        outcome = replace(
-            self.outcome, p=self.outcome.p | {"eta": self.outcome.p["eta"] + shifts[0]}
-        )
-        return replace(self, mean=self.mean + shifts[1:], outcome=outcome)
+        p = self.outcome.p | {"eta": self.outcome.p["eta"] + shifts[0]}
+        return replace(self, mean=self.mean + shifts[1:], outcome=replace(self.outcome, p=p))
 
     def log_density(self, values: Floats) -> Floats:
         """Of each row's values, and of its response if that is seen."""
@@ -210,9 +208,8 @@ class _Propagation:
 
     def __init__(self, given: Conditional) -> None:
         self.given, self.hidden = given, given.bounds.hidden[:, None]
-        self.lower, self.upper = (
-            end[:, None] - given.mean for end in (given.bounds.lower, given.bounds.upper)
-        )
+        self.lower = given.bounds.lower[:, None] - given.mean
+        self.upper = given.bounds.upper[:, None] - given.mean
         self.mean = np.zeros(given.mean.shape)
         self.covariance = np.einsum("ac...,bc...->ab...", given.root, given.root) + self.mean
         self.sites = np.zeros((len(self.mean) + 1, 2, *self.mean.shape[1:]))
@@ -244,7 +241,7 @@ class _Propagation:
             follows = follows + gain[:, None] * surprise
             self._move(self.covariance[k] * hidden, own, -self.mean[k], np.zeros(()))
         centre, variances = np.swapaxes(parts, 0, 1)
-        return Proposal(given.bounds, centre, slopes, np.sqrt(variances))
+        return Proposal(given.bounds, centre, slopes, np.sqrt(variances), np.zeros_like(variances))
 
     def _move(self, along: Floats, variance: Floats, shift: Floats, ratio: Floats) -> None:
         """Shift the mean of one direction and scale its variance. `along` is its covariance."""
@@ -311,8 +308,6 @@ class _Propagation:
 
 def design_values(values: Floats, on_logs: list[bool]) -> Floats:
     """The variables as the design takes them, from the scale on which they are normal."""
-    if not any(on_logs):
-        return values
     each = zip(values, on_logs, strict=True)
     return np.array([np.exp(own) if is_log else own for own, is_log in each])
 
