@@ -13,8 +13,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families.links import LOG
 from jagsflow.model.correlation import Model
 from jagsflow.model.priors import Prior, StatedPrior, number
-from jagsflow.model.reported import Reported
-from jagsflow.model.terms.base import Term
+from jagsflow.model.terms.base import Reported, Term
 
 
 @dataclass(frozen=True, eq=False)

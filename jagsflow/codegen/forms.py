@@ -18,7 +18,6 @@ from jagsflow.laplace.low_values import low_value_cautions
 from jagsflow.laplace.modes import Modes, find_modes
 from jagsflow.laplace.spreads import choose_spreads
 from jagsflow.model.correlation import Model
-from jagsflow.model.reported import theta_of
 from jagsflow.model.request import AUTO, Request
 from jagsflow.model.specification import Specification, check_identified
 
@@ -87,7 +86,7 @@ class _Writer:
     def _retuned(self, modes: Modes, attempts: int, pilot: Posterior) -> Program | None:
         density = modes.each[0].density
         if attempts < len(_POOR):
-            theta = theta_of(pilot, self.model.parameters.reported)
+            theta = self.model.parameters.theta_of(pilot)
             theta = np.linalg.solve(density.basis.matrix, theta.T).T
             # Chains that have not moved give a singular covariance.
             with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):

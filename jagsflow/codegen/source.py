@@ -15,7 +15,6 @@ from jagsflow.jags.library import JagsError
 from jagsflow.laplace.modes import Modes, find_modes
 from jagsflow.model.correlation import Correlation, Model
 from jagsflow.model.draws import blocks
-from jagsflow.model.reported import log_priors, theta_of
 from jagsflow.model.specification import Specification
 
 
@@ -41,11 +40,9 @@ class WrittenSource(Source):
         """The same for a loaded fit as for a new one."""
         return find_modes(self.model)
 
-    def theta(self, posterior: Posterior) -> Floats:
-        return theta_of(posterior, self.model.parameters.reported)
-
     def log_prior(self, posterior: Posterior, states: Sequence[State]) -> dict[str, Floats]:
-        terms = log_priors(self.theta(posterior), self.model.parameters.reported, self.model.stated)
+        parameters = self.model.parameters
+        terms = parameters.log_priors(parameters.theta_of(posterior), self.model.stated)
         return {name: values.reshape(len(states), -1) for name, values in terms.items()}
 
     @property
@@ -87,7 +84,7 @@ class CorrelationSource(WrittenSource):
 
     def log_likelihood(self, posterior: Posterior, states: Sequence[State]) -> Pointwise:
         """Of all of a row's variables together."""
-        found, theta = self.correlation, self.theta(posterior)
+        found, theta = self.correlation, self.model.parameters.theta_of(posterior)
         first, kinds = distinct_rows(found.bounds.table)
 
         def terms(rows: np.ndarray) -> Floats:

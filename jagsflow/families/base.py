@@ -153,10 +153,6 @@ class Family(ABC):
         return None
 
     @property
-    def location(self) -> Parameter:
-        return self.parameters[0]
-
-    @property
     def spread(self) -> Parameter | None:
         return next((each for each in self.parameters if each.role == "spread"), None)
 
@@ -170,6 +166,6 @@ class Family(ABC):
         spread = p.get("spread", np.ones(()))
         return spread if self.scaled else np.minimum(spread, 1)
 
-
-def residual(y: Floats, p: Values) -> Floats:
-    return (y - p["eta"]) / p["spread"]
+    def residual(self, y: Floats, p: Values) -> Floats:
+        """A value less eta, over the spread if there is one."""
+        return (y - p["eta"]) / p.get("spread", 1.0)

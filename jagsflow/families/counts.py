@@ -128,11 +128,8 @@ class WithScatter(_Counts):
 
     def __init__(self, family: Family) -> None:
         self._family, self.name, self.parameters = family, family.name, family.parameters
-        self.marginal, self.alone, self.regression = (
-            family.marginal,
-            family.alone,
-            family.regression,
-        )
+        self.marginal = family.marginal
+        self.alone, self.regression = family.alone, family.regression
 
     def logpdf(self, y: Floats, p: Values) -> Floats:
         return np.log(self._share(y, p, 1) - self._share(y - 1, p, 1))

@@ -54,8 +54,5 @@ class Gamma(Family):
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         shape, size = p["spread"] ** -2.0, p["eta"].shape
         # By way of shape + 1, so that a small shape does not underflow.
-        return (
-            p["eta"]
-            + np.log(rng.gamma(shape + 1, 1 / shape, size))
-            - rng.exponential(1 / shape, size)
-        )
+        above = np.log(rng.gamma(shape + 1, 1 / shape, size))
+        return p["eta"] + above - rng.exponential(1 / shape, size)

@@ -4,16 +4,7 @@ import numpy as np
 from scipy import special
 
 from jagsflow.core.arrays import Floats
-from jagsflow.families.base import (
-    SCALE,
-    SHAPE,
-    DintervalLaw,
-    Family,
-    Marginal,
-    Term,
-    Values,
-    residual,
-)
+from jagsflow.families.base import SCALE, SHAPE, DintervalLaw, Family, Marginal, Term, Values
 from jagsflow.families.links import POSITIVE
 
 
@@ -31,14 +22,14 @@ class Loglogistic(Family):
     )
 
     def logpdf(self, y: Floats, p: Values) -> Floats:
-        t = residual(y, p)
+        t = self.residual(y, p)
         return 2 * special.log_expit(t) - t - np.log(p["spread"])
 
     def logcdf(self, y: Floats, p: Values) -> Floats:
-        return special.log_expit(residual(y, p))
+        return special.log_expit(self.residual(y, p))
 
     def logsf(self, y: Floats, p: Values) -> Floats:
-        return special.log_expit(-residual(y, p))
+        return special.log_expit(-self.residual(y, p))
 
     def quantile(self, share: Floats | float, p: Values) -> Floats:
         return p["eta"] + p["spread"] * special.logit(share)

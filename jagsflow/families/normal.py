@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from jagsflow.core.arrays import Floats
-from jagsflow.families.base import MU, SIGMA, DintervalLaw, Family, Marginal, Term, Values, residual
+from jagsflow.families.base import MU, SIGMA, DintervalLaw, Family, Marginal, Term, Values
 from jagsflow.families.links import POSITIVE, REAL
 
 
@@ -26,13 +26,13 @@ class Normal(Family):
     )
 
     def logpdf(self, y: Floats, p: Values) -> Floats:
-        return -0.5 * residual(y, p) ** 2 - np.log(p["spread"] * np.sqrt(2 * np.pi))
+        return -0.5 * self.residual(y, p) ** 2 - np.log(p["spread"] * np.sqrt(2 * np.pi))
 
     def logcdf(self, y: Floats, p: Values) -> Floats:
-        return special.log_ndtr(residual(y, p))
+        return special.log_ndtr(self.residual(y, p))
 
     def logsf(self, y: Floats, p: Values) -> Floats:
-        return special.log_ndtr(-residual(y, p))
+        return special.log_ndtr(-self.residual(y, p))
 
     def quantile(self, share: Floats | float, p: Values) -> Floats:
         return p["eta"] + p["spread"] * special.ndtri(share)

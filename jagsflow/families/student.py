@@ -13,7 +13,6 @@ from jagsflow.families.base import (
     Parameter,
     Term,
     Values,
-    residual,
 )
 from jagsflow.families.links import REAL
 
@@ -37,13 +36,13 @@ class Student(Family):
     )
 
     def logpdf(self, y: Floats, p: Values) -> Floats:
-        return _log_density(residual(y, p), p["nu"]) - np.log(p["spread"])
+        return _log_density(self.residual(y, p), p["nu"]) - np.log(p["spread"])
 
     def logcdf(self, y: Floats, p: Values) -> Floats:
-        return _log_below(residual(y, p), p["nu"])
+        return _log_below(self.residual(y, p), p["nu"])
 
     def logsf(self, y: Floats, p: Values) -> Floats:
-        return _log_below(-residual(y, p), p["nu"])
+        return _log_below(-self.residual(y, p), p["nu"])
 
     def quantile(self, share: Floats | float, p: Values) -> Floats:
         return p["eta"] + p["spread"] * special.stdtrit(p["nu"], share)

@@ -21,6 +21,8 @@ from jagsflow.families.tails import extreme_value_logcdf
 
 
 class Weibull(Family):
+    """A row's residual is the log of its cumulative hazard."""
+
     name, support = "weibull", POSITIVE
     parameters: tuple[Parameter, ...] = SCALE, SHAPE
     location_first, widest_spread = False, 1.56
@@ -39,14 +41,14 @@ class Weibull(Family):
     )
 
     def logpdf(self, y: Floats, p: Values) -> Floats:
-        t = _log_hazard(y, p)
+        t = self.residual(y, p)
         return t - np.exp(t) - np.log(_spread(p))
 
     def logcdf(self, y: Floats, p: Values) -> Floats:
-        return extreme_value_logcdf(_log_hazard(y, p))
+        return extreme_value_logcdf(self.residual(y, p))
 
     def logsf(self, y: Floats, p: Values) -> Floats:
-        return -np.exp(_log_hazard(y, p))
+        return -np.exp(self.residual(y, p))
 
     def quantile(self, share: Floats | float, p: Values) -> Floats:
         return p["eta"] + _spread(p) * np.log(-np.log1p(-share))
@@ -67,8 +69,3 @@ class Exponential(Weibull):
 
 def _spread(p: Values) -> Floats:
     return p.get("spread", np.ones(()))
-
-
-def _log_hazard(y: Floats, p: Values) -> Floats:
-    """The log of the cumulative hazard."""
-    return (y - p["eta"]) / _spread(p)

@@ -61,9 +61,8 @@ class WithZeros(Family):
         return (1 - p["zero"]) * self._base.mean(p)
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
-        return np.where(
-            rng.random(p["eta"].shape) < p["zero"], self._zero, self._base.simulate(p, rng)
-        )
+        is_zero = rng.random(p["eta"].shape) < p["zero"]
+        return np.where(is_zero, self._zero, self._base.simulate(p, rng))
 
     def populations(self, p: Values) -> list[tuple[Floats, Values]]:
         return self._base.populations(p)

@@ -106,9 +106,8 @@ def variable_bounds(
     typical = at(middle)
     direction = np.sign(at(middle + abs(middle) / 100 + (middle == 0)) - typical)
     with np.errstate(invalid="ignore"):
-        ends = np.sort(
-            [np.where(np.isinf(end), direction * end, at(end)) for end in (low, high)], 0
-        )
+        images = [np.where(np.isinf(end), direction * end, at(end)) for end in (low, high)]
+    ends = np.sort(images, axis=0)
     if (bad := ~np.isfinite(typical) | np.isnan(ends[1]) | np.isinf(ends).all(axis=0)).any():
         raise DataError(
             f"{variable.label} is infinite or undefined in {name_rows(data.index[bad])}. Write a "

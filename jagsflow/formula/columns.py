@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,12 +35,8 @@ def term_columns(
         return [(), *own]
     from formulaic import Formula
 
-    context = {
-        key: pd.Categorical([0], range(n))
-        if key in factors
-        else dict.fromkeys(range(n), np.ones(1))
-        for key, n in sizes
-    }
+    context: dict[str, Any] = {key: dict.fromkeys(range(n), np.ones(1)) for key, n in sizes}
+    context |= {key: pd.Categorical([0], range(n)) for key, n in sizes if key in factors}
     matrix = Formula([":".join(term) for term in terms]).get_model_matrix(
         pd.DataFrame(index=[0]), context=context, na_action="ignore"
     )

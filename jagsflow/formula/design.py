@@ -93,7 +93,8 @@ class Design:
         self._side = side = read_right_side(right_side)
         self._labels = {k: self.renamed.get(v.label, v.label) for k, v in side.variables.items()}
         self.names = columns_of(right_side)
-        self.origins = {name: table[name].min() for name in self.names if _are_dates(table[name])}
+        dates = [name for name in self.names if table[name].dtype.kind == "M"]
+        self.origins = {name: table[name].min() for name in dates}
         self.zones = {name: zone_of(origin) for name, origin in self.origins.items()}
         self._memory: dict[str, dict] = {key: {} for key in side.variables}
         self._levels: dict[str, list[str]] = {}
@@ -300,10 +301,8 @@ class Design:
 
     def _in_years(self, table: pd.DataFrame) -> pd.DataFrame:
         years = {name: (table[name] - origin) / YEAR for name, origin in self.origins.items()}
-        dates = {
-            name: as_factor(table[name]) for name in years.keys() & label_columns(self.right_side)
-        }
-        return table.assign(**(years | dates))
+        labels = years.keys() & label_columns(self.right_side)
+        return table.assign(**years | {name: as_factor(table[name]) for name in labels})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Design, (self.right_side, self.table, self.weights, self.renamed, self.apart)
@@ -312,10 +311,6 @@ class Design:
 def _term_name(grouping: tuple[str, ...], slope: str) -> str:
     name = ":".join(grouping) + f"_{slope}" * (slope != INTERCEPT)
     return name.replace("/", "_")  # NetCDF names cannot hold a slash
-
-
-def _are_dates(column: pd.Series) -> bool:
-    return column.dtype.kind == "M"
 
 
 def cells_of(table: pd.DataFrame, names: Sequence[str]) -> dict[tuple[str, ...], np.ndarray]:
@@ -343,12 +338,7 @@ def _grouping(
     levels = [":".join(cell) for cell in cells]
     if len(set(levels)) < len(levels):
         raise DataError(f"Colons in {listing(names)} make two groups read alike. Rename them.")
-    labels = list(slopes)
-    return Grouping(
-        columns=names,
-        slopes=[None if label == INTERCEPT else label for label in labels],
-        pairs=[(labels.index(one), labels.index(other)) for one, other in pairs],
-        levels=levels,
-        codes=codes,
-        values=np.column_stack(list(slopes.values())),
-    )
+    labels, values = list(slopes), np.column_stack(list(slopes.values()))
+    terms = [None if label == INTERCEPT else label for label in labels]
+    places = [(labels.index(one), labels.index(other)) for one, other in pairs]
+    return Grouping(names, terms, places, levels, codes, values)

@@ -90,11 +90,10 @@ class _Reader:
         parts, rest = [], tokens[::-1]
         while rest:
             token = rest.pop()
-            if isinstance(token, list):
-                grouped = "|" in token or "||" in token
-                parts.append(
-                    self._group(token) if grouped else f"({self._algebra(token, variables)})"
-                )
+            if isinstance(token, list) and ("|" in token or "||" in token):
+                parts.append(self._group(token))
+            elif isinstance(token, list):
+                parts.append(f"({self._algebra(token, variables)})")
             elif NAME.fullmatch(token):
                 call = [rest.pop()] if rest and isinstance(rest[-1], list) else []
                 parts.append(self._variable(Expression([token, *call]), variables))

@@ -20,9 +20,8 @@ def transform(
     if name in {"poly", "bs"}:
         arguments = tuple(map(_size, arguments))
         named = {key: _size(v) if key in {"df", "degree"} else v for key, v in named.items()}
-        limits.check_design(
-            len(x), max([0, *arguments, named.get("df", 0), named.get("degree", 0)])
-        )
+        sizes = *arguments, named.get("df", 0), named.get("degree", 0)
+        limits.check_design(len(x), max(0, *sizes))
     if any(key.startswith("_") for key in named):
         raise TypeError("an argument's name cannot start with _")
     x = np.asarray(x * 1.0)
@@ -30,9 +29,7 @@ def transform(
         TRANSFORMS[name](x, *arguments, _state=state, **named)
         STATEFUL[name](state, x, weights, *arguments, **named)
     values = TRANSFORMS[name](x, *arguments, _state=state, **named)
-    return (
-        np.column_stack(list(values.values())) if isinstance(values, dict) else np.asarray(values)
-    )
+    return np.column_stack([*values.values()]) if isinstance(values, dict) else np.asarray(values)
 
 
 def _size(value: Any) -> int:
@@ -61,10 +58,8 @@ def _poly(state: State, x: Floats, weights: Weights, degree: int = 1, raw: Any =
     for k in range(0 if raw else degree + 1):
         norm = state["norms2"][k] = weights @ values**2
         shift = state["alpha"][k] = weights @ (x * values**2) / norm
-        before, values = (
-            values,
-            (x - shift) * values - norm / state["norms2"].get(k - 1, 1) * before,
-        )
+        ratio = norm / state["norms2"].get(k - 1, 1)
+        before, values = values, (x - shift) * values - ratio * before
 
 
 def _bs(state: State, x: Floats, weights: Weights, df: Any = None, *_: Any, **named: Any) -> None:

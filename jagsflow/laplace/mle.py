@@ -12,8 +12,8 @@ from jagsflow.laplace.density import LogPosterior
 from jagsflow.laplace.mode import find_mode
 from jagsflow.model.correlation import Model
 from jagsflow.model.covariance import correlations
-from jagsflow.model.reported import Reported
 from jagsflow.model.specification import Specification
+from jagsflow.model.terms.base import Reported
 
 _POINTS = 400  # of a row's hidden values
 _TOLERANCE, _LEFT_TO_GAIN = 1e-13, 1e-2  # in log-likelihood: the aim, and what rounding may leave

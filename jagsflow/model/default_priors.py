@@ -12,9 +12,8 @@ from jagsflow.families.links import LOG
 from jagsflow.formula.design import Matrices
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Parameters
-from jagsflow.model.priors import StatedPrior, read_prior
-from jagsflow.model.reported import Reported
-from jagsflow.model.terms.base import Scales
+from jagsflow.model.priors import Prior, StatedPrior, read_prior
+from jagsflow.model.terms.base import Reported, Scales
 
 _LEAST_CEILING = 1.95  # in the family's widest spreads, for logs whose own scatter is less
 _COARSE_SHARE = 0.9  # of the measured values, whose rounding is finer than the one that counts
@@ -24,12 +23,12 @@ def choose_priors(
     parameters: Parameters, scales: Mapping[int, Scales], given: Mapping[str, str]
 ) -> list[StatedPrior]:
     """One for each element of theta, in its order. `scales` are by equation."""
-    check_prior_names(given, parameters.reported)
+    _check_names(given, parameters.reported)
     chosen, axes = {}, np.eye(parameters.size)
     defaults = (prior for term in parameters.terms for prior in term.default_priors(axes, scales))
     for variable in parameters.reported:
         for name, weights in zip(variable.elements, variable.weights, strict=True):
-            stated = next(defaults)
+            prior = next(defaults)
             if (text := given.get(name, given.get(variable.name))) is not None:
                 if variable.name == "cor" and len(variable.pairs) > 1:
                     raise ModelError(
@@ -38,12 +37,13 @@ def choose_priors(
                         "variables."
                     )
                 prior = read_prior(name, text, variable.link)
-                stated = StatedPrior(name, prior, variable.link, weights)
-            chosen[int(np.flatnonzero(weights)[0])] = stated
+            if isinstance(prior, Prior):
+                prior = StatedPrior(name, prior, variable.link, weights)
+            chosen[int(np.flatnonzero(weights)[0])] = prior
     return [chosen[place] for place in sorted(chosen)]
 
 
-def check_prior_names(given: Mapping[str, str], reported: list[Reported]) -> None:
+def _check_names(given: Mapping[str, str], reported: list[Reported]) -> None:
     if not isinstance(given, Mapping):
         raise ModelError("priors maps names to BUGS text, such as {'mu': 'dnorm(0, 0.01)'}.")
     known = [*dict.fromkeys(name for each in reported for name in (*each.elements, each.name))]

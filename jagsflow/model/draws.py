@@ -14,7 +14,6 @@ from jagsflow.families.base import Values
 from jagsflow.model.hidden.conditional import Conditional, ResponsePart
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Encoded
-from jagsflow.model.reported import log_priors, theta_of
 from jagsflow.model.specification import Specification
 
 _BLOCK_VALUES = 250_000  # small enough to stay in the processor's cache
@@ -42,7 +41,7 @@ class Draws:
             np.stack([posterior[f"{name}_effect"].pooled for name in block.names], axis=-1)
             for block in spec.parameters.blocks
         ]
-        return cls(spec, theta_of(posterior, spec.parameters.reported), effects)
+        return cls(spec, spec.parameters.theta_of(posterior), effects)
 
     def __len__(self) -> int:
         return len(self.theta)
@@ -59,13 +58,10 @@ class Draws:
     def beta(self) -> Floats:
         return self.theta[:, : self.spec.layout.width]
 
-    def covariance_root(self, grouping: int) -> Floats:
-        return self.spec.parameters.blocks[grouping].root(self.theta)
-
     @cached_property
     def covariances(self) -> list[Floats]:
         """Each grouping's: (draw, term, term)."""
-        roots = map(self.covariance_root, range(len(self.spec.layout.groups)))
+        roots = (each.root(self.theta) for each in self.spec.parameters.blocks if each.of_response)
         return [root @ root.swapaxes(1, 2) for root in roots]
 
     def others(self, rows: Encoded) -> Values:
@@ -89,16 +85,10 @@ class Draws:
         p = self._at_stand_ins(rows, seed, jointly)
         if rows.bounds is None:
             return p
-        response = self._response_part(rows, p, seen)
-        hidden = self._conditional(rows, response)
+        hidden = self._conditional(rows, p, seen)
+        assert hidden.outcome
         rng = np.random.default_rng([seed, zlib.crc32(rows.table.tobytes())])
-        return p | {"eta": response.eta(hidden.sample(rng))}
-
-    def _response_part(self, rows: Encoded, p: Values, seen: Observations | None) -> ResponsePart:
-        """How eta follows the censored predictors. `p` holds the parameters at their stand-ins."""
-        joint, columns = self.spec.parameters.joint, rows.location.censored_x
-        assert joint and columns
-        return ResponsePart.of(p, self.beta, columns, joint.on_logs, seen)
+        return p | {"eta": hidden.outcome.eta(hidden.sample(rng))}
 
     def predictor_shifts(self, rows: Encoded) -> tuple[Floats, Floats]:
         """The means and variances of what groups add to those predictors: (variable, draw, row).
@@ -116,9 +106,11 @@ class Draws:
                 variances[block.equation - 1] += np.exp(2 * self.theta[:, block.sds]) * (places < 0)
         return means, variances
 
-    def _conditional(self, rows: Encoded, response: ResponsePart) -> Conditional:
-        joint = self.spec.parameters.joint
-        assert joint and rows.bounds
+    def _conditional(self, rows: Encoded, p: Values, seen: Observations | None) -> Conditional:
+        """The censored predictors' law. `p` holds the parameters at their stand-ins."""
+        joint, columns = self.spec.parameters.joint, rows.location.censored_x
+        assert joint and columns and rows.bounds
+        response = ResponsePart.of(p, self.beta, columns, joint.on_logs, seen)
         given = joint.conditional(self.theta, rows.bounds, response)
         return given.moved(*self.predictor_shifts(rows))
 
@@ -134,7 +126,7 @@ class Draws:
 
     def log_priors(self) -> dict[str, Floats]:
         """Up to a constant, by variable. Group effects belong to the model, not to its priors."""
-        return log_priors(self.theta, self.spec.parameters.reported, self.spec.stated)
+        return self.spec.parameters.log_priors(self.theta, self.spec.stated)
 
     @cached_property
     def central_values(self) -> Values:
@@ -152,7 +144,7 @@ class Draws:
         if encoded.bounds is None:
             return seen.log_likelihood(p) + seen.log_jacobian
         # Given the predictors' bounds, so that it compares with other models of the response.
-        both = self._conditional(encoded, self._response_part(encoded, p, seen))
+        both = self._conditional(encoded, p, seen)
         alone = replace(both, outcome=None)
         return both.log_likelihood() - alone.log_likelihood() + seen.log_jacobian
 
@@ -160,10 +152,9 @@ class Draws:
         places = self.spec.level_places[grouping]
         effects = self.effects[grouping][:, [places.get(level, 0) for level in levels]]
         if unseen := [k for k, level in enumerate(levels) if level not in places]:
-            root = self.covariance_root(grouping)
+            root = self.spec.parameters.blocks[grouping].root(self.theta)
             for k in unseen:
-                rng = np.random.default_rng(
-                    [seed, grouping, *levels[k].encode(errors="replace") * jointly]
-                )
+                label = levels[k].encode(errors="replace") if jointly else b""
+                rng = np.random.default_rng([seed, grouping, *label])
                 effects[:, k] = (root * rng.standard_normal(root[:, :1].shape)).sum(axis=-1)
         return effects

@@ -15,12 +15,14 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core.arrays import Floats
+from jagsflow.core.chains import Posterior
 from jagsflow.core.weights import Weights, copy_rows, weighted_mean
 from jagsflow.families.base import Family
 from jagsflow.formula.design import Design, Grouping, Matrices
+from jagsflow.model.covariance import partials
 from jagsflow.model.hidden.bounds import Bounds
-from jagsflow.model.reported import Reported
-from jagsflow.model.terms.base import RESPONSE, Term
+from jagsflow.model.priors import StatedPrior
+from jagsflow.model.terms.base import RESPONSE, Reported, Term
 from jagsflow.model.terms.censored import PredictorModel
 from jagsflow.model.terms.fixed import CENTRED_ROLES, FixedTerms, Shrinkage
 from jagsflow.model.terms.groups import GroupEffects
@@ -80,6 +82,27 @@ class Parameters:
     @cached_property
     def joint(self) -> JointNormal | None:
         return next((term for term in self.terms if isinstance(term, JointNormal)), None)
+
+    def theta_of(self, posterior: Posterior) -> Floats:
+        """From the draws of the reported variables: (draw, theta), with the chains end to end."""
+        linked = []
+        for variable in self.reported:
+            values = posterior[variable.name].pooled.reshape(-1, len(variable.weights))
+            if variable.pairs:
+                values = np.clip(partials(variable.pairs, values), 1e-16 - 1, 1 - 1e-16)
+            with np.errstate(divide="ignore"):
+                linked.append(np.clip(variable.link.apply(values), -1e300, 1e300))
+        weights = np.vstack([variable.weights for variable in self.reported])
+        return np.hstack(linked) @ np.linalg.inv(weights).T
+
+    def log_priors(self, theta: Floats, stated: list[StatedPrior]) -> dict[str, Floats]:
+        """Up to a constant, by variable."""
+        found = {}
+        for variable in self.reported:
+            own = [stated[(weights != 0).argmax()] for weights in variable.weights]
+            terms = [each.prior.log_kernel(each.link.inverse(theta @ each.weights)) for each in own]
+            found[variable.name] = np.sum(terms, axis=0)
+        return found
 
 
 @dataclass(frozen=True, eq=False)

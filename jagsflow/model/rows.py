@@ -24,12 +24,8 @@ def fitted_rows(
     if lacking := [name for name, rows in gaps.items() if rows.any()]:
         dropped = np.any(list(gaps.values()), axis=0)
         usable = usable & ~dropped
-        notes.append(
-            Note(
-                f"{count(dropped.sum(), 'row')} dropped for a missing predictor "
-                f"({listing(lacking)}): {name_rows(columns.index[dropped])}."
-            )
-        )
+        note = f"{count(dropped.sum(), 'row')} dropped for a missing predictor ({listing(lacking)})"
+        notes.append(Note(f"{note}: {name_rows(columns.index[dropped])}."))
     kept = np.flatnonzero(usable)
     weights = unit_weights(len(kept))
     if request.weights:

@@ -10,11 +10,6 @@ LOG_ROOT_2_PI = np.log(2 * np.pi) / 2
 _FAR = 1e4  # sds
 
 
-def log_mass(lower: Floats, upper: Floats, mean: Floats, sd: Floats) -> Floats:
-    low, high, _ = _standardised(lower, upper, mean, sd)
-    return log_difference(log_ndtr(high), log_ndtr(low))
-
-
 def moments(lower: Floats, upper: Floats, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
     """The mean and the variance."""
     with np.errstate(all="ignore"):

@@ -66,12 +66,8 @@ def spread_problem(layout: Layout, seen: Observations) -> str | None:
     if layout.family.spread is None or layout.family.support.discrete:
         return None
     rows, kept = layout.rows.location, seen.upper > -np.inf  # true zeros say nothing about it
-    x, lower, upper = (
-        rows.x[kept],
-        (seen.lower - rows.offset)[kept],
-        (seen.upper - rows.offset)[kept],
-    )
-    weights = rows.weights[kept]
+    x, weights = rows.x[kept], rows.weights[kept]
+    lower, upper = (seen.lower - rows.offset)[kept], (seen.upper - rows.offset)[kept]
     if lower.max() <= upper.min() or (x.shape[1] > 1 and fits_exactly(x, lower, upper)):
         if x.shape[1] > 1:
             cause = "The terms fit every row exactly"

@@ -15,9 +15,10 @@ from jagsflow.core.notes import Note
 from jagsflow.core.weights import Weights, weighted_mean
 from jagsflow.data.censored import Censored, census
 from jagsflow.families.links import POSITIVE
+from jagsflow.families.normal import Lognormal, Normal
 from jagsflow.formula.design import Design, Matrices
-from jagsflow.model.hidden import truncated
 from jagsflow.model.hidden.bounds import Bounds
+from jagsflow.model.likelihood import Observations
 from jagsflow.model.terms.joint import JointNormal
 
 
@@ -56,10 +57,8 @@ class PredictorModel:
     def bounds(self, matrices: Mapping[str, Matrices]) -> Bounds:
         censored_x, logs = matrices["eta"].censored_x, np.array(self.joint.on_logs)[:, None]
         assert censored_x
-        lower, upper = (
-            np.where(logs, POSITIVE.to_working(end), end)
-            for end in (censored_x.lower, censored_x.upper)
-        )
+        ends = np.array([censored_x.lower, censored_x.upper])
+        lower, upper = np.where(logs, POSITIVE.to_working(ends), ends)
         if (upper == -np.inf).any():
             raise DataError(
                 f"{self.joint.names[(upper == -np.inf).any(axis=1).argmax()]} was fitted as "
@@ -76,13 +75,9 @@ class PredictorModel:
         for (name, variable), on_logs in zip(design.censored.items(), joint.on_logs, strict=True):
             cells, unit = design.table[name].array, f", in {units[name]}," * bool(units[name])
             counts = census(Censored(cells.left, cells.right), design.weights)
-            found.append(
-                Note(
-                    f"The predictor {name}{unit} is censored ({counts}). "
-                    f"Nothing is substituted: {variable.label} is modelled as "
-                    f"{'lognormal' if on_logs else 'normal'}{given}."
-                )
-            )
+            law = "lognormal" if on_logs else "normal"
+            text = f"The predictor {name}{unit} is censored ({counts}). Nothing is substituted:"
+            found.append(Note(f"{text} {variable.label} is modelled as {law}{given}."))
         return found
 
 
@@ -112,14 +107,10 @@ def _is_lognormal(lower: Floats, upper: Floats, given: Floats, weights: Weights)
     if (lower[np.isfinite(lower)] < 0).any():
         return False
 
-    def log_likelihood(lower: Floats, upper: Floats) -> float:
-        (coefficients,), (sd,) = Bounds(lower[None], upper[None], given, weights).margins
-        mean = given @ coefficients
-        with np.errstate(all="ignore"):
-            density = -(((upper - mean) / sd) ** 2) / 2 - np.log(sd) - truncated.LOG_ROOT_2_PI
-            mass = truncated.log_mass(lower, upper, mean, sd)
-        return np.where(lower == upper, density, mass) @ weights
+    def log_likelihood(family: Normal) -> float:
+        seen = Observations(family, *family.support.bounds(lower, upper))
+        (coefficients,), (sd,) = Bounds(seen.lower[None], seen.upper[None], given, weights).margins
+        terms = seen.log_likelihood({"eta": given @ coefficients, "spread": sd})
+        return (terms + seen.log_jacobian) @ weights
 
-    logs = POSITIVE.to_working(lower), POSITIVE.to_working(upper)
-    jacobian = -logs[1][lower == upper] @ weights[lower == upper]
-    return bool(log_likelihood(*logs) + jacobian > log_likelihood(lower, upper))
+    return bool(log_likelihood(Lognormal()) > log_likelihood(Normal()))

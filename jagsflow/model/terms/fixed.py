@@ -12,8 +12,7 @@ from jagsflow.families.links import IDENTITY, LOG
 from jagsflow.formula.columns import INTERCEPT
 from jagsflow.formula.design import Design
 from jagsflow.model.priors import StatedPrior, normal_prior, read_prior, spread_prior
-from jagsflow.model.reported import Reported
-from jagsflow.model.terms.base import LOCATION_WIDTH, RESPONSE, SLOPE_WIDTH, Scales, Term
+from jagsflow.model.terms.base import LOCATION_WIDTH, RESPONSE, SLOPE_WIDTH, Reported, Scales, Term
 
 CENTRED_INTERCEPT = "Intercept at the mean of the predictors"
 CENTRED_ROLES = {"spread"}  # so that sigma or shape stays, as the typical row's
@@ -98,9 +97,8 @@ class FixedTerms(Term):
             width = _SPREAD_WIDTH * self.shrinkage.widths if role == "spread" else _ODDS_WIDTH
             sds = width / np.append(1, steps[1:])[-len(names) :]
         if has_intercept and len(names) > 1:
-            names[0] = (
-                CENTRED_INTERCEPT if role == "eta" else f"{names[0]} at the predictors' means"
-            )
+            at_means = f"{names[0]} at the predictors' means"
+            names[0] = CENTRED_INTERCEPT if role == "eta" else at_means
             weights[0] = weighted_mean(x, counts) @ weights
         for name, mean, sd, each in zip(names, means, sds, weights, strict=True):
             yield StatedPrior(name, normal_prior(mean, sd), IDENTITY, each)

@@ -1,6 +1,6 @@
 """Group effects: a Gaussian block, whose prior covariance follows the parameters."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,9 +11,8 @@ from jagsflow.core.weights import Weights, weighted_sd
 from jagsflow.families.links import ATANH, LOG
 from jagsflow.formula.design import Grouping
 from jagsflow.model.covariance import covariance_root
-from jagsflow.model.priors import Prior, StatedPrior, normal_prior
-from jagsflow.model.reported import Reported
-from jagsflow.model.terms.base import RESPONSE, Scales, Term
+from jagsflow.model.priors import Prior, normal_prior
+from jagsflow.model.terms.base import RESPONSE, Defaults, Reported, Scales, Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +69,9 @@ class GroupEffects(Term):
         cor = Reported(f"cor_{name}", ATANH, axes[self.partials], labels, f"{name}_pair", pairs)
         return found + [cor] * bool(pairs)
 
-    def default_priors(self, axes: Floats, scales: Mapping[int, Scales]) -> Iterator[StatedPrior]:
+    def default_priors(self, axes: Floats, scales: Mapping[int, Scales]) -> Defaults:
         """A half-normal sd, by which a term can explain the data's whole scatter."""
-        priors = []
         for values in self.group.values.T:
             step = float(weighted_sd(values, self.weights) if np.ptp(values) else abs(values[0]))
-            priors.append(replace(normal_prior(0, scales[self.equation].unit / step), lower=0))
-        each = iter(priors + [Prior("dunif", (-1, 1), default=True)] * len(self.partials))
-        for variable in self.reported(axes):
-            for name, weights in zip(variable.elements, variable.weights, strict=True):
-                yield StatedPrior(name, next(each), variable.link, weights)
+            yield replace(normal_prior(0, scales[self.equation].unit / step), lower=0)
+        yield from [Prior("dunif", (-1, 1), default=True)] * len(self.partials)

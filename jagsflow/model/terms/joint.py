@@ -1,6 +1,6 @@
 """Several censored variables as one multivariate normal, given some measured columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -13,8 +13,7 @@ from jagsflow.model.covariance import covariance_root
 from jagsflow.model.hidden.bounds import Bounds
 from jagsflow.model.hidden.conditional import Conditional, ResponsePart
 from jagsflow.model.priors import Prior, StatedPrior, normal_prior, spread_prior
-from jagsflow.model.reported import Reported
-from jagsflow.model.terms.base import LOCATION_WIDTH, SLOPE_WIDTH, Scales, Term
+from jagsflow.model.terms.base import LOCATION_WIDTH, SLOPE_WIDTH, Defaults, Reported, Scales, Term
 
 # Of the LKJ prior, which treats all pairs alike. For one pair it is Jeffreys's, the arcsine.
 _CONCENTRATION = 0.5
@@ -91,19 +90,15 @@ class JointNormal(Term):
             found[k + 1] = Scales.of_real_values(centre, scatter, scatter, columns)
         return found
 
-    def default_priors(self, axes: Floats, scales: Mapping[int, Scales]) -> Iterator[StatedPrior]:
+    def default_priors(self, axes: Floats, scales: Mapping[int, Scales]) -> Defaults:
         """The correlations' is the LKJ, as a beta on each partial one's share of its range."""
-        priors = []
         for own in (scales[k + 1] for k in range(len(self.names))):
-            priors.append(normal_prior(own.centre, LOCATION_WIDTH * own.unit))
-            priors += [normal_prior(0, SLOPE_WIDTH * own.unit / sd) for sd in own.columns[1:]]
-            priors.append(spread_prior(own.ceiling, own.spread_shown))
-        shapes = [_CONCENTRATION + (len(self.names) - 2 - first) / 2 for first, _ in self.pairs]
-        each = iter(priors + [Prior("dbeta", (b, b), default=True) for b in shapes])
-        for variable in self.reported(axes):
-            for name, weights in zip(variable.elements, variable.weights, strict=True):
-                if variable.link == ATANH:
-                    share = f"(1 + {'partial ' * (len(shapes) > 1)}{name}) / 2"
-                    yield StatedPrior(share, next(each), LOGIT, 2 * weights)
-                else:
-                    yield StatedPrior(name, next(each), variable.link, weights)
+            yield normal_prior(own.centre, LOCATION_WIDTH * own.unit)
+            yield from (normal_prior(0, SLOPE_WIDTH * own.unit / sd) for sd in own.columns[1:])
+            yield spread_prior(own.ceiling, own.spread_shown)
+        cor = self.reported(axes)[-1]
+        for (first, _), name, weights in zip(self.pairs, cor.elements, cor.weights, strict=False):
+            shape = _CONCENTRATION + (len(self.names) - 2 - first) / 2
+            share = f"(1 + {'partial ' * (len(self.pairs) > 1)}{name}) / 2"
+            prior = Prior("dbeta", (shape, shape), default=True)
+            yield StatedPrior(share, prior, LOGIT, 2 * weights)

@@ -6,7 +6,6 @@ import pandas as pd
 from jagsflow.core import limits
 from jagsflow.core.notes import Note
 from jagsflow.model.correlation import Correlation
-from jagsflow.model.reported import theta_of
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
 from jagsflow.results.quantities import Quantity
@@ -45,4 +44,4 @@ def impute(fit: Inference, found: Correlation, copies: int, seed: int) -> pd.Dat
 
 
 def _theta(fit: Inference, found: Correlation) -> np.ndarray:
-    return theta_of(fit.run.posterior, found.parameters.reported)
+    return found.parameters.theta_of(fit.run.posterior)
