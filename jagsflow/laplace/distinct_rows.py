@@ -65,7 +65,7 @@ class DistinctRows:
     @property
     def bounds(self) -> Bounds:
         """Of the censored variables, in a model that has some."""
-        assert self.encoded.bounds
+        assert self.encoded.bounds is not None  # with no rows, they are false
         return self.encoded.bounds
 
     @cached_property
