@@ -75,8 +75,11 @@ def test_initial_values_are_inside_their_bounds_and_jags_accepts_them(rows, fami
         engine.update(5)
 
     first, second = programs[0].inits(2, seed=1)
-    assert all(not np.array_equal(first[name], second[name], equal_nan=True) for name in first)
-    if (censored := kinds != "e").any():
+    for name in first.keys() - {"high"}:  # a few rows' labels of 0 or 1 may well agree
+        assert not np.array_equal(first[name], second[name], equal_nan=True)
+    if (spec := programs[0].spec).all_censored:  # a trace among non-detects counts as one too
+        lower, upper = spec.response.lower, spec.response.upper
+    if (censored := lower < upper).any():
         start = np.exp(first["x"]) if family == "loglogistic" else first["x"]
         assert np.isnan(start[~censored]).all()
         assert ((lower < start) & (start < upper))[censored].all()
