@@ -107,7 +107,7 @@ def _levels_apart(spec: Specification, mode: Approximation, names: list[str]) ->
             return
         column = np.bincount(rows := cells[factor][place], minlength=len(spec.kept))
         if np.linalg.matrix_rank([*columns, column]) > len(columns):
-            columns.append(column)
+            columns.append(column.astype(float))
             sums[1, rows] /= ratios[best] if is_clear[best] else 1
             # Of two levels either will do, and the second is the one that a formula would name.
             place = 1 if len(cells[factor]) == 2 else place

@@ -109,7 +109,7 @@ def rows_alike(spec: Specification, table: pd.DataFrame) -> Iterator[tuple[np.nd
     """
     names = [name for name in spec.bounded_by if name in table]
     for levels, places in cells_of(select(table, names, names), names).items():
-        rows = np.arange(len(spec.kept))
+        rows: np.ndarray = np.arange(len(spec.kept))
         for name, level in zip(names, levels, strict=True):
             own = spec.design.cells((name,)).get((level,))
             is_factor = spec.design.table[name].dtype == "category" and name not in _groupings(spec)
