@@ -30,11 +30,11 @@ def command(tmp_path):
 def test_a_failed_group_exits_3_with_the_whole_table(command, simulate):
     data = simulate(2).assign(analyte="Pb")
     options = "conc ~ 1", "--by", "analyte, site", "--seed", "1", "--threshold", "3", "--json"
-    data.loc[:19, "conc"] = ["<1"] * 19 + ["0.5"]
+    data.loc[:19, "conc"] = ["<1"] * 19 + [">0.2"]
     done = command(data, *options)
     assert done.exit_code == 3 and "1 of 2 groups could not be fitted" in done.stderr
     failed, fitted = json.loads(done.stdout)["groups"]
-    assert (failed["site"], failed["limits"], failed["mean"]) == ("s00", "<1 (19)", None)
+    assert (failed["site"], failed["limits"], failed["mean"]) == ("s00", "<1 (19), >0.2 (1)", None)
     assert fitted["analyte"] == "Pb" and 0.2 < fitted["exceedance"] < 0.7
 
 

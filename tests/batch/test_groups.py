@@ -42,7 +42,7 @@ def test_a_result_depends_on_the_seed_and_key_but_not_on_other_groups(fit_each, 
 
 
 def test_failed_groups_are_in_every_table_and_the_rest_finish(fit_each, simulate):
-    data = with_rows(simulate(1), "flat", "<1", "0.3", "<0.5")
+    data = with_rows(simulate(1), "flat", "<1", ">0.1", "<0.5")
     data = with_rows(data, "typo", "1", "2", "1..5")
     with pytest.warns(jf.JagsflowWarning, match="2 of 3 groups could not be fitted: flat, typo"):
         fits = fit_each("conc ~ 1", data)
@@ -50,7 +50,7 @@ def test_failed_groups_are_in_every_table_and_the_rest_finish(fit_each, simulate
     assert "row 25: '1..5'" in fits.failures["typo"]
     flat = fits.table().loc["flat"]
     assert (flat["status"], flat["rows"], flat["below"]) == ("failed", 3, 2)
-    assert flat["limits"] == "<0.5 (1), <1 (1)" and np.isnan(flat["mean"])
+    assert flat["limits"] == "<0.5 (1), <1 (1), >0.1 (1)" and np.isnan(flat["mean"])
     for table in (fits.summary().xs("mu", level=1), fits.estimates().xs("mean", level=1)):
         assert table["reason"].to_dict() == fits.failures | {"s00": ""}
     assert "<0.5 (1), <1 (1)" in repr(fits)
