@@ -34,7 +34,7 @@ _UNNOTICED, _PATIENCE = 5e7, 1.5e8
 _CEILING = 2, 12  # times a count's highest draw, plus so many: a pilot mixes too slowly for less
 _GLM_HANDICAP = 1.2  # its chains cannot run side by side, so it must not win a tie
 _SHARE = 0.3  # of the cost of a run as written, that may be risked on a rewrite
-_SHARE_WITH_SETS = 0.05  # several sets of effects are fitted as if independent, and so often lose
+_SHARE_WITH_SETS = 0.05  # sets too large to be tied are fitted as if independent, and often lose
 # A rewrite is never worth a failed run. JAGS's errors and NumPy's are ValueErrors.
 FAILURES = Unresolved, ValueError, LookupError, RecursionError
 
@@ -169,7 +169,7 @@ class _Choice:
         """None if one of the rivals is faster."""
         marginal, rivals = survey.marginal, self.rivals
         if not survey.is_awkward:
-            share = _SHARE_WITH_SETS if len(marginal.effects) > 1 else _SHARE
+            share = _SHARE_WITH_SETS if marginal.effects[1:] and not marginal.is_tied else _SHARE
             if self._is_dear(marginal.fitting_cost - _UNNOTICED, share):
                 return None
             marginal.charge = self._charge

@@ -105,7 +105,7 @@ class Effects:
 
         The moments at each point give r and the pull there, and least squares gives their slopes.
         """
-        mean, log_sd = self.normal(shared, u)
+        mean, log_sd = u[:, self.columns], self.normal(shared, u)[1]
         logs = self.conditional(u, mean, log_sd, _SCORES)
         weights = np.exp(logs - logs.max(axis=0))
         first, second = (np.tensordot(_SCORES**k, weights / weights.sum(0), 1) for k in (1, 2))
@@ -129,3 +129,21 @@ class Effects:
             np.column_stack([each[0], (offsets @ (each[usable] - each[0])).T])
             for each in (pull, stretch)
         )
+
+
+class LinkedEffects(Effects):
+    """Those that are only nearly independent. `heights` is the whole log density, of each point."""
+
+    def conditional(self, u: Floats, mean: Floats, log_sd: Floats, scores: Floats) -> Floats:
+        """With each effect moved in turn."""
+        values = mean + np.exp(log_sd) * (scores if scores.ndim > 1 else scores[:, None, None])
+        logs = np.empty((len(scores), len(u), len(self.columns)))
+        for k, column in enumerate(self.columns):
+            trials = np.tile(u, (len(scores), 1, 1))
+            trials[..., column] = values[..., k]
+            logs[..., k] = self._heights(trials.reshape(-1, u.shape[1])).reshape(-1, len(u))
+        return logs
+
+    def far_scores(self, u: Floats, log_sd: Floats) -> Floats:
+        """None: moving one alone could not show a second mode, so they must be log-concave."""
+        return np.zeros(len(self.columns))

@@ -3,6 +3,9 @@
 Each effect is integrated by adaptive Gauss-Hermite quadrature about its normal approximation
 (Liu and Pierce 1994, Biometrika 81:624). One approximation does not serve two modes, so each mode
 has maps of its own, and a point takes those of the nearest.
+
+Crossed sets, and the waves of a random walk, are tied to each other by the data. They form one
+Gaussian block: their maps are fitted at their joint mode, and their scores are correlated.
 """
 
 from collections.abc import Sequence
@@ -12,13 +15,18 @@ from functools import partial
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.tuning.effects import Effects
+from jagsflow.tuning.effects import Effects, LinkedEffects
 from jagsflow.tuning.mixture import Mixture
+from jagsflow.tuning.newton import positive_inverse
 from jagsflow.tuning.optimise import Mode, find_modes, heavy_modes, modes_beyond
 from jagsflow.tuning.proposals import LogDensity
 
 type Maps = list[Effects]  # every set, fitted about one mode
 
+MOST_TIED = 200  # effects in a Gaussian block, whose every evaluation costs their square
+
+_NUDGE = np.array([-0.05, 0.05])  # in scores, for a slope
+_LONGEST_STEP = 4  # in scores, since Newton's method has no line search here
 _MOST_STARTS = 8  # with effects, where each start is dear
 _SETTLING = 5  # refits that a widened map needs
 _WIDENINGS, _WIDENING, _STEP = 16, 3.0, 1e-3  # how often, and by how much a log precision falls
@@ -38,6 +46,10 @@ class Marginal:
         self._joint, self._size, self.effects = joint, size, effects
         self.local = np.concatenate([np.empty(0, int), *(each.columns for each in effects)])
         self.shared = np.setdiff1d(np.arange(size), self.local)
+        # Only the largest set: each would make up for the same misfit, which would count twice.
+        plain = [each for each in effects if not isinstance(each, LinkedEffects)]
+        self._by_quadrature = sorted(plain, key=lambda each: len(each.columns))[-1:]
+        self.is_tied = effects != self._by_quadrature and len(self.local) <= MOST_TIED
         self.modes: list[Mode] = []
         self.maps: list[Maps] = []  # for each mode, if there are effects
         self.peaks = 0  # the modes, and those with too little mass to keep, which can trap a chain
@@ -46,7 +58,7 @@ class Marginal:
         """The log density, with the effects integrated out roughly."""
         u, means, log_sds = self.placed(shared, maps=maps)
         logs = self._joint(u) + log_sds.sum(axis=1)
-        for each in self.effects:
+        for each in self._by_quadrature:
             at = np.s_[:, each.columns]
             logs = logs + each.log_integrals(u, means[at], log_sds[at]).sum(axis=1)
         return np.where(np.isfinite(logs), logs, -np.inf)
@@ -83,8 +95,9 @@ class Marginal:
     def refit(self, maps: Maps, point: Floats, root: Floats) -> None:
         """Fit the maps at the point, and a step to each side along each column of `root`."""
         shared = np.vstack([point, point + root.T, point - root.T])
+        u = self._towards_joint_mode(shared, maps) if self.is_tied else None
         for each in maps:
-            each.refit(shared, self.placed(shared, maps=maps)[0])
+            each.refit(shared, self.placed(shared, maps=maps)[0] if u is None else u)
 
     def climb(self, starts: Floats) -> None:
         """Without effects: add the modes that lie uphill from the starts, and any beyond those."""
@@ -122,6 +135,21 @@ class Marginal:
                 if not ends or self._is_known(ends[0].point):
                     continue
             self._add(maps, start[0], root)
+
+    def _towards_joint_mode(self, shared: Floats, maps: Maps) -> Floats:
+        """Points with the effects a Newton step from their means, by the first one's curvature."""
+        u, _, log_sds = self.placed(shared, maps=maps)
+        sds = np.exp(log_sds[0, self.local])
+        points = np.vstack([u, u[0] + np.eye(self._size)[self.local] * sds[:, None] * _NUDGE[1]])
+        sides = [
+            e.conditional(points, points[:, e.columns], log_sds[:1, e.columns], _NUDGE)
+            for e in maps
+        ]
+        slopes = np.diff(np.dstack(sides), axis=0)[0] / np.ptp(_NUDGE)
+        bends = (slopes[0] - slopes[len(u) :]) / _NUDGE[1]
+        steps = np.nan_to_num(slopes[: len(u)] @ positive_inverse((bends + bends.T) / 2))
+        u[:, self.local] += sds * steps.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        return u
 
     def _keep(self, modes: list[Mode], maps: Sequence[Maps] = ()) -> None:
         order = heavy_modes(modes)

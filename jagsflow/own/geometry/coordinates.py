@@ -8,7 +8,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.own.geometry.survey import Survey
 from jagsflow.own.graph.terms import Unresolved
 from jagsflow.tuning.mixture import MixtureProposals, likely_starts, log_weights
-from jagsflow.tuning.optimise import MOST_MODES
+from jagsflow.tuning.optimise import MOST_MODES, local_roots
 from jagsflow.tuning.proposals import AXIS, Proposals
 from jagsflow.tuning.whitening import TRIES, least_tail, whiten
 
@@ -26,7 +26,8 @@ _MOST_NEAR_CEILINGS = 1e-5
 
 
 class Coordinates:
-    """`proposals` are those of z, and of the scores if there are any.
+    """`proposals` are those of z, and of the scores if there are any. In a Gaussian block, the
+    effects' own scores are those times the matrix `ties`.
 
     Raises Unresolved unless they cover the posterior. If one shape does not, then `is_needed`:
     JAGS's own samplers are not known to reach all of it, however well they seem to mix.
@@ -45,6 +46,7 @@ class Coordinates:
         self.is_needed = is_mixture or len(marginal.modes) > 1
         if len(marginal.maps) == 1:
             marginal.refit(marginal.maps[0], whitening.centre, whitening.root)
+        self.ties = self._ties() if marginal.is_tied and len(marginal.maps) == 1 else None
         if self.effects:
             u, _, log_sds = marginal.placed(marginal.modes[0].point[None])
             far = [each.far_scores(u, log_sds[:, each.columns]) for each in self.effects]
@@ -69,7 +71,8 @@ class Coordinates:
         """The parameters and the log density at each row of coordinates."""
         size = len(self.shared)
         shared = self.whitening.centre + z[:, :size] @ self.whitening.root.T
-        u, _, log_sds = self.marginal.placed(shared, z[:, size:])
+        scores = z[:, size:] if self.ties is None else z[:, size:] @ self.ties
+        u, _, log_sds = self.marginal.placed(shared, scores)
         logs = self.target.log_density(u) + log_sds.sum(axis=1)
         inside = np.abs(z[:, :size]).max(axis=1) < self.whitening.reach
         return self.target.values(u), np.where(np.isfinite(logs) & inside, logs, -np.inf)
@@ -111,6 +114,8 @@ class Coordinates:
         for k, each in enumerate(self.effects):
             mean, log_sd = self.marginal.normal(k, u)
             z.append((u[:, each.columns] - mean) * np.exp(-log_sd))
+        if self.ties is not None:
+            z[1:] = [np.linalg.solve(self.ties, np.hstack(z[1:]).T).T]
         theirs, own = np.hstack(z), self.proposed(100, rng)
         floor = np.median(self.log_density(own)) - 10 - len(u.T) ** 0.5
         usual, high = np.quantile(np.maximum(self.log_weights(own), -1e300), [0.7, 0.99])
@@ -123,6 +128,17 @@ class Coordinates:
         shared, *local = (len(each.sizes) for each in self.proposals)
         first = self.whitening.evaluations if shared == 1 else _EVALUATIONS * shared
         return [first, *(_EVALUATIONS * blocks for blocks in local)]
+
+    def _ties(self) -> Floats:
+        """The symmetric root of the scores' covariance, which of all roots changes them least."""
+
+        def log_density(scores: Floats) -> Floats:
+            shared = np.tile(self.whitening.centre, (len(scores), 1))
+            return self.target.log_density(self.marginal.placed(shared, scores)[0])
+
+        root = local_roots(log_density, np.zeros((1, len(self.local))), np.eye(len(self.local)))
+        axes, lengths, _ = np.linalg.svd(root[0])
+        return axes * lengths @ axes.T
 
     def _effect_proposals(self, far: list[Floats]) -> Proposals:
         """Shaped like each score's conditional density, averaged over the shared parameters."""

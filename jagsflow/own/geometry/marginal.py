@@ -6,12 +6,13 @@ import numpy as np
 
 from jagsflow.bugs.distributions import NONNEGATIVE, REAL, UNIT
 from jagsflow.core.arrays import Floats, Ints
+from jagsflow.own.geometry.concavity import has_concave_effects
 from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.compiler import formula
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.replay import Replay
 from jagsflow.own.graph.terms import Term, Unresolved, by_row, largest_read
-from jagsflow.tuning.effects import Effects
+from jagsflow.tuning.effects import Effects, LinkedEffects
 from jagsflow.tuning.marginal import Maps, Marginal
 
 _FEW = 3  # cells that are better whitened together, unless their prior has parameters
@@ -36,21 +37,18 @@ class EffectSet:
     """Cells of one plate, of which no two share a factor. `columns` are their places in the target.
 
     `owners` says which cell, from 1, each distinct row depends on. `prior` holds the mean and the
-    precision of a normal that stands for their distribution, if one does.
+    precision of a normal that stands for their distribution, if one does. A walk's waves share
+    every factor, and own none.
     """
 
-    def __init__(self, target: Target, columns: Ints, owners: Ints, plate: Plate) -> None:
+    def __init__(self, target: Target, columns: Ints, owners: Ints, prior: list[Term]) -> None:
         self._target, self.columns, self.owners = target, columns, owners
         self._rows = np.flatnonzero(owners)[np.argsort(owners[owners > 0], kind="stable")]
         self._firsts = np.searchsorted(owners[self._rows], np.arange(1, len(columns) + 1))
-        self.prior: list[Term] = []
-        support, *texts = _NORMAL_PRIORS.get(plate.law.name if plate.law else "", ((), "", ""))
-        is_labelled = (target.graph.sources(plate.arguments) & target.graph.discrete).any()
-        bounds = {*zip(target.lower[columns], target.upper[columns], strict=True)}
-        if bounds == {support} and not is_labelled:
-            a, b = map(target.graph.folded, plate.arguments[:2])
-            self.prior = [formula(text, a=a, b=b) for text in texts]
-        self.replay = Replay(target.graph, self.prior)
+        self.prior, self.replay = prior, Replay(target.graph, prior)
+        self.effects = Effects(columns, self.heights, self.prior_at)
+        if not owners.any():
+            self.effects = LinkedEffects(columns, target.log_density, self.prior_at)
 
     def heights(self, u: Floats) -> Floats:
         """The log density of the rows that each cell owns: (point, cell)."""
@@ -78,18 +76,18 @@ class ModelMarginal(Marginal):
     def __init__(self, target: Target) -> None:
         self.target, sets = target, _in_order(target, list(_candidates(target)))
         self.sets = sets if sum(len(each.columns) for each in sets) < len(target.cells) else []
-        effects = [Effects(each.columns, each.heights, each.prior_at) for each in self.sets]
+        effects = [each.effects for each in self.sets]
         super().__init__(target.log_density, len(target.cells), effects)
         if len(self.shared) > _MOST_SHARED:
             raise Unresolved("its parameters do not suit a block update")
         self.charge: Callable[[float], None] = lambda _: None
         density, size = target.density, len(self.shared)
         rows = density.work + sum(step.target.size for step in density.replay.steps) / 3
-        each = (40 * rows + 300) * (1 + 4 * len(effects))  # a point
+        each = (40 * rows + 300) * (1 + 4 * bool(effects))  # a point
         self._point_cost = each + 600 * size  # with its share of the exploration's arithmetic
         self.points = int(np.clip(_EFFORT / each, *_POINTS))
         climb = 10 * (size**2 / 2 + 2 * size + 14)  # ten steps, each a stencil and its trials
-        calls = 5e6 * (len(density.terms) + len(density.replay.steps)) * (1 + 3 * len(effects))
+        calls = 5e6 * (len(density.terms) + len(density.replay.steps)) * (1 + 3 * bool(effects))
         self.fitting_cost = each * (4 * climb + 2 * self.points + 100 * size) + calls / 3
 
     def check_blocks(self) -> None:
@@ -99,6 +97,8 @@ class ModelMarginal(Marginal):
         # As the inner set's sd shrinks, so would the outer set's map, and hide a funnel's neck.
         if any(np.isin(s.replay.cells, self.target.cells[self.local]).any() for s in self.sets):
             raise Unresolved("one set of its effects is centred on another")
+        if self.target.walks and not has_concave_effects(self.target, self.local):
+            raise Unresolved("its random walk may have several modes")
 
     def __call__(self, shared: Floats, maps: Maps | None = None) -> Floats:
         self.charge(_CALL + len(shared) * self._point_cost)
@@ -114,6 +114,9 @@ def _in_order(target: Target, pending: list[EffectSet]) -> list[EffectSet]:
 
 def _candidates(target: Target) -> Iterator[EffectSet]:
     graph, kinds = target.graph, 2 * target.between + target.sign * target.one_sided
+    for cells, _, prior in target.walks:
+        nobody = np.zeros_like(target.density.counts)
+        yield EffectSet(target, np.searchsorted(target.cells, cells), nobody, prior)
     for whole in target.plates:
         is_hierarchical = graph.sources(whole.arguments).any()
         for cells in by_row(whole.target).T:
@@ -123,7 +126,18 @@ def _candidates(target: Target) -> Iterator[EffectSet]:
                 for kind in np.unique(kinds[columns[is_parameter]]):
                     rows = is_parameter & (kinds[columns] == kind)
                     if (owners := _owners(target, cells[rows])) is not None:
-                        yield EffectSet(target, columns[rows], owners, whole.take(rows))
+                        prior = _normal_prior(target, columns[rows], whole.take(rows))
+                        yield EffectSet(target, columns[rows], owners, prior)
+
+
+def _normal_prior(target: Target, columns: Ints, plate: Plate) -> list[Term]:
+    support, *texts = _NORMAL_PRIORS.get(plate.known_law.name, ((), "", ""))
+    is_labelled = (target.graph.sources(plate.arguments) & target.graph.discrete).any()
+    bounds = {*zip(target.lower[columns], target.upper[columns], strict=True)}
+    if is_labelled or bounds != {support}:
+        return []
+    a, b = map(target.graph.folded, plate.arguments[:2])
+    return [formula(text, a=a, b=b) for text in texts]
 
 
 def _owners(target: Target, cells: Ints) -> Ints | None:

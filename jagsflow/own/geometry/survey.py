@@ -94,8 +94,9 @@ class Survey:
             is_wanted = self.is_awkward or self._is_doubtful or marginal.peaks > 1
             if is_wanted and self._is_sound and (found := self.exploration):
                 values = partial(self._monitored_values, monitored)
-                # Several sets of effects are integrated out as if they were independent.
-                parts = marginal.mixture if len(marginal.effects) > 1 else found.mixture
+                # Effects that are tied to each other are integrated out more roughly.
+                is_rough = marginal.is_tied or len(marginal.effects) > 1
+                parts = marginal.mixture if is_rough else found.mixture
                 smooth = np.array([m.smooth or not k for k, m in enumerate(marginal.modes)])
                 regions += found.regions(parts, values)
                 texts += filter(None, [found.described(marginal.mixture[smooth], values)])

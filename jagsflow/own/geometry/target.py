@@ -10,6 +10,7 @@ from jagsflow.core.arrays import Floats, Mask
 from jagsflow.own.density.factors import Factors
 from jagsflow.own.density.labels import Ceilings, Labels
 from jagsflow.own.density.pointwise import LogDensities
+from jagsflow.own.geometry.walks import as_walk
 from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.terms import Unresolved
 
@@ -23,7 +24,8 @@ class Target:
 
     A Dirichlet's shares are exp(u) / sum(exp(u)), which has the Jacobian prod(shares). They do not
     depend on sum(u), which is given a standard normal density of its own. Each array of `simplexes`
-    holds such cells as (node, share). The `plates` are those of the other parameters.
+    holds such cells as (node, share). The `plates` are those of the other parameters. For each
+    of the `walks`, u holds its `waves`, which lists their columns and basis.
     """
 
     @np.errstate(all="ignore")
@@ -51,13 +53,16 @@ class Target:
         self.density = LogDensities(graph, self.labels.factors if self.labels else rows)
         if not np.array_equal(self.density.replay.cells, self.cells):
             raise Unresolved("a node is partly observed")
+        is_real = parameters & np.isinf(lower) & np.isinf(upper)
+        walks = (as_walk(graph, plate) for plate in self.plates if is_real[plate.target].all())
+        self.walks = [walk for walk in walks if walk and not self.labels]
         self._bound(lower[self.cells], upper[self.cells])
 
     def of_rows(self, counts: Floats) -> Self:
         """With other counts for the density's distinct rows, and only the cells that they read."""
         few = copy(self)
         few.density = self.density.with_counts(counts)
-        few.cells = few.density.replay.cells
+        few.cells, few.walks = few.density.replay.cells, []
         kept = np.isin(self.cells, few.cells)
         few._bound(self.lower[kept], self.upper[kept])
         return few
@@ -66,6 +71,7 @@ class Target:
         self.lower, self.upper = lower, upper
         has_lower, has_upper = np.isfinite(self.lower), np.isfinite(self.upper)
         self.between, self.one_sided = has_lower & has_upper, has_lower ^ has_upper
+        self.waves = [(np.searchsorted(self.cells, w.cells), w.basis) for w in self.walks]
         self._shares = [np.searchsorted(self.cells, cells) for cells in self.simplexes]
         for columns in self._shares:
             self.between[columns] = False
@@ -78,6 +84,8 @@ class Target:
         x[:, two] = self.lower[two] + (self.upper - self.lower)[two] * expit(u[:, two])
         for columns in self._shares:
             x[:, columns] = softmax(u[:, columns], axis=-1)
+        for columns, basis in self.waves:
+            x[:, columns] = u[:, columns] @ basis.T
         return x
 
     def unbounded(self, x: Floats) -> Floats:
@@ -86,6 +94,8 @@ class Target:
         for columns in self._shares:
             logs = np.log(x[:, columns])
             u[:, columns] = logs - logs.mean(axis=-1, keepdims=True)
+        for columns, basis in self.waves:
+            u[:, columns] = x[:, columns] @ basis
         return np.where(self.between, u - np.log(self.upper - x), u)
 
     def log_jacobians(self, u: Floats) -> Floats:

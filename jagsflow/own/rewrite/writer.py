@@ -50,9 +50,12 @@ class Rewrite:
         states = target.density.replay.states(typical)
         self._sum = LogDensitySum(code, LawFormulas(graph, code.ranges, states))
         self._write_shared()
-        first = 0
+        first, scores = 0, self.names[-1]
+        if coordinates.ties is not None:
+            scores = code.named("scores", f"{code.given('ties', coordinates.ties)} %*% {scores}")
+            code.costs[True] += coordinates.ties.size
         for k, each in enumerate(coordinates.marginal.sets):
-            self._write_effects(k, first + 1, first := first + len(each.columns))
+            self._write_effects(k, f"{scores}[{first + 1}:{(first := first + len(each.columns))}]")
         code.lines += ["", "# The log density. A censored row counts by its probability."]
         counts = target.density.by_term(target.density.counts.astype(float))
         for (term, _), own in zip(target.density.terms, counts, strict=True):
@@ -129,10 +132,10 @@ class Rewrite:
         if len((marginal := self.coordinates.marginal).maps) > 1:
             code.lines += marginal.mixture.nearest_in_bugs(code.given, u, f"{self.prefix}mode")
 
-    def _write_effects(self, k: int, first: int, last: int) -> None:
-        """The kth set, from its scores between those two places, as `tuning.effects` has it."""
+    def _write_effects(self, k: int, scores: str) -> None:
+        """The kth set, from its scores, as `tuning.effects` has it."""
         code, target, marginal = self.code, self.coordinates.target, self.coordinates.marginal
-        effects, size = marginal.maps[0][k], last - first + 1
+        effects, size = marginal.maps[0][k], len(marginal.sets[k].columns)
 
         def given(name: str) -> str:
             values = [getattr(maps[k], name) for maps in marginal.maps]
@@ -148,9 +151,12 @@ class Rewrite:
         precision = code.named("precision", precision)
         mean = code.named("mean", f"{centre} + ({pull}) / {precision}")
         sd = code.named("sd", f"1 / sqrt({precision})")
-        u = code.named("effect", f"{mean} + {sd} * {self.names[1]}[{first}:{last}]")
+        u = code.named("effect", f"{mean} + {sd} * {scores}")
         least = code.number("bound", np.exp([effects.least_log_sd]))
         self._sum.parts |= {f"sum(log({sd}))": 1.0, f"log(min({sd}) > {least})": 1.0}
+        for basis in (own for columns, own in target.waves if columns[0] == effects.columns[0]):
+            u = f"{code.given('basis', basis)} %*% {u}"
+            code.costs[True] += basis.size
         values = code.named("effect", self._bounded(u, effects.columns))
         code.loop(size, f"{code.element(target.cells[effects.columns])} <- {values}[{code.row}]")
         code.costs[False] += size * (70 + 3 * effects.pull.shape[1])
