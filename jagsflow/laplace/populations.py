@@ -91,8 +91,7 @@ def _log_bayes_factor(mode: Approximation) -> float:
 def _binned_scores(mode: Approximation) -> tuple[Floats, Floats]:
     """Each bin's mean lower and upper score, and its count. A measured value is a narrow interval.
 
-    Groups take one draw of their effects, since their means fit the rows too closely. Levels
-    that spread="auto" set apart take the typical spread, since hot spots make a level look wider.
+    Groups take one draw of their effects, since their means fit the rows too closely.
     """
     density, rows, values = mode.density, mode.calibrated.rows, mode.central_values
     assert rows.seen
@@ -100,8 +99,6 @@ def _binned_scores(mode: Approximation) -> tuple[Floats, Floats]:
         z = np.random.default_rng(0).standard_normal((1, len(mode.centre) + density.edges[-1]))
         z[:, : len(mode.centre)] = 0
         values = rows.values(density.predictors(mode.centre, mode.parameters(z)[1][0], rows))
-    if cast(Specification, density.spec).layout.apart:
-        values = values | {"spread": np.exp(mode.centre[density.basis.spans["spread"]][:1])}
     shares = rows.seen.shares_below(values)
     lower, upper = ndtri(shares).clip(-_FARTHEST, _FARTHEST)
     upper = np.maximum(upper, lower + _NARROW)

@@ -94,7 +94,7 @@ def _levels_apart(spec: Specification, mode: Approximation, names: list[str]) ->
     left = [(k, j) for k, own in enumerate(cells) for j in range(len(own))]
     # A clear difference is one among as many as there are, so that sound data seldom show one.
     clearly, on_a_hint = _CLEARLY + np.log(len(left) / 2), _heeds_hints(spec)
-    sums, columns = _as_normal_sample(spec, mode), [np.ones(len(spec.kept))]
+    sums, columns = _as_normal_sample(spec, mode), [np.ones(len(spec.kept), int)]
     while left:
         own = np.transpose([sums[:, cells[k][j]].sum(axis=1) for k, j in left])
         narrower, wider, ratios = _evidence(own, sums.sum(axis=1, keepdims=True) - own)
