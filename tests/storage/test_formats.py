@@ -92,3 +92,9 @@ def test_the_regions_that_draws_must_visit_come_back(name, tmp_path):
     for fit in first, first.extend(20), jf.load(first.save(tmp_path / "again.nc")):
         assert fit.program.regions == fit.run.regions == expected
         assert fit.run.missed[0] in expected and not fit.converged
+
+
+@pytest.mark.parametrize("name", ["format4_populations", "format4_spreads"])
+def test_an_average_and_a_level_set_apart_keep_their_limits(name):
+    found = jf.load(FOLDER / f"{name}.nc").estimates()["ucl"]
+    assert found.tolist() == pytest.approx(RELEASED[name]["limits"])
