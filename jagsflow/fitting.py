@@ -30,6 +30,7 @@ from jagsflow.sampling.settings import Settings
 
 # Of log odds by Laplace's method: where one population is not worth sampling, and their error.
 _DECISIVE, _LAPLACE_ERROR = 10, 1
+_NEARLY_SURE = 3  # log odds: 95%
 
 
 def likeliest_program(request: Request, spec: Specification, form: str) -> Program:
@@ -49,7 +50,7 @@ def fit_request(request: Request, spec: Specification, form: str, settings: Sett
     else:
         fit, odds = _over_populations(request, program, form, settings)
         # One population alone is steady already, and the doubt about two dwarfs the error.
-        if odds == -inf or (odds < 0 and fit.models):
+        if odds == -inf or (odds < _NEARLY_SURE and fit.models):
             return fit
     return fit if settings.draws else steadied(fit)
 

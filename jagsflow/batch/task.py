@@ -127,7 +127,7 @@ def _describe(group: Group, fit: Fit, question: Question) -> Outcome:
     spec, run = fit.draws.spec, fit.run
     outcome = Outcome.of(group, OK, spec, notes=tuple(plain_notes(fit)), family=spec.family.name)
     outcome.tables["summary"], outcome.draws = parameter_summary(run), run.length
-    outcome.r_hat = np.fmax.reduce(run.diagnostics.r_hat)
+    outcome.r_hat = float(np.fmax.reduce(run.diagnostics.r_hat))
     outcome.ess = np.min([run.diagnostics.ess_bulk, run.diagnostics.ess_tail])
     if run.failure:
         return replace(outcome, status=NOT_CONVERGED, reason=run.failure)

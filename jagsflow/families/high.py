@@ -19,13 +19,13 @@ from jagsflow.families.base import DintervalLaw, Family, Marginal, Parameter, Te
 from jagsflow.families.links import LOG, LOG_LOG, LOGIT
 
 # The default priors. The share is under 5% as often as over, yet may be tiny or a majority.
-_SHARE_PRIOR = "dt(0, 200, 4)"
+SHARE_T = 0, 200, 4  # the centre, precision and degrees of freedom of Student's t
 # The mean and precision of the log gap, in spreads: 2 to 12 of those.
 LOG_GAP = 1.6, 5
 # The same for the log ratio of spreads. Without its bounds, either could shrink onto tied values.
 LOG_SPREAD, _BOUNDS = (0.3, 5), (0.2, 5)
 
-SHARE = Parameter("high_share", "high_share", LOGIT, prior=_SHARE_PRIOR, start=-2)
+SHARE = Parameter("high_share", "high_share", LOGIT, prior=f"dt{SHARE_T}", start=-2)
 GAP = Parameter("high_ratio", "high_ratio", prior=f"dlnorm{LOG_GAP}", start=1.3, in_spreads=True)
 SPREAD = Parameter("high_spread", "high_spread", prior=f"dlnorm{LOG_SPREAD} T{_BOUNDS}")
 ROLES = SHARE.role, GAP.role, SPREAD.role

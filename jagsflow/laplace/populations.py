@@ -17,13 +17,13 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families import high
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.modes import Modes
-from jagsflow.model.priors import StatedPrior, read_prior
+from jagsflow.model.priors import Prior, StatedPrior
 from jagsflow.model.specification import Specification
 
 LOG_PRIOR_ODDS = np.log(0.2)
 # Lognormal data reach these log odds 1 time in 100, and pay for a second fit only then. It is
 # Occam's window (Madigan and Raftery 1994, JASA 89:1535).
-WORTH_A_FIT = LOG_PRIOR_ODDS + np.log(4)
+WORTH_A_FIT = LOG_PRIOR_ODDS + np.log(7)
 _POINTS = 89  # a Fibonacci number, which spreads best
 _IRRATIONALS = 0.7548776662466927, 0.5698402909980532
 _LARGEST_SHARE = 0.85
@@ -114,8 +114,7 @@ def _lattice(rows: int) -> tuple[Floats, Floats, Floats, Floats]:
     steps = np.arange(_POINTS) + 0.5
     first, last = logit([min(0.3 / rows, 0.01), _LARGEST_SHARE])
     odds = first + (last - first) * steps / _POINTS
-    prior = read_prior("", str(high.SHARE.prior), high.SHARE.link)
-    logs = prior.log_kernel(expit(odds)) + high.SHARE.link.log_slope(odds)
+    logs = Prior("dt", high.SHARE_T).log_kernel(expit(odds)) + high.SHARE.link.log_slope(odds)
     laws = zip([high.LOG_GAP, high.LOG_SPREAD], _IRRATIONALS, strict=True)
     gap, spread = (np.exp(mean + ndtri(steps * k % 1) / tau**0.5) for (mean, tau), k in laws)
     share, gap, spread = np.column_stack([[0, 0, 1], [expit(odds), gap, spread]])[..., None]

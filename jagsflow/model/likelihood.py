@@ -89,7 +89,9 @@ class Observations:
 
         least, most = map(below, (self.window.lower, self.window.upper)) if self.window else (0, 1)
         ends = [np.where(lower < (0 if discrete else -1e300), 0, below(lower)), below(self.upper)]
-        return np.clip((np.array(ends) - least) / np.maximum(most - least, 1e-300), 0, 1)
+        width: Floats = np.maximum(most - least, 1e-300)
+        shares: Floats = (np.array(ends) - least) / width
+        return shares.clip(0, 1)
 
     @property
     def log_jacobian(self) -> Floats:

@@ -44,8 +44,8 @@ class Sample:
 
     def spaced(self, count: int) -> list[Draws]:
         """At most `count` of the draws, of equal weight: from each model as many as its share."""
-        count = min(count, *(len(p) / w for p, w in zip(self.parts, self.shares, strict=True)))
-        sizes = np.diff(np.round(count * np.cumsum([0, *self.shares]))).astype(int)
+        most = min(len(p) / w for p, w in zip(self.parts, self.shares, strict=True))
+        sizes = np.diff(np.round(min(count, most) * np.cumsum([0, *self.shares]))).astype(int)
         return [p[spaced(len(p), n)] for p, n in zip(self.parts, sizes, strict=True) if n]
 
     def weights_among(self, known: np.ndarray) -> Floats | None:

@@ -38,7 +38,9 @@ def impute(fit: Inference, copies: int, seed: int) -> pd.DataFrame:
                 p = draws.values(spec.layout.rows[hidden[rows]], seed, seen=seen)
                 drawn = draw_between(seen, p, rng)
                 filled = np.clip(support.from_working(drawn), least[rows], bounds.upper[rows])
-                values[np.ix_(own, spec.kept[hidden[rows]])] = np.where(drawn == -np.inf, 0, filled)
+                places: np.ndarray = spec.kept[hidden[rows]]
+                filled[drawn == -np.inf] = 0
+                values[own[:, None], places] = filled
         notes = [
             f"{level} Its rows are filled in as near their limits as is plausible, so the true "
             f"values may be far {'lower' if level.below else 'higher'}."
