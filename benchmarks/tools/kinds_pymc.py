@@ -156,7 +156,9 @@ MODELS = {"poisson": counts, "negbinomial": counts} | {
 
 with pm.Model() as model:
     MODELS[job["kind"]]()
-compiled = nutpie.compile_pymc_model(model)
+# From jittered starts, half of the chains of two populations stay at a mode with no mass.
+starts = {"jitter_rvs": set()} if job["kind"] == "two populations" else {}
+compiled = nutpie.compile_pymc_model(model, **starts)
 began = cpu()
 options = {"draws": job["draws"], "seed": job["seed"], "cores": 1}
 trace = nutpie.sample(compiled, chains=4, progress_bar=False, **options).posterior
