@@ -15,6 +15,8 @@ from jagsflow.model.correlation import Model
 from jagsflow.model.priors import Prior, StatedPrior, number
 from jagsflow.model.terms.base import Reported, Term
 
+_TIMES_SPREAD = {1.0: " * {}", -1.0: " / {}", -2.0: " / sqrt({})"}  # by the power that has the name
+
 
 @dataclass(frozen=True, eq=False)
 class _Node:
@@ -91,9 +93,9 @@ class PriorNodes:
     def _gap(self, variable: Reported, stated: StatedPrior) -> _Node:
         """How far the high population lies above the main one, in spreads."""
         spread = self.model.family.spread
-        gap = f"high_gap * pow({spread.name}, {1 / spread.power:g})" if spread else "high_gap"
+        gap = "high_gap" + (_TIMES_SPREAD[spread.power].format(spread.name) if spread else "")
         line = f"{variable.name} <- {gap if variable.link == LOG else f'exp({gap})'}"
-        return _Node("high_gap", None, stated, remark(stated.name), line)
+        return _Node("high_gap", None, stated, "  # in spreads", line)
 
 
 def _partial(variable: Reported, name: str, place: int) -> str:

@@ -18,7 +18,8 @@ from jagsflow.own.graph.terms import Apply, Constant, Term, Unresolved, added, a
 from jagsflow.own.rewrite.inline import inlined
 from jagsflow.own.rewrite.ranges import Ranges
 
-# In x and the parameters a, b and c. Others call JAGS's own logdensity.
+# In x and the parameters a, b and c. Others call JAGS's own logdensity. The long numbers are
+# log(2 pi) / 2 and log(pi) / 2, which a sum over labels needs, as it may mix distributions.
 _DENSITIES = {
     "norm": "log(b) / 2 - b / 2 * (x - a)^2 - 0.9189385332046727",
     "lnorm": "log(b) / 2 - b / 2 * (log(x) - a)^2 - log(x) - 0.9189385332046727",
