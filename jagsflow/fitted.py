@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 import pandas as pd
 
 from jagsflow.core.checks import whole_number
-from jagsflow.core.errors import ConvergenceWarning, ModelError, warn
+from jagsflow.core.errors import Caution, ConvergenceWarning, ModelError, warn
 from jagsflow.core.files import refuse_existing, write_text
-from jagsflow.core.notes import Caution
 from jagsflow.core.options import Numbers, ReportOptions, known_options, picked
 from jagsflow.report import text
 from jagsflow.report.answer import Answer

@@ -11,8 +11,7 @@ from scipy.special import expit
 from jagsflow.bugs.program import Program
 from jagsflow.codegen.forms import write_program
 from jagsflow.codegen.source import FormulaSource
-from jagsflow.core.errors import JagsflowError, ModelError
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import JagsflowError, ModelError, Note
 from jagsflow.families.catalogue import FAMILIES
 from jagsflow.fitted import Fit
 from jagsflow.laplace.low_values import LOWER_TAIL

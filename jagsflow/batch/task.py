@@ -11,8 +11,7 @@ import numpy as np
 
 from jagsflow.batch.groups import Group, Labels, digest
 from jagsflow.batch.outcome import NOT_CONVERGED, OK, Outcome, kept
-from jagsflow.core.errors import JagsflowError
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution, JagsflowError
 from jagsflow.fitted import Fit
 from jagsflow.fitting import fit_request
 from jagsflow.model.request import Request

@@ -1,10 +1,11 @@
-"""Errors and warnings, and the phrases their messages share."""
+"""What users are told: errors, warnings and notes, and the phrases that those share."""
 
 import warnings
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 
 class JagsflowError(Exception):
@@ -29,6 +30,24 @@ class ConvergenceWarning(JagsflowWarning):
 
 # Python shows a repeated warning once, but each unconverged fit must speak.
 warnings.filterwarnings("always", category=ConvergenceWarning, append=True)
+
+
+class Note(str):
+    """How the data were read, or how to read a table. `kind` names it for code that asks.
+
+    It prints, compares and joins as the text that it is.
+    """
+
+    kind: str
+
+    def __new__(cls, text: str, kind: str = "") -> Self:
+        note = super().__new__(cls, text)
+        note.kind = kind
+        return note
+
+
+class Caution(Note):
+    """A reason to doubt the answer."""
 
 
 def warn(message: str, category: type[JagsflowWarning] = JagsflowWarning) -> None:

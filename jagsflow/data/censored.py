@@ -7,8 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jagsflow.core.arrays import Floats, to_floats
-from jagsflow.core.errors import DataError, ModelError, count, name_rows, warn
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution, DataError, ModelError, count, name_rows, warn
 from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.columns import aligned, aligned_floats
 from jagsflow.data.dinterval import Dinterval

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jagsflow.core.errors import DataError, count, listing, name_rows
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, DataError, Note, count, listing, name_rows
 
 type Mask = NDArray[np.bool_]
 type Positions = NDArray[np.intp]

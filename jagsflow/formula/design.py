@@ -12,8 +12,7 @@ import pandas as pd
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows, stand_in
-from jagsflow.core.errors import DataError, ModelError, listing, name_rows, suggest
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import DataError, ModelError, Note, listing, name_rows, suggest
 from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.zones import UNKNOWN, zone_of
 from jagsflow.formula.censored import (

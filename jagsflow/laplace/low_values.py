@@ -10,8 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from jagsflow.core.errors import name_rows
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution, name_rows
 from jagsflow.laplace.approximation import Approximation, approximate
 
 LOWER_TAIL = "lower tail"

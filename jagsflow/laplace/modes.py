@@ -12,8 +12,7 @@ import numpy as np
 
 from jagsflow.bugs.program import Region
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, listing
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution, ModelError, listing
 from jagsflow.families.links import ATANH
 from jagsflow.laplace.approximation import Approximation, approximate
 from jagsflow.laplace.density import LogPosterior

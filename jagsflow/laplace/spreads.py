@@ -31,8 +31,7 @@ import numpy as np
 from scipy.special import expit
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, listing
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import ModelError, Note, listing
 from jagsflow.data.syntax import quote_name
 from jagsflow.formula.design import Design
 from jagsflow.formula.right_side import label_columns

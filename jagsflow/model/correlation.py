@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.errors import ModelError, count, name_rows
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import ModelError, Note, count, name_rows
 from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.censored import Censored
 from jagsflow.data.response import as_table, read_beside

@@ -5,8 +5,7 @@ import pandas as pd
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import DataError, count, listing, name_rows
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import DataError, Note, count, listing, name_rows
 from jagsflow.core.options import Limit
 from jagsflow.core.weights import Weights, copy_rows, unit_weights
 from jagsflow.data.censored import Censored

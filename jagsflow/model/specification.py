@@ -10,8 +10,7 @@ import pandas as pd
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import distinct_rows
-from jagsflow.core.errors import DataError, ModelError, name_rows
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, DataError, ModelError, Note, name_rows
 from jagsflow.core.weights import Weights, copy_rows
 from jagsflow.data.censored import Censored, census
 from jagsflow.data.response import Response, as_table, is_survival

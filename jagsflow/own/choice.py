@@ -8,8 +8,7 @@ import numpy as np
 
 from jagsflow.bugs.program import Program, State
 from jagsflow.core.arrays import Floats, Ints
-from jagsflow.core.errors import count
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import Note, count
 from jagsflow.own import glm
 from jagsflow.own.costs import KEPT_DRAW, iteration_cost
 from jagsflow.own.geometry.coordinates import UNCOVERED, Coordinates

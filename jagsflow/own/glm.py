@@ -21,7 +21,7 @@ from jagsflow.bugs.program import Program, State
 from jagsflow.bugs.samplers import GLM_PRIORS
 from jagsflow.bugs.syntax import Reference, parse
 from jagsflow.core.arrays import Floats
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import Note
 from jagsflow.jags.engine import Engine
 from jagsflow.jags.library import JagsError
 from jagsflow.own.graph.graph import Graph

@@ -7,8 +7,7 @@ from typing import Any
 from jagsflow.bugs.program import Program, Source
 from jagsflow.bugs.samplers import module_of
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, listing, suggest, warn
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import ModelError, Note, listing, suggest, warn
 from jagsflow.own import glm
 from jagsflow.own.checks.data import check_model
 from jagsflow.own.choice import choose

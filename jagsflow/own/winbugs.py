@@ -9,7 +9,7 @@ import numpy as np
 from jagsflow.bugs.printer import statements
 from jagsflow.bugs.syntax import Call, Reference, Relation
 from jagsflow.core.arrays import Floats
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import Note
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate, for_rows
 from jagsflow.own.parsed import OwnModel

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.core.errors import ModelError
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution, ModelError
 from jagsflow.model.specification import Specification
 from jagsflow.report import cautions, wording
 from jagsflow.report.question import Question

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution
 from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.wording import number, percent, span

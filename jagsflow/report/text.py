@@ -6,8 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from jagsflow.core.errors import count, listing
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution, count, listing
 from jagsflow.model.priors import Prior
 from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.question import Question

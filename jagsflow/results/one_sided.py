@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import Note
 from jagsflow.core.roots import increasing_roots
 from jagsflow.model.draws import Draws
 from jagsflow.model.identifiability.response import OneSided

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow.core.errors import DataError, listing, suggest
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, DataError, Note, listing, suggest
 from jagsflow.core.weights import weighted_mean
 from jagsflow.data.response import as_table
 from jagsflow.formula.censored import bounds_of_new

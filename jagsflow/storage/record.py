@@ -16,7 +16,7 @@ import pandas as pd
 from jagsflow.bugs.program import Program, Region, Source, State
 from jagsflow.codegen.source import CorrelationSource, FormulaSource
 from jagsflow.core.chains import Variable
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, Note
 from jagsflow.data.censored import Censored
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.links import LINKS

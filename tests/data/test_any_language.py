@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jagsflow as jf
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution
 from jagsflow.data.response import read_response
 
 # The result, its flag, its limit, its copy as text, and three columns that say nothing of it.

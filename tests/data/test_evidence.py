@@ -9,7 +9,7 @@ from numpy import inf
 
 import jagsflow as jf
 from jagsflow.batch.groups import Groups
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution
 from jagsflow.data.response import read_response
 from jagsflow.model.request import Request
 

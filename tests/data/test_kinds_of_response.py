@@ -7,7 +7,7 @@ from numpy import inf, nan
 
 import jagsflow as jf
 from jagsflow.batch.groups import Groups
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution
 from jagsflow.data.response import is_survival, read_response
 from jagsflow.model.request import Request
 

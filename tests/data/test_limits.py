@@ -4,7 +4,7 @@ import pytest
 from numpy import inf, nan
 
 import jagsflow as jf
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, Note
 from jagsflow.data.response import read_response
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import jagsflow as jf
 from jagsflow.batch.groups import Groups
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution
 from jagsflow.data.notation.units import Threshold, read_threshold
 from jagsflow.data.response import read_response
 from jagsflow.model.request import Request

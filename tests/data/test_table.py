@@ -11,7 +11,7 @@ import pytest
 
 from jagsflow import DataError, JagsflowError, read_table
 from jagsflow.core import limits
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution
 from jagsflow.data.response import read_response
 
 CLEAN = """\

@@ -10,7 +10,7 @@ from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.styles.numbers import NumberFormat
 
 import jagsflow as jf
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution
 from jagsflow.data.response import read_response
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from jagsflow import DataError, read_wqp
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution
 from jagsflow.data.response import read_response
 from jagsflow.data.wqp import account
 

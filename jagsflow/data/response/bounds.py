@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import Note
 from jagsflow.data.columns import Distinct
 from jagsflow.data.evidence.weights import Results
 from jagsflow.data.findings import Findings, Mask

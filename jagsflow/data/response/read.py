@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import DataError, ModelError, listing, name_rows
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import DataError, ModelError, Note, listing, name_rows
 from jagsflow.data.censored import Censored, check_bounds
 from jagsflow.data.columns import Distinct, aligned
 from jagsflow.data.evidence.contents import Contents

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import DataError, listing
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, DataError, Note, listing
 from jagsflow.data.censored import Censored
 from jagsflow.data.columns import Distinct
 from jagsflow.data.evidence.weights import GUESS, PROOF

@@ -10,8 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import listing
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, Note, listing
 from jagsflow.data.findings import Finding, Findings
 from jagsflow.data.notation import dates, numerals
 from jagsflow.data.notation.doubts import Doubtful

@@ -11,8 +11,7 @@ from itertools import compress, islice
 from pathlib import Path
 
 from jagsflow.core import limits
-from jagsflow.core.errors import DataError, name_rows
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import DataError, Note, name_rows
 from jagsflow.core.text import decode
 from jagsflow.data.notation.results import Kind, read_notation
 from jagsflow.data.notation.units import is_unit

@@ -8,7 +8,7 @@ from itertools import batched, chain, count
 import numpy as np
 from numpy.typing import NDArray
 
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import Note
 from jagsflow.data.findings import Mask, Positions
 from jagsflow.data.notation.dates import is_date
 from jagsflow.data.notation.numerals import tidy, trim

@@ -4,8 +4,7 @@ import io
 import zipfile
 from typing import Any
 
-from jagsflow.core.errors import DataError, listing, suggest
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, DataError, Note, listing, suggest
 from jagsflow.data.notation.results import read_notation
 from jagsflow.data.tables import xlsx
 from jagsflow.data.tables.grid import Cell, Grid

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, Note
 from jagsflow.data.findings import quote
 from jagsflow.data.notation.numerals import BLANKS, to_python
 from jagsflow.data.notation.results import LOW, Kind, read_notation

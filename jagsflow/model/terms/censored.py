@@ -10,8 +10,7 @@ from typing import Self
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import DataError
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import DataError, Note
 from jagsflow.core.weights import Weights, weighted_mean
 from jagsflow.data.censored import Censored, census
 from jagsflow.families.links import POSITIVE

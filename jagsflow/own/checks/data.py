@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core.arrays import Floats, Mask
-from jagsflow.core.errors import DataError, ModelError, warn
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import DataError, ModelError, Note, warn
 from jagsflow.own.checks.censoring import check_intervals, describe_support
 from jagsflow.own.checks.describe import describe
 from jagsflow.own.checks.omitted import check_codes_present, check_truncation, check_zeros_coded

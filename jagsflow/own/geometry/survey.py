@@ -8,8 +8,7 @@ import numpy as np
 
 from jagsflow.bugs.program import Region
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import listing
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution, listing
 from jagsflow.own.geometry.concavity import has_concave_effects, has_one_mode
 from jagsflow.own.geometry.marginal import ModelMarginal
 from jagsflow.own.geometry.starts import SearchedStarts, relabelled, searched_starts

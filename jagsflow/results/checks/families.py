@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from jagsflow.core.errors import listing
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution, listing
 from jagsflow.results import quantities
 from jagsflow.results.averaging import LEAST_SHARE
 from jagsflow.results.checks.loo import Scores, differences

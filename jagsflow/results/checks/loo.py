@@ -11,8 +11,7 @@ from scipy.special import ndtr, softmax
 
 from jagsflow.bugs.program import Pointwise
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import DataError, ModelError, count, name_rows
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution, DataError, ModelError, count, name_rows
 from jagsflow.core.weights import Weights, shared_runs, unit_weights, weighted_sd
 from jagsflow.model.specification import Specification
 from jagsflow.results.checks.psis import leave_one_out

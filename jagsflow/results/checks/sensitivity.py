@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import listing
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, Note, listing
 from jagsflow.model.draws import Draws
 from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.quantities import Quantity

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, Note
 from jagsflow.core.weights import row_of_copy
 from jagsflow.model.draws import Draws
 from jagsflow.results.inference import Inference

@@ -6,8 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, suggest
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import ModelError, Note, suggest
 from jagsflow.core.weights import weighted_mean
 from jagsflow.families.links import LOG
 from jagsflow.model.specification import Specification

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import Note
 from jagsflow.model.correlation import Correlation
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference

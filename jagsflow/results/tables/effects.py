@@ -7,8 +7,7 @@ from itertools import chain
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, suggest
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import ModelError, Note, suggest
 from jagsflow.families.base import Family
 from jagsflow.families.links import LOG
 from jagsflow.formula.columns import INTERCEPT, Column

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core import limits
-from jagsflow.core.errors import ModelError, listing
-from jagsflow.core.notes import Caution, Note
+from jagsflow.core.errors import Caution, ModelError, Note, listing
 from jagsflow.data.notation.units import read_threshold
 from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification

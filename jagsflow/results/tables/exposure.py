@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import ModelError, Note
 from jagsflow.families.base import Family
 from jagsflow.results import quantities
 from jagsflow.results.checks.upper_tail import notes_on_tail

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution
 from jagsflow.model.draws import blocks
 from jagsflow.model.simulation import draw_between
 from jagsflow.results.inference import Inference

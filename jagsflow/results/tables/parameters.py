@@ -4,8 +4,7 @@ import numpy as np
 
 from jagsflow.core.arrays import describe
 from jagsflow.core.chains import elements
-from jagsflow.core.errors import listing
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution, listing
 from jagsflow.results.inference import Inference
 from jagsflow.results.summary import Table
 from jagsflow.sampling.diagnostics import mcse_mean

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows, quantiles
-from jagsflow.core.notes import Caution
+from jagsflow.core.errors import Caution
 from jagsflow.families.base import Family, Values
 from jagsflow.model.draws import blocks
 from jagsflow.model.parameters import Encoded

@@ -11,8 +11,7 @@ from scipy import special
 
 from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.checks import whole_number
-from jagsflow.core.errors import ModelError, count
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import ModelError, Note, count
 from jagsflow.core.roots import increasing_roots
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.high_levels import sampled_on, too_few

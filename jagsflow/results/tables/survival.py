@@ -8,8 +8,7 @@ import numpy as np
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, spaced
-from jagsflow.core.errors import ModelError
-from jagsflow.core.notes import Note
+from jagsflow.core.errors import ModelError, Note
 from jagsflow.families.base import Family
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
