@@ -21,9 +21,9 @@ from jagsflow.model.priors import Prior, StatedPrior
 from jagsflow.model.specification import Specification
 
 LOG_PRIOR_ODDS = np.log(0.2)
-# Lognormal data reach these log odds 1 time in 100, and pay for a second fit only then. It is
+# Lognormal data reach these log odds 1 time in 50, and pay for a second fit only then. It is
 # Occam's window (Madigan and Raftery 1994, JASA 89:1535).
-WORTH_A_FIT = LOG_PRIOR_ODDS + np.log(7)
+WORTH_A_FIT = LOG_PRIOR_ODDS + np.log(4)
 _POINTS = 89  # a Fibonacci number, which spreads best
 _IRRATIONALS = 0.7548776662466927, 0.5698402909980532
 _LARGEST_SHARE = 0.85
