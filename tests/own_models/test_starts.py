@@ -317,6 +317,7 @@ def test_many_censored_counts_start_near_the_measured_ones():
         assert abs(values["m"] - 900) < 8 * 900**0.5  # where the search takes a row to be absurd
 
 
+@pytest.mark.slow
 def test_ten_thousand_narrow_bins_are_all_met():
     code, _ = HARD_TO_START["sum of two latents in a narrow bin"]
     lower = np.random.default_rng(2).lognormal(5, 1, 10_000)
