@@ -10,6 +10,7 @@ from importlib.metadata import version
 
 import pytest
 from click.testing import CliRunner
+from marks import slow
 
 import jagsflow as jf
 from jagsflow.cli import main
@@ -40,7 +41,7 @@ def test_doctor_lists_versions_and_modules_and_fits():
     [
         ({"numpy/__init__.py": "raise ImportError('wrong CPU')"}, "wrong CPU", "new virtual"),
         ({"pyjags/__init__.py": ""}, "no compiled console", "--force-reinstall"),
-        (
+        slow(
             {"pyjags/__init__.py": "", f"pyjags/console{EXTENSION_SUFFIXES[0]}": "cut short"},
             "JAGS failed. ImportError",
             "Docker image",

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from formula_density import ALONE, COUNTS, REAL, SPREADS, Model
+from marks import slow
 from scipy import stats
 
 import jagsflow as jf
@@ -61,13 +62,21 @@ def of_each_family(family):
         yield Case(family, "1", WINDOW)
     else:
         yield Case(family, "f + x + offset(offset)", spread | WINDOW | WEIGHTS)
+
+
+def wrapped(family):
+    """In what is written once around every family."""
     yield Case(family, "log(w)", censored=("w",))
     if family not in REAL:
         yield Case(family, "1", {"zeros": True})
+    if family not in COUNTS:
+        yield Case(family, "1", TWO)
 
 
 CASES = [
     *(case for family in ALONE for case in of_each_family(family)),
+    *wrapped("lognormal"),
+    *wrapped("poisson"),
     Case("lognormal", kinds=""),
     Case("normal", "0 + f", kinds="left"),
     Case("lognormal", "f * x", {"spread": "~ f"} | WEIGHTS, kinds="right"),
@@ -85,7 +94,6 @@ CASES = [
     Case("lognormal", "x", {"zeros": "~ f + v", "spread": "~ f"} | WEIGHTS),
     Case("poisson", "(1 | g)", {"zeros": "~ f"}),
     # Two populations
-    *(Case(family, "1", TWO) for family in ALONE if family not in COUNTS),
     Case("lognormal", "f + x", TWO | WEIGHTS | {"spread": "~ f", "zeros": True}),
     Case("gamma", "x", TWO | {"spread": "~ f"}, kinds="left"),
     Case("weibull", "1", TWO | WINDOW),
@@ -136,6 +144,7 @@ CASES = [
     Case(None, options={"family": "normal"}, censored=("plain", "also_plain")),
     Case(None, options={"priors": {"cor[w, s]": "dnorm(0.3, 4)"}}, censored=("w", "s")),
 ]
+REPEATS = [case for family in ALONE for case in wrapped(family) if case not in CASES]
 # Fitted again from a pilot's draws.
 RETUNED = [
     Case("weibull", "x", retuned=True),
@@ -217,7 +226,9 @@ def written(case, form, rng):
 
 @pytest.mark.parametrize(
     ("form", "case"),
-    [("marginal", case) for case in CASES + RETUNED] + [("dinterval", case) for case in CASES],
+    [("marginal", case) for case in CASES + RETUNED]
+    + [("dinterval", case) for case in CASES]
+    + [slow(form, case) for form in ("marginal", "dinterval") for case in REPEATS],
     ids=str,
 )
 def test_jags_has_the_density_of_the_model(form, case):

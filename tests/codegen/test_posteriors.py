@@ -1,9 +1,12 @@
 """Both forms against quadrature, rjags and Stan."""
 
+from itertools import product
+
 import exactness
 import numpy as np
 import pandas as pd
 import pytest
+from marks import slow, with_slow
 from oracle import (
     LAWS,
     ROOT,
@@ -24,7 +27,8 @@ FORMULA = "interval(lower, upper) ~ 1"
 CASES = reference("families")["cases"]
 CLASSIC, REGRESSION, STAN = reference("classic"), reference("regression"), reference("stan")
 CLASSIC_MODEL = {"family": "exponential", "priors": {"lambda": "dgamma(0.001, 0.001)"}}
-both_forms = pytest.mark.parametrize("form", ["dinterval", "marginal"])
+FORMS = "dinterval", "marginal"
+both_forms = pytest.mark.parametrize("form", FORMS)
 
 
 def assert_matches_quadrature(fit, family, table):
@@ -43,8 +47,13 @@ def assert_matches_quadrature(fit, family, table):
     assert_posterior(fit, names, *quadrature(log_density, ranges))
 
 
-@both_forms
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    ("case", "form"),
+    with_slow(
+        [*product(CASES, FORMS)],
+        *product(["gamma right", "gamma interval", "gamma left"], ["dinterval"]),
+    ),
+)
 def test_every_family_and_kind_of_censoring(case, form):
     family, table = case.split()[0], bounds_table(CASES[case]["lower"], CASES[case]["upper"])
     draws = 5000 if form == "marginal" else None
@@ -66,7 +75,7 @@ def test_every_family_and_kind_of_censoring(case, form):
         ("loglogistic", {"shape": "dlnorm(2, 1e4)"}, 1e4, np.nan),
         ("exponential", {"lambda": "dlnorm(0, 1e5)"}, 900, np.nan),
         ("gamma", {"shape": "dlnorm(1, 1e4)", "rate": "dlnorm(1, 1e3)"}, 30, np.nan),
-        ("gamma", {"shape": "dlnorm(1, 1e4)", "rate": "dlnorm(1, 1e3)"}, 30, 30.5),
+        slow("gamma", {"shape": "dlnorm(1, 1e4)", "rate": "dlnorm(1, 1e3)"}, 30, 30.5),
         ("gamma", {}, 1, 1 + 1e-9),
     ],
 )
@@ -108,7 +117,7 @@ def test_every_prior(text, law, low, high, form):
 
 
 @both_forms
-@pytest.mark.parametrize("family", ["normal", "lognormal"])
+@pytest.mark.parametrize("family", [slow("normal"), "lognormal"])
 def test_the_stan_formulation(family, form):
     stan = STAN[family]
     priors = {"mu": "dnorm(0, pow(100, -2))", "sigma": "dnorm(0, pow(100, -2)) T(0, )"}
@@ -177,7 +186,7 @@ def grouped_fit(case, form, **options):
     assert_posterior(fit, names, rjags["mean"], rjags["sd"], rjags["mcse"])
 
 
-@pytest.mark.parametrize("case", REGRESSION["grouped"])
+@pytest.mark.parametrize("case", with_slow(REGRESSION["grouped"], "gamma"))
 def test_groups_against_rjags(case):
     grouped_fit(case, "marginal")
 
@@ -193,7 +202,7 @@ def test_groups_in_the_textbook_form(case):
     grouped_fit(case, "dinterval")
 
 
-@pytest.mark.parametrize("family", LAWS)
+@pytest.mark.parametrize("family", with_slow(LAWS, "gamma", "loglogistic"))
 def test_both_forms_give_the_same_regression(family):
     formula = "interval(lower, upper) ~ depth + log(dose) + offset(log(volume))"
     table = pd.DataFrame(REGRESSION["data"])[:40]

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from marks import slow
 
 import jagsflow as jf
 from jagsflow.batch.groups import Groups
@@ -191,19 +192,19 @@ def test_ordinary_ties_are_never_refused_and_seldom_doubted(kind):
 
 REFUSED = [
     ("y", {"y": [None, 2, 3.5, 4]}),
-    ("y", {"y": [None, 2, None, 4, None, "<1"]}),
+    slow("y", {"y": [None, 2, None, 4, None, "<1"]}),
     ("censored(y, limit=0.14)", {"y": Y}),
-    ("censored(y, limit=0.14)", {"y": [0.07] * 3 + [1.1 + k for k in range(57)]}),
+    slow("censored(y, limit=0.14)", {"y": [0.07] * 3 + [1.1 + k for k in range(57)]}),
     ("censored(y, limit=1)", {"y": ["ND", "n/a", 2]}),
     ("y", {"y": Y, "x": marks(1, 0)}),
     ("y", {"y": SPREAD, "x": marks("<", None)}),
-    ("y", {"y": SPREAD, "x": marks("U", None)}),
-    ("y", {"y": SPREAD, "x": marks("Not Detected", None)}),
-    ("y", {"y": SPREAD, "Censored": marks(1, 0)}),
+    slow("y", {"y": SPREAD, "x": marks("U", None)}),
+    slow("y", {"y": SPREAD, "x": marks("Not Detected", None)}),
+    slow("y", {"y": SPREAD, "Censored": marks(1, 0)}),
     ("months", {"months": MONTHS, "x": marks("Alive", "Dead")}),
     ("months", {"months": MONTHS, "died": marks(0, 1)}),
     ("y", {"y": SPREAD, "x": marks("mg/L", "ug/L")}),
-    ("y", {"y": SPREAD, "x": marks("Total", "Dissolved")}),
+    slow("y", {"y": SPREAD, "x": marks("Total", "Dissolved")}),
 ]
 RESULTS = [None, ">10", "<0.5", "ND", "NS", 0.07, 0.08, 0.01, 0.31, 7, 2000.5]
 CELLS = [None, 0, 1, 2, 9, 0.5, "V", "<", "?", "yes", "see the report", "Dead", "mg/L"]

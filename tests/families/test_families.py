@@ -1,7 +1,10 @@
 """Each family against SciPy: its NumPy functions, and its BUGS on simulated data."""
 
+from itertools import product
+
 import numpy as np
 import pytest
+from marks import with_slow
 from oracle import FURTHER_LAWS, LAWS, assert_posterior, quadrature
 from scipy import integrate, stats
 
@@ -46,8 +49,13 @@ def test_the_numpy_functions(name):
 
 
 @pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")  # tolerances follow the draws
-@pytest.mark.parametrize("form", ["marginal", "dinterval"])
-@each_family
+@pytest.mark.parametrize(
+    ("name", "form"),
+    with_slow(
+        [*product(ROWS, ["marginal", "dinterval"])],
+        *product(["student", "negbinomial", "gamma"], ["dinterval"]),
+    ),
+)
 def test_the_posterior_with_every_kind_of_censoring_and_truncation(name, form):
     truth, discrete = ROWS[name][0], FAMILIES[name].support.discrete
     y = SCIPY[name](*truth.values()).rvs(22, np.random.default_rng(1))

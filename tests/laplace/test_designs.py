@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import random_design
+from marks import slow
 from oracle import Z
 
 import jagsflow as jf
@@ -42,8 +43,8 @@ def with_hidden_x(table, share):
     return table.assign(x=table.x.clip(limit), x_nd=table.x < limit)
 
 
-@pytest.mark.parametrize("further", [False, pytest.param(True, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("further", [False, slow(True)])
+@pytest.mark.parametrize("seed", [*range(8), *map(slow, range(8, 16))])
 def test_a_sample_of_the_sweep_converges(seed, further):
     design = random_design(seed, further, most_groups=12)
     try:
@@ -78,7 +79,7 @@ def test_effective_draws_for_each_iteration(side, table, floor):
     assert fit.summary()["ess_bulk"].min() > floor * 8 * 199
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, slow(1), slow(2)])
 def test_many_small_mostly_censored_groups(seed):
     assert jf.fit("censored(y, left=nd) ~ 1 + (1 | g)", wells(50, 2, 0.8, seed), seed=1).converged
 

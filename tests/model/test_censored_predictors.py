@@ -2,12 +2,12 @@
 
 import shutil
 import subprocess
-from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from arviz_stats.base import array_stats
+from marks import slow
 from oracle import Z, assert_posterior, draws_of
 from scipy import optimize, special, stats
 
@@ -110,7 +110,6 @@ def test_the_posterior_and_the_pointwise_likelihood_match_importance_sampling():
     assert found == pytest.approx(np.log(likelihoods(draws[:, :20]) / alone), abs=2e-3)
 
 
-slow = partial(pytest.param, marks=pytest.mark.slow)
 COUNTS = "censored(count, left=y_nd)"
 BINNED = "censored(y, left=y_nd) ~ log(interval(low, high)) + z"
 
@@ -122,8 +121,8 @@ BINNED = "censored(y, left=y_nd) ~ log(interval(low, high)) + z"
         (f"{FORMULA} * zone + log(censored(v, left=v_nd))", {"spread": "~ zone"}),
         (f"{FORMULA} + (1 | g)", {"family": "weibull"}),
         slow(f"{FORMULA} + z + (z | g)", {"priors": {"sd_g_z": "dlnorm(-1, 4)"}}),
-        (FORMULA, {"family": "gamma", "zeros": True}),
-        (FORMULA, {"family": "loglogistic", "truncated": (None, 40), "weights": "n"}),
+        slow(FORMULA, {"family": "gamma", "zeros": True}),
+        slow(FORMULA, {"family": "loglogistic", "truncated": (None, 40), "weights": "n"}),
         slow(f"{COUNTS} ~ {X}", {"family": "negbinomial", "priors": {"size": "dlnorm(2, 1)"}}),
         slow("z ~ censored(x, left=x_nd)", {"family": "student"}),
         (BINNED, {}),

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from marks import slow
 from oracle import Z, assert_posterior, quadrature, reference
 from scipy import optimize, special, stats
 
@@ -39,7 +40,7 @@ def test_separate_spreads_are_separate_fits():
 
 
 @both_forms
-@pytest.mark.parametrize("family", ["lognormal", "gamma", "weibull"])
+@pytest.mark.parametrize("family", ["lognormal", slow("gamma"), "weibull"])
 def test_the_posterior_of_a_varying_spread(family, form):
     table = zones([0.4, 1.0], 24)
     name, power = {"lognormal": ("sigma", 1), "gamma": ("shape", -2), "weibull": ("shape", -1)}[
@@ -143,8 +144,8 @@ def test_delayed_entry_against_the_likelihood_and_kaplan_meier():
     assert free.loc["exceedance", "estimate"] == pytest.approx(survival)
 
 
-@pytest.mark.parametrize("form", ["marginal", pytest.param("dinterval", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("case", ["two", "three"])
+@pytest.mark.parametrize("form", ["marginal", slow("dinterval")])
+@pytest.mark.parametrize("case", [slow("two"), "three"])
 def test_correlated_effects_against_rjags(case, form):
     saved = reference("correlated")
     rjags, table = saved[case], pd.DataFrame(saved["data"])

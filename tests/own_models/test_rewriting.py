@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from arviz_stats.base import array_stats
 from generated_models import LAWS, generate
+from marks import slow
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import Z, assert_posterior, quadrature
 from scipy import special, stats
@@ -339,8 +340,10 @@ def compare_generated(seed, law, draws):
     return fits[0].program.form == "rewritten"
 
 
-def test_generated_models_keep_their_posteriors():
-    assert sum(compare_generated(seed, law, 400) for seed, law in enumerate(LAWS)) >= 9
+@pytest.mark.parametrize(("step", "least"), [(2, 5), slow(1, 9)])
+def test_generated_models_keep_their_posteriors(step, least):
+    cases = [*enumerate(LAWS)][::step]
+    assert sum(compare_generated(seed, law, 400) for seed, law in cases) >= least
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from marks import slow
 from oracle import Z, prior_law
 from scipy import special, stats
 
@@ -196,7 +197,7 @@ def test_rounded_values_are_no_population_and_hide_none(family):
     assert fit.summary().loc["high_share", "q97.5"] < 0.1
 
 
-@pytest.mark.parametrize("family", ["lognormal", "normal", "gamma"])
+@pytest.mark.parametrize("family", ["lognormal", slow("normal"), slow("gamma")])
 def test_hot_spots_are_found_beside_predictors_groups_and_weights(family):
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"x": rng.normal(size=90), "g": np.arange(90) % 6, "n": 1})

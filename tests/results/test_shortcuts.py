@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from marks import with_slow
 from scipy import special, stats
 
 import jagsflow as jf
@@ -33,7 +34,7 @@ def mixture(name, doubt, paired=False):
 
 
 @pytest.mark.parametrize("doubt", [0.05, 1])  # a regression serves the first, and strata the second
-@pytest.mark.parametrize("name", LAWS)
+@pytest.mark.parametrize("name", with_slow(LAWS, "negbinomial"))
 def test_limits_stay_within_simulation_error_at_a_fraction_of_the_work(name, doubt, monkeypatch):
     (values, law), work, plain = mixture(name, doubt), [], distribution.mixture_probability
 

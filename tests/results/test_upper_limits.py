@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from marks import slow
 from oracle import prior_law
 from scipy import optimize, stats
 
@@ -100,8 +101,17 @@ WELLS = pd.DataFrame(
 
 
 @quietly
-@pytest.mark.parametrize("side", ["well", "t + well", "(1 | well)"])
-@pytest.mark.parametrize("family", ["lognormal", "normal"])
+@pytest.mark.parametrize(
+    ("side", "family"),
+    [
+        ("well", "normal"),
+        ("t + well", "lognormal"),
+        ("(1 | well)", "normal"),
+        slow("well", "lognormal"),
+        slow("t + well", "normal"),
+        slow("(1 | well)", "lognormal"),
+    ],
+)
 def test_with_nothing_measured_each_level_is_bounded_by_its_own_rows(side, family, tmp_path):
     jf.fit(f"y ~ {side}", WELLS, family, seed=1).save(tmp_path / "fit.nc")
     fit, at = jf.load(tmp_path / "fit.nc"), {"well": ["B", "A"], "t": 1}

@@ -7,6 +7,7 @@ import posteriors
 import pytest
 from arviz_stats.base import array_stats
 from awkward import ERRORS, GRID_POINTS, KINDS, largest_gap
+from marks import slow
 from oracle import Z
 from scipy import special
 
@@ -177,8 +178,9 @@ def test_a_rewrite_follows_a_truncated_ridge_past_the_underflow_of_pnorm():
     assert fit.converged and gap < ERRORS and blur < 0.01 and (m * tau**0.5).min() < -40
 
 
+@pytest.mark.parametrize("seed", [1, slow(2), slow(3)])
 @pytest.mark.parametrize("form", ["auto", "written"])
-def test_the_plateau_of_a_vague_gamma_prior_is_sampled_or_missed_openly(form):
+def test_the_plateau_of_a_vague_gamma_prior_is_sampled_or_missed_openly(form, seed):
     """Balanced normal groups in large units, where the sd between them may be nearly 0."""
     e = np.random.default_rng(1).normal(0, 1e4, (12, 20))
     y = e - e.mean(axis=1, keepdims=True) + 4000 * scores(12)[:, None]
@@ -188,11 +190,10 @@ def test_the_plateau_of_a_vague_gamma_prior_is_sampled_or_missed_openly(form):
     logs = posteriors.normal(y.mean(axis=1)[:, None], 0, np.sqrt(1 / tau + 5e6)).sum(axis=0)
     right = special.softmax(logs + (np.log(tau) - tau) / 1000)[tau > 1e-5].sum()
     assert 0.02 < right < 0.5
-    for seed in 1, 2, 3:
-        fit = jf.sample(code, {"y": y}, monitor="between", seed=seed, form=form, draws=4000)
-        small = 1.0 * (fit.run.posterior["between"].values > 1e-5)
-        if form == "auto" or fit.converged:
-            assert small.mean() == pytest.approx(right, abs=Z * array_stats.mcse(small))
+    fit = jf.sample(code, {"y": y}, monitor="between", seed=seed, form=form, draws=4000)
+    small = 1.0 * (fit.run.posterior["between"].values > 1e-5)
+    if form == "auto" or fit.converged:
+        assert small.mean() == pytest.approx(right, abs=Z * array_stats.mcse(small))
 
 
 def test_right_draws_of_heavy_tailed_effects_are_not_said_to_miss():

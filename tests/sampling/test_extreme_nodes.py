@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from marks import slow
 from scipy import stats
 
 import jagsflow as jf
@@ -82,7 +83,7 @@ def test_chains_that_stand_still_apart_have_an_infinite_r_hat():
         assert diagnose(draws).r_hat[0] == np.inf
 
 
-@pytest.mark.parametrize("node", ["0.1 + 0.2 * x", "1.7E308 * (2 * x - 1)", "log(x)"])
+@pytest.mark.parametrize("node", ["0.1 + 0.2 * x", "1.7E308 * (2 * x - 1)", slow("log(x)")])
 def test_a_node_that_differs_only_between_chains_has_not_converged(node, tmp_path):
     """Neither x nor z can move without the other."""
     model = f"model {{ x ~ dbern(0.5); z ~ dbern(0.5); one ~ dbern(equals(x, z)); a <- {node} }}"

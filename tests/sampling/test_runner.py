@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from marks import slow
 
 import jagsflow as jf
 from jagsflow.bugs.program import Source
@@ -91,7 +92,7 @@ def test_progress_is_shown_only_on_a_terminal_or_when_asked(capfd):
     assert "it/s" in err
 
 
-@pytest.mark.parametrize("cores", [1, 2])
+@pytest.mark.parametrize("cores", [slow(1), 2])
 def test_ctrl_c_ends_an_endless_run(cores):
     script = (
         "import signal, jagsflow as jf; signal.signal(signal.SIGINT, signal.default_int_handler);"

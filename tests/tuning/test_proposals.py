@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
+from marks import slow
 from oracle import Z
 from scipy import stats
 
@@ -32,7 +33,7 @@ def sample(proposals, draws):
     return traces["z"].transpose(0, 2, 1)
 
 
-@pytest.mark.parametrize(("size", "blocks"), [(1, 1), (2, 1), (12, 1), (5, 2), (3, 3)])
+@pytest.mark.parametrize(("size", "blocks"), [(1, 1), slow(2, 1), (12, 1), (5, 2), slow(3, 3)])
 def test_blocks_of_any_size_keep_the_distribution(size, blocks):
     draws = sample(Proposals.fitted(log_density, size).split(blocks), 10_000)
     for share in 0.001, 0.05, 0.5, 0.95, 0.999:
