@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from jagsflow.model.specification import Specification
-from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import OVERALL
 
 VERDICTS = "above", "undecided", "below"
@@ -111,10 +110,3 @@ def span(low: float, high: float, show: Any = number, floor: float = -np.inf) ->
 def shown(quantity: str, row: Row) -> Any:
     """The function that writes the numbers of a row of estimates."""
     return percent if quantity == "exceedance" else lambda value: number(value, digits_for(row))
-
-
-def model(fit: Inference) -> str:
-    """'gamma model', for a plot's legend."""
-    family = fit.draws.spec.family
-    own = f"{'two-' * (family.components > 1)}{family.name}"
-    return f"{'averaged' if fit.models else own} model"

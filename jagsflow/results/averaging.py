@@ -84,10 +84,12 @@ def merged(
     return found
 
 
-def model_name(model: Inference) -> str:
-    """'gamma', or 'gamma with two populations'."""
+def model_name(model: Inference, noun: str = "") -> str:
+    """'gamma' or 'gamma with two populations', and with a `noun`, 'gamma model'."""
     family = model.draws.spec.family
-    return family.name + " with two populations" * (family.components > 1)
+    if model.models:
+        return f"averaged {noun}"
+    return f"{family.name} {noun}".strip() + " with two populations" * (family.components > 1)
 
 
 def _name_in_average(name: str, model: Inference, first: Inference) -> str:

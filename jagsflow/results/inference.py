@@ -162,8 +162,10 @@ class Inference:
         """The same. With nothing at all measured, they come from these fitted rows alone."""
         if rows is None or not (spec := self.draws.spec).bounded_by:
             return self.edges
-        own = replace(self.draws, spec=spec.of_rows(rows))
-        return [Sample([each]) for each in one_sided.edges(own)]
+        if (key := rows.tobytes()) not in (known := vars(self).setdefault("_edges_of", {})):
+            own = replace(self.draws, spec=spec.of_rows(rows))
+            known[key] = [Sample([each]) for each in one_sided.edges(own)]
+        return known[key]
 
     @cached_property
     def simulation_error(self) -> float:

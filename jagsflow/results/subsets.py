@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core.errors import Caution, DataError, Note, listing, suggest
-from jagsflow.core.weights import weighted_mean
+from jagsflow.core.weights import weighted_mean, weighted_quantile
 from jagsflow.data.response import as_table
 from jagsflow.formula.censored import bounds_of_new
 from jagsflow.formula.design import cells_of
@@ -94,10 +94,28 @@ def subsets(spec: Specification, at: Any = None) -> Subsets:
 def level_rows(spec: Specification) -> dict[str, np.ndarray]:
     """The positions of all fitted rows, then of those at each level of each factor."""
     rows = {OVERALL: np.arange(len(spec.response))}
-    names = [name for design in spec.layout.designs.values() for name in design.level_columns]
-    for name in names or [name for name in spec.bounded_by if name not in _groupings(spec)]:
+    for name in factors_of(spec):
         rows |= {f"{name} = {level}": at for (level,), at in spec.design.cells((name,)).items()}
     return rows
+
+
+def factors_of(spec: Specification) -> list[str]:
+    """The columns whose levels get estimates of their own."""
+    names = [name for design in spec.layout.designs.values() for name in design.level_columns]
+    return [*dict.fromkeys(names)] or [n for n in spec.bounded_by if n not in _groupings(spec)]
+
+
+def typical_values(spec: Specification, given: set[str]) -> dict[str, Any]:
+    """The predictors but those `given`, each at its median or its commonest level."""
+    design = spec.design
+    held = design.plain_table.drop(columns=[*given, *only_groupings(spec)], errors="ignore")
+
+    def typical(name: str, column: pd.Series) -> Any:
+        if design.has_levels(name):
+            return pd.Series(spec.weights).groupby(column.array, observed=True).sum().idxmax()
+        return pd.Series(weighted_quantile(column.to_numpy(), spec.weights, [0.5])).iloc[0]
+
+    return {name: typical(name, column) for name, column in held.items()}
 
 
 def rows_alike(spec: Specification, table: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -215,12 +233,11 @@ def _given_subsets(spec: Specification, new: NewRows) -> list[Subset]:
         labels = described
     only_levels = all(map(spec.design.has_levels, set(chain(*spec.design.factors))))
     memo: dict[Any, Any] = {}
-    alike = {row: own for places, own in rows_alike(spec, table) for row in places}
+    bounded = rows_alike(spec, table) if spec.bounded_by else ()
+    alike = {row: own for places, own in bounded for row in places}
     for row, label in enumerate(told_apart(labels)):
-        rows, known, same = new.rows[row : row + 1], new.known(spec, row), None
-        if spec.bounded_by:
-            same = alike[row]
-        elif only_levels and not known and not spec.layout.rows.location.offset.any():
+        rows, known, same = new.rows[row : row + 1], new.known(spec, row), alike.get(row)
+        if only_levels and not (alike or known or spec.layout.rows.location.offset.any()):
             same = np.flatnonzero((fitted == rows.location.x).all(axis=1))
         below, above = new.sides[row].astype(float)
         found.append(Subset(label, rows, same, below, above, known, str(described[row]), memo))

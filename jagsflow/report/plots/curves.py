@@ -16,6 +16,7 @@ from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import ALERT, CENSORED, DATA, LEVELS, MODEL, literal
+from jagsflow.results.averaging import model_name
 from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
@@ -43,7 +44,7 @@ def cdf(fit: Inference, threshold: float | None, level: float) -> Figure:
         window = None if spec.window is None else spec.window[positions]
         if not (spec.all_censored and spec.one_sided):  # the band would be the prior's
             shares = np.hstack([_shares(_as_fitted(p, positions), grid, window) for p in parts])
-            band = f"{wording.model(fit)}, {wording.level(level)} band"
+            band = f"{model_name(fit, 'model')}, {wording.level(level)} band"
             style.band(axes, grid, shares, level, MODEL, band)
         weights = spec.weights[positions]
         curve = Curve.of(spec.response[positions], window=window, weights=weights)
@@ -134,7 +135,7 @@ def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
     axes.set(xlim=grid[[0, -1]], ylim=(0, 1.02), ylabel=f"share surviving{of_whom}")
     axes.set_xlabel(style.value_label(spec))
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
-    title = f"Curves: the {wording.model(fit)}, with {wording.level(level)} bands. Steps: "
+    title = f"Curves: the {model_name(fit, 'model')}, with {wording.level(level)} bands. Steps: "
     title += f"{' or '.join(filter(None, methods))}{'' if shown is matched else ' for all rows'}"
     style.legend(figure, title, len(every) - len(chosen))
     return figure

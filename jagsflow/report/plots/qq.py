@@ -13,7 +13,8 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.likelihood import Observations
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import MODEL, literal
-from jagsflow.report.wording import model, subject
+from jagsflow.report.wording import subject
+from jagsflow.results.averaging import model_name
 from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.inference import Inference, Sample
 
@@ -53,7 +54,7 @@ def qq(fit: Inference) -> Figure:
     line = expected((order - 0.5) / size)
     band = [expected(betaincinv(order, size + 1 - order, p)) for p in (0.025, 0.975)]
     axes.fill_between(line, *band, color=MODEL, alpha=0.15, linewidth=0, label="95% range")
-    axes.plot(line, line, color=MODEL, label=model(fit))
+    axes.plot(line, line, color=MODEL, label=model_name(fit, "model"))
 
     spans, low = _rank_spans(values, spec.weights), np.where(values.left, -np.inf, shown(lower))
     for kind in filter(np.any, [values.left, values.right, values.exact, values.interval]):

@@ -10,16 +10,16 @@ from matplotlib.figure import Figure
 
 from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.errors import ModelError, listing, suggest
-from jagsflow.core.weights import weighted_quantile
 from jagsflow.data.censored import Censored
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import ALERT, CENSORED, LEVELS, literal
+from jagsflow.results.averaging import model_name
 from jagsflow.results.checks.replicates import as_reported
 from jagsflow.results.inference import Inference
-from jagsflow.results.subsets import NewRows, given_table, only_groupings
+from jagsflow.results.subsets import NewRows, given_table, typical_values
 from jagsflow.results.summary import told_apart
 
 _POINTS = 300  # enough for the seasons of twenty years
@@ -46,7 +46,7 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
     grid = low + (high - low) * pd.Series(np.linspace(0, 1, _POINTS))
     grid = pd.Series(np.geomspace(low, high, _POINTS)) if on_logs else grid
     curves, factor = _curves(spec, x, at)
-    held = _typical(spec, {x, *next(iter(curves.values()))})
+    held = typical_values(spec, {x, *next(iter(curves.values()))})
 
     figure, ((axes,),) = style.panels(1, 1, 4.6)
     drawn = list(zip(curves.items(), LEVELS, strict=False))
@@ -77,7 +77,7 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
         ticks = dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), table[x].dt.tz)
         axes.xaxis.set_major_formatter(ticks)
     axes.set(xlabel=literal(x), ylabel=style.value_label(spec))
-    title = f"The {wording.model(fit)}'s median with its {wording.level(level)} band"
+    title = f"The median of the {model_name(fit, 'model')}, with its {wording.level(level)} band"
     if fixed := [literal(f"{name} = {_shown(value)}") for name, value in held.items()]:
         title += f", at {listing(fixed, 2)}"
     style.legend(figure, title, len(curves) - len(LEVELS))
@@ -104,19 +104,6 @@ def _curves(spec: Specification, x: str, at: Any) -> tuple[dict[str, dict], str 
     rows = list({repr(row): row for row in rows}.values()) or [{}]
     labels = [", ".join(f"{k} = {_shown(v)}" for k, v in row.items()) or "median" for row in rows]
     return dict(zip(told_apart([*map(literal, labels)]), rows, strict=True)), factor
-
-
-def _typical(spec: Specification, given: set[str]) -> dict[str, Any]:
-    """The other predictors, each at its median or its commonest level."""
-    design = spec.design
-    held = design.plain_table.drop(columns=[*given, *only_groupings(spec)], errors="ignore")
-
-    def typical(name: str, column: pd.Series) -> Any:
-        if design.has_levels(name):
-            return pd.Series(spec.weights).groupby(column.array, observed=True).sum().idxmax()
-        return pd.Series(weighted_quantile(column.to_numpy(), spec.weights, [0.5])).iloc[0]
-
-    return {name: typical(name, column) for name, column in held.items()}
 
 
 def _medians(draws: Draws, new: NewRows) -> Floats:

@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, Note, suggest
@@ -85,10 +86,14 @@ def _time(design: Design, column: Column) -> str | None:
     """The table's column of time that this coefficient multiplies as it is, or shifted."""
     if len(column.variables) != 1 or not (name := column.variables[0].shifted):
         return None
-    values = design.table[name]
+    return name if is_time(name, design.table[name]) else None
+
+
+def is_time(name: str, values: pd.Series) -> bool:
+    """Whether a column holds dates, or numbers that its name and size show to be years."""
     if values.dtype.kind != "f" or name.lower() == "year":
-        return name if values.dtype.kind in "fM" else None
-    return name if _CALENDAR.search(name) and values.between(1800, 2200).all() else None
+        return values.dtype.kind in "fM"
+    return bool(_CALENDAR.search(name) and values.between(1800, 2200).all())
 
 
 def _entangled(design: Design) -> list[str]:
