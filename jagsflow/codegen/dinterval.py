@@ -22,6 +22,7 @@ from jagsflow.core.weights import copy_rows
 from jagsflow.data.censored import Censored
 from jagsflow.data.dinterval import Dinterval
 from jagsflow.families.base import DintervalLaw
+from jagsflow.formula.design import dense
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.model.correlation import Model
@@ -50,7 +51,7 @@ def write_dinterval(modes: list[Approximation]) -> tuple[Builder, Start]:
     if joint:
         _write_joint(bugs, model, joint, priors.partials(joint))
     for block, stems in zip(model.parameters.blocks, block_stems(model.parameters), strict=True):
-        bugs.section("Group effects")
+        bugs.section("A smooth's coefficients" if block.group.is_smooth else "Group effects")
         pairs, effects = block.group.pairs, [f"{stem}_effect[j]" for stem in stems]
         root = write_precision_root(bugs, pairs, stems, priors.partials(block)) if pairs else {}
         with bugs.loop("j", len(block.group.levels)):
@@ -226,6 +227,10 @@ def _write_predictors(bugs: Builder, spec: Specification) -> None:
         for stem, slope, values in zip(stems, group.slopes, group.values.T, strict=True):
             factor = "" if slope is None else f" * {bugs.given(f'{stem}_x', values)}[i]"
             parts.append(f"{stem}_effect[{level}[i]]{factor}")
+    of_smooths = block_stems(layout.parameters)[len(layout.groups) :]
+    for (stem, *_), smooth in zip(of_smooths, rows.location.smooths, strict=False):
+        basis = bugs.given(f"{stem}_basis", dense(smooth.codes, smooth.values, len(smooth.levels)))
+        parts.append(f"inprod({basis}[i, ], {stem}_effect)")
     bugs.add(f"eta[i] <- {' + '.join(parts)}")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats
+from jagsflow.formula.design import dense
 
 
 class Table:
@@ -71,8 +72,11 @@ class Table:
 
 def effect_terms(table: Table, stems: list[str], codes: np.ndarray, slopes: Floats) -> list[str]:
     """What a Gaussian block's effects add to the rows, term by term. `slopes` is (row, term)."""
+    if slopes.shape[1] > len(stems) and slopes.any():  # a smooth
+        matrix = dense(codes, slopes, codes.max() + slopes.shape[1])
+        return [table.times(f"of_{stems[0]}", matrix, f"{stems[0]}_effect[1:{matrix.shape[1]}]")]
     found = []
-    for stem, slope in zip(stems, slopes.T, strict=True):
+    for stem, slope in zip(stems, slopes.T, strict=False):
         if slope.any():
             effect = table.picked(f"{stem}_effect", f"level_of_{stems[0]}", codes)
             if (slope != 1).any():

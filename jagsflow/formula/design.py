@@ -25,6 +25,9 @@ from jagsflow.formula.columns import INTERCEPT, Column, term_columns
 from jagsflow.formula.expressions import Expression
 from jagsflow.formula.predictors import YEAR, as_factor, is_bounds, select
 from jagsflow.formula.right_side import columns_of, label_columns, read_right_side
+from jagsflow.formula.smooth import Smooth
+
+_DAYS = YEAR / pd.Timedelta(days=1)  # a season of a date has its period in days
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,8 @@ class Grouping:
     """The terms that vary by one grouping: row i gains `values[i] @ effects[codes[i]]`.
 
     A slope of None is the intercept. The terms in each of `pairs` are correlated.
+
+    A smooth's coefficients are levels with one term, and a row's values are for several in a run.
     """
 
     columns: tuple[str, ...]
@@ -40,6 +45,15 @@ class Grouping:
     levels: list[str]
     codes: np.ndarray
     values: Floats  # (row, term)
+    is_smooth: bool = False
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return replace(self, codes=self.codes[rows], values=self.values[rows])
+
+    @property
+    def places(self) -> np.ndarray:
+        """Of the effects that the `values` multiply, among all of them level by level."""
+        return self.codes[:, None] * len(self.slopes) + np.arange(self.values.shape[1])
 
     @property
     def label(self) -> str:
@@ -56,18 +70,32 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False)
 class Matrices:
-    """The linear predictor is `x @ beta + offset`, plus the groups' effects."""
+    """The linear predictor is `x @ beta + offset`, plus the groups' effects and smooths' bends."""
 
     x: Floats
     offset: Floats
     groups: list[Grouping]
     weights: Weights
     censored_x: CensoredColumns | None = None
+    smooths: Sequence[Grouping] = ()
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        groups = [replace(g, codes=g.codes[rows], values=g.values[rows]) for g in self.groups]
-        censored_x = self.censored_x and self.censored_x[rows]
-        return type(self)(self.x[rows], self.offset[rows], groups, self.weights[rows], censored_x)
+        groups, smooths = ([each[rows] for each in own] for own in (self.groups, self.smooths))
+        rest = self.weights[rows], self.censored_x and self.censored_x[rows], smooths
+        return type(self)(self.x[rows], self.offset[rows], groups, *rest)
+
+    @property
+    def columns(self) -> Floats:
+        """`x`, then a column for each of the smooths' coefficients."""
+        bends = [dense(each.codes, each.values, len(each.levels)) for each in self.smooths]
+        return np.hstack([self.x, *bends]) if bends else self.x
+
+
+def dense(codes: np.ndarray, values: Floats, width: int) -> Floats:
+    """A smooth's rows as a matrix. Each one's `values` begin in the column that its code gives."""
+    matrix = np.zeros((len(codes), width))
+    np.put_along_axis(matrix, codes[:, None] + np.arange(values.shape[1]), values, axis=1)
+    return matrix
 
 
 class Design:
@@ -96,6 +124,7 @@ class Design:
         self.origins = {name: table[name].min() for name in dates}
         self.zones = {name: zone_of(origin) for name, origin in self.origins.items()}
         self._memory: dict[str, dict] = {key: {} for key in side.variables}
+        self._bends: dict[Smooth, dict] = {smooth: {} for smooth in side.smooths}
         self._levels: dict[str, list[str]] = {}
         self._cells: dict[tuple[str, ...], dict[tuple[str, ...], np.ndarray]] = {}
         self._censored = censored_variables(side, table)
@@ -104,7 +133,13 @@ class Design:
 
     @property
     def is_constant(self) -> bool:
-        return self.terms == [INTERCEPT] and not (self._side.offsets or self._side.varying)
+        side = self._side
+        return self.terms == [INTERCEPT] and not (side.offsets or side.varying or side.smooths)
+
+    @property
+    def smooths(self) -> list[tuple[Expression, Smooth]]:
+        """Each with its variable, in the order of their matrices."""
+        return [(self._side.variables[smooth.key], smooth) for smooth in self._side.smooths]
 
     @property
     def censored(self) -> dict[str, Expression]:
@@ -130,8 +165,9 @@ class Design:
 
     @property
     def factors(self) -> list[tuple[str, ...]]:
-        """The table's columns behind each of those terms."""
-        return [tuple(sorted({c for each in term for c in each.columns})) for term in self.fixed]
+        """The table's columns behind each of those terms, and each smooth."""
+        terms = [*self.fixed, *((variable,) for variable, _ in self.smooths)]
+        return [tuple(sorted({c for each in term for c in each.columns})) for term in terms]
 
     @property
     def baselines(self) -> dict[str, str]:
@@ -225,7 +261,24 @@ class Design:
         self.group_terms_as_written = list(written)
         offset = sum((values[key][:, 0] for key in side.offsets), np.zeros(rows))
         censored_x = self._unknowns(bounds, values, rows) if bounds else None
-        return columns, Matrices(x, offset, groups, weights, censored_x)
+        smooths = [self._bend(smooth, values, weights) for smooth in side.smooths]
+        return columns, Matrices(x, offset, groups, weights, censored_x, smooths)
+
+    def _bend(self, smooth: Smooth, values: dict[str, Any], weights: Weights) -> Grouping:
+        label, x, memory = self._labels[smooth.key], values[smooth.key], self._bends[smooth]
+        if x.shape[1:] != (1,) or smooth.key in self._censored:
+            raise ModelError(f"s() takes a date or a measured number, and {label} is neither.")
+        if smooth.by and smooth.by not in self._levels:
+            raise ModelError(f"by= takes a factor. Write by=factor({self._labels[smooth.by]}).")
+        levels = [f"{level}, " for level in self._levels[smooth.by]] if smooth.by else [""]
+        codes = values[smooth.by].astype(int) if smooth.by else np.zeros(len(x), dtype=int)
+        in_days = smooth.period and label in self.origins
+        cells = smooth.columns(label, x[:, 0] * (_DAYS if in_days else 1), codes, weights, memory)
+        width, twins = cells.shape[1], [each for each in self._bends if each.key == smooth.key]
+        limits.check_design(len(x), len(levels) * width)
+        name = f"s_{label}" + f"_{twins.index(smooth) + 1}" * (smooth != twins[0])
+        labels = [f"{level}{place + 1}" for level in levels for place in range(width)]
+        return Grouping((name,), [None], [], labels, codes * width, cells, is_smooth=True)
 
     def _bounds(self, key: str, data: pd.DataFrame, weights: Weights) -> Floats:
         variable = self._side.variables[key]

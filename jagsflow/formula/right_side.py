@@ -1,12 +1,13 @@
-"""The text of a right side, taken apart into variables, offsets and group terms."""
+"""The text of a right side, taken apart into variables, offsets, group terms and smooths."""
 
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from jagsflow.core.errors import ModelError
-from jagsflow.data.syntax import NAME, Tokens, Unparsable, tokenise
+from jagsflow.data.syntax import NAME, Node, Tokens, Unparsable, parse, tokenise
 from jagsflow.formula.expressions import Expression
+from jagsflow.formula.smooth import Smooth, read_options
 
 type Term = tuple[str, ...]
 
@@ -26,6 +27,7 @@ class RightSide:
     fixed: list[Term] = field(default_factory=list)
     offsets: list[str] = field(default_factory=list)
     varying: list[tuple[list[Term], tuple[str, ...], bool]] = field(default_factory=list)
+    smooths: list[Smooth] = field(default_factory=list)
 
     def keys_in(self, term: Term) -> list[str]:
         return [key for key in term if key in self.variables]
@@ -54,7 +56,7 @@ def label_columns(text: str) -> tuple[str, ...]:
 class _Reader:
     def __init__(self, text: str) -> None:
         self.text, self.side = text, RightSide()
-        self._alone: dict[str, str] = {}  # offsets and group terms, which join no other term
+        self._alone: dict[str, str] = {}  # offsets, group terms and smooths, which join no other term
 
     def read(self) -> RightSide:
         try:
@@ -65,6 +67,11 @@ class _Reader:
             if [term for term in terms if key in term] != [(key,)]:
                 raise self._error(f"{shown} must be added with +, as a term of its own")
         self.side.fixed = [term for term in terms if term[0] not in self._alone]
+        # A smooth's levels have intercepts of their own, unless a group term gives them those.
+        groupings = [names for _, names, _ in self.side.varying]
+        for by in filter(None, (smooth.by for smooth in self.side.smooths)):
+            if (by,) not in self.side.fixed and (self.side.variables[by].label,) not in groupings:
+                self.side.fixed.insert(int(self.side.fixed[:1] == [("1",)]), (by,))
         if not self.side.fixed:
             raise ModelError("The formula has no fixed term. Keep the intercept: remove 0 or -1.")
         return self.side
@@ -94,6 +101,8 @@ class _Reader:
                 parts.append(self._group(token))
             elif isinstance(token, list):
                 parts.append(f"({self._algebra(token, variables)})")
+            elif token == "s" and rest and isinstance(rest[-1], list):
+                parts.append(self._smooth(parse([token, rest.pop()])))
             elif NAME.fullmatch(token):
                 call = [rest.pop()] if rest and isinstance(rest[-1], list) else []
                 parts.append(self._variable(Expression([token, *call]), variables))
@@ -122,6 +131,21 @@ class _Reader:
             self._alone[key] = new.label
             self.side.offsets.append(key)
         return key
+
+    def _smooth(self, call: Node) -> str:
+        """Its straight part joins the fixed terms. A season has none."""
+
+        def key_of(node: Node) -> str:
+            is_variable = node.column or NAME.fullmatch(node.function)
+            tokens = node.tokens if is_variable else ["I", node.tokens]
+            return self._variable(Expression(tokens), self.side.variables)
+
+        (knots, period), by = read_options(call), call.keywords.get("by")
+        smooth = Smooth(key_of(call.arguments[0]), by and key_of(by), knots, period)
+        self.side.smooths += [smooth] * (smooth not in self.side.smooths)
+        self._alone[key := f"g{len(self._alone)}"] = call.text
+        line = f"{smooth.key}:{smooth.by}" if by else smooth.key
+        return key if period else f"{line} + {key}"
 
     def _group(self, tokens: Tokens) -> str:
         bar = tokens.index("|" if "|" in tokens else "||")

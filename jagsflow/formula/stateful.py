@@ -6,6 +6,7 @@ import numpy as np
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError
 from jagsflow.core.weights import Weights, weighted_mean, weighted_quantile
 
 type State = dict[str, Any]
@@ -25,6 +26,9 @@ def transform(
     if any(key.startswith("_") for key in named):
         raise TypeError("an argument's name cannot start with _")
     x = np.asarray(x * 1.0)
+    is_bounded = name == "bs" and state and "extrapolation" not in named
+    if is_bounded and (x.min() < state["lower_bound"] or x.max() > state["upper_bound"]):
+        raise DataError("bs() ends with the fitted values. To go past them, fit s() instead.")
     if not state and weights.max() > 1:  # formulaic knows no weights, so its state is corrected
         TRANSFORMS[name](x, *arguments, _state=state, **named)
         STATEFUL[name](state, x, weights, *arguments, **named)

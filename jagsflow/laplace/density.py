@@ -109,7 +109,7 @@ class LogPosterior:
         """The terms that each level's effects touch, with those of any levels within it."""
         terms = self._log_likelihood(theta, effects) * self.rows.count
         for group, own in zip(self.groups, self._log_effect_priors(theta, effects), strict=True):
-            terms[np.unique(group.codes, return_index=True)[1]] += own
+            terms[np.unique(group.codes, return_index=True)[1]] += 0 if group.is_smooth else own
         return np.bincount(self.groups[block].codes, np.fmax(terms, -1e100))
 
     def predictors(self, theta: Floats, effects: Floats, rows: DistinctRows) -> Values:
@@ -128,10 +128,9 @@ class LogPosterior:
     def shifts(self, effects: Floats, rows: DistinctRows) -> dict[int, Floats]:
         """What the effects add to these rows, by equation."""
         found: dict[int, Floats] = {}
-        each = zip(self.basis.blocks, rows.groups, self.split(effects), strict=True)
-        for block, group, own in each:
-            for term, column in enumerate(group.values.T):
-                shift = own[..., term].take(group.codes, axis=-1) * column
+        for block, group, start in zip(self.basis.blocks, rows.groups, self.edges, strict=False):
+            for places, column in zip(group.places.T, group.values.T, strict=True):
+                shift = effects.take(start + places, axis=-1) * column
                 found[block.equation] = shift + found.get(block.equation, 0)
         return found
 
@@ -203,7 +202,8 @@ class LogPosterior:
             if each.spread is not None:
                 theta[each.spread] = np.log(scatters[k])
         for block, group in zip(basis.blocks, self.groups, strict=True):
-            sizes = np.sqrt(2 * (group.values**2).mean(axis=0))
+            squares = (group.values**2).mean(axis=0).reshape(len(block.sds), -1)
+            sizes = np.sqrt(2 * squares.sum(axis=1))
             theta[block.sds] = np.log(scatters[block.equation] / sizes)
         return self.inside(theta)
 

@@ -46,7 +46,7 @@ class DistinctRows:
             keys += [end for b in filter(None, [seen, seen.window]) for end in (b.lower, b.upper)]
         keys += [rows.table] if basis.factors else []
         first, places = distinct_rows(np.column_stack(keys))
-        location = replace(rows.location, groups=[block.group for block in basis.blocks])
+        location = replace(rows.location, groups=[each.group for each in basis.blocks], smooths=())
         encoded = basis.turned(replace(rows, location=location)[first])
         count = np.bincount(places, model.weights)
         return cls(seen and seen[first], encoded, count, joint.on_logs if joint else []), places

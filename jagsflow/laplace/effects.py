@@ -8,7 +8,8 @@ well-measured and barely measured groups alike.
 That observation is what the rows say once the finer groupings are integrated out. Groupings go from
 fine to coarse, as in a Cholesky factorisation. A level is tied to the one level that it is nested
 in, and to every level of a grouping that it is crossed with. That leaves the latter's levels
-dependent, so they are rotated to be independent again.
+dependent, so they are rotated to be independent again. A smooth's coefficients share their rows, so
+they come last and are always rotated, which gives the basis of Demmler and Reinsch (1975).
 """
 
 from dataclasses import dataclass, field
@@ -51,8 +52,8 @@ class BlockInformation:
 
 def fine_to_coarse(blocks: list[GroupEffects]) -> list[int]:
     """The censored predictors' come first, as moving those leaves most responses as they were."""
-    ranks = [(each.of_response, -len(each.group.levels), -k) for k, each in enumerate(blocks)]
-    return sorted(range(len(blocks)), key=ranks.__getitem__)
+    ranks = [(each.of_response, each.group.is_smooth, -len(each.group.levels)) for each in blocks]
+    return sorted(reversed(range(len(blocks))), key=ranks.__getitem__)
 
 
 def _eliminate(
@@ -64,7 +65,8 @@ def _eliminate(
     groups, edges, blocks = density.groups, density.edges, density.basis.blocks
     places, order = density.split(np.arange(edges[-1])), fine_to_coarse(blocks)
     stored = _dense if edges[-1] <= _MOST_DENSE else csr_array
-    matrix, found, rotated = stored(mode.information()), {}, set[int]()
+    matrix, found = stored(mode.information()), {}
+    rotated = {k for k, group in enumerate(groups) if group.is_smooth}
     for k in order:
         (levels, terms), rotation = places[k].shape, None
         rows, local = matrix[edges[k] : edges[k + 1]], places[k] - edges[k]
@@ -105,7 +107,7 @@ def _parents(fine: Grouping, coarse: Grouping) -> np.ndarray | None:
     """The coarse level that each fine one lies within, if there is just one."""
     parent = np.zeros(len(fine.levels), dtype=int)
     parent[fine.codes] = coarse.codes
-    return parent if (parent[fine.codes] == coarse.codes).all() else None
+    return None if coarse.is_smooth or (parent[fine.codes] != coarse.codes).any() else parent
 
 
 def _cells(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> Floats:

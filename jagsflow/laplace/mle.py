@@ -71,9 +71,9 @@ def maximise(model: Model) -> MLE:
 
 def _checked_heading(spec: Specification) -> list[str]:
     """Refuse what surely has none. Return the lines that describe the model."""
-    if spec.layout.groups:
+    if spec.parameters.blocks:
         raise ModelError(
-            "mle fits fixed effects only. Take out the (... | group) terms, or use fit."
+            "mle fits fixed effects only. Take out the (... | group) and s() terms, or use fit."
         )
     for problem in filter(None, [*map(str, spec.one_sided), spec.spread_problem]):
         raise DataError(f"The likelihood has no maximum. {problem.rstrip('.')}.")

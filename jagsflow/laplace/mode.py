@@ -97,10 +97,10 @@ class EffectsSolver:
 
         self.density, groups = density, density.groups
         self._values = np.hstack([group.values for group in groups])
-        each = zip(groups, density.split(np.arange(density.edges[-1])), strict=True)
-        self._places = np.hstack([places[group.codes] for group, places in each])
+        each = zip(groups, density.edges, strict=False)
+        self._places = np.hstack([start + group.places for group, start in each])
         blocks, rows = density.basis.blocks, len(density.rows)
-        self._equations = np.array([block.equation for block in blocks for _ in block.names])
+        self._equations = np.array([b.equation for b in blocks for _ in b.group.values.T])
         # From each row's locations, equation by equation, to the effects that shift them.
         shifted = self._equations * rows + np.arange(rows)[:, None]
         cells = self._values.ravel(), (self._places.ravel(), shifted.ravel())

@@ -61,7 +61,7 @@ def searched_starts(
         moving[span][_MOST_COEFFICIENTS:] = False
     size, used = moving.sum(), np.zeros(density.edges[-1], dtype=bool)
     for block, group, own in zip(basis.blocks, few.groups, few.split(used), strict=True):
-        own[group.codes] = block.of_response
+        own.flat[group.places] = block.of_response
 
     def completed(points: Floats) -> Floats:
         theta = np.tile(known, (len(points), 1))

@@ -59,6 +59,12 @@ class Draws:
         return self.theta[:, : self.spec.layout.width]
 
     @cached_property
+    def coefficients(self) -> Floats:
+        """Those of `Matrices.columns`: beta, then the smooths'."""
+        each = zip(self.spec.parameters.blocks, self.effects, strict=False)
+        return np.hstack([self.beta, *(own[..., 0] for block, own in each if block.group.is_smooth)])
+
+    @cached_property
     def covariances(self) -> list[Floats]:
         """Each grouping's: (draw, term, term)."""
         roots = (each.root(self.theta) for each in self.spec.parameters.blocks if each.of_response)
@@ -115,7 +121,7 @@ class Draws:
         return given.moved(*self.predictor_shifts(rows))
 
     def _at_stand_ins(self, rows: Encoded, seed: int = 0, jointly: bool = True) -> Values:
-        eta = self.beta @ rows.location.x.T
+        eta = self.coefficients @ rows.location.columns.T
         eta += rows.location.offset
         for k, group in enumerate(rows.location.groups):
             used, codes = np.unique(group.codes, return_inverse=True)

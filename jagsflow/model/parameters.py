@@ -1,7 +1,7 @@
 """A model's parameters as one unconstrained vector, theta, and under the names that users see.
 
 Theta is the coefficients of each of the family's parameters in turn, the location's first, then
-each group term's log sd, then the groupings' partial correlations on the scale of atanh, and
+each group term's and smooth's log sd, then the groupings' partial correlations on the scale of atanh, and
 last the parameters of the censored predictors' own distribution: their groups' sds, then the rest.
 """
 
@@ -56,7 +56,7 @@ class Encoded:
     @property
     def table(self) -> Floats:
         """Every number, so that equal rows can be found. The groups' codes come first."""
-        groups, location = self.location.groups, self.location
+        groups, location = [*self.location.groups, *self.location.smooths], self.location
         columns = [*(g.codes for g in groups), *self.others.values(), location.x, location.offset]
         columns += [self.bounds.table] if self.bounds else []
         return np.column_stack([*columns, *(g.values for g in groups)])
@@ -76,7 +76,7 @@ class Parameters:
 
     @cached_property
     def blocks(self) -> list[GroupEffects]:
-        """The Gaussian blocks: those of the design's groupings, then any censored predictors'."""
+        """The Gaussian blocks: the design's groupings and smooths, then any censored predictors'."""
         return [term for term in self.terms if isinstance(term, GroupEffects)]
 
     @cached_property
@@ -177,13 +177,14 @@ class Layout:
         size, weights = self._spans[-1].stop, self.designs["eta"].weights
         places = [np.arange(size)[span] for span in self._spans[len(self.coefficients) :]]
         blocks = [
-            GroupEffects(group, weights, k, RESPONSE, group.terms, *places[k :: len(self.groups)])
-            for k, group in enumerate(self.groups)
+            GroupEffects(group, weights, k, RESPONSE, group.terms, *places[k :: len(self._random)])
+            for k, group in enumerate(self._random)
         ]
         if not self.censored:
             return Parameters([*terms, *blocks], size)
         terms += [*blocks, joint := self.censored.joint]
-        for block in (each for each in blocks if len(each.group.levels) < weights.sum()):
+        rows = weights.sum()
+        for block in (each for each in blocks[: len(self.groups)] if len(each.group.levels) < rows):
             for equation, name in enumerate(joint.stems, start=1):
                 terms.append(block.of_predictor(equation, name, size))
                 size += 1
@@ -205,11 +206,15 @@ class Layout:
         own = [block for block in self.parameters.blocks if block.of_response]
         return [*spread, *(int(place) for block in own for place in block.sds)]
 
+    @property
+    def _random(self) -> list[Grouping]:
+        return [*self.groups, *self.designs["eta"].matrices.smooths]
+
     @cached_property
     def _spans(self) -> list[slice]:
         roles = [parameter.role for parameter in self.family.parameters]
         sizes = [len(self.designs[role].terms) if role in self.designs else 1 for role in roles]
-        sizes += [len(g.slopes) for g in self.groups] + [len(g.pairs) for g in self.groups]
+        sizes += [len(g.slopes) for g in self._random] + [len(g.pairs) for g in self._random]
         return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
     def _encoded(self, matrices: dict[str, Matrices]) -> Encoded:

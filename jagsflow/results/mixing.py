@@ -32,8 +32,8 @@ def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> 
         p = draws.others(rows) | {"eta": draws.beta}
         return Distribution.of(family, p, 0 * draws.beta, np.ones(1))
     own = [(draws.effects[k][:, level], location.groups[k].values) for k, level in known.items()]
-    coefficients = np.column_stack([draws.beta, np.ones(len(draws)), changes, *(e for e, _ in own)])
-    x = np.column_stack([location.x, location.offset, follows, *(values for _, values in own)])
+    own += [(draws.coefficients, location.columns), (np.ones(len(draws)), location.offset)]
+    coefficients, x = map(np.column_stack, zip(*own, (changes, follows), strict=True))
     covariances, loadings = [np.empty((len(draws), 0))], [np.empty((len(x), 0))]
     for k, group in enumerate(location.groups):
         if k not in known:

@@ -80,7 +80,7 @@ def draws_wanted(source: FormulaSource, run: Run) -> int:
 def most_draws(source: FormulaSource, run: Run) -> int:
     """That a chain runs on to, for the sake of the upper limits. With a lattice it needs none."""
     spec = source.spec
-    effects = sum(len(group.levels) * len(group.slopes) for group in spec.layout.groups)
+    effects = sum(block.size for block in spec.parameters.blocks if block.of_response)
     terms = max(len(spec.kept) + _EFFECT_COST * effects + _DRAW_COST, source.work / _SLOWER)
     terms *= run.settings.thin
     most = [MOST_DRAWS[spec.family.components - 1], MOST_STORED // (spec.layout.size + effects)]

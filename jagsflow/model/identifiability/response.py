@@ -98,11 +98,12 @@ def rules_out_no_spread(layout: Layout, seen: Observations) -> bool:
     family = layout.family
     if layout.groups or family.support.discrete:
         return False
-    if layout.width == 1 and family.base is family:
+    width = layout.rows.location.columns.shape[1]
+    if width == 1 and family.base is family:
         return True
     whole = ~bounds.hidden.any(axis=0) if (bounds := layout.rows.bounds) else True
     measured = seen.upper[(seen.lower == seen.upper) & np.isfinite(seen.upper) & whole]
-    return len(np.unique(measured)) > layout.width
+    return len(np.unique(measured)) > width
 
 
 def one_sided_levels(design: Design, seen: Observations) -> Iterator[OneSided]:

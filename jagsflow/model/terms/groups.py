@@ -1,4 +1,4 @@
-"""Group effects: a Gaussian block, whose prior covariance follows the parameters."""
+"""Group effects, and a smooth's coefficients: a Gaussian block, whose prior follows theta."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -70,7 +70,14 @@ class GroupEffects(Term):
         return found + [cor] * bool(pairs)
 
     def default_priors(self, axes: Floats, scales: Mapping[int, Scales]) -> Defaults:
-        """A half-normal sd, by which a term can explain the data's whole scatter."""
+        """A half-normal sd, by which a term can explain the data's whole scatter.
+
+        A smooth's is a half-t, since quick bends of that size need an sd many times as large.
+        """
+        if self.group.is_smooth:
+            _, precision = normal_prior(0, scales[self.equation].unit).arguments
+            yield Prior("dt", (0, precision, 3), lower=0, default=True)
+            return
         for values in self.group.values.T:
             step = float(weighted_sd(values, self.weights) if np.ptp(values) else abs(values[0]))
             yield replace(normal_prior(0, scales[self.equation].unit / step), lower=0)

@@ -109,7 +109,7 @@ def _curves(spec: Specification, x: str, at: Any) -> tuple[dict[str, dict], str 
 def _medians(draws: Draws, new: NewRows) -> Floats:
     """(point, draw), in a typical group unless the rows name one."""
     family, location = draws.spec.family, new.rows.location
-    eta = draws.beta @ location.x.T + location.offset
+    eta = draws.coefficients @ location.columns.T + location.offset
     for k, place in new.known(draws.spec, 0).items():
         eta += draws.effects[k][:, place] @ location.groups[k].values.T
     with np.errstate(all="ignore"):
