@@ -27,6 +27,7 @@ from jagsflow.results.tables import contrasts, effects, exposure, imputation, pr
 from jagsflow.results.tables.estimates import PERCENTILES, estimates, in_data_units, wanted
 from jagsflow.results.tables.parameters import parameter_summary
 from jagsflow.results.tables.prediction_limit import prediction_limit
+from jagsflow.results.tables.slopes import slopes
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -141,13 +142,21 @@ class Fit(Inference):
         return self._frame(replace(answer.verdicts, notes=notes))
 
     def effects(
-        self, measure: Literal["hazard"] | None = None, level: float = LEVEL
+        self,
+        measure: Literal["hazard"] | None = None,
+        level: float = LEVEL,
+        at: Rows | None = None,
     ) -> pd.DataFrame:
         """Each term's effect as a ratio, or for a date as percent a year, with its interval.
 
         A normal model gives differences. `prob_increase` is the probability of an upward effect.
-        `measure="hazard"` gives hazard ratios, where hazards are proportional.
+        `measure="hazard"` gives hazard ratios, where hazards are proportional. With `at`, the
+        rows are instead the slope of each date or smooth at those rows, such as the latest date.
         """
+        if at is not None and measure:
+            raise ModelError("at= gives slopes, and no hazard ratios. Leave out one of the two.")
+        if at is not None:
+            return self._frame(slopes(for_level(self, level), at, level))
         return self._frame(effects.effects(for_level(self, level), measure, level))
 
     def contrasts(

@@ -41,7 +41,9 @@ class _RowWriter:
 
     def _effects(self, table: Table, rows: ResidualRows, equation: int) -> list[str]:
         stems = block_stems(self.mode.density.model.parameters)
-        slopes = np.hsplit(rows.slopes, np.cumsum([len(g.values.T) for g in self.mode.density.groups]))
+        slopes = np.hsplit(
+            rows.slopes, np.cumsum([len(g.values.T) for g in self.mode.density.groups])
+        )
         return [
             term
             for k, block in enumerate(self.mode.density.basis.blocks)

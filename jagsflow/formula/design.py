@@ -23,7 +23,7 @@ from jagsflow.formula.censored import (
 )
 from jagsflow.formula.columns import INTERCEPT, Column, term_columns
 from jagsflow.formula.expressions import Expression
-from jagsflow.formula.predictors import YEAR, as_factor, is_bounds, select
+from jagsflow.formula.predictors import YEAR, as_factor, is_bounds, is_time, select
 from jagsflow.formula.right_side import columns_of, label_columns, read_right_side
 from jagsflow.formula.smooth import Smooth
 
@@ -168,6 +168,15 @@ class Design:
         """The table's columns behind each of those terms, and each smooth."""
         terms = [*self.fixed, *((variable,) for variable, _ in self.smooths)]
         return [tuple(sorted({c for each in term for c in each.columns})) for term in terms]
+
+    @property
+    def trends(self) -> list[str]:
+        """The table's columns that a trend runs along: times, and others that have a smooth."""
+        used = [each for term in self.fixed for each in term if not each.periodic]
+        names = [name for each in used if not each.only_labels for name in each.columns]
+        names = [name for name in names if is_time(name, self.table[name])]
+        names += [name for each, own in self.smooths if not own.period for name in each.columns]
+        return list(dict.fromkeys(names))
 
     @property
     def baselines(self) -> dict[str, str]:

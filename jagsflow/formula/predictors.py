@@ -1,6 +1,7 @@
 """Predictor columns as a design needs them: numbers, dates or ordered factors."""
 
 import datetime
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from jagsflow.data.syntax import quote_name
 from jagsflow.data.zones import in_one_zone
 
 YEAR = pd.Timedelta(days=365.25)
+_CALENDAR = re.compile(r"year|yr|time|date", re.IGNORECASE)
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d.*)?"
 _OTHER_DATE = r"\d{1,4}[/.-](?:\d{1,2}|[A-Za-z]{3})[/.-]\d{2,4}(?: .*)?"
 _NUMBER = r"[<>≤≥]?\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*%?"
@@ -38,6 +40,13 @@ def select(
 
 def is_bounds(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.IntervalDtype) and column.dtype.subtype.kind in "iuf"
+
+
+def is_time(name: str, column: pd.Series) -> bool:
+    """Whether it holds dates, or numbers that are years."""
+    if column.dtype.kind != "f" or name.lower() == "year":
+        return column.dtype.kind in "fM"
+    return bool(_CALENDAR.search(name) and column.between(1800, 2200).all())
 
 
 def holds_censored(column: pd.Series) -> bool:

@@ -53,7 +53,7 @@ class BlockInformation:
 def fine_to_coarse(blocks: list[GroupEffects]) -> list[int]:
     """The censored predictors' come first, as moving those leaves most responses as they were."""
     ranks = [(each.of_response, each.group.is_smooth, -len(each.group.levels)) for each in blocks]
-    return sorted(reversed(range(len(blocks))), key=ranks.__getitem__)
+    return sorted(range(len(blocks)), key=lambda k: (ranks[k], -k))
 
 
 def _eliminate(

@@ -62,7 +62,9 @@ class Draws:
     def coefficients(self) -> Floats:
         """Those of `Matrices.columns`: beta, then the smooths'."""
         each = zip(self.spec.parameters.blocks, self.effects, strict=False)
-        return np.hstack([self.beta, *(own[..., 0] for block, own in each if block.group.is_smooth)])
+        return np.hstack(
+            [self.beta, *(own[..., 0] for block, own in each if block.group.is_smooth)]
+        )
 
     @cached_property
     def covariances(self) -> list[Floats]:

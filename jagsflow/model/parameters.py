@@ -1,8 +1,8 @@
 """A model's parameters as one unconstrained vector, theta, and under the names that users see.
 
 Theta is the coefficients of each of the family's parameters in turn, the location's first, then
-each group term's and smooth's log sd, then the groupings' partial correlations on the scale of atanh, and
-last the parameters of the censored predictors' own distribution: their groups' sds, then the rest.
+each group term's and smooth's log sd, then the groupings' partial correlations on the scale of
+atanh, and last those of the censored predictors' distribution: their groups' sds, then the rest.
 """
 
 from collections.abc import Mapping, Sequence
@@ -76,7 +76,7 @@ class Parameters:
 
     @cached_property
     def blocks(self) -> list[GroupEffects]:
-        """The Gaussian blocks: the design's groupings and smooths, then any censored predictors'."""
+        """The Gaussian blocks: the groupings, the smooths, then any censored predictors'."""
         return [term for term in self.terms if isinstance(term, GroupEffects)]
 
     @cached_property

@@ -170,11 +170,13 @@ class Answer:
         of_all = not fit.converged or self.spec.spread_problem or self._below_zero or conflict
         # A given row shares the doubts about its level, whatever the user has called it.
         described = {each.label: each.description or each.label for each in self.where.each}
+        far = {each.label for each in self.where.each if each.extrapolated}
         for (*places, name), method in zip(keys, methods, strict=True):
             key = (*(described[place] for place in places), name)
             key = key if key in checked.keys else (OVERALL, name)
             disagrees = method == MODEL and checked.row(*key)["disagrees"]
-            yield bool(of_all or disagrees or (tail_misfit and not wording.is_low(name)))
+            misfit = tail_misfit and not wording.is_low(name)
+            yield bool(of_all or disagrees or misfit or far.intersection(places))
 
     def _resting_on_prior(self) -> list[Caution]:
         figures = [each for each in self._quantities if each.name in self.headlines]

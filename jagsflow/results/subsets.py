@@ -24,6 +24,8 @@ from jagsflow.results.mixing import distribution_over
 from jagsflow.results.summary import told_apart
 
 OVERALL = "overall"
+EXTRAPOLATED = "extrapolation"
+_REACH = 0.25  # of a trend's fitted range, past which nothing in the data shows that it goes on
 _MOST_SUGGESTIONS = 3  # unseen labels whose nearest fitted ones a caution names
 
 
@@ -45,6 +47,7 @@ class Subset:
     known: Mapping[int, int] = field(default_factory=dict)
     description: str = ""
     memo: dict[Any, Any] = field(default_factory=dict)
+    extrapolated: bool = False  # far along a trend, past the fitted rows
 
     def distribution(self, draws: Draws, paired: bool = False) -> Distribution:
         """Of the values in these rows, for each draw."""
@@ -151,7 +154,8 @@ def _groupings(spec: Specification) -> set[str]:
 
 @dataclass(frozen=True, eq=False)
 class NewRows:
-    """`unnamed` are the groupings that the `table` leaves out, and `cautions` name unseen groups.
+    """`unnamed` are the groupings that the `table` leaves out, and `cautions` name unseen groups
+    and the rows that are `extrapolated`.
 
     `sides` says whether each row's level is wholly below its limits, and whether wholly above.
     """
@@ -161,6 +165,7 @@ class NewRows:
     sides: np.ndarray
     unnamed: list[str]
     cautions: list[Caution]
+    extrapolated: np.ndarray
 
     @classmethod
     def of(cls, spec: Specification, data: Any) -> "NewRows":
@@ -188,7 +193,19 @@ class NewRows:
             matches = [as_factor(typed[name]) == level for name, level in found.level.items()]
             sides[np.all([np.ones(len(table)), *matches], axis=0), int(not found.below)] = True
         rows = replace(rows, location=replace(rows.location, groups=groups))
-        return cls(table, rows, sides, unnamed, cautions)
+        extrapolated = np.zeros(len(table), dtype=bool)
+        for name, given in select(filled, design.trends, (), design.zones).items():
+            first, last = design.table[name].min(), design.table[name].max()
+            reach = (last - first) * _REACH
+            if (far := ((given < first - reach) | (given > last + reach)).to_numpy()).any():
+                text = (
+                    f"{name} = {_shown(given[far].iloc[0])} is far outside the data, which run "
+                    f"from {_shown(first)} to {_shown(last)}. Figures there assume that the trend "
+                    "goes on unchanged, which no data show. Rely only on those nearer the data."
+                )
+                cautions.append(Caution(text, EXTRAPOLATED))
+                extrapolated |= far
+        return cls(table, rows, sides, unnamed, cautions, extrapolated)
 
     def known(self, spec: Specification, row: int) -> dict[int, int]:
         """The fitted level of each grouping that this row names."""
@@ -225,23 +242,29 @@ def _fitted_subsets(spec: Specification) -> list[Subset]:
 def _given_subsets(spec: Specification, new: NewRows) -> list[Subset]:
     """A row gets the effects of a fitted group that it names. Other groups are averaged over."""
     table, fitted, found = new.table, spec.layout.rows.location.x, []
-    labels = list(table.index.to_flat_index())
-    used = table[[name for name in table if name in spec.design.table] or list(table)]
-    cells = zip(*([f"{name} = {_shown(v)}" for v in c] for name, c in used.items()), strict=True)
-    described = [", ".join(row) for row in cells] or labels
-    if table.index.equals(pd.RangeIndex(len(table))) and table.index.name is None:
-        labels = described
+    labels, described = row_labels(spec, table)
     only_levels = all(map(spec.design.has_levels, set(chain(*spec.design.factors))))
     memo: dict[Any, Any] = {}
     bounded = rows_alike(spec, table) if spec.bounded_by else ()
     alike = {row: own for places, own in bounded for row in places}
-    for row, label in enumerate(told_apart(labels)):
+    for row, label in enumerate(labels):
         rows, known, same = new.rows[row : row + 1], new.known(spec, row), alike.get(row)
         if only_levels and not (alike or known or spec.layout.rows.location.offset.any()):
             same = np.flatnonzero((fitted == rows.location.x).all(axis=1))
         below, above = new.sides[row].astype(float)
-        found.append(Subset(label, rows, same, below, above, known, str(described[row]), memo))
+        subset = Subset(label, rows, same, below, above, known, str(described[row]), memo)
+        found.append(replace(subset, extrapolated=new.extrapolated[row]))
     return found
+
+
+def row_labels(spec: Specification, table: pd.DataFrame) -> tuple[list[Any], list[Any]]:
+    """Each given row's label, which is its index's if it has its own, and what it holds."""
+    labels = list(table.index.to_flat_index())
+    used = table[[name for name in table if name in spec.design.table] or list(table)]
+    cells = zip(*([f"{name} = {_shown(v)}" for v in c] for name, c in used.items()), strict=True)
+    described = [", ".join(row) for row in cells] or labels
+    is_plain = table.index.equals(pd.RangeIndex(len(table))) and table.index.name is None
+    return told_apart(described if is_plain else labels), described
 
 
 def given_table(at: Any) -> pd.DataFrame:

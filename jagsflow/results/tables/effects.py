@@ -1,11 +1,9 @@
 """Coefficients as people quote them: ratios, differences and percent a year."""
 
-import re
 from collections import Counter
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, Note, suggest
@@ -13,6 +11,7 @@ from jagsflow.families.base import Family
 from jagsflow.families.links import LOG
 from jagsflow.formula.columns import INTERCEPT, Column
 from jagsflow.formula.design import Design
+from jagsflow.formula.predictors import is_time
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 from jagsflow.results.inference import Inference, Sample
@@ -22,7 +21,6 @@ from jagsflow.results.summary import LEVEL, PROBABILITY, Table, check_level, sum
 EFFECTS = "estimate", "lower", "upper", "prob_increase"
 TREND, CHANGE, HAZARD = "percent a year", "change a year", "hazard"
 FLOORS = {"ratio": 0, "time ratio": 0, "hazard ratio": 0, TREND: -100}
-_CALENDAR = re.compile(r"year|yr|time|date", re.IGNORECASE)
 _NOT_PROPORTIONAL = (
     "Hazards are not proportional in this model, so no one ratio holds at all times. Use the "
     "weibull or exponential family, with one shape (spread='~ 1') and one population "
@@ -42,7 +40,7 @@ def effects(fit: Inference, measure: str | None = None, level: float = LEVEL) ->
 
     values = rows(fit.drawn)
     if spec.one_sided and spec.layout.is_regression:
-        ends = _open_ends(spec)[:: -1 if measure else 1]
+        ends = open_ends(spec)[:: -1 if measure else 1]
         for row, edge, *own in zip(values, rows(fit.edges[-1]), *ends, strict=True):
             if any(own):
                 widen(row, edge[None], (own[0], own[1]), (-np.inf, np.inf))
@@ -89,13 +87,6 @@ def _time(design: Design, column: Column) -> str | None:
     return name if is_time(name, design.table[name]) else None
 
 
-def is_time(name: str, values: pd.Series) -> bool:
-    """Whether a column holds dates, or numbers that its name and size show to be years."""
-    if values.dtype.kind != "f" or name.lower() == "year":
-        return values.dtype.kind in "fM"
-    return bool(_CALENDAR.search(name) and values.between(1800, 2200).all())
-
-
 def _entangled(design: Design) -> list[str]:
     """The table's columns that are in more than one term. A season's waves leave a trend whole."""
     terms = ({name for v in term if not v.periodic for name in v.columns} for term in design.fixed)
@@ -110,6 +101,12 @@ def _notes(spec: Specification, entangled: list[str], measure: str | None) -> li
         f"{name} is in several terms, as in a curve or an interaction, so no one row is its "
         f"{'trend' if name in times else 'effect'}. Compare estimates(at=) at chosen values."
         for name in entangled
+    ]
+    texts += [
+        f"{each.label} bends, so its row is the straight line through the whole curve. "
+        "effects(at=) gives the slope at any point."
+        for each, smooth in design.smooths
+        if not smooth.period
     ]
     if len(spec.layout.designs) > 1 and len(design.terms) > 1:
         texts.append(
@@ -128,7 +125,7 @@ def _levels(design: Design) -> np.ndarray:
     return np.isclose(weights, 1) & np.allclose(x @ weights, 1)
 
 
-def _open_ends(spec: Specification) -> tuple[np.ndarray, np.ndarray]:
+def open_ends(spec: Specification) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients that can fall, and rise, without end as a wholly censored level moves."""
     from scipy.linalg import null_space
 
