@@ -127,17 +127,18 @@ class Fit(Inference):
         self,
         threshold: float | str,
         at: Rows | None = None,
-        percentiles: Numbers = PERCENTILES,
+        percentiles: Numbers | None = None,
         level: float = LEVEL,
     ) -> pd.DataFrame:
-        """Whether the mean and each percentile are "above" or "below" `threshold`.
+        """Whether the mean, and the 95th or other `percentiles`, are over the `threshold`.
 
-        A `verdict` is "undecided" unless it is as probable as `level`. `method` says where the
-        limits come from. `doubted` marks a verdict that a caution in `attrs["notes"]` bears on.
+        A `verdict` is "above" or "below" if that is as probable as `level`, and else "undecided".
+        `method` says where the limits come from. `doubted` marks a verdict that a caution in
+        `attrs["notes"]` bears on.
         """
         if threshold is None:
             raise ModelError("A verdict needs a threshold, such as 10 or '15 ug/L'.")
-        answer = Answer(self, Question(threshold, at, percentiles, level))
+        answer = Answer(self, Question(threshold, at, percentiles, level), whole_period=True)
         notes: list[str] = [*answer.cautions, *answer.notes["estimates"]]
         return self._frame(replace(answer.verdicts, notes=notes))
 
@@ -213,7 +214,7 @@ class Fit(Inference):
         They are Kaplan-Meier's, or Turnbull's for intervals or both kinds of limit. Censoring can
         leave one anywhere from `least` to `most`. `disagrees` marks a gap that deserves a look.
         """
-        return self._frame(Answer(self, Question(threshold)).kaplan_meier)
+        return self._frame(Answer(self, Question(threshold), whole_period=True).kaplan_meier)
 
     def sensitivity(
         self,

@@ -70,6 +70,17 @@ class Fits(Batch, Mapping[Hashable, Fit]):
         """Each group's `Fit.verdicts`, with its `unit`. A group with no threshold has blanks."""
         return self._stacked("verdicts", threshold, at=at, percentiles=percentiles, level=level)
 
+    def current_levels(self, threshold: Thresholds = None) -> pd.DataFrame:
+        """With a date in the formula, each group's level, verdict and slope at its latest `date`.
+
+        The level is the mean, or the last percentile that the run asked for. Each level of the
+        formula's factors has a row. `trend` is "rising" or "falling" if the slope's interval leaves
+        out 0, and otherwise "unclear".
+        """
+        if not any("current_levels" in each.tables for each in self.outcomes):
+            raise ModelError("This table needs a fit of a date, as in 'conc ~ date', and no at=.")
+        return self._stacked("current_levels", threshold)
+
     def effects(
         self, measure: Literal["hazard"] | None = None, level: float | None = None
     ) -> pd.DataFrame:
@@ -191,7 +202,7 @@ class Fits(Batch, Mapping[Hashable, Fit]):
 def _table_of(fit: Fit, question: Question, name: str) -> tuple[Table | None, str]:
     """A table, or the reason that there is none."""
     try:
-        answer = Answer(fit, question)
+        answer = Answer(fit, question, whole_period=name != "current_levels")
         table = answer.tables.get(name)
     except JagsflowError as error:
         return None, str(error)

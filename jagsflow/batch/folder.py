@@ -17,7 +17,7 @@ from jagsflow.model.request import AUTO
 from jagsflow.report.answer import HEADINGS
 from jagsflow.report.question import Question
 
-_USUAL = "groups", "summary", "estimates", "effects"
+_USUAL = "groups", "current_levels", "summary", "estimates", "effects"
 _FORMAT = 1
 _OURS = re.compile(r"[\w-]+-[0-9a-f]{16}\.(nc|json)")
 _SCRATCH = f".{'[0-9a-f]' * 16}.partial"  # what kill -9 leaves of a write

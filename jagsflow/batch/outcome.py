@@ -8,6 +8,7 @@ from jagsflow.batch.groups import Group
 from jagsflow.core.weights import Weights, unit_weights, value_counts
 from jagsflow.data.censored import Censored
 from jagsflow.model.specification import Specification
+from jagsflow.report.account import Figure
 from jagsflow.results.summary import Table
 
 OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"
@@ -20,7 +21,8 @@ _MOST_LIMITS = 8  # more are given as a range
 class Outcome:
     """`tables` are the summary and the answer's, and `lacks` says why any is missing.
 
-    `fit` is the `Fit` as bytes. An outcome is `final` unless another try might change it.
+    `figures` are those that its sentences would quote. `fit` is the `Fit` as bytes. An outcome is
+    `final` unless another try might change it.
     """
 
     number: int
@@ -34,6 +36,7 @@ class Outcome:
     family: str = ""
     tables: dict[str, Table] = field(default_factory=dict)
     lacks: dict[str, str] = field(default_factory=dict)
+    figures: list[Figure] = field(default_factory=list)
     draws: int | None = None
     r_hat: float = nan  # the largest
     ess: float = nan  # the smallest
@@ -61,6 +64,7 @@ class Outcome:
     def record(self) -> dict[str, Any]:
         """All but the fit, for JSON."""
         plain = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "fit"}
+        plain["figures"] = [*map(vars, self.figures)]
         return plain | {"tables": {name: vars(table) for name, table in self.tables.items()}}
 
     @classmethod
@@ -69,7 +73,8 @@ class Outcome:
         if record.keys() != {each.name for each in fields(cls)} - {"fit"}:
             return None
         tables = {name: Table.restored(saved) for name, saved in record["tables"].items()}
-        return replace(cls(**record), tables=tables)
+        figures = [Figure(**saved) for saved in record["figures"]]
+        return replace(cls(**record), tables=tables, figures=figures)
 
 
 def kept(table: Table) -> Table:

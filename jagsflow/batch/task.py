@@ -15,6 +15,7 @@ from jagsflow.core.errors import Caution, JagsflowError
 from jagsflow.fitted import Fit
 from jagsflow.fitting import fit_request
 from jagsflow.model.request import Request
+from jagsflow.report.account import Account
 from jagsflow.report.answer import Answer
 from jagsflow.report.question import Question
 from jagsflow.report.text import plain_notes
@@ -133,4 +134,5 @@ def _describe(group: Group, fit: Fit, question: Question) -> Outcome:
     answer = Answer(fit, question)
     outcome.tables |= {k: kept(table) for k, table in answer.tables.items() if k != "kaplan_meier"}
     outcome.notes += tuple(note for each in answer.notes.values() for note in each)
+    outcome.figures = Account(answer).figures
     return replace(outcome, cautions=answer.cautions, lacks=lacking(answer))

@@ -15,10 +15,10 @@ import pandas as pd
 
 from jagsflow.core.errors import JagsflowError
 from jagsflow.fitted import Fit
+from jagsflow.report.account import Account
 from jagsflow.report.answer import Answer
 from jagsflow.report.folder import check_folder, write_folder
 from jagsflow.report.question import Question
-from jagsflow.report.sentences import sentences
 from jagsflow.report.text import as_text, cautions_of, paragraphs, plain_notes, table_notes
 
 NOT_CONVERGED = 3
@@ -99,7 +99,7 @@ def _warn(messages: list[str]) -> None:
 def _as_json(fit: Fit, answer: Answer | None) -> str:
     result: dict[str, Any] = {"converged": fit.converged}
     if answer:
-        result |= {"answer": sentences(answer), "cautions": answer.cautions}
+        result |= {"answer": Account(answer).sentences, "cautions": answer.cautions}
         result |= {"family": answer.spec.family.name, "unit": answer.spec.unit}
         result |= {"threshold": answer.threshold, "level": answer.question.level}
         result |= {name: _as_mapping(table.frame()) for name, table in answer.tables.items()}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import distinct_rows
-from jagsflow.core.errors import Caution, DataError, ModelError, Note, name_rows
+from jagsflow.core.errors import Caution, DataError, ModelError, Note, count, name_rows
 from jagsflow.core.weights import Weights, copy_rows
 from jagsflow.data.censored import Censored, census
 from jagsflow.data.response import Response, as_table, is_survival
@@ -87,7 +87,10 @@ class Specification:
 
     @property
     def censoring(self) -> str:
-        """'12 measured, 3 below 1 limit'."""
+        """'12 measured, 3 below 1 limit', or for survival times '12 events, 3 censored'."""
+        if self.is_survival:
+            censored = self.weights @ self.response.right
+            return f"{count(self.total_weight - censored, 'event')}, {censored:,} censored"
         return census(self.response, self.weights)
 
     @property

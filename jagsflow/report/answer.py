@@ -8,28 +8,29 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core.errors import Caution, ModelError
-from jagsflow.model.specification import Specification
 from jagsflow.report import cautions, wording
 from jagsflow.report.question import Question
-from jagsflow.results import precision
 from jagsflow.results.checks.agreement import kaplan_meier
 from jagsflow.results.checks.loo import dic
 from jagsflow.results.checks.sensitivity import resting_on_prior, sensitivity
-from jagsflow.results.checks.upper_tail import is_contradicted
+from jagsflow.results.checks.upper_tail import TOO_LARGE
 from jagsflow.results.high_levels import for_level
 from jagsflow.results.inference import Inference
-from jagsflow.results.subsets import OVERALL, subsets
+from jagsflow.results.subsets import OVERALL, Subsets, subsets
 from jagsflow.results.summary import Table
 from jagsflow.results.tables.contrasts import contrasts
+from jagsflow.results.tables.current import current_levels, latest_of, times_of
 from jagsflow.results.tables.effects import effects
 from jagsflow.results.tables.estimates import MODEL, by_model, in_data_units, wanted
 from jagsflow.results.tables.exposure import exposure
 from jagsflow.results.tables.parameters import prior_cautions
 from jagsflow.results.tables.prediction_limit import prediction_limit
+from jagsflow.results.tables.slopes import slopes
 from jagsflow.results.tables.survival import restricted_mean, survival
 
 # By the names they have as files and in JSON, in the order in which people read them.
 HEADINGS = {
+    "current_levels": "At the latest date",
     "verdicts": "Verdicts",
     "estimates": "Estimates",
     "prediction_limit": "Upper prediction limit (UPL)",
@@ -53,52 +54,68 @@ class Answer:
     Attributes:
         fit: The given one, with any more draws that the question's level needs.
         threshold: In the data's units.
-        where: The sets of rows that the `estimates` are for.
+        latest: With a date and no `at`, the rows at the latest date, unless `whole_period`.
+        leading: The estimates that the words are about: at those rows, or else the `estimates`.
+        where: The sets of rows that they are for.
+        slopes: Of each date at those rows, if they are given or the latest.
         headlines: The quantities that get a sentence and a verdict.
         refused: Why each table that was asked for, and that this fit cannot give, is missing.
     """
 
-    def __init__(self, given: Inference, question: Question) -> None:
+    def __init__(self, given: Inference, question: Question, whole_period: bool = False) -> None:
         self.spec = spec = given.specification("An answer")
-        self.question, percentiles, level = question, question.percentiles, question.level
+        self.question, percentiles, level = question, question.percents, question.level
         self.fit, self.threshold = for_level(given, level), in_data_units(question.standard, spec)
-        self.where = subsets(spec)
+        self.where = self._asked_of = subsets(spec)
         self.estimates = by_model(self.fit, self.where, self.threshold, percentiles, level)
+        self.leading = self.estimates
         self.kaplan_meier = kaplan_meier(spec, self.estimates, self.threshold)
+        self.latest = latest_of(spec) if question.at is None and not whole_period else None
+        if (at := self.latest.rows if self.latest else question.at) is not None:
+            self.where = subsets(spec, at)
+            self.leading = by_model(self.fit, self.where, self.threshold, percentiles, level)
+        self.slopes = (
+            slopes(self.fit, at, level) if at is not None and times_of(spec.design) else None
+        )
         if question.at is not None:
-            self.where = subsets(spec, question.at)
-            self.estimates = by_model(self.fit, self.where, self.threshold, percentiles, level)
+            self._asked_of, self.estimates = self.where, self.leading
         self._quantities = wanted(spec, self.threshold, percentiles)
-        self.headlines = _headlines(spec, self.estimates)
-        self._below_zero = cautions.below_zero(self.fit)
-        self._on_lattice = all(part.weights is not None for part in self.fit.sample.parts)
+        self.headlines = ["median" if spec.is_survival else "mean"]
+        if question.percentiles is not None or not spec.is_survival:
+            self.headlines += filter(wording.is_percentile, dict.fromkeys(self.estimates.labels))
         self._asked, self.refused = self._on_request(given)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether neither the question nor the formula calls for any one figure."""
+        asked = {*self.question.tables} - {"verdicts", "sensitivity", "dic"}
+        is_implied = self.latest or self.spec.is_survival
+        return not (asked or is_implied or self.question.percentiles is not None)
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        """Those of `HEADINGS` that have rows."""
+        """Those of `HEADINGS` that have rows, the ones that were asked for first."""
         found = {"estimates": self.estimates, "kaplan_meier": self.kaplan_meier}
         found |= {"verdicts": self.verdicts} if self.threshold is not None else {}
         found |= {"comparison": self.fit.comparison} if self.fit.comparison else {}
         if self.spec.layout.is_regression and "effects" not in self._asked:
             found["effects"] = effects(self.fit, level=self.question.level)
+        if self.latest:
+            name = self.headlines[0 if self.question.percentiles is None else -1]
+            levels = self._verdicts(self.leading, self.where, [name])
+            found["current_levels"] = current_levels(self.latest, levels, self.slopes)
         found |= self._asked
-        return {name: table for name in HEADINGS if (table := found.get(name))}
+        return {name: table for name in [*self._asked, *HEADINGS] if (table := found.get(name))}
 
     @cached_property
     def verdicts(self) -> Table:
         """The table of `Fit.verdicts`, without its notes."""
-        table, level = self.estimates, self.question.level
-        found = {key: row for key, row in table.items() if key[-1] in self.headlines}
-        keys, rows = list(found), [row | {"threshold": self.threshold} for row in found.values()]
-        values = np.array([[row.get(name) for name in VERDICT_COLUMNS] for row in rows], float)
-        used = [str(row.get("method", MODEL)) for row in rows]
-        text: dict[str, list[Any]] = {
-            "verdict": [_verdict(chance, level) for chance in values[:, -1]],
-            "method": used,
-            "doubted": list(self._doubted(keys, used)),
-        }
-        return Table(table.names, keys, VERDICT_COLUMNS, values, text, corner=table.corner)
+        return self._verdicts(self.estimates, self._asked_of, self.headlines)
+
+    @cached_property
+    def leading_verdicts(self) -> Table:
+        """The same for the `leading` estimates."""
+        return self._verdicts(self.leading, self.where, self.headlines)
 
     def amount(self, text: str) -> str:
         """A number's text with the data's unit."""
@@ -109,10 +126,8 @@ class Answer:
         """Every reason to doubt the answer."""
         fit, asked = self.fit, self._asked
         found = [
-            *self.estimates.notes,
-            *self._below_zero,
+            *self._of_the_model,
             *cautions.disagreements(self.kaplan_meier, self.spec),
-            *self._close_calls(),
             *cautions.mostly_censored(self.spec),
             *(fit.comparison.notes if fit.comparison else []),
             *fit.program.notes,
@@ -122,6 +137,10 @@ class Answer:
             *self.refused.values(),
         ]
         return tuple(dict.fromkeys(note for note in found if isinstance(note, Caution)))
+
+    @cached_property
+    def _of_the_model(self) -> list[str]:
+        return [*self.leading.notes, *cautions.below_zero(self.fit)]
 
     @cached_property
     def notes(self) -> dict[str, list[str]]:
@@ -135,7 +154,8 @@ class Answer:
     @property
     def imprecision(self) -> list[str]:
         """How far simulation error moves the limits, if that matters."""
-        if self._on_lattice or (error := self.fit.simulation_error) <= _PRECISE:
+        on_lattice = all(part.weights is not None for part in self.fit.sample.parts)
+        if on_lattice or (error := self.fit.simulation_error) <= _PRECISE:
             return []
         text = f"Another seed would move an upper limit by up to about {error:.0%}."
         return [f"{text} Four times the draws halve that."]
@@ -152,7 +172,7 @@ class Answer:
             "restricted_mean": lambda: restricted_mean(fit, asked.horizon, q.at, q.level),
             "effects": lambda: effects(fit, q.measure, q.level),
             "contrasts": lambda: contrasts(fit, asked.contrasts, q.quantity, q.level),
-            "sensitivity": lambda: sensitivity(fit, self.where, self._quantities, q.level),
+            "sensitivity": lambda: sensitivity(fit, self._asked_of, self._quantities, q.level),
             "dic": lambda: dic(given),
         }
         for name in filter(work.__contains__, q.tables):
@@ -163,50 +183,41 @@ class Answer:
                 refused[name] = Caution(f"This fit gives no {what}. {error}", "unanswered")
         return tables, refused
 
-    def _doubted(self, keys: list[tuple[Any, ...]], methods: list[str]) -> Iterator[bool]:
+    def _verdicts(self, table: Table, where: Subsets, names: list[str]) -> Table:
+        found = {key: row for key, row in table.items() if key[-1] in names}
+        keys, rows = list(found), [row | {"threshold": self.threshold} for row in found.values()]
+        values = np.array([[row.get(name) for name in VERDICT_COLUMNS] for row in rows], float)
+        used = [str(row.get("method", MODEL)) for row in rows]
+        words = [_verdict(chance, self.question.level) for chance in values[:, -1]]
+        text: dict[str, list[Any]] = {
+            "verdict": [word * (self.threshold is not None) for word in words],
+            "method": used,
+            "doubted": list(self._doubted(keys, used, where)),
+        }
+        return Table(table.names, keys, VERDICT_COLUMNS, values, text, corner=table.corner)
+
+    def _doubted(self, keys: list[tuple], methods: list[str], where: Subsets) -> Iterator[bool]:
         """Whether the sampler, thin data or a check of the family put each figure in doubt."""
-        fit, checked, tail_misfit = self.fit, self.kaplan_meier, is_contradicted(self.fit)
-        conflict = any(getattr(note, "kind", "") == "conflict" for note in fit.program.notes)
-        of_all = not fit.converged or self.spec.spread_problem or self._below_zero or conflict
+        fit, checked = self.fit, self.kaplan_meier
+        kinds = {getattr(note, "kind", "") for note in [*self._of_the_model, *fit.program.notes]}
+        of_all = not fit.converged or self.spec.spread_problem or kinds & {"conflict", "below zero"}
         # A given row shares the doubts about its level, whatever the user has called it.
-        described = {each.label: each.description or each.label for each in self.where.each}
-        far = {each.label for each in self.where.each if each.extrapolated}
+        described = {each.label: each.description for each in where.each if not self.latest}
+        far = {each.label for each in where.each if each.extrapolated}
         for (*places, name), method in zip(keys, methods, strict=True):
-            key = (*(described[place] for place in places), name)
+            key = (*(described.get(place) or place for place in places), name)
             key = key if key in checked.keys else (OVERALL, name)
             disagrees = method == MODEL and checked.row(*key)["disagrees"]
-            misfit = tail_misfit and not wording.is_low(name)
+            misfit = TOO_LARGE in kinds and not wording.is_low(name)
             yield bool(of_all or disagrees or misfit or far.intersection(places))
 
     def _resting_on_prior(self) -> list[Caution]:
         figures = [each for each in self._quantities if each.name in self.headlines]
-        table = self.estimates
+        table = self.leading
         if methods := table.text.get("method"):  # the other limits owe nothing to a prior
             own = np.array(methods)[:, None] == MODEL
             table = replace(table, values=np.where(own, table.values, np.nan))
         return resting_on_prior(self.fit, self.where, figures, self.question.level, table)
-
-    def _close_calls(self) -> Iterator[Caution]:
-        """Verdicts that another seed could change."""
-        level, exact = self.question.level, self._on_lattice or self.spec.all_censored
-        if self.threshold is None or exact or not self.fit.converged:
-            return
-        error = np.sqrt(level * (1 - level) / precision.effective_draws(self.spec, self.fit.run))
-        for key, row in self.verdicts.items():
-            if abs(abs(row["prob_above"] - 0.5) - (level - 0.5)) < 2 * error:
-                yield Caution(
-                    f"The verdict on the {wording.figure(key)} is so close to the "
-                    f"{wording.level(level)} mark that another seed could change it. More draws "
-                    "(--draws 20000) narrow that margin.",
-                    "close call",
-                )
-
-
-def _headlines(spec: Specification, estimates: Table) -> list[str]:
-    percentiles = [name for name in dict.fromkeys(estimates.labels) if wording.is_percentile(name)]
-    if spec.is_survival:
-        return ["median", *(percentiles if percentiles != ["p95"] else [])]
-    return ["mean", *percentiles]
 
 
 def _verdict(prob_above: float, level: float) -> str:

@@ -12,7 +12,7 @@ from jagsflow.results.tables.parameters import parameter_summary
 from jagsflow.storage.csv import write_csv
 
 PAGE = "report.html"
-_TABLES = "estimates", "effects", "kaplan_meier", "comparison", "summary"
+_TABLES = "current_levels", "estimates", "effects", "kaplan_meier", "comparison", "summary"
 _NAMES = PAGE, "fit.nc", "model.bug", "data.R", "run.R", *(f"{name}.csv" for name in _TABLES)
 
 

@@ -30,7 +30,7 @@ class Question:
 
     threshold: float | str | None = None
     at: Any = None
-    percentiles: Any = PERCENTILES
+    percentiles: Any = None
     level: float = LEVEL
     contrasts: str | None = None
     quantity: str = "median"
@@ -47,6 +47,11 @@ class Question:
     def asks_anything(self) -> bool:
         """Beyond the defaults."""
         return any(repr(getattr(self, each.name)) != repr(each.default) for each in fields(self))
+
+    @property
+    def percents(self) -> Any:
+        """The percentiles to report. Only those that were named lead the answer."""
+        return PERCENTILES if self.percentiles is None else self.percentiles
 
     @property
     def standard(self) -> float | str | None:
@@ -71,7 +76,7 @@ class Question:
         """Refuse what no data could answer."""
         check_level(self.level)
         check_threshold(self.threshold, family)
-        quantities.usual(family, self.percentiles)
+        quantities.usual(family, self.percents)
         quantities.by_name(family, self.quantity)
         if self.quantity != Question.quantity and self.contrasts is None:
             raise ModelError("quantity says what contrasts compare. Name their factor too.")

@@ -10,24 +10,25 @@ import pandas as pd
 from jagsflow.core.errors import count
 from jagsflow.report import wording
 from jagsflow.report.answer import Answer
-from jagsflow.report.wording import Row, number, percent, shown, span
+from jagsflow.report.wording import DOUBT, Row, number, percent, shown, span
 from jagsflow.results.inference import Inference
-from jagsflow.results.tables.effects import FLOORS
+from jagsflow.results.tables.effects import FLOORS, TREND
 from jagsflow.results.tables.estimates import MODEL
 from jagsflow.results.tables.parameters import parameter_summary
 
-DOUBT = ", see caution"
 _MOST_PARAMETERS = 60  # about a page
 _STYLES = {"sd": ".3g", "mcse_mean": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
 
 
 def worded_tables(answer: Answer) -> dict[str, pd.DataFrame]:
-    """The verdicts are left to the sentences."""
+    """The verdicts are left to the sentences, and what nobody asked for is kept short."""
     level, floor, found = answer.question.level, answer.spec.family.support.floor, {}
+    unwanted = [] if answer.is_plain else ["gm", "gsd"]
     for name, table in answer.tables.items():
         if name != "verdicts":
             rows = [cells_of(name, key[-1], row, level, floor) for key, row in table.items()]
             worded = without_blanks(rows, table.frame().index)
+            worded = worded[[name != "estimates" or each not in unwanted for each in table.labels]]
             worded = worded.rename(index=partial(row_label, table.names[-1]), level=-1)
             found[name] = worded.rename_axis([None] * len(table.names))
     return found
@@ -50,13 +51,16 @@ def cells_of(table: str, label: Any, row: Row, probability: float, floor: float)
     """A row of the answer's `table` of this name. `floor` is the least possible value."""
     level = wording.level(probability)
     match table:
-        case "verdicts":
+        case "verdicts" | "current_levels":
+            slope = [row.get(name, np.nan) for name in ("slope", "slope_lower", "slope_upper")]
             return {
-                "verdict": row["verdict"] + DOUBT * row["doubted"],
-                "threshold": wording.given(row["threshold"]),
-                "estimate": number(row["estimate"]) or "unknown",
+                "date": row.get("date", ""),
+                wording.name(row.get("quantity", "estimate")): number(row["estimate"]) or "unknown",
                 **_limits(level, row, number),
+                "verdict": row["verdict"] and row["verdict"] + DOUBT * row["doubted"],
                 "method": row["method"] * (row["method"] != MODEL),
+                row.get("measure", ""): number(slope[0]),
+                f"its {level} interval": span(slope[1], slope[2]),
             }
         case "estimates":
             show, least = shown(label, row), {"exceedance": 0, "gsd": 1}.get(label, floor)
@@ -72,7 +76,8 @@ def cells_of(table: str, label: Any, row: Row, probability: float, floor: float)
             return _interval(level, row, shown("mean", row), 0)
         case "effects" | "contrasts":
             least, chance = FLOORS.get(row["measure"], -np.inf), percent(row["prob_increase"])
-            interval = _interval(level, row, shown("effect", row), least)
+            show = "{:+.1f}%".format if row["measure"] == TREND else shown("effect", row)
+            interval = _interval(level, row, show, least)
             return {"measure": row["measure"], **interval, "P(increase)": chance}
         case "kaplan_meier":
             return _agreement(floor, label, row)
@@ -102,10 +107,10 @@ def parameter_table(fit: Inference) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _interval(level: str, row: Row, show: Any, floor: float) -> dict[str, str]:
-    least = floor if np.isnan(row["estimate"]) else -np.inf
+    unknown = np.isnan(row["estimate"])
     return {
-        "estimate": show(row["estimate"]) or "unknown",
-        f"{level} interval": span(row["lower"], row["upper"], show, least),
+        "estimate": "unknown" if unknown else show(row["estimate"]),
+        f"{level} interval": span(row["lower"], row["upper"], show, floor if unknown else -np.inf),
     }
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from jagsflow.core.errors import Caution, count, listing
 from jagsflow.model.priors import Prior
+from jagsflow.report.account import Account
 from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.question import Question
-from jagsflow.report.sentences import sentences
 from jagsflow.report.tables import parameter_table, worded_tables
 from jagsflow.report.wording import limit_names
 from jagsflow.results.averaging import model_name
@@ -36,13 +36,18 @@ def paragraphs(
     table, footnotes = parameter_table(fit)
     warned = [f"Caution: {text}" for text in cautions]
     parts: list[Paragraph] = [[fit.run.failure] if fit.run.failure else []]
-    parts += [sentences(answer), warned] if answer else []
+    parts += [Account(answer).sentences, warned] if answer else []
     parts += [[_title(fit), *_data_lines(fit)], [] if answer else warned]
-    notes = table_notes(answer) if answer else {}
-    for name, worded in worded_tables(answer).items() if answer else []:
+    notes, tables = (table_notes(answer), worded_tables(answer)) if answer else ({}, {})
+    if answer and not (answer.is_plain or any(answer.kaplan_meier.text["disagrees"])):
+        del tables["kaplan_meier"]  # a check that nobody asked for, and that found nothing
+    for name, worded in tables.items():
         more = len(worded) - _MOST_ROWS
         cut = [f"{count(more, 'more row')}: see --out or --json."] if more > 0 else []
-        parts.append([f"{HEADINGS[name]}:", worded[:_MOST_ROWS], *cut, *notes.get(name, ())])
+        period = ", over the whole period" * (name == "estimates" and "current_levels" in tables)
+        parts.append(
+            [f"{HEADINGS[name]}{period}:", worded[:_MOST_ROWS], *cut, *notes.get(name, ())]
+        )
     return list(filter(None, [*parts, [table, *footnotes], _priors(fit), run_lines(fit)]))
 
 

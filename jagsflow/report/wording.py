@@ -9,6 +9,7 @@ from jagsflow.model.specification import Specification
 from jagsflow.results.subsets import OVERALL
 
 VERDICTS = "above", "undecided", "below"
+DOUBT = ", see caution"
 _NAMES = {"gm": "geometric mean", "gsd": "geometric SD", "exceedance": "share over threshold"}
 
 type Row = Any  # a mapping or a Series, by column
@@ -27,7 +28,7 @@ def is_low(quantity: str) -> bool:
 def name(quantity: str) -> str:
     """'95th percentile' for 'p95'."""
     if not is_percentile(quantity):
-        return _NAMES.get(quantity, quantity)
+        return _NAMES.get(quantity, quantity.replace("_", " "))
     teen = quantity[-2] == "1"
     ending = "th" if teen else {"1": "st", "2": "nd", "3": "rd"}.get(quantity[-1], "th")
     return f"{quantity[1:]}{ending} percentile"
@@ -64,6 +65,13 @@ def limit_names(probability: float) -> str:
 def subject(spec: Specification) -> str:
     """What to call the response, which as two columns of bounds has no name."""
     return "the value" if spec.name.startswith("interval(") else spec.name
+
+
+def kinds(spec: Specification) -> tuple[str, str, str, str]:
+    """What to call rows that are exact, and left, right and interval censored."""
+    if spec.is_survival:
+        return "events", "events before a time", "censored", "events in an interval"
+    return "measured", "below a limit", "above a limit", "in an interval"
 
 
 def number(value: float, digits: int = 3) -> str:

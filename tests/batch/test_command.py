@@ -120,8 +120,8 @@ def test_each_group_gets_its_trend(command, tmp_path):
     own = jf.load(next(out.glob("groups/b-*.nc"))).effects().loc["year"]
     assert table.loc["b", own.index].tolist() == pytest.approx(own.tolist())
     for shown in text, (out / "overview.html").read_text(encoding="utf-8"):
-        assert shown.count("percent a year") == 2 and f"{own['estimate']:.1f}" in shown
+        assert "percent a year" in shown and f"{own['estimate']:+.1f}%" in shown
     assert command(data, "conc ~ year", *options).stdout == text  # from the saved records
 
-    assert "Trends" not in command(data, "conc ~ 1", *options, "--overwrite").stdout
+    assert "trend" not in command(data, "conc ~ 1", *options, "--overwrite").stdout
     assert not (out / "effects.csv").exists()

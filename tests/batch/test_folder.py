@@ -98,13 +98,6 @@ def test_a_passing_fault_is_tried_again_on_resuming(fit_each, simulate, tmp_path
     assert "no room" not in (tmp_path / "groups.csv").read_text()
 
 
-def test_the_overview_puts_counts_in_a_table_of_their_own(fit_each, simulate, tmp_path):
-    html = fit_each("conc ~ 1", simulate(2)).report(tmp_path / "a.html").read_text(encoding="utf-8")
-    _, results, checks = html.split("<table>")
-    assert ">mean_ucl<" in results and ">measured<" not in results
-    assert all(f">{cell}<" in checks for cell in ["s01", "measured", "r_hat"])
-
-
 def test_another_run_keeps_private_reports_private(fit_each, simulate, tmp_path):
     fit_each("conc ~ 1", simulate(1), out=tmp_path, threshold=3)
     for name in contents(tmp_path):

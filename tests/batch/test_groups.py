@@ -170,4 +170,4 @@ def test_what_suits_no_group_is_refused_at_once(fit_each, simulate, options, mes
 
 def test_a_curve_is_no_trend_by_group_either(fit_each, simulate):
     fits = fit_each("conc ~ year + I(year^2)", simulate(1, 40).assign(year=range(40)))
-    assert "no one row is its trend" in repr(fits) and "Trends" not in repr(fits)
+    assert "no one row is its trend" in repr(fits) and "whole period" not in repr(fits)

@@ -229,7 +229,8 @@ def test_only_a_term_on_its_own_is_a_trend(tmp_path, right):
     y = 0.9**years * np.random.default_rng(1).lognormal(0, 0.3, 60)
     file = saved(tmp_path, y=y, Year=2000 + years, zone=["a", "b"] * 30)
     text, alone = call("fit", file, f"y ~ {right}").stdout, right == "Year + zone"
-    assert ("percent a year" in text, "The trend with Year" in text) == (alone, alone)
+    assert text.startswith("The trend with Year" if alone else "At the latest date")
+    assert ("percent a year" in text.partition("Effects:")[2]) == alone
     assert ("no one row is its trend" in text) != alone
 
 

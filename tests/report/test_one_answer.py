@@ -103,7 +103,7 @@ def test_every_result_is_on_the_command_line_and_in_a_batch(tmp_path):
 
 def test_limits_go_by_the_names_that_people_look_for(tmp_path):
     options = "--percentiles", 90, "--level", 0.99, "--seed", 1
-    mean, p90, *_ = command(tmp_path, "y ~ 1", pd.DataFrame({"y": SHAPE}), *options).stdout.split(
+    p90, mean, *_ = command(tmp_path, "y ~ 1", pd.DataFrame({"y": SHAPE}), *options).stdout.split(
         "\n"
     )
     assert "UCL99" in mean and "UTL 99/90" in p90

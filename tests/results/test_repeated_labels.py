@@ -63,13 +63,14 @@ def test_every_table_keeps_the_labels_and_each_rows_figures(fit, call):
 
 def test_the_report_tells_the_rows_apart(fit, tmp_path):
     page = fit.report(tmp_path, 10, at=AT.set_axis([0, 0]), oel=10, future=1).read_text()
-    said = re.findall(r"At 0 \(row (\d)\), the mean of y is about ([\d.]+)", page)
+    said = re.findall(r"At 0 \(row (\d)\), (?:the mean of y|it) is about ([\d.]+)", page)
+    said = said[-2:]  # after the 95th percentile's
     means = fit.estimates(at=AT).xs("mean", level="quantity")["estimate"]
     assert [row for row, _ in said] == ["1", "2"]
     assert [float(mean) for _, mean in said] == pytest.approx(means.tolist(), rel=0.005)
-    limits = re.findall(r"\(UPL\) for the next value is (\d+\.?\d+)", page)
+    limits = re.findall(r"is (\d+\.?\d+) \(at 95%\)", page)
     assert [*map(float, limits)] == pytest.approx(fit.prediction_limit(at=AT).tolist(), rel=0.005)
-    assert re.findall(r"likeliest AIHA exposure category is (\d)", page) == ["2", "4"]
+    assert re.findall(r"is (\d) \(.{1,12} probable\)", page) == ["2", "4"]
     verdicts = pd.read_csv(tmp_path / "verdicts.csv")
     assert verdicts["verdict"].tolist() == ["below", "below", "above", "above"]
 

@@ -1,39 +1,38 @@
 """Many fits as people read them: in a terminal, a notebook or a page of their own."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from jagsflow.batch.groups import label_text, name
-from jagsflow.batch.outcome import COUNTS, FAILED, NOT_CONVERGED, OK, Outcome
-from jagsflow.batch.output.tables import side_by_side
+from jagsflow.batch.groups import apart, label_text, name
+from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome
 from jagsflow.batch.task import Batch
 from jagsflow.core.errors import count, listing
+from jagsflow.data.response import is_survival
+from jagsflow.model.request import split_formula
 from jagsflow.report import wording
+from jagsflow.report.account import CAUTIONED, NO_RESULT, Figure, urgency
 from jagsflow.report.answer import HEADINGS
 from jagsflow.report.tables import cells_of, row_label, without_blanks
 from jagsflow.report.text import Paragraph, as_text
-from jagsflow.report.wording import given, number
 from jagsflow.results.subsets import OVERALL
-from jagsflow.results.tables.effects import CHANGE, TREND
-from jagsflow.results.tables.estimates import MODEL
+from jagsflow.results.tables.current import DIRECTIONS
 
 _MOST_ROWS = 30  # of a printed table; the page and the files have all
-_ASKED = "prediction_limit", "exposure", "survival", "restricted_mean", "contrasts"
+_OBVIOUS = re.compile("^(overall|at the latest date ?)?(for )?")  # of a place, on a line
+_MOST_NAMED = 4  # groups in a sentence
 
 
 def overview(fits: Batch, most: int | None = _MOST_ROWS, show: Callable[..., str] = as_text) -> str:
     """For a terminal, or with `as_html` for a notebook. A table has at `most` so many rows."""
-    parts: list[Paragraph] = [[title(fits), *totals(fits), *tally(fits)]]
-    parts += [[f"{heading}:", table] for heading, table in exceeding(fits).items()]
+    parts: list[Paragraph] = [headlines(fits), [title(fits), *totals(fits)]]
     parts += [[brief(fits), legend(fits)]]
     parts += [[f"{heading}:", table] for heading, table in details(fits).items()]
     for heading, lines in remarks(fits, most).items():
         parts.append([f"{heading}:", *(f"  {line}" for line in lines)])
-    return show(parts, index=False, max_rows=most)
+    return show([*filter(None, parts)], index=False, max_rows=most)
 
 
 def title(fits: Batch) -> str:
@@ -55,75 +54,102 @@ def totals(fits: Batch) -> list[str]:
     ]
 
 
-def tally(fits: Batch) -> list[str]:
-    """For each quantity, how many groups have each verdict. A group counts at its worst."""
-    worst: dict[str, dict[int, int]] = {}
-    for each in fits.outcomes:
-        if table := each.tables.get("verdicts"):
-            for key, word in zip(table.keys, table.text["verdict"], strict=True):
-                ranks, rank = worst.setdefault(key[-1], {}), wording.VERDICTS.index(word)
-                ranks[each.number] = min(rank, ranks.get(each.number, rank))
-    lines = []
-    for quantity, ranks in worst.items():
-        above, undecided, below = np.bincount([*ranks.values()], minlength=3).tolist()
-        none = len(fits.outcomes) - len(ranks)
-        rest = f", with no verdict in {none:,}" if none else ""
-        lines.append(
-            f"The {wording.name(quantity)} is above its threshold in {count(above, 'group')}, "
-            f"undecided in {undecided:,} and below in {below:,}{rest}."
-        )
-    return lines
+def by_attention(fits: Batch) -> list[Outcome]:
+    """Above, undecided, no result, rising, cautioned and the rest, each the furthest over first."""
+
+    def need(outcome: Outcome) -> tuple[list[int], float]:
+        # A group of non-detects has a caution that says just that, and is the least of worries.
+        is_cautioned = bool(outcome.cautions and outcome.counts[1])
+        concerns = [each.concern for each in _on_line(outcome)]
+        concerns += [NO_RESULT if outcome.reason else CAUTIONED * is_cautioned]
+        sizes = (each.size for each in _on_line(outcome) if each.verdict in wording.VERDICTS)
+        return sorted(filter(None, concerns), reverse=True), next(sizes, 0)
+
+    return sorted(fits.outcomes, key=need, reverse=True)
 
 
-def exceeding(fits: Batch) -> dict[str, pd.DataFrame]:
-    """What is above its threshold, and what may be, each with the furthest over first."""
-    words = {"Above the threshold": "above", "Undecided": "undecided"}
-    found = {heading: _worded(fits, "verdicts", verdict=[word]) for heading, word in words.items()}
-    return {heading: table for heading, table in found.items() if len(table)}
+def headlines(fits: Batch) -> list[str]:
+    """The answer across groups: the first figure that was asked for, and each verdict's count."""
+    lines = [(name(fits.labels[each.number]), _on_line(each)) for each in by_attention(fits)]
+    every = [(group, each) for group, figures in lines for each in figures]
+    found = []
+    for what in dict.fromkeys(each.what for each in max((own for _, own in lines), key=len)):
+        same = [(group, each) for group, each in every if each.what == what]
+        if judged := [(group, each) for group, each in same if each.verdict]:
+            found.append(_tally(judged, len(lines)))
+        elif (first := same[0][1]).asked and not found:
+            said = [f"{f.value} in {k} ({f.detail})" for k, f in same if f.place == first.place]
+            subject = label_text(f"{what} {first.place}".strip())
+            found.append(f"The {subject} is {listing(said, _MOST_NAMED)}.")
+    return found
 
 
-def details(fits: Batch) -> dict[str, pd.DataFrame]:
-    """The trends, and the tables that were asked for."""
-    question = fits.recipe.question
-    names = [*["estimates"] * (question.at is not None), *_ASKED]
-    names += [*["effects"] * bool(question.measure), "sensitivity", "dic"]
-    found = {"Trends": _worded(fits, "effects", measure=[TREND, CHANGE])}
-    found |= {HEADINGS[each]: _worded(fits, each) for each in names}
-    return {heading: table for heading, table in found.items() if len(table)}
-
-
-def legend(fits: Batch) -> str:
-    """How to read the `brief` table."""
-    question, level = fits.recipe.question, fits.recipe.question.level
-    text = f"Estimates are posterior medians, and a ucl is a one-sided {wording.level(level)} upper"
-    text += f" limit. {wording.limit_names(level)}"
-    if question.at is not None:
-        text += " They are for the row named under where."
-    if any("verdicts" in each.tables for each in fits.outcomes):
-        text += " Exceedance is the share of values above the threshold."
+def _tally(figures: list[tuple[str, Figure]], groups: int) -> str:
+    first = figures[0][1]
+    words = wording.VERDICTS if first.verdict in wording.VERDICTS else DIRECTIONS
+    high, unsure, low = (sum(f.verdict == word for _, f in figures) for word in words)
+    text = f"The {first.what} is {words[0]}{' its threshold' * (words == wording.VERDICTS)} in "
+    text += f"{count(high, 'group')}, {words[1]} in {unsure:,} and {words[2]} in {low:,}"
+    text += f", with no verdict in {groups - len(figures):,}." if groups > len(figures) else "."
+    for word in words:
+        if names := [group for group, f in figures if f.verdict == word and f.concern]:
+            text += f" {word.capitalize()}: {listing(names, _MOST_NAMED)}."
     return text
 
 
 def brief(fits: Batch) -> pd.DataFrame:
-    """The main columns of the table as text, without those that are empty."""
-    outcomes, found = fits.outcomes, side_by_side(fits.outcomes, fits.recipe)
-    columns = [(by, [label_text(each[k]) for each in fits.labels]) for k, by in enumerate(fits.by)]
-    columns.append(("status", [_status(each) for each in outcomes]))
-    counts = np.array([each.counts for each in outcomes]).T
-    columns += [(COUNTS[k], [f"{n:,}" for n in counts[k]]) for k in np.flatnonzero(counts.any(1))]
-    if "unit" not in fits.by and any(units := [each.unit or "" for each in outcomes]):
-        columns.append(("unit", units))
-    if fits.recipe.request.family == "auto":
-        columns.append(("family", [each.family for each in outcomes]))
-    shown = ["where", "threshold", "mean", "mean_ucl", "mean_verdict", "median", "median_verdict"]
-    for each in filter(wording.is_percentile, found):
-        shown += [each, f"{each}_{'lcl' if wording.is_low(each) else 'ucl'}", f"{each}_verdict"]
-    for key in filter(found.__contains__, [*shown, "exceedance", "method"]):
-        show = given if key == "threshold" else number
-        cells = [v if isinstance(v, str) else "" if np.isnan(v) else show(v) for v in found[key]]
-        columns += [(key, cells)] if set(cells) - {"", MODEL} else []
-    headings, texts = zip(*columns, strict=True)
-    return pd.DataFrame(dict(enumerate(texts))).set_axis(list(headings), axis="columns")
+    """A line of text for each group, `by_attention`, without the columns that are empty."""
+    rows = [_line(fits, each) for each in by_attention(fits)]
+    headings = dict.fromkeys(max(rows, key=len), "")  # the fullest line sets the order
+    return without_blanks([headings, *rows])[1:]
+
+
+def _line(fits: Batch, outcome: Outcome) -> dict[str, str]:
+    rows, exact, _, above, _, left_out = outcome.counts
+    cells = {"unit": (outcome.unit or "") * ("unit" not in fits.by)}
+    if latest := outcome.tables.get("current_levels"):
+        cells["latest"] = latest.text["date"][0]
+    for each in _on_line(outcome):
+        place = label_text(_OBVIOUS.sub("", each.place))
+        if each.verdict:  # the place follows the verdict, so that all groups share the columns
+            *_, last = each.cells
+            cells |= each.cells | {last: each.cells[last] + f" ({place})" * bool(place)}
+        else:
+            cells |= {k + f", {place}" * bool(place): cell for k, cell in each.cells.items()}
+    counts = {"rows": rows, "censored": rows - left_out - exact}
+    if is_survival(split_formula(fits.formula)[0]):
+        counts = {"rows": rows, "events": rows - left_out - above, "censored": above}
+    cells |= {heading: f"{n:,}" for heading, n in counts.items()}
+    cells["left out"] = f"{left_out:,}" * bool(left_out)
+    cells["family"] = outcome.family * (fits.recipe.request.family == "auto")
+    cells["status"] = outcome.status + ", with caution" * bool(outcome.cautions)
+    labels = dict(zip(fits.by, map(label_text, fits.labels[outcome.number]), strict=True))
+    return labels | {apart(heading, fits.by): cell for heading, cell in cells.items()}
+
+
+def _on_line(outcome: Outcome) -> list[Figure]:
+    """A figure with a verdict counts at its worst place alone."""
+    worst = {each.what: each for each in sorted(outcome.figures, key=urgency) if each.verdict}
+    return [each for each in outcome.figures if not each.verdict or each is worst[each.what]]
+
+
+def legend(fits: Batch) -> str:
+    """How to read the `brief` table."""
+    level = wording.level(fits.recipe.question.level)
+    return (
+        f"What needs attention comes first. Brackets hold a {level} interval, and a ucl or lcl is "
+        f"a one-sided {level} upper or lower limit."
+    )
+
+
+def details(fits: Batch) -> dict[str, pd.DataFrame]:
+    """The tables that were asked for, where a group's line cannot hold all of one."""
+    question, kinds = fits.recipe.question, {k for each in fits.outcomes for k in each.tables}
+    names = [*question.tables, "current_levels" if "current_levels" in kinds else "verdicts"]
+    names += ["estimates"] if question.at is not None else []
+    found = {kind: _worded(fits, kind) for kind in names}
+    long = [kind for kind in question.tables if len(found[kind]) > len(fits.outcomes)]
+    return {HEADINGS[k]: table for k, table in found.items() if "where" in table or k in long}
 
 
 def remarks(fits: Batch, most: int | None) -> dict[str, list[str]]:
@@ -150,34 +176,17 @@ def remarks(fits: Batch, most: int | None) -> dict[str, list[str]]:
     return found
 
 
-def _worded(fits: Batch, kind: str, **only: list[str]) -> pd.DataFrame:
-    """The groups' rows of one of the answer's tables, as text. `only` chooses among them."""
+def _worded(fits: Batch, kind: str) -> pd.DataFrame:
+    """The groups' rows of one of the answer's tables, as text."""
     question, family, rows = fits.recipe.question, fits.recipe.request.distribution, []
-    for labels, each in zip(fits.labels, fits.outcomes, strict=True):
-        if not (table := each.tables.get(kind)):
-            continue
-        for key, row in table.items():
-            if all(row[column] in wanted for column, wanted in only.items()):
-                texts = {"group": name(labels), "where": ""}
-                for level, part in zip(table.names, key, strict=True):
-                    texts[level] = "" if part == OVERALL else label_text(row_label(level, part))
-                texts |= cells_of(kind, key[-1], row, question.level, family.support.floor)
-                texts["unit"] = (each.unit or "") * (kind == "verdicts")
-                rows.append((_excess(row), texts))
-    return without_blanks([texts for _, texts in sorted(rows, key=lambda row: -row[0])])
-
-
-def _excess(row: dict[str, Any]) -> float:
-    """How far a verdict's figure is over its threshold, as a share of it."""
-    if "threshold" not in row:
-        return 0
-    figure = next((row[k] for k in ("estimate", "ucl", "lcl") if np.isfinite(row[k])), np.inf)
-    return (figure - row["threshold"]) / (abs(row["threshold"]) or 1)
+    for each in by_attention(fits):
+        for key, row in table.items() if (table := each.tables.get(kind)) else []:
+            texts = {"group": name(fits.labels[each.number]), "where": ""}
+            for level, part in zip(each.tables[kind].names, key, strict=True):
+                texts[level] = "" if part == OVERALL else label_text(row_label(level, part))
+            rows.append(texts | cells_of(kind, key[-1], row, question.level, family.support.floor))
+    return without_blanks(rows)
 
 
 def _why(outcome: Outcome) -> str:
     return f"{outcome.reason} Limits: {outcome.limits}." if outcome.limits else outcome.reason
-
-
-def _status(outcome: Outcome) -> str:
-    return "ok, with caution" if outcome.status == OK and outcome.cautions else outcome.status

@@ -17,6 +17,7 @@ from jagsflow.results.tables.effects import EFFECTS
 from jagsflow.results.tables.estimates import MODEL
 from jagsflow.results.tables.parameters import SUMMARY
 
+_WITH_UNIT = "verdicts", "current_levels"
 _UNITLESS = "gsd", "exceedance"
 # What a table has even if no group has it: its last level, its numbers and its text.
 _SHAPES: dict[str, tuple[str, Sequence[str], Sequence[str]]] = {
@@ -44,7 +45,7 @@ def group_table(fits: Batch) -> pd.DataFrame:
     columns |= dict(zip(COUNTS, np.array([each.counts for each in outcomes]).T, strict=True))
     for name in "limits", "unit", "family":
         columns[name] = [getattr(each, name) or "" for each in outcomes]
-    columns |= side_by_side(outcomes, fits.recipe)
+    columns |= _side_by_side(outcomes, fits.recipe)
     columns |= {name: [getattr(each, name) for each in outcomes] for name in ("r_hat", "ess")}
     columns["draws"] = pd.array([each.draws for each in outcomes], dtype="Int64")
     columns["seed"] = [fits.recipe.seed_for(labels) for labels in fits.labels]
@@ -76,7 +77,7 @@ def stack(fits: Batch, name: str, found: Sequence[tuple[Table | None, str]]) -> 
     blank |= {column: type(cells[0])() for t in present for column, cells in t.text.items()}
     plain, rows = {"method": MODEL} if "method" in blank else {}, []
     for (table, reason), own, outcome in zip(found, keys, fits.outcomes, strict=True):
-        unit = {"unit": outcome.unit or ""} if name == "verdicts" and "unit" not in fits.by else {}
+        unit = {"unit": outcome.unit or ""} if name in _WITH_UNIT and "unit" not in fits.by else {}
         cells = [plain | row for _, row in table.items()] if table else [{}] * len(own)
         rows += [unit | blank | row | {"reason": reason} for row in cells]
 
@@ -87,7 +88,7 @@ def stack(fits: Batch, name: str, found: Sequence[tuple[Table | None, str]]) -> 
     return pd.DataFrame(rows, index).rename(columns=lambda column: apart(column, fits.by))
 
 
-def side_by_side(outcomes: Sequence[Outcome], recipe: Recipe) -> dict[str, list[Any]]:
+def _side_by_side(outcomes: Sequence[Outcome], recipe: Recipe) -> dict[str, list[Any]]:
     """The figures for all of a group's rows, or for the first row of `at`: mean, mean_ucl, ..."""
     rows = [_figures(each.tables, recipe) for each in outcomes]
     blanks: dict[str, Any] = {}

@@ -13,17 +13,15 @@ from jagsflow.core.errors import JagsflowError, listing
 from jagsflow.core.weights import value_counts
 from jagsflow.model.specification import Specification
 from jagsflow.report import wording
+from jagsflow.report.account import Account
 from jagsflow.report.answer import Answer
 from jagsflow.report.html.templates import templates
 from jagsflow.report.plots import plot
 from jagsflow.report.plots.style import picture
 from jagsflow.report.plots.trend import axes_of
 from jagsflow.report.question import Question
-from jagsflow.report.sentences import places, sentences
 from jagsflow.report.tables import parameter_table, worded_tables
 from jagsflow.results.inference import Inference
-from jagsflow.results.tables.estimates import MODEL
-from jagsflow.results.tables.prediction_limit import occasions
 
 _MOST_LIMITS = 12  # about two lines
 _COLUMNS = {"q2.5": "2.5%", "q50": "median", "q97.5": "97.5%", "r_hat": "R-hat"}
@@ -47,8 +45,7 @@ def page(fit: Inference, answer: Answer | None, source: str | None = None) -> st
         "textbook": _textbook(fit),
     }
     if answer:
-        context |= {"sentences": sentences(answer), "place": places(answer)[0]}
-        context |= {"cards": _cards(answer), "tables": worded_tables(answer)}
+        context |= {"account": Account(answer), "tables": worded_tables(answer)}
     return templates().get_template("report.html").render(context)
 
 
@@ -68,28 +65,6 @@ def _kinds(answer: Answer | None) -> list[str]:
     return [*filter(applies.get, applies), "qq", "trace"]
 
 
-def _cards(answer: Answer) -> list[tuple[str, str, str, str, Any]]:
-    """The first place's headline figures: label, value, unit, detail and any verdict's row."""
-    cards, place = [], places(answer)[0]
-    level, unit = answer.question.level, answer.spec.unit or ""
-    for name in answer.headlines:
-        row, label = answer.estimates.row(place, name), wording.name(name)
-        show, judged = wording.shown(name, row), answer.verdicts.row(place, name)
-        side = "lower" if answer.spec.is_survival or wording.is_low(name) else "upper"
-        limit = row[f"{side[0]}cl"]
-        detail = f"{wording.limit(name, level, side)}: "
-        detail += answer.amount(show(limit)) if np.isfinite(limit) else "none"
-        detail += "" if judged["method"] == MODEL else f", by {judged['method']}"
-        value, own = show(row["estimate"]) or "unknown", unit * bool(np.isfinite(row["estimate"]))
-        verdict = answer.threshold is not None and judged
-        cards.append((label.capitalize(), value, own, detail, verdict))
-    if (table := answer.tables.get("prediction_limit")) and (plan := answer.question.plan):
-        value = wording.number(table.row(place)["limit"])
-        detail = f"at {wording.level(level)}, for {occasions(*plan)}"
-        cards.append(("Upper prediction limit, UPL", value, unit, detail, False))
-    return cards
-
-
 def _counts(spec: Specification) -> pd.DataFrame:
     values = spec.response
 
@@ -98,14 +73,16 @@ def _counts(spec: Specification) -> pd.DataFrame:
         return listing([f"{limit:.6g} ({n:,})" for limit, n in pairs], _MOST_LIMITS)
 
     found = {}
+    names = wording.kinds(spec)
     for kind, rows, ends in [
-        ("measured", values.exact, None),
-        ("below a limit", values.left, values.upper),
-        ("above a limit", values.right, values.lower),
-        ("in an interval", values.interval, None),
+        (names[0], values.exact, None),
+        (names[1], values.left, values.upper),
+        (names[2], values.right, None if spec.is_survival else values.lower),
+        (names[3], values.interval, None),
     ]:
         if rows.any():
-            extent = f"{values.lower[rows].min():.6g} to {values.upper[rows].max():.6g}"
+            top = np.where(values.right, values.lower, values.upper)[rows].max()
+            extent = f"{values.lower[rows].min():.6g} to {top:.6g}"
             found[kind] = spec.weights @ rows, extent if ends is None else limits(ends, rows)
     found |= {"left out": (spec.left_out, ""), "all": (spec.total_weight + spec.left_out, "")}
     cells = [(f"{rows:,}", shown) for rows, shown in found.values()]

@@ -13,7 +13,7 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.likelihood import Observations
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import MODEL, literal
-from jagsflow.report.wording import subject
+from jagsflow.report.wording import kinds, subject
 from jagsflow.results.averaging import model_name
 from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.inference import Inference, Sample
@@ -57,9 +57,10 @@ def qq(fit: Inference) -> Figure:
     axes.plot(line, line, color=MODEL, label=model_name(fit, "model"))
 
     spans, low = _rank_spans(values, spec.weights), np.where(values.left, -np.inf, shown(lower))
+    drawn = Censored.unchecked(low, shown(upper))
     for kind in filter(np.any, [values.left, values.right, values.exact, values.interval]):
         rows, ranks = _some(spans, spec.weights, kind)
-        style.marks(axes, expected(ranks), Censored.unchecked(low, shown(upper))[rows])
+        style.marks(axes, expected(ranks), drawn[rows], names=kinds(spec))
 
     if on_logs:
         axes.set(xscale="log", yscale="log")

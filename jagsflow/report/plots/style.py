@@ -2,6 +2,7 @@
 
 import base64
 import warnings
+from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
 
@@ -25,6 +26,7 @@ WIDTH = 8.0  # in inches, as the page shows it
 _LONGEST_LABEL = 48  # letters, past which a label would squeeze the axes
 BAND_DRAWS = 400  # a band's edges are then steady to about 3% of its width
 MOST_MARKS = 600  # more could not be told apart, and would swell the page
+_KINDS = "measured", "below this limit", "above this limit", "in this range"
 _LEGEND_WIDTH, _HANDLE_WIDTH = 125, 8  # in letters
 
 
@@ -68,7 +70,13 @@ def band(axes: Axes, x: Any, draws: Floats, level: float, colour: str, label: st
     axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
 
 
-def marks(axes: Axes, x: np.ndarray, values: Censored, colour: str | None = None) -> None:
+def marks(
+    axes: Axes,
+    x: np.ndarray,
+    values: Censored,
+    colour: str | None = None,
+    names: Sequence[str] = _KINDS,
+) -> None:
     """A measured row is a dot, and a censored one an open triangle that points towards its value.
 
     The legend shows the marks of any one `colour` in black, since they stand for all colours.
@@ -76,9 +84,9 @@ def marks(axes: Axes, x: np.ndarray, values: Censored, colour: str | None = None
     hollow: dict[str, Any] = {"color": colour or CENSORED, "mfc": "none", "markersize": 5.5}
     dot: dict[str, Any] = {"color": colour or DATA, "marker": "o", "markersize": 4}
     for rows, y, look, label in [
-        (values.exact, values.lower, dot, "measured"),
-        (values.left, values.upper, hollow | {"marker": "v"}, "below this limit"),
-        (values.right, values.lower, hollow | {"marker": "^"}, "above this limit"),
+        (values.exact, values.lower, dot, names[0]),
+        (values.left, values.upper, hollow | {"marker": "v"}, names[1]),
+        (values.right, values.lower, hollow | {"marker": "^"}, names[2]),
     ]:
         if rows.any():
             if colour:
@@ -88,7 +96,7 @@ def marks(axes: Axes, x: np.ndarray, values: Censored, colour: str | None = None
             axes.plot(x[rows], y[rows], linestyle="", label=hidden, alpha=0.8, **look)
     if (rows := values.interval).any():
         ends = values.lower[rows], values.upper[rows]
-        axes.vlines(x[rows], *ends, colour or CENSORED, alpha=0.6, label="in this range")
+        axes.vlines(x[rows], *ends, colour or CENSORED, alpha=0.6, label=names[3])
 
 
 def legend(figure: Figure, title: str = "", left_out: int = 0, noun: str = "curve") -> None:

@@ -12,7 +12,7 @@ from jagsflow.model.draws import Draws
 from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import subsets
 
-KIND = "upper tail"
+KIND, TOO_LARGE = "upper tail", "too large"
 _FEWEST_ROWS = 8  # with fewer, one large value widens the fit enough to hide
 _UNLIKELY = 0.01  # for the largest value; the next two get a quarter and a ninth of it
 _TOP = np.arange(1, 4)  # the largest values that are tested, one by one
@@ -23,18 +23,18 @@ def notes_on_tail(fit: Inference) -> Iterator[Note]:
     """In plain words."""
     if two := [(share, m.draws) for share, m in fit.parts if m.draws.spec.family.components > 1]:
         yield from _second_population(two)
-    if is_contradicted(fit):
+    if _is_contradicted(fit):
         family = fit.draws.spec.family
         remedy = "the negbinomial, or more terms" if family.support.discrete else "components=2"
         yield Caution(
             f"The largest values are too large for the {family.name} model, so its limits on a "
             "mean or a high percentile are likely too low. Find out whether they are errors or hot "
             f"spots{'' if two else f'. To allow for them, use {remedy}'}.",
-            KIND,
+            TOO_LARGE,
         )
 
 
-def is_contradicted(fit: Inference) -> bool:
+def _is_contradicted(fit: Inference) -> bool:
     """Whether the largest few values are too large for their number, on average over the models."""
     spec = fit.draws.spec
     if spec.total_weight < _FEWEST_ROWS or spec.is_survival or spec.all_censored:
