@@ -32,7 +32,7 @@ _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot 
 _UNNOTICED, _PATIENCE = 5e7, 1.5e8
 _CEILING = 2, 12  # times a count's highest draw, plus so many: a pilot mixes too slowly for less
 _GLM_HANDICAP = 1.2  # its chains cannot run side by side, so it must not win a tie
-_SHARE = 0.3  # of the cost of a run as written, that may be risked on a rewrite
+_SHARE = 0.25  # of the cost of a run as written, that may be risked on a rewrite
 _SHARE_WITH_SETS = 0.05  # sets too large to be tied are fitted as if independent, and often lose
 # A rewrite is never worth a failed run. JAGS's errors and NumPy's are ValueErrors.
 FAILURES = Unresolved, ValueError, LookupError, RecursionError
@@ -204,10 +204,10 @@ class _Choice:
             burnin=_BURNIN,
         )
         program = glm.without_blocks(program)
-        nodes = [*self.parameters, *rewrite.names, rewrite.log_density]
-        pilot = FormPilot(program, program.seeded_inits(_STARTS, self.seed), nodes, self.judged)
+        inits = program.seeded_inits(_STARTS, self.seed)
+        pilot = FormPilot(program, inits, self.parameters, self.judged)
         pilot.advance()
-        verify_draws(rewrite, pilot.traces)
+        verify_draws(rewrite, pilot.engine)
         pilot.cost = rewrite.cost + self.overhead
         return pilot
 

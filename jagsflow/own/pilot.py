@@ -1,14 +1,13 @@
 """A form of a user's model as a rival in a race: a few chains that keep the nodes asked for."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from jagsflow.bugs.program import Program, Source, State
+from jagsflow.bugs.program import Program, State
 from jagsflow.core.arrays import Floats
-from jagsflow.core.chains import Posterior, Variable
+from jagsflow.core.chains import elements
 from jagsflow.own.monitors import as_traces
+from jagsflow.own.source import OwnSource
 from jagsflow.sampling.diagnostics import rough_efficiency
 from jagsflow.sampling.progress import Bar
 from jagsflow.sampling.race import Pilot
@@ -35,11 +34,10 @@ class FormPilot(Pilot):
         code: str | None = None,
     ) -> None:
         def judge(run: Run) -> float:
-            arrays = (run.posterior[name].values for name in judged)
-            draws = np.dstack([each.reshape(len(inits), run.length, -1) for each in arrays])
-            return rough_efficiency(np.moveaxis(draws, -1, 0))
+            return rough_efficiency(elements({name: run.posterior[name] for name in judged})[1])
 
-        source = _WholeNodes(sorted({*nodes, *judged}))
+        assert isinstance(program.source, OwnSource)
+        source = replace(program.source, monitor=(*nodes, *judged))
         trial = replace(program, code=code or program.code, source=source)
         warm_up = _WARM_UP if program.adapt else 0
         settings = Settings(0, len(inits), adapt=warm_up, burnin=0, cores=1, progress=False)
@@ -53,15 +51,3 @@ class FormPilot(Pilot):
     def traces(self) -> dict[str, Floats]:
         """The draws so far, as (*dims, draw, chain)."""
         return as_traces(self.sampler.run.posterior)
-
-
-@dataclass
-class _WholeNodes(Source):
-    names: list[str]
-
-    @property
-    def nodes(self) -> list[str]:
-        return self.names
-
-    def collect(self, traces: Mapping[str, Floats]) -> Posterior:
-        return {n: Variable.numbered(n, np.moveaxis(traces[n], (-1, -2), (0, 1))) for n in traces}

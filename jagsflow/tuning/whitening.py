@@ -30,7 +30,6 @@ class Whitening:
     root: Floats
     proposals: Proposals | MixtureProposals
     sample: Weighted
-    evaluations: float  # of the density, in an update of all the coordinates as one block
 
     @cached_property
     def reach(self) -> float:
@@ -65,29 +64,20 @@ def whiten(log_density: LogDensity, found: Exploration, root: Floats) -> Whiteni
     shapes += [Proposals.symmetric(fitted.sizes, tail) for tail in tails]
     covering = [each for each in shapes if found.is_covered_by(each, z, volume)]
     mixture = MixtureProposals.of(found.mixture.standardised(centre, root))
-    held, costs = sample.weights > 1e-12, []
-    choices: list[Proposals | MixtureProposals] = [*covering, mixture]
-    for each in choices:
+    held = sample.weights > 1e-12
+
+    def cost(each: Proposals | MixtureProposals) -> float:
         ratios = np.exp(sample.log_densities[held] + volume - each.log_density(z[held]))
-        evaluations = _evaluations(ratios, sample.weights[held])
+        evaluations = sample.weights[held] @ np.minimum(ratios, TRIES / 4)
         sticking = sample.weights[held] @ np.clip(ratios - TRIES / 4, 0, _MOST_RATIO)
-        cost = evaluations * (1 + sticking / 2) * (_MIXTURE_COST if each is mixture else 1)
-        costs.append((cost, each, evaluations))
-    _, best, evaluations = min(costs, key=lambda each: each[0])
-    return Whitening(centre, root, best, sample, evaluations)
+        return evaluations * (1 + sticking / 2) * (_MIXTURE_COST if each is mixture else 1)
+
+    return Whitening(centre, root, min([*covering, mixture], key=cost), sample)
 
 
 def least_tail(size: int) -> float:
     """As heavy as costs a block of that size next to nothing."""
     return 0.04 / size**0.5
-
-
-def _evaluations(ratios: Floats, weights: Floats) -> float:
-    """The slice sampler proposes until one clears its level, or about `TRIES` have failed."""
-    order = np.argsort(-ratios)
-    ratios = ratios[order].clip(1e-9, _MOST_RATIO)
-    clearing = (weights[order] / ratios).cumsum()
-    return float(-np.diff(ratios, append=0) @ np.minimum(1, TRIES * clearing))
 
 
 def _moments(sample: Weighted, root: Floats, trust: float) -> tuple[Floats, Floats]:

@@ -19,7 +19,6 @@ _GRID = np.array([-11.5, *AXIS, 11.5])  # an effect's scores: those that shape i
 _MOST_BEYOND = 1e-3  # its density at those two, which proposals hardly ever reach
 _AVERAGED = 12  # values of the shared parameters, over which its shape is averaged
 _MOST_TAIL = 0.2  # heavier tails waste most proposals
-_EVALUATIONS = 3  # of the density in a block's update, which is usually from 1.5 to 4
 _MOST_EXTREME = 1e-4  # of the mass, that may lie where floating point fails
 # Of the mass. So low since a ridge on which counts grow as detection falls can run on a long way.
 _MOST_NEAR_CEILINGS = 1e-5
@@ -121,13 +120,6 @@ class Coordinates:
         usual, high = np.quantile(np.maximum(self.log_weights(own), -1e300), [0.7, 0.99])
         beyond = self.log_weights(theirs) > high + 7 + 2 * (high - usual)
         return bool((beyond & (self.log_density(theirs) > floor)).mean() < _MOST_MISSED)
-
-    @property
-    def evaluations(self) -> list[float]:
-        """For each of the `proposals`, about how often an iteration evaluates the density."""
-        shared, *local = (len(each.sizes) for each in self.proposals)
-        first = self.whitening.evaluations if shared == 1 else _EVALUATIONS * shared
-        return [first, *(_EVALUATIONS * blocks for blocks in local)]
 
     def _ties(self) -> Floats:
         """The symmetric root of the scores' covariance, which of all roots changes them least."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from jagsflow.core.arrays import Ints
-from jagsflow.own.costs import NODE, function_cost
 from jagsflow.own.density.labels import Labels
 from jagsflow.own.graph.kinds import by_kind
 from jagsflow.own.graph.terms import IMPOSSIBLE, Summed
@@ -11,8 +10,7 @@ from jagsflow.own.rewrite.inline import compact, row_count
 from jagsflow.own.rewrite.laws import LawFormulas
 from jagsflow.own.rewrite.vectors import VectorCode
 
-# Nanoseconds for the nodes of a unit, for each term of its sum, and for each atom.
-_UNIT, _TERM, _ATOM = 20 * NODE, NODE + function_cost("exp"), 2 * NODE
+_UNIT, _TERM = 200, 30  # nanoseconds for the nodes of a unit, and for each term of its sum
 
 
 def write_sums(code: VectorCode, laws: LawFormulas, term: Summed) -> str:
@@ -27,7 +25,8 @@ def write_sums(code: VectorCode, laws: LawFormulas, term: Summed) -> str:
     code.loop(len(index), f"{logs} <- {atoms}[{code.given('index', index)}[{row}, ]] %*% {weights}")
     code.loop(len(index), f"{odds} <- pow(exp(1), {logs} - max({logs}))")
     code.loop(len(index), f"{sums}[{row}] <- max({logs}) + log(sum({odds}))")
-    return code.charged(sums, len(index) * _UNIT + sizes.sum() * (_TERM + index.shape[1]), [term])
+    code.calls[sums] = len(index) * _UNIT + sizes.sum() * _TERM
+    return sums
 
 
 def write_draws(code: VectorCode, labels: Labels, rows: Ints) -> None:
@@ -53,5 +52,5 @@ def _atoms(code: VectorCode, laws: LawFormulas, term: Summed) -> tuple[str, Ints
             places[numbers[rows]] = length + 1 + np.arange(size := row_count(compact(spelt)))
             length += size
     values, floor = code.named("atoms", f"c({', '.join(texts)})"), f"{IMPOSSIBLE:.1E}"
-    text = code.charged(f"ifelse({values} > {floor}, {values}, {floor})", _ATOM * length, [term])
+    text = f"ifelse({values} > {floor}, {values}, {floor})"
     return code.named("atoms", text), places[term.index]

@@ -12,7 +12,6 @@ import numpy as np
 from jagsflow.bugs.builder import Builder
 from jagsflow.bugs.printer import declaration, statements
 from jagsflow.bugs.syntax import Reference, Relation
-from jagsflow.own.costs import NODE
 from jagsflow.own.density.factors import Factor, is_open
 from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.plates import Plate, for_rows
@@ -31,7 +30,7 @@ class KeptRelations:
         self, code: VectorCode, target: Target, wanted: Collection[str], typical: States
     ) -> None:
         self._code, self._target, self._wanted = code, target, wanted
-        graph, self.relations, self.cost = target.graph, list[Relation](), 0.0
+        graph, self.relations = target.graph, list[Relation]()
         computed = ~graph.fixed & ~graph.stochastic
         kept = [step.within(computed) for step in graph.steps if computed[step.target].any()]
         kept += graph.rows_holding(graph.free & ~graph.informative)
@@ -48,7 +47,6 @@ class KeptRelations:
                 plates.append(factor.plate)
             reads = graph.marking(*(cells for plate in plates for cells in plate.reads))
             pending += graph.names((reads & ~graph.fixed) | (code.read & computed))
-            self.cost += 3 * NODE * sum(plate.target.size for plate in plates)
         self.relations.sort(key=lambda relation: relation.line)
 
     def complete(self, bugs: Builder) -> tuple[str, dict[str, Any]]:

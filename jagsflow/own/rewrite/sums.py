@@ -66,19 +66,18 @@ class LogDensitySum:
         else:  # a regression, whose sum of squares is that of its triangular factor
             matrix, scalars = code.design(pooled)
             matrix = np.linalg.qr(np.sqrt(np.abs(totals))[:, None] * matrix, mode="r")
-            residuals = code.matrix_product(matrix, scalars, [square])
+            residuals = code.matrix_product(matrix, scalars)
             totals = np.full(len(matrix), np.sign(totals[0]))
         weighting = [code.sum([Monomial(np.ones(1), others).take(first)])] if others else []
         self._record(monomial, " * ".join([*weighting, residuals, residuals]), totals)
 
     def _record(self, monomial: Monomial, vector: str, weights: Floats) -> None:
         """Add its scalars times the weighted sum of the `vector` of its other factors."""
-        code, coefficient, terms = self.code, float(weights[0]), monomial.vectors
+        code, coefficient = self.code, float(weights[0])
         if len(weights) > 1 and (weights == coefficient).all():
-            vector = code.charged(f"sum({vector})", 3 * len(weights), terms)
+            vector = f"sum({vector})"
         elif len(weights) > 1:
-            text = f"inprod({code.given('weight', weights)}, {vector})"
-            vector, coefficient = code.charged(text, 3 * len(weights), terms), 1.0
+            vector, coefficient = f"inprod({code.given('weight', weights)}, {vector})", 1.0
         text = " * ".join([*sorted(map(code.atom, monomial.scalars)), *filter(None, [vector])])
         self.parts[text] = self.parts.get(text, 0.0) + coefficient
 

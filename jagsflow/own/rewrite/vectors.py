@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from jagsflow.bugs.syntax import show
-from jagsflow.core.arrays import Floats, Ints, Mask
-from jagsflow.own.costs import NODE, function_cost
+from jagsflow.core.arrays import Floats, Ints
+from jagsflow.own.costs import function_cost
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.terms import Apply, Selection, Term, distinct_rows, reads_any
+from jagsflow.own.graph.terms import Apply, Selection, Term, distinct_rows
 from jagsflow.own.rewrite.algebra import POWERS, Monomial, expand
 from jagsflow.own.rewrite.inline import compact, row_count
 from jagsflow.own.rewrite.ranges import Ranges
@@ -22,7 +22,7 @@ _FOR_VECTORS = {
     "phi": "pnorm({}, 0, 1)",
     "icloglog": "pexp(pow(exp(1), {}), 1)",
 }
-_ARITHMETIC = 8  # nanoseconds a row for the sums and products about each call or lookup
+_ARITHMETIC = 8  # nanoseconds a row for the sums and products about each call
 _LONG = 60  # characters, beyond which an expression gets a name
 _WORTH_POOLING = 0.7  # the share of distinct rows under which looking them up saves work
 
@@ -31,16 +31,14 @@ class VectorCode:
     """Collects `lines` and `data`, under names that begin with `prefix`.
 
     `row` is the counter of its loops. `read` marks the model's cells that the code names.
-    `costs` holds the nanoseconds of one evaluation, under True for the part that depends on the
-    `local` cells.
+    `calls` holds the nanoseconds of each dear expression: JAGS makes one node of equal ones.
     """
 
-    def __init__(self, graph: Graph, ranges: Ranges, prefix: str, local: Mask) -> None:
+    def __init__(self, graph: Graph, ranges: Ranges, prefix: str) -> None:
         self.graph, self.ranges, self.prefix, self.row = graph, ranges, prefix, f"{prefix}i"
         self.lines: list[str] = []
         self.data: dict[str, Any] = {}
-        self.read, self.costs = graph.marking(), Counter[bool]()
-        self._local, self._counts = graph.downstream(local), Counter[str]()
+        self.read, self.calls, self._counts = graph.marking(), dict[str, float](), Counter[str]()
         self._names: dict[Any, str] = {}
 
     def fresh(self, word: str) -> str:
@@ -69,14 +67,6 @@ class VectorCode:
             self._names[text] = self.fresh(word)
             self.lines.append(f"{self._names[text]} <- {text}")
         return self._names[text]
-
-    def charged(self, text: str, nanoseconds: float, terms: Sequence[Term]) -> str:
-        """JAGS makes one node of equal expressions, so each is paid for once."""
-        if (key := ("cost", text)) not in self._names:
-            self._names[key] = text
-            is_local = any(reads_any(term, self._local) for term in terms)
-            self.costs[is_local] += round(NODE + nanoseconds)
-        return text
 
     def text(self, term: Term) -> str:
         """A vector with a value for each row, or a number if they are all the same."""
@@ -113,7 +103,8 @@ class VectorCode:
             text = f"{name}({', '.join(arguments)})"
         else:
             text = f"({f' {name} '.join(arguments)})"
-        return self.charged(text, rows * (function_cost(name) + _ARITHMETIC), [term])
+        self.calls[text] = rows * (function_cost(name) + _ARITHMETIC)
+        return text
 
     def reference(self, cells: Ints) -> str:
         """Cells of one variable, as a vector or a number."""
@@ -122,13 +113,11 @@ class VectorCode:
             return self.graph.label(cells[0])
         name, indices = self.graph.name(cells[0]), self.graph.indices(cells)
         if sum((each != each[0]).any() for each in indices) == 1:
-            text = f"{name}[{', '.join(self._index(each) for each in indices)}]"
-        elif (key := ("cells", cells.tobytes())) in self._names:
-            text = self._names[key]
-        else:
-            text = self._names[key] = self.fresh("value")
-            self.loop(len(cells), f"{text}[{self.row}] <- {self.element(cells)}")
-        return self.charged(text, _ARITHMETIC * len(cells), [Selection(cells)])
+            return f"{name}[{', '.join(self._index(each) for each in indices)}]"
+        if (key := ("cells", cells.tobytes())) not in self._names:
+            self._names[key] = self.fresh("value")
+            self.loop(len(cells), f"{self._names[key]}[{self.row}] <- {self.element(cells)}")
+        return self._names[key]
 
     def element(self, cells: Ints) -> str:
         """The cell of each pass through a `loop`."""
@@ -152,15 +141,14 @@ class VectorCode:
             columns[text] = columns.get(text, np.zeros(1)) + each.coefficient
         return np.column_stack(np.broadcast_arrays(*columns.values())), list(columns)
 
-    def matrix_product(self, matrix: Floats, scalars: list[str], terms: Sequence[Term]) -> str:
-        """The matrix times the vector of scalars, which are those of the `terms`."""
-        text = f"({self.given('design', matrix)} %*% c({', '.join(scalars)}))"
-        return self.charged(text, 1.2 * matrix.size + NODE * len(scalars), terms)
+    def matrix_product(self, matrix: Floats, scalars: list[str]) -> str:
+        """The matrix times the vector of scalars."""
+        return f"({self.given('design', matrix)} %*% c({', '.join(scalars)}))"
 
     def _linear(self, monomials: Sequence[Monomial]) -> str:
         matrix, scalars = self.design(monomials)
         if len(scalars) > 1 and (matrix != matrix[0]).any():
-            return self.matrix_product(matrix, scalars, [f for m in monomials for f in m.scalars])
+            return self.matrix_product(matrix, scalars)
         pairs = zip(matrix.T, scalars, strict=True)
         parts = [product(self.number("data", column), scalar) for column, scalar in pairs]
         return f"({' + '.join(parts)})" if parts[1:] else parts[0]

@@ -19,6 +19,7 @@ from jagsflow.own.rewrite.writer import Rewrite, unused_prefix
 from jagsflow.tuning.proposals import RANGE
 
 _POINTS = 96  # of which JAGS, picking at random three times as often, visits about 90
+_DRAWS = 4  # of each chain, to show that the block update gives the same coordinates
 _TOLERANCE = 1e-5  # about the Hellinger distance between the two posteriors
 
 
@@ -90,11 +91,12 @@ def verify_density(rewrite: Rewrite, start: Floats, rng: np.random.Generator) ->
     return _compare(rewrite, z[rows], {name: traces[name][..., first, :] for name in nodes})
 
 
-def verify_draws(rewrite: Rewrite, traces: Mapping[str, Floats]) -> None:
-    """At some draws of the program itself."""
-    last = {name: trace[..., -4:, :] for name, trace in traces.items()}
-    z = [last[name].T.reshape(-1, len(last[name])) for name in rewrite.names]
-    _compare(rewrite, np.hstack(z), last)
+def verify_draws(rewrite: Rewrite, engine: Engine) -> None:
+    """At the next few draws of the program itself."""
+    nodes = rewrite.coordinates.target.density.replay.nodes
+    traces = engine.sample([*nodes, *rewrite.names, rewrite.log_density], _DRAWS)
+    z = [traces[name].T.reshape(-1, len(traces[name])) for name in rewrite.names]
+    _compare(rewrite, np.hstack(z), traces)
 
 
 def _compare(rewrite: Rewrite, z: Floats, traces: Mapping[str, Floats]) -> float:

@@ -7,7 +7,6 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats, Ints
-from jagsflow.own.costs import NODE, function_cost
 from jagsflow.own.geometry.coordinates import Coordinates
 from jagsflow.own.graph.terms import Summed
 from jagsflow.own.rewrite.inline import inlined
@@ -21,8 +20,9 @@ from jagsflow.tuning.mixture import of_component
 from jagsflow.tuning.proposals import RANGE
 
 _HEADROOM = 1e6  # a Poisson mean must stay positive, however high the density climbs
-_ON_VECTORS = 0.65  # the work costs less there than node by node
-_COORDINATE, _BLOCK = 150, 450  # the cost of proposing one
+# A block's update, fitted to the times of fifty models: it costs so many times the density's
+# calls, and so many nanoseconds for each number of its data and for each unknown.
+_CALL, _NUMBER, _UNKNOWN = 1.4, 0.5, 650
 
 
 def unused_prefix(variables: Collection[str]) -> str:
@@ -42,8 +42,7 @@ class Rewrite:
         lower, upper = (np.where(graph.fixed, graph.values, end) for end in (-np.inf, np.inf))
         lower[target.cells], upper[target.cells] = target.lower, target.upper
         self.prefix = prefix = unused_prefix(graph.syntax.variables)
-        local = graph.marking(target.cells[coordinates.local])
-        self.code = code = VectorCode(graph, Ranges(lower, upper), prefix, local)
+        self.code = code = VectorCode(graph, Ranges(lower, upper), prefix)
         self.names = [f"{prefix}z", f"{prefix}score"][: len(coordinates.proposals)]
         self.start_names = [f"{name}_u" for name in self.names]
         self.log_density = f"{prefix}log_density"
@@ -53,7 +52,6 @@ class Rewrite:
         first, scores = 0, self.names[-1]
         if coordinates.ties is not None:
             scores = code.named("scores", f"{code.given('ties', coordinates.ties)} %*% {scores}")
-            code.costs[True] += coordinates.ties.size
         for k, each in enumerate(coordinates.marginal.sets):
             self._write_effects(k, f"{scores}[{first + 1}:{(first := first + len(each.columns))}]")
         code.lines += ["", "# The log density. A censored row counts by its probability."]
@@ -66,7 +64,6 @@ class Rewrite:
                 self._sum.add(term, own)
         parts = self._sum.texts()
         code.lines.append(f"{self.log_density} <- " + " +\n    ".join(parts or ["0"]))
-        code.costs[bool(coordinates.effects)] += NODE * (2 + len(parts))
         self._lines = list(code.lines)
         if labels := target.labels:
             write_draws(code, labels, target.density.places[: len(labels.summed.index)])
@@ -102,12 +99,11 @@ class Rewrite:
 
     @property
     def cost(self) -> float:
-        """Of an iteration. The shared blocks compute all of the density, and the local a part."""
-        costs, blocks = self.code.costs, self.coordinates.proposals
-        density = np.array([costs[False] + costs[True], costs[True]])[: len(blocks)]
-        proposing = [_COORDINATE * each.sizes.mean() + _BLOCK for each in blocks]
-        each = density + self._steps.cost + proposing
-        return _ON_VECTORS * float(each @ self.coordinates.evaluations)
+        """Of an iteration, in which each block evaluates the density two or three times."""
+        code, coordinates = self.code, self.coordinates
+        each = _CALL * sum(code.calls.values()) + _UNKNOWN * len(coordinates.target.cells)
+        each += _NUMBER * sum(values.size for values in code.data.values())
+        return each * sum(len(proposals.sizes) for proposals in coordinates.proposals)
 
     def _write_shared(self) -> None:
         code, target, whitening = self.code, self.coordinates.target, self.coordinates.whitening
@@ -117,7 +113,6 @@ class Rewrite:
         inside = code.named("inside", f"abs({self.names[0]}) < {whitening.reach:g}")
         times = "%*%" if len(shared) > 1 else "*"
         code.lines.append(f"{u} <- {centre} + {root} {times} ({inside} * {self.names[0]})")
-        code.costs[False] += round(len(shared) ** 2 + 4 * NODE * len(shared))
         self._sum.parts[f"log(prod({inside}))"] = 1.0
         values = {}
         for place, column in enumerate(shared, start=1):
@@ -156,18 +151,14 @@ class Rewrite:
         self._sum.parts |= {f"sum(log({sd}))": 1.0, f"log(min({sd}) > {least})": 1.0}
         for basis in (own for columns, own in target.waves if columns[0] == effects.columns[0]):
             u = f"{code.given('basis', basis)} %*% {u}"
-            code.costs[True] += basis.size
         values = code.named("effect", self._bounded(u, effects.columns))
         code.loop(size, f"{code.element(target.cells[effects.columns])} <- {values}[{code.row}]")
-        code.costs[False] += size * (70 + 3 * effects.pull.shape[1])
-        code.costs[True] += size * 25
 
     def _bounded(self, u: str, columns: Ints) -> str:
         """The values of cells with the same kind of bounds. Adds the Jacobian to the density."""
         code, target, many = self.code, self.coordinates.target, len(columns) > 1
         if not (target.between | target.one_sided)[columns[0]]:
             return u
-        code.costs[many] += round(len(columns) * (function_cost("ilogit") + NODE))
         total, end = ("sum({})" if many else "{}").format, code.number("bound", target.end[columns])
         if target.between[columns[0]]:
             share = code.named("share", f"1 / (1 + pow(exp(1), -{u}))" if many else f"ilogit({u})")
