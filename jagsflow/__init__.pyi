@@ -15,8 +15,8 @@ from jagsflow.core.errors import JagsflowError as JagsflowError
 from jagsflow.core.errors import JagsflowWarning as JagsflowWarning
 from jagsflow.core.errors import ModelError as ModelError
 from jagsflow.data.censored import Censored as Censored
-from jagsflow.data.rdata import read_data as read_data
-from jagsflow.data.tables import read_table as read_table
+from jagsflow.data.rdata.read import read_data as read_data
+from jagsflow.data.tables.read import read_table as read_table
 from jagsflow.data.wqp import read_wqp as read_wqp
 from jagsflow.fitted import Fit as Fit
 from jagsflow.model.priors import webexpo as webexpo

@@ -13,6 +13,7 @@ from jagsflow.core.errors import DataError
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.int64]
 type Mask = NDArray[np.bool_]
+type Positions = NDArray[np.intp]
 
 _TOP_EXPONENT = np.finfo(float).maxexp
 

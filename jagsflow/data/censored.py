@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jagsflow.core.arrays import Floats, to_floats
-from jagsflow.core.errors import Caution, DataError, ModelError, count, name_rows, warn
+from jagsflow.core.arrays import Floats, Mask, to_floats
+from jagsflow.core.errors import Caution, ModelError, count, name_rows, warn
 from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.columns import aligned, aligned_floats
 from jagsflow.data.dinterval import Dinterval
-from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.findings import Findings, raise_doubts
 from jagsflow.data.notation.cells import read_cells, read_numbers
-from jagsflow.data.notation.doubts import doubt_in
 from jagsflow.data.notation.flags import read_flag
 from jagsflow.data.notation.limits import Limit, apply_limit, blanks_as_non_detects
 from jagsflow.data.notation.numerals import check_mark
@@ -116,8 +115,7 @@ class Censored:
         check_mark(decimal)
         labels, columns = aligned({"texts": texts, "limit": limit})
         column = pd.Series(columns["texts"], labels, dtype=columns["texts"].dtype)
-        if not decimal and (doubt := doubt_in("The value", column)):
-            raise DataError(doubt)
+        raise_doubts(column.to_frame("The value"), [] if decimal else ["The value"])
         findings = Findings(labels)
         cells = read_cells("The value", column, findings, decimal)
         cells.refuse_unreadable()

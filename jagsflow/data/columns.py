@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jagsflow.core.arrays import Floats, to_floats
+from jagsflow.core.arrays import Floats, Mask, Positions, to_floats
 from jagsflow.core.errors import DataError, listing
-from jagsflow.data.findings import Mask, Positions
 
 
 class Distinct(NamedTuple):

@@ -1,5 +1,6 @@
 """What reading found in which rows, kept by row so that any subset can be judged alone."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -7,10 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from jagsflow.core.arrays import Floats, Mask, Positions
 from jagsflow.core.errors import Caution, DataError, Note, count, listing, name_rows
-
-type Mask = NDArray[np.bool_]
-type Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,11 @@ class Finding:
     remedy: str = ""
     cells: NDArray[Any] | None = None
     level: type[Note] = Note
-    among: Mask | None = None  # the values of which a note counts these
 
     def take(self, positions: Positions) -> Self:
         """The finding within some rows."""
         cells = None if self.cells is None else self.cells[positions]
-        among = None if self.among is None else self.among[positions]
-        return replace(self, rows=self.rows[positions], cells=cells, among=among)
+        return replace(self, rows=self.rows[positions], cells=cells)
 
     def as_problem(self, labels: pd.Index) -> str:
         """The message that names its rows, with their cells and the remedy."""
@@ -37,11 +34,11 @@ class Finding:
         return f"{self.what} in {name_rows(labels[self.rows])}{quoted}. {self.remedy}"
 
     def as_note(self, labels: pd.Index, kind: str) -> Note:
-        """The sentence that counts and names its rows."""
+        """The sentence that counts and names its rows, out of its numbers if it has `cells`."""
         named = labels[self.rows]
         many = count(len(named), "row")
-        if self.among is not None:
-            many = f"{len(named):,} of {self.among.sum():,} values"
+        if self.cells is not None:
+            many = f"{len(named):,} of {(~np.isnan(self.cells)).sum():,} values"
         text = f"{many} {self.what} ({name_rows(named)}). {self.remedy}"
         return self.level(text.strip(), kind)
 
@@ -78,10 +75,10 @@ class Findings:
         if rows.any():
             self.notes.append(Finding(rows, what, level=level))
 
-    def caution(self, rows: Mask, what: str, remedy: str, among: Mask | None = None) -> None:
+    def caution(self, rows: Mask, what: str, remedy: str, numbers: Floats | None = None) -> None:
         """Record a reading that may be wrong, and how to settle it."""
         if rows.any():
-            self.notes.append(Finding(rows, what, remedy, level=Caution, among=among))
+            self.notes.append(Finding(rows, what, remedy, numbers, Caution))
 
     def take(self, positions: Positions) -> "Findings":
         """The findings within some rows, without those that touch none of them."""
@@ -99,6 +96,31 @@ class Findings:
         """Raise DataError with every problem, if there is one."""
         if self.problems:
             raise DataError("\n".join(p.as_problem(self.labels) for p in self.problems))
+
+
+class Doubtful(str):
+    """A cell that a file's reader could not settle, and why it must not be read.
+
+    Being in the cell, the doubt outlives a merge. Converting the column ends it.
+    """
+
+    what: str
+    remedy: str
+
+    def __new__(cls, text: str, what: str = "", remedy: str = "") -> Self:
+        cell = super().__new__(cls, text)
+        cell.what, cell.remedy = what, remedy
+        return cell
+
+
+def raise_doubts(table: pd.DataFrame, used: Collection[str], remedy: str = "") -> None:
+    """Raise what `read_table` could not settle in these columns, or only what has this remedy."""
+    for name in (name for name in used if name in table and table[name].dtype == object):
+        if Doubtful in set(map(type, cells := table[name].to_numpy())):
+            rows = np.array([isinstance(cell, Doubtful) for cell in cells])
+            if remedy in (first := cells[rows.argmax()]).remedy:
+                doubt = Finding(rows, f"{name} {first.what}", first.remedy, cells)
+                raise DataError(doubt.as_problem(table.index))
 
 
 def quote(cell: object) -> str:

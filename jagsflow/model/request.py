@@ -11,7 +11,8 @@ import pandas as pd
 
 from jagsflow.core.errors import ModelError
 from jagsflow.core.options import Limit
-from jagsflow.data.response import Response, is_survival, raise_doubts, read_beside
+from jagsflow.data.findings import raise_doubts
+from jagsflow.data.response import Response, is_survival, read_beside
 from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.high import ROLES

@@ -6,7 +6,7 @@ from typing import Any
 from jagsflow.coda.convergence import autocorr_diag, effective_size, gelman_diag, geweke_diag
 from jagsflow.coda.mcmc import McmcList, as_matrix, mcmc_list, window
 from jagsflow.coda.summaries import hpd_interval, summary
-from jagsflow.data.rdata import read_data
+from jagsflow.data.rdata.read import read_data
 from jagsflow.jags.library import jags_version
 from jagsflow.rjags.dic import dic_samples, diffdic
 from jagsflow.rjags.model import JagsModel, adapt, coef, jags_model, list_samplers, variable_names

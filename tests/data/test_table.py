@@ -12,6 +12,7 @@ import pytest
 from jagsflow import DataError, JagsflowError, read_table
 from jagsflow.core import limits
 from jagsflow.core.errors import Caution
+from jagsflow.data.findings import raise_doubts
 from jagsflow.data.response import read_response
 
 CLEAN = """\
@@ -59,7 +60,7 @@ def workbook(tmp_path):
 def assert_clean(table, rows=(2, 3, 4, 5)):
     expected = pd.DataFrame(EXPECTED, index=pd.Index(rows, name="row"))
     pd.testing.assert_frame_equal(table, expected)
-    assert not table.attrs["doubts"]
+    raise_doubts(table, table.columns)
 
 
 def use(column, table):

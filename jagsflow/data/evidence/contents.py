@@ -10,11 +10,11 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask, Positions
 from jagsflow.core.errors import DataError
 from jagsflow.data.columns import Distinct
 from jagsflow.data.evidence.weights import lowness
-from jagsflow.data.findings import Findings, Mask, Positions
+from jagsflow.data.findings import Findings
 from jagsflow.data.notation.cells import read_cells
 from jagsflow.data.notation.names import names_identifier, names_limit, names_time, subject
 from jagsflow.data.notation.numerals import tidy, to_python

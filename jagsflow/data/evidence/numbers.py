@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.data.evidence.contents import Contents, spaced
 from jagsflow.data.evidence.piles import TOP_GRADE, Piles, are_tied, weigh_pile
 from jagsflow.data.evidence.weights import GUESS, HINT, LOW, PROOF, Evidence, Results, lowness
-from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.findings import Findings
 from jagsflow.data.notation.cells import read_cells
 from jagsflow.data.notation.limits import Limit, is_fraction, on_one_ratio
 from jagsflow.data.notation.names import names_limit

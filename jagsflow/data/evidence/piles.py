@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammainc
 
-from jagsflow.core.arrays import Floats
-from jagsflow.data.findings import Mask
+from jagsflow.core.arrays import Floats, Mask
 
 type Counts = NDArray[np.intp]
 

@@ -12,9 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask, Positions
 from jagsflow.data.evidence.piles import Piles
-from jagsflow.data.findings import Mask, Positions
 from jagsflow.data.notation.limits import Limit
 from jagsflow.data.notation.results import Kind
 

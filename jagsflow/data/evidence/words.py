@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from jagsflow.core.arrays import Mask
 from jagsflow.data.columns import Distinct
 from jagsflow.data.evidence.contents import Contents, number_in
 from jagsflow.data.evidence.piles import are_tied
 from jagsflow.data.evidence.weights import GUESS, HINT, LOW, PROOF, Evidence, Results, lowness
-from jagsflow.data.findings import Mask
 from jagsflow.data.notation import flags
 from jagsflow.data.notation.names import flag_role, names_no_subject, names_time
 from jagsflow.data.notation.results import Kind, mentions_non_detect, read_codes

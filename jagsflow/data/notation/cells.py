@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.core.errors import DataError, listing
 from jagsflow.data.columns import Distinct
-from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.findings import Findings
 from jagsflow.data.notation.numerals import count_marks, misfit, proven_mark, to_python
 from jagsflow.data.notation.results import KNOWN_CODES, Kind, Notation, footnote_mark, read_notation
 

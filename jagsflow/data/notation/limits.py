@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
-from jagsflow.data.findings import Mask
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.data.notation.cells import Cells
 from jagsflow.data.notation.names import names_detection, names_quantitation
 from jagsflow.data.notation.results import Kind

@@ -5,11 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from typing import Any, Literal
 
 import numpy as np
-from lark import Lark, Token, Tree, UnexpectedInput
+from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, warn
@@ -52,51 +51,55 @@ def parse(text: str, dialect: Dialect | None = None) -> Any:
 
     With no dialect, assignments are R, and a bare `list(...)` is BUGS unless dput() wrote it.
     """
+    code = re.sub("#.*", "", text)
+    # BUGS can read neither 3L nor 2:3.
+    is_r = re.search(r"\dL\b|\d:\d|as\.integer\(|\.Names|\.Dimnames", code)
+    reader = _RReader(dialect or (None if re.match(r"\s*\w+\s*\(", code) else "r"), bool(is_r))
+    parser = Lark.open("grammar.lark", rel_to=__file__, parser="lalr", transformer=reader)
     try:
-        tree = _parser().parse(text)
+        return parser.parse(text)
     except UnexpectedInput as error:
         found = text[error.pos_in_stream or 0 :][:30].partition("\n")[0].strip()
         raise DataError(
             f"line {error.line}, at {found!r}, is not R dump or BUGS list text. "
             f"Check its brackets and commas. {_REMEDY}"
         ) from None
-    # BUGS can read neither 3L nor 2:3.
-    is_r = re.search(r"\dL\b|\d:\d|as\.integer\(|\.Names|\.Dimnames", re.sub("#.*", "", text))
-    dialect = dialect or ("r" if tree.data == "assignments" else None)
-    return _RReader(dialect, bool(is_r)).read(tree, 0)
 
 
-@cache
-def _parser() -> Lark:
-    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr")
+@v_args(inline=True)
+class _RReader(Transformer):
+    """Makes the value of each rule in grammar.lark as soon as it is parsed."""
 
-
-class _RReader:
     def __init__(self, dialect: Dialect | None, looks_like_r: bool) -> None:
-        self._dialect, self._looks_like_r = dialect, looks_like_r
-        self._allowance = Allowance()
+        super().__init__()
+        self._dialect, self._looks_like_r, self._allowance = dialect, looks_like_r, Allowance()
 
-    def read(self, node: Any, depth: int) -> Any:
-        if isinstance(node, Token):
-            return _literal(node)
-        if depth > MAX_DEPTH:
-            raise DataError(f"it nests more than {MAX_DEPTH} levels deep. Flatten it.")
-        if node.data == "assignments":
-            return dict(self._argument(child, depth) for child in node.children)
-        if node.data == "range":
-            first, last = map(_literal, node.children)
-            size = self._allowance.spend(abs(last - first) + 1 + 1e-10)  # R's own fuzz
-            return first + math.copysign(1, last - first) * np.arange(size)
-        function, *children = node.children
-        return self._call(function, [self._argument(child, depth) for child in children])
+    def number(self, token: Token) -> float:
+        digits = token.removesuffix("L")
+        try:
+            return float.fromhex(digits) if "x" in digits.lower() else float(digits)
+        except OverflowError:
+            raise DataError(f"{token} on line {token.line} is too large. Write Inf.") from None
 
-    def _argument(self, node: Any, depth: int) -> tuple[str, Any]:
-        if isinstance(node, Tree) and node.data in ("keyword", "assignment"):
-            name, value = node.children
-            return str(name).strip("\"'`"), self.read(value, depth + 1)
-        return "", self.read(node, depth + 1)
+    def string(self, token: Token) -> str:
+        return token[1:-1]
 
-    def _call(self, function: Token, arguments: list[tuple[str, Any]]) -> Any:
+    def constant(self, token: Token) -> float | None:
+        if token not in _CONSTANTS:
+            raise DataError(f"line {token.line} refers to {token}, which is not data. {_REMEDY}")
+        return _CONSTANTS[token]
+
+    def range(self, first: float, last: float) -> Floats:
+        size = self._allowance.spend(abs(last - first) + 1 + 1e-10)  # R's own fuzz
+        return first + math.copysign(1, last - first) * np.arange(size)
+
+    def argument(self, name: Token | None, value: Any) -> tuple[str, Any]:
+        return (name or "").strip("\"'`"), value
+
+    def assignments(self, *pairs: tuple[str, Any]) -> dict[str, Any]:
+        return dict(pairs)
+
+    def call(self, function: Token, *arguments: tuple[str, Any]) -> Any:
         names, values = [name for name, _ in arguments], [value for _, value in arguments]
         match str(function), values:
             case "list", _ if all(names):
@@ -153,20 +156,6 @@ class _RReader:
 
 class RDataFrame(dict[str, Any]):
     """The columns of an R data frame."""
-
-
-def _literal(token: Token) -> Any:
-    if token.type == "NUMBER":
-        digits = token.removesuffix("L")
-        try:
-            return float.fromhex(digits) if "x" in digits.lower() else float(digits)
-        except OverflowError:
-            raise DataError(f"{token} on line {token.line} is too large. Write Inf.") from None
-    if token.type == "STRING":
-        return token[1:-1]
-    if token not in _CONSTANTS:
-        raise DataError(f"line {token.line} refers to {token}, which is not data. {_REMEDY}")
-    return _CONSTANTS[token]
 
 
 def _numbers(function: Token, *values: Any) -> Floats:

@@ -1,7 +1,10 @@
 """Data and initial values from R dumps, BUGS lists, JSON, .rds and .RData files."""
 
 import json
+import re
 import warnings
+from functools import partial
+from itertools import accumulate
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,8 +17,10 @@ from jagsflow.core.errors import DataError, warn
 from jagsflow.core.text import decode
 from jagsflow.data.rdata.parser import MAX_DEPTH, Allowance, Dialect, RDataFrame, parse
 
-# How jsonlite writes the numbers that JSON lacks.
-_JSON_WORDS = {"NA": np.nan, "NaN": np.nan, "Inf": np.inf, "-Inf": -np.inf}
+_NESTING = re.compile(r'"[^"]*"|#.*|[][(){}]')  # with texts and comments, whose brackets are none
+_BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
+# As values, and not as names: how jsonlite writes the numbers that JSON lacks.
+_JSON_WORD = re.compile(r'(?:"NaN?"|null|"(-?)Inf")(?=\s*[],}])')
 _CODE = dict.fromkeys(["CLO", "BUILTIN", "SPECIAL"], b"a function")
 _CODE |= dict.fromkeys(["LANG", "BCODE", "PROM", "ENV", "EXTPTR", "S4"], b"R code")
 _ASCII = 1 << 6  # R's mark on a string
@@ -55,6 +60,9 @@ def read_data(path: str | PathLike[str], dialect: Dialect | None = None) -> Any:
             raise DataError(
                 "it is not text. Save it as UTF-8, or name it .rds or .RData if it is one."
             )
+        depths = accumulate(_BRACKETS.get(sign, 0) for sign in _NESTING.findall(text))
+        if max(depths, default=0) > MAX_DEPTH:
+            raise DataError(f"it nests more than {MAX_DEPTH} levels deep. Flatten it.")
         return _variables(_read_json(text) if suffix == ".json" else parse(text, dialect))
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
@@ -63,41 +71,26 @@ def read_data(path: str | PathLike[str], dialect: Dialect | None = None) -> Any:
 
 
 def _read_json(text: str) -> Any:
+    text = _JSON_WORD.sub(lambda word: "NaN" if word[1] is None else f"{word[1]}Infinity", text)
     try:
-        return _restore_numbers(json.loads(text, parse_int=float), 0)
+        return json.loads(text, parse_int=float)
     except (json.JSONDecodeError, RecursionError) as error:
         raise DataError(f"it is not valid JSON ({error}). Correct it.") from None
-
-
-def _restore_numbers(value: Any, depth: int) -> Any:
-    if depth > MAX_DEPTH:
-        raise DataError(f"it nests more than {MAX_DEPTH} levels deep. Flatten it.")
-    if isinstance(value, dict):
-        return {name: _restore_numbers(item, depth + 1) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_restore_numbers(item, depth + 1) for item in value]
-    if value is None:
-        return np.nan
-    return _JSON_WORDS.get(value, value)
 
 
 def _read_binary(content: bytes, suffix: str) -> Any:
     import rdata  # imports xarray, which is slow
 
-    allowance = Allowance()
-    expanders = dict(rdata.parser.DEFAULT_ALTREP_MAP)
+    allowance, expanders = Allowance(), dict(rdata.parser.DEFAULT_ALTREP_MAP)
 
-    def bounded(expand: Any) -> Any:
-        def expand_range(state: Any) -> Any:
-            size, first, step = state.value
-            steps = np.arange(allowance.spend(size))
-            info, values = expand(state)  # drops the last two of a descending integer range
-            return info, (first + step * steps).astype(values.dtype)
-
-        return expand_range
+    def bounded(expand: Any, state: Any) -> Any:
+        size, first, step = state.value
+        steps = np.arange(allowance.spend(size))
+        info, values = expand(state)  # drops the last two of a descending integer range
+        return info, (first + step * steps).astype(values.dtype)
 
     for kind in (b"compact_intseq", b"compact_realseq"):
-        expanders[kind] = bounded(expanders[kind])
+        expanders[kind] = partial(bounded, expanders[kind])
     try:
         with warnings.catch_warnings(action="ignore"):  # about R classes that only wrap numbers
             parsed = rdata.parser.parse_data(

@@ -1,8 +1,7 @@
 """The left side of a formula, read from a table."""
 
-from jagsflow.data.notation.doubts import raise_doubts
 from jagsflow.data.response.read import as_table, read_beside, read_response
 from jagsflow.data.response.response import Response
 from jagsflow.data.response.spelling import is_survival
 
-__all__ = ["Response", "as_table", "is_survival", "raise_doubts", "read_beside", "read_response"]
+__all__ = ["Response", "as_table", "is_survival", "read_beside", "read_response"]

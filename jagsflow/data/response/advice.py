@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
+from jagsflow.core.arrays import Mask
 from jagsflow.data.evidence.contents import Contents
 from jagsflow.data.evidence.weights import Evidence, Kinds, Results
-from jagsflow.data.findings import Mask
 from jagsflow.data.notation.flags import is_among
 from jagsflow.data.notation.names import names_limit, names_no_subject
 from jagsflow.data.notation.results import Kind

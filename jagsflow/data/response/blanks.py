@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from jagsflow.data.findings import Mask
+from jagsflow.core.arrays import Mask
 from jagsflow.data.notation.cells import Cells
 from jagsflow.data.notation.limits import Limit, blanks_as_non_detects
 from jagsflow.data.notation.results import Kind

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.core.errors import Note
 from jagsflow.data.columns import Distinct
 from jagsflow.data.evidence.weights import Results
-from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.findings import Findings
 from jagsflow.data.notation import flags, limits
 from jagsflow.data.notation.cells import OR_EQUAL, Cells, read_cells, read_numbers
 from jagsflow.data.notation.limits import Limit

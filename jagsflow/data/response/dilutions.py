@@ -9,9 +9,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.data.columns import Distinct
-from jagsflow.data.findings import Mask
 from jagsflow.data.notation.cells import Cells
 from jagsflow.data.notation.results import Kind
 

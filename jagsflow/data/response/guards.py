@@ -11,12 +11,13 @@ from functools import cached_property
 
 import numpy as np
 
+from jagsflow.core.arrays import Mask, Positions
 from jagsflow.core.errors import JagsflowError
 from jagsflow.data.evidence import numbers
 from jagsflow.data.evidence.contents import Contents
 from jagsflow.data.evidence.weights import GUESS, HINT, PROOF, Evidence, Kinds, Results, lowness
 from jagsflow.data.evidence.words import by_words
-from jagsflow.data.findings import Findings, Mask, Positions
+from jagsflow.data.findings import Findings
 from jagsflow.data.notation.names import names_identifier, names_limit, names_time
 from jagsflow.data.notation.results import Kind
 from jagsflow.data.response.advice import rewritings
@@ -66,7 +67,7 @@ class Guard:
             what = f"of {name} equal {evidence.equal}"
             remedy = f"They look like limits, or numbers already substituted for them. {remedy}"
             if evidence.weight < PROOF:
-                return findings.caution(rows, what, remedy, among=~np.isnan(cells))
+                return findings.caution(rows, what, remedy, cells)
             return findings.refuse(rows, f"Values {what}", remedy, cells)
         if flag in self.spelling.flags:
             is_opposite = (self.results.flagged & (evidence.reading == Kind.MEASURED)).any()

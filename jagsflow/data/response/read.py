@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.core.errors import DataError, ModelError, Note, listing, name_rows
 from jagsflow.data.censored import Censored, check_bounds
 from jagsflow.data.columns import Distinct, aligned
 from jagsflow.data.evidence.contents import Contents
 from jagsflow.data.evidence.strata import find_strata
 from jagsflow.data.evidence.unit_columns import find_units, reported_units
-from jagsflow.data.findings import Findings, Mask
+from jagsflow.data.findings import Findings, raise_doubts
 from jagsflow.data.notation.cells import read_numbers
-from jagsflow.data.notation.doubts import raise_doubts
 from jagsflow.data.notation.units import is_concentration
 from jagsflow.data.response.bounds import BoundsReader
 from jagsflow.data.response.guards import Guard, check_predictor

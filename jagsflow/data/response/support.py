@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
-from jagsflow.data.findings import Findings, Mask
+from jagsflow.core.arrays import Floats, Mask
+from jagsflow.data.findings import Findings
 from jagsflow.data.notation.names import names_time
 from jagsflow.data.response.spelling import Spelling
 from jagsflow.data.syntax import quote_name

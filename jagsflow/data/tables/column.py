@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import Caution, Note, listing
-from jagsflow.data.findings import Finding, Findings
+from jagsflow.data.findings import Doubtful, Finding, Findings
 from jagsflow.data.notation import dates, numerals
-from jagsflow.data.notation.doubts import Doubtful
 from jagsflow.data.notation.names import like_labels, name_words
 from jagsflow.data.notation.numerals import BLANKS, tidy, trim
 from jagsflow.data.notation.results import Kind, read_notation
 from jagsflow.data.tables.grid import UNCALCULATED, Cell, Codes
 
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:inf|infinity)")
+_NUMERAL, _MARKED = re.compile(numerals.NUMERAL), re.compile("[, ']")
 _WHOLE = re.compile(r"[-+]?\d{1,18}")
 _LONG, _PADDED = re.compile(r"\d{16,}"), re.compile(r"0\d+")  # as floats, they would lose digits
 _LABEL_WORDS = {"id", "site", "well", "station", "sample", "plot", "batch", "code", "location"}
@@ -100,22 +100,16 @@ class FileColumn:
         """Respell the numerals, so that `<0,5` means the same wherever the column is taken."""
         if mark is None and not (self.votes[","] or self.votes[",?"] or self.votes[".?"]):
             mark = "."
-        respelt, unfit, grouped = {}, set(), set()
-        separator = "." if mark == "," else ","
-        for text, found in self._numerals.items():
-            if not found or (mark == "." and not any(sign in text for sign in ", '")):
-                continue
-            plain = {each: numerals.to_python(each, mark) for each in found}
-            if None in plain.values():
-                unfit.add(text)
-            respelt[text] = re.sub(numerals.NUMERAL, partial(_respelt, plain), text)
-            if mark and separator in "".join(found):
-                grouped.add(text)
-        if unfit:
+        marked = {t: n for t, n in self._numerals.items() if mark != "." or _MARKED.search(t)}
+        plain = {each: numerals.to_python(each, mark) for own in marked.values() for each in own}
+        if unfit := {text for text, own in marked.items() if None in map(plain.get, own)}:
             self.findings.refuse(self._are(unfit), *numerals.misfit(mark))
-        elif respelt:
+        elif plain:
+            separator = "." if mark == "," else ","
+            grouped = {text for text, own in marked.items() if mark and separator in "".join(own)}
             what = f"read with {separator!r} as a thousands separator"
             self.findings.note(self._are(grouped), what)
+            respelt = {t: _NUMERAL.sub(lambda n: plain.get(n[0]) or n[0], t) for t in marked}
             self.cells = [respelt.get(c, c) if isinstance(c, str) else c for c in self.cells]
             self.texts = [respelt.get(text, text) for text in self.texts]
 
@@ -149,7 +143,3 @@ class FileColumn:
 
     def _are(self, cells: set[str]) -> NDArray[np.bool_]:
         return np.array([cell in cells for cell in self.cells])
-
-
-def _respelt(plain: dict[str, str | None], numeral: re.Match[str]) -> str:
-    return plain.get(numeral[0]) or numeral[0]

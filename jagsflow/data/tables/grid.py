@@ -8,8 +8,8 @@ from itertools import batched, chain, count
 import numpy as np
 from numpy.typing import NDArray
 
+from jagsflow.core.arrays import Mask, Positions
 from jagsflow.core.errors import Note
-from jagsflow.data.findings import Mask, Positions
 from jagsflow.data.notation.dates import is_date
 from jagsflow.data.notation.numerals import tidy, trim
 from jagsflow.data.notation.results import read_notation

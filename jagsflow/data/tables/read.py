@@ -11,7 +11,6 @@ import pandas as pd
 from jagsflow.core import limits
 from jagsflow.core.errors import DataError
 from jagsflow.data.findings import Findings
-from jagsflow.data.notation.doubts import doubt_in
 from jagsflow.data.notation.numerals import check_mark, proven_mark
 from jagsflow.data.tables.column import FileColumn
 from jagsflow.data.tables.files import read_grid
@@ -75,11 +74,10 @@ def read_table(
     hidden.caution(rows.isin(grid.hidden), what, remedy)
     table.attrs = {
         "file": [*grid.notes, *hidden.as_notes("file")],
-        "skipped": layout.findings.as_notes("file"),
+        "skipped": layout.skipped,
         "above_header": layout.above,
         "units": units,
         "merged": {column.name: column.merged for column in columns if column.merged},
-        "doubts": {c.name: doubt_in(c.name, table[c.name]) for c in columns if c.findings.problems},
         "notes": {column.name: note for column in columns if (note := column.note)},
     }
     return table

@@ -8,7 +8,7 @@ from functools import cache
 import pandas as pd
 
 from jagsflow.core.errors import DataError, count, listing, name_rows
-from jagsflow.data.notation.doubts import raise_doubts
+from jagsflow.data.findings import raise_doubts
 from jagsflow.data.notation.numerals import DECIMAL_REMEDY
 from jagsflow.data.notation.units import dimension
 from jagsflow.data.tables.read import read_table
@@ -79,8 +79,7 @@ def read_wqp(
     source = read_table(path, sheet=sheet, decimal=decimal, dayfirst=dayfirst, encoding=encoding)
     names, attrs = _source_names(source), source.attrs
     # A single odd cell only excludes its row, but an unsettled mark touches them all.
-    unsettled = [name for name, doubt in attrs["doubts"].items() if DECIMAL_REMEDY in doubt]
-    raise_doubts(source, [name for name in unsettled if name in names.values()])
+    raise_doubts(source, names.values(), DECIMAL_REMEDY)
 
     def texts(field: str) -> list[str]:
         cells = source[names[field]].tolist() if field in names else [""] * len(source)
