@@ -80,14 +80,15 @@ class Groups:
     @cached_property
     def units(self) -> list[str | None]:
         """Each group's, or None for all if the table has only one."""
-        present = {u for read, _ in self._read for each in read.row_units for u in each.present()}
+        stated = [each for read, _ in self._read for each in read.stating("unit")]
+        present = {unit for each in stated for unit in each.present()}
         if len({dimension(unit) for unit in present}) < 2:
             return [None] * len(self)
         return [g.response.unit if g.response else None for g in map(self.take, range(len(self)))]
 
     def substance(self, number: int) -> Labels:
         """Those of a group's labels that name an analyte, a fraction or a medium."""
-        kinds = {each.name for each in self._read[0][0].strata}
+        kinds = {each.name for each in self._read[0][0].stating("pooled", "doubted", "refused")}
         named = [name in kinds or name not in self._by for name in self.by]
         return tuple(compress(self.labels[number], named))
 

@@ -127,7 +127,7 @@ def _write_response(bugs: Builder, spec: Specification, mode: Approximation) -> 
     response = Censored(lower, upper)
     floor = -np.inf if distribution.on_logs else support.floor - support.discrete
     indicator, limit, legend = _names(response)
-    censored = Dinterval.of(lower, upper, ("x", indicator, limit), (floor, np.inf))
+    censored = Dinterval(lower, upper, ("x", indicator, limit), (floor, np.inf))
     value, maybe_zero = "x[i]", None
     if has_zeros:
         maybe_zero, share = response.left, _row_value(spec, "zero")

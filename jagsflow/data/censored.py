@@ -12,9 +12,14 @@ from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.columns import aligned, aligned_floats
 from jagsflow.data.dinterval import Dinterval
 from jagsflow.data.findings import Findings, raise_doubts
-from jagsflow.data.notation.cells import read_cells, read_numbers
+from jagsflow.data.notation.cells import (
+    Limit,
+    apply_limit,
+    blanks_as_non_detects,
+    read_cells,
+    read_numbers,
+)
 from jagsflow.data.notation.flags import read_flag
-from jagsflow.data.notation.limits import Limit, apply_limit, blanks_as_non_detects
 from jagsflow.data.notation.numerals import check_mark
 from jagsflow.data.notation.results import Kind
 from jagsflow.data.notation.units import one_unit
@@ -57,12 +62,7 @@ class Censored:
         """
         labels, (numbers, limits) = aligned_floats(values=values, limit=limit)
         hidden = np.isnan(numbers) | (numbers < limits)
-        findings = Findings(labels)
-        what = "The value is a non-detect with no finite limit"
-        findings.refuse(hidden & ~np.isfinite(limits), what, "Give one, or remove the row.")
-        findings.raise_problems()
-        lower = pd.Series(np.where(hidden, -np.inf, numbers), labels)
-        return cls(lower, np.where(hidden, limits, numbers))
+        return cls.from_flags(pd.Series(np.where(hidden, limits, numbers), labels), left=hidden)
 
     @classmethod
     def from_flags(
@@ -86,7 +86,7 @@ class Censored:
         def flagged(name: str, flags: ArrayLike | None) -> Mask:
             if flags is None:
                 return np.zeros(len(numbers), dtype=bool)
-            flag = read_flag(name, pd.Series(columns[name]), findings)
+            flag = read_flag(pd.Series(columns[name], name=name), findings)
             findings.refuse(np.isnan(flag) & ~blank, f"{name} is blank", "Give True or False.")
             return flag == 1
 
@@ -114,20 +114,18 @@ class Censored:
         """
         check_mark(decimal)
         labels, columns = aligned({"texts": texts, "limit": limit})
-        column = pd.Series(columns["texts"], labels, dtype=columns["texts"].dtype)
-        raise_doubts(column.to_frame("The value"), [] if decimal else ["The value"])
-        findings = Findings(labels)
-        cells = read_cells("The value", column, findings, decimal)
+        column = pd.Series(columns["texts"], labels, columns["texts"].dtype, "The value")
+        raise_doubts(column.to_frame(), [] if decimal else ["The value"])
+        cells = read_cells(column, findings := Findings(labels), decimal)
         cells.refuse_unreadable()
-        units = [cells.units]
         if limit is not None:
-            limits = read_numbers("limit", pd.Series(columns["limit"]), findings, Kind.BELOW)
-            units.append(limits.units)
+            limits = read_numbers(pd.Series(columns["limit"], name="limit"), findings, Kind.BELOW)
+            cells.units += limits.units
             blanks_as_non_detects(cells, limits.number, False)
             apply_limit(cells, Limit(limits.number, "limit="), ~cells.censored)
         lower, upper = cells.bounds()
         findings.raise_problems()
-        one_unit("The value", [each for each in units if each is not None], labels)
+        one_unit("The value", cells.units, labels)
         for caution in (note for note in findings.as_notes() if isinstance(note, Caution)):
             warn(caution)
         return cls.unchecked(lower, upper)
@@ -190,7 +188,7 @@ class Censored:
         if self.missing.any():
             rows = name_rows(np.flatnonzero(self.missing))
             warn(f"{name} is missing in {rows}. JAGS will predict it there and learn nothing.")
-        return Dinterval.of(self.lower, self.upper, (name, indicator, limit), support)
+        return Dinterval(self.lower, self.upper, (name, indicator, limit), support)
 
     def __len__(self) -> int:
         return len(self.lower)

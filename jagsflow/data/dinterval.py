@@ -1,33 +1,33 @@
 """Bounds as the data and initial values of JAGS's `dinterval`."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError
+from jagsflow.core.checks import whole_number
 
 
-@dataclass(frozen=True, eq=False)
 class Dinterval:
     """The data for `indicator[i] ~ dinterval(x[i], limit[i])`, and starts for the censored `x`.
 
     NaN stands for NA. `window` holds the two ends of the range that each row starts in.
     """
 
-    data: dict[str, Any]
-    name: str
-    window: tuple[Floats, Floats]
-
-    @classmethod
-    def of(
-        cls, lower: Floats, upper: Floats, names: tuple[str, str, str], support: tuple[float, float]
-    ) -> Self:
+    def __init__(
+        self, lower: Floats, upper: Floats, names: Sequence[str], support: tuple[float, float]
+    ) -> None:
         """`names` are the value's, the indicator's and the limit's."""
-        cells = np.where(lower == upper, lower, np.nan), *code_rows(lower, upper)
-        data = {"N": len(lower)} | dict(zip(names, cells, strict=True))
-        return cls(data, names[0], start_windows(lower, upper, support))
+        cells = np.where(lower == upper, lower, np.nan), *_code_rows(lower, upper)
+        self.data: dict[str, Any] = {"N": len(lower)} | dict(zip(names, cells, strict=True))
+        # An unmeasured row starts in the part of its interval that is nearest the bulk of the data.
+        centre, spread = _centre_and_spread(lower, upper)
+        low, high = np.maximum(lower, support[0]), np.minimum(upper, support[1])
+        anchor = np.where(lower == upper, np.nan, np.clip(centre, low, high))
+        reach = np.maximum(spread, np.abs(anchor) * 1e-9)  # never lost to rounding
+        self.name = names[0]
+        self.window = np.maximum(low, anchor - reach), np.minimum(high, anchor + reach)
 
     def start(self, rng: np.random.Generator) -> dict[str, Floats]:
         """One chain's initial values: inside the bounds, and NaN on measured rows."""
@@ -38,12 +38,11 @@ class Dinterval:
 
     def inits(self, chains: int = 4, seed: int | None = None) -> list[dict[str, Floats]]:
         """Initial values for each chain, all different."""
-        if not isinstance(chains, int | np.integer) or chains < 1:
-            raise ModelError(f"chains must be a whole number of at least 1, not {chains!r}.")
-        return [self.start(rng) for rng in np.random.default_rng(seed).spawn(chains)]
+        streams = np.random.default_rng(seed).spawn(whole_number("chains", chains))
+        return [self.start(rng) for rng in streams]
 
 
-def code_rows(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+def _code_rows(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """Each row's code, NaN if it is missing, and its finite cut point or pair of them."""
     has_lower, has_upper, exact = np.isfinite(lower), np.isfinite(upper), lower == upper
     known = np.where(has_upper, upper, np.where(has_lower, lower, 0.0))
@@ -59,17 +58,6 @@ def code_rows(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         cuts = np.where(left | right, known, _nearest_limits(known, upper[left], lower[right]))
         codes = np.where(exact, known > cuts, right).astype(float)
     return np.where(has_lower | has_upper, codes, np.nan), cuts
-
-
-def start_windows(
-    lower: Floats, upper: Floats, support: tuple[float, float]
-) -> tuple[Floats, Floats]:
-    """For each unmeasured row, the part of its interval nearest the bulk of the data."""
-    centre, spread = _centre_and_spread(lower, upper)
-    low, high = np.maximum(lower, support[0]), np.minimum(upper, support[1])
-    anchor = np.where(lower == upper, np.nan, np.clip(centre, low, high))
-    reach = np.maximum(spread, np.abs(anchor) * 1e-9)  # never lost to rounding
-    return np.maximum(low, anchor - reach), np.minimum(high, anchor + reach)
 
 
 def _nearest_limits(values: Floats, detection: Floats, follow_up: Floats) -> Floats:

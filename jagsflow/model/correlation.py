@@ -12,7 +12,7 @@ from jagsflow.core import limits
 from jagsflow.core.errors import ModelError, Note, count, name_rows
 from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.censored import Censored
-from jagsflow.data.response import as_table, read_beside
+from jagsflow.data.response import as_table, read_response
 from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
 from jagsflow.formula.design import Matrices
@@ -60,8 +60,8 @@ class Correlation:
             )
         chosen, table = get_family(family or "lognormal"), as_table(data)
         limits.check_rows(len(table))
-        options = {"positive": chosen.support.on_logs, "missing": missing, "pool": pool}
-        read = [read_beside(table, texts, (), text, **options) for text in texts]
+        options: dict[str, Any] = {"missing": missing, "pool": pool, "beside": texts}
+        read = [read_response(t, table, positive=chosen.support.on_logs, **options) for t in texts]
         if len({each.name for each in read}) < len(read) or any(e.entry is not None for e in read):
             raise ModelError("Name each variable once, and with no time of entry.")
         lacking = np.any([each.values.missing for each in read], axis=0)

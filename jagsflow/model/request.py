@@ -12,7 +12,7 @@ import pandas as pd
 from jagsflow.core.errors import ModelError
 from jagsflow.core.options import Limit
 from jagsflow.data.findings import raise_doubts
-from jagsflow.data.response import Response, is_survival, read_beside
+from jagsflow.data.response import Response, is_survival, read_response
 from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.high import ROLES
@@ -120,14 +120,15 @@ class Request:
         plain = [name for name in self.predictors if name not in texts]
         shared: dict[str, Any] = {"missing": self.missing, "predictors": plain, "pool": self.pool}
         shared["lenient"] = lenient
-        read = partial(read_beside, table, [left_side, *texts.values()], self.other_columns)
+        beside = [left_side, *texts.values()] if texts else []
+        read = partial(read_response, table=table, used=self.other_columns, beside=beside)
         raise_doubts(table, [name for name in names if name not in texts])
         censored = {n: read(t, positive=False, **shared) for n, t in texts.items()}
         bounds = {name: as_bounds(each.values) for name, each in censored.items()}
         columns = select(table.assign(**bounds) if bounds else table, names, labels)
         support = self.distribution.support
-        kind = {"positive": support.on_logs, "zeros": bool(self.zeros), "counts": support.discrete}
-        response = read(left_side, **kind, **shared)
+        shared |= {"zeros": bool(self.zeros), "counts": support.discrete}
+        response = read(left_side, positive=support.on_logs, **shared)
         if response.name in censored:
             raise ModelError(f"{response.name} is on both sides of the formula. Take one out.")
         return replace(response, predictors=tuple(censored.values())), columns

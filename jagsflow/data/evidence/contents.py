@@ -57,7 +57,7 @@ class Contents:
 
     def numbers(self, name: str) -> Floats:
         """The number in each of a column's cells, or NaN."""
-        return read_cells(name, self.table[name], Findings(self.table.index)).number
+        return read_cells(self.table[name], Findings(self.table.index)).number
 
     def sample(self, names: list[str], rows: Positions) -> Floats:
         """The numbers in some rows of some columns, which are all numeric or all text."""

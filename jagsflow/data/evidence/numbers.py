@@ -10,8 +10,7 @@ from jagsflow.data.evidence.contents import Contents, spaced
 from jagsflow.data.evidence.piles import TOP_GRADE, Piles, are_tied, weigh_pile
 from jagsflow.data.evidence.weights import GUESS, HINT, LOW, PROOF, Evidence, Results, lowness
 from jagsflow.data.findings import Findings
-from jagsflow.data.notation.cells import read_cells
-from jagsflow.data.notation.limits import Limit, is_fraction, on_one_ratio
+from jagsflow.data.notation.cells import Limit, is_fraction, on_one_ratio, read_cells
 from jagsflow.data.notation.names import names_limit
 from jagsflow.data.notation.results import Kind
 
@@ -194,7 +193,7 @@ def by_copy(results: Results, contents: Contents) -> Iterator[Evidence]:
     ratios = contents.sample(names, rows) / numbers[rows, None]
     hits = np.isclose(ratios[:, None], ratios, _CLOSE, 0).sum(axis=0) + 2 * (ratios == 1)
     for at in np.flatnonzero(hits.max(axis=0, initial=0) > max(2, len(rows) / 2)):
-        cells = read_cells(names[at], contents.table[names[at]], Findings(contents.table.index))
+        cells = read_cells(contents.table[names[at]], Findings(contents.table.index))
         both, words = cells.are(Kind.MEASURED) & measured, cells.are(Kind.UNREADABLE) & measured
         same = np.isclose(cells.number / numbers, ratios[hits[:, at].argmax(), at], _CLOSE, 0)
         if same[both if both.any() else measured].mean() >= _MOST:

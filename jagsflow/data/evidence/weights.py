@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats, Mask, Positions
 from jagsflow.data.evidence.piles import Piles
-from jagsflow.data.notation.limits import Limit
+from jagsflow.data.notation.cells import Limit
 from jagsflow.data.notation.results import Kind
 
 type Kinds = NDArray[np.integer]

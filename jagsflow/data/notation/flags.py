@@ -1,7 +1,7 @@
 """Columns that say which rows are censored: yes/no flags, Stan's codes, qualifiers, status."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import lru_cache
 from numbers import Real
 
@@ -74,36 +74,46 @@ def says_censored(text: str, side: Kind) -> bool | None:
 
 
 def read_flag(
-    name: str, column: pd.Series, findings: Findings, side: Kind | None = None, censors: bool = True
+    column: pd.Series,
+    findings: Findings,
+    side: Kind | None = None,
+    censors: bool = True,
+    codes: Mapping[str, int] = YES_NO,
+    remedy: str = "Use TRUE/FALSE, yes/no or 1/0, or name the mark, as in {}.",
 ) -> Floats:
-    """1 for yes, 0 for no and NaN for a blank.
+    """Each row's code, by default 1 for yes and 0 for no, and NaN for a blank.
 
     With `side`, words such as Alive and Not detected are read too: as yes if the flag `censors`.
     """
 
     def code(text: str) -> float | None:
-        said = None if side is None or text in YES_NO else says_censored(text, side)
-        return YES_NO.get(text) if said is None else said == censors
+        if side and text not in codes and (said := says_censored(text, side)) is not None:
+            return said == censors
+        return codes.get(text, np.nan if text in UNKNOWN else None)
 
-    remedy = "Use TRUE/FALSE, yes/no or 1/0, or name the mark, as in {}."
-    return _decode(name, column, findings, code, remedy)
+    if column.dtype == bool:
+        return column.to_numpy(dtype=float)
+    name, places, cells = Distinct.of(str(column.name), column)
+    found = [code(word(cell)) for cell in cells]
+    if odd := [cell for cell, each in zip(cells, found, strict=True) if each is None]:
+        events = [cell for cell in cells if EVENT.match(word(cell))]
+        remedy = remedy.format(is_among(name, [*events, *odd][:1]))
+        rows = np.array([each is None for each in found])[places]
+        findings.refuse(rows, f"{name} has an unknown flag", remedy, column)
+    return np.array(found, dtype=float)[places]
 
 
-def read_cens(name: str, column: pd.Series, findings: Findings) -> Floats:
+def read_cens(column: pd.Series, findings: Findings) -> Floats:
     """-1 for left-censored, 0 for exact, 1 for right-censored and NaN for a blank."""
     remedy = "Use -1 (left), 0 (exact) or 1 (right). For intervals, use interval(lower, upper)."
-    return _decode(name, column, findings, CENS.get, remedy)
+    return read_flag(column, findings, codes=CENS, remedy=remedy)
 
 
-def read_status(name: str, column: pd.Series, findings: Findings, side: Kind) -> Floats:
+def read_status(column: pd.Series, findings: Findings, side: Kind) -> Floats:
     """1 for an event, 0 for a censored time and NaN for a blank."""
-
-    def code(text: str) -> float | None:
-        said = None if text in YES_NO else says_censored(text, side)
-        return (YES_NO | {"2": 2}).get(text) if said is None else not said
-
+    name = str(column.name)
     remedy = "Use 0/1, FALSE/TRUE, 1/2 or Alive/Dead, or name the event, as in {}."
-    status = _decode(name, column, findings, code, remedy)
+    status = read_flag(column, findings, side, False, YES_NO | {"2": 2}, remedy)
     if not (status == 2).any():
         return status
     # With 0, 1 and 2 together no row's meaning is known, so all are refused.
@@ -138,39 +148,14 @@ def read_qualifiers(column: Distinct, findings: Findings, two_limits: bool) -> N
     remarked = texts.each(lambda text: bool(_REMARK.search(text))) & (kinds == Kind.MEASURED.value)
     codes = listing(texts.take(remarked).present())
     findings.note(remarked, f"read as measured although {name} has a lab's remark, among {codes}")
-
-    def refuse(rows: NDArray[np.bool_], what: str, remedy: str) -> None:
-        if rows.any():
-            findings.refuse(rows, f"{name} {what}", remedy, texts.each(str, object))
-
     if {"u", "j", "uj"} & set(texts.cells):  # a lab that writes every code in lower case
-        refuse(
-            texts.each(lambda text: bool(USGS_REMARK.search(text))),
-            "has a lower-case k or r, which the USGS puts on measured values,",
-            "Write K if it means below the limit, R if rejected, or J if measured.",
-        )
+        rows = texts.each(lambda text: bool(USGS_REMARK.search(text)))
+        what = f"{name} has a lower-case k or r, which the USGS puts on measured values,"
+        remedy = "Write K if it means below the limit, R if rejected, or J if measured."
+        findings.refuse(rows, what, remedy, texts.each(str, object))
     remedy = f"Replace it with the one that has its meaning: {KNOWN_CODES}."
     if "Q" in texts.cells and not two_limits:
         remedy += " If D and Q mean under the LOD and the LOQ, give lod= and loq=."
-    refuse(kinds == Kind.UNREADABLE.value, "has an unknown or contradictory qualifier", remedy)
+    what = f"{name} has an unknown or contradictory qualifier"
+    findings.refuse(kinds == Kind.UNREADABLE.value, what, remedy, texts.each(str, object))
     return kinds
-
-
-def _decode(
-    name: str,
-    column: pd.Series,
-    findings: Findings,
-    code: Callable[[str], float | None],
-    remedy: str,
-) -> Floats:
-    if column.dtype == bool:
-        return column.to_numpy(dtype=float)
-    distinct = Distinct.of(name, column)
-    words = [word(cell) for cell in distinct.cells]
-    codes = [np.nan if each in UNKNOWN and code(each) is None else code(each) for each in words]
-    if odd := [cell for cell, each in zip(distinct.cells, codes, strict=True) if each is None]:
-        events = [cell for cell in distinct.cells if EVENT.match(word(cell))]
-        remedy = remedy.format(is_among(name, [*events, *odd][:1]))
-        rows = np.array([each is None for each in codes])[distinct.places]
-        findings.refuse(rows, f"{name} has an unknown flag", remedy, column)
-    return np.array(codes, dtype=float)[distinct.places]

@@ -20,7 +20,7 @@ from jagsflow.data.rdata.parser import MAX_DEPTH, Allowance, Dialect, RDataFrame
 _NESTING = re.compile(r'"[^"]*"|#.*|[][(){}]')  # with texts and comments, whose brackets are none
 _BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 # As values, and not as names: how jsonlite writes the numbers that JSON lacks.
-_JSON_WORD = re.compile(r'(?:"NaN?"|null|"(-?)Inf")(?=\s*[],}])')
+_JSON_WORD = re.compile(r'(?:"NA"|"NaN"|null|"(-?)Inf")(?=\s*[],}])')
 _CODE = dict.fromkeys(["CLO", "BUILTIN", "SPECIAL"], b"a function")
 _CODE |= dict.fromkeys(["LANG", "BCODE", "PROM", "ENV", "EXTPTR", "S4"], b"R code")
 _ASCII = 1 << 6  # R's mark on a string

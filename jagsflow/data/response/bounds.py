@@ -11,16 +11,25 @@ from jagsflow.core.errors import Note
 from jagsflow.data.columns import Distinct
 from jagsflow.data.evidence.weights import Results
 from jagsflow.data.findings import Findings
-from jagsflow.data.notation import flags, limits
-from jagsflow.data.notation.cells import OR_EQUAL, Cells, read_cells, read_numbers
-from jagsflow.data.notation.limits import Limit
+from jagsflow.data.notation import flags
+from jagsflow.data.notation.cells import (
+    OR_EQUAL,
+    Cells,
+    Limit,
+    apply_limit,
+    apply_two_limits,
+    blanks_as_non_detects,
+    read_cells,
+    read_numbers,
+)
 from jagsflow.data.notation.names import names_time
 from jagsflow.data.notation.results import CENSORED, LOW, Kind
-from jagsflow.data.response.blanks import settle_blanks
 from jagsflow.data.response.conditions import SENSES, read_condition
 from jagsflow.data.response.dilutions import mic_bounds, respelled
-from jagsflow.data.response.spelling import LIMITS, Spelling
-from jagsflow.data.syntax import Node
+from jagsflow.data.response.spelling import FLAGS, LIMITS, Spelling
+from jagsflow.data.syntax import Node, quote_name
+
+_DROP = 'If they are missing, pass missing="drop" (--missing drop).'
 
 
 @dataclass
@@ -36,7 +45,7 @@ class BoundsReader:
     table: pd.DataFrame
     findings: Findings
     drop_blanks: bool
-    units: list[Distinct] = field(default_factory=list)
+    units: tuple[Distinct, ...] = ()
     closed: tuple[Mask, Mask] = field(init=False)
     limit: Limit | None = None
     results: Results | None = None
@@ -51,12 +60,14 @@ class BoundsReader:
         column = self.table[name]
         if isinstance(column.dtype, pd.IntervalDtype) and len(terms) == 1:
             ends = pd.IntervalIndex(column)
-            low, high = (self._cells(name, pd.Series(end)) for end in (ends.left, ends.right))
+            low = read_cells(pd.Series(ends.left, name=name), self.findings)
+            high = read_cells(pd.Series(ends.right, name=name), self.findings)
             low.closed[:], high.closed[:] = ends.closed_left, ends.closed_right
             return self._interval(low, high, exact_ends=False)
 
         function, step = self.spelling.function, self.spelling.step
-        cells = self._cells(name, respelled(function, name, column) if step else column)
+        cells = read_cells(respelled(function, column) if step else column, self.findings)
+        self.units += cells.units
         is_time = function == "Surv"
         if is_time:
             cells.refuse_unreadable("Give each time as a number.")
@@ -70,10 +81,10 @@ class BoundsReader:
         cells.refuse_unreadable()
         # A sign can exclude its own number, which a yes or no and a limit= cannot.
         is_signed = (written | ("qualifier" in terms)) & cells.low & np.isfinite(cells.number)
-        self.limit = given.get("limit") or given.get("lod") or given.get("loq")
-        settle_blanks(self.spelling, self.table, cells, self.limit, self.drop_blanks)
+        self.limit = next(iter(given.values()), None)
+        self._settle_blanks(cells)
         if self.limit:
-            self._apply_limits(cells, self.limit, given, ~written)
+            self._apply_limits(cells, given, ~written)
         self._note_absent(cells.are(Kind.ABSENT))
         lower, upper = cells.bounds()
         kinds = np.where(cells.low | cells.are(Kind.BETWEEN), Kind.BELOW, cells.kind)
@@ -90,22 +101,15 @@ class BoundsReader:
             upper = np.where(lower == upper, upper * step, upper)
         return lower, upper
 
-    def _cells(self, name: str, column: pd.Series) -> Cells:
-        return self._keeping_units(read_cells(name, column, self.findings))
-
     def _numbers(self, term: Node, *also: Kind) -> Cells:
-        column = self.table[term.column]
-        return self._keeping_units(read_numbers(term.column, column, self.findings, *also))
+        cells = read_numbers(self.table[term.column], self.findings, *also)
+        self.units += cells.units
+        return cells
 
     def _limit(self, term: Node) -> Limit:
         if term.column:
             return Limit(self._numbers(term, Kind.BELOW, Kind.ABOVE).number, term.column)
         return Limit(np.full(len(self.table), term.constant), term.text)
-
-    def _keeping_units(self, cells: Cells) -> Cells:
-        if cells.units is not None:
-            self.units.append(cells.units)
-        return cells
 
     def _interval(self, low: Cells, high: Cells, exact_ends: bool = True) -> tuple[Floats, Floats]:
         first, last = (end.closed | (exact_ends & ~end.censored) for end in (low, high))
@@ -138,7 +142,7 @@ class BoundsReader:
     def _apply_flag(self, keyword: str, term: Node, cells: Cells, has_limit: bool) -> None:
         name = term.column or term.text
         if keyword == "cens":
-            flag = flags.read_cens(name, self.table[name], self.findings)
+            flag = flags.read_cens(self.table[name], self.findings)
             sides = [(Kind.BELOW, -1, f"{name} is -1"), (Kind.ABOVE, 1, f"{name} is 1")]
         else:
             flag = read_condition(keyword, term, self.table, self.findings)
@@ -190,9 +194,39 @@ class BoundsReader:
         remedy = "Correct the value or the flag, and check which way round the flag is meant."
         cells.refuse(rows, f"contradicts {flag}", remedy)
 
-    def _apply_limits(
-        self, cells: Cells, limit: Limit, given: dict[str, Limit], flagged: Mask
-    ) -> None:
+    def _settle_blanks(self, cells: Cells) -> None:
+        """Mark those that are non-detects, note the rest, and refuse where it could be either."""
+        blank, name, findings = cells.are(Kind.BLANK), cells.name, cells.findings
+        spelling, limit, drop = self.spelling, self.limit, self.drop_blanks
+        if not blank.any():
+            return None
+        if spelling.function == "Surv":
+            return findings.note(blank, f"left out because {name} or its status is blank")
+        flagged = bool(spelling.terms.keys() & FLAGS)
+        if limit and not flagged:
+            below = blanks_as_non_detects(cells, limit.values, drop)
+            what = f"{name} is blank beside what looks like a subheading or footer"
+            remedy = f"Delete such rows, or write ND in {name} if they are non-detects."
+            findings.refuse(_lone_captions(self.table, below), what, remedy)
+            blank &= ~below
+        elif limit and not drop:
+            what = f"{name} is blank, with a limit but not flagged,"
+            remedy = f"If they are non-detects, flag them. {_DROP}"
+            findings.refuse(blank & ~np.isnan(limit.values), what, remedy)
+        elif not flagged and not drop:
+            # Blanks are missing if the column has another way to write a non-detect. One cell
+            # does not show that it has.
+            written, blanks = int(cells.low.sum()), int(blank.sum())
+            call = f"{spelling.function or 'censored'}({quote_name(name)}, limit=...)"
+            remedy = f"If they are non-detects, write {call}. {_DROP}"
+            if written < min(2, blanks):
+                findings.refuse(blank, f"{name} is blank", remedy)
+            elif written <= blanks:
+                return findings.caution(blank, f"left out because {name} is blank", remedy)
+        return findings.note(blank, f"left out because {name} or its flag is blank")
+
+    def _apply_limits(self, cells: Cells, given: dict[str, Limit], flagged: Mask) -> None:
+        limit = next(iter(given.values()))
         under = cells.are(Kind.MEASURED) & (cells.number < limit.values)
         if self.spelling.function == "mic":  # what stops growth in the first well may be far less
             under |= cells.are(Kind.MEASURED) & (cells.number == limit.values)
@@ -205,9 +239,9 @@ class BoundsReader:
         else:
             self.findings.note(under, f"kept as measured although under the limit {limit.text}")
         if "limit" in given:
-            limits.apply_limit(cells, limit, flagged)
+            apply_limit(cells, limit, flagged)
         else:
-            limits.apply_two_limits(cells, given.get("lod"), given.get("loq"), flagged)
+            apply_two_limits(cells, given.get("lod"), given.get("loq"), flagged)
 
     def _note_absent(self, absent: Mask) -> None:
         """Give the reasons that `read_wqp` leaves in the column `excluded`, where there are any."""
@@ -218,3 +252,27 @@ class BoundsReader:
                 self.findings.note(absent & (places == place), f"left out: {reason}", level)
             absent = absent & (places < 0)
         self.findings.note(absent, "left out as rejected or not reported")
+
+
+def _lone_captions(table: pd.DataFrame, blank: Mask) -> Mask:
+    """The `blank` rows that hold one text, unlike its column's labels: `Well A` among S1, S2."""
+    if not blank.any():
+        return blank
+    filled = table.notna().to_numpy(copy=True)
+    filled[:, table.columns.isin([f"{name} unit" for name in table.columns])] = False
+    lone, found = blank & (filled.sum(axis=1) == 1), np.zeros(len(table), dtype=bool)
+    for place in np.flatnonzero(filled[lone].any(axis=0)):
+        labels, rows = table.iloc[:, place], lone & filled[:, place]
+        if labels.dtype.kind == "O" and not blank.all():
+            shapes = labels.astype(object).map(_shape)
+            usual = {*shapes[~blank & filled[:, place]], "code"}
+            # A label that comes again is a group of samples, none of them detected.
+            found |= rows & ~(shapes.isin(usual) | labels.duplicated(keep=False)).to_numpy()
+    return found
+
+
+def _shape(label: object) -> str:
+    text = str(label).strip()
+    if re.search(r"\d", text):
+        return "numbered phrase" if " " in text else "code"
+    return "phrase" if " " in text or text.endswith(":") else "word"

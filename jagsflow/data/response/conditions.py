@@ -29,33 +29,30 @@ SENSES = {
 def read_condition(keyword: str, term: Node, table: pd.DataFrame, findings: Findings) -> Floats:
     """1 where the condition holds, 0 where it does not, and NaN where that is unknown."""
     (side, censors), is_status = SENSES[keyword], keyword.endswith("status")
-    column = table[term.column] if term.column else _Condition(table, findings, is_status)(term)
-    name = term.column or term.text
+    try:
+        with np.errstate(all="ignore"):
+            call = _Condition(findings, is_status).call
+            found = syntax.evaluate(term, lambda node: table[node.column], call)
+        column = pd.Series(found, table.index, name=term.column or term.text)
+    except DataError:
+        raise
+    except (TypeError, ValueError, ArithmeticError, RecursionError):
+        raise DataError(
+            f"Cannot use {term.text} as a flag. Compare a column with a number, or by == "
+            "with text in quotes."
+        ) from None
     if is_status:
-        return flags.read_status(name, column, findings, side)
-    return flags.read_flag(name, column, findings, side, censors)
+        return flags.read_status(column, findings, side)
+    return flags.read_flag(column, findings, side, censors)
 
 
 class _Condition:
     """Evaluates with R's logic of missing values, on columns as labs write them."""
 
-    def __init__(self, table: pd.DataFrame, findings: Findings, is_status: bool) -> None:
-        self.table, self.findings, self.is_status = table, findings, is_status
+    def __init__(self, findings: Findings, is_status: bool) -> None:
+        self.findings, self.is_status = findings, is_status
 
-    def __call__(self, term: Node) -> pd.Series:
-        try:
-            with np.errstate(all="ignore"):
-                found = syntax.evaluate(term, lambda node: self.table[node.column], self._call)
-            return pd.Series(found, index=self.table.index)
-        except DataError:
-            raise
-        except (TypeError, ValueError, ArithmeticError, RecursionError):
-            raise DataError(
-                f"Cannot use {term.text} as a flag. Compare a column with a number, or by == "
-                "with text in quotes."
-            ) from None
-
-    def _call(self, node: Node, /, *given: Any) -> Any:
+    def call(self, node: Node, /, *given: Any) -> Any:
         match node.function:
             case "c":
                 return given
@@ -79,7 +76,7 @@ class _Condition:
 
     def _truth(self, value: Any) -> Any:
         if isinstance(value, pd.Series):
-            return flags.read_flag(str(value.name), value, self.findings)
+            return flags.read_flag(value, self.findings)
         return np.sign(np.abs(value * 1.0))
 
     def _numbers(self, value: Any) -> Any:
@@ -89,7 +86,7 @@ class _Condition:
             words = map(flags.word, Distinct.of(str(value.name), value).cells)
             if all(each in flags.YES_NO or each in BLANKS for each in words):
                 return self._truth(value)
-        return read_numbers(str(value.name), value, self.findings).number
+        return read_numbers(value, self.findings).number
 
     def _equal(self, column: Any, operand: Any) -> Floats:
         is_code = isinstance(column, pd.Series) and not np.ndim(operand)

@@ -26,7 +26,7 @@ _EXACT = 0.005  # to three digits, as 3.13 is for 3.125
 _MOST_ORIGINS = 20  # the commonest labels, through each of which a series is tried
 
 
-def respelled(function: str, name: str, column: pd.Series) -> pd.Series:
+def respelled(function: str, column: pd.Series) -> pd.Series:
     """The column in ordinary lab notation. A negative test of a titre is a non-detect."""
 
     def respell(cell: object) -> object:
@@ -37,7 +37,8 @@ def respelled(function: str, name: str, column: pd.Series) -> pd.Series:
 
     if column.dtype.kind != "O":
         return column
-    return pd.Series(Distinct.of(name, column).each(respell, object), dtype=object)
+    cells = Distinct.of(str(column.name), column).each(respell, object)
+    return pd.Series(cells, dtype=object, name=column.name)
 
 
 def mic_bounds(cells: Cells, step: float, strictly_below: Mask) -> tuple[Floats, Floats]:

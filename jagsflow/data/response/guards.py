@@ -8,6 +8,7 @@ refuses the fit or cautions. A formula is offered only once it has been read and
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -18,16 +19,17 @@ from jagsflow.data.evidence.contents import Contents
 from jagsflow.data.evidence.weights import GUESS, HINT, PROOF, Evidence, Kinds, Results, lowness
 from jagsflow.data.evidence.words import by_words
 from jagsflow.data.findings import Findings
-from jagsflow.data.notation.names import names_identifier, names_limit, names_time
+from jagsflow.data.notation.flags import is_among
+from jagsflow.data.notation.names import names_identifier, names_limit, names_no_subject, names_time
 from jagsflow.data.notation.results import Kind
-from jagsflow.data.response.advice import rewritings
 from jagsflow.data.response.bounds import BoundsReader
-from jagsflow.data.response.spelling import Spelling, read_spelling
+from jagsflow.data.response.spelling import FLAGS, LIMITS, Spelling, read_spelling
 from jagsflow.data.syntax import quote_name
 
 _WORTH_A_LOOK = 0.03  # of a group on a limit; fewer could not make even a guess
 _MOST_TRIED = 3  # pieces of evidence, in search of one that leads to a formula
 _MOST_AMENDMENTS = 2  # of a formula that is offered: for a second flag, and for their limit
+_MOST_CODES = 6  # that a condition spells out
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +195,7 @@ class Guard:
         if not (wanted == Kind.MEASURED).any():  # then the formula's own flag is reversed
             wanted[self.results.flagged & usable & ~is_changed] = Kind.MEASURED
         is_positive = (self.results.numbers[wanted == Kind.MEASURED] > 0).all()
-        for text in rewritings(self.spelling, self.results, evidence, wanted, self.contents):
+        for text in self._rewritings(evidence, wanted):
             try:
                 spelling = read_spelling(text, self.contents.names)
                 reader = BoundsReader(spelling, table, Findings(table.index), drop_blanks=True)
@@ -211,6 +213,55 @@ class Guard:
             if amendments and (amended := trial._offer(rest, rest.reading, amendments - 1)):
                 return amended
         return ""
+
+    def _rewritings(self, evidence: Evidence, wanted: Kinds) -> Iterator[str]:
+        """Responses that may give each row the kind that is `wanted`, the plainest first."""
+        spelling, results, contents = self.spelling, self.results, self.contents
+        value, flag, terms = quote_name(results.name), quote_name(evidence.flag), spelling.terms
+        flags = [n for n in [evidence.flag, *spelling.columns] if n not in ("", results.name)]
+        left, right, measured = (
+            self._condition(flags, evidence.limit, wanted == kind)
+            for kind in (Kind.BELOW, Kind.ABOVE, Kind.MEASURED)
+        )
+        if contents.has_results(evidence.flag):
+            yield flag
+        is_status = results.is_time or (names_no_subject(results.name) and evidence.reading.all())
+        if is_status and flags and not left and spelling.function in ("", "Surv"):
+            times = f"{terms['entry'].text}, {value}" if "entry" in terms else value
+            yield from (f"Surv({times}, {status})" for status in (flag, measured, f"!({right})"))
+        ways = [[f"{key}={term.text}" for key, term in terms.items() if key in FLAGS]]
+        ways += [[f"{key}={flag}"] for key in ("qualifier", *FLAGS) if evidence.flag]
+        ways.append([f"{key}={text}" for key, text in (("left", left), ("right", right)) if text])
+        limits = [[f"{key}={term.text}" for key, term in terms.items() if key in LIMITS]]
+        if not limits[0]:
+            names = [n for n in contents.unused if n == evidence.limit or names_limit(n)]
+            ours = [name for name in names if contents.describes(name, results.name) is not False]
+            limits += [[f"limit={quote_name(name)}"] for name in ours[:3]]
+            if "of " in evidence.equal:
+                limits = [[f"limit={quote_name(evidence.limit)}"]]
+        function = spelling.function if spelling.step else "censored"
+        step = [f"step={spelling.step:g}"] if spelling.step else []
+        for limit, way in product(limits, filter(None, ways)):
+            yield f"{function}({', '.join([value, *way, *step, *limit])})"
+
+    def _condition(self, flags: list[str], limit: str, rows: Mask) -> str:
+        """One that picks out these rows by the codes of some flags, or else by their numbers."""
+        results, contents = self.results, self.contents
+        value, parts = quote_name(results.name), []
+        rest = rows & (results.measured | results.flagged | (results.kinds == Kind.BLANK))
+        is_comparable = limit in contents.kinds and contents.kinds[results.name] != "O"
+        for name in dict.fromkeys(flags if is_comparable else [*flags, results.name]):
+            _, places, cells = contents.distinct(name)
+            codes = np.setdiff1d(places[rest], places[~rows & (results.measured | results.flagged)])
+            if 0 < len(codes) <= _MOST_CODES:
+                parts.append(is_among(name, [cells[code] for code in codes]))
+                rest = rest & ~np.isin(places, codes)
+        if rest.any() and is_comparable:
+            limits = contents.numbers(limit)
+            is_under = (results.numbers < limits)[rest].all()
+            sign = "<" if is_under else "<=" if rows[results.numbers < limits].all() else "=="
+            parts.append(f"{value} {sign} {quote_name(limit)}")
+        return " | ".join(parts)
 
 
 def check_predictor(name: str, contents: Contents, usable: Mask, findings: Findings) -> None:

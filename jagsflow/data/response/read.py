@@ -1,36 +1,110 @@
-"""The response of a formula, read from a table."""
+"""The response of a formula, read from a table, and any group of its rows."""
 
 import os
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jagsflow.core.arrays import Floats, Mask
-from jagsflow.core.errors import DataError, ModelError, Note, listing, name_rows
+from jagsflow.core.errors import Caution, DataError, ModelError, Note, listing, name_rows
 from jagsflow.data.censored import Censored, check_bounds
 from jagsflow.data.columns import Distinct, aligned
 from jagsflow.data.evidence.contents import Contents
-from jagsflow.data.evidence.strata import find_strata
-from jagsflow.data.evidence.unit_columns import find_units, reported_units
+from jagsflow.data.evidence.labels import find_strata, reported_units, unit_columns, units_of
+from jagsflow.data.evidence.weights import PROOF
 from jagsflow.data.findings import Findings, raise_doubts
 from jagsflow.data.notation.cells import read_numbers
-from jagsflow.data.notation.units import is_concentration
+from jagsflow.data.notation.units import dimension, is_concentration, one_unit
 from jagsflow.data.response.bounds import BoundsReader
 from jagsflow.data.response.guards import Guard, check_predictor
-from jagsflow.data.response.response import Response
 from jagsflow.data.response.spelling import LIMITS, Spelling, read_spelling
 from jagsflow.data.response.support import as_counts, as_positive
 
+_UNPOOL = (
+    "Fit each apart with by= (--by), make the column a predictor, or pass pool=True (--pool) if "
+    "they belong together."
+)
 
-class _Part(NamedTuple):
-    """A response, or one of those that a total adds up."""
 
-    lower: Floats
-    upper: Floats
-    units: list[Distinct]
-    guard: Guard | None
+@dataclass(frozen=True, eq=False, repr=False)
+class Response:
+    """A response with one row for each row of its table; unusable rows are marked missing.
+
+    `entry` holds each row's time of entry, for Surv(entry, exit, status). `predictors` are the
+    censored ones, which are read as responses are.
+
+    `labels` and `guards` let `take` judge a group of rows on its own. Each column of labels is
+    empty in the missing rows, and comes with what it states: a "unit", the unit as "reported", or
+    kinds of result that are "pooled" at will, "doubted" or "refused".
+    """
+
+    values: Censored
+    name: str
+    findings: Findings
+    entry: Floats | None
+    file_notes: tuple[Note, ...]
+    labels: list[tuple[str, Distinct]]
+    guards: list[Guard]
+    unit: str | None = None
+    predictors: tuple["Response", ...] = ()
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Each a `Note` on how rows were read or left out, or a `Caution` if it casts doubt."""
+        own = [*self.file_notes, *self.findings.as_notes()]
+        own += [Note(f"The rows pool {kinds}.", "pooled") for kinds in self._mix("pooled")]
+        doubted = self._mix("doubted")
+        own += [Caution(f"The rows may pool {k}. {_UNPOOL}", "pooled") for k in doubted]
+        return *own, *(note for each in self.predictors for note in each.notes if note not in own)
+
+    @cached_property
+    def converted_from(self) -> tuple[str, ...]:
+        """The other units that some of these rows were reported in, before their conversion.
+
+        If there are any, a bare number to compare with the values is ambiguous.
+        """
+        reported = {dimension(u): u for each in self.stating("reported") for u in each.present()}
+        reported.pop(dimension(self.unit or ""), None)
+        return tuple(reported.values())
+
+    def stating(self, *roles: str) -> list[Distinct]:
+        """The columns of labels that state any of these."""
+        return [column for role, column in self.labels if role in roles]
+
+    def take(self, positions: ArrayLike) -> Self:
+        """The response of some rows, with its own notes and unit. Their problems are raised."""
+        rows = np.asarray(positions)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
+        findings = self.findings.take(rows)
+        for guard in self.guards:
+            guard.check_group(rows, findings)
+        return replace(
+            self,
+            values=self.values[rows],
+            findings=findings,
+            entry=None if self.entry is None else self.entry[rows],
+            labels=[(role, column.take(rows)) for role, column in self.labels],
+            predictors=tuple(each.take(rows) for each in self.predictors),
+        ).judged()
+
+    def judged(self) -> Self:
+        """Raise what stops these rows from being fitted together, and settle their unit."""
+        self.findings.raise_problems()
+        unit = one_unit(self.name, self.stating("unit"), self.findings.labels)
+        if pooled := self._mix("refused"):
+            raise DataError(f"The rows pool {'; and '.join(pooled)}. {_UNPOOL}")
+        if self.values.missing.all():
+            raise DataError(" ".join([f"{self.name} has no rows with a value.", *self.notes]))
+        return replace(self, unit=unit, guards=[])
+
+    def _mix(self, role: str) -> list[str]:
+        kinds = {each.name: each.present() for each in self.stating(role)}
+        return [f"several kinds of {name}: {listing(of)}" for name, of in kinds.items() if of[1:]]
 
 
 def read_response(
@@ -52,7 +126,7 @@ def read_response(
     `positive` says that the family lives on (0, inf), and `zeros` that it gives exact zeros too.
     With `counts`, values and bounds are whole numbers from 0, and the bounds are inclusive.
     `predictors` names the columns of the right side, and `used` any others that the model reads.
-    `beside` are those of its other censored variables.
+    `beside` are all the model's censored variables, as written, whose flags are not unused.
     `missing="drop"` leaves out blanks that could otherwise be non-detects, and `pool` lets several
     analytes, fractions or media be fitted as one. With `lenient`, problems of single rows or
     groups wait in the result until `take` meets them.
@@ -61,16 +135,25 @@ def read_response(
         raise ModelError(f'missing must be "drop" or None, not {missing!r}.')
     table = as_table(table)
     above = [text for text in table.attrs.get("above_header", ()) if text not in table]
-    spelling = read_spelling(left_side, table.columns.tolist(), above)
-    contents = Contents(table, [*spelling.columns, *predictors, *used, *beside])
+    spelling = read_spelling(left_side, names := table.columns.tolist(), above)
+    others = [name for text in beside for name in read_spelling(text, names).columns]
+    contents = Contents(table, [*spelling.columns, *predictors, *used, *others])
     raise_doubts(contents.table, contents.used)
     notes, findings = _file_notes(table, spelling, contents.used), Findings(table.index)
 
-    parts = []
-    for each in spelling.parts or [spelling]:
-        reader = BoundsReader(each, contents.table, findings, drop_blanks=missing == "drop")
-        parts.append(_read_part(reader, contents, counts, lenient))
-    lower, upper = parts[0][:2]
+    parts, units, guards = [], list[Distinct](), []
+    for part in spelling.parts or [spelling]:
+        reader = BoundsReader(part, contents.table, findings, drop_blanks=missing == "drop")
+        lower, upper = reader.read()
+        check_bounds(lower, upper, findings, part.name)
+        insists = part.function in ("censored", "Surv") and len(part.terms) == 1
+        if reader.results and not insists:
+            guards.append(Guard(part, reader.results, contents, by_group=lenient))
+            guards[-1].check(findings)
+        if counts:
+            lower, upper = as_counts(part.name, lower, upper, reader.closed, findings)
+        parts.append(Censored.unchecked(lower, upper))
+        units += [*reader.units, *_stated_units(part, contents, lower != upper)]
     if spelling.parts:
         lower, upper = _add_up(spelling, parts, positive or counts, findings)
     if spelling.parts and counts:
@@ -89,38 +172,17 @@ def read_response(
         lower, upper = np.where(refused, -np.inf, lower), np.where(refused, np.inf, upper)
         usable &= ~refused
 
-    def of_usable(columns: list[Distinct]) -> tuple[Distinct, ...]:
-        return tuple(columns if usable.all() else [each.only(usable) for each in columns])
-
-    units = of_usable([each for part in parts for each in part.units])
-    is_amount = any(is_concentration(unit) for each in units for unit in each.present())
+    is_amount = any(is_concentration(u) for each in units for u in each.only(usable).present())
     is_lab = is_amount or bool((np.isinf(lower) & usable).any())
-    strata = find_strata(contents, predictors, spelling.name, is_lab)
-    response = Response(
-        Censored.unchecked(lower, upper),
-        spelling.name,
-        None,
-        spelling.columns,
-        findings,
-        entry,
-        notes,
-        units,
-        of_usable(reported_units(contents)),
-        of_usable([labels for labels, _ in strata]),
-        tuple(part.guard for part in parts if part.guard and lenient),
-        {labels.name: 0 if pool else weight for labels, weight in strata},
-    )
+    labels = [("unit", each) for each in units]
+    labels += [("reported", each) for each in reported_units(contents)]
+    for column, weight in find_strata(contents, predictors, spelling.name, is_lab):
+        labels.append(("pooled" if pool else "doubted" if weight < PROOF else "refused", column))
+    if not usable.all():
+        labels = [(role, column.only(usable)) for role, column in labels]
+    values = Censored.unchecked(lower, upper)
+    response = Response(values, spelling.name, findings, entry, notes, labels, guards)
     return response if lenient else response.judged()
-
-
-def read_beside(
-    table: pd.DataFrame, texts: Collection[str], used: Collection[str], text: str, **options: Any
-) -> Response:
-    """Read one of several responses, all in `texts`. The others' flags do not count as unused."""
-    names = table.columns.tolist()
-    others = [read_spelling(each, names) for each in texts if each != text]
-    beside = [column for spelling in others for column in spelling.columns]
-    return read_response(text, table, used=used, beside=beside, **options)
 
 
 def as_table(data: Any) -> pd.DataFrame:
@@ -153,32 +215,24 @@ def as_table(data: Any) -> pd.DataFrame:
     return data
 
 
-def _read_part(reader: BoundsReader, contents: Contents, counts: bool, by_group: bool) -> _Part:
-    spelling, findings, terms = reader.spelling, reader.findings, reader.spelling.terms
-    lower, upper = reader.read()
-    check_bounds(lower, upper, findings, spelling.name)
-    guard, insists = None, spelling.function in ("censored", "Surv") and len(terms) == 1
-    if reader.results and not insists:
-        guard = Guard(spelling, reader.results, contents, by_group=by_group)
-        guard.check(findings)
-    if counts:
-        lower, upper = as_counts(spelling.name, lower, upper, reader.closed, findings)
-    amounts = [terms[key].column for key in ("value", "lower", "upper", "entry") if key in terms]
-    limits = [terms[key].column for key in LIMITS if key in terms and terms[key].column]
-    own, of_limits = find_units(contents, amounts, limits)
-    units = [*reader.units, *own, *(each.only(lower != upper) for each in of_limits)]
-    return _Part(lower, upper, units, guard)
+def _stated_units(spelling: Spelling, contents: Contents, censored: Mask) -> Iterator[Distinct]:
+    """Those of its results, and in the `censored` rows those of its limits."""
+    found = unit_columns(contents)
+    for key, term in spelling.terms.items():
+        if term.column and key in ("value", "lower", "upper", "entry", *LIMITS):
+            for units in units_of(term.column, key in LIMITS, found, contents):
+                yield units.only(censored) if key in LIMITS else units
 
 
 def _add_up(
-    total: Spelling, parts: list[_Part], from_zero: bool, findings: Findings
+    total: Spelling, parts: list[Censored], from_zero: bool, findings: Findings
 ) -> tuple[Floats, Floats]:
     lower, upper = np.zeros((2, len(findings.labels)))
     gaps = np.zeros(len(lower), dtype=bool)
     for spelling, weight, part in zip(total.parts, total.weights, parts, strict=True):
         if from_zero:
             as_positive(spelling, part.lower, part.upper, True, findings)
-        gaps |= np.isinf(part.lower) & np.isinf(part.upper)
+        gaps |= part.missing
         with np.errstate(invalid="ignore"):  # in a row that is refused
             lower += weight * (np.maximum(part.lower, 0) if from_zero else part.lower)
             upper += weight * part.upper
@@ -192,7 +246,7 @@ def _read_entry(
 ) -> tuple[Floats, Mask]:
     """The times of entry, and the rows that were never at risk or whose entry is unknown."""
     name = spelling.terms["entry"].column
-    entry = read_numbers(name, contents.table[name], findings).number
+    entry = read_numbers(contents.table[name], findings).number
     bad = np.isinf(entry) | (positive & (entry < 0))
     findings.refuse(bad, f"{name} is a negative or infinite time", "Correct it.", entry)
     blank, early = np.isnan(entry) & np.isfinite(exits), (exits <= entry) & np.isfinite(exits)

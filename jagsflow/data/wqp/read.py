@@ -12,7 +12,7 @@ from jagsflow.data.findings import raise_doubts
 from jagsflow.data.notation.numerals import DECIMAL_REMEDY
 from jagsflow.data.notation.units import dimension
 from jagsflow.data.tables.read import read_table
-from jagsflow.data.wqp.row import PortalRow, RowReading, read_row
+from jagsflow.data.wqp.row import RowReading, read_row
 
 # Each field's column in the portal's WQX 2.2 and WQX 3.0 profiles.
 _SOURCES = {
@@ -42,6 +42,7 @@ _SOURCES = {
 }
 _REQUIRED = ["analyte", "value", "unit", "condition"]
 _LABELS = ["organization", "site", "activity", "medium", "analyte", "fraction"]
+_OF_RESULT = ["activity", *(field for field in _SOURCES if field not in [*_LABELS, "date"])]
 
 
 def read_wqp(
@@ -85,9 +86,8 @@ def read_wqp(
         cells = source[names[field]].tolist() if field in names else [""] * len(source)
         return [c if isinstance(c, str) else "" if pd.isna(c) else str(c) for c in cells]
 
-    read = cache(read_row)
-    reported = zip(*map(texts, PortalRow._fields), strict=True)
-    readings = [read(PortalRow(*row)) for row in reported]
+    read = cache(lambda *cells: read_row(dict(zip(_OF_RESULT, cells, strict=True))))
+    readings = list(map(read, *map(texts, _OF_RESULT)))
     converted = _in_common_units(texts("analyte"), readings)
 
     table = pd.DataFrame(index=source.index)
