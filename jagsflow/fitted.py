@@ -317,7 +317,7 @@ class Fit(Inference):
             times: Adds `survival`.
             horizon: Adds the `restricted_mean`.
             measure: As for `effects`.
-            sensitivity: Whether to add that table. Its caution is given in any case.
+            sensitivity: Whether to add that table.
             dic: Whether to add `dic`.
         """
         from jagsflow.report.folder import write_folder

@@ -33,7 +33,7 @@ from jagsflow.tuning.optimise import heavy_modes
 from jagsflow.tuning.proposals import Proposals
 from jagsflow.tuning.search import NEARLY_LEVEL
 
-_CONFLICT = 3.5  # in sds of the prior and the likelihood together
+_CONFLICT = 2.6  # in sds of the prior and the likelihood together: 1 fair prior in 100 is so far
 _APART = 1.5  # sds
 _MOST_CONFLICTS = 6
 _MOST_STARTS = 8  # from the search

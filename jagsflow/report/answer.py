@@ -1,7 +1,6 @@
 """A formula fit's tables and cautions, worked out once for Python, the terminal and batches."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +11,7 @@ from jagsflow.report import cautions, wording
 from jagsflow.report.question import Question
 from jagsflow.results.checks.agreement import kaplan_meier
 from jagsflow.results.checks.loo import dic
-from jagsflow.results.checks.sensitivity import resting_on_prior, sensitivity
+from jagsflow.results.checks.sensitivity import sensitivity
 from jagsflow.results.checks.upper_tail import TOO_LARGE
 from jagsflow.results.high_levels import for_level
 from jagsflow.results.inference import Inference
@@ -69,7 +68,7 @@ class Answer:
         self.where = self._asked_of = subsets(spec)
         self.estimates = by_model(self.fit, self.where, self.threshold, percentiles, level)
         self.leading = self.estimates
-        self.kaplan_meier = kaplan_meier(spec, self.estimates, self.threshold)
+        self.kaplan_meier = kaplan_meier(spec, self.estimates, self.threshold, level)
         self.latest = latest_of(spec) if question.at is None and not whole_period else None
         if (at := self.latest.rows if self.latest else question.at) is not None:
             self.where = subsets(spec, at)
@@ -79,7 +78,6 @@ class Answer:
         )
         if question.at is not None:
             self._asked_of, self.estimates = self.where, self.leading
-        self._quantities = wanted(spec, self.threshold, percentiles)
         self.headlines = ["median" if spec.is_survival else "mean"]
         if question.percentiles is not None or not spec.is_survival:
             self.headlines += filter(wording.is_percentile, dict.fromkeys(self.estimates.labels))
@@ -128,12 +126,12 @@ class Answer:
         found = [
             *self._of_the_model,
             *cautions.disagreements(self.kaplan_meier, self.spec),
-            *cautions.mostly_censored(self.spec),
+            *cautions.mostly_censored(self.spec, self.threshold),
             *(fit.comparison.notes if fit.comparison else []),
             *fit.program.notes,
             *prior_cautions(fit),
-            *self._resting_on_prior(),
-            *(note for name in asked if name != "sensitivity" for note in asked[name].notes),
+            *cautions.too_few_measured(self.spec),
+            *(note for name in asked for note in asked[name].notes),
             *self.refused.values(),
         ]
         return tuple(dict.fromkeys(note for note in found if isinstance(note, Caution)))
@@ -147,7 +145,8 @@ class Answer:
         """How to read each table. A note that several share stands under the first."""
         found, seen = dict[str, list[str]](), set[str]()
         for name, table in self.tables.items():
-            found[name] = [n for n in table.notes if not isinstance(n, Caution) and n not in seen]
+            own = [*table.notes, *cautions.mostly_censored(self.spec, None) * (name == "estimates")]
+            found[name] = [n for n in own if not isinstance(n, Caution) and n not in seen]
             seen.update(found[name])
         return found
 
@@ -163,7 +162,7 @@ class Answer:
     def _on_request(self, given: Inference) -> tuple[dict[str, Table], dict[str, Caution]]:
         """The tables that come on request. One that this fit cannot give costs no other."""
         fit, q, tables, refused = self.fit, self.question, {}, {}
-        plan = q.plan or (1, None)
+        plan, every = q.plan or (1, None), wanted(self.spec, self.threshold, q.percents)
         asked: Any = q  # each option is there if its table is wanted
         work: dict[str, Callable[[], Table]] = {
             "prediction_limit": lambda: prediction_limit(given, *plan, q.level, q.at),
@@ -172,7 +171,7 @@ class Answer:
             "restricted_mean": lambda: restricted_mean(fit, asked.horizon, q.at, q.level),
             "effects": lambda: effects(fit, q.measure, q.level),
             "contrasts": lambda: contrasts(fit, asked.contrasts, q.quantity, q.level),
-            "sensitivity": lambda: sensitivity(fit, self._asked_of, self._quantities, q.level),
+            "sensitivity": lambda: sensitivity(fit, self._asked_of, every, q.level),
             "dic": lambda: dic(given),
         }
         for name in filter(work.__contains__, q.tables):
@@ -210,14 +209,6 @@ class Answer:
             disagrees = method == MODEL and checked.row(*key)["disagrees"]
             misfit = TOO_LARGE in kinds and not wording.is_low(name)
             yield bool(of_all or disagrees or misfit or far.intersection(places))
-
-    def _resting_on_prior(self) -> list[Caution]:
-        figures = [each for each in self._quantities if each.name in self.headlines]
-        table = self.leading
-        if methods := table.text.get("method"):  # the other limits owe nothing to a prior
-            own = np.array(methods)[:, None] == MODEL
-            table = replace(table, values=np.where(own, table.values, np.nan))
-        return resting_on_prior(self.fit, self.where, figures, self.question.level, table)
 
 
 def _verdict(prob_above: float, level: float) -> str:

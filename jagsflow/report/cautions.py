@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jagsflow.core.errors import Caution
+from jagsflow.core.errors import Caution, Note, count
+from jagsflow.core.weights import weighted_mean
 from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.wording import number, percent, span
@@ -55,15 +56,36 @@ def disagreements(table: Table, spec: Specification) -> Iterator[Caution]:
         )
 
 
-def mostly_censored(spec: Specification) -> Iterator[Caution]:
-    """If the data can check little of the family's shape."""
-    beyond = spec.weights @ (spec.response.left | spec.response.right) / spec.total_weight
-    if beyond > _MOSTLY_CENSORED and not spec.all_censored:
-        what = "values are beyond a limit, so estimates in that range"
-        if spec.is_survival:
-            what = "times are censored, so estimates past the end of follow-up"
-        yield Caution(
-            f"{percent(beyond).capitalize()} of the {what} rest on the {spec.family.name} "
-            "shape, which the data cannot check there.",
-            "mostly censored",
-        )
+def mostly_censored(spec: Specification, threshold: float | None) -> list[Note]:
+    """If the data can check little of the family's shape. That matters to a threshold there."""
+    values, what = spec.response, "values are beyond a limit, so estimates in that range"
+    is_hidden = values.left | values.right
+    if threshold is not None:
+        is_hidden &= (values.lower < threshold) & (threshold < values.upper)
+    if (share := weighted_mean(is_hidden, spec.weights)) <= _MOSTLY_CENSORED or spec.all_censored:
+        return []
+    if spec.is_survival:
+        what = "times are censored, so estimates past the end of follow-up"
+    text = (
+        f"{percent(float(share)).capitalize()} of the {what} rest on the {spec.family.name} shape."
+    )
+    advice = "The threshold lies there. Compare families (--family auto) before trusting a verdict."
+    return [Note(text) if threshold is None else Caution(f"{text} {advice}", "mostly censored")]
+
+
+def too_few_measured(spec: Specification) -> list[Caution]:
+    """If every known value is spent on a coefficient, so that only limits show the spread.
+
+    With a few more, the prior still moves an upper limit, but that limit is then plainly wide.
+    """
+    values, scales = spec.response, spec.layout.scales
+    if spec.all_censored or not scales or not spec.stated[scales[0]].prior.default:
+        return []
+    known = spec.weights @ (values.exact | values.interval)
+    if known > spec.layout.width or (values.left.any() and values.right.any()):
+        return []
+    text = (
+        f"With only {count(known, 'event' if spec.is_survival else 'measured value')}, the spread "
+        "and the limits rest on the default prior. Get more data, or state a prior of your own."
+    )
+    return [Caution(text, "prior")]

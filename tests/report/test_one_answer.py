@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from cautions import SOUND
 from click.testing import CliRunner
 from scipy import stats
 
@@ -130,18 +131,22 @@ def test_a_bad_question_is_refused_before_sampling(tmp_path, options, words):
     assert result.exit_code == 2 and words in result.stderr
 
 
-def test_the_caution_about_the_prior_is_that_of_the_full_table():
-    rng, seen = np.random.default_rng(1), set()
-    for seed in range(30):
-        values = rng.lognormal(0, rng.uniform(0.3, 2.5), rng.integers(4, 25))
-        priors = {"sigma": "dlnorm(0, 4)"} if seed % 2 else None
-        censored = jf.Censored.below(values, np.quantile(values, rng.uniform(0, 0.5)))
-        fit = jf.fit("y ~ 1", {"y": censored}, priors=priors, seed=seed)
-        rests = fit.sensitivity().loc[["mean", "p95"], "rests_on_prior"].any()
-        if "method" not in fit.estimates():
-            assert any("rests on the prior" in each for each in fit.cautions) == rests
-            seen.add(rests)
-    assert seen == {True, False}
+@pytest.mark.parametrize("design", ["6 rows", "10 rows, sigma 2", "life test, lognormal"])
+def test_a_sound_fit_is_seldom_cautioned(design):
+    """At a rate of 5%, over 4 of 20 has a chance of 0.3%. Each of these once had over 80%."""
+    rng, cautioned = np.random.default_rng(1), 0
+    for seed in range(20):
+        formula, data, options = SOUND[design](rng)
+        cautioned += bool(jf.fit(formula, data, seed=seed, cores=1, **options).cautions)
+    assert cautioned <= 4
+
+
+def test_a_disagreement_does_not_depend_on_the_level_asked_for():
+    y = stats.gamma(0.4).ppf((np.arange(60) + 0.5) / 60)
+    for values, is_doubted in [(y, True), (SHAPE**2, False)]:
+        fit = jf.fit("y ~ 1", {"y": values}, components=1, seed=1)
+        for level in 0.5, 0.99:
+            assert fit.verdicts(500, level=level).loc["mean", "doubted"] == is_doubted
 
 
 @pytest.mark.parametrize("right", ["1", "x"])

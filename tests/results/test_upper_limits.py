@@ -188,8 +188,11 @@ def test_prediction_and_imputation_do_not_repeat_the_prior_for_a_clean_level(fam
 
 
 def test_python_has_the_cautions_of_the_command_line():
-    fit = jf.fit("y ~ 1", {"y": ["<1"] * 27 + ["1.5", "2", "4"]}, seed=1)
-    assert [caution.kind for caution in fit.cautions] == ["mostly censored", "prior"]
+    fit = jf.fit("y ~ 1", {"y": ["<1"] * 27 + ["4"]}, seed=1)
+    assert [caution.kind for caution in fit.cautions] == ["prior"]
+    for threshold, is_hidden in [(0.5, True), (2, False)]:
+        said = [each.kind for each in fit.verdicts(threshold).attrs["notes"]]
+        assert ("mostly censored" in said) == is_hidden
     assert fit.cautions[0] in repr(fit) and fit.cautions[0] in fit.notes
 
 

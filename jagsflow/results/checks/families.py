@@ -30,7 +30,8 @@ def weigh_families(
     fits: Mapping[str, Inference], remarks: Sequence[str]
 ) -> tuple[dict[str, float], Table]:
     """Each one's share, and the table of their comparison, which has the `remarks` as cautions."""
-    spec, cautions = next(iter(fits.values())).draws.spec, [*remarks]
+    spec = next(iter(fits.values())).draws.spec
+    notes: list[str] = [Caution(each, "family") for each in remarks]
     scores = {name: Scores.of(fit) for name, fit in fits.items()}
     names = sorted(fits, key=lambda name: -scores[name].total)
     behind, dse = differences(np.transpose([scores[name].elpd for name in names]), spec.weights)
@@ -52,18 +53,17 @@ def weigh_families(
     verdicts[~usable], verdicts[~converged] = "no finite mean", "NOT CONVERGED"
     verdicts[weights.argmax()] = "chosen" if converged.any() else "NOT CONVERGED"
     if converged[0] and not usable[0]:
-        cautions.append(
+        notes.append(
             f"The {names[0]} scores best but is passed over, because its tail may be too heavy to "
             "have a finite mean."
         )
     if shaky := [name for name in compress(names, weights) if scores[name].cautions]:
-        cautions.append(
+        notes.append(
             f"The scores of {listing(shaky)} hang on a few extreme rows (high Pareto k), so they "
             "are rough and likely too good."
         )
     totals = [scores[name].total for name in names]
     values: list[Any] = [range(len(names)), totals, behind, dse, weights, means[:, [ESTIMATE, UCL]]]
     keys, text = [(name,) for name in names], {"verdict": list(verdicts)}
-    notes: list[str] = [Caution(each, "family") for each in cautions]
     table = Table(("family",), keys, COLUMNS, np.column_stack(values), text, notes)
     return dict(zip(names, weights.tolist(), strict=True)), table

@@ -1,14 +1,12 @@
 """How far each reported figure moves with the prior, by power scaling (Kallioinen et al. 2024)."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import Caution, Note, listing
-from jagsflow.model.draws import Draws
 from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.quantities import Quantity
 from jagsflow.results.subsets import OVERALL, Subset, Subsets
@@ -50,40 +48,15 @@ def sensitivity(
         f"The priors are raised to the powers {POWERS[0]} (weaker) and {POWERS[1]} (stronger). A "
         "change is the larger of the two, as a share. ArviZ flags a `prior` figure over 0.05."
     )
-    limits_of = [key for key, rest in zip(keys, rests, strict=True) if rest and key[-1] != "gsd"]
-    notes: list[str] = [note, *_caution(limits_of, values[:, -1])]
+    notes: list[str] = [note]
+    if moved := [key for key, rest in zip(keys, rests, strict=True) if rest and key[-1] != "gsd"]:
+        notes.append(_caution(moved, np.nanmax(values[:, -1])))
     names = where.key("where", "quantity")
     return Table(names, keys, COLUMNS, values, {"rests_on_prior": rests}, notes)
 
 
-def resting_on_prior(
-    fit: Inference, where: Subsets, quantities: Sequence[Quantity], level: float, table: Table
-) -> list[Caution]:
-    """The caution of `sensitivity` for these rows of a `table` of estimates, at little cost."""
-    sample, changes = fit.sample, dict[tuple, float]()
-    logs = _log_priors(sample)
-    # By Cauchy and Schwarz, scaling multiplies the chance beyond a limit by at most this many
-    # doublings. Halving it takes the limit to the interval's end, so most fits need no more work.
-    doublings = (POWERS[1] - 1) * max(map(_sd, logs, sample.parts)) / np.sqrt(1 - level) / np.log(2)
-    for subset in where.each:
-        keys = [where.key(subset.label, each.name) for each in quantities]
-        ucl, upper = np.array([[table.row(*k)[name] for k in keys] for name in ("ucl", "upper")])
-        with np.errstate(all="ignore"):
-            may_move = doublings * (upper - ucl) > _MATTERS * abs(ucl)
-        if may_move.any():
-            change = _moved(sample, _scaled_weights(sample, logs), subset, quantities, level)[1]
-            moved = zip(keys, change[:, UCL] * may_move, strict=True)
-            changes |= {key: size for key, size in moved if size > _MATTERS}
-    return _caution([*changes], [*changes.values()])
-
-
 def _log_priors(sample: Sample) -> list[Floats]:
     return [np.sum([*part.log_priors().values()], axis=0) for part in sample.parts]
-
-
-def _sd(values: Floats, draws: Draws) -> float:
-    gaps = values - np.average(values, weights=draws.weights)
-    return float(np.sqrt(np.average(gaps**2, weights=draws.weights)))
 
 
 def _scaled_weights(sample: Sample, logs: list[Floats]) -> list[Floats]:
@@ -107,12 +80,10 @@ def _moved(
     return found, change
 
 
-def _caution(keys: list[tuple], changes: Any) -> list[Caution]:
-    if not keys:
-        return []
+def _caution(keys: list[tuple], change: float) -> Caution:
     names = [key[-1] if key[0] in (OVERALL, key[-1]) else f"{key[-1]} for {key[0]}" for key in keys]
     text = (
         f"The upper limit rests on the prior ({listing(names, 5)}): a slightly weaker or stronger "
-        f"one moves it by up to {np.nanmax(changes):.0%}. More measured values would settle it."
+        f"one moves it by up to {change:.0%}. More measured values would settle it."
     )
-    return [Caution(text, "prior")]
+    return Caution(text, "prior")

@@ -112,12 +112,13 @@ def _bound_share(row: Any, spec: Specification, threshold: float, level: float) 
     return BINOMIAL
 
 
-def _infinite_mean(fit: Inference) -> Caution:
+def _infinite_mean(fit: Inference) -> Note:
+    """No verdict on survival times rests on their mean."""
     chance = upper_tail.chance_of_infinite_mean(fit)
     reason = "the spread is too wide for a number to hold it"
     if any(part.spec.family.name == "loglogistic" for part in fit.drawn.parts):
         reason = "a loglogistic with a shape of 1 or less has no finite mean"
-    return Caution(
+    return (Note if fit.draws.spec.is_survival else Caution)(
         f"The mean is infinite with probability {max(chance, 0.025):.0%}, "
         f"because {reason}. Use the median or a percentile, or another family.",
         "infinite mean",
