@@ -48,8 +48,9 @@ def fit(
     Args:
         formula: As in R, such as `"censored(conc, left=nd) ~ depth + (1 | well)"`.
         data: A DataFrame or a mapping of columns.
-        family: By default the lognormal, or for `Surv()` the Weibull. "auto" averages over the
-            positive families, by how well each predicts.
+        family: By default the lognormal, or for `Surv()` the Weibull, which turns "flexible" if
+            the data contradict it. "auto" averages five positive families, by how well each
+            predicts.
         priors: BUGS text by parameter, such as `{"sigma": "dlnorm(0, 1)"}`. The defaults follow
             the data's scale.
         form: How the BUGS is written: "marginal" for speed, or "dinterval" as by hand.
@@ -58,9 +59,11 @@ def fit(
     Keyword Args:
         spread: Predictors of the log spread, such as "~ zone". With "auto", a factor's level gets
             its own where it looks wider than the others, or is clearly narrower. "~ 1" keeps one.
+            For the flexible family, predictors of the whole baseline.
         components: 2 adds a second, higher population, such as hot spots. "auto" weighs one
             against two by their evidence, and every figure is their average.
         zeros: Whether a share of the values are true zeros, or its predictors, as in "~ zone".
+        cure: Whether a share never have the event, or its predictors, as in "~ arm".
         weights: A column that says how many rows each stands for.
         truncated: The limits outside which a value could not have been in the data. Each is a
             number, a column or None.
@@ -227,7 +230,7 @@ def mle(
         shape = request.pop("spread"), request.pop("components")
         if shape != ("~ 1", 1) or any(request.values()):
             raise ModelError(
-                "Correlations take no spread=, components=, zeros=, weights= or truncated=."
+                "Correlations take no spread=, components=, zeros=, cure=, weights= or truncated=."
             )
         return maximise(Correlation.of(formula, data, family, None, missing, pool))
     if request["spread"] == "auto":

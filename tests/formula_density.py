@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from oracle import FURTHER_LAWS, LAWS
+from oracle import FURTHER_LAWS, LAWS, FlexibleLaw
 from scipy import stats
 
 COUNTS = "poisson", "negbinomial"
@@ -53,6 +53,7 @@ class Model:
     table: pd.DataFrame
     priors: dict[str, str]
     censored: dict[str, tuple[np.ndarray, np.ndarray]]
+    knots: np.ndarray | None = None
 
     @property
     def hidden(self):
@@ -156,9 +157,11 @@ class Model:
             yield _log_normal(residuals, sds, _correlations("cor", [*self.censored], values))
 
     def _law(self, values, high=False):
-        family, law = self.family, (LAWS | FURTHER_LAWS)[self.family]
+        family, law = self.family, (LAWS | FURTHER_LAWS).get(self.family)
         if any(name.startswith("beta[") for name in values):
             eta = self._linear("beta", values) + np.asarray(self.table.get("offset", 0))
+        elif family == "flexible":
+            eta = values["mu"]
         elif high:
             mean = law(*(values[name] for name in ALONE[family])).mean()
             eta = values.get("mu", np.log(values.get("scale", mean)))
@@ -169,6 +172,11 @@ class Model:
         for g in GROUPINGS:
             for term, slope in [(g, "Intercept"), (f"{g}_x", "x"), (f"{g}_v", "v")]:
                 eta = eta + self._of_rows(term, g, values) * self._column(slope, values)
+        if family == "flexible":
+            stretches = range(1, len(self.knots))
+            ratios = (np.exp(self._linear(f"beta_baseline{k}", values, True)) for k in stretches)
+            slopes = [values[f"baseline[{k}]"] * r for k, r in enumerate(ratios, start=1)]
+            return FlexibleLaw(self.knots, slopes, eta)
         if family not in SPREADS:
             return law(np.exp(eta if family == "poisson" else -eta))
         name, power = SPREADS[family]
@@ -188,11 +196,17 @@ class Model:
         if (share := values.get("high_share")) is not None:
             laws = [(1 - share, laws[0][1]), (share, self._law(values, high=True))]
 
+        cure = values.get("cure_share", 0)
+        if "beta_cure[Intercept]" in values:
+            cure = stats.logistic.cdf(self._linear("beta_cure", values))
+        laws = [(w * (1 - cure), law) for w, law in laws]
+
         def log_pdfs(y):
             return [np.log(w) + (law.logpmf if step else law.logpdf)(y) for w, law in laws]
 
         def log_mass(*ends):
-            return np.logaddexp.reduce([np.log(w) + _log_mass(law, *ends) for w, law in laws])
+            logs = np.logaddexp.reduce([np.log(w) + _log_mass(law, *ends) for w, law in laws])
+            return np.logaddexp(logs, np.log(cure * np.isinf(ends[1])))
 
         (lower, upper), (floor, ceiling) = self.bounds, self.window
         window = log_mass(floor - step, ceiling)

@@ -125,7 +125,7 @@ def dinterval(program, model, rng):
 
     on_logs = "the log of each value" in program.code
     bounds = {node: (*model.censored[name], False) for name, node in hidden.items()}
-    if model.family:
+    if has_values := "x" in program.data:
         bounds["x"] = *(np.log if on_logs else np.array)(model.bounds), model.family in COUNTS
     probes = [
         starts[0] | {node: cells}
@@ -141,7 +141,7 @@ def dinterval(program, model, rng):
     values = values_at(program, points) | {name: cells(node) for name, node in hidden.items()}
     ours, y = _log_jacobians(program, model, starts, names), None
     ours = np.append(ours, [ours[0]] * len(probes))
-    if model.family:
+    if has_values:
         y = cells("x")
     if on_logs:
         ours += y.sum(axis=1)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
-from scipy import stats
+from scipy import interpolate, stats
 
 ROOT = Path(__file__).parent.parent
 # Standard errors allowed. A right sampler fails one comparison in 150,000.
@@ -25,6 +25,36 @@ FURTHER_LAWS = {
     "poisson": lambda mean: stats.poisson(mean),
     "negbinomial": lambda mu, size: stats.nbinom(size, size / (size + mu)),
 }
+
+
+class FlexibleLaw:
+    """Royston and Parmar's model, from SciPy's B-splines. `baseline` has the slopes in turn."""
+
+    def __init__(self, knots, baseline, eta):
+        padded = np.pad(knots, 2, mode="edge")
+        joined = np.eye(len(baseline))[[0, *range(len(baseline)), -1]]
+        self.basis = interpolate.BSpline(padded, joined, 2)
+        self.knots, self.baseline, self.eta = knots, baseline, eta
+
+    def _sum(self, columns):
+        return sum(slope * columns[..., k] for k, slope in enumerate(self.baseline))
+
+    def _log_cumulative_hazard(self, t):
+        y = np.log(np.clip(t, 1e-300, 1e300))
+        inside, middle = np.clip(y, *self.knots[[0, -1]]), np.median(self.knots)
+        area = self.basis.antiderivative()
+        rise = area(inside) - area(middle) + (y - inside)[..., None] * self.basis(inside)
+        return np.where(t > 0, middle + self._sum(rise) - self.eta, -np.inf)
+
+    def logsf(self, t):
+        return np.where(t < np.inf, -np.exp(self._log_cumulative_hazard(t)), -np.inf)
+
+    def logcdf(self, t):
+        return np.log(-np.expm1(self.logsf(t)))
+
+    def logpdf(self, t):
+        slope = self._sum(self.basis(np.clip(np.log(t), *self.knots[[0, -1]])))
+        return self._log_cumulative_hazard(t) + self.logsf(t) + np.log(slope / t)
 
 
 def reference(name):

@@ -22,9 +22,9 @@ Examples:
   jagsflow fit wide.csv "{} ~ 1" --each Lead,Zinc --by well --thresholds standards.csv
 """
 _MODEL = {
-    "--family NAME": "The distribution: lognormal (the default), weibull (that for Surv), normal, "
-    "exponential, loglogistic, gamma, student, poisson or negbinomial. auto averages over the "
-    "positive ones.",
+    "--family NAME": "The distribution: lognormal (the default), weibull, flexible, normal, "
+    "exponential, loglogistic, gamma, student, poisson or negbinomial. Surv takes the weibull, or "
+    "flexible if the data contradict that. auto averages over five positive ones.",
     "--form NAME": "How the BUGS is written: marginal for speed, or dinterval as by hand.",
     "--webexpo OEL": "Use WebExpo's prior for this exposure limit. It is also the default --oel.",
 }

@@ -18,6 +18,7 @@ FILE = click.Path(path_type=Path)
 _WORDS = re.compile(r"\[([a-z0-9.,|]+)\]")
 _NEXT_PAIR = re.compile(r",(?=[^,=]+=)")
 _TYPES = {"INTEGER": int, "FLOAT": float, "OEL": float, "FILE": FILE, "DIR": FILE}
+_SHARE = {"is_flag": False, "flag_value": "~ 1", "callback": lambda _, __, text: text or False}
 MODEL = "family", "form", "missing", *ModelOptions.__annotations__
 
 
@@ -118,13 +119,15 @@ model_options = declared(
         "--components [auto|1|2]": "The number of populations. With auto, a second and higher one "
         "counts as far as the data show it.",
         "--zeros ['~ TERMS']": "Allow for a share of true zeros, with these predictors.",
+        "--cure ['~ TERMS']": "Allow for a share who never have the event, with these predictors.",
         "--weights COLUMN": "A column that says how many rows each stands for.",
         "--truncated LOWER,UPPER": "Numbers or columns outside which no value could be in the "
         "data.",
     },
     spread={"default": "auto"},
     components={"default": "auto", "callback": lambda _, __, n: int(n) if n.isdigit() else n},
-    zeros={"is_flag": False, "flag_value": "~ 1", "callback": lambda _, __, text: text or False},
+    zeros=_SHARE,
+    cure=_SHARE,
     truncated={"callback": _read_truncation},
 )
 question_options = declared(

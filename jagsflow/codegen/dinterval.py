@@ -1,5 +1,6 @@
 """The dinterval form: the model a JAGS user would write by hand."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from jagsflow.bugs.builder import Builder, remark
 from jagsflow.bugs.program import Start, State
+from jagsflow.codegen.by_likelihood import write_likelihood
 from jagsflow.codegen.dinterval_priors import PriorNodes
 from jagsflow.codegen.nodes import (
     block_stems,
@@ -27,6 +29,7 @@ from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.model.correlation import Model
 from jagsflow.model.specification import Specification
+from jagsflow.model.terms.fixed import CENTRED_ROLES
 from jagsflow.model.terms.joint import JointNormal
 
 _FAR_TAIL = np.log(1e-6)
@@ -42,10 +45,14 @@ def write_dinterval(modes: list[Approximation]) -> tuple[Builder, Start]:
         model = model.repeated()
         scale = "the log of each value" if _distribution(model).on_logs else "each value"
         name = model.family.name.capitalize()
-        bugs.section(f"{name} model. x holds {scale}, or NA if it is censored.")
-        with bugs.loop("i", bugs.given("N", len(model.response))):
-            latent = _write_response(bugs, model, modes[0])
-            _write_predictors(bugs, model)
+        has_law, nodes = model.family.has_law, _nodes_by_role(model)
+        bugs.section(f"{name} model." + f" x holds {scale}, or NA if it is censored." * has_law)
+        if has_law or model.layout.is_regression:
+            with bugs.loop("i", bugs.given("N", len(model.response))):
+                latent = _write_response(bugs, model, modes[0]) if has_law else None
+                _write_predictors(bugs, model)
+        if not has_law:
+            write_likelihood(bugs, model, nodes)
         if joint:
             _write_columns(bugs, model, joint)
     if joint:
@@ -195,7 +202,15 @@ def _has_far_upper_tail(mode: Approximation) -> bool:
 
 def _row_value(spec: Specification, role: str) -> str:
     name = next(each.name for each in spec.family.parameters if each.role == role)
-    return f"row_{name}[i]" if role in spec.layout.designs else name
+    return f"row_{re.sub(r'\W', '', name)}[i]" if role in spec.layout.designs else name
+
+
+def _nodes_by_role(spec: Specification) -> dict[str, str]:
+    """What the family's terms take: a vector where it varies by row, and otherwise its text."""
+    nodes = {"eta": "eta" if spec.layout.is_regression else spec.family.alone.eta}
+    for each in spec.family.parameters[1:]:
+        nodes[each.role] = _row_value(spec, each.role).removesuffix("[i]")
+    return nodes
 
 
 def _write_predictors(bugs: Builder, spec: Specification) -> None:
@@ -203,7 +218,7 @@ def _write_predictors(bugs: Builder, spec: Specification) -> None:
     for parameter in spec.family.parameters[1:]:
         if (x := rows.others.get(role := parameter.role)) is None:
             continue
-        own = parameter.name in {each.name for each in layout.parameters.reported}
+        own = role in CENTRED_ROLES
         terms = f"inprod({bugs.given(f'X_{role}', x[:, 1:] if own else x)}[i, ], beta_{role})"
         value = parameter.link.bugs_inverse.format(terms)
         if own:

@@ -14,11 +14,11 @@ from jagsflow.codegen.pooling import has_lost_counts
 from jagsflow.codegen.source import CorrelationSource, FormulaSource, WrittenSource
 from jagsflow.core.chains import Posterior
 from jagsflow.core.errors import ModelError, suggest
+from jagsflow.laplace.hazards import choose_shapes
 from jagsflow.laplace.low_values import low_value_cautions
 from jagsflow.laplace.modes import Modes, find_modes
-from jagsflow.laplace.spreads import choose_spreads
 from jagsflow.model.correlation import Model
-from jagsflow.model.request import AUTO, Request
+from jagsflow.model.request import Request
 from jagsflow.model.specification import Specification, check_identified
 
 type Form = Literal["auto", "dinterval", "marginal"]
@@ -37,13 +37,14 @@ def check_form(form: str) -> None:
 
 
 def write_program(model: Model, form: str, request: Request | None = None) -> Program:
-    """With its `request`, a specification may gain the spreads that spread="auto" finds."""
+    """With its `request`, a specification may gain the spreads and the baseline that it needs."""
     check_form(form)
     cautions = check_identified(model) if isinstance(model, Specification) else []
     modes = find_modes(model)
     cautions += low_value_cautions(modes.each[0])
-    if request and request.spread == AUTO and isinstance(model, Specification):
-        model, modes = choose_spreads(model, modes, request.priors)
+    if isinstance(model, Specification):
+        model, modes, doubts = choose_shapes(model, modes, request)
+        cautions += doubts
     writer = _Writer(model, modes, (*model.notes, *cautions, *modes.cautions), form == "auto")
     if form == "dinterval" or (form == "auto" and has_lost_counts(modes.each[0])):
         return writer.dinterval()

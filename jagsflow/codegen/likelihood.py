@@ -8,8 +8,9 @@ from jagsflow.bugs.builder import Builder
 from jagsflow.codegen.hidden_values import HiddenWriter
 from jagsflow.codegen.nodes import block_stems, triangle_times, write_joint_root
 from jagsflow.codegen.pooling import Arrangement, Latent, ResidualRows, RowSet
-from jagsflow.codegen.tables import Table, effect_terms
+from jagsflow.codegen.tables import Table, baseline_times, effect_terms
 from jagsflow.core.arrays import distinct_rows
+from jagsflow.families.spline import Spline
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.model.specification import Specification
 from jagsflow.model.terms.base import RESPONSE
@@ -99,6 +100,10 @@ class ResponseWriter(_RowWriter):
         values = self._write_other_parameters(spec, rows.profiles)
         bugs.add(f"to_residual <- {self._one_and_move(RESPONSE)}{self.early}")
         costs = [cost for each in rows.sets for cost in self._write_set(each, spec)]
+        if spline := self.family.baseline:
+            costs += [
+                self._write_slopes(each, spline) for each in rows.sets if each.kind == "exact"
+            ]
         costs += self._write_latent(rows.latent) if rows.latent else []
         gap = bugs.given("gap", rows.gap) if rows.gap.any() else "0"
         for name, count, text in [
@@ -137,6 +142,13 @@ class ResponseWriter(_RowWriter):
             cost = family.cost(each.kind, rows.upper, values, counts, bool(spec.window))
             return table.pay(f"-({cost})", "ceiling") if each.divides else table.pay(cost)
 
+    def _write_slopes(self, each: RowSet, spline: Spline) -> str:
+        """The baseline's part of the events' density. No effect changes it, so it is one batch."""
+        rows = each.rows
+        table = Table(self.bugs, f"{each.name}_slope", each.firsts[:1], len(rows))
+        slopes = baseline_times(table, "basis", spline.slopes(rows.upper), self._own(table, rows))
+        return table.define("cost", f"-inprod({table.column('count', rows.count)}, log({slopes}))")
+
     def _by_count(self, table: Table, rows: ResidualRows) -> dict[str, str]:
         if not (text := self.family.marginal.by_count):
             return {}
@@ -158,7 +170,12 @@ class ResponseWriter(_RowWriter):
                 values["upper"] = table.column("upper", rows.upper)
             return values
         width = "0"
-        if each.kind == "interval":
+        if each.kind == "interval" and (spline := self.family.baseline):
+            rise = spline.heights(rows.upper) - spline.heights(rows.lower)
+            width = table.define(
+                "rise", baseline_times(table, "width", rise, self._own(table, rows))
+            )
+        elif each.kind == "interval":
             width = f"{table.column('width', rows.upper - rows.lower)}{self._scale(values)}"
         if each.flush and (reach := self.family.marginal.far_residuals):
             # Held where the end that a row shares with its window would underflow.
@@ -167,13 +184,20 @@ class ResponseWriter(_RowWriter):
             values["t"] = table.define("held", held)
         return values | {"upper": f"({values['t']} + {width})"}
 
+    def _own(self, table: Table, rows: ResidualRows) -> dict[str, str]:
+        """These rows' node of each parameter that has predictors, by role."""
+        return {k: table.picked(f"{k}_value", "profile", rows.profile) for k in self.varying}
+
     def _values(self, table: Table, rows: ResidualRows) -> dict[str, str]:
         """Define these rows' residuals, `t`. Return that node and the other parameters' by role."""
-        values = {each.role: f"{each.role}_value" for each in self.family.parameters[1:]}
-        for role in self.varying:
-            values[role] = table.picked(values[role], "profile", rows.profile)
-        cells = table.given("rows", np.column_stack([rows.residual, -rows.x]))
-        parts = [f"{table.rows(cells)} %*% to_residual"]
+        own, at_mode, rise = self._own(table, rows), rows.residual, ""
+        values = {each.role: f"{each.role}_value" for each in self.family.parameters[1:]} | own
+        if spline := self.family.baseline:  # the spline of a bound takes the place of the bound
+            heights = spline.heights(np.where(rows.lower == -np.inf, rows.upper, rows.lower))
+            at_mode = at_mode - heights.sum(axis=0)
+            rise = f" + {baseline_times(table, 'basis', heights, own)}"
+        cells = table.given("rows", np.column_stack([at_mode, -rows.x]))
+        parts = [f"{table.rows(cells)} %*% to_residual{rise}"]
         if effects := self._effects(table, rows, RESPONSE):
             parts.append(f"({' + '.join(effects)}){self.early}")
         parts += self._censored_terms(table, self.hidden, rows) if self.hidden else []

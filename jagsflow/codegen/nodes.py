@@ -88,6 +88,8 @@ def write_reported(bugs: Builder, parameters: Parameters) -> None:
             bugs.add(f"{node} <- {value}")
         elif variable.link.name == "identity":
             bugs.add(f"{node}[1:{len(places)}] <- theta[{places[0] + 1}:{places[-1] + 1}]")
+        elif not variable.pairs:
+            bugs.add(f"{node} <- pow(e, theta[c({', '.join(map(str, places + 1))})])")
 
 
 def write_precision_root(

@@ -240,7 +240,7 @@ def _narrow_as_measured(seen: Observations, count: Floats, values: list[Values])
 
 def _beyond_jags(family: Family, rows: ResidualRows, values: list[Values]) -> np.ndarray:
     """The censored rows whose probability JAGS cannot compute."""
-    if family.support.discrete:
+    if family.support.discrete or family.baseline:  # a spline's terms are exact in logs
         return np.zeros(len(rows), dtype=bool)
     beyond, floor = rows.log_probability < _LOWEST_LOG_PROBABILITY, family.marginal.upper_tail_floor
     with np.errstate(all="ignore"):
@@ -250,7 +250,7 @@ def _beyond_jags(family: Family, rows: ResidualRows, values: list[Values]) -> np
                 # Copies keep the posterior from where their probability falls, but add up rounding.
                 margin = np.maximum((floor - _LOG_ROUNDING) / rows.count, np.log(rows.count))
                 beyond |= family.base.logsf(rows.lower, each) < _LOG_ROUNDING + margin
-    return beyond
+    return beyond & ~(family.has_cure & (rows.upper == np.inf))
 
 
 def _latent(family: Family, every: ResidualRows, places: np.ndarray, values: Values) -> Latent:

@@ -1,11 +1,13 @@
 """Rows as BUGS vectors, which JAGS computes far faster than a node for each."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats
+from jagsflow.families.flexible import BASELINE, ROLES
 from jagsflow.formula.design import dense
 
 
@@ -68,6 +70,17 @@ class Table:
         """The same for the density of these independent standard normals."""
         nodes = [self.define(f"score{a}", text) for a, text in enumerate(scores, start=1)]
         return self.pay(f"({' + '.join(f'inprod({node}, {node})' for node in nodes)}) / 2")
+
+
+def baseline_times(table: Table, part: str, basis: Floats, varying: Mapping[str, str]) -> str:
+    """The flexible family's coefficients times a `basis`, which is (coefficient, row).
+
+    `varying` has the rows' own nodes by role, of the parameters that have predictors.
+    """
+    if ROLES[0] not in varying:
+        return f"{table.rows(table.given(part, basis.T))} %*% {BASELINE}"
+    each = zip(ROLES, basis, strict=False)
+    return " + ".join(f"{table.column(f'{part}_{k}', cells)} * {varying[k]}" for k, cells in each)
 
 
 def effect_terms(table: Table, stems: list[str], codes: np.ndarray, slopes: Floats) -> list[str]:

@@ -19,6 +19,7 @@ class ModelOptions(TypedDict, total=False):
 
     spread: str
     zeros: bool | str
+    cure: bool | str
     weights: str | None
     truncated: tuple[Limit, Limit] | None
     pool: bool

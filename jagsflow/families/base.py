@@ -1,15 +1,19 @@
 """What a family declares: its parameters, its support, its NumPy functions and its BUGS text."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats
+from jagsflow.core.roots import increasing_roots
 from jagsflow.families.links import IDENTITY, LOG, Link, Support
+from jagsflow.families.spline import Spline
 
 type Values = dict[str, Floats]  # by role: the linear predictor "eta", then "spread" and others
+type Curve = Callable[[Floats, Values], Floats]  # of a value, given the parameters
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,9 @@ class Family(ABC):
     normal = False  # on the working scale, so that normal group effects add to the spread
     log_concave = True  # whether the density is, in eta
     components = 1  # its populations
+    has_cure = False
+    has_law = True  # whether JAGS has a distribution for it
+    baseline: Spline | None = None  # of the values, which eta shifts in place of them
     widest_spread = 2.0  # at which the sd of a log value is 2
 
     @abstractmethod
@@ -158,7 +165,16 @@ class Family(ABC):
 
     @property
     def base(self) -> "Family":
-        """The family of the values that are not true zeros."""
+        """The family of the values that are neither true zeros nor cured."""
+        return self
+
+    def around(self, base: "Family") -> "Family":
+        """Another family, with any share of true zeros or of the cured that this one has."""
+        return base
+
+    @property
+    def main(self) -> "Family":
+        """The same with one population."""
         return self
 
     def unit(self, p: Values) -> Floats:
@@ -169,3 +185,30 @@ class Family(ABC):
     def residual(self, y: Floats, p: Values) -> Floats:
         """A value less eta, over the spread if there is one."""
         return (y - p["eta"]) / p.get("spread", 1.0)
+
+    def solved(self, curve: Curve, target: Floats, start: Floats, p: Values) -> Floats:
+        """Where a rising `curve`, with a slope of about 1 a `unit`, reaches the `target`."""
+        start, target, unit, *cells = np.broadcast_arrays(start, target, self.unit(p), *p.values())
+        flat = {role: each.ravel() for role, each in zip(p, cells, strict=True)}
+
+        def surplus(y: Floats, places: np.ndarray) -> Floats:
+            return curve(y, {k: each[places] for k, each in flat.items()}) - target.flat[places]
+
+        found = increasing_roots(surplus, start.ravel(), unit.ravel()).reshape(start.shape)
+        return np.where(np.isinf(target), target, found)
+
+
+class Wrapper(Family):
+    """An `inner` family with `more` parameters, and otherwise with its names and its traits."""
+
+    log_concave = False
+
+    def __init__(self, inner: Family, *more: Parameter) -> None:
+        self.inner, self.parameters = inner, (*inner.parameters, *more)
+        self.name, self.support, self.scaled = inner.name, inner.support, inner.scaled
+        self.location_first, self.widest_spread = inner.location_first, inner.widest_spread
+        self.alone, self.regression = inner.alone, inner.regression
+        self.components, self.baseline = inner.components, inner.baseline
+
+    def unit(self, p: Values) -> Floats:
+        return self.inner.unit(p)

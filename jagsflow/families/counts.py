@@ -5,7 +5,7 @@ from scipy import special
 
 from jagsflow.core.arrays import Floats
 from jagsflow.families import tails
-from jagsflow.families.base import DintervalLaw, Family, Marginal, Parameter, Term, Values
+from jagsflow.families.base import DintervalLaw, Family, Marginal, Parameter, Term, Values, Wrapper
 from jagsflow.families.links import COUNTS
 
 _MEAN = "pow(e, {eta})"
@@ -123,13 +123,8 @@ class NegativeBinomial(_Counts):
         return np.log(special.betainc(_next(y), size, special.expit(odds)))
 
 
-class WithScatter(_Counts):
+class WithScatter(_Counts, Wrapper):
     """Counts whose eta has normal scatter of sd `scatter`, wider than the counts' own."""
-
-    def __init__(self, family: Family) -> None:
-        self._family, self.name, self.parameters = family, family.name, family.parameters
-        self.marginal = family.marginal
-        self.alone, self.regression = family.alone, family.regression
 
     def logpdf(self, y: Floats, p: Values) -> Floats:
         return np.log(self._share(y, p, 1) - self._share(y - 1, p, 1))
@@ -146,7 +141,7 @@ class WithScatter(_Counts):
         count = np.maximum(np.floor(y), 0)[..., None]
         width = np.sqrt(1 / (count + 1) + own.get("spread", 0) ** 2)
         steps = np.log(count + 1) + width * _STEPS
-        below = np.exp(self._family.logcdf(count, own | {"eta": steps[..., 1::2]}))
+        below = np.exp(self.inner.logcdf(count, own | {"eta": steps[..., 1::2]}))
         scores = (steps[..., ::2] - own["eta"]) / own["scatter"]
         share = (-np.diff(below, prepend=1, append=0) * special.ndtr(sign * scores)).sum(axis=-1)
         return np.where(y < 0, sign < 0, share)

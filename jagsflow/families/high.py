@@ -7,15 +7,13 @@ cannot swap their labels (Frühwirth-Schnatter 2006, Finite Mixture and Markov S
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri, ndtri_exp
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.roots import increasing_roots
-from jagsflow.families.base import DintervalLaw, Family, Marginal, Parameter, Term, Values
+from jagsflow.families.base import Curve, Family, Marginal, Parameter, Term, Values, Wrapper
 from jagsflow.families.links import LOG, LOG_LOG, LOGIT
 
 # The default priors. The share is under 5% as often as over, yet may be tiny or a majority.
@@ -31,20 +29,21 @@ SPREAD = Parameter("high_spread", "high_spread", prior=f"dlnorm{LOG_SPREAD} T{_B
 ROLES = SHARE.role, GAP.role, SPREAD.role
 
 
-class WithHigh(Family):
+class WithHigh(Wrapper):
     """`high_ratio` is exp(gap), or the gap itself for a family of real values."""
 
-    log_concave, components = False, 2
-
     def __init__(self, main: Family) -> None:
-        self.name, self.support, self.scaled = main.name, main.support, main.scaled
-        self.location_first, self.widest_spread = main.location_first, main.widest_spread
         gap = replace(GAP, link=LOG_LOG if main.support.on_logs else LOG)
-        self._main = main
-        self.parameters = (*main.parameters, SHARE, gap, *[SPREAD] * bool(main.spread))
+        super().__init__(main, SHARE, gap, *[SPREAD] * bool(main.spread))
+        self.components = 2
         self._gap = "log({high_ratio})" if main.support.on_logs else "{high_ratio}"
         self.marginal = self._marginal()
-        self.alone, self.regression = self._law(main.alone.eta), self._law("{eta}")
+        self.alone = main.regression._replace(text=self._law(main.alone.eta), eta=main.alone.eta)
+        self.regression = main.regression._replace(text=self._law("{eta}"), modules=())
+
+    @property
+    def main(self) -> Family:
+        return self.inner
 
     def populations(self, p: Values) -> list[tuple[Floats, Values]]:
         main = {role: value for role, value in p.items() if role not in ROLES}
@@ -54,37 +53,28 @@ class WithHigh(Family):
         return [(1 - p[SHARE.role], main), (p[SHARE.role], high)]
 
     def logpdf(self, y: Floats, p: Values) -> Floats:
-        return self._mixed(self._main.logpdf, y, p)
+        return self._mixed(self.inner.logpdf, y, p)
 
     def logcdf(self, y: Floats, p: Values) -> Floats:
-        return self._mixed(self._main.logcdf, y, p)
+        return self._mixed(self.inner.logcdf, y, p)
 
     def logsf(self, y: Floats, p: Values) -> Floats:
-        return self._mixed(self._main.logsf, y, p)
+        return self._mixed(self.inner.logsf, y, p)
 
     def quantile(self, share: Floats | float, p: Values) -> Floats:
-        start = self._main.quantile(share, p)
-        shape = np.broadcast(start, *p.values()).shape
-        start, score, unit, *cells = (
-            np.broadcast_to(each, shape).ravel()
-            for each in (start, ndtri(share), self.unit(p), *p.values())
-        )
+        def score(y: Floats, own: Values) -> Floats:
+            return ndtri_exp(np.minimum(self.logcdf(y, own), -1e-17))
 
-        def surplus(y: Floats, places: np.ndarray) -> Floats:
-            own = {role: each[places] for role, each in zip(p, cells, strict=True)}
-            return ndtri_exp(np.minimum(self.logcdf(y, own), -1e-17)) - score[places]
-
-        found = increasing_roots(surplus, start, unit)
-        return np.where(np.isinf(start), start, found).reshape(shape)
+        return self.solved(score, ndtri(share), self.inner.quantile(share, p), p)
 
     def mean(self, p: Values) -> Floats:
-        return np.add(*(share * self._main.mean(own) for share, own in self.populations(p)))
+        return np.add(*(share * self.inner.mean(own) for share, own in self.populations(p)))
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
-        main, high = (self._main.simulate(own, rng) for _, own in self.populations(p))
+        main, high = (self.inner.simulate(own, rng) for _, own in self.populations(p))
         return np.where(rng.random(high.shape) < p[SHARE.role], high, main)
 
-    def _mixed(self, curve: Callable[[Floats, Values], Floats], y: Floats, p: Values) -> Floats:
+    def _mixed(self, curve: Curve, y: Floats, p: Values) -> Floats:
         return np.logaddexp(*(np.log(share) + curve(y, own) for share, own in self.populations(p)))
 
     def _of_high(self, text: str) -> str:
@@ -98,7 +88,7 @@ class WithHigh(Family):
 
         The shares take in each population's normaliser, so that no cost is negative.
         """
-        own = self._main.marginal
+        own = self.inner.marginal
         normaliser = own.normaliser.replace("{gap}", "0") or "0"
         odds = f"logit({{high_share}}) + {normaliser} - ({self._of_high(normaliser)})"
         cost, not_high = own.exact + " - {t}" * own.less_t, f"log(plogis(0, {odds}, 1))"
@@ -120,12 +110,11 @@ class WithHigh(Family):
             upper_tail_floor=own.upper_tail_floor,
         )
 
-    def _law(self, eta: str) -> DintervalLaw:
+    def _law(self, eta: str) -> str:
         """It takes `{high}` too, which is 1 for a row of the high population and otherwise 0."""
-        law = self._main.regression
-        text = law.text.replace("{eta}", f"({eta} + {{high}} * {self._gap})")
-        if spread := self._main.spread:
+        text = self.inner.regression.text.replace("{eta}", f"({eta} + {{high}} * {self._gap})")
+        if spread := self.inner.spread:
             power = "{high}" if spread.power == 1 else f"{spread.power} * {{high}}"
             name = f"{{{spread.name}}}"
             text = text.replace(name, f"({name} * pow({{high_spread}}, {power}))")
-        return law._replace(text=text, modules=())
+        return text

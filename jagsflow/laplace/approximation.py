@@ -172,6 +172,16 @@ class Approximation:
         """The family's parameters there."""
         return self.density.rows.values(self.central_predictors)
 
+    @property
+    def values_at_a_draw(self) -> Values:
+        """The same at one draw of any effects, since their means fit the rows too closely."""
+        if not self.groups:
+            return self.central_values
+        density, rows, size = self.density, self.calibrated.rows, len(self.centre)
+        z = np.random.default_rng(0).standard_normal((1, size + density.edges[-1]))
+        z[:, :size] = 0
+        return rows.values(density.predictors(self.centre, self.parameters(z)[1][0], rows))
+
     def coordinates(self, theta: Floats) -> Floats:
         """z for each row of theta, without any effects."""
         shift, change = np.hsplit(theta - self.centre, [len(self.root)])

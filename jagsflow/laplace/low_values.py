@@ -25,7 +25,7 @@ _LOPSIDED = 1.4  # times as far out as the highest row. Else both tails are long
 def low_value_cautions(mode: Approximation) -> list[Caution]:
     """One, if the lowest rows lie far under the rest."""
     spec, density, rows = mode.density.spec, mode.calibrated, mode.calibrated.rows
-    if not (spec and (seen := rows.seen)) or spec.is_survival or spec.window or spec.all_censored:
+    if not (spec and (seen := rows.seen)) or spec.of_times or spec.window or spec.all_censored:
         return []
     family, n = spec.family, spec.total_weight
     scores = special.ndtri_exp(family.logcdf(seen.upper, mode.central_values))

@@ -42,7 +42,7 @@ def guessed_odds(mode: Approximation) -> float:
     is_stated = any(not each.prior.default for span in spans for each in spec.stated[span])
     has_long_tail = spec.family.name == "student" or spec.family.support.discrete
     is_coarse = len(mode.density.rows) <= spec.layout.size + len(high.ROLES)  # two would fit all
-    if spec.is_survival or spec.all_censored or is_stated or has_long_tail or is_coarse:
+    if spec.of_times or spec.all_censored or is_stated or has_long_tail or is_coarse:
         return -np.inf
     return LOG_PRIOR_ODDS + _log_bayes_factor(mode)
 
@@ -89,17 +89,10 @@ def _log_bayes_factor(mode: Approximation) -> float:
 
 
 def _binned_scores(mode: Approximation) -> tuple[Floats, Floats]:
-    """Each bin's mean lower and upper score, and its count. A measured value is a narrow interval.
-
-    Groups take one draw of their effects, since their means fit the rows too closely.
-    """
-    density, rows, values = mode.density, mode.calibrated.rows, mode.central_values
+    """Each bin's mean lower and upper score, and its count. A measured value is a narrow bin."""
+    rows = mode.calibrated.rows
     assert rows.seen
-    if density.groups:
-        z = np.random.default_rng(0).standard_normal((1, len(mode.centre) + density.edges[-1]))
-        z[:, : len(mode.centre)] = 0
-        values = rows.values(density.predictors(mode.centre, mode.parameters(z)[1][0], rows))
-    shares = rows.seen.shares_below(values)
+    shares = rows.seen.shares_below(mode.values_at_a_draw)
     lower, upper = ndtri(shares).clip(-_FARTHEST, _FARTHEST)
     upper = np.maximum(upper, lower + _NARROW)
     lower[shares[0] == 0], upper[rows.seen.upper == np.inf] = -_OPEN, _OPEN

@@ -72,7 +72,7 @@ def choose_spreads(spec: Specification, modes: Modes, priors: Any) -> tuple[Spec
         return spec, modes
     if not (levels := sorted(_levels_apart(spec, modes.each[0], names))):
         return spec, modes
-    side = " + ".join(_term(spec, name) for name in names)
+    side = " + ".join(level_term(spec, name) for name in names)
     design = Design(side, spec.design.table, spec.weights, apart=[each[:2] for each in levels])
     evidence, scores = np.transpose(levels)[2:]
     variances = -np.expm1(_STEEPNESS * (_NO_HINT - evidence))
@@ -165,8 +165,8 @@ def _note(spec: Specification, names: list[str], levels: list[_Level]) -> Note:
     )
 
 
-def _term(spec: Specification, name: str) -> str:
+def level_term(spec: Specification, name: str) -> str:
     """As the formula has it, so that new rows are read alike."""
-    is_bare = spec.design.table[name].dtype == "category"
+    is_bare = spec.design.table[name].dtype == "category" or name not in spec.design.level_columns
     is_bare &= name not in label_columns(spec.design.right_side)
     return quote_name(name) if is_bare else f"factor({quote_name(name)})"

@@ -13,7 +13,6 @@ from scipy.special import expit
 from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
 from jagsflow.families.base import Family, Values
-from jagsflow.families.catalogue import get_family
 from jagsflow.families.tails import log_difference
 
 # In spreads. A difference of two probabilities loses the digits of an interval narrower than this.
@@ -69,7 +68,7 @@ class Observations:
 
     def chance_of_high(self, p: Values) -> Floats:
         """That each row is of the second population, by Bayes's rule."""
-        one = replace(self, family=get_family(self.family.name, "zero" in p))
+        one = replace(self, family=self.family.main)
         with np.errstate(all="ignore"):
             main, high = (np.log(w) + one.log_probability(q) for w, q in self.family.populations(p))
             return expit(high - main)

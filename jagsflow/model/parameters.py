@@ -18,6 +18,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior
 from jagsflow.core.weights import Weights, copy_rows, weighted_mean
 from jagsflow.families.base import Family
+from jagsflow.families.flexible import ROLES
 from jagsflow.formula.design import Design, Grouping, Matrices
 from jagsflow.model.covariance import partials
 from jagsflow.model.hidden.bounds import Bounds
@@ -127,11 +128,16 @@ class Layout:
         renamed: Mapping[str, str] | None = None,
         apart: Sequence[Sequence[int]] = (),
     ) -> Self:
-        """`sides` are the formulas' right sides, by role. `apart` is for the spread's design."""
+        """`sides` are the formulas' right sides, by role. `apart` is for the spread's design.
+
+        The flexible family has no spread, so that side is for each coefficient of its baseline.
+        """
         designs = {
             role: Design(side, table, weights, renamed, apart if role == "spread" else ())
             for role, side in sides.items()
         }
+        if family.baseline and (shared := designs.pop("spread", None)):
+            designs |= {each.role: shared for each in family.parameters if each.role in ROLES}
         return cls(family, {k: d for k, d in designs.items() if k == "eta" or not d.is_constant})
 
     def repeated(self) -> Self:
@@ -147,6 +153,11 @@ class Layout:
     def apart(self) -> Sequence[Sequence[int]]:
         """The levels that spread="auto" has given spreads of their own."""
         return self.designs["spread"].apart if "spread" in self.designs else ()
+
+    @property
+    def shape_design(self) -> Design | None:
+        """That of the spread, or of the flexible family's baseline, if it has predictors."""
+        return self.designs.get("spread") or self.designs.get(ROLES[0])
 
     @property
     def groups(self) -> list[Grouping]:

@@ -38,6 +38,7 @@ class Request:
     truncated: tuple[Limit, Limit] | None = None
     pool: bool = False
     components: int | str = AUTO
+    cure: bool | str = False
 
     def of_one_family(self) -> Self:
         """Itself, unless it asks for an average over families."""
@@ -72,8 +73,7 @@ class Request:
                 "zeros= cannot be combined with truncated= or Surv(): a true zero would never have "
                 "been in the data. Leave one of them out."
             )
-        roles = {parameter.role for parameter in self.distribution.parameters}
-        if "spread" in self.sides.keys() - roles:
+        if not (self.distribution.spread or self.distribution.baseline) and "spread" in self.sides:
             raise ModelError(
                 f"The {self.distribution.name} has no spread of its own, so spread= cannot vary "
                 "it. Use the weibull or gamma for positive values, or negbinomial for counts."
@@ -87,9 +87,10 @@ class Request:
     @cached_property
     def distribution(self) -> Family:
         """With 'auto', the default family, since all that it tries read the data alike."""
-        default = "weibull" if self.is_survival else "lognormal"
+        default = "weibull" if self.is_survival or self.cure else "lognormal"
         name = default if self.family in (None, AUTO) else self.family
-        return get_family(str(name), bool(self.zeros), 2 if self.components == 2 else 1)
+        components = 2 if self.components == 2 else 1
+        return get_family(str(name), bool(self.zeros), components, bool(self.cure))
 
     @cached_property
     def sides(self) -> dict[str, str]:
@@ -99,6 +100,8 @@ class Request:
             sides["spread"] = _other_side("spread", self.spread)
         if not isinstance(self.zeros, bool):
             sides["zero"] = _other_side("zeros", self.zeros)
+        if not isinstance(self.cure, bool):
+            sides["cure"] = _other_side("cure", self.cure)
         return {role: side for role, side in sides.items() if role == "eta" or side != "1"}
 
     @property
@@ -139,8 +142,8 @@ class Request:
             for name in {*censored_predictors(side, table), *found} & {*columns_of(side)}:
                 raise ModelError(
                     f"{name} is a censored predictor, so it cannot predict the "
-                    f"{'spread' if role == 'spread' else 'share of zeros'}. Keep it in the formula "
-                    "alone, or use a factor of its ranges."
+                    f"{role}{' share' * (role != 'spread')}. Keep it in the formula alone, or use "
+                    "a factor of its ranges."
                 )
         return found
 

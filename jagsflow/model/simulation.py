@@ -1,16 +1,12 @@
 """Random values of a family between bounds, however far out in a tail those lie."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.families.base import Values
+from jagsflow.families.base import Curve, Values
 from jagsflow.model.likelihood import Observations
 
 _NEAR_ZERO, _NEAR_ONE = 1e-300, 1 - 1e-9
-
-type LogTail = Callable[[Floats, Values], Floats]
 
 
 def draw_between(bounds: Observations, p: Values, rng: np.random.Generator) -> Floats:
@@ -19,7 +15,7 @@ def draw_between(bounds: Observations, p: Values, rng: np.random.Generator) -> F
     shape = np.broadcast(low, *p.values()).shape
     share = rng.uniform(np.finfo(float).tiny, 1, shape)
 
-    def target(curve: LogTail, at_minus_infinity: float, at_infinity: float) -> Floats:
+    def target(curve: Curve, at_minus_infinity: float, at_infinity: float) -> Floats:
         start = np.where(np.isinf(low), at_minus_infinity, curve(low, p))
         end = np.where(np.isinf(high), at_infinity, curve(high, p))
         return np.logaddexp(start + np.log1p(-share), end + np.log(share))
@@ -39,7 +35,7 @@ def draw_between(bounds: Observations, p: Values, rng: np.random.Generator) -> F
     return values
 
 
-def _invert(curve: LogTail, logs: Floats, start: Floats, p: Values, unit: Floats) -> Floats:
+def _invert(curve: Curve, logs: Floats, start: Floats, p: Values, unit: Floats) -> Floats:
     from scipy.optimize.elementwise import bracket_root, find_root
 
     def gap(value: Floats, place: np.ndarray) -> Floats:

@@ -16,6 +16,7 @@ from jagsflow.data.censored import Censored, census
 from jagsflow.data.response import Response, as_table, is_survival
 from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
+from jagsflow.families.flexible import Flexible, baseline_for
 from jagsflow.formula.censored import measured_as_numbers
 from jagsflow.formula.design import Design
 from jagsflow.formula.predictors import without_unused_levels
@@ -101,6 +102,11 @@ class Specification:
     def is_survival(self) -> bool:
         return is_survival(split_formula(self.formula)[0])
 
+    @property
+    def of_times(self) -> bool:
+        """Whether the response is a time to an event, however it is written."""
+        return self.is_survival or not self.family.has_law
+
     @cached_property
     def observations(self) -> Observations:
         return Observations.of(self.family, self.response, self.window)
@@ -168,8 +174,18 @@ class Specification:
 
     def with_family(self, name: str, components: int, priors: Mapping[str, str] | None) -> Self:
         """The same rows and terms, so that the two models can be averaged."""
-        family = get_family(name, "zero" in self.layout.coefficients, components)
-        return replace(self, layout=replace(self.layout, family=family)).with_priors(priors or {})
+        family = self.family.around(get_family(name, components=components))
+        layout = replace(self.layout, family=_with_knots(family, self.response, self.weights))
+        if layout.family.baseline and (spread := self.layout.shape_design):
+            return replace(self, layout=layout).with_spread(spread.right_side, priors)
+        return replace(self, layout=layout).with_priors(priors or {})
+
+    def with_spread(self, side: str, priors: Mapping[str, str] | None) -> Self:
+        """With these predictors of the spread, or of the flexible family's baseline."""
+        sides = {role: each.right_side for role, each in self.layout.designs.items()}
+        wider = Layout.of(self.family, sides | {"spread": side}, self.design.table, self.weights)
+        layout = replace(self.layout, designs=wider.designs)
+        return replace(self, layout=layout).with_priors(priors or {})
 
     def repeated(self) -> Self:
         """The same model with a row for each copy, for what knows no weights."""
@@ -204,7 +220,7 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
         table = measured_as_numbers(without_unused_levels(columns[names].take(kept)))
     if family.support.on_logs and not values.upper.any():
         raise DataError(f"Every {response.name} is 0, so there are no other values to describe.")
-    layout = Layout.of(family, request.sides, table, weights)
+    layout = Layout.of(_with_knots(family, values, weights), request.sides, table, weights)
     limits.check_group_effects(sum(len(g.levels) * len(g.slopes) for g in layout.groups))
     units = {each.name: each.unit for each in response.predictors}
     if (location := layout.designs["eta"]).censored:
@@ -226,6 +242,14 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
         layout = Layout.of(plain, {"eta": "1"}, table, weights)
         return replace(spec, layout=layout, notes=(*spec.notes, note)).with_priors({})
     return spec
+
+
+def _with_knots(family: Family, values: Censored, weights: Weights) -> Family:
+    """The flexible family's follow the events."""
+    if not family.baseline:
+        return family
+    bounds = family.support.bounds(values.lower, values.upper)
+    return family.around(Flexible(baseline_for(*bounds, weights), family.has_cure))
 
 
 def _with_traces_censored(spec: Specification) -> Specification:

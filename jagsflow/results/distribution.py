@@ -17,7 +17,6 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Family, Values
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.counts import WithScatter
-from jagsflow.families.zeros import WithZeros
 from jagsflow.results import shortcuts
 from jagsflow.results.mixture import (
     Mixture,
@@ -25,6 +24,7 @@ from jagsflow.results.mixture import (
     mixture_probability,
     mixture_quantile,
     probit,
+    shares_at_ends,
 )
 
 type Work = Callable[[Mixture], Floats]
@@ -74,7 +74,7 @@ class Distribution:
             p = {role: joined(own[role] for _, own in each) for role in each[0][1]}
             share, scatter = joined(w * share for w, _ in each), joined(scatter for _ in each)
         others = {role: value for role, value in p.items() if role != "eta"}
-        family, share = get_family(family.name, "zero" in p), np.broadcast_to(share, scatter.shape)
+        family, share = family.main, np.broadcast_to(share, scatter.shape)
         return cls(family, p["eta"], scatter, others, share, len(each))
 
     def __len__(self) -> int:
@@ -87,6 +87,8 @@ class Distribution:
 
     def mean(self) -> Floats:
         """In the data's units."""
+        if self.family.baseline:
+            return self.exactly(lambda each: np.vecdot(each.family.mean(each.p), each.weights))
         lift = self.scatter / 2 if self.family.support.floor == 0 else 0
         with np.errstate(all="ignore"):
             means = self.family.mean(self.others | {"eta": self.centre + lift})
@@ -100,7 +102,7 @@ class Distribution:
         are constant or smooth, so a short table serves all draws.
         """
         family, spread = self.family.base, self.others.get("spread", np.ones((1, 1)))
-        if family.normal:
+        if family.normal or family.baseline:  # the second only roughly, to guide the shortcuts
             return 0 * spread, spread
         if family.support.discrete:
             return 0 * spread, np.sqrt(log_count_variance(self.others | {"eta": self.centre}))
@@ -154,14 +156,15 @@ class Distribution:
         work, support = partial(mixture_quantile, share), self.family.support
         if self.affordable(_ROOT_PASSES) >= len(self) or (self._size == 1 and not support.discrete):
             return self.exactly(work)
-        zeros = (self.others.get("zero", 0) * self.share).sum(axis=1)
-        # Draws whose quantile is a true zero would waste the strata.
-        if not self.paired and not (present := zeros < share).all():
-            found = np.full(len(self), support.to_working(0.0))
-            if present.any():
-                found[present] = self[present].quantile(share)
+        zeros, cured = shares_at_ends(self.others, self.share)
+        among = (share - zeros) / (1 - zeros - cured)
+        # Draws whose quantile is a true zero, or never comes, would waste the strata.
+        if not self.paired and not (inside := (among > 0) & (among < 1)).all():
+            found = np.where(among > 0, np.inf, support.to_working(0.0))
+            if inside.any():
+                found[inside] = self[inside].quantile(share)
             return found
-        score = special.ndtri(np.maximum((share - zeros) / (1 - zeros), 1e-9))
+        score = special.ndtri(among.clip(1e-9, 1 - 1e-9))
         back: Any = _as_count if support.discrete else np.asarray
         return self._estimated(work, _ROOT_PASSES, score, support.to_predictor, back, self.moments)
 
@@ -222,6 +225,7 @@ class Distribution:
         third = [average(gaps * each) / sd**3 for each in (squares, variances)]
         fourth = [average(each**2) / sd**4 for each in (squares, variances)]
         others = [average(np.log(value)) for value in self.others.values()]
+        others += [mean] if self.family.baseline else []  # where it lies on the spline matters
         return np.array([np.log(sd), *np.arcsinh([*third, *fourth]), average(within) / sd, *others])
 
     def _average(self, values: Floats) -> Floats:
@@ -236,7 +240,7 @@ class Distribution:
     def _centred(self) -> "Distribution | None":
         """The same about an eta of 0, which is shared by all rows that differ only in eta."""
         shifts = self.share.shape[1] == 1 and not self.family.support.discrete
-        if not shifts or self.family.base.normal or not self.centre.any():
+        if not shifts or self.family.base.normal or self.family.baseline or not self.centre.any():
             return None
         arrays, key = [self.scatter, *self.others.values()], (self.family.name, len(self))
         if key not in self.memo or not all(map(np.array_equal, arrays, self.memo[key][0])):
@@ -256,7 +260,7 @@ class Distribution:
     @cached_property
     def _scatter_leads(self) -> np.ndarray:
         """Quadrature needs few nodes if it is over the narrower of the scatter and the residual."""
-        return self._ratios.min(axis=1) > _SCATTER_LEADS
+        return (self._ratios.min(axis=1) > _SCATTER_LEADS) & (not self.family.baseline)
 
     @cached_property
     def _nodes(self) -> tuple[Floats, Floats]:
@@ -279,14 +283,14 @@ class Distribution:
         return self._components(self.family, eta, p, weights)
 
     def _by_residual(self) -> Mixture:
-        sd, zeros = np.sqrt(self.scatter), "zero" in self.others
+        sd, around = np.sqrt(self.scatter), self.family.around
         if self.family.support.discrete:
             counts, p = WithScatter(self.family.base), {"eta": self.centre, "scatter": sd}
-            return Mixture(WithZeros(counts) if zeros else counts, self.others | p, self.share)
+            return Mixture(around(counts), self.others | p, self.share)
         nodes, weights = _normal_nodes(_RESIDUAL_NODES)
         p = {role: value[..., None] for role, value in self.others.items()} | {"eta": np.zeros(1)}
         eta = self.centre[..., None] + self.family.base.quantile(special.ndtr(nodes), p)
-        normal = get_family("lognormal" if self.family.support.on_logs else "normal", zeros)
+        normal = around(get_family("lognormal" if self.family.support.on_logs else "normal"))
         return self._components(normal, eta, self.others | {"spread": sd}, weights)
 
     def _components(self, family: Family, eta: Floats, others: Values, weights: Floats) -> Mixture:

@@ -1,5 +1,6 @@
 """Probabilities and quantiles of finite mixtures of a family, many at once."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,17 +37,18 @@ def mixture_quantile(share: float, *mixtures: Mixture) -> Floats:
     discrete, eta = family.support.discrete, p["eta"]
     if eta.shape[1] == len(mixtures) == 1 and not discrete:
         return family.quantile(share, p)[:, 0]
-    zeros = np.zeros(len(eta))
-    for _, own, each in mixtures:
-        zeros += (own.get("zero", 0) * each).sum(axis=-1)
-    found, rows = np.full(len(eta), family.support.to_working(0)), np.flatnonzero(zeros < share)
-    score = special.ndtri((share - zeros[rows]) / (1 - zeros[rows]))
+    zeros, cured = np.sum([shares_at_ends(m.p, m.weights) for m in mixtures], axis=0)
+    zeros, cured = (np.broadcast_to(each, len(eta)) for each in (zeros, cured))
+    among = (share - zeros) / (1 - zeros - cured)
+    found = np.where(among > 0, np.inf, family.support.to_working(0))
+    rows = np.flatnonzero((among > 0) & (among < 1))
+    score = special.ndtri(among[rows])
 
     def shortfall(value: Floats, places: np.ndarray) -> Floats:
-        """In normal scores of the values that are not true zeros, which is nearly straight."""
-        own, zero = rows[places], zeros[rows[places]]
+        """In normal scores of the values that are at neither end, which is nearly straight."""
+        own = rows[places]
         below = sum(mixture_probability(value[:, None], False, m.rows(own)) for m in mixtures)
-        return probit((below - zero) / (1 - zero)) - score[places]
+        return probit((below - zeros[own]) / (1 - zeros[own] - cured[own])) - score[places]
 
     # The search starts from the quantile of a normal with about the first mixture's moments.
     within = log_count_variance(p) if discrete else p.get("spread", 1) ** 2
@@ -58,6 +60,11 @@ def mixture_quantile(share: float, *mixtures: Mixture) -> Floats:
     start = np.logaddexp(start, 0) if discrete else start
     found[rows] = increasing_roots(shortfall, start, sd, discrete)
     return found
+
+
+def shares_at_ends(p: Values, weights: Floats) -> Sequence[Floats]:
+    """For each row of `weights`, the share of true zeros, and that of the cured."""
+    return np.broadcast_arrays(*((p.get(k, 0) * weights).sum(axis=-1) for k in ("zero", "cure")))
 
 
 def log_count_variance(p: Values) -> Floats:

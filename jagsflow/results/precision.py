@@ -52,7 +52,7 @@ def simulation_error(parts: list[Draws], effective_draws: float) -> float:
             if not support.discrete:  # near enough to the percentile for this purpose
                 yield support.from_working(values.moments[0] + 1.645 * values.moments[1])
 
-    if not chosen:
+    if not (chosen and parts[0].spec.family.has_law):  # those limits are infinite, or extrapolated
         return 0
     found = np.hstack([[*figures(draws)] for draws in parts])
     low, middle, high = quantiles(found, [LEVEL - 0.025, 0.5, LEVEL + 0.025]).T

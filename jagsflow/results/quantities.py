@@ -13,6 +13,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest
 from jagsflow.families.base import Family
 from jagsflow.results.distribution import Distribution
+from jagsflow.results.mixture import shares_at_ends
 
 type OpenEnds = Callable[[float, float], tuple[bool, bool]]
 
@@ -58,8 +59,11 @@ def percentile(family: Family, percent: float) -> Quantity:
 
 
 def geometric(family: Family) -> list[Quantity]:
-    """The geometric mean and sd, of the values that are not true zeros."""
-    if not family.support.on_logs:
+    """The geometric mean and sd, of the values that are not true zeros.
+
+    Under cure they are infinite, and a flexible baseline's would be all extrapolation.
+    """
+    if not (family.support.on_logs and family.has_law):
         return []
 
     def moment(which: int) -> Callable[[Distribution], Floats]:
@@ -87,7 +91,8 @@ def usual(family: Family, percentiles: Any) -> list[Quantity]:
     """The mean, the median, any geometric mean and sd, and these percentiles."""
     asked = [percentile(family, each) for each in numbers("percentiles", percentiles)]
     median = replace(percentile(family, 50), name="median")
-    return [mean(family), median, *geometric(family), *asked]
+    cured = Quantity("cure_share", _cured, if_wholly_censored, (0, 1), in_units=False)
+    return [mean(family), median, *geometric(family), *asked, *[cured] * family.has_cure]
 
 
 def by_name(family: Family, name: str) -> Quantity:
@@ -107,6 +112,10 @@ def numbers(name: str, values: Any) -> list[float]:
     if not all(isinstance(v, Real) and not isinstance(v, bool) and isfinite(v) for v in cells):
         raise ModelError(f"{name} must be a number or a list of numbers, not {values!r}.")
     return list(dict.fromkeys(map(float, cells)))
+
+
+def _cured(values: Distribution) -> Floats:
+    return shares_at_ends(values.others, values.share)[1]
 
 
 def _widening(below: float, above: float) -> tuple[bool, bool]:

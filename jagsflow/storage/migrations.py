@@ -16,7 +16,7 @@ _LOOSER_THAN_PRODUCTS = {",", "=", "&", "|", "!", "<", ">", "<=", ">=", "==", "!
 
 def migrated(saved: dict[str, Any], version: int) -> dict[str, Any]:
     """Today's record, from that of a file in any format."""
-    for step in [_from_1, _from_2, _from_3][version - 1 :]:
+    for step in [_from_1, _from_2, _from_3, _from_4][version - 1 :]:
         saved = step(saved)
     # Earlier releases marked a format 1 fit that they saved again, and left its formula as it was.
     if (spec := saved["spec"]) and spec.get("format_1"):
@@ -111,3 +111,8 @@ def _from_3(saved: dict[str, Any]) -> dict[str, Any]:
     first = [1 - sum(share for share, *_ in rivals), saved | {"rivals": []}, None]
     picks = np.zeros([saved["settings"][name] for name in ("chains", "draws")], dtype=int)
     return saved | {"models": [first, *rivals], "picks": picks}
+
+
+def _from_4(saved: dict[str, Any]) -> dict[str, Any]:
+    """Its family has no cure and no knots, which are the defaults of `get_family`."""
+    return saved

@@ -18,6 +18,8 @@ from jagsflow.codegen.source import CorrelationSource, FormulaSource
 from jagsflow.core.chains import Variable
 from jagsflow.core.errors import Caution, Note
 from jagsflow.data.censored import Censored
+from jagsflow.families.atoms import WithZeros
+from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.links import LINKS
 from jagsflow.model.correlation import Correlation
@@ -32,7 +34,7 @@ from jagsflow.sampling.settings import Settings
 from jagsflow.storage.columns import record_column, restore_column
 from jagsflow.storage.migrations import migrated
 
-FORMAT = 4
+FORMAT = 5
 GROUP = "jagsflow"  # of a NetCDF file
 _ARRAY = "$array"  # marks an array's place among the bytes
 _AS_THEY_ARE = "formula", "name", "unit", "kept"  # of a specification
@@ -131,7 +133,7 @@ def _last_state(states: list[State], chain: int, rng: np.random.Generator) -> St
 def _record_spec(spec: Specification) -> Record:
     return {name: getattr(spec, name) for name in [*_AS_THEY_ARE, "converted_from"]} | {
         "notes": _record_notes(spec.notes),
-        "family": [spec.family.name, spec.family.base is not spec.family, spec.family.components],
+        "family": _record_family(spec.family),
         "sides": {role: design.right_side for role, design in spec.layout.designs.items()},
         "renamed": spec.design.renamed,
         "apart": spec.layout.apart,
@@ -144,6 +146,12 @@ def _record_spec(spec: Specification) -> Record:
         "index": _record_index(spec.index),
         "priors": _record_priors(spec.stated),
     }
+
+
+def _record_family(family: Family) -> list[Any]:
+    """The arguments of `get_family`."""
+    knots = family.baseline and family.baseline.knots
+    return [family.name, isinstance(family, WithZeros), family.components, family.has_cure, knots]
 
 
 def _restore_spec(saved: Record) -> Specification:

@@ -102,6 +102,14 @@ CASES = [
     Case("lognormal", "log(w)", TWO, censored=("w",)),
     Case("lognormal", "1", TWO | {"priors": {"high_ratio": "dlnorm(3, 1)"}}),
     Case("weibull", "1", TWO | WEIGHTS, first={"lower": 1e12, "upper": 1e12}),
+    # A flexible baseline, and a share who are cured
+    Case("flexible", rows=90),
+    Case("flexible", "f + x + offset(offset)", {"spread": "~ f"} | WINDOW | WEIGHTS),
+    Case("flexible", "x + (1 | g)", {"cure": "~ f"}, kinds="right entry"),
+    Case("flexible", "log(w)", censored=("w",), first={"lower": 5, "upper": 5 + 1e-5}),
+    Case("weibull", "x", {"cure": "~ f + v", "spread": "~ f"} | WEIGHTS),
+    Case("gamma", "1", {"cure": True}, first={"lower": 1000, "upper": np.inf}),
+    Case("lognormal", "1", {"cure": True} | TWO, kinds="right entry"),
     # Rows whose probability JAGS cannot compute
     Case("gamma", rows=300, first={"lower": 1000, "upper": np.inf}),
     Case("lognormal", "1", WEIGHTS, first={"lower": 5, "upper": 5 + 1e-7, "n": 3}),
@@ -221,7 +229,8 @@ def written(case, form, rng):
     priors = {each.name: str(each.prior) for each in stated} | case.options.get("priors", {})
     rows = np.repeat(np.arange(len(table)), table.n if "weights" in case.options else 1)
     bounds = {name: (lower[rows], upper[rows]) for name, (lower, upper) in bounds.items()}
-    return program, Model(case.family, table.iloc[rows], priors, bounds)
+    knots = program.spec.family.baseline.knots if case.family == "flexible" else None
+    return program, Model(case.family, table.iloc[rows], priors, bounds, knots)
 
 
 @pytest.mark.parametrize(

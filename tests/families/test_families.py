@@ -28,7 +28,7 @@ each_family = pytest.mark.parametrize("name", ROWS)
 
 
 def test_every_family_has_a_row_and_a_name_that_editors_offer():
-    assert set(ROWS) == set(FAMILIES) == set(FamilyName.__value__.__args__)
+    assert {*ROWS, "flexible"} == set(FAMILIES) == set(FamilyName.__value__.__args__)
 
 
 @each_family

@@ -8,6 +8,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.core.weights import weighted_fit, weighted_mean, weighted_sd
 from jagsflow.families.base import Family, Parameter
+from jagsflow.families.flexible import BASELINE, ROLES
 from jagsflow.families.links import IDENTITY, LOG
 from jagsflow.formula.columns import INTERCEPT
 from jagsflow.formula.design import Design
@@ -15,7 +16,7 @@ from jagsflow.model.priors import StatedPrior, normal_prior, read_prior, spread_
 from jagsflow.model.terms.base import LOCATION_WIDTH, RESPONSE, SLOPE_WIDTH, Reported, Scales, Term
 
 CENTRED_INTERCEPT = "Intercept at the mean of the predictors"
-CENTRED_ROLES = {"spread"}  # so that sigma or shape stays, as the typical row's
+CENTRED_ROLES = {"spread", *ROLES}  # so that sigma, shape or baseline stays, as the typical row's
 # The prior sd of a level's log ratio of spreads, and of its log odds (Gelman et al. 2008).
 _SPREAD_WIDTH, _ODDS_WIDTH = 1.0, 2.5
 _OVER_SPREAD = {1: " / {}", -1: " * {}", -2: " * sqrt({})"}  # by the power that has the name
@@ -42,7 +43,12 @@ class FixedTerms(Term):
     shrinkage: Shrinkage
 
     def reported(self, axes: Floats) -> list[Reported]:
-        return [variable for _, variable in self._variables(axes)]
+        found = [variable for _, variable in self._variables(axes)]
+        if spline := self.family.baseline:  # its coefficients follow the location, as one vector
+            labels = [str(k) for k in range(1, len(spline.knots))]
+            weights = np.vstack([each.weights for each in found[1 : len(spline.knots)]])
+            found[1 : len(spline.knots)] = [Reported(BASELINE, LOG, weights, labels, "stretch")]
+        return found
 
     def default_priors(self, axes: Floats, scales: Mapping[int, Scales]) -> Iterator[StatedPrior]:
         for parameter, variable in self._variables(axes):
@@ -61,8 +67,8 @@ class FixedTerms(Term):
         prior = read_prior(name, str(parameter.prior), LOG)
         return StatedPrior(name, replace(prior, default=True), LOG, weights)
 
-    def _variables(self, axes: Floats) -> Iterator[tuple[Parameter, Reported]]:
-        parameters = [*self.family.parameters]
+    def _variables(self, axes: Floats) -> list[tuple[Parameter, Reported]]:
+        parameters, found = [*self.family.parameters], []
         if not (self.designs or self.family.location_first):
             parameters[:2] = parameters[1::-1]
         for parameter in parameters:
@@ -71,11 +77,13 @@ class FixedTerms(Term):
                 weights, own = parameter.power * own[:1], own[1:]
                 if parameter.on_spread:
                     weights = weights + parameter.on_spread * axes[self.spans["spread"].start]
-                yield parameter, Reported(parameter.name, parameter.link, weights)
+                found.append((parameter, Reported(parameter.name, parameter.link, weights)))
             if len(own):
                 suffix = "" if role == "eta" else f"_{role}"
                 labels = self.designs[role].terms[-len(own) :]
-                yield parameter, Reported(f"beta{suffix}", IDENTITY, own, labels, f"term{suffix}")
+                variable = Reported(f"beta{suffix}", IDENTITY, own, labels, f"term{suffix}")
+                found.append((parameter, variable))
+        return sorted(found, key=lambda each: each[1].name.startswith(f"beta_{BASELINE}"))
 
     def _of_coefficients(
         self, role: str, variable: Reported, scales: Scales
@@ -94,7 +102,7 @@ class FixedTerms(Term):
         else:
             two_valued = ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)
             steps = np.where(two_valued, np.ptp(x, axis=0), 2 * weighted_sd(x, counts))
-            width = _SPREAD_WIDTH * self.shrinkage.widths if role == "spread" else _ODDS_WIDTH
+            width = _SPREAD_WIDTH * self.shrinkage.widths if role in CENTRED_ROLES else _ODDS_WIDTH
             sds = width / np.append(1, steps[1:])[-len(names) :]
         if has_intercept and len(names) > 1:
             at_means = f"{names[0]} at the predictors' means"

@@ -19,6 +19,7 @@ from jagsflow.results.subsets import level_rows
 from jagsflow.results.summary import Table
 
 COLUMNS = "estimate", "least", "most", "model"
+_MODELS_OWN = "gm", "gsd", "cure_share"
 _FEWEST_BEYOND = 5  # rows, on either side of a quantile, for it to be judged
 _MARGIN = 0.25  # a smaller gap changes few decisions, however many rows make it certain
 # The gap that counts, in the posterior's sds. With no predictors the model's mean moves with the
@@ -33,7 +34,7 @@ def kaplan_meier(spec: Specification, model: Table, threshold: float | None, lev
     for where, rows in level_rows(spec).items():
         window, weights = None if spec.window is None else spec.window[rows], spec.weights[rows]
         curve = Curve.of(response := spec.response[rows], floor, window, weights)
-        for name in dict.fromkeys(key[-1] for key in model.keys if key[-1] not in {"gm", "gsd"}):
+        for name in dict.fromkeys(key[-1] for key in model.keys if key[-1] not in _MODELS_OWN):
             key = (where, name)[-len(model.names) :]
             share = 0.5 if name == "median" else float(name[1:]) / 100 if name[0] == "p" else None
             least, most = curve.quantile(share) if share else curve.exceedance(threshold or 0)

@@ -37,7 +37,7 @@ def notes_on_tail(fit: Inference) -> Iterator[Note]:
 def _is_contradicted(fit: Inference) -> bool:
     """Whether the largest few values are too large for their number, on average over the models."""
     spec = fit.draws.spec
-    if spec.total_weight < _FEWEST_ROWS or spec.is_survival or spec.all_censored:
+    if spec.total_weight < _FEWEST_ROWS or spec.of_times or spec.all_censored:
         return False
     chances = np.average([*map(_chances_of_largest, fit.drawn.parts)], 0, fit.drawn.shares)
     return bool((chances * _TOP**2).min() < _UNLIKELY)

@@ -23,8 +23,8 @@ TREND, CHANGE, HAZARD = "percent a year", "change a year", "hazard"
 FLOORS = {"ratio": 0, "time ratio": 0, "hazard ratio": 0, TREND: -100}
 _NOT_PROPORTIONAL = (
     "Hazards are not proportional in this model, so no one ratio holds at all times. Use the "
-    "weibull or exponential family, with one shape (spread='~ 1') and one population "
-    "(components=1), or report the time ratios of effects()."
+    "weibull or flexible family, with one shape (spread='~ 1') and one population "
+    "(components=1). Or report effects(), or contrasts() of the restricted means."
 )
 
 
@@ -33,6 +33,14 @@ def effects(fit: Inference, measure: str | None = None, level: float = LEVEL) ->
     spec, level = fit.specification("effects"), check_level(level)
     design, link = spec.design, spec.family.support.link
     check_measure(measure, spec.family)
+    # A term with baselines of its own has no one ratio. The others' hold within its levels.
+    own = {*chain(*spec.layout.shape_design.factors)} if spec.layout.shape_design else set()
+    own = own if spec.family.baseline else set()
+    constant = [not any(own & {*v.columns} for v in each.variables) for each in design.columns]
+    kept = [k for k, term in enumerate(design.terms) if term != INTERCEPT and constant[k]]
+    if measure and own and not kept:
+        raise ModelError(_NOT_PROPORTIONAL)
+    measure = HAZARD if spec.family.baseline else measure
 
     def rows(sample: Sample) -> Floats:
         each = [_log_hazard_ratios(part) if measure else part.beta for part in sample.parts]
@@ -56,8 +64,8 @@ def effects(fit: Inference, measure: str | None = None, level: float = LEVEL) ->
     # Without an intercept, a factor's first columns are its levels' own values, not contrasts.
     if INTERCEPT not in design.terms:
         levels = _levels(design)
-        values[levels, 3], measures[levels] = np.nan, "hazard at time 1" if measure else "level"
-    kept = [k for k, term in enumerate(design.terms) if term != INTERCEPT]
+        is_rate = measure and not spec.family.baseline
+        values[levels, 3], measures[levels] = np.nan, "hazard at time 1" if is_rate else "level"
     keys, text = [(design.terms[k],) for k in kept], {"measure": list(measures[kept])}
     return Table(("term",), keys, EFFECTS, values[kept], text, _notes(spec, entangled, measure))
 
@@ -73,7 +81,7 @@ def check_measure(measure: str | None, family: Family) -> None:
 
 def _log_hazard_ratios(draws: Draws) -> Floats:
     spec = draws.spec
-    if len(spec.layout.designs) == 1:
+    if "spread" not in spec.layout.designs:
         found = spec.family.log_hazard_ratio(draws.beta, draws.others(spec.layout.rows))
         if found is not None:
             return found
@@ -108,7 +116,11 @@ def _notes(spec: Specification, entangled: list[str], measure: str | None) -> li
         for each, smooth in design.smooths
         if not smooth.period
     ]
-    if len(spec.layout.designs) > 1 and len(design.terms) > 1:
+    if spec.family.has_cure:
+        texts.append("These effects are on those who are not cured. beta_cure has any log odds.")
+    if spec.family.baseline and spec.layout.shape_design:
+        texts.append("A term that the baseline varies with has no one hazard ratio, and no row.")
+    elif {"spread", "zero"} & {*spec.layout.designs} and len(design.terms) > 1:
         texts.append(
             "The spread or the share of zeros varies too, so these effects are on the location "
             "alone. contrasts() compares means or percentiles."

@@ -101,6 +101,7 @@ def _medians(each: list[Mixture], count: int, shares: list[float]) -> Floats:
     medians, weights = [], []
     for own in each:
         is_search = own.family.support.discrete or own.family.components > 1
+        is_search = is_search or bool(own.family.baseline)
         family, p, weight = _in_strata(0.5, own, count) if is_search else own
         if family.support.discrete:
             flat = {role: value.reshape(-1, 1) for role, value in p.items()}
