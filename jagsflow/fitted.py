@@ -249,12 +249,24 @@ class Fit(Inference):
         table = prediction.predict(self, data, self._seed(seed), summary, check_level(level))
         return _warned(table, "unseen")
 
-    def impute(self, n: int = 20, seed: int | None = None) -> pd.DataFrame:
+    def impute(
+        self, n: int = 20, seed: int | None = None, predictors: bool = False
+    ) -> pd.DataFrame:
         """`n` completed copies of the response, a column each, aligned with the input's index.
 
         A censored row gets values inside its bounds. A row left out of the fit stays blank.
+
+        With `predictors`, the censored predictors are filled in too, in their own units and given
+        the response, and the columns are by variable and copy. Values for a later regression must
+        be imputed in this way, with its outcome as the response, or its slope is biased towards 0.
+
+        Example:
+            ```python
+            copies = jf.fit("iq ~ log(lead) + age", data).impute(predictors=True)
+            completed = data.assign(lead=copies["lead", 1])
+            ```
         """
-        return _warned(imputation.impute(self, whole_number("n", n), self._seed(seed)))
+        return _warned(imputation.impute(self, whole_number("n", n), self._seed(seed), predictors))
 
     def loo(self) -> "ELPDDataLOO":
         """ArviZ's leave-one-out estimate, from the censored likelihood on the original scale."""

@@ -18,6 +18,10 @@ from jagsflow.formula.expressions import Expression
 from jagsflow.formula.predictors import holds_censored, is_bounds
 from jagsflow.formula.right_side import RightSide, columns_of, label_columns, read_right_side
 
+type Evaluation = Callable[[Floats], Floats]  # a variable, from its censored column's values
+
+_TINY, _HALVINGS = 1e-100, 55  # which find any value from 1e-100 to 1e100 to 13 digits
+
 
 @dataclass(frozen=True, eq=False)
 class CensoredColumns:
@@ -93,27 +97,36 @@ def censored_variables(side: RightSide, table: pd.DataFrame) -> dict[str, str]:
     return found
 
 
-def variable_bounds(
-    variable: Expression, name: str, data: pd.DataFrame, evaluate: Callable[[pd.DataFrame], Floats]
-) -> Floats:
-    """The variable's lower bounds, upper bounds and stand-ins, from those of its column `name`."""
-    low, high = (end.to_numpy(float) for end in (data[name].array.left, data[name].array.right))
-    middle = stand_in(low, high)
-
-    def at(values: Floats) -> Floats:
-        return np.asarray(evaluate(data.assign(**{name: values})), dtype=float).reshape(len(data))
-
-    typical = at(middle)
-    direction = np.sign(at(middle + abs(middle) / 100 + (middle == 0)) - typical)
+def variable_bounds(variable: Expression, column: pd.Series, at: Evaluation) -> Floats:
+    """The variable's lower bounds, upper bounds and stand-ins, from those of its `column`."""
+    low, high = (end.to_numpy(float) for end in (column.array.left, column.array.right))
+    typical, direction = at(middle := stand_in(low, high)), _direction(at, middle)
     with np.errstate(invalid="ignore"):
         images = [np.where(np.isinf(end), direction * end, at(end)) for end in (low, high)]
     ends = np.sort(images, axis=0)
     if (bad := ~np.isfinite(typical) | np.isnan(ends[1]) | np.isinf(ends).all(axis=0)).any():
         raise DataError(
-            f"{variable.label} is infinite or undefined in {name_rows(data.index[bad])}. Write a "
+            f"{variable.label} is infinite or undefined in {name_rows(column.index[bad])}. Write a "
             "non-detect as <limit, correct those rows, or use a transform that suits them."
         )
     return np.vstack([ends, typical])
+
+
+def column_values(column: pd.Series, at: Evaluation, targets: Floats) -> Floats:
+    """The values within the `column`'s bounds at which its variable equals the `targets`.
+
+    A variable keeps its column's order, so bisection inverts any. That is done on the scale of
+    asinh(x / tiny), which is a signed logarithm. Where the variable is undefined, as a root is
+    below 0, the answer lies towards the stand-in.
+    """
+    bounds = np.array([column.array.left, column.array.right], dtype=float)
+    low, high = np.arcsinh(bounds.clip(-1 / _TINY, 1 / _TINY) / _TINY)
+    direction = _direction(at, middle := stand_in(*bounds))
+    for _ in range(_HALVINGS):
+        gap = direction * (at(values := np.sinh(half := (low + high) / 2) * _TINY) - targets)
+        is_short = np.where(np.isnan(gap), values < middle, gap < 0)
+        low, high = np.where(is_short, [half, high], [low, half])
+    return (np.sinh(high) * _TINY).clip(*bounds)
 
 
 def bounds_of_new(
@@ -135,6 +148,10 @@ def bounds_of_new(
                 raise DataError(f"{name} was fitted in {unit}, not {read.unit}. Convert it.")
             table = table.assign(**{name: as_bounds(read.values)})
     return table
+
+
+def _direction(at: Evaluation, middle: Floats) -> Floats:
+    return np.sign(at(middle + abs(middle) / 100 + (middle == 0)) - at(middle))
 
 
 def _misuse(name: str, cause: str, remedy: str) -> ModelError:

@@ -1,6 +1,6 @@
 """The right side of a formula as matrices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, combinations
@@ -18,6 +18,7 @@ from jagsflow.data.zones import UNKNOWN, zone_of
 from jagsflow.formula.censored import (
     CensoredColumns,
     censored_variables,
+    column_values,
     measured_as_numbers,
     variable_bounds,
 )
@@ -247,6 +248,13 @@ class Design:
                 raise DataError(f"{name} must hold {kind}, as it did in the fitted data.")
         return self._encode(table, unit_weights(len(table)))[1]
 
+    def censored_columns(self, rows: np.ndarray, variables: Floats) -> Iterator[Floats]:
+        """Each censored column at these fitted rows, from its variable: x, from log(x)."""
+        data = self._in_years(self.table.take(rows))
+        for (key, name), targets in zip(self._censored.items(), variables, strict=True):
+            at = partial(self._at, key, data, self.weights[rows])
+            yield column_values(data[name], at, targets)
+
     def _encode(self, table: pd.DataFrame, weights: Weights) -> tuple[list[Column], Matrices]:
         side, rows = self._side, len(table)
         data = self._in_years(table) if self.origins else table
@@ -290,11 +298,14 @@ class Design:
         return Grouping((name,), [None], [], labels, codes * width, cells, is_smooth=True)
 
     def _bounds(self, key: str, data: pd.DataFrame, weights: Weights) -> Floats:
-        variable = self._side.variables[key]
-        evaluate = partial(
-            variable.evaluate, weights=weights, origins=self.origins, memory=self._memory[key]
-        )
-        return variable_bounds(variable, self._censored[key], data, evaluate)
+        at = partial(self._at, key, data, weights)
+        return variable_bounds(self._side.variables[key], data[self._censored[key]], at)
+
+    def _at(self, key: str, data: pd.DataFrame, weights: Weights, values: Floats) -> Floats:
+        """A censored variable, if its column had these values."""
+        data = data.assign(**{self._censored[key]: values})
+        found = self._side.variables[key].evaluate(data, weights, self.origins, self._memory[key])
+        return np.asarray(found, dtype=float).reshape(len(data))
 
     def _unknowns(
         self, bounds: dict[str, Floats], values: dict[str, Any], rows: int

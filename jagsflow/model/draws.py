@@ -11,7 +11,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior
 from jagsflow.families.base import Values
-from jagsflow.model.hidden.conditional import Conditional, ResponsePart
+from jagsflow.model.hidden.conditional import Conditional, ResponsePart, design_values
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Encoded
 from jagsflow.model.specification import Specification
@@ -97,6 +97,12 @@ class Draws:
         assert hidden.outcome
         rng = np.random.default_rng([seed, zlib.crc32(rows.table.tobytes())])
         return p | {"eta": hidden.outcome.eta(hidden.sample(rng))}
+
+    def predictors(self, rows: Encoded, seen: Observations, rng: np.random.Generator) -> Floats:
+        """The censored predictors' terms, drawn given the responses: (variable, draw, row)."""
+        hidden = self._conditional(rows, self._at_stand_ins(rows), seen)
+        assert hidden.outcome
+        return design_values(hidden.sample(rng), hidden.outcome.on_logs)
 
     def predictor_shifts(self, rows: Encoded) -> tuple[Floats, Floats]:
         """The means and variances of what groups add to those predictors: (variable, draw, row).

@@ -50,3 +50,36 @@ def test_rows_keep_their_labels_and_their_own_group():
     assert copies.equals(fit.impute(50, seed=2))
     with pytest.raises(jf.ModelError, match="fewer copies"):
         fit.impute(10**8)
+
+
+def test_predictors_imputed_with_the_outcome_keep_the_slope():
+    rng = np.random.default_rng(1)
+    logs = rng.normal(size=150)
+    y = 0.5 * logs + 0.5 * rng.normal(size=150)
+    data = {"x": jf.Censored.below(np.exp(logs), 1.35), "y": jf.Censored.below(y, -0.5)}
+    fit = jf.fit("y ~ log(x)", data, "normal", seed=1)
+    copies, beta = fit.impute(40, predictors=True), fit.summary().loc["beta[log(x)]"]
+    slopes = [np.polyfit(np.log(copies["x", k]), copies["y", k], 1)[0] for k in range(1, 41)]
+    # Copies' slopes average to the posterior mean, and vary by less than its sd.
+    assert np.mean(slopes) == pytest.approx(beta["mean"], abs=4 * beta["sd"] / np.sqrt(40))
+    assert copies.columns.names == ["variable", "copy"] and not copies.attrs["notes"]
+
+    plain = jf.fit("x ~ 1", data, seed=1).impute(40)
+    assert np.mean([np.polyfit(np.log(plain[k]), y, 1)[0] for k in plain]) < 0.85 * beta["mean"]
+    assert "impute(predictors=True)" in plain.attrs["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("term", "function"),
+    [("sqrt(x)", np.sqrt), ("I(2 - log10(x))", lambda x: 2 - np.log10(x)), ("x", np.array)],
+)
+def test_imputed_predictors_are_in_their_own_units_and_rows(term, function):
+    """The response all but fixes each hidden value."""
+    rng = np.random.default_rng(1)
+    x = rng.lognormal(1, 0.4, 40)
+    texts = ["<2" if v < 2 else ">5" if v > 5 else repr(float(v)) for v in x]
+    y = function(x) + 0.01 * function(x).std() * rng.normal(size=40)
+    data = pd.DataFrame({"y": y, "x": ["", *texts[1:]]}, np.arange(40)[::-1])
+    copies = jf.fit(f"y ~ {term}", data, "normal", seed=1).impute(3, predictors=True)
+    assert copies.index.equals(data.index) and copies.iloc[0].isna().all()
+    np.testing.assert_allclose(copies["x"][1:], np.tile(x[1:, None], 3), rtol=0.08)

@@ -4,26 +4,36 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.core import limits
-from jagsflow.core.errors import Caution
-from jagsflow.model.draws import blocks
+from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import Caution, Note
+from jagsflow.data.censored import Censored
+from jagsflow.model.draws import Draws, blocks
+from jagsflow.model.likelihood import Observations
 from jagsflow.model.simulation import draw_between
 from jagsflow.results.inference import Inference
 from jagsflow.results.tables import correlations
 
+_WITHOUT_OUTCOME = Note(
+    "These copies follow only the variables in the formula, so a later regression on them has its "
+    "slope pulled towards 0. Fit that regression here, as in 'outcome ~ log(x)' with x censored, "
+    "and use impute(predictors=True)."
+)
 
-def impute(fit: Inference, copies: int, seed: int) -> pd.DataFrame:
+
+def impute(fit: Inference, copies: int, seed: int, predictors: bool) -> pd.DataFrame:
     """Each copy uses a posterior draw of its own, so that copies differ as much as they should."""
     if found := fit._correlation:
         return correlations.impute(fit, found, copies, seed)
     spec, rng = fit.specification("impute"), np.random.default_rng(seed)
-    limits.check_stored(len(spec.index) * copies, "Ask for fewer copies at a time.")
+    names = [spec.name, *(spec.design.censored if predictors else ())]
+    limits.check_stored(len(spec.index) * len(names) * copies, "Ask for fewer copies at a time.")
     once = np.unique(spec.kept, return_index=True)[1]
     hidden, values = once[~spec.response.exact[once]], np.full((copies, len(spec.index)), np.nan)
     values[:, spec.kept] = np.where(spec.response.exact, spec.response.lower, np.nan)
-    notes = []
+    notes, others = [], np.full((len(names) - 1, *values.shape), np.nan)
     if spec.all_censored and spec.one_sided:
         notes = ["Nothing is measured, so nothing is filled in: any value would be the prior's."]
-    elif len(hidden):
+    elif len(hidden) or len(others):
         sample, support = fit.edges[-1] if spec.one_sided else fit.drawn, spec.family.support
         picks = rng.choice(len(sample.parts), copies, p=sample.shares)
         bounds = spec.response[hidden]
@@ -41,11 +51,30 @@ def impute(fit: Inference, copies: int, seed: int) -> pd.DataFrame:
                 places: np.ndarray = spec.kept[hidden[rows]]
                 filled[drawn == -np.inf] = 0
                 values[own[:, None], places] = filled
+            if len(others):
+                others[:, own[:, None], spec.kept[once]] = _predictors(
+                    draws, once, values[own], rng
+                )
         notes = [
             f"{level} Its rows are filled in as near their limits as is plausible, so the true "
             f"values may be far {'lower' if level.below else 'higher'}."
             for level in spec.one_sided
         ]
-    table = pd.DataFrame(values.T, spec.index, pd.RangeIndex(1, copies + 1, name="copy"))
-    table.attrs["notes"] = tuple(Caution(text, "one-sided") for text in notes)
+    columns: pd.Index = pd.RangeIndex(1, copies + 1, name="copy")
+    if predictors:
+        columns = pd.MultiIndex.from_product([names, columns], names=["variable", "copy"])
+    table = pd.DataFrame(np.vstack([values, *others]).T, spec.index, columns)
+    advice = [] if len(others) else [_WITHOUT_OUTCOME]
+    table.attrs["notes"] = *(Caution(text, "one-sided") for text in notes), *advice
     return table
+
+
+def _predictors(draws: Draws, rows: np.ndarray, copies: Floats, rng: np.random.Generator) -> Floats:
+    """(variable, copy, row). Each is drawn given its own copy of the response, so they agree."""
+    spec, found = draws.spec, []
+    for k, response in enumerate(copies[:, spec.kept[rows]]):
+        window = None if spec.window is None else spec.window[rows]
+        seen = Observations.of(spec.family, Censored.unchecked(response, response), window)
+        found.append(draws[k : k + 1].predictors(spec.rows[rows], seen, rng)[:, 0])
+    columns = spec.design.censored_columns(np.tile(rows, len(copies)), np.hstack(found))
+    return np.reshape([*columns], (-1, len(copies), len(rows)))
