@@ -83,12 +83,16 @@ def _add_derived_groups(fit: Inference, tree: xr.DataTree, always: bool) -> None
         # ArviZ's plots want replicates of every observed variable, so the rest are coordinates.
         observed = tree["observed_data"].to_dataset().set_coords(["value", "lower", "upper"])
         tree["observed_data"] = observed.assign({REPORTED: ("row", as_reported(spec.response))})
-        measured = spec.response.exact.astype(np.int8)
-        tree["constant_data"][REPORTED] = xr.DataArray(measured, dims="row")
+        # plot_ppc_censored reads a status of 0 as right-censored, knows no delayed entry, and sets
+        # the Kaplan-Meier curve against uncensored replicates. Other data get no status.
+        if has_status := (spec.response.exact | spec.response.right).all() and spec.window is None:
+            tree["constant_data"][REPORTED] = xr.DataArray(1 * spec.response.exact, dims="row")
         (parts, order), seed = fit.picked(), run.settings.seed
         if spec is not fit.program.spec:
             parts = [replace(part, spec=part.spec.repeated()) for part in parts]
-        simulated = np.vstack([replicates(part, seed + k) for k, part in enumerate(parts)])
+        simulated = np.vstack(
+            [replicates(p, seed + k, not has_status) for k, p in enumerate(parts)]
+        )
         tree["posterior_predictive"] = group({REPORTED: simulated[order]}, row=rows)
 
 

@@ -4,6 +4,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
+from arviz_stats.survival import kaplan_meier
 from oracle import Z
 from scipy import optimize, special, stats
 
@@ -169,13 +170,21 @@ def test_arviz_finds_its_groups_and_files_do_not_hold_them(survival, tmp_path):
     idata = survival.idata
     assert az.loo(idata).elpd == pytest.approx(survival.loo().elpd, abs=0.01)
     assert (az.psense_summary(idata)["prior"] < 0.05).all()
-    az.plot_ppc_dist(idata, backend="matplotlib")
-    replicates = idata.posterior_predictive["reported"].values
-    assert replicates.max() == 300
-    share = (replicates == 300).mean()
-    assert share == pytest.approx(1 - TIMES.status.mean(), abs=Z * np.sqrt(share / 120))
+    az.plot_ppc_censored(idata, num_samples=2, backend="matplotlib")
+    times, curve = kaplan_meier(idata, "reported")["reported"].values
+    share = (idata.posterior_predictive["reported"].values > times[-1]).mean()
+    assert share == pytest.approx(curve[-1], abs=Z * np.sqrt(share / 120))
     path = survival.save(tmp_path / "fit.nc")
     assert "log_likelihood" not in az.from_netcdf(path) and jf.load(path).idata.equals(idata)
+
+
+def test_arviz_gets_no_status_that_it_would_read_as_right_censoring():
+    y = jf.Censored.below(stats.lognorm(1).ppf((np.arange(100) + 0.5) / 100), 1)
+    idata = jf.fit("y ~ 1", {"y": y}, seed=1).idata
+    az.plot_ppc_dist(idata, num_samples=2, backend="matplotlib")
+    assert "reported" not in idata.constant_data
+    share = (idata.posterior_predictive["reported"].values == 1).mean()
+    assert share == pytest.approx(0.5, abs=Z * np.sqrt(0.25 / 100))
 
 
 def test_dic_counts_the_censored_rows(survival):

@@ -15,12 +15,12 @@ def as_reported(values: Censored) -> Floats:
     return stand_in(values.lower, values.upper)
 
 
-def replicates(draws: Draws, seed: int) -> Floats:
-    """`as_reported` for each draw: (draw, row)."""
+def replicates(draws: Draws, seed: int, censored: bool = True) -> Floats:
+    """`as_reported` for each draw: (draw, row). Unless `censored`, no upper limit hides any."""
     spec, response, rng = draws.spec, draws.spec.response, np.random.default_rng(seed)
     window = spec.observations.window
     floor = -_limits(-as_reported(response), response.left, spec.weights, rng)
-    ceiling = _limits(as_reported(response), response.right, spec.weights, rng)
+    ceiling = _limits(as_reported(response), response.right & censored, spec.weights, rng)
     found = np.empty((len(draws), len(response)))
     for rows in blocks(np.arange(len(response)), len(draws)):
         p = draws.values(spec.layout.rows[rows])
