@@ -5,7 +5,9 @@ INSTALLED := .venv/installed
 PYENV_ROOT ?= $(HOME)/.pyenv
 CANDIDATES := python3.12 python3.13 "$(PYENV_ROOT)"/versions/3.1[23].*[0-9]/bin/python \
 	python3.14 "$(PYENV_ROOT)"/versions/3.14.*[0-9]/bin/python python3 python
-SUITABLE := import sys, ensurepip; sys.exit(sys.version_info < (3, 12))
+SUITABLE := import sys, ensurepip; sys.exit(not (3, 12) <= sys.version_info < (3, 15))
+TOO_NEW := import sys; v = sys.version_info; v < (3, 15) or print(\
+	"Python %d.%d is too new: pyjags, which holds JAGS, has wheels only up to 3.14." % v[:2])
 
 .PHONY: demo test lint docs references
 
@@ -45,7 +47,10 @@ $(BIN)/pip:
 		fi; \
 	done; \
 	[ -z "$(PYTHON)" ] && command -v uv >/dev/null && uv venv --seed --python 3.12 .venv || { \
-		echo "jagsflow needs Python 3.12 or later with its venv module, and found none."; \
+		for python in $(if $(PYTHON),"$(PYTHON)",python3 python python3.15 python3.16); do \
+			"$$python" -c '$(TOO_NEW)' 2>/dev/null; \
+		done | sort -u; \
+		echo "jagsflow needs Python 3.12, 3.13 or 3.14 with its venv module, and found none."; \
 		echo "Install one of these, then run make again:"; \
 		echo "  Debian 13, Ubuntu 24.04:  apt install python3-venv"; \
 		echo "  with pyenv:               pyenv install 3.12"; \
