@@ -12,6 +12,7 @@ import numpy as np
 from jagsflow.core.errors import listing
 from jagsflow.report import wording
 from jagsflow.report.answer import Answer
+from jagsflow.report.cautions import mostly_censored
 from jagsflow.report.tables import cells_of
 from jagsflow.report.wording import Row, percent, shown
 from jagsflow.results.subsets import OVERALL
@@ -167,7 +168,8 @@ class Account:
         is_implied = answer.latest is not None or question.at is not None
         self._quantity(centre, is_implied or (answer.spec.is_survival and not self.figures))
         if answer.spec.is_survival and not judged:
-            self.sentences[-1] += f" In all: {answer.spec.censoring}."
+            counts = f"In all: {answer.spec.censoring}.", *mostly_censored(answer.spec, None)
+            self.sentences[-1] += f" {' '.join(counts)}"
         for name in percentiles if not is_asked and (judged or answer.is_plain) else []:
             self._quantity(name, asked=False)
         first, *others = (each.label for each in answer.where.each)

@@ -145,8 +145,7 @@ class Answer:
         """How to read each table. A note that several share stands under the first."""
         found, seen = dict[str, list[str]](), set[str]()
         for name, table in self.tables.items():
-            own = [*table.notes, *cautions.mostly_censored(self.spec, None) * (name == "estimates")]
-            found[name] = [n for n in own if not isinstance(n, Caution) and n not in seen]
+            found[name] = [n for n in table.notes if not isinstance(n, Caution) and n not in seen]
             seen.update(found[name])
         return found
 

@@ -10,6 +10,7 @@ from jagsflow.core.errors import Caution, count, listing
 from jagsflow.model.priors import Prior
 from jagsflow.report.account import Account
 from jagsflow.report.answer import HEADINGS, Answer
+from jagsflow.report.cautions import mostly_censored
 from jagsflow.report.question import Question
 from jagsflow.report.tables import parameter_table, worded_tables
 from jagsflow.report.wording import limit_names
@@ -91,7 +92,8 @@ def models_of(fit: Inference) -> str:
 def plain_notes(fit: Inference) -> list[str]:
     """How the data were read, without the cautions."""
     notes = dict.fromkeys(note for _, model in fit.parts for note in model.program.notes)
-    return [note for note in notes if not isinstance(note, Caution)]
+    heavy = mostly_censored(spec, None) if (spec := fit.program.spec) else []
+    return [note for note in [*notes, *heavy] if not isinstance(note, Caution)]
 
 
 def _data_lines(fit: Inference) -> list[str]:

@@ -106,3 +106,15 @@ def test_the_exposure_bars_are_the_categories(fit):
     assert heights == fit.exposure(25)["estimate"].tolist() and 0 < heights[3] < 1
     with pytest.raises(jf.ModelError, match="need that limit"):
         fit.plot("exposure")
+
+
+def test_the_numbers_at_risk_count_entries_exits_and_weights():
+    data = pd.DataFrame({"exit": np.arange(2.5, 42.5), "arm": ["a", "b"] * 20, "n": [1, 3] * 20})
+    data = data.assign(entry=np.where(data["exit"] > 30, 12, 0), dead=data["exit"] % 3 > 1)
+    fit = jf.fit("Surv(entry, exit, dead) ~ arm", data, weights="n", seed=1)
+    texts = fit.plot("survival").axes[1].texts
+    assert len(texts) > 8
+    for text in texts:
+        time, line = text.get_position()
+        rows = data[(data["arm"] == "ab"[line]) & (data["entry"] <= time) & (time <= data["exit"])]
+        assert text.get_text() == str(rows["n"].sum())

@@ -119,13 +119,14 @@ def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
     start = max(_start(spec, rows) for rows, _ in shown)
     bounds = np.append(spec.response.lower, spec.response.upper)
     grid = np.linspace(start, 1.02 * bounds[np.isfinite(bounds)].max(), _POINTS)
-    figure, ((axes,),) = style.panels(1, 1, 4.6)
+    heights = 4.4, 0.25 * (len(shown) + 1)
+    figure, ((axes,), (under,)) = style.panels(2, 1, sum(heights), height_ratios=heights)
     parts = fit.drawn.spaced(style.BAND_DRAWS)
     by_level = spec.layout.is_regression or spec.bounded_by
     labels = [literal(s.label) if by_level else "model" for s, _ in chosen]
     for (subset, colour), label in zip(chosen, told_apart(labels), strict=True):
         if 1 in (subset.below, subset.above):
-            axes.plot([], [], color=colour, label=f"{label}: nothing measured, so no curve")
+            axes.plot([], [], color=colour, label=f"{label}: all censored, so no curve")
         else:
             shares = np.hstack([_surviving(spec, subset.distribution(p), grid) for p in parts])
             style.band(axes, grid, shares, level, colour, label)
@@ -135,10 +136,24 @@ def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
     axes.set(xlim=grid[[0, -1]], ylim=(0, 1.02), ylabel=f"share surviving{of_whom}")
     axes.set_xlabel(style.value_label(spec))
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    _at_risk(under, axes, spec, shown)
     title = f"Curves: the {model_name(fit, 'model')}, with {wording.level(level)} bands. Steps: "
     title += f"{' or '.join(filter(None, methods))}{'' if shown is matched else ' for all rows'}"
     style.legend(figure, title, len(every) - len(chosen))
     return figure
+
+
+def _at_risk(under: Axes, axes: Axes, spec: Specification, curves: list[tuple[Any, str]]) -> None:
+    """At each tick, those that have entered and are known to have had no event before it."""
+    first, last = axes.get_xlim()
+    entry = np.zeros(len(spec.kept)) if spec.window is None else spec.window.lower
+    for line, (rows, colour) in enumerate(curves):
+        for time in (each for each in axes.get_xticks() if first <= each <= last):
+            is_in = (entry[rows] <= time) & (time <= spec.response.lower[rows].clip(0))
+            under.text(time, line, f"{spec.weights[rows] @ is_in:,}", color=colour, ha="center")
+    under.set(xlim=(first, last), ylim=(len(curves) - 0.8, -0.8))
+    under.set_title("Number at risk", loc="left", fontsize=9)
+    under.set_axis_off()
 
 
 def _start(spec: Specification, rows: np.ndarray) -> float:
