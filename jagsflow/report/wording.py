@@ -9,6 +9,8 @@ from jagsflow.model.specification import Specification
 from jagsflow.results.subsets import OVERALL
 
 VERDICTS = "above", "undecided", "below"
+# Rows that are exact, and left, right and interval censored, in the words of survival analysis.
+EVENTS = "events", "events before a time", "censored", "events in an interval"
 DOUBT = ", see caution"
 _NAMES = {"gm": "geometric mean", "gsd": "geometric SD", "exceedance": "share over threshold"}
 
@@ -65,13 +67,6 @@ def limit_names(probability: float) -> str:
 def subject(spec: Specification) -> str:
     """What to call the response, which as two columns of bounds has no name."""
     return "the value" if spec.name.startswith("interval(") else spec.name
-
-
-def kinds(spec: Specification) -> tuple[str, str, str, str]:
-    """What to call rows that are exact, and left, right and interval censored."""
-    if spec.is_survival:
-        return "events", "events before a time", "censored", "events in an interval"
-    return "measured", "below a limit", "above a limit", "in an interval"
 
 
 def number(value: float, digits: int = 3) -> str:

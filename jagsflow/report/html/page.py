@@ -23,6 +23,7 @@ from jagsflow.report.question import Question
 from jagsflow.report.tables import parameter_table, worded_tables
 from jagsflow.results.inference import Inference
 
+_KINDS = "measured", "below a limit", "above a limit", "in an interval"
 _MOST_LIMITS = 12  # about two lines
 _COLUMNS = {"q2.5": "2.5%", "q50": "median", "q97.5": "97.5%", "r_hat": "R-hat"}
 _COLUMNS |= {"ess_bulk": "bulk ESS", "ess_tail": "tail ESS"}
@@ -73,7 +74,7 @@ def _counts(spec: Specification) -> pd.DataFrame:
         return listing([f"{limit:.6g} ({n:,})" for limit, n in pairs], _MOST_LIMITS)
 
     found = {}
-    names = wording.kinds(spec)
+    names = wording.EVENTS if spec.is_survival else _KINDS
     for kind, rows, ends in [
         (names[0], values.exact, None),
         (names[1], values.left, values.upper),

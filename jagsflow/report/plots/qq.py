@@ -13,7 +13,7 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.likelihood import Observations
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import MODEL, literal
-from jagsflow.report.wording import kinds, subject
+from jagsflow.report.wording import subject
 from jagsflow.results.averaging import model_name
 from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.inference import Inference, Sample
@@ -60,7 +60,7 @@ def qq(fit: Inference) -> Figure:
     drawn = Censored.unchecked(low, shown(upper))
     for kind in filter(np.any, [values.left, values.right, values.exact, values.interval]):
         rows, ranks = _some(spans, spec.weights, kind)
-        style.marks(axes, expected(ranks), drawn[rows], names=kinds(spec))
+        style.marks(axes, expected(ranks), drawn[rows], survival=spec.is_survival)
 
     if on_logs:
         axes.set(xscale="log", yscale="log")

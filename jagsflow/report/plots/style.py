@@ -81,6 +81,7 @@ def marks(
 
     The legend shows the marks of any one `colour` in black, since they stand for all colours.
     """
+    names = wording.EVENTS if survival else _KINDS
     hollow: dict[str, Any] = {"color": colour or CENSORED, "mfc": "none", "markersize": 5.5}
     dot: dict[str, Any] = {"color": colour or DATA, "marker": "o", "markersize": 4}
     for rows, y, look, label in [
