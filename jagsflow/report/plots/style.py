@@ -2,7 +2,6 @@
 
 import base64
 import warnings
-from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
 
@@ -75,7 +74,7 @@ def marks(
     x: np.ndarray,
     values: Censored,
     colour: str | None = None,
-    names: Sequence[str] = _KINDS,
+    survival: bool = False,
 ) -> None:
     """A measured row is a dot, and a censored one an open triangle that points towards its value.
 
