@@ -19,7 +19,7 @@ from jagsflow.report.account import Account
 from jagsflow.report.answer import Answer
 from jagsflow.report.folder import check_folder, write_folder
 from jagsflow.report.question import Question
-from jagsflow.report.text import as_text, cautions_of, paragraphs, plain_notes, table_notes
+from jagsflow.report.text import as_text, cautions_of, paragraphs, plain_notes
 
 NOT_CONVERGED = 3
 
@@ -104,7 +104,7 @@ def _as_json(fit: Fit, answer: Answer | None) -> str:
         result |= {"threshold": answer.threshold, "level": answer.question.level}
         result |= {name: _as_mapping(table.frame()) for name, table in answer.tables.items()}
     notes = [*plain_notes(fit), *cautions_of(fit, answer)]
-    notes += [note for each in table_notes(answer).values() for note in each] if answer else []
+    notes += [note for each in answer.notes.values() for note in each] if answer else []
     result |= {"summary": _as_mapping(fit.summary()), "notes": notes}
     return json.dumps(result | {"seed": fit.run.settings.seed}, allow_nan=False)
 

@@ -238,7 +238,7 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
         spec = _with_traces_censored(spec)
     plain = get_family(family.name)
     if spec.all_censored and spec.one_sided and (layout.is_regression or family is not plain):
-        note = Note("With nothing measured, the terms are left out. A level keeps its own bound.")
+        note = Note("With all rows censored, the terms are left out. A level keeps its bound.")
         layout = Layout.of(plain, {"eta": "1"}, table, weights)
         return replace(spec, layout=layout, notes=(*spec.notes, note)).with_priors({})
     return spec

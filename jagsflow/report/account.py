@@ -38,17 +38,16 @@ class Figure:
     Attributes:
         what: Such as 'mean'. Groups' figures are compared by it.
         place: Such as 'for zone = A', or blank.
-        size: What groups are ranked by: the estimate, or with a threshold the excess over that.
         value: The estimate or the bound, with any unit.
         detail: Its interval, or the limit that is quoted with it.
         says: The rest of a sentence whose subject is the figure.
         cells: What it adds to a group's line, by heading.
         asked: Whether the question or the formula calls for it.
+        size: What ranks figures of equal `concern`: a slope, or the excess over a threshold.
     """
 
     what: str
     place: str
-    size: float
     value: str
     detail: str
     says: str
@@ -57,6 +56,7 @@ class Figure:
     verdict: str = ""
     doubted: bool = False
     concern: int = FINE
+    size: float = 0
 
 
 class Account:
@@ -73,7 +73,7 @@ class Account:
 
     def _say(self, subject: str, figures: list[Figure], total: int = 0) -> None:
         """One line for a figure at the first few of its `total` places."""
-        first, *others = figures = figures[:_MOST_PLACES] if total else figures
+        first, *others = figures = figures[:_MOST_PLACES]
         opening = f"{_capital(first.place)}, the" if first.place else "The"
         parts = [f"{opening} {subject} {first.says}."]
         parts += [f"{_capital(each.place)}, it {each.says}." for each in others]
@@ -88,11 +88,12 @@ class Account:
         value, interval = cells["estimate"], cells[detail := f"{self._level} interval"]
         if np.isnan(row["estimate"]):
             cell = value = interval.replace("no bound", value)
+            detail = f"{self._level} bound"
         else:
             cell, detail = f"{value} ({interval})", f"{detail} {interval}"
         value += unit * (value != "unknown")
         says = f"is {value} ({detail})"
-        return Figure(what, place, row["estimate"], value, detail, says, {what: cell})
+        return Figure(what, place, value, detail, says, {what: cell})
 
     def _place(self, label: Any, whole_period: bool = False) -> str:
         if self._answer.question.at is not None:
@@ -122,39 +123,40 @@ class Account:
         question, unit = self._answer.question, self._answer.amount("")
         match table:
             case "effects":
-                what, place, unit = "hazard ratio", f"for {self._compared(label)}", ""
+                what, place, unit = row["measure"], f"for {self._compared(label)}", ""
             case "contrasts":
                 what = f"{row['measure']} of {wording.name(question.quantity)}s"
-                place, unit = (
-                    f"for {question.contrasts} {label}",
-                    unit * (row["measure"] != "ratio"),
-                )
+                place = f"for {question.contrasts} {label}"
+                unit *= row["measure"] != "ratio"
             case "survival":
                 what, unit = f"share surviving past {wording.given(label)}", ""
             case "restricted_mean":
                 what = f"restricted mean up to {wording.given(question.horizon or 0)}"
             case _:
                 what = f"upper prediction limit (UPL) for {occasions(*question.plan or (1, None))}"
-                limit = wording.number(row["limit"])
-                value, cells = limit + unit, {f"{self._level} UPL": limit}
-                says = f"is {value} (at {self._level})"
-                return Figure(what, place, row["limit"], value, f"at {self._level}", says, cells)
+                limit, detail = wording.number(row["limit"]), f"at {self._level}"
+                says, cells = f"is {limit}{unit} ({detail})", {f"{self._level} UPL": limit}
+                return Figure(what, place, limit + unit, detail, says, cells)
         return self._figure(table, label, row, what, place, unit)
 
     def _compared(self, term: str) -> str:
-        """'arm = b against a', or 'each unit of age'."""
-        design, (name, _, level) = self._answer.spec.design, term.partition("[")
-        variables = design.columns[design.terms.index(term)].variables
-        if len(variables) == 1 and (baseline := design.baselines.get(variables[0].columns[0])):
-            return f"{variables[0].columns[0]} = {level[:-1]} against {baseline}"
-        values = design.plain_table.get(term)
-        if (
-            values is not None
-            and values.dtype.kind == "f"
-            and np.ptp(values) == values.nunique() - 1 == 1
-        ):
+        """'arm = b against a', or 'each unit of age'. In an interaction it would be neither."""
+        design = self._answer.spec.design
+        name, *others = [
+            n for v in design.columns[design.terms.index(term)].variables for n in v.columns
+        ]
+        if others or sum(name in each for each in design.factors) > 1:
+            return f"the term {term}"
+        if name in design.baselines:
+            return f"{name} = {term.partition('[')[2][:-1]} against {design.baselines[name]}"
+        values = design.plain_table[name]
+        if term == name and design.has_levels(name) and values.max() - values.min() == 1:
             return f"{name} = {values.max():g} against {values.min():g}"
-        return term if level else f"each {'year' if term in design.origins else 'unit'} of {term}"
+        return (
+            term
+            if "[" in term
+            else f"each {'year' if term in design.origins else 'unit'} of {term}"
+        )
 
     def _estimates(self) -> None:
         """Asked percentiles, any trend, the mean or median, and then what was not asked for."""
@@ -179,33 +181,31 @@ class Account:
     def _trends(self, term: str) -> None:
         """Where the slope changes with the date or by level, that at the date comes first."""
         answer, what = self._answer, f"trend with {term}"
-        effects, slopes = (
-            t.items() if t else () for t in (answer.tables.get("effects"), answer.slopes)
-        )
+        effects = answer.tables["effects"].items() if "effects" in answer.tables else ()
+        slopes = answer.slopes.items() if answer.slopes else ()
         whole = [row for key, row in effects if term in key[0] and row["measure"] in _YEARLY]
         now = {place: row for (place, name), row in slopes if name == term}
         sizes = [row["estimate"] for row in now.values()]
         if whole and np.allclose(sizes, whole[0]["estimate"], _ROUNDING):
-            return self._say(what, [self._trend(what, "", whole[0])])
-        if answer.latest and np.allclose(sizes, sizes[0], _ROUNDING):
-            now = {OVERALL: next(iter(now.values()))}
-        when = "at the latest date " * (answer.latest is not None)
-        figures = [
-            self._trend(what, (when + self._place(k)).strip(), row) for k, row in now.items()
-        ]
-        figures = sorted(figures, key=urgency, reverse=True)[: _MOST_PLACES - len(whole)]
-        figures += [self._trend(what, _WHOLE, row) for row in whole]
-        return self._say(what, figures, len(now) + len(whole)) if figures else None
+            self._say(what, [self._trend(what, "", whole[0])])
+        elif now:
+            if answer.latest and np.allclose(sizes, sizes[0], _ROUNDING):
+                now = {OVERALL: next(iter(now.values()))}
+            when = "at the latest date " * (answer.latest is not None)
+            found = [self._trend(what, f"{when}{self._place(k)}".strip(), now[k]) for k in now]
+            found = sorted(found, key=urgency, reverse=True)[: _MOST_PLACES - len(whole)]
+            found += [self._trend(what, _WHOLE, row) for row in whole]
+            self._say(what, found, len(now) + len(whole))
 
     def _trend(self, what: str, place: str, row: Row) -> Figure:
         unit = f"{self._answer.amount('') * (row['measure'] == CHANGE)} a year"
         found, word = self._figure("effects", "", row, what, place, unit), direction(row)
         says = f"{found.says}: {'no clear rise or fall' if word == 'unclear' else word}"
         found = replace(found, says=says, cells={row["measure"]: found.cells[what]})
-        if place == _WHOLE:
-            return found
-        concern = RISING if word == "rising" else FINE
-        return replace(found, cells=found.cells | {"trend": word}, verdict=word, concern=concern)
+        judged = replace(
+            found, verdict=word, concern=RISING * (word == "rising"), size=row["estimate"]
+        )
+        return found if place == _WHOLE else replace(judged, cells=found.cells | {"trend": word})
 
     def _quantity(self, name: str, asked: bool) -> None:
         """If `asked`, for each level. Either way, no place with a worse verdict is left out."""
@@ -230,7 +230,7 @@ class Account:
         """With the one-sided limit that is quoted for it, and any verdict."""
         answer, spec, row = self._answer, self._answer.spec, self._answer.leading.row(label, name)
         is_low, method = spec.is_survival or wording.is_low(name), row.get("method", MODEL)
-        is_floor = np.isinf(row["ucl"]) if np.isnan(row["estimate"]) else is_low
+        is_floor = row["ucl"] == np.inf if np.isnan(row["estimate"]) else is_low
         side, limit = ("lower", row["lcl"]) if is_floor else ("upper", row["ucl"])
         named = wording.limit(name, answer.question.level, side)
         named += f", by {method}" * (method != MODEL)
@@ -243,9 +243,7 @@ class Account:
         if np.isnan(row["estimate"]):
             value = f"at {'least' if is_floor else 'most'} {bound}"
             value = value if limit > spec.family.support.floor else "unknown"
-            says = f"is {value} ({named})" + ", and has no upper limit in these data" * bool(
-                is_floor
-            )
+            says = f"is {value} ({named}){', and has no upper limit in these data' * is_floor}"
         elif np.isinf(row["estimate"]):
             says = f"has no finite estimate in the {spec.family.name} family"
         else:
@@ -253,13 +251,14 @@ class Account:
             says = f"is about {value} ({found.detail}) and could be as {word} as {bound} ({named})"
         cells = {name: found.cells[what] if asked and not answer.latest else show(row["estimate"])}
         cells[f"{name}_{side[0]}cl"] = show(limit)
-        found = replace(found, value=value, says=says, cells=cells, asked=asked)
-        found = replace(found, detail=f"{named}: {bound}")
-        return found if answer.threshold is None else self._judged(found, name, label, is_low)
+        found = Figure(what, place, value, f"{named}: {bound}", says, cells, asked)
+        return found if answer.threshold is None else self._judged(found, name, label)
 
-    def _judged(self, figure: Figure, name: str, label: Any, is_low: bool) -> Figure:
-        """A life, or a low percentile, is on the wrong side of its threshold if it is below."""
-        row = self._answer.leading_verdicts.row(label, name)
+    def _judged(self, figure: Figure, name: str, label: Any) -> Figure:
+        """The threshold is a least value for lives, and if low percentiles are what was asked."""
+        answer, row = self._answer, self._answer.leading_verdicts.row(label, name)
+        ends = [name] if wording.is_percentile(name) else answer.headlines[1:]
+        is_low = answer.spec.is_survival or all(map(wording.is_low, ends))
         size = next((row[k] for k in ("estimate", "ucl", "lcl") if np.isfinite(row[k])), np.inf)
         excess = (size - row["threshold"]) / (abs(row["threshold"]) or 1) * (-1 if is_low else 1)
         concerns = {"undecided": UNDECIDED, "below" if is_low else "above": WRONG_SIDE}
@@ -272,7 +271,9 @@ class Account:
         """The first place's `in_full`, and every place's in short if that would hide any."""
         answer, table = self._answer, self._answer.leading_verdicts
         rows = {each.label: table.row(each.label, name) for each in answer.where.each}
-        found = {w: [k for k in rows if rows[k]["verdict"] == w] for w in wording.VERDICTS}
+        found = {word: list[str]() for word in wording.VERDICTS}
+        for label, row in rows.items():
+            found[row["verdict"]].append(f"({label})" if ", " in str(label) else label)
         parts = [f"{word} for {listing(labels, 5)}" for word, labels in found.items() if labels]
         subject = f"the {wording.name(name)}" + " at that date" * (answer.latest is not None)
         limit = f"the threshold of {answer.amount(wording.given(answer.threshold or 0))}"
@@ -287,6 +288,7 @@ class Account:
     def _exceedance(self, row: Row) -> None:
         is_life = self._answer.spec.is_survival
         subject = "share that survives past" if is_life else "share of single values over"
+        row |= {"lower": row["lcl"], "upper": row["ucl"]} if np.isnan(row["estimate"]) else {}
         says = self._figure("estimates", "exceedance", row, "", "", "").says
         if row["upper"] - row["lower"] < 1:
             says = "is under 0.1%" if row["upper"] < 0.001 else says
@@ -303,7 +305,7 @@ def _category(chances: list[float], place: str) -> Figure:
     detail = f"the risk of overexposure, category 4, is {risk}"
     says = f"is {best} ({percent(max(chances))} probable), and {detail}"
     cells = {"category": best, "risk of overexposure": risk}
-    return Figure("likeliest AIHA exposure category", place, chances[-1], best, detail, says, cells)
+    return Figure("likeliest AIHA exposure category", place, best, detail, says, cells)
 
 
 def _verdict(subject: str, limit: str, row: Row) -> str:

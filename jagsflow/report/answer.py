@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jagsflow.core.errors import Caution, ModelError
+from jagsflow.core.errors import Caution, ModelError, Note
 from jagsflow.report import cautions, wording
 from jagsflow.report.question import Question
 from jagsflow.results.checks.agreement import kaplan_meier
@@ -70,12 +70,11 @@ class Answer:
         self.leading = self.estimates
         self.kaplan_meier = kaplan_meier(spec, self.estimates, self.threshold, level)
         self.latest = latest_of(spec) if question.at is None and not whole_period else None
+        self.slopes: Table | None = None
         if (at := self.latest.rows if self.latest else question.at) is not None:
             self.where = subsets(spec, at)
             self.leading = by_model(self.fit, self.where, self.threshold, percentiles, level)
-        self.slopes = (
-            slopes(self.fit, at, level) if at is not None and times_of(spec.design) else None
-        )
+            self.slopes = slopes(self.fit, at, level) if times_of(spec.design) else None
         if question.at is not None:
             self._asked_of, self.estimates = self.where, self.leading
         self.headlines = ["median" if spec.is_survival else "mean"]
@@ -147,16 +146,11 @@ class Answer:
         for name, table in self.tables.items():
             found[name] = [n for n in table.notes if not isinstance(n, Caution) and n not in seen]
             seen.update(found[name])
-        return found
-
-    @property
-    def imprecision(self) -> list[str]:
-        """How far simulation error moves the limits, if that matters."""
         on_lattice = all(part.weights is not None for part in self.fit.sample.parts)
-        if on_lattice or (error := self.fit.simulation_error) <= _PRECISE:
-            return []
-        text = f"Another seed would move an upper limit by up to about {error:.0%}."
-        return [f"{text} Four times the draws halve that."]
+        if not on_lattice and (error := self.fit.simulation_error) > _PRECISE:
+            text = f"Another seed would move an upper limit by up to about {error:.0%}."
+            found["estimates"].append(Note(f"{text} Four times the draws halve that."))
+        return found
 
     def _on_request(self, given: Inference) -> tuple[dict[str, Table], dict[str, Caution]]:
         """The tables that come on request. One that this fit cannot give costs no other."""

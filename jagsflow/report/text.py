@@ -13,7 +13,6 @@ from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.cautions import mostly_censored
 from jagsflow.report.question import Question
 from jagsflow.report.tables import parameter_table, worded_tables
-from jagsflow.report.wording import limit_names
 from jagsflow.results.averaging import model_name
 from jagsflow.results.inference import Inference
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
@@ -39,7 +38,7 @@ def paragraphs(
     parts: list[Paragraph] = [[fit.run.failure] if fit.run.failure else []]
     parts += [Account(answer).sentences, warned] if answer else []
     parts += [[_title(fit), *_data_lines(fit)], [] if answer else warned]
-    notes, tables = (table_notes(answer), worded_tables(answer)) if answer else ({}, {})
+    notes, tables = (answer.notes, worded_tables(answer)) if answer else ({}, {})
     if answer and not (answer.is_plain or any(answer.kaplan_meier.text["disagrees"])):
         del tables["kaplan_meier"]  # a check that nobody asked for, and that found nothing
     for name, worded in tables.items():
@@ -69,12 +68,6 @@ def as_html(parts: list[Paragraph], alarming: bool = False, **tables: Any) -> st
 
 def _html(line: str | pd.DataFrame, **tables: Any) -> str:
     return f"{escape(line)}<br>" if isinstance(line, str) else line.to_html(border=0, **tables)
-
-
-def table_notes(answer: Answer) -> dict[str, list[str]]:
-    """What stands under each table."""
-    names = [] if answer.spec.is_survival else [limit_names(answer.question.level)]
-    return answer.notes | {"estimates": [*names, *answer.notes["estimates"], *answer.imprecision]}
 
 
 def _title(fit: Inference) -> str:

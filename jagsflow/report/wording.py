@@ -56,14 +56,6 @@ def limit(quantity: str, probability: float, side: str) -> str:
     return f"{text}, {letter}CL{confidence}" if quantity == "mean" else text
 
 
-def limit_names(probability: float) -> str:
-    """A sentence with the field's names for the limits."""
-    return (
-        f"The mean's upper limit is the UCL{level(probability)[:-1]}, and a high "
-        "percentile's is the upper tolerance limit, UTL."
-    )
-
-
 def subject(spec: Specification) -> str:
     """What to call the response, which as two columns of bounds has no name."""
     return "the value" if spec.name.startswith("interval(") else spec.name

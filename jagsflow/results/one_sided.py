@@ -63,7 +63,7 @@ def explanation(spec: Specification) -> list[Note]:
     """What a table with such bounds must say of them."""
     if not spec.one_sided:
         return []
-    who = "With nothing measured there is" if spec.all_censored else "A wholly censored level has"
+    who = "With all rows censored there is" if spec.all_censored else "A wholly censored level has"
     text = (
         f"{who} no estimate. Its bound is the point at which seeing every row censored becomes "
         "unlikely, so it does not rest on the location's prior."
@@ -71,7 +71,7 @@ def explanation(spec: Specification) -> list[Note]:
     if spec.all_censored and _spread_unknown(spec):
         widest = "an sd as large as those rows' largest limit"
         if spec.family.support.floor == 0:
-            widest = "a size of 0.16" if spec.family.support.discrete else "a geometric SD of 12"
+            widest = "a size of 0.16" if spec.family.support.discrete else "an sd of logs of 2.5"
         text += f" It holds for any spread up to {widest}."
     return [Note(text, "bound")]
 

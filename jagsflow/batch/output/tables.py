@@ -100,22 +100,18 @@ def _side_by_side(outcomes: Sequence[Outcome], recipe: Recipe) -> dict[str, list
 def _figures(tables: dict[str, Table], recipe: Recipe) -> dict[str, Any]:
     if not (table := tables.get("estimates")):
         return {}
-    place, found, methods = table.keys[0][:-1], dict[str, Any](), dict[str, None]()
-    if recipe.question.at is not None:
-        found["where"] = str(place[0])
+    found: dict[str, Any] = {} if recipe.question.at is None else {"where": str(table.keys[0][0])}
     if verdicts := tables.get("verdicts"):
         found["threshold"] = verdicts.values[0, 0]
         for key, word in zip(verdicts.keys, verdicts.text["verdict"], strict=True):
             found.setdefault(f"{key[-1]}_verdict", word)
-    for k, (key, values) in enumerate(zip(table.keys, table.values.tolist(), strict=True)):
-        if k and key[-1] == table.keys[0][-1]:  # the next block, whose label may be the same
-            break
+    size = len(set(table.labels))  # of the first block, whose label the next may share
+    for quantity, values in zip(table.labels[:size], table.values.tolist(), strict=False):
         for name, value in zip(table.columns, values, strict=True):
-            if name != "prob_above" or key[-1] not in _UNITLESS:
-                found[f"{key[-1]}_{name}".removesuffix("_estimate")] = value
-        if "method" in table.text and (method := table.text["method"][k]) != MODEL:
-            methods[method] = None
-    found["method"] = ", ".join(methods) or MODEL
+            if name != "prob_above" or quantity not in _UNITLESS:
+                found[f"{quantity}_{name}".removesuffix("_estimate")] = value
+    methods = [each for each in table.text.get("method", [])[:size] if each != MODEL]
+    found["method"] = ", ".join(dict.fromkeys(methods)) or MODEL
     if limits := tables.get("prediction_limit"):
         found["upl"] = limits.values[0, 0]
     return found

@@ -84,6 +84,6 @@ def _caution(keys: list[tuple], change: float) -> Caution:
     names = [key[-1] if key[0] in (OVERALL, key[-1]) else f"{key[-1]} for {key[0]}" for key in keys]
     text = (
         f"The upper limit rests on the prior ({listing(names, 5)}): a slightly weaker or stronger "
-        f"one moves it by up to {change:.0%}. More measured values would settle it."
+        f"one moves it by up to {change:.0%}. More data would settle it."
     )
     return Caution(text, "prior")
