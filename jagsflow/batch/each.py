@@ -1,6 +1,6 @@
 """`fit_each`: check, share out, save and report."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from functools import partial
@@ -10,14 +10,13 @@ from typing import Any, Literal, Unpack
 
 from tqdm import tqdm
 
-from jagsflow.batch.dispatch import fit_all
 from jagsflow.batch.executors import Pool, open_pool
 from jagsflow.batch.fits import Fits
 from jagsflow.batch.folder import Folder, table_digest
 from jagsflow.batch.groups import Groups, digest, name
 from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome
-from jagsflow.batch.task import Recipe, Task
-from jagsflow.batch.thresholds import Thresholds, Value, for_each_group
+from jagsflow.batch.task import Recipe
+from jagsflow.batch.thresholds import Thresholds, for_each_group
 from jagsflow.codegen.forms import check_form
 from jagsflow.core import errors, limits
 from jagsflow.core.errors import DataError, JagsflowError, ModelError, count, listing
@@ -86,28 +85,29 @@ def fit_each(
     check_form(form)
     question.check(request.distribution)
     groups = Groups(request, as_table(data), by, each)
-    standards = _standards({"threshold": threshold, "oel": oel}, groups, request)
+    for key, given in ("threshold", threshold), ("oel", oel):
+        if given is not None:
+            values = for_each_group(given, groups.labels, lambda: groups.units, groups)
+            for value in set(values):
+                Question(**dict[str, Any]({key: value})).check(request.distribution)
+            groups.standards[key] = values
     pack: Literal["file", "pickle", None] = "file" if out else "pickle" if keep_draws else None
     recipe = Recipe(groups.requests[0], form, question, settings, pack)
-
-    def task(number: int) -> Task:
-        return Task(recipe, groups.take(number), {k: own[number] for k, own in standards.items()})
-
-    _check_model(recipe, task, len(groups))
+    _check_model(recipe, groups)
     with ExitStack() as stack:
         cores, folder = min(settings.cores or usable_cores(), len(groups)), None
         workers = stack.enter_context(closing(open_pool(executor, cores)))
         if out:
             check_writable(path := Path(out).absolute())
             stack.enter_context(locked(path))
-            folder = Folder(path, replace(question, **dict[str, Any](standards)), family)
+            folder = Folder(path, replace(question, **dict[str, Any](groups.standards)), family)
             if folder.seed is not None and options.get("seed") is None:
                 recipe = replace(recipe, settings=replace(settings, seed=folder.seed))
-            folder.begin(_identity(formula, recipe, groups, standards), overwrite)
-        outcomes = _gather(workers, recipe, groups, task, folder)
+            folder.begin(_identity(formula, recipe, groups), overwrite)
+        outcomes = _gather(workers, recipe, groups, folder)
         paths = [folder.fit_path(labels) for labels in groups.labels] if folder else None
         by_key = dict(zip(groups.keys, outcomes, strict=True))
-        fits = Fits(formula, recipe, groups.by, groups.labels, standards, by_key, paths)
+        fits = Fits(formula, recipe, groups.by, groups.labels, groups.standards, by_key, paths)
         if folder:
             for kind, found in fits.tables().items():
                 folder.report(f"{kind}.csv", partial(write_csv, found))
@@ -117,34 +117,19 @@ def fit_each(
     return fits
 
 
-def _standards(
-    given: dict[str, Thresholds], groups: Groups, request: Request
-) -> dict[str, list[Value]]:
-    """Each group's `threshold` and `oel`, of those that were given."""
-    found = {
-        key: for_each_group(value, groups.labels, lambda: groups.units, groups)
-        for key, value in given.items()
-        if value is not None
-    }
-    for key, values in found.items():
-        for value in set(values):
-            Question(**dict[str, Any]({key: value})).check(request.distribution)
-    return found
-
-
-def _check_model(recipe: Recipe, task: Callable[[int], Task], size: int) -> None:
+def _check_model(recipe: Recipe, groups: Groups) -> None:
     """Refuse at once what suits no group, as with a misspelt prior, or will not fit in memory."""
     fault: JagsflowError | None = None
-    for each in map(task, range(size)):
+    for group in map(groups.take, range(len(groups))):
         try:
-            spec = each.group.specify()
+            spec = group.specify()
         except DataError:
             continue
         except ModelError as error:
             fault = fault or error
             continue
         try:
-            each.question.check_model(spec)
+            recipe.question_for(group).check_model(spec)
         except JagsflowError as error:
             fault = fault or error
             continue
@@ -152,25 +137,21 @@ def _check_model(recipe: Recipe, task: Callable[[int], Task], size: int) -> None
             continue  # it has no terms to check those against
         if recipe.pack == "pickle":
             draws = recipe.settings.chains * (recipe.settings.draws or _USUAL_DRAWS)
-            limits.check_stored(
-                size * draws * len(spec.priors),
-                "Pass out= to keep the fits on disk, or keep_draws=False for the tables alone.",
-            )
+            remedy = "Pass out= to keep the fits on disk, or keep_draws=False for the tables alone."
+            limits.check_stored(len(groups) * draws * len(spec.priors), remedy)
         return
     if fault:
         raise fault
 
 
-def _identity(
-    formula: str, recipe: Recipe, groups: Groups, standards: dict[str, list[Value]]
-) -> dict[str, Any]:
+def _identity(formula: str, recipe: Recipe, groups: Groups) -> dict[str, Any]:
     """All that a saved result depends on."""
     asked = dict(vars(recipe.question))
     for key in ("percentiles", "times"):
         asked[key] = None if asked[key] is None else numbers(key, asked[key])
     if (at := asked["at"]) is not None:
         asked["at"] = table_digest(given_table(at))
-    for key, values in standards.items():
+    for key, values in groups.standards.items():
         texts = tuple(value if value is None else str(read_threshold(value)) for value in values)
         asked[key] = texts[0] if len(set(texts)) == 1 else digest(key, texts)
     settings = asdict(recipe.settings)
@@ -190,15 +171,13 @@ def _identity(
     }
 
 
-def _gather(
-    pool: Pool, recipe: Recipe, groups: Groups, task: Callable[[int], Task], folder: Folder | None
-) -> list[Outcome]:
+def _gather(pool: Pool, recipe: Recipe, groups: Groups, folder: Folder | None) -> list[Outcome]:
     saved = map(folder.finished, groups.labels) if folder else ()
     found = {outcome.number: outcome for outcome in saved if outcome}
-    left = [number for number in range(len(groups)) if number not in found]
+    left = set(range(len(groups))) - found.keys()
     hidden = not is_shown(recipe.settings)
     bar = tqdm(total=len(groups), initial=len(found), unit="group", leave=False, disable=hidden)
-    with bar, closing(fit_all(pool, task, left)) as finishing:
+    with bar, closing(pool.fit_all(recipe, groups, left)) as finishing:
         for outcome in finishing:
             if folder and outcome.final:
                 folder.save(groups.labels[outcome.number], outcome)

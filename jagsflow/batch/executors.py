@@ -1,4 +1,7 @@
-"""Where the fits run: on this machine's cores, on a Dask cluster or on the user's own executor."""
+"""Where the fits run: on this machine's cores, on a Dask cluster or on the user's own executor.
+
+Groups are handed out a few at a time, and those whose worker was lost are tried again.
+"""
 
 import gc
 import os
@@ -8,25 +11,93 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile, mkdtemp
 from typing import Any
 
+from jagsflow.batch.groups import Group, Groups
+from jagsflow.batch.outcome import Outcome
+from jagsflow.batch.task import Recipe
 from jagsflow.core.errors import JagsflowError, ModelError
 
 _BLAS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
 _UNKNOWN_WORKERS = 64  # assumed of an executor that does not say, so that a large one is kept busy
 _EMPTY_CLUSTER = "120s"  # long enough for a nanny or a job queue to replace a worker
+_CHUNK_SECONDS = 0.15  # long against the cost of a task, and short against a person's patience
+_LARGEST_CHUNK = 32  # groups, which bounds the work that is lost with a worker
+_CHECK_SECONDS = 2  # between looks at whether a cluster still has workers
+_MOST_SETBACKS = 5  # for each task in hand: workers that never start must not be tried for ever
 
 
 class Pool:
-    """An executor that someone else starts and stops."""
+    """An executor that someone else starts and stops. `loss` is why work was last lost."""
+
+    loss: BaseException
 
     def __init__(self, executor: Executor, workers: int) -> None:
         self._executor, self.workers = executor, workers
+
+    def fit_all(self, recipe: Recipe, groups: Groups, left: set[int]) -> Generator[Outcome]:
+        """One outcome for each group whose number is `left`, as they finish."""
+        # A dying worker takes other tasks with it. The last round runs each group alone, so that
+        # one that kills its worker every time costs no other group its result.
+        for largest, alone in [(_LARGEST_CHUNK, False), (1, False), (1, True)]:
+            if (yield from self._round(recipe, groups, left, largest, alone)):
+                break
+        for number in sorted(left):
+            said = str(self.loss).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+            cause = f"{type(self.loss).__name__}: {said}".removesuffix(": ")
+            reason = (
+                f"No worker finished this group ({cause}). Check that the workers are running, "
+                "with jagsflow installed and enough memory, and run again."
+            )
+            yield Outcome.failed(groups.take(number), reason, final=False)
+
+    def _round(
+        self, recipe: Recipe, groups: Groups, left: set[int], largest: int, alone: bool
+    ) -> Generator[Outcome, None, bool]:
+        """Try once each group that is `left`. Returns whether there are no workers any more.
+
+        Two chunks are in hand for each worker, so that memory stays flat.
+        """
+        waiting, running, size = deque(sorted(left)), set[Future](), 1
+        setbacks = 0  # since the last success
+        try:
+            while True:
+                room = 1 if alone else 2 * self.workers
+                while waiting and len(running) < room and setbacks < _MOST_SETBACKS * room:
+                    size = max(1, min(size, largest, len(waiting) // room))
+                    chunk = [groups.take(waiting.popleft()) for _ in range(size)]
+                    try:
+                        running.add(self.submit(partial(_run, recipe, chunk)))
+                    except Exception as error:  # each executor refuses work in its own way
+                        self.loss, setbacks = error, setbacks + 1
+                if not running:
+                    return False
+                done = wait(running, _CHECK_SECONDS, FIRST_COMPLETED).done
+                done |= set(filter(Future.cancelled, running))  # `wait` overlooks these
+                if not done and self.is_stranded():
+                    return True
+                running -= done
+                for future in done:
+                    try:
+                        outcomes, pace = self.result(future)
+                    except JagsflowError:  # no fault of a group or a worker: no use to try again
+                        raise
+                    except Exception as error:
+                        self.loss, setbacks = error, setbacks + 1
+                    else:
+                        size, setbacks = min(2 * size, round(_CHUNK_SECONDS / max(pace, 1e-6))), 0
+                        left -= {each.number for each in outcomes}
+                        yield from outcomes
+        finally:
+            for future in running:
+                self.cancel(future)
 
     def submit(self, work: Callable[[], Any]) -> Future:
         """Start some work."""
@@ -40,8 +111,9 @@ class Pool:
         """Give up some work, if it has not begun."""
         future.cancel()
 
-    def check(self) -> Exception | None:
-        """Why nothing that was submitted will ever finish, if so."""
+    def is_stranded(self) -> bool:
+        """Whether nothing that was submitted will ever finish. `loss` then says why."""
+        return False
 
     def close(self) -> None:
         """Release what this pool itself started."""
@@ -86,7 +158,7 @@ class _Cluster(Pool):
         self._client = client
         super().__init__(client.get_executor(pure=False), self._threads())
 
-    def check(self) -> Exception | None:
+    def is_stranded(self) -> bool:
         # Dask itself would wait for ever for a dead worker to be replaced.
         from dask import config
 
@@ -94,11 +166,12 @@ class _Cluster(Pool):
         try:
             self._client.wait_for_workers(1, timeout=patience)
             self.workers = self._threads()
+            return False
         except TimeoutError:
-            return TimeoutError(f"no Dask worker for {patience}")
+            self.loss = TimeoutError(f"no Dask worker for {patience}")
         except Exception as error:  # the scheduler is lost too
-            return error
-        return None
+            self.loss = error
+        return True
 
     def _threads(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
@@ -147,6 +220,12 @@ class _Local(Pool):
             initargs=(os.getpid(), self._spool),
             env=dict.fromkeys(_BLAS, "1"),
         )
+
+
+def _run(recipe: Recipe, chunk: list[Group]) -> tuple[list[Outcome], float]:
+    """The groups' outcomes, and the seconds that each took."""
+    began = time.perf_counter()
+    return [*map(recipe.run, chunk)], (time.perf_counter() - began) / len(chunk)
 
 
 def _spooled(spool: str, work: Callable[[], Any]) -> str:

@@ -31,9 +31,8 @@ class Folder:
 
     def __init__(self, path: Path, question: Question, family: str | None) -> None:
         self.path, self._groups, self._manifest = path, path / "groups", path / "run.json"
-        self._earlier = _read_json(self._manifest)
-        if self._earlier.get("jagsflow_run") != _FORMAT:
-            self._earlier = {}
+        found = _read_json(self._manifest)
+        self._earlier = found if found.get("jagsflow_run") == _FORMAT else {}
         self.seed: int | None = self._earlier.get("run", {}).get("seed")  # of the run that is here
         # A file such as survival.csv may be the user's own, unless this run or the last writes it.
         names = [*_USUAL, *question.tables, *["comparison"] * (family == AUTO)]

@@ -30,11 +30,15 @@ _PLACEHOLDER = re.compile(r"`([^`]*)`|([\w.]*(?:\{\}[\w.]*)+)")
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """One group's rows, ready to send to a worker. Without a `response`, `problem` says why."""
+    """One group's rows, ready to send to a worker. Without a `response`, `problem` says why.
+
+    `standards` has its `threshold` and `oel`, of those given: None if only other groups have one.
+    """
 
     number: int
     labels: Labels
     request: Request
+    standards: dict[str, Any]
     predictors: pd.DataFrame
     values: Censored
     response: Response | None = None
@@ -53,6 +57,7 @@ class Groups:
     """The groups in sorted order. `keys` are the table's own values, and `labels` their text.
 
     With `each`, the groups of `by` are repeated for each such column, whose name leads the key.
+    `standards` is for each group's `threshold` and `oel`, which may depend on its unit.
     """
 
     def __init__(self, request: Request, table: pd.DataFrame, by: Any, each: Any = None) -> None:
@@ -61,6 +66,7 @@ class Groups:
                 "Say what to fit apart: by= names columns of labels, and each= columns of results."
             )
         self.table, self.each = table, [] if each is None else _names("each", each)
+        self.standards: dict[str, list[Any]] = {}
         self._by = [] if by is None else _names("by", by)
         for name in (name for name in self._by if name not in table.columns):
             advice = suggest(name, table.columns)
@@ -92,22 +98,19 @@ class Groups:
         named = [name in kinds or name not in self._by for name in self.by]
         return tuple(compress(self.labels[number], named))
 
-    def cells(self, column: Any, numbers: list[int]) -> list[pd.Series] | None:
-        """These groups' cells in a column, or None if there is no such column."""
-        if not isinstance(column, str):
-            return None
-        names = [column.replace("{}", each) for each in self.each] or [column]
-        places = [divmod(number, len(self._rows)) for number in numbers]
-        if not all(names[which] in self.table.columns for which, _ in places):
-            return None
-        return [self.table[names[which]].take(self._rows[cell]) for which, cell in places]
+    def cells(self, column: Any, number: int) -> pd.Series | None:
+        """A group's cells in a column, or None if there is no such column."""
+        which, cell = divmod(number, len(self._rows))
+        name = str(column).replace("{}", self.each[which]) if self.each else str(column)
+        is_column = isinstance(column, str) and name in self.table.columns
+        return self.table[name].take(self._rows[cell]) if is_column else None
 
     def take(self, number: int) -> Group:
         """The rows of the group at this place."""
         which, cell = divmod(number, len(self._rows))
         (whole, columns), rows = self._read[which], self._rows[cell]
-        labels = self.labels[number]
-        group = partial(Group, number, labels, self.requests[which], columns.take(rows))
+        labels, own = self.labels[number], {k: each[number] for k, each in self.standards.items()}
+        group = partial(Group, number, labels, self.requests[which], own, columns.take(rows))
         try:
             if blank := [by for by, label in zip(self.by, labels, strict=True) if label is None]:
                 raise DataError(

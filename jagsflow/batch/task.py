@@ -47,41 +47,27 @@ class Recipe:
         """48 bits: enough that no two groups share a seed, and few enough for a spreadsheet."""
         return int(digest(self.settings.seed, labels)[:12], 16)
 
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """A group, and the fields of the question that are its own: any `threshold` and `oel`.
-
-    A value of None says that other groups have one.
-    """
-
-    recipe: Recipe
-    group: Group
-    standards: dict[str, Any]
-
-    @cached_property
-    def question(self) -> Question:
+    def question_for(self, group: Group) -> Question:
         """The run's, with this group's limits."""
-        return replace(self.recipe.question, **self.standards)
+        return replace(self.question, **group.standards)
 
-    def run(self) -> Outcome:
+    def run(self, group: Group) -> Outcome:
         """Fit the group and answer the question. What goes wrong is part of the outcome."""
-        recipe, group = self.recipe, self.group
-        seed = recipe.seed_for(group.labels)
-        settings = replace(recipe.settings, seed=seed, cores=1, progress=False)
+        question, seed = self.question_for(group), self.seed_for(group.labels)
+        settings = replace(self.settings, seed=seed, cores=1, progress=False)
         try:
-            self.question.check_model(spec := group.specify())
-            fit = fit_request(group.request, spec, recipe.form, settings)
-            outcome = _describe(group, fit, self.question)
+            question.check_model(spec := group.specify())
+            fit = fit_request(group.request, spec, self.form, settings)
+            outcome = _describe(group, fit, question)
         except JagsflowError as error:
             return Outcome.failed(group, str(error))
         except Exception as error:  # such as MemoryError: no one group may end the run
             return Outcome.failed(group, f"{type(error).__name__}: {error}", final=False)
-        if self.standards and self.question.standard is None:
+        if group.standards and question.standard is None:
             outcome.cautions += (_NO_THRESHOLD,)
-        if recipe.pack == "pickle":
+        if self.pack == "pickle":
             outcome.fit = pickle.dumps(fit)
-        elif recipe.pack == "file":
+        elif self.pack == "file":
             from jagsflow.storage.light import light_bytes  # loads h5py
 
             outcome.fit = light_bytes(fit)

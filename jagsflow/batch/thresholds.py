@@ -24,32 +24,18 @@ def for_each_group(
     entries: Sequence[tuple[Hashable, Value]] = [((), given)] * len(labels)  # type: ignore[list-item]
     if isinstance(given, Mapping | pd.Series):
         entries = _looked_up(given, labels)
-    values: list[Value] = [None] * len(labels)
-    for (_, value), numbers in _alike(entries).items():
-        if groups and (cells := groups.cells(value, numbers)) is not None:
-            own = [_one_value(c, labels[n]) for c, n in zip(cells, numbers, strict=True)]
+    values, sharing = list[Value](), defaultdict(list)
+    for number, (key, value) in enumerate(entries):
+        if groups and (cells := groups.cells(value, number)) is not None:
+            values.append(_one_value(cells, labels[number]))
             # So 10 may be arsenic's in ug/L and nitrate's in mg/L, but not lead's in both.
-            sources: list[Hashable] = [*zip(own, map(groups.substance, numbers), strict=True)]
+            sharing[key, values[-1], groups.substance(number)].append(number)
         else:
-            own, sources = [_readable(value, groups)] * len(numbers), [value] * len(numbers)
-        for number, each in zip(numbers, own, strict=True):
-            values[number] = each
-        for shared in _alike(sources).values():
-            _check_units(own[shared[0]], [numbers[k] for k in shared], units)
+            values.append(_readable(value, groups))
+            sharing[key, value, ()].append(number)
+    for numbers in sharing.values():
+        _check_units(values[numbers[0]], numbers, units)
     return values
-
-
-def _alike[T: Hashable](items: Sequence[T]) -> dict[T, list[int]]:
-    places = defaultdict(list)
-    try:
-        for place, item in enumerate(items):
-            places[item].append(place)
-    except TypeError:
-        raise ModelError(
-            "A threshold is a number, a text such as '15 ug/L', a column's name, or a mapping from "
-            "analytes to those."
-        ) from None
-    return places
 
 
 def _looked_up(mapping: Any, labels: Sequence[Labels]) -> list[tuple[Hashable, Value]]:
@@ -79,9 +65,13 @@ def _looked_up(mapping: Any, labels: Sequence[Labels]) -> list[tuple[Hashable, V
 
 
 def _readable(value: Value, groups: Groups | None) -> Value:
-    if isinstance(value, str) and not any(map(str.isdigit, value.strip()[:2])):
-        advice = suggest(value, groups.table.columns) if groups else "Give a column to fit_each."
-        raise ModelError(f"The threshold {value!r} is neither a number nor a column. {advice}")
+    is_word = isinstance(value, str) and not any(map(str.isdigit, value.strip()[:2]))
+    if is_word or not isinstance(value, Hashable):
+        advice = suggest(str(value), groups.table) if groups else "Give a column to fit_each."
+        raise ModelError(
+            f"{value!r} is neither a number nor a column. A threshold is a number, a text such as "
+            f"'15 ug/L', a column's name, or a mapping from analytes to those. {advice}"
+        )
     if value is not None:
         read_threshold(value)
     return value

@@ -44,19 +44,17 @@ def locked(folder: Path) -> Iterator[None]:
     """Keep other runs out of `folder`, and clear away what a killed one left half written."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(folder / ".lock", blocking=False)
-    try:
-        with _explained(folder), suppress(Timeout):
-            lock.acquire()
-        if not lock.is_locked:
+    with _explained(folder):
+        try:
+            held = FileLock(folder / ".lock", blocking=False).acquire()
+        except Timeout:
             raise JagsflowError(
                 f"Another run is writing to {folder}. Wait for it to end, or choose another folder."
-            )
+            ) from None
+    with held:
         for path in folder.glob(f".partial-{'[a-z0-9_]' * 8}"):
             shutil.rmtree(path, ignore_errors=True)
         yield
-    finally:
-        lock.release()
 
 
 @contextmanager

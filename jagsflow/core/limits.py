@@ -37,12 +37,9 @@ def check_rows(rows: int) -> None:
 
 def check_total_weight(name: str, total: float) -> None:
     """Of the column of weights with this name."""
-    if total > MAX_TOTAL_WEIGHT:
-        raise DataError(
-            f"The weights in {name} add up to {total:.4g}, and the limit is {MAX_TOTAL_WEIGHT:,}, "
-            "past which rounding would blur the posterior. Count in thousands or millions: the "
-            "estimates stay, and the intervals widen."
-        )
+    remedy = "Count in thousands or millions: the estimates stay, and the intervals widen."
+    what = f"The weights in {name} add up to {total:.4g}, so rounding would blur the posterior"
+    _check(total, MAX_TOTAL_WEIGHT, what, remedy, DataError)
 
 
 def check_design(rows: int, columns: int) -> None:
@@ -97,7 +94,7 @@ def check_stored(values: int, remedy: str) -> None:
     _check(values, MAX_STORED_VALUES, what, remedy)
 
 
-def _check(size: int, most: int, what: str, remedy: str, error: type = ModelError) -> None:
+def _check(size: float, most: int, what: str, remedy: str, error: type = ModelError) -> None:
     if size > most:
         raise error(f"{what}, and the limit is {most:,}. {remedy}")
 

@@ -12,13 +12,7 @@ from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.columns import aligned, aligned_floats
 from jagsflow.data.dinterval import Dinterval
 from jagsflow.data.findings import Findings, raise_doubts
-from jagsflow.data.notation.cells import (
-    Limit,
-    apply_limit,
-    blanks_as_non_detects,
-    read_cells,
-    read_numbers,
-)
+from jagsflow.data.notation.cells import Limit, read_cells, read_numbers
 from jagsflow.data.notation.flags import read_flag
 from jagsflow.data.notation.numerals import check_mark
 from jagsflow.data.notation.results import Kind
@@ -121,8 +115,8 @@ class Censored:
         if limit is not None:
             limits = read_numbers(pd.Series(columns["limit"], name="limit"), findings, Kind.BELOW)
             cells.units += limits.units
-            blanks_as_non_detects(cells, limits.number, False)
-            apply_limit(cells, Limit(limits.number, "limit="), ~cells.censored)
+            cells.blanks_as_non_detects(limits.number, False)
+            cells.apply_limit(Limit(limits.number, "limit="), ~cells.censored)
         lower, upper = cells.bounds()
         findings.raise_problems()
         one_unit("The value", cells.units, labels)

@@ -14,13 +14,7 @@ from jagsflow.data.columns import Distinct
 from jagsflow.data.evidence.contents import Contents
 from jagsflow.data.evidence.weights import GUESS, HINT, PROOF
 from jagsflow.data.notation.flags import YES_NO
-from jagsflow.data.notation.names import (
-    name_words,
-    names_limit,
-    names_no_subject,
-    names_time,
-    subject,
-)
+from jagsflow.data.notation.names import name_words, names_limit, names_time, subject
 from jagsflow.data.notation.numerals import BLANKS
 from jagsflow.data.notation.units import heading_unit, is_concentration, is_unit
 
@@ -52,20 +46,21 @@ _REPORTED = "reported_unit"  # where read_wqp keeps the units before their conve
 
 
 def find_strata(
-    contents: Contents, predictors: Collection[str], response: str, is_lab: bool
+    contents: Contents, predictors: Collection[str], is_named: bool, is_lab: bool
 ) -> list[tuple[Distinct, int]]:
     """The columns of several kinds that the predictors do not tell apart, each with its weight.
 
-    `is_lab` says that the response has non-detects or the unit of a concentration.
+    `is_named` says that the response's name tells what it is, and `is_lab` that it has non-detects
+    or the unit of a concentration.
     """
-    found, is_lab = [], is_lab or names_no_subject(response)
+    found, is_lab = [], is_lab or not is_named
     for name in contents.names:
         heading = _HEADING.fullmatch("".join(name_words(name)))
         # Analytes may go by their codes, but a number named fraction is a share.
         form = heading.lastgroup if heading else ""
         is_coded = form in ("sure", None) and contents.kinds[name] in "iu"
         column = contents.distinct(name) if is_coded else contents.labels.get(name)
-        has_kinds = bool(column and _has_kinds(column, is_named=not names_no_subject(response)))
+        has_kinds = bool(column and _has_kinds(column, is_named))
         if column and (heading or has_kinds):
             column = _stated(column)
             kinds = {kind.lower() for kind in column.cells} - {""}

@@ -56,8 +56,8 @@ def _by_codes(results: Results, column: Distinct, role: str, contents: Contents)
 
 def _kind(text: str) -> Kind:
     kind = flags.qualifier_kind(text)
-    is_low = kind.is_low or (kind is Kind.UNREADABLE and mentions_non_detect(text))
-    return Kind.BELOW if is_low else kind
+    is_comment = kind is Kind.UNREADABLE and mentions_non_detect(text)
+    return Kind.BELOW if is_comment or Kind.BELOW <= kind <= Kind.TRACE else kind
 
 
 def _by_status(results: Results, column: Distinct, role: str, contents: Contents) -> Evidence:

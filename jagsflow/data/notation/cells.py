@@ -23,7 +23,7 @@ OR_EQUAL = re.compile(r"[≤≥]|[<>]=|=[<>]")
 SAS_ZERO = 2.0**-260  # what pandas.read_sas makes of a transport file's 0
 
 _UNMARK = "Look up what it means. Remove it if measured, and write a limit as <0.5."
-_INFINITIES = {"inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
+_INFINITIES = {"inf", "+inf", "-inf"}
 _ROUNDING = 0.03  # by which ratios of numbers with two or three digits differ
 
 
@@ -94,6 +94,103 @@ class Cells:
         upper = np.where(usable & (measured | below), self.number, np.inf)
         np.copyto(upper, self.end, where=usable & between)
         return lower, upper
+
+    def blanks_as_non_detects(self, limit: Floats, drop: bool) -> Mask:
+        """Mark and return the blanks that are non-detects.
+
+        A column that writes its non-detects out may well mean something else by a blank.
+        """
+        blank, name = self.are(Kind.BLANK), self.name
+        if self.low.any():
+            if drop:
+                return np.zeros_like(blank)
+            remedy = (
+                "Write ND if they are non-detects. If they are missing, write NS, or fit with "
+                'missing="drop" (--missing drop).'
+            )
+            what = "says that it has no value, in a column that writes its non-detects out,"
+            self.refuse(self.worded, what, remedy)
+            what = f"read as below the limit because {name} is blank, though other rows say ND or <"
+            self.findings.caution(blank, what, remedy)
+        else:
+            blank = blank & ~np.isnan(limit) if drop else blank
+            self.findings.note(blank, f"read as below the limit because {name} is blank")
+        self.kind[blank] = Kind.BELOW
+        return blank
+
+    def apply_limit(self, limit: Limit, flagged: Mask) -> None:
+        """Give the one `limit` to each censored row that has none of its own."""
+        unstated, text = np.isnan(self.number), limit.text
+        unquantified = self.are(Kind.TRACE) | (self.are(Kind.UNQUANTIFIED) & unstated)
+        if unquantified.any():
+            may_be_lod = (self.are(Kind.BELOW) & unstated).any()  # since non-detects take it too
+            is_lod = names_detection(text) or (may_be_lod and not names_quantitation(text))
+            what = f"is under the limit of quantitation, which {limit.text} may not be,"
+            remedy = "Give lod= and loq= in place of limit=, or loq= alone."
+            self.refuse(unquantified & (is_lod | (self.number > limit.values)), what, remedy)
+            self.number = np.where(unquantified, np.nan, self.number)
+            self.kind[unquantified] = Kind.BELOW
+        if (above := self.are(Kind.ABOVE) & unstated).any():
+            lower = limit.values[self.low & np.isnan(self.number)]
+            measured = self.number[self.are(Kind.MEASURED)]
+            is_low = limit.values < (np.median(measured) if len(measured) else -np.inf)
+            what = f"is above a limit, but {limit.text} seems to be a lower limit,"
+            remedy = "Write the upper limit in the cell, as in >300, or the lower one, as in <1."
+            self.refuse(above & (is_low | np.isin(limit.values, lower)), what, remedy)
+            self.number = np.where(above, limit.values, self.number)
+        self._fill(self.low & (np.isnan(self.number) | ~above.any()), limit, flagged)
+
+    def apply_two_limits(self, lod: Limit | None, loq: Limit | None, flagged: Mask) -> None:
+        """A non-detect lies under the LOD, and a value not quantified between that and the LOQ."""
+        if lod and loq:
+            rows = self.censored & (lod.values > loq.values)
+            what = f"The LOD, {lod.text}, is above the LOQ, {loq.text},"
+            self.findings.refuse(rows, what, "Correct them, or swap lod= and loq=.")
+        if lod:
+            self._fill(self.are(Kind.BELOW), lod, flagged)
+        if not loq:
+            return
+        rest = self.are(Kind.BELOW) & np.isnan(self.number) & ~np.isnan(loq.values)
+        self.findings.note(rest, f"read as below {loq.text}, since there is no LOD")
+        unquantified = self.are(Kind.UNQUANTIFIED, Kind.TRACE)
+        self.number = np.where(unquantified | rest, np.fmax(self.number, loq.values), self.number)
+        self.kind[unquantified & ~np.isnan(loq.values)] = Kind.UNQUANTIFIED
+        if lod:
+            between = self.are(Kind.UNQUANTIFIED) & (lod.values > 0) & (lod.values < self.number)
+            self.findings.note(between, f"read as between {lod.text} and {loq.text}")
+            self.kind[between] = Kind.BETWEEN
+            self.end = np.where(between, self.number, self.end)
+            self.number = np.where(between, lod.values, self.number)
+            self.closed = self.closed & ~between
+
+    def _fill(self, rows: Mask, limit: Limit, flagged: Mask) -> None:
+        number, limits = self.number, limit.values
+        if (candidates := rows & flagged & (limits > 0) & (number < limits)).any():
+            # Beside a flag, these stand in for the value, and are no limit of its own.
+            halves = is_fraction(number, limits, 0.5) | is_fraction(number, limits, 0.5**0.5)
+            own = number[candidates]
+            is_alike = on_one_ratio(own / limits[candidates]).all() or len(own) > len({*own}) == 1
+            stand_in = candidates & ((number <= 0) | halves | is_alike)
+            what = f"given the limit {limit.text} in place of a filled-in number"
+            self.findings.note(stand_in, what)
+            number = np.where(stand_in, np.nan, number)
+        kept = rows & ((number < limits) | (number > limits))
+        what = f"kept below the number in {self.name}, not the limit {limit.text}"
+        self.findings.note(kept, what)
+        filled = rows & np.isnan(number)
+        if filled.any():
+            self._doubt_unit(filled, limit)
+        self.number = np.where(filled, limits, number)
+
+    def _doubt_unit(self, filled: Mask, limit: Limit) -> None:
+        """Where no unit is stated, a limit far from every measured value is the only sign."""
+        measured = self.are(Kind.MEASURED) & (self.number > 0) & (limit.values > 0)
+        with np.errstate(all="ignore"):
+            ratios = self.number[measured] / limit.values[measured]
+        if len(ratios) > 2 and (ratios.min() > 100 or (ratios < 0.1).mean() > 0.5):
+            side = "under" if ratios.min() > 100 else "above"
+            what = f"given the limit {limit.text}, which lies far {side} the measured values"
+            self.findings.caution(filled, what, f"Check that it is in the unit of {self.name}.")
 
 
 def read_cells(column: pd.Series, findings: Findings, decimal: str | None = None) -> Cells:
@@ -178,104 +275,3 @@ def on_one_ratio(ratios: Floats) -> Mask:
     sharing = under.searchsorted(under * (1 + _ROUNDING)) - np.arange(len(under))
     least = under[sharing.argmax()] if sharing.max(initial=0) > 1 else np.nan
     return (ratios >= least) & (ratios < min(least * (1 + _ROUNDING), 1))
-
-
-def blanks_as_non_detects(cells: Cells, limit: Floats, drop: bool) -> Mask:
-    """Mark and return the blanks that are non-detects.
-
-    A column that writes its non-detects out may well mean something else by a blank.
-    """
-    blank, name = cells.are(Kind.BLANK), cells.name
-    if cells.low.any():
-        if drop:
-            return np.zeros_like(blank)
-        remedy = (
-            "Write ND if they are non-detects. If they are missing, write NS, or fit with "
-            'missing="drop" (--missing drop).'
-        )
-        what = "says that it has no value, in a column that writes its non-detects out,"
-        cells.refuse(cells.worded, what, remedy)
-        what = f"read as below the limit because {name} is blank, though other rows say ND or <"
-        cells.findings.caution(blank, what, remedy)
-    else:
-        blank = blank & ~np.isnan(limit) if drop else blank
-        cells.findings.note(blank, f"read as below the limit because {name} is blank")
-    cells.kind[blank] = Kind.BELOW
-    return blank
-
-
-def apply_limit(cells: Cells, limit: Limit, flagged: Mask) -> None:
-    """Give the one `limit` to each censored row that has none of its own."""
-    unstated = np.isnan(cells.number)
-    unquantified = cells.are(Kind.TRACE) | (cells.are(Kind.UNQUANTIFIED) & unstated)
-    if unquantified.any():
-        has_both = (cells.are(Kind.BELOW) & unstated).any()
-        is_lod = names_detection(limit.text) or (has_both and not names_quantitation(limit.text))
-        what = f"is under the limit of quantitation, which {limit.text} may not be,"
-        remedy = "Give lod= and loq= in place of limit=, or loq= alone."
-        cells.refuse(unquantified & (is_lod | (cells.number > limit.values)), what, remedy)
-        cells.number = np.where(unquantified, np.nan, cells.number)
-        cells.kind[unquantified] = Kind.BELOW
-    if (above := cells.are(Kind.ABOVE) & unstated).any():
-        lower = limit.values[cells.low & np.isnan(cells.number)]
-        measured = cells.number[cells.are(Kind.MEASURED)]
-        is_low = limit.values < (np.median(measured) if len(measured) else -np.inf)
-        what = f"is above a limit, but {limit.text} seems to be a lower limit,"
-        remedy = "Write the upper limit in the cell, as in >300, or the lower one, as in <1."
-        cells.refuse(above & (is_low | np.isin(limit.values, lower)), what, remedy)
-        cells.number = np.where(above, limit.values, cells.number)
-    _fill(cells, cells.low & (np.isnan(cells.number) | ~above.any()), limit, flagged)
-
-
-def apply_two_limits(cells: Cells, lod: Limit | None, loq: Limit | None, flagged: Mask) -> None:
-    """A non-detect lies under the LOD, and a value not quantified between that and the LOQ."""
-    if lod and loq:
-        rows = cells.censored & (lod.values > loq.values)
-        what = f"The LOD, {lod.text}, is above the LOQ, {loq.text},"
-        cells.findings.refuse(rows, what, "Correct them, or swap lod= and loq=.")
-    if lod:
-        _fill(cells, cells.are(Kind.BELOW), lod, flagged)
-    if not loq:
-        return
-    rest = cells.are(Kind.BELOW) & np.isnan(cells.number) & ~np.isnan(loq.values)
-    cells.findings.note(rest, f"read as below {loq.text}, since there is no LOD")
-    unquantified = cells.are(Kind.UNQUANTIFIED, Kind.TRACE)
-    cells.number = np.where(unquantified | rest, np.fmax(cells.number, loq.values), cells.number)
-    cells.kind[unquantified & ~np.isnan(loq.values)] = Kind.UNQUANTIFIED
-    if lod:
-        between = cells.are(Kind.UNQUANTIFIED) & (lod.values > 0) & (lod.values < cells.number)
-        cells.findings.note(between, f"read as between {lod.text} and {loq.text}")
-        cells.kind[between] = Kind.BETWEEN
-        cells.end = np.where(between, cells.number, cells.end)
-        cells.number = np.where(between, lod.values, cells.number)
-        cells.closed = cells.closed & ~between
-
-
-def _fill(cells: Cells, rows: Mask, limit: Limit, flagged: Mask) -> None:
-    number, limits = cells.number, limit.values
-    if (candidates := rows & flagged & (limits > 0) & (number < limits)).any():
-        # Beside a flag, these stand in for the value, and are no limit of its own.
-        halves = is_fraction(number, limits, 0.5) | is_fraction(number, limits, 0.5**0.5)
-        own = number[candidates]
-        is_alike = on_one_ratio(own / limits[candidates]).all() or len(own) > len({*own}) == 1
-        stand_in = candidates & ((number <= 0) | halves | is_alike)
-        what = f"given the limit {limit.text} in place of a filled-in number"
-        cells.findings.note(stand_in, what)
-        number = np.where(stand_in, np.nan, number)
-    kept = rows & ((number < limits) | (number > limits))
-    cells.findings.note(kept, f"kept below the number in {cells.name}, not the limit {limit.text}")
-    filled = rows & np.isnan(number)
-    if filled.any():
-        _doubt_unit(cells, filled, limit)
-    cells.number = np.where(filled, limits, number)
-
-
-def _doubt_unit(cells: Cells, filled: Mask, limit: Limit) -> None:
-    """Where nothing states the units, a limit far from every measured value is the only sign."""
-    measured = cells.are(Kind.MEASURED) & (cells.number > 0) & (limit.values > 0)
-    with np.errstate(all="ignore"):
-        ratios = cells.number[measured] / limit.values[measured]
-    if len(ratios) > 2 and (ratios.min() > 100 or (ratios < 0.1).mean() > 0.5):
-        side = "under" if ratios.min() > 100 else "above"
-        what = f"given the limit {limit.text}, which lies far {side} the measured values"
-        cells.findings.caution(filled, what, f"Check that it is in the unit of {cells.name}.")

@@ -21,13 +21,8 @@ class Kind(IntEnum):
     ABSENT = 7  # rejected, or never analysed: unlike a blank, it cannot be a non-detect
     UNREADABLE = 8
 
-    @property
-    def is_low(self) -> bool:
-        """Whether the value is under a limit."""
-        return Kind.BELOW <= self <= Kind.TRACE
 
-
-LOW = frozenset(kind for kind in Kind if kind.is_low)
+LOW = frozenset({Kind.BELOW, Kind.UNQUANTIFIED, Kind.TRACE})
 CENSORED = LOW | {Kind.ABOVE, Kind.BETWEEN}
 
 
@@ -125,21 +120,15 @@ def read_notation(text: str) -> Notation:
 
 
 def _annotated(before: str, numeral: str, after: str) -> Notation:
-    if before == "(":  # an accountant's negative, or a lab's estimate
-        return Notation(Kind.UNREADABLE)
     if _MARK.fullmatch(before + after):  # a flag may yet say what it means
         return Notation(Kind.UNREADABLE, (numeral,))
     # Codes may stand on either side of the unit: "0.5 U mg/L", "0.5 mg/L U".
     words = after.replace("(", " ").replace(")", " ").split()
-    codes = [word for word in words if _is_code(word)]
+    codes = [word for word in words if read_codes(word) not in (Kind.UNREADABLE, Kind.BLANK)]
     unit = " ".join(word for word in words if word not in codes)
-    if "<" in after or ">" in after:  # "5<" may mean either side
-        return Notation(Kind.UNREADABLE)
-    if unit and not is_unit(unit):
-        return Notation(Kind.UNREADABLE)
     kind = read_codes(" ".join(["=", before, *codes]))
-    return Notation(kind) if kind is Kind.UNREADABLE else Notation(kind, (numeral,), unit)
-
-
-def _is_code(word: str) -> bool:
-    return read_codes(word) not in (Kind.UNREADABLE, Kind.BLANK)
+    # (5) is an accountant's negative or a lab's estimate, and 5< may mean either side.
+    is_ambiguous = before == "(" or "<" in after or ">" in after
+    if is_ambiguous or kind is Kind.UNREADABLE or (unit and not is_unit(unit)):
+        return Notation(Kind.UNREADABLE)
+    return Notation(kind, (numeral,), unit)

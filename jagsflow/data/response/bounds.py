@@ -12,16 +12,7 @@ from jagsflow.data.columns import Distinct
 from jagsflow.data.evidence.weights import Results
 from jagsflow.data.findings import Findings
 from jagsflow.data.notation import flags
-from jagsflow.data.notation.cells import (
-    OR_EQUAL,
-    Cells,
-    Limit,
-    apply_limit,
-    apply_two_limits,
-    blanks_as_non_detects,
-    read_cells,
-    read_numbers,
-)
+from jagsflow.data.notation.cells import OR_EQUAL, Cells, Limit, read_cells, read_numbers
 from jagsflow.data.notation.names import names_time
 from jagsflow.data.notation.results import CENSORED, LOW, Kind
 from jagsflow.data.response.conditions import SENSES, read_condition
@@ -204,7 +195,7 @@ class BoundsReader:
             return findings.note(blank, f"left out because {name} or its status is blank")
         flagged = bool(spelling.terms.keys() & FLAGS)
         if limit and not flagged:
-            below = blanks_as_non_detects(cells, limit.values, drop)
+            below = cells.blanks_as_non_detects(limit.values, drop)
             what = f"{name} is blank beside what looks like a subheading or footer"
             remedy = f"Delete such rows, or write ND in {name} if they are non-detects."
             findings.refuse(_lone_captions(self.table, below), what, remedy)
@@ -239,9 +230,9 @@ class BoundsReader:
         else:
             self.findings.note(under, f"kept as measured although under the limit {limit.text}")
         if "limit" in given:
-            apply_limit(cells, limit, flagged)
+            cells.apply_limit(limit, flagged)
         else:
-            apply_two_limits(cells, given.get("lod"), given.get("loq"), flagged)
+            cells.apply_two_limits(given.get("lod"), given.get("loq"), flagged)
 
     def _note_absent(self, absent: Mask) -> None:
         """Give the reasons that `read_wqp` leaves in the column `excluded`, where there are any."""

@@ -19,6 +19,7 @@ from jagsflow.data.evidence.labels import find_strata, reported_units, unit_colu
 from jagsflow.data.evidence.weights import PROOF
 from jagsflow.data.findings import Findings, raise_doubts
 from jagsflow.data.notation.cells import read_numbers
+from jagsflow.data.notation.names import names_no_subject
 from jagsflow.data.notation.units import dimension, is_concentration, one_unit
 from jagsflow.data.response.bounds import BoundsReader
 from jagsflow.data.response.guards import Guard, check_predictor
@@ -176,7 +177,8 @@ def read_response(
     is_lab = is_amount or bool((np.isinf(lower) & usable).any())
     labels = [("unit", each) for each in units]
     labels += [("reported", each) for each in reported_units(contents)]
-    for column, weight in find_strata(contents, predictors, spelling.name, is_lab):
+    strata = find_strata(contents, predictors, not names_no_subject(spelling.name), is_lab)
+    for column, weight in strata:
         labels.append(("pooled" if pool else "doubted" if weight < PROOF else "refused", column))
     if not usable.all():
         labels = [(role, column.only(usable)) for role, column in labels]

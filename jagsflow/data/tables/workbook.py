@@ -9,7 +9,6 @@ import re
 import zipfile
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import compress
 from typing import Any, cast
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -145,20 +144,25 @@ def _apply_rules(rules: Element, formats: dict[str, str], rows: list[list[Cell]]
                         row[place] = _shown(float(cell), code) or cell
 
 
-@lru_cache(maxsize=4096)
 def _shown(number: float, code: str) -> str:
     """The number as lab notation if its format makes it so, as `"<"0.00` does, or else ""."""
-    sections = _SECTION.findall(code)
-    if any(tests := [_CONDITION.search(each) for each in sections]):
-        holds = [not test or _holds(number, test[1], test[2]) for test in tests]
-        section = next(compress(sections, holds), "0")
+    sections = [*map(_section, _SECTION.findall(code))]
+    if any(test for test, _ in sections):
+        holds = (text for test, text in sections if not test or _holds(number, *test.groups()))
+        template = next(holds, "\0")
     else:
         place = 1 if number < 0 else 2 if number == 0 else 0
-        section = sections[place if place < len(sections) else 0]
+        template = sections[place if place < len(sections) else 0][1]
         number = abs(number) if place < len(sections) else number
-    pieces = ("\0" if digits else "".join(text) for digits, *text in _PIECE.findall(section))
-    text = "".join(pieces).replace("\0", f"{number:.15g}", 1).replace("\0", "").strip()
+    text = template.replace("\0", f"{number:.15g}", 1).replace("\0", "").strip()
     return text if read_notation(text).kind in CENSORED | {Kind.ABSENT} else ""
+
+
+@lru_cache(maxsize=256)
+def _section(code: str) -> tuple[re.Match[str] | None, str]:
+    """The condition of one section of a format, and its text with a NUL where the number goes."""
+    pieces = ("\0" if digits else "".join(text) for digits, *text in _PIECE.findall(code))
+    return _CONDITION.search(code), "".join(pieces)
 
 
 def _holds(number: float, sign: str, limit: str) -> bool:
