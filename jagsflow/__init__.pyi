@@ -4,8 +4,10 @@ from jagsflow.api import build as build
 from jagsflow.api import compare as compare
 from jagsflow.api import correlate as correlate
 from jagsflow.api import fit as fit
+from jagsflow.api import incidence as incidence
 from jagsflow.api import load as load
 from jagsflow.api import mle as mle
+from jagsflow.api import plot_incidence as plot_incidence
 from jagsflow.api import sample as sample
 from jagsflow.batch import fit_each as fit_each
 from jagsflow.bugs.program import Program as Program

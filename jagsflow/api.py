@@ -5,14 +5,21 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
 import pandas as pd
 
 from jagsflow.bugs.program import Program
 from jagsflow.codegen.forms import Form, check_form, write_program
 from jagsflow.core.errors import ModelError
-from jagsflow.core.options import FitOptions, ModelOptions, SamplingOptions, known_options, picked
+from jagsflow.core.options import (
+    FitOptions,
+    ModelOptions,
+    Numbers,
+    SamplingOptions,
+    known_options,
+    picked,
+)
 from jagsflow.families.catalogue import FamilyName
 from jagsflow.fitted import Fit
 from jagsflow.fitting import fit_program, fit_request, likeliest_program
@@ -21,8 +28,13 @@ from jagsflow.model.correlation import Correlation
 from jagsflow.model.request import Request
 from jagsflow.model.specification import specify
 from jagsflow.results.checks.loo import Scores, check_same_rows, comparison
+from jagsflow.results.summary import LEVEL
+from jagsflow.results.tables import incidence as competing
 from jagsflow.results.tables.parameters import prior_cautions
 from jagsflow.sampling.settings import Settings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 type Data = pd.DataFrame | Mapping[str, Any]
 
@@ -262,6 +274,39 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     for name, each in fits.items():
         each._warn(scores[name].cautions)
     return comparison(scores)
+
+
+def incidence(
+    fits: Mapping[str, Fit], times: Numbers, at: Data | None = None, level: float = LEVEL
+) -> pd.DataFrame:
+    """The cumulative incidence of each competing cause: the share who have had it first.
+
+    One minus a cause's `survival` is the risk if the other causes were removed, which is higher.
+    The index is the cause and the time. With predictors, blocks come first, as for `Fit.survival`.
+
+    Args:
+        fits: A fit for each cause, of the same rows. In each, the other causes count as censored.
+        times: One or several.
+        at: Rows of predictors.
+        level: Of the intervals.
+
+    Example:
+        ```python
+        fits = {k: jf.fit(f"Surv(time, cause == '{k}') ~ arm", data) for k in ["relapse", "death"]}
+        jf.incidence(fits, [365, 730])
+        ```
+    """
+    table = competing.incidence(fits, times, at, level)
+    return next(iter(fits.values()))._frame(table)
+
+
+def plot_incidence(
+    fits: Mapping[str, Fit], at: Data | None = None, level: float = LEVEL
+) -> "Figure":
+    """The curves of `incidence`, over Aalen and Johansen's steps, which assume no family."""
+    from jagsflow.report.plots.incidence import incidence_curves
+
+    return incidence_curves(fits, at, level)
 
 
 def load(path: str | PathLike[str]) -> Fit:

@@ -151,8 +151,9 @@ class Fit(Inference):
         """Each term's effect as a ratio, or for a date as percent a year, with its interval.
 
         A normal model gives differences. `prob_increase` is the probability of an upward effect.
-        `measure="hazard"` gives hazard ratios, where hazards are proportional. With `at`, the
-        rows are instead the slope of each date or smooth at those rows, such as the latest date.
+        `measure="hazard"` gives hazard ratios, where hazards are proportional. The flexible
+        family always does. With `at`, the rows are instead the slope of each date or smooth at
+        those rows, such as the latest date.
         """
         if at is not None and measure:
             raise ModelError("at= gives slopes, and no hazard ratios. Leave out one of the two.")
@@ -161,14 +162,21 @@ class Fit(Inference):
         return self._frame(effects.effects(for_level(self, level), measure, level))
 
     def contrasts(
-        self, factor: str, quantity: str = "median", level: float = LEVEL
+        self,
+        factor: str,
+        quantity: str = "median",
+        level: float = LEVEL,
+        horizon: float | None = None,
     ) -> pd.DataFrame:
         """Every pair of a factor's levels: a quantity's ratio, or for the normal its difference.
 
-        `quantity` is "mean", "median" or a percentile such as "p95". Each level is given the same
-        mix of the other predictors.
+        `quantity` is "mean", "median" or a percentile such as "p95". For "restricted_mean", up to
+        `horizon`, and for "cure_share", it is the difference. Each level is given the same mix of
+        the other predictors.
         """
-        return self._frame(contrasts.contrasts(for_level(self, level), factor, quantity, level))
+        return self._frame(
+            contrasts.contrasts(for_level(self, level), factor, quantity, level, horizon)
+        )
 
     def prediction_limit(
         self,
@@ -328,6 +336,8 @@ class Fit(Inference):
             future: This or `retest` adds the `prediction_limit`.
             times: Adds `survival`.
             horizon: Adds the `restricted_mean`.
+            competing: The status's codes for competing causes. Each is fitted with the same terms,
+                and `times` then gives the table of `jagsflow.incidence`.
             measure: As for `effects`.
             sensitivity: Whether to add that table.
             dic: Whether to add `dic`.

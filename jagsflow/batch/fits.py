@@ -89,10 +89,16 @@ class Fits(Batch, Mapping[Hashable, Fit]):
         return table[: None if any("effects" in each.tables for each in self.outcomes) else 0]
 
     def contrasts(
-        self, factor: str | None = None, quantity: str | None = None, level: float | None = None
+        self,
+        factor: str | None = None,
+        quantity: str | None = None,
+        level: float | None = None,
+        horizon: float | None = None,
     ) -> pd.DataFrame:
         """Each group's `Fit.contrasts`."""
-        return self._stacked("contrasts", contrasts=factor, quantity=quantity, level=level)
+        return self._stacked(
+            "contrasts", contrasts=factor, quantity=quantity, level=level, horizon=horizon
+        )
 
     def prediction_limit(
         self,
@@ -116,6 +122,12 @@ class Fits(Batch, Mapping[Hashable, Fit]):
     ) -> pd.DataFrame:
         """Each group's `Fit.survival`."""
         return self._stacked("survival", times=times, at=at, level=level)
+
+    def incidence(
+        self, times: Numbers | None = None, at: Rows | None = None, level: float | None = None
+    ) -> pd.DataFrame:
+        """Each group's `jagsflow.incidence`, for the run's `competing` causes."""
+        return self._stacked("incidence", times=times, at=at, level=level)
 
     def restricted_mean(
         self, horizon: float | None = None, at: Rows | None = None, level: float | None = None

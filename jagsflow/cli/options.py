@@ -144,14 +144,16 @@ question_options = declared(
         "--level FLOAT": "The probability that intervals, limits and verdicts hold.  "
         "[default: 0.95]",
         "--contrasts FACTOR": "Compare every pair of this factor's levels.",
-        "--quantity NAME": "What --contrasts compares: mean, median or a percentile such as p95.  "
-        "[default: median]",
+        "--quantity NAME": "What --contrasts compares: mean, median, a percentile such as p95, "
+        "or restricted_mean, up to --horizon.  [default: median]",
         "--future INTEGER": "Give the prediction limit, UPL, for this many future occasions.",
         "--retest PLAN": "Give the UPL under retesting, such as 1-of-2 or 1-of-3.",
         "--oel LIMIT ...": "Give AIHA's exposure categories for this limit, which is written like "
         "--threshold and is its default.",
         "--times NUMBERS ...": "Give the share that survives past each, as in 365,730.",
         "--horizon FLOAT": "Give the restricted mean up to this time.",
+        "--competing CODES": "The status's codes for competing causes, as in 2,3. Gives each "
+        "cause's cumulative incidence at --times.",
         "--measure [hazard]": "Give effects as hazard ratios.",
         "--sensitivity": "Show how each limit moves with the prior.",
         "--dic": "Give the deviance information criterion.",
@@ -159,6 +161,7 @@ question_options = declared(
     at={"callback": _read_rows},
     percentiles={"callback": _read_numbers},
     times={"callback": _read_numbers},
+    competing={"callback": lambda _, __, text: text and [*map(str.strip, text.split(","))]},
 )
 OUTPUT = {
     "--out DIR": "Write the results into this folder.",

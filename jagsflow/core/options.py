@@ -52,6 +52,7 @@ class ReportOptions(TypedDict, total=False):
     retest: str | None
     times: Numbers | None
     horizon: float | None
+    competing: str | int | Sequence[str | int] | None
     measure: Literal["hazard"] | None
     sensitivity: bool
     dic: bool

@@ -19,6 +19,7 @@ from jagsflow.families.high import ROLES
 from jagsflow.formula.censored import as_bounds, censored_predictors
 from jagsflow.formula.predictors import select
 from jagsflow.formula.right_side import columns_of, label_columns, read_right_side
+from jagsflow.model.causes import status_codes
 
 AUTO = "auto"
 _FORMULA = re.compile(r"((?:`[^`]*`|[^~`])+)~((?:`[^`]*`|[^~`])+)")
@@ -134,6 +135,7 @@ class Request:
         response = read(left_side, positive=support.on_logs, **shared)
         if response.name in censored:
             raise ModelError(f"{response.name} is on both sides of the formula. Take one out.")
+        columns = columns.assign(**status_codes(left_side, table)) if self.is_survival else columns
         return replace(response, predictors=tuple(censored.values())), columns
 
     def _censored_predictors(self, table: pd.DataFrame) -> dict[str, str]:

@@ -21,6 +21,7 @@ from jagsflow.formula.censored import measured_as_numbers
 from jagsflow.formula.design import Design
 from jagsflow.formula.predictors import without_unused_levels
 from jagsflow.formula.right_side import label_columns
+from jagsflow.model.causes import STATUS, competing_cautions
 from jagsflow.model.default_priors import choose_priors, response_scales
 from jagsflow.model.identifiability import response as identifiability
 from jagsflow.model.identifiability.joint import check_joint, check_levels, check_variables
@@ -54,6 +55,7 @@ class Specification:
     kept: np.ndarray
     notes: tuple[str, ...]
     predictor_units: Mapping[str, str | None] = field(default_factory=dict)  # of the censored ones
+    status: list[str] | None = None  # the code of each row of `index`, if there may be other causes
 
     @property
     def family(self) -> Family:
@@ -233,6 +235,9 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
     spec = Specification(
         request.formula, layout, values, window, [], *described, tuple(notes), units
     )
+    if (codes := columns.get(STATUS)) is not None:
+        cautions = competing_cautions(codes.iloc[kept[values.right]])
+        spec = replace(spec, status=[*map(str, codes)], notes=(*spec.notes, *cautions))
     spec = spec.with_priors({} if request.priors is None else request.priors)
     if spec.spread_problem and all(spec.stated[k].prior.default for k in (0, layout.scales[0])):
         spec = _with_traces_censored(spec)

@@ -25,7 +25,15 @@ from jagsflow.results.tables.prediction_limit import occasions
 
 # How much a group of a batch needs attention.
 FINE, CAUTIONED, RISING, NO_RESULT, UNDECIDED, WRONG_SIDE = range(6)
-_LEADING = "effects", "contrasts", "survival", "restricted_mean", "prediction_limit", "exposure"
+_LEADING = (
+    "effects",
+    "contrasts",
+    "survival",
+    "incidence",
+    "restricted_mean",
+    "prediction_limit",
+    "exposure",
+)
 _WHOLE, _YEARLY = "over the whole period", (TREND, CHANGE)
 _ROUNDING = 1e-3  # the relative gap under which two slopes are one
 _MOST_PLACES = 4  # levels, rows or terms in one sentence; the table has the rest
@@ -91,6 +99,7 @@ class Account:
             detail = f"{self._level} bound"
         else:
             cell, detail = f"{value} ({interval})", f"{detail} {interval}"
+        detail += ", extrapolated" * row.get("extrapolated", False)
         value += unit * (value != "unknown")
         says = f"is {value} ({detail})"
         return Figure(what, place, value, detail, says, {what: cell})
@@ -109,7 +118,7 @@ class Account:
             label = key[0] if "where" in table.names else OVERALL
             place = self._place(label, whole_period=self._answer.latest is not None)
             if name != "exposure":
-                figure = self._of_row(name, key[-1], row, place)
+                figure = self._of_row(name, key, row, place)
                 found.setdefault(figure.what, []).append(figure)
             elif key[-1] == CATEGORIES[0]:
                 figure = _category([table.row(label, k)["estimate"] for k in CATEGORIES], place)
@@ -119,8 +128,8 @@ class Account:
             figures.sort(key=lambda each: each.place.startswith("for each "))
             self._say(what, figures, len(figures))
 
-    def _of_row(self, table: str, label: Any, row: Row, place: str) -> Figure:
-        question, unit = self._answer.question, self._answer.amount("")
+    def _of_row(self, table: str, key: tuple, row: Row, place: str) -> Figure:
+        question, unit, label = self._answer.question, self._answer.amount(""), key[-1]
         match table:
             case "effects":
                 what, place, unit = row["measure"], f"for {self._compared(label)}", ""
@@ -130,6 +139,8 @@ class Account:
                 unit *= row["measure"] != "ratio"
             case "survival":
                 what, unit = f"share surviving past {wording.given(label)}", ""
+            case "incidence":
+                what, unit = f"risk of status {key[-2]} by {wording.given(label)}", ""
             case "restricted_mean":
                 what = f"restricted mean up to {wording.given(question.horizon or 0)}"
             case _:
@@ -246,6 +257,7 @@ class Account:
             says = f"is {value} ({named}){', and has no upper limit in these data' * is_floor}"
         elif np.isinf(row["estimate"]):
             says = f"has no finite estimate in the {spec.family.name} family"
+            says = "is infinite, since too many are cured" if spec.family.has_cure else says
         else:
             word = "short" if spec.is_survival else "low" if is_low else "high"
             says = f"is about {value} ({found.detail}) and could be as {word} as {bound} ({named})"

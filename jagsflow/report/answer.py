@@ -22,6 +22,7 @@ from jagsflow.results.tables.current import current_levels, latest_of, times_of
 from jagsflow.results.tables.effects import effects
 from jagsflow.results.tables.estimates import MODEL, by_model, in_data_units, wanted
 from jagsflow.results.tables.exposure import exposure
+from jagsflow.results.tables.incidence import incidence, with_competing
 from jagsflow.results.tables.parameters import prior_cautions
 from jagsflow.results.tables.prediction_limit import prediction_limit
 from jagsflow.results.tables.slopes import slopes
@@ -35,6 +36,7 @@ HEADINGS = {
     "prediction_limit": "Upper prediction limit (UPL)",
     "exposure": "Exposure categories",
     "survival": "Survival",
+    "incidence": "Cumulative incidence",
     "restricted_mean": "Restricted mean",
     "effects": "Effects",
     "contrasts": "Contrasts",
@@ -161,9 +163,12 @@ class Answer:
             "prediction_limit": lambda: prediction_limit(given, *plan, q.level, q.at),
             "exposure": lambda: exposure(fit, asked.oel, q.at, q.level),
             "survival": lambda: survival(fit, q.times, q.at, q.level),
+            "incidence": lambda: incidence(
+                with_competing(fit, q.competing), q.times, q.at, q.level
+            ),
             "restricted_mean": lambda: restricted_mean(fit, asked.horizon, q.at, q.level),
             "effects": lambda: effects(fit, q.measure, q.level),
-            "contrasts": lambda: contrasts(fit, asked.contrasts, q.quantity, q.level),
+            "contrasts": lambda: contrasts(fit, asked.contrasts, q.quantity, q.level, q.horizon),
             "sensitivity": lambda: sensitivity(fit, self._asked_of, every, q.level),
             "dic": lambda: dic(given),
         }

@@ -19,6 +19,7 @@ ASKED_BY = {
     "exposure": "oel",
     "survival": "times",
     "restricted_mean": "horizon",
+    "incidence": "competing",
     "effects": "measure",
     "contrasts": "contrasts",
 }
@@ -39,6 +40,7 @@ class Question:
     oel: float | str | None = None
     times: Any = None
     horizon: float | None = None
+    competing: Any = None
     measure: str | None = None
     sensitivity: bool = False
     dic: bool = False
@@ -69,6 +71,8 @@ class Question:
     def tables(self) -> list[str]:
         """The names of the tables that it adds to an answer."""
         given = {name: getattr(self, option) for name, option in ASKED_BY.items()}
+        if self.competing is not None:  # one minus survival is then no risk
+            del given["survival"]
         flags = {name: True for name in ("sensitivity", "dic") if getattr(self, name)}
         return [*(name for name, value in given.items() if value is not None), *flags]
 
@@ -77,7 +81,7 @@ class Question:
         check_level(self.level)
         check_threshold(self.threshold, family)
         quantities.usual(family, self.percents)
-        quantities.by_name(family, self.quantity)
+        contrasts.read_quantity(family, self.quantity, self.horizon)
         if self.quantity != Question.quantity and self.contrasts is None:
             raise ModelError("quantity says what contrasts compare. Name their factor too.")
         effects.check_measure(self.measure, family)
@@ -85,10 +89,10 @@ class Question:
             prediction_limit.read_plan(*self.plan)
         if self.oel is not None:
             exposure.check_oel(self.oel, family)
-        if self.times is not None:
-            survival.read_times(self.times, family)
+        if self.times is not None or self.competing is not None:
+            survival.read_times([] if self.times is None else self.times, family)
         if self.horizon is not None:
-            survival.read_horizon(self.horizon, family)
+            survival.time_survived(self.horizon, family)
 
     def check_model(self, spec: Specification) -> None:
         """Refuse, without sampling, what does not suit these data."""

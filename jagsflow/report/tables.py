@@ -43,7 +43,7 @@ def without_blanks(rows: list[dict[str, str]], index: pd.Index | None = None) ->
 def row_label(level: str, label: Any) -> str:
     """A row's label in the index level of this name."""
     if level == "time":
-        return f"past {wording.given(label)}"
+        return f"at {wording.given(label)}"
     return wording.name(label) if level == "quantity" else str(label)
 
 
@@ -70,7 +70,7 @@ def cells_of(table: str, label: Any, row: Row, probability: float, floor: float)
             return {f"{level} UPL": number(row["limit"])}
         case "exposure":
             return _interval(level, row, "{:.2f}".format if label == "rho" else percent, 0)
-        case "survival":
+        case "survival" | "incidence":
             return _interval(level, row, percent, 0)
         case "restricted_mean":
             return _interval(level, row, shown("mean", row), 0)
@@ -111,6 +111,7 @@ def _interval(level: str, row: Row, show: Any, floor: float) -> dict[str, str]:
     return {
         "estimate": "unknown" if unknown else show(row["estimate"]),
         f"{level} interval": span(row["lower"], row["upper"], show, floor if unknown else -np.inf),
+        "": "extrapolated" * row.get("extrapolated", False),
     }
 
 

@@ -13,6 +13,7 @@ VERDICTS = "above", "undecided", "below"
 EVENTS = "events", "events before a time", "censored", "events in an interval"
 DOUBT = ", see caution"
 _NAMES = {"gm": "geometric mean", "gsd": "geometric SD", "exceedance": "share over threshold"}
+_NAMES |= {"restricted_mean": "restricted mean", "cure_share": "cured share"}
 
 type Row = Any  # a mapping or a Series, by column
 
@@ -104,4 +105,8 @@ def span(low: float, high: float, show: Any = number, floor: float = -np.inf) ->
 
 def shown(quantity: str, row: Row) -> Any:
     """The function that writes the numbers of a row of estimates."""
-    return percent if quantity == "exceedance" else lambda value: number(value, digits_for(row))
+    return (
+        percent
+        if quantity in ("exceedance", "cure_share")
+        else lambda value: number(value, digits_for(row))
+    )

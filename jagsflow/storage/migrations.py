@@ -115,4 +115,4 @@ def _from_3(saved: dict[str, Any]) -> dict[str, Any]:
 
 def _from_4(saved: dict[str, Any]) -> dict[str, Any]:
     """Its family has no cure and no knots, which are the defaults of `get_family`."""
-    return saved
+    return saved | {"spec": saved["spec"] and saved["spec"] | {"status": None}}

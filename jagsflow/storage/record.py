@@ -37,7 +37,7 @@ from jagsflow.storage.migrations import migrated
 FORMAT = 5
 GROUP = "jagsflow"  # of a NetCDF file
 _ARRAY = "$array"  # marks an array's place among the bytes
-_AS_THEY_ARE = "formula", "name", "unit", "kept"  # of a specification
+_AS_THEY_ARE = "formula", "name", "unit", "kept", "status"  # of a specification
 
 type Record = dict[str, Any]
 

@@ -65,6 +65,10 @@ def _by_status(results: Results, column: Distinct, role: str, contents: Contents
     stated = {text.lower() for text in column.cells} - flags.UNKNOWN
     stated = stated if len(stated) <= _MOST_CODES else set()
     events, others = ({*filter(form.match, stated)} for form in (flags.EVENT, flags.NO_EVENT))
+    if results.is_time and results.has_status:  # the formula may pick among competing causes
+        taken = {*column.each(str.lower, object)[results.measured]} & stated
+        if taken and taken < stated - others:
+            return Evidence(0, {}, column.name)
     is_half = results.is_time and any(map(flags.SURE_STATUS.match, stated))
     weight = GUESS if events and others else is_half * (HINT + (role == "event"))
     for pair, points in _INITIALS.items():

@@ -58,6 +58,7 @@ def _kinds(answer: Answer | None) -> list[str]:
     times = spec.is_survival or "survival" in answer.tables
     applies = {
         "exposure": "exposure" in answer.tables,
+        "incidence": "incidence" in answer.tables,
         "survival": (curves := times and spec.family.support.on_logs),
         "trend": not times and axes_of(spec),
         "cdf": not curves,

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 from jagsflow.core.errors import ModelError, suggest
 from jagsflow.report.plots.curves import cdf, survival_curves
 from jagsflow.report.plots.exposure import exposure_bars
+from jagsflow.report.plots.incidence import incidence_curves
 from jagsflow.report.plots.parameters import coefficients, trace
 from jagsflow.report.plots.qq import qq
 from jagsflow.report.plots.style import ALERT
@@ -13,6 +14,7 @@ from jagsflow.report.question import Question
 from jagsflow.results.inference import Inference
 from jagsflow.results.summary import check_level
 from jagsflow.results.tables.estimates import in_data_units
+from jagsflow.results.tables.incidence import with_competing
 
 
 def plot(fit: Inference, kind: str | None, question: Question, x: str | None = None) -> Figure:
@@ -28,6 +30,7 @@ def plot(fit: Inference, kind: str | None, question: Question, x: str | None = N
         "qq": lambda: qq(fit),
         "trend": lambda: trend(fit, threshold(), x, at, level),
         "survival": lambda: survival_curves(fit, at, level),
+        "incidence": lambda: incidence_curves(with_competing(fit, question.competing), at, level),
         "exposure": lambda: exposure_bars(fit, oel, at),
         "coefficients": lambda: coefficients(fit, question.measure, level),
         "trace": lambda: trace(fit),

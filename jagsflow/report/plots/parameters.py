@@ -38,7 +38,13 @@ def coefficients(fit: Inference, measure: str | None, level: float) -> Figure:
         table, trends = found[summary.columns].copy(), found["measure"] == TREND
         table[trends] = 1 + table[trends] / 100
         table = table.rename({term: f"{term}, a year" for term in table.index[trends]})
-        named = "hazard ratio" if measure else "time ratio" if spec.is_survival else scale
+        named = (
+            "hazard ratio"
+            if measure or spec.family.baseline
+            else "time ratio"
+            if spec.is_survival
+            else scale
+        )
         forests[f"Effects, each as a {named if ratios else scale}"] = table
     for group, term in [(g, t) for g in spec.layout.groups for t in g.terms] if spec else []:
         table = summary.loc[[f"{term}_effect[{name}]" for name in group.levels]]

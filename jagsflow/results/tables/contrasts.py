@@ -2,27 +2,34 @@
 
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, Note, suggest
 from jagsflow.core.weights import weighted_mean
-from jagsflow.families.links import LOG
+from jagsflow.families.base import Family
+from jagsflow.families.links import IDENTITY, LOG
 from jagsflow.model.specification import Specification
 from jagsflow.results import quantities
 from jagsflow.results.inference import Inference, Sample
-from jagsflow.results.subsets import NewRows, Subset
+from jagsflow.results.subsets import NewRows, Subset, Subsets
 from jagsflow.results.summary import LEVEL, PROBABILITY, Table, check_level, summarise, widen
 from jagsflow.results.tables.effects import EFFECTS
+from jagsflow.results.tables.survival import RESTRICTED, marked, time_survived
 
 MAX_LEVELS = 100  # about 5,000 pairs
+_DIFFERENCES = RESTRICTED, "cure_share"  # as trials report them
 
 
-def contrasts(fit: Inference, factor: str, quantity: str = "median", level: float = LEVEL) -> Table:
+def contrasts(
+    fit: Inference, factor: str, quantity: str = "median", level: float = LEVEL, horizon: Any = None
+) -> Table:
     """The table of `Fit.contrasts`."""
     spec, level = fit.specification("contrasts"), check_level(level)
-    wanted, link = quantities.by_name(spec.family, quantity), spec.family.support.link
+    wanted = read_quantity(spec.family, quantity, horizon)
+    link = IDENTITY if quantity in _DIFFERENCES else spec.family.support.link
     levels = _at_each_level(spec, factor)
     pairs = [(later, earlier) for earlier, later in combinations(range(len(levels)), 2)]
 
@@ -48,10 +55,19 @@ def contrasts(fit: Inference, factor: str, quantity: str = "median", level: floa
     with np.errstate(over="ignore"):
         values = np.column_stack([link.inverse(values[:, :3]), values[:, PROBABILITY]])
     note = Note(
-        f"Each row is a {measure} of {wanted.name}s, with every level of {factor} given the same "
-        "mix of the other predictors. Each interval holds for its own pair."
+        f"Each row is a {measure} of {quantity.replace('_', ' ')}s, with every level of {factor} "
+        "given the same mix of the other predictors. Each interval holds for its own pair."
     )
-    return Table((factor,), keys, EFFECTS, values, {"measure": [measure] * len(keys)}, [note])
+    table = Table((factor,), keys, EFFECTS, values, {"measure": [measure] * len(keys)}, [note])
+    every = Subsets(levels[:1], False, [], [])
+    return marked(table, spec, every, [horizon] * len(keys)) if quantity == RESTRICTED else table
+
+
+def read_quantity(family: Family, name: str, horizon: Any) -> quantities.Quantity:
+    """One of the estimates, or the restricted mean up to the `horizon`."""
+    return (
+        time_survived(horizon, family) if name == RESTRICTED else quantities.by_name(family, name)
+    )
 
 
 def check_factor(spec: Specification, factor: str) -> None:

@@ -11,11 +11,13 @@ from jagsflow.data.notation.units import read_threshold
 from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification
 from jagsflow.results.checks import upper_tail
+from jagsflow.results.checks.plateau import notes_on_cure
 from jagsflow.results.inference import Inference
 from jagsflow.results.quantities import Quantity, share_above, usual
 from jagsflow.results.subsets import Subsets, subsets
 from jagsflow.results.summary import ESTIMATE, LCL, LEVEL, LOWER, UCL, UPPER, Table, check_level
 from jagsflow.results.tables import correlations
+from jagsflow.results.tables.survival import follow_up
 
 PERCENTILES = (95,)
 MODEL, BINOMIAL, BOUND = "model", "binomial", "likelihood bound"
@@ -49,7 +51,12 @@ def by_model(
     limits.check_stored(len(where.each) * len(fit.draws), "Give at= fewer rows at a time.")
     table = fit.table(where, wanted(spec, threshold, percentiles), check_level(level), threshold)
     means = table.values[[name == "mean" for name in table.labels]]
-    if not spec.one_sided and np.isposinf(means[:, UPPER]).any():
+    if spec.is_survival and not spec.all_censored:
+        last = follow_up(spec)
+        table.notes.append(Note(f"A time past the last observed, {last:.10g}, is extrapolated."))
+    if spec.family.has_cure:
+        table.notes += notes_on_cure(spec)
+    elif not spec.one_sided and np.isposinf(means[:, UPPER]).any():
         table.notes.append(_infinite_mean(fit))
     table.notes += upper_tail.notes_on_tail(fit)
     return _with_bounds(table, where, spec, threshold, level) if spec.one_sided else table

@@ -8,15 +8,17 @@ import numpy as np
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, spaced
-from jagsflow.core.errors import ModelError, Note
+from jagsflow.core.errors import Caution, ModelError, Note
 from jagsflow.families.base import Family
+from jagsflow.model.specification import Specification
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
 from jagsflow.results.mixture import Mixture, mixture_probability
 from jagsflow.results.quantities import Quantity, if_wholly_censored, numbers, share_above
-from jagsflow.results.subsets import subsets
+from jagsflow.results.subsets import EXTRAPOLATED, Subsets, subsets
 from jagsflow.results.summary import LEVEL, Table, check_level
 
+RESTRICTED = "restricted_mean"
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 _RANGE_DRAWS = 50  # enough to show where the curves move
 _LONGEST_STRETCH = 12  # in log time: what lies before it is under 0.001% of the area
@@ -29,19 +31,38 @@ def survival(fit: Inference, times: Any, at: Any = None, level: float = LEVEL) -
     where = subsets(spec, at)
     limits.check_stored(len(times) * len(fit.draws), "Ask for fewer times at once.")
     shares = [share_above(spec.family, time, time) for time in times]
-    return _intervals(fit.table(where, shares, check_level(level), name="time"))
+    table = _intervals(fit.table(where, shares, check_level(level), name="time"))
+    return marked(table, spec, where, table.labels)
 
 
 def restricted_mean(fit: Inference, horizon: float, at: Any = None, level: float = LEVEL) -> Table:
     """The table of `Fit.restricted_mean`."""
     spec = fit.specification("restricted_mean")
-    horizon = read_horizon(horizon, spec.family)
-    area = Quantity("area", partial(_area, horizon=horizon), if_wholly_censored, (0, horizon))
-    where = replace(subsets(spec, at), nested=True)
+    area, where = time_survived(horizon, spec.family), replace(subsets(spec, at), nested=True)
     table = _intervals(fit.table(where, [area], check_level(level)))
-    note = Note(f"The restricted mean is the mean time survived up to {horizon:.10g}.")
+    note = Note(f"The restricted mean is the mean time survived up to {area.range[1]:.10g}.")
     keys = [key[:1] for key in table.keys]
-    return replace(table, names=("where",), keys=keys, notes=[note, *table.notes])
+    table = replace(table, names=("where",), keys=keys, notes=[note, *table.notes])
+    return marked(table, spec, where, [area.range[1]] * len(keys))
+
+
+def marked(table: Table, spec: Specification, where: Subsets, times: list[float]) -> Table:
+    """With a column `extrapolated`, if any row's time is past the last that its rows were seen."""
+    ends = [follow_up(spec, each.fitted) for each in where.each]
+    if not (is_past := np.array(times) > np.repeat(ends, len(table) // len(ends))).any():
+        return table
+    text = (
+        f"Figures past the last observed time, {min(ends):.10g}, are extrapolated: they rest on "
+        "the family's tail, which no data check. Quote those within follow-up."
+    )
+    notes = [*table.notes, Caution(text, EXTRAPOLATED)]
+    return replace(table, text=table.text | {"extrapolated": is_past.tolist()}, notes=notes)
+
+
+def follow_up(spec: Specification, rows: np.ndarray | None = None) -> float:
+    """The last time that is known of these fitted rows, or else of all."""
+    values = spec.response if rows is None or not len(rows) else spec.response[rows]
+    return float(np.where(values.right, values.lower, values.upper).max())
 
 
 def read_times(times: Any, family: Family) -> list[float]:
@@ -51,12 +72,12 @@ def read_times(times: Any, family: Family) -> list[float]:
     return found
 
 
-def read_horizon(horizon: Any, family: Family) -> float:
-    """One time above 0, checked."""
-    first, *more = numbers("horizon", horizon) or [0]
+def time_survived(horizon: Any, family: Family) -> Quantity:
+    """The restricted mean, up to one time above 0."""
+    first, *more = numbers("horizon", 0 if horizon is None else horizon) or [0]
     if more or first <= 0 or not family.support.on_logs:
         raise ModelError("A restricted mean needs one horizon above 0, and a family of times.")
-    return first
+    return Quantity(RESTRICTED, partial(_area, horizon=first), if_wholly_censored, (0, first))
 
 
 def _intervals(table: Table) -> Table:
