@@ -27,8 +27,9 @@ BASELINE = "baseline"
 # Six coefficients follow a plateau, a hump or a bathtub to well within the noise of 20,000 rows.
 ROLES = [f"{BASELINE}{k}" for k in range(1, 7)]
 # Of log H between two knots, which hold equal shares of the events: about 4 in the first gap and
-# under 1 in the rest. An exponential prior with this mean weighs about as much as one event.
-_USUAL_RISE = 1, 2  # its prior's shape and mean
+# about 1 in the rest, whatever the distribution. Each has a gamma prior, given as its shape and its
+# mean, which weighs as much as that shape's number of events, and keeps a slope off 0.
+_FIRST_RISE, _USUAL_RISE = (3, 4), (2, 1)
 # A flat tail and a share who are cured give the same curve. So under cure the last gap must rise as
 # if nearly all the others had had their event by its end (Taylor 1995, Biometrics 51:899).
 _LAST_RISE = 16, 1.2
@@ -46,7 +47,8 @@ class Flexible(Weibull):
     def __init__(self, baseline: Spline, under_cure: bool = False) -> None:
         self.baseline, self.parameters = baseline, (Parameter("eta", "mu", IDENTITY),)
         for k, gap in enumerate(np.diff(baseline.knots)):
-            shape, mean = _LAST_RISE if under_cure and k == len(baseline.knots) - 2 else _USUAL_RISE
+            is_end = under_cure and k == len(baseline.knots) - 2
+            shape, mean = _LAST_RISE if is_end else _USUAL_RISE if k else _FIRST_RISE
             prior, name = f"dgamma({shape}, {shape * gap / mean:.3g})", f"{BASELINE}[{k + 1}]"
             self.parameters += (Parameter(ROLES[k], name, prior=prior, start=-np.log(gap)),)
 
