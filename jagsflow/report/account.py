@@ -22,6 +22,7 @@ from jagsflow.results.tables.effects import CHANGE, TREND
 from jagsflow.results.tables.estimates import MODEL
 from jagsflow.results.tables.exposure import CATEGORIES
 from jagsflow.results.tables.prediction_limit import occasions
+from jagsflow.results.tables.survival import follow_up
 
 # How much a group of a batch needs attention.
 FINE, CAUTIONED, RISING, NO_RESULT, UNDECIDED, WRONG_SIDE = range(6)
@@ -261,6 +262,8 @@ class Account:
         else:
             word = "short" if spec.is_survival else "low" if is_low else "high"
             says = f"is about {value} ({found.detail}) and could be as {word} as {bound} ({named})"
+            if spec.is_survival and row["estimate"] > follow_up(spec):
+                says += ", which is extrapolated past the last observed time"
         cells = {name: found.cells[what] if asked and not answer.latest else show(row["estimate"])}
         cells[f"{name}_{side[0]}cl"] = show(limit)
         found = Figure(what, place, value, f"{named}: {bound}", says, cells, asked)

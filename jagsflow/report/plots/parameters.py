@@ -49,6 +49,7 @@ def coefficients(fit: Inference, measure: str | None, level: float) -> Figure:
     for group, term in [(g, t) for g in spec.layout.groups for t in g.terms] if spec else []:
         table = summary.loc[[f"{term}_effect[{name}]" for name in group.levels]]
         table = table.set_axis(group.levels).sort_values("estimate", ascending=False)
+        scale = "inverse hazard ratio" if spec and spec.family.baseline else scale
         title = f"{literal(term)}: each group's {scale} to the typical group"
         forests[title] = np.exp(table) if ratios else table
     neutral = float(ratios) if forests else None

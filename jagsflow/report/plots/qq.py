@@ -33,6 +33,7 @@ def qq(fit: Inference) -> Figure:
     sample = fit.edges[-1] if fit.edges and not spec.all_censored else fit.drawn
     p, *_ = each = [_typical_fit(part) for part in sample.parts]
     scored = len(spec.layout.designs) > 1 or family.support.discrete or family.base is not family
+    scored = scored or not family.has_law
     scored = scored or seen.window is not None or family.components > 1 or len(each) > 1
     on_logs, label = family.support.on_logs and not scored, style.value_label(spec)
     centre = family.quantile(0.5, p) if spec.layout.is_regression else 0 * p["eta"]
@@ -75,7 +76,7 @@ def _typical_fit(draws: Draws) -> Values:
     """Groups need one whole draw: their average effects fit too closely."""
     layout = draws.spec.layout
     middle = Draws(draws.spec, np.median(draws.theta, axis=0, keepdims=True), [])
-    if layout.groups:
+    if draws.effects:
         middle = draws[np.argsort(draws.theta[:, layout.scales[0]])[[len(draws) // 2]]]
     p = middle.values(layout.rows, seen=draws.spec.observations)
     return {role: value[0] for role, value in p.items()}

@@ -51,9 +51,8 @@ def by_model(
     limits.check_stored(len(where.each) * len(fit.draws), "Give at= fewer rows at a time.")
     table = fit.table(where, wanted(spec, threshold, percentiles), check_level(level), threshold)
     means = table.values[[name == "mean" for name in table.labels]]
-    if spec.is_survival and not spec.all_censored:
-        last = follow_up(spec)
-        table.notes.append(Note(f"A time past the last observed, {last:.10g}, is extrapolated."))
+    if spec.is_survival:
+        table.notes.append(Note(f"Times past {follow_up(spec):.10g} are extrapolated."))
     if spec.family.has_cure:
         table.notes += notes_on_cure(spec)
     elif not spec.one_sided and np.isposinf(means[:, UPPER]).any():

@@ -40,13 +40,15 @@ def slopes(fit: Inference, at: Any, level: float) -> Table:
             for row, own in enumerate(each[-1]):
                 for k, place in new.known(spec, row).items():
                     own += draws.effects[k][:, place] @ groups[k][row]
-        values = summarise(np.hstack(each), fit.drawn.weights, level, np.zeros(len(given)))
+        sign = -1 if spec.family.baseline else 1  # its eta lowers the hazard
+        values = summarise(sign * np.hstack(each), fit.drawn.weights, level, np.zeros(len(given)))
         if spec.one_sided:  # a wholly censored level's own slope has no bound
             is_open = columns[:, : spec.layout.width] @ np.any(open_ends(spec), axis=0) != 0
             values[is_open] = np.nan, -np.inf, np.inf, np.nan, np.nan, np.nan
         with np.errstate(over="ignore"):
             found = link.inverse(values[:, :3])
         choices = (TREND, "ratio") if link == LOG else (CHANGE, "difference")
+        choices = ("hazard ratio",) * 2 if spec.family.baseline else choices
         measures.append(choices[not is_time(name, design.table[name])])
         found = 100 * (found - 1) if measures[-1] == TREND else found
         figures.append(np.column_stack([found, values[:, PROBABILITY]]))
