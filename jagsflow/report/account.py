@@ -100,7 +100,6 @@ class Account:
             detail = f"{self._level} bound"
         else:
             cell, detail = f"{value} ({interval})", f"{detail} {interval}"
-        detail += ", extrapolated" * row.get("extrapolated", False)
         value += unit * (value != "unknown")
         says = f"is {value} ({detail})"
         return Figure(what, place, value, detail, says, {what: cell})

@@ -111,7 +111,6 @@ def _interval(level: str, row: Row, show: Any, floor: float) -> dict[str, str]:
     return {
         "estimate": "unknown" if unknown else show(row["estimate"]),
         f"{level} interval": span(row["lower"], row["upper"], show, floor if unknown else -np.inf),
-        "": "extrapolated" * row.get("extrapolated", False),
     }
 
 

@@ -15,7 +15,7 @@ import jagsflow as jf
 from jagsflow.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
-FORMULA, ARMS = "Surv(time, dead) ~ arm", {"arm": ["a", "b"]}
+FORMULA = "Surv(time, dead) ~ arm"
 ROWS = 600
 
 
@@ -87,10 +87,11 @@ def test_restricted_means_are_compared_by_their_difference(plateau):
 
 def test_figures_past_follow_up_are_marked(plateau):
     _, fit = plateau
-    assert "extrapolated" not in fit.survival(5)
-    with pytest.warns(jf.JagsflowWarning, match="past the last observed time"):
-        assert [*fit.survival([5, 11], ARMS)["extrapolated"]] == [False, True] * 2
-    assert fit.restricted_mean(11)["extrapolated"].all()
+    assert "extrapolation" not in kinds(fit.survival(5).attrs["notes"])
+    with pytest.warns(jf.JagsflowWarning, match="Figures at 11 are extrapolated"):
+        fit.survival([5, 11], {"arm": ["a"]})
+    for table in fit.restricted_mean(11), fit.contrasts("arm", "restricted_mean", horizon=11):
+        assert "extrapolation" in kinds(table.attrs["notes"])
 
 
 def test_a_flexible_fit_is_saved_and_scored(plateau, tmp_path):

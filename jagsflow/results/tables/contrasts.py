@@ -14,10 +14,10 @@ from jagsflow.families.links import IDENTITY, LOG
 from jagsflow.model.specification import Specification
 from jagsflow.results import quantities
 from jagsflow.results.inference import Inference, Sample
-from jagsflow.results.subsets import NewRows, Subset, Subsets
+from jagsflow.results.subsets import NewRows, Subset
 from jagsflow.results.summary import LEVEL, PROBABILITY, Table, check_level, summarise, widen
 from jagsflow.results.tables.effects import EFFECTS
-from jagsflow.results.tables.survival import RESTRICTED, marked, time_survived
+from jagsflow.results.tables.survival import RESTRICTED, extrapolation, time_survived
 
 MAX_LEVELS = 100  # about 5,000 pairs
 _DIFFERENCES = RESTRICTED, "cure_share"  # as trials report them
@@ -58,9 +58,8 @@ def contrasts(
         f"Each row is a {measure} of {quantity.replace('_', ' ')}s, with every level of {factor} "
         "given the same mix of the other predictors. Each interval holds for its own pair."
     )
-    table = Table((factor,), keys, EFFECTS, values, {"measure": [measure] * len(keys)}, [note])
-    every = Subsets(levels[:1], False, [], [])
-    return marked(table, spec, every, [horizon] * len(keys)) if quantity == RESTRICTED else table
+    notes = [note, *extrapolation(spec, levels, [wanted.range[1]] * (quantity == RESTRICTED))]
+    return Table((factor,), keys, EFFECTS, values, {"measure": [measure] * len(keys)}, [*notes])
 
 
 def read_quantity(family: Family, name: str, horizon: Any) -> quantities.Quantity:

@@ -27,7 +27,7 @@ from jagsflow.model.specification import Specification
 from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import level_rows, subsets
 from jagsflow.results.summary import COLUMNS, LEVEL, Table, check_level, summarise
-from jagsflow.results.tables.survival import marked, read_times
+from jagsflow.results.tables.survival import extrapolation, read_times
 from jagsflow.sampling.runner import run
 
 type Causes = Mapping[str, Inference]
@@ -59,14 +59,14 @@ def incidence(fits: Causes, times: Any, at: Any = None, level: float = LEVEL) ->
     keys = [(label, name, time)[first:] for label in places for name in fits for time in times]
     notes: list[str] = [Note("Each row is the share who have had that cause first, by that time.")]
     notes += [note for note in where.notes if isinstance(note, Caution)]
+    notes += extrapolation(widest, where.each, times)
     if any(spec.design.groupings for spec in specs):
         notes.append(Note("A row keeps its own group. One that names none is in a new group."))
     for name, fit in fits.items():
         own = [n for n in fit.program.notes if isinstance(n, Caution) and n.kind != COMPETING]
         notes += [Caution(f"{name}: {n}", "cause") for n in filter(None, [fit.run.failure, *own])]
     values = summarise(draws, None, level)[:, :3]
-    table = Table(("where", "cause", "time")[first:], keys, COLUMNS[:3], values, notes=notes)
-    return marked(table, widest, where, table.labels)
+    return Table(("where", "cause", "time")[first:], keys, COLUMNS[:3], values, notes=notes)
 
 
 def check_causes(fits: Causes) -> list[Specification]:

@@ -8,14 +8,14 @@ import numpy as np
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, spaced
-from jagsflow.core.errors import Caution, ModelError, Note
+from jagsflow.core.errors import Caution, ModelError, Note, listing
 from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
 from jagsflow.results.mixture import Mixture, mixture_probability
 from jagsflow.results.quantities import Quantity, if_wholly_censored, numbers, share_above
-from jagsflow.results.subsets import EXTRAPOLATED, Subsets, subsets
+from jagsflow.results.subsets import EXTRAPOLATED, Subset, subsets
 from jagsflow.results.summary import LEVEL, Table, check_level
 
 RESTRICTED = "restricted_mean"
@@ -32,7 +32,7 @@ def survival(fit: Inference, times: Any, at: Any = None, level: float = LEVEL) -
     limits.check_stored(len(times) * len(fit.draws), "Ask for fewer times at once.")
     shares = [share_above(spec.family, time, time) for time in times]
     table = _intervals(fit.table(where, shares, check_level(level), name="time"))
-    return marked(table, spec, where, table.labels)
+    return replace(table, notes=[*table.notes, *extrapolation(spec, where.each, times)])
 
 
 def restricted_mean(fit: Inference, horizon: float, at: Any = None, level: float = LEVEL) -> Table:
@@ -42,21 +42,19 @@ def restricted_mean(fit: Inference, horizon: float, at: Any = None, level: float
     table = _intervals(fit.table(where, [area], check_level(level)))
     note = Note(f"The restricted mean is the mean time survived up to {area.range[1]:.10g}.")
     keys = [key[:1] for key in table.keys]
-    table = replace(table, names=("where",), keys=keys, notes=[note, *table.notes])
-    return marked(table, spec, where, [area.range[1]] * len(keys))
+    notes = [note, *table.notes, *extrapolation(spec, where.each, [area.range[1]])]
+    return replace(table, names=("where",), keys=keys, notes=notes)
 
 
-def marked(table: Table, spec: Specification, where: Subsets, times: list[float]) -> Table:
-    """With a column `extrapolated`, if any row's time is past the last that its rows were seen."""
-    ends = [follow_up(spec, each.fitted) for each in where.each]
-    if not (is_past := np.array(times) > np.repeat(ends, len(table) // len(ends))).any():
-        return table
+def extrapolation(spec: Specification, places: list[Subset], times: list[float]) -> list[Caution]:
+    """If a time is past the last at which the rows of one of these places were seen."""
+    end = min(follow_up(spec, each.fitted) for each in places)
+    past = [f"{time:.10g}" for time in times if time > end]
     text = (
-        f"Figures past the last observed time, {min(ends):.10g}, are extrapolated: they rest on "
-        "the family's tail, which no data check. Quote those within follow-up."
+        f"Figures at {listing(past)} are extrapolated past the last observed time, {end:.10g}. "
+        "They rest on the family's tail, which no data check. Quote those within follow-up."
     )
-    notes = [*table.notes, Caution(text, EXTRAPOLATED)]
-    return replace(table, text=table.text | {"extrapolated": is_past.tolist()}, notes=notes)
+    return [Caution(text, EXTRAPOLATED)] if past else []
 
 
 def follow_up(spec: Specification, rows: np.ndarray | None = None) -> float:
