@@ -34,4 +34,4 @@ def prior_cautions(fit: Inference) -> list[Caution]:
         and (fit.draws.theta @ each.weights).std() * np.sqrt(each.prior.arguments[1]) > _PRIOR_SHARE
     ]
     text = f"The data say little about {listing(vague)}: the default prior shapes the answer."
-    return [Caution(text, "prior")] if vague else []
+    return [Caution(f"{text} Drop that term, or state a prior.", "prior")] if vague else []
