@@ -287,7 +287,8 @@ class Account:
         rows = {each.label: table.row(each.label, name) for each in answer.where.each}
         found = {word: list[str]() for word in wording.VERDICTS}
         for label, row in rows.items():
-            found[row["verdict"]].append(f"({label})" if ", " in str(label) else label)
+            named = "all rows together" if label == OVERALL else str(label)
+            found[row["verdict"]].append(f"({named})" if ", " in named else named)
         parts = [f"{word} for {listing(labels, 5)}" for word, labels in found.items() if labels]
         subject = f"the {wording.name(name)}" + " at that date" * (answer.latest is not None)
         limit = f"the threshold of {answer.amount(wording.given(answer.threshold or 0))}"
@@ -296,8 +297,7 @@ class Account:
             self.sentences.append(_verdict(subject + together, limit, next(iter(rows.values()))))
         if len(parts) > 1 or not in_full:
             doubt = "if the fit holds, " * any(row["doubted"] for row in rows.values())
-            text = f"Against {limit}, {doubt}{subject} is {'; '.join(parts)}."
-            self.sentences.append(text.replace(f"for {OVERALL}", OVERALL))
+            self.sentences.append(f"Against {limit}, {doubt}{subject} is {'; '.join(parts)}.")
 
     def _exceedance(self, row: Row) -> None:
         is_life = self._answer.spec.is_survival
