@@ -74,6 +74,9 @@ def fit(
             For the flexible family, predictors of the whole baseline.
         components: 2 adds a second, higher population, such as hot spots. "auto" weighs one
             against two by their evidence, and every figure is their average.
+        smooth: With "auto", a date becomes `s(date)` where the data show a bend. False never.
+        serial: A date or number along which the rows are correlated, with any column that tells
+            series apart, as in "date | well". "auto" looks along a date in the formula.
         zeros: Whether a share of the values are true zeros, or its predictors, as in "~ zone".
         cure: Whether a share never have the event, or its predictors, as in "~ arm".
         weights: A column that says how many rows each stands for.
@@ -218,7 +221,7 @@ def sample(
     return _announced(fit_program(program, settings))
 
 
-@known_options(partial(Request, spread="~ 1", components=1))
+@known_options(partial(Request, spread="~ 1", components=1, smooth=False, serial=False))
 def mle(
     formula: str | Sequence[str],
     data: Data,
@@ -242,7 +245,7 @@ def mle(
         shape = request.pop("spread"), request.pop("components")
         if shape != ("~ 1", 1) or any(request.values()):
             raise ModelError(
-                "Correlations take no spread=, components=, zeros=, cure=, weights= or truncated=."
+                "Correlations take none of the options of a formula, such as spread= or weights=."
             )
         return maximise(Correlation.of(formula, data, family, None, missing, pool))
     if request["spread"] == "auto":

@@ -112,12 +112,16 @@ reading_options = declared(
     dayfirst={"default": None},
     prior={"callback": _read_priors},
 )
+_AUTO_OR_NO = {"default": "auto", "callback": lambda _, __, text: text != "no" and text}
 model_options = declared(
     {
         "--spread '~ TERMS'": "Predictors of the log spread. With auto, a factor's level gets "
         "its own where it looks wider than the others. '~ 1' keeps one.",
         "--components [auto|1|2]": "The number of populations. With auto, a second and higher one "
         "counts as far as the data show it.",
+        "--smooth [auto|no]": "With auto, a date's trend bends where the data show a bend.",
+        "--serial 'TIME | SERIES'": "The date or number along which samples are correlated, within "
+        "any series, or no. With auto, it is looked for along a date in the formula.",
         "--zeros ['~ TERMS']": "Allow for a share of true zeros, with these predictors.",
         "--cure ['~ TERMS']": "Allow for a share who never have the event, with these predictors.",
         "--weights COLUMN": "A column that says how many rows each stands for.",
@@ -128,6 +132,8 @@ model_options = declared(
     components={"default": "auto", "callback": lambda _, __, n: int(n) if n.isdigit() else n},
     zeros=_SHARE,
     cure=_SHARE,
+    smooth=_AUTO_OR_NO,
+    serial=_AUTO_OR_NO,
     truncated={"callback": _read_truncation},
 )
 question_options = declared(

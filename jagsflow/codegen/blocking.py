@@ -12,6 +12,7 @@ from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.formula.design import Grouping
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.modes import Modes
+from jagsflow.model.hidden.chain import PIECE
 from jagsflow.tuning.proposals import AXIS, Proposals
 
 TAIL_BETWEEN_MODES = 0.1
@@ -58,6 +59,8 @@ def choose_batches(
     mode: Approximation, shared: Proposals | None, levels: list[LevelBlocks]
 ) -> Batches | None:
     """Rows of like variance go together, within one block of each grouping's levels."""
+    if mode.density.series:
+        return _serial_batches(mode, shared, levels)
     if not (hidden := mode.hidden):
         return None
     rng, (variables, rows) = np.random.default_rng(0), hidden.medians.shape
@@ -67,8 +70,7 @@ def choose_batches(
         at, shares = mode.parameters(z)[:2], rng.random((2, variables, 1, _TRIALS, rows))
         gaps = np.subtract(*(hidden.log_weights(*at, each) for each in shares))
         variances = np.fmin(gaps**2 / 2, _WILD).mean(axis=0)[hidden.copies]
-    is_whole = shared and len(shared.sizes) == 1 and not any(each.proposals for each in levels)
-    if is_whole and shared and shared.mismatch(mode.log_density) + variances.sum() < _ALL_AT_ONCE:
+    if _can_move_with_z(mode, shared, levels, variances.sum()):
         return Batches(np.zeros(len(variances), dtype=int), with_z=True)
     blocks = (g.codes // own.size for g, own in zip(hidden.rows.groups, levels, strict=True))
     cell = distinct_rows(np.column_stack([np.zeros(rows), *blocks])[hidden.copies])[1]
@@ -77,6 +79,37 @@ def choose_batches(
         load = (variances[own] / _VARIANCE_A_BATCH + 1e-9).cumsum()
         part[own] = np.ceil(load * (np.ceil(load[-1]) / load[-1]) - 1e-12)  # in even parts
     return Batches(distinct_rows(np.column_stack([cell, part]))[1])
+
+
+def _serial_batches(
+    mode: Approximation, shared: Proposals | None, levels: list[LevelBlocks]
+) -> Batches:
+    """Stretches of the series. One ends with a run of hidden scores, or with a block of levels."""
+    density, rng = mode.density, np.random.default_rng(0)
+    z = rng.standard_normal((_TRIALS, len(mode.centre) + density.edges[-1]))
+    theta, effects, _ = mode.parameters(z)
+    chain = density.chain(theta, density.predictors(theta, effects, density.rows))
+    is_start = ~chain.links.any(axis=0)
+    cuts = np.flatnonzero(is_start | (chain.depths % PIECE == 1))
+    gaps = np.add.reduceat(chain.proposed(rng)[1] - chain.proposed(rng)[1], cuts, axis=1)
+    variances = np.fmin(gaps**2 / 2, _WILD).mean(axis=0)
+    with_mixture = not (shared or levels) and variances.sum() < _VARIANCE_A_BATCH
+    if with_mixture or _can_move_with_z(mode, shared, levels, variances.sum()):
+        return Batches(np.zeros(len(is_start), dtype=int), with_z=True)
+    is_first = np.zeros(len(is_start), dtype=bool)
+    is_first[cuts] = np.diff(variances.cumsum() // _VARIANCE_A_BATCH, prepend=-1)
+    for group, own in zip(density.groups, levels, strict=True):
+        is_first |= is_start & (np.diff(group.codes // own.size, prepend=-1) != 0)
+    return Batches(is_first.cumsum() - 1)
+
+
+def _can_move_with_z(
+    mode: Approximation, shared: Proposals | None, levels: list[LevelBlocks], variance: float
+) -> bool:
+    """For hidden values whose log weights have this variance in all."""
+    if not shared or len(shared.sizes) > 1 or any(each.proposals for each in levels):
+        return False
+    return shared.mismatch(mode.log_density) + variance < _ALL_AT_ONCE
 
 
 def mixture_blocks(modes: Modes) -> list[LevelBlocks]:
@@ -96,8 +129,8 @@ def choose_blocks(modes: Modes, pilot: Floats | None) -> tuple[Proposals, list[L
         rotated = np.random.default_rng(0).standard_normal((len(pilot), mode.size - pilot.shape[1]))
         draws = np.hstack([mode.coordinates(pilot), rotated])
     shared = Proposals.fitted(mode.log_density, mode.size, draws)
-    if not levels:
-        return shared, []
+    if not mode.local:
+        return shared, levels
     shapes = [_effect_proposals(mode, k) for k in mode.local]
     if pilot is None and not modes.of_levels:
         together, mismatch = _all_at_once(mode, shared, shapes)

@@ -28,9 +28,11 @@ from jagsflow.formula.design import dense
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.model.correlation import Model
+from jagsflow.model.hidden.chain import NEAR_ONE
 from jagsflow.model.specification import Specification
 from jagsflow.model.terms.fixed import CENTRED_ROLES
 from jagsflow.model.terms.joint import JointNormal
+from jagsflow.model.terms.serial import Series
 
 _FAR_TAIL = np.log(1e-6)
 _BELOW_ALL = "-1e300"  # the log of a true zero
@@ -162,6 +164,10 @@ def _write_response(bugs: Builder, spec: Specification, mode: Approximation) -> 
     elif floor == 0 and _has_far_upper_tail(mode):
         law += " T(0, )  # T() brings a sampler that can reach far into the tail"
     bugs.add(f"{bugs.given('x', censored.data['x'])}[i] ~ {law}")
+    if series := spec.layout.series:
+        cdfs = [_cdf(law_of(high=k)).format("x[i]") for k in range(family.components)]
+        mixed = "(1 - high_share) * {} + high_share * {}" if cdfs[1:] else "{}"
+        _write_serial(bugs, series, mixed.format(*cdfs))
     high = None
     if family.components > 1:
         _write_population(bugs, [law_of(high=k) for k in (0, 1)], *cuts)
@@ -171,14 +177,33 @@ def _write_response(bugs: Builder, spec: Specification, mode: Approximation) -> 
     return LatentValues(censored, support.discrete, maybe_zero, high)
 
 
+def _cdf(law: str) -> str:
+    """Its distribution function, with braces for the value."""
+    return "p" + law[1:].replace("(", "({}, ", 1)
+
+
+def _write_serial(bugs: Builder, series: Series, cdf: str) -> None:
+    """The Gaussian copula's density, by a Poisson zero."""
+    rows = np.argsort(series.order)
+    gaps, before = series.gaps[rows], np.roll(series.order, 1)[rows] + 1
+    link = f"pow(serial_cor, {bugs.given('gap', np.nan_to_num(gaps, posinf=0))}[i])"
+    link = f"ifelse(gap[i] > 0, {link}, serial_repeat)" if series.size > 1 else link
+    bugs.add(
+        f"score[i] <- qnorm(({cdf}) * {1 - NEAR_ONE} + 1e-300, 0, 1)  # the row's normal score",
+        f"link[i] <- {bugs.given('follows', gaps < np.inf)}[i] * {link}",
+        f"expected[i] <- link[i] * score[{bugs.given('before', before)}[i]]",
+        "gain[i] <- logdensity.norm(score[i], expected[i], 1 / (1 - link[i]^2)) + score[i]^2 / 2",
+        f"{bugs.given('zero', 0 * before)}[i] ~ dpois(1000 - gain[i])",
+    )
+
+
 def _write_population(bugs: Builder, laws: list[str], least: str, most: str) -> None:
     """T() cuts each population alone, so their shares become those of what the cut leaves."""
     share = "high_share"
     if least or most:
         for name, law in zip(["main_left[i]", "high_left[i]"], laws, strict=True):
-            cdf = "p" + law[1:].replace("(", "({}, ", 1)
-            below = cdf.format(least) if least else 0
-            bugs.add(f"{name} <- {cdf.format(most) if most else 1} - {below}")
+            below = _cdf(law).format(least) if least else 0
+            bugs.add(f"{name} <- {_cdf(law).format(most) if most else 1} - {below}")
         share = "high_left[i] / (high_left[i] + main_left[i] * (1 / high_share - 1))"
     bugs.add(f"high[i] ~ dbern({share})  # 1 for the high population")
 

@@ -17,6 +17,7 @@ from jagsflow.core.errors import ModelError, suggest
 from jagsflow.laplace.hazards import choose_shapes
 from jagsflow.laplace.low_values import low_value_cautions
 from jagsflow.laplace.modes import Modes, find_modes
+from jagsflow.laplace.time_terms import choose_time_terms
 from jagsflow.model.correlation import Model
 from jagsflow.model.request import Request
 from jagsflow.model.specification import Specification, check_identified
@@ -37,10 +38,12 @@ def check_form(form: str) -> None:
 
 
 def write_program(model: Model, form: str, request: Request | None = None) -> Program:
-    """With its `request`, a specification may gain the spreads and the baseline that it needs."""
+    """With its `request`, a specification may gain the terms that each "auto" finds."""
     check_form(form)
     cautions = check_identified(model) if isinstance(model, Specification) else []
     modes = find_modes(model)
+    if request and isinstance(model, Specification):
+        model, modes = choose_time_terms(model, modes, request)
     cautions += low_value_cautions(modes.each[0])
     if isinstance(model, Specification):
         model, modes, doubts = choose_shapes(model, modes, request)

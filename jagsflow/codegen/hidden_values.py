@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from jagsflow.bugs.builder import remark
+from jagsflow.bugs.builder import Builder, remark
 from jagsflow.codegen.blocking import Batches
 from jagsflow.codegen.nodes import block_stems
-from jagsflow.codegen.tables import Table, effect_terms
+from jagsflow.codegen.tables import Table, effect_terms, firsts_of
 from jagsflow.codegen.whitening import ModeData
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.hidden_values import HiddenValues
@@ -49,9 +49,7 @@ class HiddenWriter:
         bugs, bounds = self.given.bugs, self._bounds
         bugs.section("Censored variables' values, as quantiles inside their bounds.")
         bugs.add("all_changes <- c(1, shift, change)")
-        if not self.batches.with_z:
-            with bugs.loop("b", self.batches.count):
-                bugs.add(f"u[b] ~ dunif(0, {RANGE})  # sets a batch of them at once")
+        write_uniforms(bugs, self.batches)
         costs = []
         for k, is_hidden in enumerate(bounds.hidden):
             order = self._order(k)
@@ -66,8 +64,8 @@ class HiddenWriter:
     def _write_variable(self, k: int, copies: np.ndarray) -> list[str]:
         """Values are measured from one bound, in the direction that makes it an upper one."""
         hidden, rows, batch = self.hidden, self.hidden.copies[copies], self.batches.of_copy[copies]
-        firsts = np.flatnonzero(np.diff(batch, prepend=-1))
-        table = Table(self.given.bugs, f"hidden{k + 1}", firsts, len(rows))
+        table = Table(self.given.bugs, f"hidden{k + 1}", firsts_of(batch), len(rows))
+        sizes = np.bincount(self.batches.of_copy, self._bounds.hidden.sum(axis=0))
         lower, upper = hidden.rows.bounds.lower[k, rows], hidden.rows.bounds.upper[k, rows]
         flipped = hidden.medians[k, rows] - lower < upper - hidden.medians[k, rows]
         sign, bound = 1 - 2.0 * flipped, np.where(flipped, lower, upper)
@@ -76,7 +74,8 @@ class HiddenWriter:
         with table.loop():
             log_sd = table.define("log_sd", f"{table.rows(log_sds)} %*% all_changes")
             sd = table.define("sd", f"pow(e, {log_sd})")
-            top, share = table.define("top", f"({gap}) / {sd}"), self._share(table, k, batch)
+            top = table.define("top", f"({gap}) / {sd}")
+            share = write_shares(table, self.batches, batch, sizes, seed=k + 1)
             if np.isfinite(upper - lower).any():
                 width = table.column("width", np.minimum(upper - lower, 1e100))
                 below = table.define("below", f"pnorm({top} - {width} / {sd}, 0, 1)")
@@ -124,14 +123,24 @@ class HiddenWriter:
             parts.append(f"{slope} * ({' + '.join(effects) or 0})")
         return " - ".join(parts)
 
-    def _share(self, table: Table, k: int, batch: np.ndarray) -> str:
-        # A value that is alone in its batch is not wound, so that the slice can close in on it.
-        sizes = np.bincount(self.batches.of_copy, self._bounds.hidden.sum(axis=0))
-        alone = (sizes[batch] == 1) & (not self.batches.with_z)
-        windings = np.where(alone, 1, spaced_windings(len(batch), np.random.default_rng(k + 1)))
-        u = "z_u" if self.batches.with_z else table.picked("u", "batch", batch)
-        wound = table.define("wound", f"{u} * {table.column('multiplier', windings / RANGE)}")
-        return table.define("share", f"{wound} - trunc({wound}) + {_HALF_STEP:.2g}")
-
     def _by_mode(self, part: str, *place: int | slice | np.ndarray) -> list[Floats]:
         return [getattr(mode.hidden, part)[place] for mode in self.given.modes]
+
+
+def write_uniforms(bugs: Builder, batches: Batches) -> None:
+    """The nodes that JAGS moves, unless z's own serves."""
+    if not batches.with_z:
+        with bugs.loop("b", batches.count):
+            bugs.add(f"u[b] ~ dunif(0, {RANGE})  # sets a batch of hidden values at once")
+
+
+def write_shares(
+    table: Table, batches: Batches, batch: np.ndarray, sizes: np.ndarray, seed: int
+) -> str:
+    """A share for each row, from the uniform of its `batch`. Those set `sizes` values in all."""
+    # A value that is alone in its batch is not wound, so that the slice can close in on it.
+    alone = (sizes[batch] == 1) & (not batches.with_z)
+    windings = np.where(alone, 1, spaced_windings(len(batch), np.random.default_rng(seed)))
+    u = "z_u" if batches.with_z else table.picked("u", "batch", batch)
+    wound = table.define("wound", f"{u} * {table.column('multiplier', windings / RANGE)}")
+    return table.define("share", f"{wound} - trunc({wound}) + {_HALF_STEP:.2g}")

@@ -42,9 +42,8 @@ class _RowWriter:
 
     def _effects(self, table: Table, rows: ResidualRows, equation: int) -> list[str]:
         stems = block_stems(self.mode.density.model.parameters)
-        slopes = np.hsplit(
-            rows.slopes, np.cumsum([len(g.values.T) for g in self.mode.density.groups])
-        )
+        widths = [group.values.shape[1] for group in self.mode.density.groups]
+        slopes = np.hsplit(rows.slopes, np.cumsum(widths))
         return [
             term
             for k, block in enumerate(self.mode.density.basis.blocks)
@@ -161,7 +160,7 @@ class ResponseWriter(_RowWriter):
 
     def _bounds(self, table: Table, each: RowSet) -> dict[str, str]:
         """The nodes that the family's text takes."""
-        rows, values = each.rows, self._values(table, each.rows)
+        rows, values = each.rows, self.values(table, each.rows)
         if self.family.support.discrete:
             values["eta"] = f"(-{values['t']})"
             if "{t}" in self.family.term(each.kind, rows.upper).text:  # rjags warns of unused data
@@ -188,7 +187,7 @@ class ResponseWriter(_RowWriter):
         """These rows' node of each parameter that has predictors, by role."""
         return {k: table.picked(f"{k}_value", "profile", rows.profile) for k in self.varying}
 
-    def _values(self, table: Table, rows: ResidualRows) -> dict[str, str]:
+    def values(self, table: Table, rows: ResidualRows) -> dict[str, str]:
         """Define these rows' residuals, `t`. Return that node and the other parameters' by role."""
         own, at_mode, rise = self._own(table, rows), rows.residual, ""
         values = {each.role: f"{each.role}_value" for each in self.family.parameters[1:]} | own
@@ -228,7 +227,7 @@ class ResponseWriter(_RowWriter):
         bugs.section("Rows whose probability JAGS cannot compute keep a latent value.")
         table = Table(bugs, "latent", np.arange(size), size)
         with table.loop():
-            values, excess = self._values(table, latent.rows), f"excess[{table.index}]"
+            values, excess = self.values(table, latent.rows), f"excess[{table.index}]"
             bugs.add(f"{excess} ~ dunif(0, {table.column('room', latent.room)})")
             step = f"{table.column('step', latent.step)} * {excess}{self._scale(values)}"
             t = f"({values['t']} + {step})"

@@ -14,6 +14,7 @@ from jagsflow.codegen.hidden_values import HiddenWriter
 from jagsflow.codegen.likelihood import JointWriter, ResponseWriter
 from jagsflow.codegen.nodes import linear
 from jagsflow.codegen.pooling import Batching, arrange_joint, arrange_response
+from jagsflow.codegen.serial import SerialWriter
 from jagsflow.codegen.whitening import ModeData, write_unwhitened, write_whitening
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
@@ -30,6 +31,7 @@ _TYPICAL_POINTS = 32  # of a mixture, at which JAGS must be able to compute ever
 _CEILING, _CEILING_A_VALUE = 1e6, 500
 # In rows: any evaluation's small nodes, a block of levels', and an effect's or a hidden value's.
 _FIXED_WORK, _BLOCK_WORK, _UNKNOWN_WORK = 50, 10, 4
+_SERIAL_WORK = 4  # of a row with serial correlation, in plain ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,7 @@ class MarginalForm:
         rows = len(density.rows)
         if seen := density.rows.seen:  # an interval takes two probabilities, and a window more
             rows += len(seen.kinds.get("interval", ())) + rows * bool(seen.window)
+        rows *= _SERIAL_WORK if density.series else 1
         work = _FIXED_WORK + rows * density.model.family.marginal.work + _BLOCK_WORK * blocks
         work += _UNKNOWN_WORK * (density.edges[-1] + density.rows.count @ density.rows.is_hidden)
         work += len(mixture.mixture) * mixture.size / 4 if mixture else 0
@@ -114,7 +117,10 @@ class MarginalForm:
         if not (spec := mode.density.spec):
             return costs, 0
         rows = arrange_response(mode, self._typical_values(), batching)
-        costs += ResponseWriter(*shared).write(spec, rows)
+        costs += (response := ResponseWriter(*shared)).write(spec, rows)
+        if (series := spec.layout.series) and batches:
+            chain = mode.density.chain(mode.centre, mode.central_predictors)
+            costs += SerialWriter(response, series, chain, batches).write(rows.every)
         return costs, len(rows.latent.rows) if rows.latent else 0
 
     def _write_parameters(self, given: ModeData) -> list[str]:

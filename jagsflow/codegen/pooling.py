@@ -93,6 +93,7 @@ class Arrangement:
 
     `densities` counts the rows that enter by their density, and `zeros` the true zeros. `gap` is
     the former's mean log(arithmetic mean / geometric mean), which pooling by sums leaves out.
+    With serial correlation the censored rows are in no set, since `every` row has its score.
     """
 
     sets: list[RowSet]
@@ -101,6 +102,7 @@ class Arrangement:
     densities: Floats
     zeros: Floats
     gap: Floats
+    every: ResidualRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,6 +183,7 @@ def arrange_response(mode: Approximation, values: list[Values], batching: Batchi
     if flush.any():  # such a row and its window are held where neither underflows
         logs = np.where(flush, np.min([seen.log_likelihood(each) for each in values], axis=0), logs)
     beyond = ~exact & _beyond_jags(family, replace(every, log_probability=logs), values)
+    kinds, beyond = ({}, beyond & exact) if density.series else (seen.kinds, beyond)
     densities = np.bincount(profile, rows.count * ((exact & ~zero) | beyond))
     zeros = np.bincount(profile, rows.count * zero)
     pooled, gap = _pooled(family, every[exact & ~zero & ~rows.is_hidden], len(profiles))
@@ -188,7 +191,7 @@ def arrange_response(mode: Approximation, values: list[Values], batching: Batchi
     sets += batching.of("exact", "exact", every[exact & ~zero & rows.is_hidden])
     windows, flush = table(seen.window) if seen.window else every, flush * ~beyond
     for end, prefix in {0: "", -1: "lowest_", 1: "highest_"}.items():
-        for kind, chosen in seen.kinds.items():
+        for kind, chosen in kinds.items():
             if kind != "exact" and len(own := chosen[~beyond[chosen] & (flush[chosen] == end)]):
                 for name, same in _by_limit(family, kind, every[own]).items():
                     sets += batching.of(prefix + name, kind, same, False, end)
@@ -197,7 +200,8 @@ def arrange_response(mode: Approximation, values: list[Values], batching: Batchi
                 name = f"{prefix}{kind}_window"
                 sets += batching.of(name, kind, _merged(windows[own]), True, end)
     latent = _latent(family, every, np.flatnonzero(beyond), values[0]) if beyond.any() else None
-    return Arrangement(sets, latent, profiles, densities, zeros, gap / np.maximum(densities, 1))
+    gap = gap / np.maximum(densities, 1)
+    return Arrangement(sets, latent, profiles, densities, zeros, gap, every)
 
 
 def has_lost_counts(mode: Approximation) -> bool:

@@ -28,6 +28,10 @@ class Table:
     def loop(self) -> AbstractContextManager[None]:
         return self.bugs.loop("j", len(self.firsts), needed=not self.is_whole)
 
+    def span_from(self, start: int) -> str:
+        """Its `span` in an array that has so many other cells first."""
+        return ":".join(f"({start} + {end})" if start else end for end in self.span.split(":"))
+
     def given(self, part: str, cells: Floats | list[int]) -> str:
         return self.bugs.given(f"{self.name}_{part}", np.asarray(cells))
 
@@ -70,6 +74,11 @@ class Table:
         """The same for the density of these independent standard normals."""
         nodes = [self.define(f"score{a}", text) for a, text in enumerate(scores, start=1)]
         return self.pay(f"({' + '.join(f'inprod({node}, {node})' for node in nodes)}) / 2")
+
+
+def firsts_of(batch: np.ndarray) -> np.ndarray:
+    """Where each run of rows in one batch begins."""
+    return np.flatnonzero(np.diff(batch, prepend=-1))
 
 
 def baseline_times(table: Table, part: str, basis: Floats, varying: Mapping[str, str]) -> str:

@@ -24,6 +24,8 @@ class ModelOptions(TypedDict, total=False):
     truncated: tuple[Limit, Limit] | None
     pool: bool
     components: Literal["auto", 1, 2]
+    smooth: Literal["auto", False]
+    serial: str | Literal[False]
 
 
 class SamplingOptions(TypedDict, total=False):

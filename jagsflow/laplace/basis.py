@@ -40,6 +40,7 @@ class Basis:
     factors: dict[str, Floats]
     equations: dict[int, Equation]
     blocks: list[GroupEffects]
+    serial: range  # the places of any serial correlations
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -51,6 +52,8 @@ class Basis:
             spreads = {RESPONSE: places["spread"][0]} if "spread" in places else {}
         locations = {RESPONSE: "eta"} if places else {}
         others = [place for role, own in places.items() if role != "eta" for place in own]
+        series = model.layout.series if isinstance(model, Specification) else None
+        others += (serial := range(size - (series.size if series else 0), size))
         if joint and rows.bounds:
             means, log_sds, _ = joint.split(np.arange(size))
             for k, (own, log_sd) in enumerate(zip(means, log_sds, strict=True), start=1):
@@ -75,7 +78,7 @@ class Basis:
             spread = int(here[spreads[k]]) if k in spreads else None
             equations[k] = Equation(spans[role], spread, sorted(int(here[p]) for p in own))
         blocks = [replace(b, sds=here[b.sds], partials=here[b.partials]) for b in blocks]
-        return cls(matrix[:, order], spans, factors, equations, blocks)
+        return cls(matrix[:, order], spans, factors, equations, blocks, serial)
 
     @property
     def size(self) -> int:
@@ -93,9 +96,13 @@ class Basis:
 
     @cached_property
     def scales(self) -> list[int]:
-        """The places of the log spreads and the log sds."""
+        """The places of the log spreads and the log sds.
+
+        To effects, a serial correlation's odds are a scale too: of the errors of the rows' sums.
+        """
         spreads = [each.spread for each in self.equations.values() if each.spread is not None]
-        return sorted([*spreads, *(int(place) for block in self.blocks for place in block.sds)])
+        sds = [int(place) for block in self.blocks for place in block.sds]
+        return sorted([*spreads, *sds, *self.serial[: bool(sds)]])
 
     @cached_property
     def hyper_scales(self) -> list[int]:

@@ -19,6 +19,7 @@ from jagsflow.laplace.distinct_rows import Completions, DistinctRows
 from jagsflow.model.correlation import Model
 from jagsflow.model.covariance import precision_root
 from jagsflow.model.default_priors import typical_values
+from jagsflow.model.hidden.chain import Chain
 from jagsflow.model.hidden.conditional import POINTS, Conditional, ResponsePart
 from jagsflow.model.hidden.truncated import LOG_ROOT_2_PI
 from jagsflow.model.likelihood import Observations
@@ -42,6 +43,7 @@ class LogPosterior:
     def __init__(self, model: Model, priors: Sequence[StatedPrior], points: int = POINTS) -> None:
         self.model, self.priors, self.points = model, priors, points
         self.spec = model if isinstance(model, Specification) else None
+        self.series = self.spec and self.spec.layout.series
         self.basis, self.joint = Basis.of(model), model.parameters.joint
         self.rows, self.places = DistinctRows.of(model, self.basis)
         self.weights = np.reshape([each.weights for each in priors], (-1, self.basis.size))
@@ -83,8 +85,9 @@ class LogPosterior:
         return self.completions.rows if self.completions else self.rows
 
     def of_rows(self, rows: DistinctRows) -> Self:
-        """The same with other rows, none of which has hidden values."""
+        """The same with other rows, which are independent and have no hidden values."""
         part = copy(self)
+        part.series = None
         part.rows, part.completions, part.has_hidden = rows, None, False
         return part
 
@@ -159,6 +162,16 @@ class LogPosterior:
         mean = np.array([predictors[role] for role in self.basis.means])
         return Conditional.of(rows.bounds, mean, self.joint.root(theta), response)
 
+    def chain(self, theta: Floats, predictors: Values) -> Chain:
+        """The scores of a series' rows."""
+        assert self.series and self.rows.seen
+        links = self.series.links(theta, self.series.gaps)
+        return Chain.of(self.rows.seen, self.rows.values(predictors), links)
+
+    def serial_gains(self, theta: Floats, predictors: Values) -> Floats:
+        """What the earlier rows of its series add to each row's log-likelihood."""
+        return (chain := self.chain(theta, predictors)).gains(chain.predicted)
+
     def split(self, effects: np.ndarray) -> list[np.ndarray]:
         """Each block's effects: (..., level, term)."""
         return [
@@ -230,7 +243,8 @@ class LogPosterior:
 
     def _log_likelihood(self, theta: Floats, effects: Floats) -> Floats:
         rows = self.complete_rows
-        terms = self.log_terms(theta, self.predictors(theta, effects, rows), rows)
+        terms = self.log_terms(theta, predictors := self.predictors(theta, effects, rows), rows)
+        terms = terms + self.serial_gains(theta, predictors) if self.series else terms
         return self.completions.integrated(terms) if self.completions else terms
 
     def _log_effect_priors(self, theta: Floats, effects: Floats) -> Iterator[Floats]:

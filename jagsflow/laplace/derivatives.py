@@ -13,6 +13,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.model.covariance import precision_root
 from jagsflow.model.terms.joint import JointNormal
+from jagsflow.tuning.optimise import differences
 
 _STEP = 1e-4  # in a log sd or a correlation's atanh
 _NEGLIGIBLE = 1e-12  # a point's share, under which its derivatives may not be finite
@@ -58,6 +59,11 @@ def differentiate(density: LogPosterior, theta: Floats, effects: Floats) -> Deri
         for at in zip(theta, residuals, shares, scores, bend, strict=True):
             _add_covariance(density, density.joint, *at)
     first, bends = first[:shifted], bends[:shifted, :shifted]
+    if density.series and shifted:
+        return _along_series(density, theta, predictors, first[0])
+    if density.series:
+        slope, curvature = _of_serial_gains(density, theta)
+        return Derivatives(scores.sum(axis=-1) + slope, bend + curvature, first, across, bends)
     if not completions:
         return Derivatives(scores.sum(axis=-1), bend, first, across, bends)
 
@@ -74,6 +80,44 @@ def differentiate(density: LogPosterior, theta: Floats, effects: Floats) -> Deri
         sizes, axes = np.linalg.eigh(np.nan_to_num(bends[..., hidden].T))
         bends[..., hidden] = (axes * np.maximum(sizes, 0)[..., None, :] @ axes.mT).T
     return Derivatives(scores.sum(axis=-1), bend - gaps @ gaps.mT, first, across, bends)
+
+
+def _of_serial_gains(density: LogPosterior, theta: Floats) -> tuple[Floats, Floats]:
+    """The gradient and the bend that serial correlation adds in all of theta, by differences."""
+
+    def total(points: Floats) -> Floats:
+        predictors = density.predictors(points, points[:, :0], density.rows)
+        return density.serial_gains(points, predictors).sum(axis=-1)
+
+    units = density.basis.units(theta) / 10
+    slope, bend = differences(total, theta, total(theta), units[:, None] * np.eye(len(units.T)))
+    return slope / units, bend / units[:, None] / units[..., None]
+
+
+def _along_series(
+    density: LogPosterior, theta: Floats, predictors: dict[str, Floats], alone: Floats
+) -> Derivatives:
+    """With effects. `alone` has the rows' slopes as if they were independent.
+
+    A row's slope is that of its likelihood given all other rows. The bends are Gauss and Newton's,
+    for the innovations: a row's change of score less what the row before it foretold. So each row
+    has a second equation, which is the location of the row before.
+    """
+    chain, x = density.chain(theta, predictors), density.rows.columns("eta").T
+    step = _STEP * density.model.family.unit(density.rows.values(predictors))
+    sides = [
+        density.chain(theta, predictors | {"eta": predictors["eta"] + s}) for s in (step, -step)
+    ]
+    slopes = alone + np.subtract(*(side.gains(chain.left_out) for side in sides)) / (2 * step)
+    own = np.subtract(*(side.bound for side in sides)) / (2 * step)
+    told = 1 - chain.filtered.variance / chain.predicted.variance
+    # A hidden score passes on its own share of a change, and the rest of what reached it.
+    passed = own * told / (1 - chain.links * (1 - told) + _NEGLIGIBLE)
+    loadings = np.array([own, -chain.links * np.roll(passed, 1, axis=-1)])
+    bends = loadings[:, None] * loadings * (told.clip(0) / chain.predicted.variance)
+    across = bends[:, 0, :, None] * x + bends[:, 1, :, None] * np.roll(x, 1, axis=-1)
+    across = across[0] + np.roll(across[1], -1, axis=-1)
+    return Derivatives(slopes @ x.T, across @ x.T, slopes[None], across[None], bends)
 
 
 def _by_predictor(

@@ -26,7 +26,8 @@ class DistinctRows:
     """Each stands for `count` equal ones, whose hidden values are integrated out alike.
 
     They are in order of their number of those, and then of the kind of censoring of the response,
-    which is `seen`. `on_logs` is that of any censored variables.
+    which is `seen`. The rows of a series are all there, in its order. `on_logs` is that of any
+    censored variables.
     """
 
     seen: Observations | None
@@ -45,6 +46,8 @@ class DistinctRows:
             keys.append(open_ends + 4 * (seen.lower < seen.upper))
             keys += [end for b in filter(None, [seen, seen.window]) for end in (b.lower, b.upper)]
         keys += [rows.table] if basis.factors else []
+        if isinstance(model, Specification) and model.layout.series:
+            keys = [np.argsort(model.layout.series.order)]
         first, places = distinct_rows(np.column_stack(keys))
         location = replace(rows.location, groups=[each.group for each in basis.blocks], smooths=())
         encoded = basis.turned(replace(rows, location=location)[first])

@@ -106,6 +106,11 @@ class EffectsSolver:
         cells = self._values.ravel(), (self._places.ravel(), shifted.ravel())
         shape = density.edges[-1], len(density.basis.equations) * rows
         self._gather = csr_array(cells, shape=shape)
+        if density.series:  # a row's second equation is the row before it
+            self._values, self._places = (
+                np.hstack([each, np.roll(each, 1, axis=0)]) for each in (self._values, self._places)
+            )
+            self._equations = np.append(self._equations, self._equations + 1)
 
     def mode(self, theta: Floats, effects: Floats) -> ConditionalMode:
         return self.modes(theta[None], effects[None])[0]

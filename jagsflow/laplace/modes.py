@@ -40,6 +40,9 @@ _MOST_STARTS = 8  # from the search
 _FEWEST_DRAWS = 100  # to fit a mode's approximation to
 _SPLIT = 0.05  # the least share, at each of a level's modes, that is worth a caution
 _EXPLORED_TERMS, _EXPLORED_POINTS = 300_000, (400, 1500)  # in a round
+# The sd of a serial correlation's log odds, past which the tail towards 1 is explored. There the
+# spread and the intercept run wide together, which no one shape of proposals covers.
+_VAGUE_SERIAL = 0.15
 _GRID = np.linspace(0, 1, 2001)
 
 
@@ -163,6 +166,9 @@ def find_modes(model: Model) -> Modes:
     starts = [*starts_along_sds(found[0])]
     starts += [] if model.family.log_concave else [*starts_at_outliers(found[0])]
     found = _climbed(density, starts, found)
+    doubts = np.sqrt(found[0].covariance.diagonal()[density.basis.serial])
+    if density.is_exact and (doubts > _VAGUE_SERIAL).any():
+        witnesses = np.append(witnesses, found[0].centre)
     cautions = [_caution(density.priors[place], value) for place, value in conflicts]
     return Modes(found, cautions, witnesses)
 

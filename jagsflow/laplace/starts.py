@@ -93,13 +93,13 @@ def searched_starts(
 def starts_along_sds(mode: Approximation) -> Iterator[Floats]:
     """Where the density rises again along a group's sd, as it does if one group is an outlier.
 
-    A count's extra spread is such an sd, of an effect for each row.
+    A count's extra spread is such an sd, of an effect for each row. A serial correlation is too.
     """
     basis = mode.density.basis
     sds = [place for block in basis.blocks for place in block.sds]
     if mode.density.model.family.support.discrete and "spread" in basis.spans:
         sds.append(basis.spans["spread"].start)
-    for place in sds:
+    for place in [*sds, *basis.serial[:1]]:
         theta = mode.centre + np.outer(_ALONG_AN_SD, np.arange(basis.size) == place)
         heights, middle = mode.log_marginal(theta), int(abs(_ALONG_AN_SD).argmin())
         for k in range(1, len(theta) - 1):

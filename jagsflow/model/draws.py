@@ -1,7 +1,7 @@
 """A formula's draws in the one shape that every family shares: theta, and the groups' effects."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -11,6 +11,7 @@ import numpy as np
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior
 from jagsflow.families.base import Values
+from jagsflow.model.hidden.chain import Chain
 from jagsflow.model.hidden.conditional import Conditional, ResponsePart, design_values
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Encoded
@@ -152,7 +153,7 @@ class Draws:
         return {role: value[0] for role, value in p.items()}
 
     def log_likelihood(self, rows: np.ndarray) -> Floats:
-        """Of some fitted rows: (draw, row)."""
+        """Of some fitted rows, each taken alone: (draw, row)."""
         seen, encoded = self.spec.observations[rows], self.spec.layout.rows[rows]
         p = self._at_stand_ins(encoded)
         if encoded.bounds is None:
@@ -161,6 +162,19 @@ class Draws:
         both = self._conditional(encoded, p, seen)
         alone = replace(both, outcome=None)
         return both.log_likelihood() - alone.log_likelihood() + seen.log_jacobian
+
+    def chains(self) -> Iterator[Chain]:
+        """The fitted rows' scores in the order of their series, for a few draws at a time."""
+        series = self.spec.layout.series
+        assert series
+        seen, rows = self.spec.observations[series.order], self.spec.rows[series.order]
+        for some in map(self.__getitem__, blocks(np.arange(len(self)), len(rows))):
+            yield Chain.of(seen, some.values(rows), series.links(some.theta, series.gaps))
+
+    def along_series(self, work: Callable[[Chain], Floats]) -> Floats:
+        """What it gives for those, in the fitted rows' own order: (draw, row)."""
+        assert self.spec.layout.series
+        return np.vstack([*map(work, self.chains())])[:, np.argsort(self.spec.layout.series.order)]
 
     def _effects(self, grouping: int, levels: list[str], seed: int, jointly: bool) -> Floats:
         places = self.spec.level_places[grouping]

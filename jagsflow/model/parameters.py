@@ -2,7 +2,8 @@
 
 Theta is the coefficients of each of the family's parameters in turn, the location's first, then
 each group term's and smooth's log sd, then the groupings' partial correlations on the scale of
-atanh, and last those of the censored predictors' distribution: their groups' sds, then the rest.
+atanh. Last come the serial correlations, or else the parameters of the censored predictors' own
+distribution: their groups' sds, then the rest.
 """
 
 from collections.abc import Mapping, Sequence
@@ -28,6 +29,7 @@ from jagsflow.model.terms.censored import PredictorModel
 from jagsflow.model.terms.fixed import CENTRED_ROLES, FixedTerms, Shrinkage
 from jagsflow.model.terms.groups import GroupEffects
 from jagsflow.model.terms.joint import JointNormal
+from jagsflow.model.terms.serial import SerialCorrelation, Series
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,12 +113,14 @@ class Layout:
     """`designs` has the location's, as "eta", and that of any other parameter with predictors.
 
     `censored` models any censored predictors. `shrinkage` is what spread="auto" has chosen.
+    With serial correlation, the rows are a `series`.
     """
 
     family: Family
     designs: dict[str, Design]
     censored: PredictorModel | None = None
     shrinkage: Shrinkage = Shrinkage()
+    series: Series | None = None
 
     @classmethod
     def of(
@@ -191,6 +195,9 @@ class Layout:
             GroupEffects(group, weights, k, RESPONSE, group.terms, *places[k :: len(self._random)])
             for k, group in enumerate(self._random)
         ]
+        if self.series:
+            serial = SerialCorrelation(size + np.arange(self.series.size))
+            return Parameters([*terms, *blocks, serial], size + self.series.size)
         if not self.censored:
             return Parameters([*terms, *blocks], size)
         terms += [*blocks, joint := self.censored.joint]

@@ -20,8 +20,10 @@ from jagsflow.formula.censored import as_bounds, censored_predictors
 from jagsflow.formula.predictors import select
 from jagsflow.formula.right_side import columns_of, label_columns, read_right_side
 from jagsflow.model.causes import status_codes
+from jagsflow.model.terms.serial import read_serial
 
 AUTO = "auto"
+_SHARED = "beta", "sd_", "cor_", "high_", "serial_"  # what all families' parameters begin with
 _FORMULA = re.compile(r"((?:`[^`]*`|[^~`])+)~((?:`[^`]*`|[^~`])+)")
 
 
@@ -40,6 +42,8 @@ class Request:
     pool: bool = False
     components: int | str = AUTO
     cure: bool | str = False
+    smooth: str | bool = AUTO
+    serial: str | bool = AUTO
 
     def of_one_family(self) -> Self:
         """Itself, unless it asks for an average over families."""
@@ -54,10 +58,12 @@ class Request:
             raise ModelError("weights names a column of the data, as in weights='n'.")
         if self.components not in (AUTO, 1, 2) or self.components is True:
             raise ModelError(f"components is 'auto', 1 or 2, not {self.components!r}.")
+        if self.smooth not in (AUTO, False):
+            raise ModelError("smooth is 'auto' or False. To ask for a smooth, write s(date).")
         stated = {*self.priors} if isinstance(self.priors, Mapping) else set()
         if self.components != 2 and stated & {*ROLES}:
             raise ModelError("A prior for the high population needs components=2.")
-        shared = all(str(name).startswith(("beta", "sd_", "cor_", "high_")) for name in stated)
+        shared = all(str(name).startswith(_SHARED) for name in stated)
         if self.family == AUTO and not shared:
             raise ModelError(
                 "Families name their parameters differently, so family='auto' takes priors only "
@@ -107,8 +113,14 @@ class Request:
 
     @property
     def predictors(self) -> list[str]:
-        """The columns that the right sides use."""
-        return sorted({name for side in self.sides.values() for name in columns_of(side)})
+        """The columns that the right sides use, and those of the series."""
+        names = {name for side in self.sides.values() for name in columns_of(side)}
+        return sorted(names.union(self.series))
+
+    @property
+    def series(self) -> list[str]:
+        """The column of time that `serial` names, then any that tell series apart."""
+        return [] if self.serial in (AUTO, False) else read_serial(self.serial)
 
     @property
     def other_columns(self) -> list[str]:
@@ -119,7 +131,8 @@ class Request:
         """The response, and the other columns that the model uses, typed."""
         names, sides = [*dict.fromkeys(self.predictors + self.other_columns)], self.sides.values()
         valued = {n for side in sides for n in columns_of(side) if n not in label_columns(side)}
-        labels = [name for name in self.predictors if name not in {*valued, *self.other_columns}]
+        valued |= {*self.other_columns, *self.series[:1]}
+        labels = [name for name in self.predictors if name not in valued]
         left_side, texts = split_formula(self.formula)[0], self._censored_predictors(table)
         plain = [name for name in self.predictors if name not in texts]
         shared: dict[str, Any] = {"missing": self.missing, "predictors": plain, "pool": self.pool}

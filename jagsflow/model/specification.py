@@ -33,6 +33,7 @@ from jagsflow.model.request import Request, split_formula
 from jagsflow.model.rows import fitted_rows, truncate
 from jagsflow.model.terms.base import RESPONSE
 from jagsflow.model.terms.censored import PredictorModel
+from jagsflow.model.terms.serial import Series
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +119,7 @@ class Specification:
         """The first row of each kind that the likelihood tells apart, and each row's kind."""
         seen = self.observations
         bounds = [b for each in filter(None, [seen, seen.window]) for b in (each.lower, each.upper)]
+        bounds += [np.arange(len(self.kept))] if self.layout.series else []
         return distinct_rows(np.column_stack([*bounds, self.rows.table]))
 
     @cached_property
@@ -189,6 +191,29 @@ class Specification:
         layout = replace(self.layout, designs=wider.designs)
         return replace(self, layout=layout).with_priors(priors or {})
 
+    @property
+    def serial_problem(self) -> str:
+        """Why this model cannot have serial correlation, and what to do instead, if so."""
+        problems = {
+            "counts": self.family.support.discrete,
+            "Surv() or the flexible family": self.is_survival or self.family.baseline,
+            "zeros= or cure=": self.family.base is not self.family,
+            "truncation": self.window is not None,
+            "weights=": self.total_weight > len(self.kept),
+            "a censored predictor": self.layout.censored,
+        }
+        return (problem := next(filter(problems.get, problems), "")) and (
+            f"serial= cannot be combined with {problem}. A group term such as (1 | year), or "
+            "s(date), can stand in for slow changes."
+        )
+
+    def with_series(self, text: str, priors: Mapping[str, str]) -> Self:
+        """The same model with serial correlation. `text` is as in "date | well"."""
+        if self.serial_problem:
+            raise ModelError(self.serial_problem)
+        series = Series.of(text, self.design.table, self.response)
+        return replace(self, layout=replace(self.layout, series=series)).with_priors(priors)
+
     def repeated(self) -> Self:
         """The same model with a row for each copy, for what knows no weights."""
         if self.total_weight == len(self.kept):
@@ -238,11 +263,14 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
     if (codes := columns.get(STATUS)) is not None:
         cautions = competing_cautions(codes.iloc[kept[values.right]])
         spec = replace(spec, status=[*map(str, codes)], notes=(*spec.notes, *cautions))
-    spec = spec.with_priors({} if request.priors is None else request.priors)
+    priors = {} if request.priors is None else request.priors
+    serial = request.series and str(request.serial)
+    spec = spec.with_series(serial, priors) if serial else spec.with_priors(priors)
     if spec.spread_problem and all(spec.stated[k].prior.default for k in (0, layout.scales[0])):
         spec = _with_traces_censored(spec)
     plain = get_family(family.name)
-    if spec.all_censored and spec.one_sided and (layout.is_regression or family is not plain):
+    is_plain = family is plain and not (layout.is_regression or request.series)
+    if spec.all_censored and spec.one_sided and not is_plain:
         note = Note("With all rows censored, the terms are left out. A level keeps its bound.")
         layout = Layout.of(plain, {"eta": "1"}, table, weights)
         return replace(spec, layout=layout, notes=(*spec.notes, note)).with_priors({})

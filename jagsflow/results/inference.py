@@ -9,11 +9,13 @@ import numpy as np
 
 from jagsflow.bugs.program import Pointwise, Program
 from jagsflow.codegen.source import FormulaSource
+from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.errors import ModelError
 from jagsflow.jags.versions import versions as current_versions
 from jagsflow.model.correlation import Correlation
 from jagsflow.model.draws import Draws, blocks
+from jagsflow.model.hidden.chain import Chain
 from jagsflow.model.specification import Specification
 from jagsflow.results import one_sided, precision
 from jagsflow.results.quantities import Quantity
@@ -132,14 +134,27 @@ class Inference:
         found = [parts[k][places[picks == k]] for k in np.unique(picks)]
         return found, np.argsort(np.argsort(picks, kind="stable"))
 
-    def log_likelihood(self, step: int = 1) -> Pointwise:
-        """For every `step`th draw of `run`."""
+    def log_likelihood(self, step: int = 1, in_turn: bool = False) -> Pointwise:
+        """For every `step`th draw of `run`.
+
+        A row of a series is taken given all the others, as LOO needs (Bürkner, Gabry and Vehtari
+        2021, Computational Statistics 36:1243). `in_turn`, it is given the earlier ones.
+        """
         if not (spec := self.program.spec):
             return self.program.source.log_likelihood(self.run.posterior, self.run.states)
         (parts, order), (first, kinds) = self.picked(step), spec.distinct_rows
 
+        def gains(chain: Chain) -> Floats:
+            return chain.gains(chain.predicted if in_turn else chain.left_out)
+
+        added = np.zeros((1, len(kinds)))
+        if spec.layout.series:
+            limits.check_stored(len(kinds) * len(order), "Fit fewer rows, or with fewer draws.")
+            added = np.vstack([part.along_series(gains) for part in parts])
+
         def terms(rows: np.ndarray) -> Floats:
-            return np.vstack([part.log_likelihood(rows) for part in parts])[order].T
+            alone = np.vstack([part.log_likelihood(rows) for part in parts])
+            return (alone + added[:, rows])[order].T
 
         return Pointwise(spec.index[spec.kept], kinds, map(terms, blocks(first, len(order))))
 

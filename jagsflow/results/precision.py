@@ -20,8 +20,8 @@ from jagsflow.sampling.run import Run
 from jagsflow.tuning.proposals import Proposals
 
 TARGET = 0.016  # under 2% by enough to allow for the error of this error
-# Over all chains: forty times what convergence takes. The limits of two populations are far wider,
-# and their draws dearer, so those get ten times.
+# Over all chains: forty times what convergence takes. The limits of two populations or of a series
+# are far wider, and their draws dearer, so those get ten times.
 MOST_DRAWS = 64_000, 16_000
 MOST_STORED = 500_000  # numbers
 MOST_WORK = 20_000_000  # draws times the terms of the likelihood
@@ -83,7 +83,8 @@ def most_draws(source: FormulaSource, run: Run) -> int:
     effects = sum(block.size for block in spec.parameters.blocks if block.of_response)
     terms = max(len(spec.kept) + _EFFECT_COST * effects + _DRAW_COST, source.work / _SLOWER)
     terms *= run.settings.thin
-    most = [MOST_DRAWS[spec.family.components - 1], MOST_STORED // (spec.layout.size + effects)]
+    is_wide = spec.family.components > 1 or bool(spec.layout.series)
+    most = [MOST_DRAWS[is_wide], MOST_STORED // (spec.layout.size + effects)]
     most += [_DRAWS_ON_A_HINT] * bool(np.max(spec.layout.shrinkage.widths) < _CLEAR_WIDTH)
     return int(min(*most, MOST_WORK // terms)) // run.settings.chains * (not has_lattice(source))
 
@@ -91,7 +92,8 @@ def most_draws(source: FormulaSource, run: Run) -> int:
 def has_lattice(source: FormulaSource) -> bool:
     """Whether there are few parameters, and the one mode's proposals cover their posterior."""
     layout = source.spec.layout
-    return not layout.is_regression and layout.size <= _MOST_PARAMETERS and source.modes.is_simple
+    is_plain = not (layout.is_regression or layout.series)
+    return is_plain and layout.size <= _MOST_PARAMETERS and source.modes.is_simple
 
 
 def on_lattice(draws: Draws, modes: Modes, error: float, run: Run) -> Draws | None:

@@ -27,6 +27,7 @@ from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import Prior, StatedPrior
 from jagsflow.model.specification import Specification
 from jagsflow.model.terms.censored import PredictorModel
+from jagsflow.model.terms.serial import Series
 from jagsflow.results.inference import Inference
 from jagsflow.results.summary import Table
 from jagsflow.sampling.run import Run
@@ -137,6 +138,7 @@ def _record_spec(spec: Specification) -> Record:
         "sides": {role: design.right_side for role, design in spec.layout.designs.items()},
         "renamed": spec.design.renamed,
         "apart": spec.layout.apart,
+        "serial": spec.layout.series and spec.layout.series.text,
         "weights": spec.weights if spec.total_weight > len(spec.kept) else None,
         "response": [spec.response.lower, spec.response.upper],
         "window": None if spec.window is None else [spec.window.lower, spec.window.upper],
@@ -163,10 +165,13 @@ def _restore_spec(saved: Record) -> Specification:
     layout = Layout.of(family, saved["sides"], table, saved["weights"], *coding)
     if censored := saved.get("censored"):
         layout = replace(layout, censored=PredictorModel.of(layout.designs, *censored))
+    response = Censored(*saved["response"])
+    if serial := saved.get("serial"):
+        layout = replace(layout, series=Series.of(serial, table, response))
     return Specification(
         **{name: saved[name] for name in _AS_THEY_ARE},
         layout=layout,
-        response=Censored(*saved["response"]),
+        response=response,
         window=saved["window"] and Censored(*saved["window"]),
         stated=_restore_priors(saved["priors"]),
         converted_from=tuple(saved["converted_from"]),

@@ -148,13 +148,13 @@ def _local_axes(
     log_density: LogDensity, points: Floats, heights: Floats, roots: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The principal axes of the curvature, its size along each, and the slope, NaN at an edge."""
-    slope, curvature = _derivatives(log_density, points, heights, roots)
+    slope, curvature = differences(log_density, points, heights, roots)
     valid = np.isfinite(curvature).all(axis=(1, 2))[:, None]
     values, axes = np.linalg.eigh(np.where(valid[..., None], curvature, np.eye(points.shape[1])))
     return roots @ axes, values, np.where(valid, (slope[:, None] @ axes)[:, 0], np.nan)
 
 
-def _derivatives(
+def differences(
     log_density: LogDensity, points: Floats, heights: Floats, roots: Floats
 ) -> tuple[Floats, Floats]:
     """The gradient and minus the Hessian, in units of each root's columns."""

@@ -24,6 +24,12 @@ def moments(lower: Floats, upper: Floats, mean: Floats, sd: Floats) -> tuple[Flo
     return mean + sign * sd * shift, sd * sd * variance
 
 
+def log_mass(lower: Floats, upper: Floats, mean: Floats, sd: Floats) -> Floats:
+    """The log probability of lying between the bounds."""
+    low, high, _ = _standardised(lower, upper, mean, sd)
+    return log_difference(log_ndtr(high), log_ndtr(low))
+
+
 def quantile(
     share: Floats, lower: Floats, upper: Floats, mean: Floats, sd: Floats
 ) -> tuple[Floats, Floats]:

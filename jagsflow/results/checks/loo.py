@@ -100,7 +100,7 @@ class Scores:
 
 def dic(fit: Inference) -> Table:
     """The penalty is half the deviance's variance (Gelman et al. 2004), as in R2jags."""
-    (_, distinct, blocks), _ = _pointwise(fit)
+    (_, distinct, blocks), _ = _pointwise(fit, in_turn=True)
     counts, deviance, done = np.bincount(distinct, _weights(fit, len(distinct))), np.zeros(1), 0
     for block in blocks:
         deviance = deviance - 2 * counts[done : done + len(block)] @ block
@@ -154,13 +154,13 @@ def _stacked(elpd: Floats, weights: Weights) -> Floats:
     return minimize(loss, start, jac=True, bounds=[(0, 1)] * models, constraints=whole).x
 
 
-def _pointwise(fit: Inference) -> tuple[Pointwise, int]:
+def _pointwise(fit: Inference, in_turn: bool = False) -> tuple[Pointwise, int]:
     """The log-likelihood and its number of draws, which are thinned where they are many."""
     run, step, chains = fit.run, 1, fit.run.settings.chains
     if spec := fit.program.spec:
         cost = len(spec.distinct_rows[0]) * (_INTEGRATED_COST if spec.design.censored else 1)
         step = max(1, chains * run.length // max(_MOST_TERMS // cost, _ENOUGH_DRAWS))
-    return fit.log_likelihood(step), chains * -(-run.length // step)
+    return fit.log_likelihood(step, in_turn), chains * -(-run.length // step)
 
 
 def _weights(fit: Inference, rows: int) -> Weights:

@@ -8,6 +8,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import Caution, Note
 from jagsflow.data.censored import Censored
 from jagsflow.model.draws import Draws, blocks
+from jagsflow.model.hidden.chain import values_of
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.simulation import draw_between
 from jagsflow.results.inference import Inference
@@ -43,10 +44,13 @@ def impute(fit: Inference, copies: int, seed: int, predictors: bool) -> pd.DataF
         for k in np.unique(picks):
             own, draws = np.flatnonzero(picks == k), sample.parts[k]
             draws = draws[rng.choice(len(draws), len(own), replace=len(own) > len(draws))]
+            scores = spec.layout.series and draws.along_series(lambda chain: chain.sample(rng))
             for rows in blocks(np.arange(len(hidden)), len(own)):
                 seen = draws.spec.observations[hidden[rows]]
                 p = draws.values(spec.layout.rows[hidden[rows]], seed, seen=seen)
                 drawn = draw_between(seen, p, rng)
+                if scores is not None:
+                    drawn = values_of(seen.family, scores[:, hidden[rows]], p)
                 filled = np.clip(support.from_working(drawn), least[rows], bounds.upper[rows])
                 places: np.ndarray = spec.kept[hidden[rows]]
                 filled[drawn == -np.inf] = 0

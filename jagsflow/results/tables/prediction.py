@@ -12,6 +12,7 @@ from jagsflow.core.errors import Caution
 from jagsflow.families.base import Family, Values
 from jagsflow.model.draws import blocks
 from jagsflow.model.parameters import Encoded
+from jagsflow.results.forecast import forecast
 from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.mixture import Mixture, mixture_quantile
 from jagsflow.results.shortcuts import strata
@@ -21,6 +22,7 @@ _COLUMNS = ["median", "median_lower", "median_upper", "lower", "upper"]
 _SLIGHT_DOUBT = 0.12  # in spreads
 _MOST_DRAWS = 8000  # a median's limits then have a simulation error of 0.03 sd
 _MOST_WORK = 100_000  # rows times draws, past which figures come from strata of the draws
+_MOST_FORECASTS = 4_000_000  # rows times draws, held at once
 _FEWEST_STRATA = 400  # worth several thousand draws taken at random
 
 
@@ -37,11 +39,14 @@ def predict(fit: Inference, data: Any, seed: int, summary: bool, level: float) -
     (bounded,) = np.nonzero(sides.any(axis=1))
     if not summary:
         limits.check_stored(len(rows) * len(fit.draws), "Predict fewer rows at a time.")
-        values = _new_values(fit, rows, seed)
+        values = _new_values(fit, rows, table, seed)
         values[bounded] = np.nan
         found = pd.DataFrame(values, table.index, copy=False).rename_axis(columns="draw")
     else:
-        values = _intervals(fit.drawn, rows, seed, level)
+        if spec.layout.series:
+            values = _forecast_intervals(fit, rows, table, seed, level)
+        else:
+            values = _intervals(fit.drawn, rows, seed, level)
         for places, fitted in rows_alike(spec, table.take(bounded)):
             own = bounded[places]
             edges = [_intervals(each, rows[own], seed, level) for each in fit.edges_of(fitted)]
@@ -58,8 +63,23 @@ def predict(fit: Inference, data: Any, seed: int, summary: bool, level: float) -
     return found
 
 
-def _new_values(fit: Inference, rows: Encoded, seed: int) -> Floats:
+def _forecast_intervals(
+    fit: Inference, rows: Encoded, table: pd.DataFrame, seed: int, level: float
+) -> Floats:
+    parts = fit.drawn.spaced(
+        int(np.clip(_MOST_FORECASTS // len(rows), _FEWEST_STRATA, _MOST_DRAWS))
+    )
+    (medians, values), ends = (
+        forecast(parts, rows, table, seed, False),
+        [0.5 - level / 2, 0.5 + level / 2],
+    )
+    return np.hstack([quantiles(medians.T, [0.5, *ends]), quantiles(values.T, ends)])
+
+
+def _new_values(fit: Inference, rows: Encoded, table: pd.DataFrame, seed: int) -> Floats:
     (parts, order), rng = fit.picked(), np.random.default_rng(seed)
+    if parts[0].spec.layout.series:
+        return forecast(parts, rows, table, seed, jointly=True)[1, order].T
     values = np.empty((len(rows), len(order)))
     for block in blocks(np.arange(len(rows)), len(order)):
         each = [part.spec.family.simulate(part.values(rows[block], seed), rng) for part in parts]
