@@ -35,7 +35,8 @@ WORKDIR /data
 FROM installed AS reference
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        make r-cran-fitdistrplus r-cran-jsonlite r-cran-rjags r-cran-survival \
+        make r-cran-fitdistrplus r-cran-jsonlite r-cran-mgcv r-cran-nlme r-cran-rjags \
+        r-cran-survival \
     && rm -rf /var/lib/apt/lists/*
 USER 1000:1000
 ENTRYPOINT ["make", "references"]

@@ -60,28 +60,28 @@ def choose_time_terms(
     series, logs = max(found, key=lambda each: np.diff(logsumexp(each[1], axis=0)))
     logs += _LOG_PRIOR + np.where(np.outer([True, bool(bent)], [not named, True]), 0, -np.inf)
     may_correlate = bool(named) or (request.serial == AUTO and not spec.serial_problem)
-    is_open = np.outer([True, request.smooth == AUTO], [True, may_correlate])
-    # A term is chosen among the models that are open, and cautioned about among them all.
-    chances, chosen = softmax(logs), softmax(np.where(is_open, logs, -np.inf))
+    # Each is weighed beside the other, if the model may have that.
+    bend = softmax(logs[:, : 1 + may_correlate])[1].sum()
+    serial = softmax(logs[: 1 + (request.smooth == AUTO)])[:, 1].sum()
 
     larger, notes = spec, list[Note]()
-    if bent and chosen[1].sum() > _WORTH_A_BEND:
+    if bent and request.smooth == AUTO and bend > _WORTH_A_BEND:
         layout = replace(spec.layout, designs=spec.layout.designs | {"eta": bent})
         larger = replace(spec, layout=layout).with_priors(priors)
-        text = f"The trend {'bends' if chances[1].sum() > _CLEARLY else 'may bend'}, so {time} is"
+        text = f"The trend {'bends' if bend > _CLEARLY else 'may bend'}, so {time} is"
         notes.append(Note(f"{text} a smooth. For a line, pass smooth=False (--smooth no).", KIND))
-    elif chances[1].sum() > _CLEARLY:
+    elif bend > _CLEARLY:
         text = f"The trend bends, so a straight line misstates the level at any one {time}."
         notes.append(Caution(f"{text} Leave smooth=False out, or write s({time}).", KIND))
-    if not named and chosen[:, 1].sum() > _WORTH_A_SERIES:
+    if may_correlate and not named and serial > _WORTH_A_SERIES:
         larger = larger.with_series(series.text, priors)
         text = (
-            f"Neighbouring samples {'are' if chances[:, 1].sum() > _CLEARLY else 'may be'} "
+            f"Neighbouring samples {'are' if serial > _CLEARLY else 'may be'} "
             f"correlated, and every figure allows for that, as with serial={series.text!r}. To "
             "take them as independent, pass serial=False (--serial no)."
         )
         notes.append(Note(text, KIND))
-    elif not named and chances[:, 1].sum() > _CLEARLY:
+    elif not named and serial > _CLEARLY:
         remedy = spec.serial_problem or "Leave serial=False out."
         text = "Neighbouring samples are correlated, so the intervals are too narrow."
         notes.append(Caution(f"{text} {remedy}", KIND))

@@ -19,8 +19,8 @@ from jagsflow.model.hidden import truncated
 from jagsflow.model.likelihood import Observations
 
 NEAR_ONE = 1e-15  # JAGS's probabilities come no nearer, so but for a normal a score ends at 7.9
-PIECE = 24  # rows. A longer run is filtered twice in pieces, so that the steps are bounded
-_SWEEPS = 12  # of Gibbs's sampler, from draws that are nearly right already
+PIECE = 12  # rows. A longer run is filtered twice in pieces, so that the steps are bounded
+_SWEEPS = 8  # of Gibbs's sampler, from draws that are nearly right already
 
 
 class Normal(NamedTuple):
@@ -76,7 +76,7 @@ class Chain:
     @np.errstate(all="ignore")
     def filtered(self) -> Normal:
         """Each score, given its own row and the earlier ones."""
-        found = Normal(np.where(self.hidden, 0, self.upper), np.zeros_like(self.upper))
+        found = Normal(np.where(self.hidden, 0, self.upper), np.zeros_like(self.upper) + self.hidden)
         in_piece = np.where(self.hidden, (self.depths - 1) % PIECE, -1)
         layers = [np.flatnonzero(in_piece == k) for k in range(in_piece.max() + 1)]
         for rows in layers * (1 + (self.depths.max() > PIECE)):
