@@ -144,10 +144,12 @@ def _evidence(own: Floats, rest: Floats) -> tuple[Floats, Floats, Floats]:
 def _heeds_hints(spec: Specification) -> bool:
     """Not under a user's prior on the spread, nor for times, whose hazard ratios need one shape.
 
-    A Weibull with no non-detects may be of times, even without Surv().
+    A Weibull with no non-detects may be of times, even without Surv(). Nor in a series, whose
+    likelihood is level as the spread and the correlation rise together: a pull would move both.
     """
     are_times = spec.is_survival or (spec.family.name == "weibull" and not spec.response.left.any())
-    return spec.stated[spec.layout.scales[0]].prior.default and not are_times
+    is_default = spec.stated[spec.layout.scales[0]].prior.default
+    return is_default and not (are_times or spec.layout.series)
 
 
 def _note(spec: Specification, names: list[str], levels: list[_Level]) -> Note:

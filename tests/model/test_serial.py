@@ -139,7 +139,9 @@ def test_loo_takes_each_row_given_the_others_and_dic_all_together(known):
     is_between = ~(hidden.shift(1, fill_value=False) | hidden.shift(-1, fill_value=False))
     assert errors[is_between].max() < 1e-3
     assert errors.mean() < 0.03
-    assert fit.dic()["deviance"] == pytest.approx(-2 * at_truth(table), abs=2 * 0.03 * len(table) ** 0.5)
+    assert fit.dic()["deviance"] == pytest.approx(
+        -2 * at_truth(table), abs=2 * 0.03 * len(table) ** 0.5
+    )
 
 
 def test_imputed_values_follow_their_neighbours(known):
@@ -202,6 +204,13 @@ def test_auto_looks_along_a_date_and_within_each_well():
     assert series_of("date + (1 | well)", monthly(1, 0.6, 5, 24))[0] == "date | well"
     assert series_of("date + factor(well)", monthly(1, 0.6, 5, 24))[0] == "date | well"
     assert sum(bool(series_of("date", monthly(seed, 0))[0]) for seed in range(20)) <= 2
+
+
+def test_a_hint_of_a_wider_level_does_not_carry_the_correlation_off():
+    """The truth is 0.6. A prior that pulled the spread up would put this near 0.98."""
+    formula, options = "censored(y, left=nd) ~ factor(well)", {"serial": "date | well"}
+    program = jf.build(formula, monthly(3, 0.6, 5, 24), **options)
+    assert program.spec.priors["sigma"].arguments[0] <= 1 / 4
 
 
 @pytest.mark.parametrize("options", [{"serial": False}, {"zeros": True}])

@@ -76,7 +76,9 @@ class Chain:
     @np.errstate(all="ignore")
     def filtered(self) -> Normal:
         """Each score, given its own row and the earlier ones."""
-        found = Normal(np.where(self.hidden, 0, self.upper), np.zeros_like(self.upper) + self.hidden)
+        found = Normal(
+            np.where(self.hidden, 0, self.upper), np.zeros_like(self.upper) + self.hidden
+        )
         in_piece = np.where(self.hidden, (self.depths - 1) % PIECE, -1)
         layers = [np.flatnonzero(in_piece == k) for k in range(in_piece.max() + 1)]
         for rows in layers * (1 + (self.depths.max() > PIECE)):
