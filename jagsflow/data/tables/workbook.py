@@ -146,7 +146,7 @@ def _apply_rules(rules: Element, formats: dict[str, str], rows: list[list[Cell]]
 
 def _shown(number: float, code: str) -> str:
     """The number as lab notation if its format makes it so, as `"<"0.00` does, or else ""."""
-    sections = [*map(_section, _SECTION.findall(code))]
+    sections = _sections(code)
     if any(test for test, _ in sections):
         holds = (text for test, text in sections if not test or _holds(number, *test.groups()))
         template = next(holds, "\0")
@@ -159,10 +159,13 @@ def _shown(number: float, code: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _section(code: str) -> tuple[re.Match[str] | None, str]:
-    """The condition of one section of a format, and its text with a NUL where the number goes."""
-    pieces = ("\0" if digits else "".join(text) for digits, *text in _PIECE.findall(code))
-    return _CONDITION.search(code), "".join(pieces)
+def _sections(code: str) -> list[tuple[re.Match[str] | None, str]]:
+    """Each section's condition, and its text with a NUL where the number goes."""
+    sections = []
+    for each in _SECTION.findall(code):
+        pieces = ("\0" if digits else "".join(text) for digits, *text in _PIECE.findall(each))
+        sections.append((_CONDITION.search(each), "".join(pieces)))
+    return sections
 
 
 def _holds(number: float, sign: str, limit: str) -> bool:
