@@ -29,7 +29,7 @@ from jagsflow.model.request import Request
 from jagsflow.report.question import Question
 from jagsflow.results.quantities import numbers
 from jagsflow.results.subsets import given_table
-from jagsflow.sampling.progress import is_shown
+from jagsflow.sampling.sampler import is_shown
 from jagsflow.sampling.settings import Settings, usable_cores
 from jagsflow.storage.csv import write_csv
 

@@ -97,6 +97,11 @@ def _special_case(general: Formulas, parameters: Formula) -> Formulas:
     return Formulas(density, cdf, sf, lambda *own: general.moments(*parameters(*own)))
 
 
+def _by_element(power: int) -> Formulas:
+    """Independent normals stand for a vector, whose matrix is its precision to that power."""
+    return _special_case(_NORMAL, lambda mu, matrix, *_: (mu, matrix.diagonal(0, 1, 2) ** power))
+
+
 _NORMAL = _symmetric(0.5, lambda z: -z * z / 2 - _LOG_ROOT_TWO_PI, special.log_ndtr, 1)
 _GAMMA = Formulas(
     _gamma_density,
@@ -175,4 +180,6 @@ FORMULAS = {
         _log_share(np.less),
         _categorical_moments,
     ),
+    **dict.fromkeys(["mnorm", "mt"], _by_element(1)),
+    "mnorm.vcov": _by_element(-1),
 }

@@ -30,8 +30,8 @@ class JagsDistribution:
 
     name: str
     domains: tuple[Range, ...]
-    scipy_name: str
-    to_scipy: Callable[..., tuple[Any, ...]]
+    scipy_name: str = ""
+    to_scipy: Callable[..., tuple[Any, ...]] = tuple
     bounds: Range | Callable[..., tuple[Any, Any]] = REAL
     discrete: bool = False
     axes: tuple[int, ...] = ()
@@ -96,13 +96,6 @@ class JagsDistribution:
 
     @cached_property
     def _formulas(self) -> Formulas:
-        if self.joint:
-            return Formulas(
-                lambda x, *own: FORMULAS["norm"].log_density(x, *self.to_scipy(*own)),
-                NotImplemented,
-                NotImplemented,
-                lambda *own: FORMULAS["norm"].moments(*self.to_scipy(*own)),
-            )
         return FORMULAS.get(self.name) or Formulas(
             partial(self._scipy, "logpmf" if self.discrete else "logpdf"),
             partial(self._scipy, "logcdf"),
@@ -139,14 +132,6 @@ class JagsDistribution:
 
 def _replaced(values: Floats, where: Any, by: float) -> Floats:
     return np.where(where, by, values) if where.any() else values
-
-
-def _normal_vector(name: str, power: int, axes: tuple[int, ...]) -> JagsDistribution:
-    def elements(mu: Floats, matrix: Floats, *_: Floats) -> tuple[Floats, Floats]:
-        return mu, np.diagonal(matrix, axis1=1, axis2=2) ** power
-
-    domains = REAL, REAL, (2.0, np.inf)  # dmt refuses fewer degrees of freedom
-    return JagsDistribution(name, domains[: len(axes)], "", elements, axes=axes)
 
 
 _LOCATED, _ONE, _TWO, _THREE = (REAL, POSITIVE), (POSITIVE,), (POSITIVE,) * 2, (POSITIVE,) * 3
@@ -190,8 +175,6 @@ _TABLE = [
     _count(
         "cat",
         (NONNEGATIVE,),
-        "",
-        lambda p: (p,),
         bounds=lambda p: (1, p.shape[-1]),
         axes=(1,),
         margin=lambda p: p.sum(axis=-1) - POSITIVE[0],
@@ -204,9 +187,9 @@ _TABLE = [
         bounds=lambda n1, n2, m1, psi: (np.maximum(0, m1 - n2), np.minimum(n1, m1)),
         margin=lambda n1, n2, m1, psi: n1 + n2 - m1,
     ),
-    _normal_vector("mnorm", 1, (1, 2)),
-    _normal_vector("mnorm.vcov", -1, (1, 2)),
-    _normal_vector("mt", 1, (1, 2, 0)),
+    _real("mnorm", (REAL, REAL), axes=(1, 2)),
+    _real("mnorm.vcov", (REAL, REAL), axes=(1, 2)),
+    _real("mt", (REAL, REAL, (2.0, np.inf)), axes=(1, 2, 0)),  # it refuses fewer degrees of freedom
 ]
 DISTRIBUTIONS = {f"d{law.name}": law for law in _TABLE}
 

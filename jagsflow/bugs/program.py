@@ -1,5 +1,6 @@
-"""What the runner takes: BUGS code with its data, initial values and monitors."""
+"""What the runner takes, and what rjags can: BUGS code with its data, starts and monitors."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -9,13 +10,38 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jagsflow.bugs.rfiles import r_dump, rjags_script
+from jagsflow.bugs.samplers import module_of, samplers_off
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior
 from jagsflow.core.files import refuse_existing, write_text
 
 type State = dict[str, Any]
 type Start = Callable[[int, np.random.Generator], State]
+_SCRIPT = """\
+# Run from this folder: Rscript run.R
+library(rjags)
+{modules}read <- function(file) {{
+  values <- new.env()
+  sys.source(file, values)
+  as.list(values, all.names = TRUE)
+}}
+inits <- lapply(sprintf("inits%d.R", 1:{chains}), read)
+model <- jags.model("model.bug", read("data.R"), inits, n.chains = {chains}, n.adapt = 0)
+invisible(adapt(model, {adapt}, end.adaptation = TRUE))
+update(model, 1000)
+samples <- coda.samples(model, c({monitor}), n.iter = 5000)
+print(summary(samples))
+"""
+
+
+def in_turn(starts: Sequence[State], chain: int, rng: np.random.Generator) -> State:
+    """A `Start`, once it is given the initial values that the chains take in turn."""
+    return starts[chain % len(starts)]
+
+
+def nodes_of(state: Mapping[str, Any]) -> State:
+    """A chain's values, without its random number generator."""
+    return {name: value for name, value in state.items() if not name.startswith(".RNG.")}
 
 
 class Pointwise(NamedTuple):
@@ -127,7 +153,7 @@ class Program:
         overwrite: bool = False,
     ) -> Path:
         """Write model.bug, data.R, inits1.R, ... and run.R, which runs them in rjags."""
-        script = rjags_script(self.code, self.modules, self.monitor, chains, self.adapt)
+        script = _rjags_script(self.code, self.modules, self.monitor, chains, self.adapt)
         texts = {"model.bug": self.code, "data.R": r_dump(self.data), "run.R": script}
         for chain, values in enumerate(self.seeded_inits(chains, seed), start=1):
             texts[f"inits{chain}.R"] = r_dump(values)
@@ -139,3 +165,34 @@ class Program:
 
     def __repr__(self) -> str:
         return self.code
+
+
+def _rjags_script(
+    code: str, modules: Sequence[str], monitor: Sequence[str], chains: int, adapt: int
+) -> str:
+    """R code that runs the exported files, with the same modules and samplers."""
+    loaded = dict.fromkeys(map(module_of, modules))
+    lines = [f"load.module({json.dumps(name)})\n" for name in loaded]
+    lines += [f'set.factory("{name}", "sampler", FALSE)\n' for name in samplers_off(code, modules)]
+    names = ", ".join(map(json.dumps, monitor))
+    return _SCRIPT.format(modules="".join(lines), chains=chains, adapt=adapt, monitor=names)
+
+
+def r_dump(values: Mapping[str, Any]) -> str:
+    """R's dump format, in the dialect that JAGS reads too."""
+    return "".join(f"{json.dumps(name)} <- {_literal(value)}\n" for name, value in values.items())
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, str):
+        return json.dumps(value)
+    array = np.asarray(value, dtype=float)
+    cells = ", ".join(_number(cell) for cell in array.ravel(order="F").tolist())
+    if array.ndim > 1:
+        return f"structure(c({cells}), .Dim = c({', '.join(map(str, array.shape))}))"
+    return f"c({cells})" if array.ndim else cells
+
+
+def _number(value: float) -> str:
+    text = repr(value).removesuffix(".0")
+    return {"nan": "NA", "inf": "Inf", "-inf": "-Inf"}.get(text, text)

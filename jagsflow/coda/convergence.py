@@ -10,8 +10,13 @@ from scipy import linalg, special
 
 from jagsflow.coda.arguments import whole_number
 from jagsflow.coda.mcmc import Draws, is_one_chain, window
-from jagsflow.coda.spectrum import autocovariances, spectrum_at_zero
-from jagsflow.coda.summaries import as_text, check_fraction, several_draws
+from jagsflow.coda.summaries import (
+    as_text,
+    autocovariances,
+    check_fraction,
+    several_draws,
+    spectrum_at_zero,
+)
 from jagsflow.core.arrays import Floats, rescaled
 from jagsflow.core.errors import DataError, ModelError, warn
 

@@ -63,7 +63,7 @@ class MarginalForm:
                 return cls(modes, proposals, levels, None, batches)
         blocks = np.ones(mode.size - len(mode.centre), dtype=int)
         rotated = Proposals.symmetric(blocks, blocking.TAIL_BETWEEN_MODES) if len(blocks) else None
-        levels, mixture = blocking.mixture_blocks(modes), MixtureProposals.of(found.mixture)
+        levels, mixture = blocking.mixture_blocks(modes), MixtureProposals.covering(found.mixture)
         return cls(modes, rotated, levels, mixture, blocking.choose_batches(mode, None, levels))
 
     @property
@@ -79,7 +79,7 @@ class MarginalForm:
         rows *= _SERIAL_WORK if density.series else 1
         work = _FIXED_WORK + rows * density.model.family.marginal.work + _BLOCK_WORK * blocks
         work += _UNKNOWN_WORK * (density.edges[-1] + density.rows.count @ density.rows.is_hidden)
-        work += len(mixture.mixture) * mixture.size / 4 if mixture else 0
+        work += len(mixture) * mixture.size / 4 if mixture else 0
         return work * (2 * updates if updates > 1 or mixture else 1)
 
     def write(self) -> tuple[Builder, Start]:

@@ -31,7 +31,7 @@ from jagsflow.tuning.exploration import MOST_EXPLORED, Exploration, explore
 from jagsflow.tuning.mixture import Mixture
 from jagsflow.tuning.optimise import heavy_modes
 from jagsflow.tuning.proposals import Proposals
-from jagsflow.tuning.search import NEARLY_LEVEL
+from jagsflow.tuning.search import is_weak
 
 _CONFLICT = 2.6  # in sds of the prior and the likelihood together: 1 fair prior in 100 is so far
 _APART = 1.5  # sds
@@ -236,7 +236,7 @@ def _has_weak_priors(density: LogPosterior, data: Approximation | None) -> bool:
         prior, (low, high) = density.priors[place].log_density, density.priors[place].walls
         near = np.clip(value + np.array([-2, 2]) * sd, low + sd / 100, high - sd / 100)
         is_flat = density.priors[place].prior.distribution == "dunif"
-        if not (is_flat or np.nanmax(prior(path)) - prior(near).min() < NEARLY_LEVEL):
+        if not (is_flat or is_weak(np.nanmax(prior(path)), prior(near))):
             return False
     return True
 

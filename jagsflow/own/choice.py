@@ -10,7 +10,7 @@ from jagsflow.bugs.program import Program, State
 from jagsflow.core.arrays import Floats, Ints
 from jagsflow.core.errors import Note, count
 from jagsflow.own import glm
-from jagsflow.own.costs import KEPT_DRAW, iteration_cost
+from jagsflow.own.costs import iteration_cost
 from jagsflow.own.geometry.coordinates import UNCOVERED, Coordinates
 from jagsflow.own.geometry.marginal import ModelMarginal
 from jagsflow.own.geometry.survey import Survey
@@ -32,8 +32,9 @@ _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot 
 _UNNOTICED, _PATIENCE = 5e7, 1.5e8
 _CEILING = 2, 12  # times a count's highest draw, plus so many: a pilot mixes too slowly for less
 _GLM_HANDICAP = 1.2  # its chains cannot run side by side, so it must not win a tie
-_SHARE = 0.25  # of the cost of a run as written, that may be risked on a rewrite
-_SHARE_WITH_SETS = 0.05  # sets too large to be tied are fitted as if independent, and often lose
+# Of the cost of a run as written, that may be risked on a rewrite. Without effects that nearly
+# always wins. Sets too large to be tied are fitted as if independent, and often lose.
+_SHARE, _SHARE_WITH_EFFECTS, _SHARE_WITH_SETS = 0.4, 0.25, 0.05
 # A rewrite is never worth a failed run. JAGS's errors and NumPy's are ValueErrors.
 FAILURES = Unresolved, ValueError, LookupError, RecursionError
 
@@ -59,23 +60,16 @@ class _TooDear(Exception):
 
 
 class _Choice:
-    """A race, which the rewrite enters only if preparing it is cheap beside a run of its rivals.
-
-    Efficiency is that of the `judged` variables. Pilots also keep the `parameters`, for the survey.
-    """
+    """A race, which the rewrite enters only if preparing it is cheap beside a run of its rivals."""
 
     def __init__(self, written: Program, seed: int, iterations: int) -> None:
         source, start = written.source, written.start
         assert isinstance(source, OwnSource) and isinstance(start, OwnStart)
         self.written, self.source, self.start = written, source, start
         self.factors = source.model.known_factors()
-        self.graph = graph = self.factors.graph
+        self.graph = self.factors.graph
         self.seed, self.rng, self.iterations = seed, np.random.default_rng([seed, 1]), iterations
         self.inits: list[State] = []
-        self.judged = [n for n in graph.names(graph.defined & ~graph.fixed) if n in source.monitors]
-        self.overhead = KEPT_DRAW * sum(graph.cells[name].size for name in self.judged)
-        self.judged = self.judged or self.factors.parameter_names
-        self.parameters: list[str] = []
         self.rivals: list[FormPilot] = []  # as written, and with glm
         self.survey: Survey | None = None
         self.spent = 0.0
@@ -118,13 +112,12 @@ class _Choice:
     def _ceilings(self, cells: Ints) -> Floats:
         """For counts, well above all that they reach in a pilot."""
         replay = Replay(self.graph, [Selection(cells)])
-        pilot = FormPilot(self.written, self.written.seeded_inits(1, self.seed), [], replay.nodes)
+        pilot = FormPilot(self.written, self.written.seeded_inits(1, self.seed))
         pilot.advance()
         return _CEILING[0] * replay.draws(pilot.traces).max(axis=0) + _CEILING[1]
 
     def _draw_inits(self, marginal: ModelMarginal | None) -> None:
         """Effects are fitted to a pilot's draws, and two chains show more of their posterior."""
-        self.parameters = marginal.target.density.replay.nodes if marginal else []
         chains = max(2 if marginal and marginal.effects else 1, self.start.distinct_sets)
         self.inits = self.written.seeded_inits(chains, self.seed)
 
@@ -145,8 +138,8 @@ class _Choice:
 
     def _as_written(self, program: Program, annotated: AnnotatedModel | None = None) -> FormPilot:
         code = annotated.code if annotated else None
-        pilot = FormPilot(program, self.inits[:2], self.parameters, self.judged, code)
-        pilot.cost = iteration_cost(self.graph, pilot.engine.samplers()) + self.overhead
+        pilot = FormPilot(program, self.inits[:2], code)
+        pilot.cost += iteration_cost(self.graph, pilot.engine.samplers())
         return pilot
 
     def _with_glm(self) -> list[FormPilot]:
@@ -168,16 +161,14 @@ class _Choice:
         """None if one of the rivals is faster."""
         marginal, rivals = survey.marginal, self.rivals
         if not survey.is_awkward:
-            share = _SHARE_WITH_SETS if marginal.effects[1:] and not marginal.is_tied else _SHARE
+            share = _SHARE_WITH_EFFECTS if marginal.effects else _SHARE
+            share = _SHARE_WITH_SETS if marginal.effects[1:] and not marginal.is_tied else share
             if self._is_dear(marginal.fitting_cost - _UNNOTICED, share):
                 return None
             marginal.charge = self._charge
         coordinates, replay = Coordinates(survey), marginal.target.density.replay
         monitored = self.source.monitors.keys() & self.graph.cells.keys()
         rewrite = Rewrite(coordinates, monitored, coordinates.typical(self.rng))
-        speed = max((each.speed for each in rivals if each.iterations), default=0)
-        if not coordinates.is_needed and speed * (rewrite.cost + self.overhead) > 1:
-            return None  # it would lose even with independent draws
         pilot = self._written_anew(rewrite)
         field = [*rivals, pilot] if pilot.efficiency > _LEAST_EFFICIENCY else rivals[:1]
         if not coordinates.is_needed and race(field, self.iterations) is not pilot:
@@ -204,11 +195,10 @@ class _Choice:
             burnin=_BURNIN,
         )
         program = glm.without_blocks(program)
-        inits = program.seeded_inits(_STARTS, self.seed)
-        pilot = FormPilot(program, inits, self.parameters, self.judged)
+        pilot = FormPilot(program, program.seeded_inits(_STARTS, self.seed))
         pilot.advance()
         verify_draws(rewrite, pilot.engine)
-        pilot.cost = rewrite.cost + self.overhead
+        pilot.cost += rewrite.cost
         return pilot
 
     def _is_dear(self, cost: float, share: float) -> bool:

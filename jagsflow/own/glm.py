@@ -27,9 +27,8 @@ from jagsflow.jags.library import JagsError
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.inits.given import graph_state
-from jagsflow.own.monitors import Monitor
 from jagsflow.own.parsed import OwnModel
-from jagsflow.own.source import OwnSource
+from jagsflow.own.source import Monitor, OwnSource
 
 type Samplers = Sequence[Sequence[str]]  # each one's name, and then its nodes
 

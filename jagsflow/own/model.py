@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from os import PathLike
 from typing import Any
 
+from jagsflow.bugs.distributions import COARSENING
 from jagsflow.bugs.program import Program, Source
 from jagsflow.bugs.samplers import module_of
 from jagsflow.core.arrays import Floats
@@ -11,7 +12,7 @@ from jagsflow.core.errors import ModelError, Note, listing, suggest, warn
 from jagsflow.own import glm
 from jagsflow.own.checks.data import check_model
 from jagsflow.own.choice import choose
-from jagsflow.own.graph.parameters import parameter_names
+from jagsflow.own.graph.graph import Graph
 from jagsflow.own.inits.given import GENERATOR_KEYS, OwnStart, inits_by_chain
 from jagsflow.own.modules import chosen_modules
 from jagsflow.own.parsed import OwnModel
@@ -105,10 +106,34 @@ def _monitors(
 ) -> tuple[str, ...]:
     """Tags add to those asked for, as in runjags."""
     if asked is None:
-        asked = parameter_names(model.graph) if model.graph and not tagged else []
+        asked = _parameter_names(model.graph) if model.graph and not tagged else []
     if not (names := [*([asked] if isinstance(asked, str) else asked), *tagged]):
         raise ModelError("There is no parameter to monitor. Name the nodes to keep with monitor=.")
     return tuple(dict.fromkeys(names))
+
+
+def _parameter_names(graph: Graph) -> list[str]:
+    """The unobserved stochastic variables, less the responses with censored or missing rows."""
+    relations = [relation for relation in graph.syntax.model.relations if relation.distribution]
+    unread = {relation.target.name for relation in graph.skipped} - graph.data.keys()
+    free = {*graph.names(graph.free), *unread}
+    unobserved = [name for name in dict.fromkeys(r.target.name for r in relations) if name in free]
+    coarse = [plate for plate in graph.random if plate.relation.distribution in COARSENING]
+    codes = {plate.name for plate in coarse}
+    censored = graph.sources(term for plate in coarse for term in plate.arguments[:1])
+
+    def is_response(name: str) -> bool:
+        if name not in graph.cells:
+            return False
+        cells, own = graph.cells[name], {name, *codes}
+        others = [plate for plate in graph.random if plate.name not in own]
+        has_children = graph.parents(graph.informative, others)[cells].any()
+        if graph.observed[cells].any():
+            return bool(censored[cells].any() or not has_children)
+        return bool(censored[cells].any() and not has_children and cells.size > 1)
+
+    parameters = [name for name in unobserved if name not in codes and not is_response(name)]
+    return parameters or unobserved
 
 
 def _warn_unused(kind: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -13,8 +13,7 @@ from jagsflow.own.density.likelihood import NoLikelihood
 from jagsflow.rjags.inits import Inits
 from jagsflow.rjags.model import JagsModel
 from jagsflow.rjags.output import JagsFit
-from jagsflow.sampling.progress import Bar
-from jagsflow.sampling.sampler import Sampler
+from jagsflow.sampling.runner import sample_on
 
 _KEPT = 1000  # draws a chain, to which R2jags thins by default
 _MOST_KEPT = 5000  # by `autojags`: several times what convergence needs, yet small in memory
@@ -133,9 +132,8 @@ def _continued(out: JagsFit, n_iter: int, n_thin: int, bar: str | None = "text")
         raise ModelError(f"Pass what jags() returns, not a {type(out).__name__}.")
     n_thin = whole_number("n_thin", n_thin)
     n_iter = whole_number("n_iter", n_iter, least=2 * n_thin)
-    program, earlier = out.fit.program, out.fit.run
+    earlier = out.fit.run
     shown = earlier.settings.progress if bar == "text" else False
     settings = replace(earlier.settings, burnin=out.n_iter, thin=n_thin, progress=shown)
-    with program.source.explained(), Bar(settings) as progress:
-        run = Sampler(program, settings, progress, earlier.states).warmed_up().add(n_iter // n_thin)
+    run = sample_on(out.fit.program, settings, earlier.states, n_iter // n_thin)
     return JagsFit(replace(out.fit, run=run), out.n_iter + n_iter, out.n_iter, n_thin)

@@ -11,7 +11,7 @@ from jagsflow.coda.mcmc import McmcList, from_variables
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, suggest, warn
 from jagsflow.jags.engine import Monitors
-from jagsflow.own.monitors import Monitor, monitored
+from jagsflow.own.source import Monitor, monitored
 from jagsflow.rjags.model import JagsModel
 
 _OF_DEVIANCE = "deviance", "WAIC", "pD", "popt"  # the dic module's monitors

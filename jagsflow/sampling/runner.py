@@ -1,19 +1,18 @@
 """Warm a program up, retune it if it mixes poorly, then sample until it has converged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import ceil
 
 import numpy as np
 
-from jagsflow.bugs.program import Program
+from jagsflow.bugs.program import Program, State
 from jagsflow.core import limits
 from jagsflow.jags.library import JagsError
 from jagsflow.sampling.diagnostics import MIN_ESS
-from jagsflow.sampling.progress import Bar
 from jagsflow.sampling.race import Pilot, race
 from jagsflow.sampling.run import Run
-from jagsflow.sampling.sampler import Sampler
+from jagsflow.sampling.sampler import Bar, Sampler
 from jagsflow.sampling.settings import Settings
 
 type DrawsWanted = Callable[[Run], int]
@@ -56,6 +55,12 @@ def resume(program: Program, earlier: Run, draws: int) -> Run:
         sampler = Sampler(program, earlier.settings, bar, earlier.states).warmed_up()
         sampler.run, sampler.length = earlier, earlier.length
         return sampler.add(draws)
+
+
+def sample_on(program: Program, settings: Settings, states: Sequence[State], draws: int) -> Run:
+    """A run of further draws alone, from each chain's state."""
+    with program.source.explained(), Bar(settings) as bar:
+        return Sampler(program, settings, bar, states).warmed_up().add(draws)
 
 
 def _pilot_length(settings: Settings) -> int:

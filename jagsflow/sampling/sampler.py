@@ -1,5 +1,6 @@
-"""A program's chains in JAGS, and the draws that they have given so far."""
+"""A program's chains in JAGS, their progress, and the draws that they have given so far."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
@@ -10,18 +11,53 @@ from typing import Self
 
 import numpy as np
 
-from jagsflow.bugs.program import Program, Start, State
+from jagsflow.bugs.program import Program, Start, State, in_turn, nodes_of
 from jagsflow.core import limits
 from jagsflow.core.chains import join
 from jagsflow.jags.engine import Engine, Tick, accepts
 from jagsflow.jags.library import JagsError
-from jagsflow.sampling.progress import Bar
 from jagsflow.sampling.run import Run
 from jagsflow.sampling.settings import Settings, usable_cores
 
 _TRIES = 32  # starts. Each compiles the model, and if so many fail, more seldom help
 _ADAPTATION_ROUNDS = 10  # of the program's own length, while JAGS says that it is not yet tuned
 _STORE_LESS = "Ask for fewer draws, with thin= if the chains are slow, or monitor fewer nodes."
+
+
+def is_shown(settings: Settings) -> bool:
+    """By default, only if standard error is a terminal."""
+    on_terminal = bool(sys.stderr and sys.stderr.isatty())
+    return on_terminal if settings.progress is None else settings.progress
+
+
+class Bar:
+    """A progress bar on standard error."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._chains, self._lock, self._tqdm = settings.chains, threading.Lock(), None
+        if is_shown(settings):
+            from tqdm import tqdm
+
+            self._tqdm = tqdm(total=0, leave=False, delay=0.3 if settings.progress is None else 0)
+
+    def expect(self, stage: str, iterations: int) -> None:
+        """Name the stage, and add its iterations of each chain to the total."""
+        if self._tqdm is not None:
+            self._tqdm.set_description(stage, refresh=False)
+            self._tqdm.total += iterations * self._chains
+
+    def advance(self, iterations: int) -> None:
+        """Count iterations as done. Any thread may call it."""
+        if self._tqdm is not None:
+            with self._lock:
+                self._tqdm.update(iterations)
+
+    def __enter__(self) -> "Bar":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._tqdm is not None:
+            self._tqdm.close()
 
 
 class Sampler:
@@ -134,28 +170,18 @@ def _offers(program: Program, settings: Settings, states: Sequence[State]) -> It
        logs, so it can pick a start at which JAGS's probabilities underflow.
     """
     if states:
-        yield starting_at(program, states)
+        yield replace(program, start=partial(in_turn, states))
         program = replace(program, start=partial(_continued, program.start, states))
     yield program
     tried = program.inits(_TRIES, settings.seed) if program.source.is_ours else []
     valid = filter(partial(accepts, program.code, program.data, program.modules), tried)
     if accepted := list(islice(valid, settings.chains)):
-        start: Start = partial(_in_turn, accepted)
+        start: Start = partial(in_turn, accepted)
         yield replace(program, start=partial(_continued, start, states) if states else start)
-
-
-def starting_at(program: Program, starts: Sequence[State]) -> Program:
-    """With chains that take these initial values in turn."""
-    return replace(program, start=partial(_in_turn, starts))
-
-
-def _in_turn(starts: Sequence[State], chain: int, rng: np.random.Generator) -> State:
-    return starts[chain % len(starts)]
 
 
 def _continued(
     start: Start, states: Sequence[State], chain: int, rng: np.random.Generator
 ) -> State:
-    values, state = start(chain, rng), _in_turn(states, chain, rng)
-    nodes = {name: value for name, value in values.items() if not name.startswith(".RNG.")}
-    return nodes | {name: value for name, value in state.items() if name.startswith(".RNG.")}
+    state = in_turn(states, chain, rng)
+    return nodes_of(start(chain, rng)) | {key: state[key] for key in state.keys() - nodes_of(state)}

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow.bugs.program import Program, Region, Source, State
+from jagsflow.bugs.program import Program, Region, Source, in_turn, nodes_of
 from jagsflow.codegen.source import CorrelationSource, FormulaSource
 from jagsflow.core.chains import Variable
 from jagsflow.core.errors import Caution, Note
@@ -114,7 +114,7 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
         table = Table.restored(table | {"notes": list(_restore_notes(table["notes"]))})
     models = [(w, Inference(**restore(m, version, d or draws))) for w, m, d in saved["models"]]
     averaged = tuple(model.run for _, model in models), saved["picks"]
-    start = partial(_last_state, states)
+    start = partial(in_turn, [nodes_of(each) for each in states])  # where its chains stopped
     return {
         "program": Program(**plain, start=start, source=source, notes=notes),
         "run": Run(posterior, Settings(**saved["settings"]), states, plain["regions"], *averaged),
@@ -123,12 +123,6 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
         "comparison": table,
         "lattice": saved["lattice"],
     }
-
-
-def _last_state(states: list[State], chain: int, rng: np.random.Generator) -> State:
-    """A loaded program starts where its chains stopped."""
-    state = states[chain % len(states)]
-    return {name: value for name, value in state.items() if not name.startswith(".RNG.")}
 
 
 def _record_spec(spec: Specification) -> Record:

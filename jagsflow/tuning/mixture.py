@@ -67,16 +67,13 @@ class Mixture:
     def plus(self, centre: Floats, root: Floats, mass: float) -> Self:
         """With one more component, whose mass the others give up in proportion."""
         masses = np.append((1 - mass) * self.masses, mass)
-        return type(self)(
-            masses, np.vstack([self.centres, centre]), np.vstack([self.roots, [root]])
-        )
+        centres, roots = np.vstack([self.centres, centre]), np.vstack([self.roots, [root]])
+        return type(self)(masses, centres, roots)
 
     def standardised(self, centre: Floats, root: Floats) -> Self:
         """The same mixture, for the z at which x is `centre + root @ z`."""
         inverse = np.linalg.inv(root)
-        return replace(
-            self, centres=(self.centres - centre) @ inverse.T, roots=inverse @ self.roots
-        )
+        return type(self)(self.masses, (self.centres - centre) @ inverse.T, inverse @ self.roots)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Each component gets its share of the points, to within one."""
@@ -165,7 +162,7 @@ def of_component(given: Given, name: str, values: Sequence[Floats], component: s
 
 
 @dataclass(frozen=True, eq=False)
-class MixtureProposals:
+class MixtureProposals(Mixture):
     """In place of `Proposals`, for a posterior that one shape does not cover.
 
     The block update moves a normal score that picks the component k, and its w. Given x, let k have
@@ -175,28 +172,20 @@ class MixtureProposals:
     Meng 2022, JASA 117:835).
     """
 
-    mixture: Mixture
-
     @classmethod
-    def of(cls, mixture: Mixture) -> Self:
+    def covering(cls, mixture: Mixture) -> Self:
         """With one more, wide component, as a defence against what nothing has found."""
         main = mixture.masses.argmax()
-        return cls(mixture.plus(mixture.centres[main], _WIDENING * mixture.roots[main], 0))
+        wider = mixture.plus(mixture.centres[main], _WIDENING * mixture.roots[main], 0)
+        return cls(wider.masses, wider.centres, wider.roots)
 
     @cached_property
     def scores(self) -> Proposals:
         """Those of the pick, exactly normal, and of w, with about the tails of its t."""
-        size = self.mixture.size
-        tails = np.append(0, np.full(size, 0.25 / self.mixture.freedom))
-        whole = Proposals.symmetric(np.array([size + 1]), tails)
-        return replace(whole, reach=whole.reach * (tails > 0)).split(
-            1 + size // _COORDINATES_A_BLOCK
-        )
-
-    @property
-    def size(self) -> int:
-        """The number of coordinates."""
-        return self.mixture.size
+        tails = np.append(0, np.full(self.size, 0.25 / self.freedom))
+        whole = Proposals.symmetric(np.array([self.size + 1]), tails)
+        blocks = 1 + self.size // _COORDINATES_A_BLOCK
+        return replace(whole, reach=whole.reach * (tails > 0)).split(blocks)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -209,13 +198,13 @@ class MixtureProposals:
         def given(part: str, value: Floats) -> str:
             return bugs.given(f"{name}_{part}", value)
 
-        mixture, size, score = self.mixture, self.size, f"{name}_score"
+        size, score = self.size, f"{name}_score"
         self.scores.write(bugs, score, f"{name}_u")
         k = bugs.define(f"{name}_component", f"1 + sum({score}[1] > {given('cuts', self._cuts)})")
-        maps = given("maps", np.dstack([mixture.centres, mixture.roots]))
+        maps = given("maps", np.dstack([self.centres, self.roots]))
         bugs.add(f"{name}[1:{size}] <- {maps}[{k}, , ] %*% c(1, {score}[2:{size + 1}])")
-        bugs.add(*mixture.log_terms_in_bugs(bugs.given, name, f"{name}_terms"))
-        volumes = np.linalg.slogdet(mixture.roots).logabsdet - np.log(mixture.weights)
+        bugs.add(*self.log_terms_in_bugs(bugs.given, name, f"{name}_terms"))
+        volumes = np.linalg.slogdet(self.roots).logabsdet - np.log(self.weights)
         gain = f"{given('volumes', volumes - volumes.max())}[{k}] - {score}[1] * {score}[1] / 2"
         others = f"log(sum(pow(exp(1), {name}_terms - {name}_terms[{k}])))"
         bugs.add(f"{given('paid', np.zeros(()))} ~ dpois(1 + {others} - ({gain}))")
@@ -223,15 +212,7 @@ class MixtureProposals:
     def coordinates(self, u: Floats) -> Floats:
         """z, as JAGS computes it from each block's u."""
         scores = self.scores.coordinates(u)
-        return self.mixture.placed(np.searchsorted(self._cuts, scores[..., 0]), scores[..., 1:])
-
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        """So many proposals of z."""
-        return self.mixture.draw(count, rng)
-
-    def log_density(self, z: Floats) -> Floats:
-        """That of the proposals, normalised."""
-        return self.mixture.log_density(z)
+        return self.placed(np.searchsorted(self._cuts, scores[..., 0]), scores[..., 1:])
 
     def starts(self, log_density: LogDensity) -> Floats:
         """Rows of u for chains to start from."""
@@ -239,7 +220,7 @@ class MixtureProposals:
 
     @cached_property
     def _cuts(self) -> Floats:
-        return ndtri(self.mixture.weights.cumsum()[:-1])
+        return ndtri(self.weights.cumsum()[:-1])
 
 
 def log_weights(

@@ -21,7 +21,7 @@ SEARCHED_ROWS = 96  # of a larger table, so many stand for all
 SEARCHED_LEVELS = 6  # of each set of effects
 WIDEST_LOG = 3.0  # a base's scale for a parameter on a log or logit scale, however vague its prior
 # The most that a log prior may fall across a log-concave likelihood's peak, and add no mode to it.
-NEARLY_LEVEL = 3.0
+_NEARLY_LEVEL = 3.0
 _NEGLIGIBLE = 25.0  # a peak's log density under the highest's, where each row stands for itself
 _ISLANDS = 24  # each is a fresh chance of ending in another mode
 _LEAST_ISLANDS = 8  # however many particles each needs
@@ -82,6 +82,14 @@ def search(
     best: Floats = tried[highest]
     starts = np.vstack([particles[:, 0], rivals, best[:1], _locally_best(*early)])
     return Findings(particles, starts, np.vstack([*particles, best]))
+
+
+def is_weak(highest: Floats, across: Floats) -> np.ndarray:
+    """Whether each log prior adds no mode to a log-concave likelihood.
+
+    It is nearly as high `across` that likelihood's peak, (point, ...), as it is at its `highest`.
+    """
+    return highest - across.min(axis=0) < _NEARLY_LEVEL
 
 
 def high_peaks(peaks: list[Mode], rows: float) -> list[Floats]:

@@ -63,7 +63,7 @@ def whiten(log_density: LogDensity, found: Exploration, root: Floats) -> Whiteni
     shapes = [replace(fitted, tail=np.maximum(fitted.tail, tail)) for tail in tails]
     shapes += [Proposals.symmetric(fitted.sizes, tail) for tail in tails]
     covering = [each for each in shapes if found.is_covered_by(each, z, volume)]
-    mixture = MixtureProposals.of(found.mixture.standardised(centre, root))
+    mixture = MixtureProposals.covering(found.mixture.standardised(centre, root))
     held = sample.weights > 1e-12
 
     def cost(each: Proposals | MixtureProposals) -> float:
@@ -72,7 +72,8 @@ def whiten(log_density: LogDensity, found: Exploration, root: Floats) -> Whiteni
         sticking = sample.weights[held] @ np.clip(ratios - TRIES / 4, 0, _MOST_RATIO)
         return evaluations * (1 + sticking / 2) * (_MIXTURE_COST if each is mixture else 1)
 
-    return Whitening(centre, root, min([*covering, mixture], key=cost), sample)
+    choices: list[Proposals | MixtureProposals] = [*covering, mixture]
+    return Whitening(centre, root, min(choices, key=cost), sample)
 
 
 def least_tail(size: int) -> float:

@@ -10,7 +10,7 @@ from numpy import inf, nan
 from numpy.testing import assert_equal
 
 import jagsflow as jf
-from jagsflow.bugs.rfiles import r_dump
+from jagsflow.bugs.program import r_dump
 
 R = json.loads((Path(__file__).parents[1] / "reference/rjags_files.json").read_text())
 VALUES = {

@@ -54,7 +54,7 @@ def test_a_mixture_that_fits_poorly_still_leaves_the_posterior_as_it_is():
     """Its masses, centres and shapes are all wrong, and two components share one mode."""
     roots = np.array([[[1.5, 0], [0.7, 0.8]], np.eye(2) / 2, 1.5 * np.eye(2), np.eye(2) / 2])
     mixture = Mixture(np.array([0.2, 0.3, 0.4, 0.1]), np.vstack([CENTRES + 0.3, [1, 0]]), roots)
-    proposals, bugs = MixtureProposals.of(mixture), Builder()
+    proposals, bugs = MixtureProposals.covering(mixture), Builder()
     proposals.write(bugs)
     terms = " + ".join(
         f"{share} * dnorm(z[1], {a}, {sd**-2}) * dnorm(z[2], {b}, {sd**-2})"

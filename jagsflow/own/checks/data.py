@@ -1,18 +1,21 @@
-"""Checks on a model's data and initial values."""
+"""Checks on a model's data and initial values, which are then said back as they were read.
+
+No check can prove them right: flipped codes can make a valid model.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from jagsflow.bugs.distributions import CONSTRAINTS
 from jagsflow.core.arrays import Floats, Mask
-from jagsflow.core.errors import DataError, ModelError, Note, warn
+from jagsflow.core.errors import DataError, ModelError, Note, count, listing, warn
 from jagsflow.own.checks.censoring import check_intervals, describe_support
-from jagsflow.own.checks.describe import describe
 from jagsflow.own.checks.omitted import check_codes_present, check_truncation, check_zeros_coded
 from jagsflow.own.density.factors import Factors
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.intervals import latent_bounds
+from jagsflow.own.graph.intervals import Intervals, latent_bounds
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.inits.draw import given_state
 from jagsflow.own.inits.given import node_values
@@ -45,7 +48,8 @@ def check_model(model: OwnModel, inits: Sequence[Mapping[str, Any]] = ()) -> lis
         _check_bounds_of_counts(graph, plate)
     for given in filter(None, inits):
         _check_inits(factors, node_values(given))
-    return [Note(text) for text in describe(graph, coded)]
+    read = [*map(_describe_codes, coded), _describe_observed(graph), *_describe_skipped(graph)]
+    return [Note(text) for text in read]
 
 
 def _check_observations(graph: Graph, plate: Plate) -> None:
@@ -132,3 +136,56 @@ def _complain(problem: str, factors: Factors, plate: Plate, rows: Mask) -> None:
     if not (simple and (plain & factors.integrated)[plate.target[rows]].all()):
         raise ModelError(problem)
     warn(problem)
+
+
+def _describe_codes(intervals: Intervals) -> str:
+    """What the codes were taken to mean."""
+    subject, censored, last = intervals.subject, intervals.censored, intervals.cuts.shape[1]
+    lower, upper = intervals.limits(intervals.cuts)
+    lowest, highest = intervals.codes == 0, intervals.codes == last
+    sides = [
+        (censored & lowest, "at or below", [upper]),
+        (censored & ~lowest & ~highest, "between", [lower, upper]),
+        (censored & highest, "above", [lower]),
+    ]
+    parts = [
+        f"{count(int(rows.sum()), 'row')} of {subject} {side} {_limits(intervals, rows, ends)}"
+        for rows, side, ends in sides
+        if rows.any()
+    ] or [f"no row of {subject} censored"]
+    if measured := (~np.isnan(intervals.values)).sum():
+        parts.append(f"{measured:,} measured")
+    if missing := (np.isnan(intervals.values) & ~censored).sum():
+        parts.append(f"{missing:,} missing")
+    return f"{intervals.indicator} (line {intervals.plate.relation.line}) says: {', '.join(parts)}."
+
+
+def _limits(intervals: Intervals, rows: Mask, ends: list[Floats]) -> str:
+    limits = np.array(ends)[:, rows]
+    if np.isnan(limits).any():
+        return intervals.argument_name(1)
+    if (limits == limits[:, :1]).all():
+        return " and ".join(f"{limit:g}" for limit in limits[:, 0])
+    return f"their limits ({limits.min():g} to {limits.max():g})"
+
+
+def _describe_observed(graph: Graph) -> str:
+    observed = graph.observed
+    sizes = {name: int(observed[graph.cells[name]].sum()) for name in graph.names(observed)}
+    if not sizes:
+        unread = " in the part of the model that was read" if graph.skipped else ""
+        return f"No node is observed{unread}, so the draws come from the prior."
+    each = listing([f"{size:,} of {name}" for name, size in sizes.items()])
+    outside = graph.fixed & ~graph.defined & ~graph.doubtful
+    ignored = [f"{n:,} of {name}" for name in sizes if (n := outside[graph.cells[name]].sum())]
+    rest = f" Values that no relation covers, and so are not fitted: {listing(ignored)}."
+    return f"{count(sum(sizes.values()), 'observed node')}: {each}.{rest if ignored else ''}"
+
+
+def _describe_skipped(graph: Graph) -> list[str]:
+    reasons = dict(graph.skipped)
+    for plate in graph.holding(graph.observed):
+        if not plate.law and (name := plate.relation.distribution) not in CONSTRAINTS:
+            reasons.setdefault(plate.relation, f"the values that {name} allows are not known")
+    lines = dict.fromkeys(f"line {each.line} ({why})" for each, why in reasons.items())
+    return [f"Checks skipped for {listing(lines)}."] if lines else []

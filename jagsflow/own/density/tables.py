@@ -14,9 +14,8 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats, Ints, Mask
 from jagsflow.own.density.factors import Factor
-from jagsflow.own.graph.compiler import elements, formula
+from jagsflow.own.graph.compiler import all_or_none, by_kind, elements, formula
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.kinds import all_or_none, by_kind
 from jagsflow.own.graph.terms import (
     Apply,
     Constant,

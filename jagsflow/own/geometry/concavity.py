@@ -10,7 +10,7 @@ from jagsflow.core.arrays import Floats, Ints, Mask
 from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Apply, Lookup, Term
-from jagsflow.tuning.search import NEARLY_LEVEL
+from jagsflow.tuning.search import is_weak
 
 # The forms that a value can have, as a function of the parameters.
 _CONSTANT, _LINEAR, _LOG_LINEAR, _LINKED_SHARE, _OTHER = range(5)
@@ -43,10 +43,10 @@ def has_one_mode(target: Target, state: Floats, centre: Floats, sd: Floats) -> b
     ends[:, target.cells] = target.values(centre + _ACROSS * sd)
     for plate in (plate for plate in target.plates if not graph.sources(plate.arguments).any()):
         law, arguments = plate.known_law, plate.values(state)
-        points = law.moments(*arguments)[0], *(each[plate.target] for each in ends)
-        peak, *sides = (law.log_density(each, *arguments) for each in points)
+        peak = law.log_density(law.moments(*arguments)[0], *arguments)
+        across = np.array([law.log_density(each[plate.target], *arguments) for each in ends])
         checked = graph.marking(target.cells)[plate.target] & ~spreads[plate.target]
-        if not (peak - np.minimum(*sides) < NEARLY_LEVEL)[checked].all():
+        if not is_weak(peak, across)[checked].all():
             return False
     return True
 

@@ -1,4 +1,7 @@
-"""Expressions to terms: loops are unrolled and indices become cell numbers."""
+"""Expressions to terms: loops are unrolled, and indices become cell numbers.
+
+A term has one shape and one formula for all its rows, so rows that differ are split by kind.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +14,7 @@ import numpy as np
 
 from jagsflow.bugs.functions import repeater
 from jagsflow.bugs.syntax import Call, Expression, Reference, Relation, parse
-from jagsflow.core.arrays import Floats, Ints
+from jagsflow.core.arrays import Floats, Ints, Mask
 from jagsflow.core.errors import ModelError
 from jagsflow.own.graph.terms import (
     Apply,
@@ -27,13 +30,36 @@ from jagsflow.own.graph.terms import (
 
 MAX_NODES = 20_000_000  # JAGS would need several gigabytes for more
 _MAX_SHAPES = 500  # different lengths of a ragged range
+_USUAL_KINDS, _MOST_KINDS = 24, 96  # of formula: past them only a needed split is made, and none
 
 
-class _Ragged(Exception):
-    """The rows of a loop need arrays of different sizes."""
+class MixedRows(Exception):
+    """The rows are of several kinds, which its argument tells apart."""
 
-    def __init__(self, sizes: Floats) -> None:
-        self.sizes = sizes
+
+def by_kind[T](
+    build: Callable[[Ints, bool], T], count: int, most: int = _MOST_KINDS
+) -> list[tuple[Ints, T]]:
+    """Groups of so many rows, each with what `build` makes of it.
+
+    That raises MixedRows to have a group split. It is told whether it may do so just for speed.
+    """
+    pending, done = [np.arange(count)], list[tuple[Ints, T]]()
+    while pending:
+        if (kinds := len(done) + len(pending)) > most:
+            raise Unresolved("the rows of a loop have too many different lengths or forms")
+        try:
+            done.append((rows := pending.pop(), build(rows, kinds <= _USUAL_KINDS)))
+        except MixedRows as mixed:
+            pending += [rows[mixed.args[0] == kind] for kind in np.unique(mixed.args[0])]
+    return done
+
+
+def all_or_none(truths: Mask) -> bool:
+    """Whether it is true of every row. Raises MixedRows if it is of only some."""
+    if truths.any() and not truths.all():
+        raise MixedRows(truths)
+    return bool(truths.all())
 
 
 @dataclass(frozen=True)
@@ -68,17 +94,10 @@ class Compiler:
         rows = LoopRows()
         for counter, values in relation.loops:
             rows = self._enter_loop(rows, counter, values) if rows.count else rows
-        built, pending = [], [rows] if rows.count else []
-        while pending:
-            rows = pending.pop()
-            try:
-                built.append(build(rows))
-            except _Ragged as ragged:
-                sizes = np.unique(ragged.sizes)
-                if len(built) + len(pending) + len(sizes) > _MAX_SHAPES:
-                    raise Unresolved("its ranges have too many different lengths") from None
-                pending += [rows.take(np.flatnonzero(ragged.sizes == size)) for size in sizes]
-        return built
+        if not rows.count:
+            return []
+        kinds = by_kind(lambda at, _: build(rows.take(at)), rows.count, _MAX_SHAPES)
+        return [built for _, built in kinds]
 
     def term(self, expression: Expression, rows: LoopRows) -> Term:
         """The expression on each of the rows. Raises Unresolved if it cannot be followed yet."""
@@ -96,7 +115,7 @@ class Compiler:
             case Call("rep", (array, times)):
                 counts = self.constant(times, rows)
                 if (counts != counts[0]).any():
-                    raise _Ragged(np.unique(counts, axis=0, return_inverse=True)[1].ravel() * 1.0)
+                    raise MixedRows(np.unique(counts, axis=0, return_inverse=True)[1].ravel())
                 if counts.min() < 0 or not counts.any():
                     raise Unresolved(f"{expression} is empty")
                 _check_size(counts[0].sum(), str(expression))
@@ -126,7 +145,7 @@ class Compiler:
         else:
             try:
                 listed = self.constant(values, rows)
-            except _Ragged:
+            except MixedRows:
                 raise Unresolved(f"the loop over {counter} has a ragged list of values") from None
             outer = np.repeat(np.arange(rows.count), listed.shape[1])
             inner = np.broadcast_to(listed, (rows.count, listed.shape[1])).ravel()
@@ -136,7 +155,7 @@ class Compiler:
         start = self.constant(first, rows)[:, 0]
         lengths = self.constant(last, rows)[:, 0] - start + 1
         if (lengths != lengths[0]).any():
-            raise _Ragged(lengths)
+            raise MixedRows(lengths)
         if not 0 < lengths[0] * len(start) <= MAX_NODES:
             raise Unresolved("a range is empty or too long")
         return start[:, None] + np.arange(lengths[0])

@@ -13,7 +13,6 @@ from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.intervals import latent_bounds
 from jagsflow.own.graph.plates import Plate
 from jagsflow.own.graph.terms import Unresolved
-from jagsflow.own.inits.leverage import limit_scatter
 from jagsflow.own.inits.penalties import conditions
 from jagsflow.own.inits.plateaus import Plateaus
 from jagsflow.own.inits.repair import Repair
@@ -22,6 +21,7 @@ _MAX_GENERATIONS = 30  # nodes further down a long chain start without waiting f
 _ATTEMPTS, _OFFERS = 8, 4  # of the search, and of its results to JAGS
 _REDRAWS = 500  # of a simplex: enough for a constraint that one draw in a hundred meets
 _VAGUE = 3.0  # a prior with a larger standard deviation says nothing about where to start
+_SHARES = 4.0 ** -np.arange(9)  # of the scatter, tried in turn: down to a leverage of 65,000
 
 
 class InitialValues:
@@ -97,7 +97,7 @@ class InitialValues:
                 break
             middle = np.fmax(middle, self._draw(state, ready, self.bounds, rng))
             pending = pending & ~ready
-        limit_scatter(graph, state, np.where(self.latent, np.nan, middle))
+        _limit_scatter(graph, state, np.where(self.latent, np.nan, middle))
         return state
 
     def _redraw_simplexes(self, state: Floats, missing: Mask, repair: Repair) -> None:
@@ -173,6 +173,39 @@ class InitialValues:
                 centre[censored] = middle
                 spread[censored] = np.median(np.abs(marks[marks != middle] - middle))
         return centre, spread
+
+
+def _limit_scatter(graph: Graph, state: Floats, middle: Floats) -> None:
+    """Draw each variable towards `middle` until it changes its children's fit only moderately.
+
+    So one with great leverage, such as the slope of an uncentred age, is scattered less. A chain
+    that starts far along the ridge between an intercept and a slope takes longer to come back than
+    any warm-up lasts. Cells whose `middle` is NaN stay where they are.
+    """
+    movable = np.isfinite(middle)
+    scatter = state - middle
+    state[movable] = middle[movable]
+    graph.evaluate(state)
+    for name in graph.names(movable):
+        cells = graph.cells[name][movable[graph.cells[name]]]
+        children = graph.children(graph.marking(cells)) & graph.informative
+        plates = [plate for plate in graph.holding(children) if plate.law]
+        before = _misfit(state, plates)
+        counted = children & np.isfinite(before)
+        for share in _SHARES:
+            state[cells] = middle[cells] + share * scatter[cells]
+            graph.evaluate(state)
+            if np.abs(_misfit(state, plates) - before)[counted].sum() <= counted.sum():
+                break
+
+
+def _misfit(state: Floats, plates: list[Plate]) -> Floats:
+    """Log densities, on a scale where 1 is a moderate change however poor the fit already is."""
+    misfit = np.full(len(state), np.nan)
+    for plate in plates:
+        density = plate.known_law.log_density(state[plate.target], *plate.values(state))
+        misfit[plate.target] = np.arcsinh(density)
+    return misfit
 
 
 def _is_followed(factors: Factors) -> bool:

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from jagsflow.bugs.distributions import SUMS
 from jagsflow.bugs.domains import OF_DISTRIBUTIONS, OF_FUNCTIONS, Restriction
 from jagsflow.bugs.multivariate import least_eigenvalue
 from jagsflow.core.arrays import Floats
@@ -37,8 +38,11 @@ def penalties(
         elif plate.relation.distribution == CONDITION:
             margins = by_row(plate.arguments[0].value(state))
             found[0, plate.target] = np.where(margins < 0, _miss(-margins), 0).sum(axis=1)
-        elif _is_equation(plate):
-            found[0, plate.target] = _equation_penalty(plate, state)
+        elif plate.relation.distribution in SUMS:
+            with suppress(ValueError, Unresolved):  # JAGS explains arguments that do not fit
+                total = apply(plate.relation.distribution, *plate.arguments).value(state)
+                gaps = np.abs(state[plate.target] - total) - 1e-9
+                found[0, plate.target] = np.where(gaps <= 0, 0, _miss(gaps))
     return found
 
 
@@ -65,21 +69,6 @@ def _interval_penalty(intervals: Intervals, state: Floats) -> Floats:
     gaps = np.diff(cuts, axis=1)
     disorder = np.where(gaps > 0, 0, _INVALID_PARAMETERS * _miss(-gaps)).sum(axis=1)
     return np.where(disorder > 0, disorder, outside)
-
-
-def _is_equation(plate: Plate) -> bool:
-    """A `dsum` or `sum` whose arguments have shapes that JAGS accepts."""
-    name, dims = plate.relation.distribution, plate.target.shape[1:]
-    shapes = [term.shape for term in plate.arguments]
-    return set(shapes) == {dims} if name == "dsum" else name == "sum" and bool(shapes) and not dims
-
-
-def _equation_penalty(plate: Plate, state: Floats) -> Floats:
-    """Sums of whole numbers."""
-    total = plate.relation.distribution == "sum"
-    parts = np.broadcast_arrays(*(by_row(a).sum(1) if total else a for a in plate.values(state)))
-    distance = np.abs(state[plate.target] - np.sum(parts, axis=0)) - 1e-9
-    return np.where(distance <= 0, 0, _miss(distance))
 
 
 def conditions(graph: Graph) -> Iterator[tuple[Plate, Term]]:

@@ -6,9 +6,8 @@ from functools import reduce
 
 import numpy as np
 
-from jagsflow.own.graph.compiler import elements, formula
+from jagsflow.own.graph.compiler import MixedRows, elements, formula
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.kinds import MixedRows
 from jagsflow.own.graph.terms import Apply, Constant, Selection, Term, Unresolved, added, apply
 
 _MOST_STEPS = 8  # between a factor and the parameters: the rest stay as the user wrote them

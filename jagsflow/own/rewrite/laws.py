@@ -10,13 +10,12 @@ import numpy as np
 
 from jagsflow.bugs.distributions import DISTRIBUTIONS, NONNEGATIVE, REAL, JagsDistribution
 from jagsflow.core.arrays import Floats
-from jagsflow.own.graph.compiler import elements, formula
+from jagsflow.own.graph.compiler import all_or_none, elements, formula
 from jagsflow.own.graph.graph import Graph
-from jagsflow.own.graph.kinds import all_or_none
 from jagsflow.own.graph.replay import States
 from jagsflow.own.graph.terms import Apply, Constant, Term, Unresolved, added, apply
+from jagsflow.own.rewrite.algebra import Ranges
 from jagsflow.own.rewrite.inline import inlined
-from jagsflow.own.rewrite.ranges import Ranges
 
 # In x and the parameters a, b and c. Others call JAGS's own logdensity. The long numbers are
 # log(2 pi) / 2 and log(pi) / 2, which a sum over labels needs, as it may mix distributions.

@@ -11,9 +11,8 @@ from jagsflow.core.arrays import Floats, Ints
 from jagsflow.own.costs import function_cost
 from jagsflow.own.graph.graph import Graph
 from jagsflow.own.graph.terms import Apply, Selection, Term, distinct_rows
-from jagsflow.own.rewrite.algebra import POWERS, Monomial, expand
+from jagsflow.own.rewrite.algebra import POWERS, Monomial, Ranges, expand
 from jagsflow.own.rewrite.inline import compact, row_count
-from jagsflow.own.rewrite.ranges import Ranges
 
 # JAGS's link functions take no vectors.
 _FOR_VECTORS = {

@@ -9,12 +9,11 @@ from jagsflow.bugs.builder import Builder
 from jagsflow.core.arrays import Floats, Ints
 from jagsflow.own.geometry.coordinates import Coordinates
 from jagsflow.own.graph.terms import Summed
+from jagsflow.own.rewrite.algebra import Ranges
 from jagsflow.own.rewrite.inline import inlined
-from jagsflow.own.rewrite.labels import write_draws, write_sums
 from jagsflow.own.rewrite.laws import LawFormulas
 from jagsflow.own.rewrite.outputs import KeptRelations
-from jagsflow.own.rewrite.ranges import Ranges
-from jagsflow.own.rewrite.sums import LogDensitySum
+from jagsflow.own.rewrite.sums import LogDensitySum, write_draws, write_sums
 from jagsflow.own.rewrite.vectors import VectorCode
 from jagsflow.tuning.mixture import of_component
 from jagsflow.tuning.proposals import RANGE
