@@ -260,7 +260,9 @@ class Account:
             says = "is infinite, since too many are cured" if spec.family.has_cure else says
         else:
             word = "short" if spec.is_survival else "low" if is_low else "high"
-            says = f"is about {value} ({found.detail}) and could be as {word} as {bound} ({named})"
+            reach = f"could be as {word} as {bound} ({named})"
+            reach = reach if np.isfinite(limit) else "has no finite upper limit"
+            says = f"is about {value} ({found.detail}) and {reach}"
             if spec.is_survival and row["estimate"] > follow_up(spec):
                 says += ", which is extrapolated past the last observed time"
         cells = {name: found.cells[what] if asked and not answer.latest else show(row["estimate"])}
