@@ -84,7 +84,7 @@ def search(
     return Findings(particles, starts, np.vstack([*particles, best]))
 
 
-def is_weak(highest: Floats, across: Floats) -> np.ndarray:
+def is_weak(highest: Floats | float, across: Floats) -> np.ndarray:
     """Whether each log prior adds no mode to a log-concave likelihood.
 
     It is nearly as high `across` that likelihood's peak, (point, ...), as it is at its `highest`.
