@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jagsflow import rjags as rj
-from jagsflow.bugs.printer import declaration, statements
-from jagsflow.bugs.syntax import parse
+from jagsflow.bugs.syntax import declaration, parse, statements
 from jagsflow.core.chains import elements
 from jagsflow.jags.engine import Engine
 from jagsflow.jags.library import JagsError, bindings

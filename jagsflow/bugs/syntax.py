@@ -1,8 +1,9 @@
-"""BUGS text as a flat list of relations, each with the loops around it."""
+"""BUGS text as a flat list of relations, each with the loops around it, and as text again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
@@ -145,6 +146,30 @@ def show(expression: Expression | None) -> str:
     if isinstance(expression, float):
         return repr(expression).removesuffix(".0")
     return str(expression or "")
+
+
+def declaration(variables: Sequence[Reference]) -> str:
+    """The `var` line that gives the variables their sizes, if there are any."""
+    return f"var {', '.join(map(str, variables))};\n" if variables else ""
+
+
+def statements(relations: Iterable[Relation], depth: int = 0) -> Iterator[str]:
+    """As text, one a line and without comments. Neighbours in the same loop share it."""
+    for loop, inside in groupby(relations, lambda each: each.loops[depth : depth + 1]):
+        if loop:
+            yield f"for ({loop[0][0]} in {show(loop[0][1])}) {{"
+            yield from (f"  {line}" for line in statements(inside, depth + 1))
+            yield "}"
+        else:
+            yield from map(_relation, inside)
+
+
+def _relation(relation: Relation) -> str:
+    arguments = ", ".join(map(show, relation.arguments))
+    if relation.distribution is None:
+        return f"{relation.target} <- {arguments}"
+    bounds = f" T({', '.join(map(show, relation.truncation))})" if relation.is_truncated else ""
+    return f"{relation.target} ~ {relation.distribution}({arguments}){bounds}"
 
 
 @cache

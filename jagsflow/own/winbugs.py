@@ -6,8 +6,7 @@ There the bounds hold for the nodes that are NA, and leave the density unscaled.
 
 import numpy as np
 
-from jagsflow.bugs.printer import statements
-from jagsflow.bugs.syntax import Call, Reference, Relation
+from jagsflow.bugs.syntax import Call, Reference, Relation, statements
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import Note
 from jagsflow.own.graph.graph import Graph

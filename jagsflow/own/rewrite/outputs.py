@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.bugs.builder import Builder
-from jagsflow.bugs.printer import declaration, statements
-from jagsflow.bugs.syntax import Reference, Relation
+from jagsflow.bugs.syntax import Reference, Relation, declaration, statements
 from jagsflow.own.density.factors import Factor, is_open
 from jagsflow.own.geometry.target import Target
 from jagsflow.own.graph.plates import Plate, for_rows
