@@ -5,16 +5,15 @@ from math import nan
 from typing import Any, Self
 
 from jagsflow.batch.groups import Group
-from jagsflow.core.weights import Weights, unit_weights, value_counts
-from jagsflow.data.censored import Censored
+from jagsflow.core.weights import unit_weights
 from jagsflow.model.specification import Specification
 from jagsflow.report.account import Figure
+from jagsflow.report.wording import limits
 from jagsflow.results.summary import Table
 
 OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"
 COUNTS = "rows", "measured", "below", "above", "interval", "left_out"
 _PLAIN = str, int, float
-_MOST_LIMITS = 8  # more are given as a range
 
 
 @dataclass(slots=True, eq=False)
@@ -52,7 +51,7 @@ class Outcome:
         left_out = spec.left_out if spec else int(used.missing.sum())
         counts = sum(kinds) + left_out, *kinds, left_out
         # The rows of a refused group may be in several units, and limits would then mislead.
-        read = (_limits(used, weights), group.response.unit) if group.response else ("", None)
+        read = (limits(used, weights), group.response.unit) if group.response else ("", None)
         return cls(group.number, status, counts, *read, **rest)
 
     @classmethod
@@ -82,15 +81,3 @@ def kept(table: Table) -> Table:
     table = table.as_labelled()
     keys = [tuple(k if isinstance(k, _PLAIN) else str(k) for k in key) for key in table.keys]
     return replace(table, keys=keys, notes=[], corner=None)
-
-
-def _limits(values: Censored, weights: Weights) -> str:
-    """'<0.5 (3), <1 (2)': each limit, with its number of rows."""
-    found = []
-    for sign, ends, chosen in [("<", values.upper, values.left), (">", values.lower, values.right)]:
-        distinct, rows = value_counts(ends[chosen], weights[chosen])
-        if len(distinct) > _MOST_LIMITS:
-            found += [f"{sign}{distinct[0]:.10g} to {sign}{distinct[-1]:.10g} ({rows.sum()})"]
-        else:
-            found += [f"{sign}{limit:.10g} ({n})" for limit, n in zip(distinct, rows, strict=True)]
-    return ", ".join(found)

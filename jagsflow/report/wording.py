@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from jagsflow.core.weights import Weights, value_counts
+from jagsflow.data.censored import Censored
 from jagsflow.model.specification import Specification
 from jagsflow.results.subsets import OVERALL
 
 VERDICTS = "above", "undecided", "below"
-# Rows that are exact, and left, right and interval censored, in the words of survival analysis.
-EVENTS = "events", "events before a time", "censored", "events in an interval"
 DOUBT = ", see caution"
+_MOST_LIMITS = 8  # more are given as a range
 _NAMES = {"gm": "geometric mean", "gsd": "geometric SD", "exceedance": "share over threshold"}
 _NAMES |= {"restricted_mean": "restricted mean", "cure_share": "cured share"}
 
@@ -60,6 +61,18 @@ def limit(quantity: str, probability: float, side: str) -> str:
 def subject(spec: Specification) -> str:
     """What to call the response, which as two columns of bounds has no name."""
     return "the value" if spec.name.startswith("interval(") else spec.name
+
+
+def limits(values: Censored, weights: Weights) -> str:
+    """'<0.5 (3), <1 (2)': each limit, with its number of rows."""
+    found = []
+    for sign, ends, chosen in [("<", values.upper, values.left), (">", values.lower, values.right)]:
+        distinct, rows = value_counts(ends[chosen], weights[chosen])
+        if len(distinct) > _MOST_LIMITS:
+            found += [f"{sign}{distinct[0]:.10g} to {sign}{distinct[-1]:.10g} ({rows.sum()})"]
+        else:
+            found += [f"{sign}{limit:.10g} ({n})" for limit, n in zip(distinct, rows, strict=True)]
+    return ", ".join(found)
 
 
 def number(value: float, digits: int = 3) -> str:

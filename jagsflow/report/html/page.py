@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.codegen.forms import write_program
-from jagsflow.core.errors import JagsflowError, listing
-from jagsflow.core.weights import value_counts
-from jagsflow.model.specification import Specification
+from jagsflow.core.errors import JagsflowError
 from jagsflow.report import wording
 from jagsflow.report.account import Account
 from jagsflow.report.answer import Answer
@@ -23,15 +21,13 @@ from jagsflow.report.question import Question
 from jagsflow.report.tables import parameter_table, worded_tables
 from jagsflow.results.inference import Inference
 
-_KINDS = "measured", "below a limit", "above a limit", "in an interval"
-_MOST_LIMITS = 12  # about two lines
 _COLUMNS = {"q2.5": "2.5%", "q50": "median", "q97.5": "97.5%", "r_hat": "R-hat"}
 _COLUMNS |= {"ess_bulk": "bulk ESS", "ess_tail": "tail ESS"}
 
 
 def page(fit: Inference, answer: Answer | None, source: str | None = None) -> str:
     """`answer` is None for a hand-written model. `source` names the data's file."""
-    spec, question = fit.program.spec, answer.question if answer else Question()
+    question = answer.question if answer else Question()
     drawn = replace(question, measure=None) if answer and "effects" in answer.refused else question
     parameters, footnotes = parameter_table(fit)
     context = {
@@ -42,7 +38,7 @@ def page(fit: Inference, answer: Answer | None, source: str | None = None) -> st
         "parameters": parameters.drop(columns="mcse_mean").rename(columns=_COLUMNS),
         "footnotes": footnotes,
         "pictures": {kind: picture(plot(fit, kind, drawn)) for kind in _kinds(answer)},
-        "data": _counts(spec) if spec else _supplied(fit.program.data),
+        "data": None if fit.program.spec else _supplied(fit.program.data),
         "textbook": _textbook(fit),
     }
     if answer:
@@ -65,30 +61,6 @@ def _kinds(answer: Answer | None) -> list[str]:
         "coefficients": len(design.terms) > 1 or design.groupings,
     }
     return [*filter(applies.get, applies), "qq", "trace"]
-
-
-def _counts(spec: Specification) -> pd.DataFrame:
-    values = spec.response
-
-    def limits(ends: np.ndarray, rows: np.ndarray) -> str:
-        pairs = zip(*value_counts(ends[rows], spec.weights[rows]), strict=True)
-        return listing([f"{limit:.6g} ({n:,})" for limit, n in pairs], _MOST_LIMITS)
-
-    found = {}
-    names = wording.EVENTS if spec.is_survival else _KINDS
-    for kind, rows, ends in [
-        (names[0], values.exact, None),
-        (names[1], values.left, values.upper),
-        (names[2], values.right, None if spec.is_survival else values.lower),
-        (names[3], values.interval, None),
-    ]:
-        if rows.any():
-            top = np.where(values.right, values.lower, values.upper)[rows].max()
-            extent = f"{values.lower[rows].min():.6g} to {top:.6g}"
-            found[kind] = spec.weights @ rows, extent if ends is None else limits(ends, rows)
-    found |= {"left out": (spec.left_out, ""), "all": (spec.total_weight + spec.left_out, "")}
-    cells = [(f"{rows:,}", shown) for rows, shown in found.values()]
-    return pd.DataFrame(cells, list(found), ["rows", "range, or each limit (and its rows)"])
 
 
 def _supplied(data: dict[str, Any]) -> pd.DataFrame:

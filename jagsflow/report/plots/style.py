@@ -25,6 +25,7 @@ WIDTH = 8.0  # in inches, as the page shows it
 _LONGEST_LABEL = 48  # letters, past which a label would squeeze the axes
 BAND_DRAWS = 400  # a band's edges are then steady to about 3% of its width
 MOST_MARKS = 600  # more could not be told apart, and would swell the page
+_EVENTS = "events", "events before a time", "censored", "events in an interval"
 _KINDS = "measured", "below this limit", "above this limit", "in this range"
 _LEGEND_WIDTH, _HANDLE_WIDTH = 125, 8  # in letters
 
@@ -80,7 +81,7 @@ def marks(
 
     The legend shows the marks of any one `colour` in black, since they stand for all colours.
     """
-    names = wording.EVENTS if survival else _KINDS
+    names = _EVENTS if survival else _KINDS
     hollow: dict[str, Any] = {"color": colour or CENSORED, "mfc": "none", "markersize": 5.5}
     dot: dict[str, Any] = {"color": colour or DATA, "marker": "o", "markersize": 4}
     for rows, y, look, label in [

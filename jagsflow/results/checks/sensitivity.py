@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import softmax
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import Caution, Note, listing
+from jagsflow.core.errors import Note
 from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.quantities import Quantity
-from jagsflow.results.subsets import OVERALL, Subset, Subsets
+from jagsflow.results.subsets import Subset, Subsets
 from jagsflow.results.summary import ESTIMATE, UCL, Table, summarise
 
 COLUMNS = "prior", "estimate_change", "ucl", "ucl_weaker", "ucl_stronger", "ucl_change"
@@ -48,11 +48,8 @@ def sensitivity(
         f"The priors are raised to the powers {POWERS[0]} (weaker) and {POWERS[1]} (stronger). A "
         "change is the larger of the two, as a share. ArviZ flags a `prior` figure over 0.05."
     )
-    notes: list[str] = [note]
-    if moved := [key for key, rest in zip(keys, rests, strict=True) if rest and key[-1] != "gsd"]:
-        notes.append(_caution(moved, np.nanmax(values[:, -1])))
     names = where.key("where", "quantity")
-    return Table(names, keys, COLUMNS, values, {"rests_on_prior": rests}, notes)
+    return Table(names, keys, COLUMNS, values, {"rests_on_prior": rests}, [note])
 
 
 def _log_priors(sample: Sample) -> list[Floats]:
@@ -78,12 +75,3 @@ def _moved(
         reach = (own[:, [UCL]] - own[:, [ESTIMATE]]) * (wanted[0].range[0] < 0)
         change = np.maximum(abs(weaker - own), abs(stronger - own)) / np.maximum(abs(own), reach)
     return found, change
-
-
-def _caution(keys: list[tuple], change: float) -> Caution:
-    names = [key[-1] if key[0] in (OVERALL, key[-1]) else f"{key[-1]} for {key[0]}" for key in keys]
-    text = (
-        f"The upper limit rests on the prior ({listing(names, 5)}): a slightly weaker or stronger "
-        f"one moves it by up to {change:.0%}. More data would settle it."
-    )
-    return Caution(text, "prior")
