@@ -14,8 +14,7 @@ from jagsflow.batch.executors import Pool, open_pool
 from jagsflow.batch.fits import Fits
 from jagsflow.batch.folder import Folder, table_digest
 from jagsflow.batch.groups import Groups, digest, name
-from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome
-from jagsflow.batch.task import Recipe
+from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome, Recipe
 from jagsflow.batch.thresholds import Thresholds, for_each_group
 from jagsflow.codegen.forms import check_form
 from jagsflow.core import errors, limits
@@ -87,7 +86,7 @@ def fit_each(
     groups = Groups(request, as_table(data), by, each)
     for key, given in ("threshold", threshold), ("oel", oel):
         if given is not None:
-            values = for_each_group(given, groups.labels, lambda: groups.units, groups)
+            values = for_each_group(given, groups.labels, groups.units, groups)
             for value in set(values):
                 Question(**dict[str, Any]({key: value})).check(request.distribution)
             groups.standards[key] = values

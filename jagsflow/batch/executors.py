@@ -21,8 +21,7 @@ from tempfile import NamedTemporaryFile, mkdtemp
 from typing import Any
 
 from jagsflow.batch.groups import Group, Groups
-from jagsflow.batch.outcome import Outcome
-from jagsflow.batch.task import Recipe
+from jagsflow.batch.outcome import Outcome, Recipe
 from jagsflow.core.errors import JagsflowError, ModelError
 
 _BLAS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"

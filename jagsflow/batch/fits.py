@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.api import load
-from jagsflow.batch.outcome import NOT_CONVERGED, OK, Outcome, kept
+from jagsflow.batch.outcome import NOT_CONVERGED, OK, Batch, Outcome, kept, lacking
 from jagsflow.batch.output import display, tables
-from jagsflow.batch.task import Batch, lacking
 from jagsflow.batch.thresholds import Thresholds, for_each_group
 from jagsflow.core.errors import JagsflowError, ModelError
 from jagsflow.core.files import refuse_existing, write_text
@@ -183,7 +182,7 @@ class Fits(Batch, Mapping[Hashable, Fit]):
         asked = {key: value for key, value in every.items() if value is not None}
         own, units = self.recipe.question, [each.unit for each in self.outcomes]
         standards: dict[str, Any] = self.standards | {
-            key: for_each_group(asked.pop(key), self.labels, lambda: units)
+            key: for_each_group(asked.pop(key), self.labels, units)
             for key in asked.keys() & {"threshold", "oel"}
         }
         question = replace(own, **asked)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -130,15 +131,12 @@ def _is_strange(path: Path, ours: list[str]) -> bool:
 
 
 def _file_digest(path: Path) -> str:
-    try:
+    with suppress(OSError):
         return sha256(path.read_bytes()).hexdigest()
-    except OSError:
-        return ""
+    return ""
 
 
 def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return content if isinstance(content, dict) else {}
+    with suppress(OSError, ValueError, TypeError):
+        return {**json.loads(path.read_bytes())}
+    return {}

@@ -85,11 +85,7 @@ class Groups:
 
     @cached_property
     def units(self) -> list[str | None]:
-        """Each group's, or None for all if the table has only one."""
-        stated = [each for read, _ in self._read for each in read.stating("unit")]
-        present = {unit for each in stated for unit in each.present()}
-        if len({dimension(unit) for unit in present}) < 2:
-            return [None] * len(self)
+        """Each group's, or None if it has none or cannot be read."""
         return [g.response.unit if g.response else None for g in map(self.take, range(len(self)))]
 
     def substance(self, number: int) -> Labels:

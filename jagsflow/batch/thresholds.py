@@ -1,7 +1,7 @@
 """Each group's own threshold: from one value, a column, or a mapping from analytes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from jagsflow.formula.predictors import level_name
 
 type Value = float | str | None
 type Thresholds = Value | Mapping[Any, Value] | pd.Series
-type Units = Callable[[], Sequence[str | None]]  # each group's, found only if needed
+type Units = Sequence[str | None]  # each group's
 
 
 def for_each_group(
@@ -98,8 +98,7 @@ def _one_value(cells: pd.Series, labels: Labels) -> Value:
 def _check_units(value: Value, numbers: list[int], units: Units) -> None:
     """One bare number cannot serve groups in several units."""
     if value is not None and len(numbers) > 1 and (given := read_threshold(value)).unit is None:
-        each = units()
-        present = list({dimension(unit): unit for n in numbers if (unit := each[n])}.values())
+        present = list({dimension(unit): unit for n in numbers if (unit := units[n])}.values())
         if len(present) > 1:
             raise ModelError(
                 f"The groups differ in unit ({listing(present)}), so a threshold of {given} "

@@ -21,8 +21,7 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError
 from jagsflow.core.weights import copy_rows
-from jagsflow.data.censored import Censored
-from jagsflow.data.dinterval import Dinterval
+from jagsflow.data.censored import Censored, Dinterval
 from jagsflow.families.base import DintervalLaw
 from jagsflow.formula.design import dense
 from jagsflow.laplace.approximation import Approximation

@@ -14,7 +14,7 @@ from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, distinct_rows, stand_in
 from jagsflow.core.errors import DataError, ModelError, Note, listing, name_rows, suggest
 from jagsflow.core.weights import Weights, unit_weights
-from jagsflow.data.zones import UNKNOWN, zone_of
+from jagsflow.data.notation.dates import UNKNOWN, zone_of
 from jagsflow.formula.censored import (
     CensoredColumns,
     censored_variables,

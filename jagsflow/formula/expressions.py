@@ -10,9 +10,9 @@ import pandas as pd
 from jagsflow.core.errors import JagsflowError, ModelError, listing
 from jagsflow.core.weights import Weights
 from jagsflow.data import syntax
+from jagsflow.data.notation.dates import in_one_zone, zone_of
 from jagsflow.data.response.spelling import RESPONSES, spelling_of
 from jagsflow.data.syntax import ARITHMETIC, COMPARISONS, Node, Tokens
-from jagsflow.data.zones import in_one_zone, zone_of
 from jagsflow.formula.predictors import YEAR, as_factor, level_name
 from jagsflow.formula.stateful import STATEFUL, transform
 

@@ -9,9 +9,9 @@ import pandas as pd
 from pandas.api import types
 
 from jagsflow.core.errors import DataError, name_rows, suggest
+from jagsflow.data.notation.dates import in_one_zone
 from jagsflow.data.notation.results import CENSORED, Kind, read_notation
 from jagsflow.data.syntax import quote_name
-from jagsflow.data.zones import in_one_zone
 
 YEAR = pd.Timedelta(days=365.25)
 _CALENDAR = re.compile(r"year|yr|time|date", re.IGNORECASE)

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, listing
-from jagsflow.data.zones import zone_of
+from jagsflow.data.notation.dates import zone_of
 from jagsflow.formula.design import cells_of
 from jagsflow.formula.predictors import select
 from jagsflow.model.draws import Draws

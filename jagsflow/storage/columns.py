@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jagsflow.data.zones import from_utc, zone_name
+from jagsflow.data.notation.dates import from_utc, zone_name
 
 
 def record_column(column: Any) -> dict[str, Any]:

@@ -62,8 +62,8 @@ def test_a_missing_lod_leaves_the_loq():
         ("x", ["TNTC", "1"], "above a limit that is not given"),
         ("censored(x, limit=1)", ["TNTC", "40"], "seems to be a lower limit"),
         ("censored(x, limit=300)", ["TNTC", "ND"], "seems to be a lower limit"),
-        ("x", ["*0.5", "1"], r"footnote mark \* in row 0"),
-        ("x", ["<0.5†", "1"], "footnote mark † in row 0"),
+        ("x", ["*0.5", "1"], r"in row 0: '\*0.5'.*footnote mark"),
+        ("x", ["<0.5†", "1"], "in row 0: '<0.5†'.*footnote mark"),
         ("censored(x, left=f, limit=1)", ["1-2", "3"], "cannot be read"),
     ],
 )

@@ -7,8 +7,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from jagsflow.batch.groups import apart, label_text, name
-from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome
-from jagsflow.batch.task import Batch
+from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Batch, Outcome
 from jagsflow.core.errors import count, listing
 from jagsflow.data.response import is_survival
 from jagsflow.model.request import split_formula

@@ -1,7 +1,7 @@
 """The overview page."""
 
+from jagsflow.batch.outcome import Batch
 from jagsflow.batch.output import display
-from jagsflow.batch.task import Batch
 from jagsflow.jags.versions import versions
 from jagsflow.report.html.templates import templates
 

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.batch.groups import apart
-from jagsflow.batch.outcome import COUNTS, Outcome
-from jagsflow.batch.task import Batch, Recipe
+from jagsflow.batch.outcome import COUNTS, Batch, Outcome, Recipe
 from jagsflow.report.answer import VERDICT_COLUMNS
 from jagsflow.results.subsets import OVERALL
 from jagsflow.results.summary import COLUMNS, Table

@@ -11,18 +11,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats, Mask
-from jagsflow.core.errors import DataError, listing
+from jagsflow.core.errors import DataError
 from jagsflow.data.columns import Distinct
 from jagsflow.data.findings import Findings
 from jagsflow.data.notation.names import names_detection, names_quantitation
 from jagsflow.data.notation.numerals import count_marks, misfit, proven_mark, to_python
-from jagsflow.data.notation.results import KNOWN_CODES, Kind, Notation, footnote_mark, read_notation
+from jagsflow.data.notation.results import KNOWN_CODES, Kind, Notation, read_notation
 
-NOTATION_REMEDY = f"Write a result as 1.2, <0.5, >10, ND or [2.3-5]. The codes are {KNOWN_CODES}."
 OR_EQUAL = re.compile(r"[≤≥]|[<>]=|=[<>]")
 SAS_ZERO = 2.0**-260  # what pandas.read_sas makes of a transport file's 0
 
-_UNMARK = "Look up what it means. Remove it if measured, and write a limit as <0.5."
+_NOTATION = (
+    "Write a result as 1.2, <0.5, >10, ND or [2.3-5]. Look up what any footnote mark means, and "
+    f"remove it if the value is measured. The codes are {KNOWN_CODES}."
+)
 _INFINITIES = {"inf", "+inf", "-inf"}
 _ROUNDING = 0.03  # by which ratios of numbers with two or three digits differ
 
@@ -66,14 +68,9 @@ class Cells:
         """Record a problem with some cells; `what` continues the column's name."""
         self.findings.refuse(rows, f"{self.name} {what}", remedy, self.source)
 
-    def refuse_unreadable(self, remedy: str = NOTATION_REMEDY) -> None:
-        """Refuse the cells that no flag has explained, naming any footnote mark."""
-        unreadable = self.are(Kind.UNREADABLE)
-        marks = np.full(len(unreadable), "", dtype=object)
-        marks[unreadable] = [footnote_mark(str(cell)) for cell in self.source[unreadable]]
-        named = listing(sorted({*marks[unreadable]} - {""}))
-        self.refuse(marks.astype(bool), f"cannot be read for the footnote mark {named}", _UNMARK)
-        self.refuse(unreadable, "cannot be read", remedy)
+    def refuse_unreadable(self, remedy: str = _NOTATION) -> None:
+        """Refuse the cells that no flag has explained."""
+        self.refuse(self.are(Kind.UNREADABLE), "cannot be read", remedy)
 
     def bounds(self) -> tuple[Floats, Floats]:
         """Lower and upper bounds, open on both sides for a row with nothing usable."""

@@ -1,18 +1,23 @@
-"""Dates as people write them, never guessing whether the day or the month comes first."""
+"""Dates and times as people write them, never guessing whether the day or the month comes first.
 
-import datetime
+A time zone goes by a name that a saved fit can hold. A time with no zone has the name "".
+"""
+
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import timedelta, timezone, tzinfo
+from functools import lru_cache
 from itertools import compress
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from jagsflow.core.arrays import Floats
+from jagsflow.core.errors import DataError
 from jagsflow.data.findings import Findings
-from jagsflow.data.zones import from_utc, shared_zone, zone_of
 
 _MONTH = (
     r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)(?:[a-z]|(?:r?uary|ch|il|ust|t?[eo]m?ber))?"
@@ -28,6 +33,9 @@ _DATE = re.compile(
 )
 _MONTH_AND_YEAR = re.compile(rf"(\d{{4}}-(?:0[1-9]|1[0-2]))|{_MONTH}[- ]\d\d(?:\d\d)?", re.I)
 _LONGEST_SPAN = 90  # years; two-digit years that span more may lie in either century
+# Offsets such as +01:00 and +02:00 fix their own times, but do not say how the clocks change.
+UNKNOWN = "UTC, local zone unknown"
+_OFFSET = re.compile(r":\d\d[\d:.]*(?: ?[ap]m)? *(Z|UTC|[-+][\d:]+)$", re.IGNORECASE)
 
 
 def is_date(text: str) -> bool:
@@ -76,7 +84,7 @@ def _in_full(date: re.Match[str] | None, dayfirst: bool) -> tuple[str, int]:
     """The text with nothing left to guess, and its year if that had two digits."""
     if not date or not date["year"]:
         return date[0] if date else "", 0
-    latest = datetime.date.today().year + 1  # samples lie in the past, give or take a schedule
+    latest = pd.Timestamp.now().year + 1  # samples lie in the past, give or take a schedule
     year = latest - (latest - int(date["year"])) % 100 if len(date["year"]) == 2 else 0
     text = f"{date[0][: date.start('year')]}{year or date['year']}"
     if date["first"]:
@@ -96,3 +104,81 @@ def from_numbers(numbers: Floats) -> tuple[NDArray[Any], str] | None:
         if dates.notna().sum() == len(known):
             return dates.as_unit("us").to_numpy(), "YYYYMMDD"
     return None
+
+
+def zone_of(time: Any) -> str:
+    """Of a date, a time, or either as text."""
+    if isinstance(time, str):
+        return _offset_name(found[1].upper()) if (found := _OFFSET.search(time)) else ""
+    return zone_name(getattr(time, "tzinfo", None))
+
+
+def zone_name(zone: tzinfo | None) -> str:
+    """Its key, such as Europe/Paris, or else its fixed offset, or else `UNKNOWN`."""
+    if zone is None:
+        return ""
+    if (offset := zone.utcoffset(None)) is not None:
+        return UNKNOWN if str(zone) == UNKNOWN else str(timezone(offset))
+    try:  # dateutil names a zone by its file
+        return ZoneInfo(str(zone).rpartition("zoneinfo/")[2].removesuffix("')")).key
+    except (KeyError, ValueError, OSError):
+        return UNKNOWN
+
+
+def shared_zone(zones: Iterable[str]) -> str:
+    """The one zone of some times, or `UNKNOWN` if they have several."""
+    names = set(zones)
+    return UNKNOWN if len(names) > 1 else next(iter(names), "")
+
+
+def from_utc(times: Any, zone: str) -> pd.DatetimeIndex:
+    """Times with no zone that are in UTC, in `zone` if there is one."""
+    found = pd.DatetimeIndex(times)
+    target = timezone(timedelta(0), UNKNOWN) if zone == UNKNOWN else zone
+    return found.tz_localize("UTC").tz_convert(target) if zone else found
+
+
+def in_one_zone(name: str, times: pd.Series, fitted: str | None = None) -> pd.Series:
+    """Valid times in the zone that they share. New ones go into the `fitted` zone."""
+    utc = pd.to_datetime(times, format="ISO8601", utc=True).dt.tz_localize(None)
+    if times.dtype.kind == "M":
+        zones = pd.Series(zone_name(times.dt.tz), times.index)
+    else:
+        zones = times.map(zone_of)
+    given = utc.notna()
+    bare, zoned = given & (zones == ""), times[given & (zones != "")]
+    if len(zoned) and fitted == "":
+        raise DataError(
+            f"{name} was fitted without a time zone, so {zoned.iloc[0]} cannot be placed among "
+            "its times. Give it with no zone, as the clock of the fitted data would show it."
+        )
+    if len(zoned) and bare.any() and fitted is None:
+        raise DataError(
+            f"{name} has times with a zone, such as {zoned.iloc[0]}, and without, such as "
+            f"{times[bare].iloc[0]}. Give a zone to all of them or to none."
+        )
+    zone = shared_zone(zones[given].unique()) if fitted is None else fitted
+    if zone and bare.any():
+        utc[bare] = _clocks_in_utc(name, pd.DatetimeIndex(utc[bare]), zone).to_numpy()
+    return pd.Series(from_utc(utc, zone), times.index)
+
+
+def _clocks_in_utc(name: str, clocks: pd.DatetimeIndex, zone: str) -> pd.DatetimeIndex:
+    remedy = "Give it an offset from UTC, as in '2024-10-27 02:30+01:00'."
+    if zone == UNKNOWN:
+        raise DataError(
+            f"The fitted times of {name} have offsets from UTC but share no named time zone, so "
+            f"{clocks[0]} cannot be placed among them. {remedy}"
+        )
+    times = clocks.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+    if times.hasnans:
+        raise DataError(
+            f"{name} was fitted in the time zone {zone}, whose clocks skip or repeat "
+            f"{clocks[times.isna()][0]}. {remedy}"
+        )
+    return times.tz_convert(None)
+
+
+@lru_cache(maxsize=256)
+def _offset_name(offset: str) -> str:
+    return zone_name(pd.Timestamp(f"2000-01-01 00:00 {offset}").tzinfo)

@@ -93,12 +93,6 @@ def mentions_non_detect(text: str) -> bool:
     return bool(found and len(found[0]) > 8 and _CODES[_as_code(found).strip()] in LOW)
 
 
-def footnote_mark(text: str) -> str:
-    """The mark, such as `*`, that alone keeps a cell from being a result, or ""."""
-    found = _MARK.search(text)
-    return found[0] if found and read_notation(_MARK.sub("", text)).numerals else ""
-
-
 def _as_code(phrase: re.Match[str]) -> str:
     return f" {list(_PHRASES)[(phrase.lastindex or 0) - 1]} "
 

@@ -11,11 +11,10 @@ from jagsflow.core.errors import Note
 from jagsflow.data.columns import Distinct
 from jagsflow.data.evidence.weights import Results
 from jagsflow.data.findings import Findings
-from jagsflow.data.notation import flags
 from jagsflow.data.notation.cells import OR_EQUAL, Cells, Limit, read_cells, read_numbers
+from jagsflow.data.notation.flags import SENSES, read_cens, read_condition, read_qualifiers
 from jagsflow.data.notation.names import names_time
 from jagsflow.data.notation.results import CENSORED, LOW, Kind
-from jagsflow.data.response.conditions import SENSES, read_condition
 from jagsflow.data.response.dilutions import mic_bounds, respelled
 from jagsflow.data.response.spelling import FLAGS, LIMITS, Spelling
 from jagsflow.data.syntax import Node, quote_name
@@ -113,7 +112,7 @@ class BoundsReader:
     def _apply_qualifiers(self, name: str, cells: Cells, given: dict[str, Limit]) -> None:
         codes = Distinct.of(name, self.table[name])
         two = [given[key].values for key in ("lod", "loq") if key in given]
-        kinds = flags.read_qualifiers(codes, self.findings, bool(two))
+        kinds = read_qualifiers(codes, self.findings, bool(two))
         if two:
             is_d = codes.each(lambda code: code == "D")
             rows = is_d & (cells.number > 1.5 * np.fmax(two[0], two[-1]))
@@ -133,7 +132,7 @@ class BoundsReader:
     def _apply_flag(self, keyword: str, term: Node, cells: Cells, has_limit: bool) -> None:
         name = term.column or term.text
         if keyword == "cens":
-            flag = flags.read_cens(self.table[name], self.findings)
+            flag = read_cens(self.table[name], self.findings)
             sides = [(Kind.BELOW, -1, f"{name} is -1"), (Kind.ABOVE, 1, f"{name} is 1")]
         else:
             flag = read_condition(keyword, term, self.table, self.findings)
