@@ -70,6 +70,18 @@ def delayed_entry() -> Kind:
     return Kind("Surv(entry, y, dead) ~ x1 + x2", table, {"beta": WIDE, "shape": POSITIVE})
 
 
+def trial(rows: int, **options: Any) -> Kind:
+    """Like a cancer trial, in which the curve levels off near a half."""
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"x1": rng.normal(size=rows), "x2": rng.choice([-0.5, 0.5], rows)})
+    share = rng.exponential(size=rows) * np.exp(0.3 + 0.2 * table["x1"] + 0.5 * table["x2"])
+    time, end = np.where(share < 1, (share / abs(1 - share)) ** 0.6, 9), rng.uniform(5, 9, rows)
+    table = table.assign(y=np.minimum(time, end), dead=(time < end).astype(int))
+    own = {"shape": POSITIVE, "cure_share": "dbeta(1, 1)"}
+    priors = {"beta": WIDE} | (own if "cure" in options else {"baseline": "dgamma(2, 2)"})
+    return Kind("Surv(y, dead) ~ x1 + x2", table, priors, options)
+
+
 def weights() -> Kind:
     edges = np.append(np.arange(0, 2.1, 0.25), np.inf)
     counts = np.histogram(2 * np.random.default_rng(1).weibull(1.5, ROWS), edges)[0]
@@ -124,6 +136,9 @@ KINDS: dict[str, Callable[[], Kind]] = {
     "zeros": zeros,
     "two populations": two_populations,
     "delayed entry": delayed_entry,
+    "flexible": lambda: trial(600, family="flexible"),
+    "flexible, 20,000 rows": lambda: trial(20_000, family="flexible"),
+    "cure": lambda: trial(600, cure=True),
     "weights": weights,
     "student": student,
     "poisson": lambda: counts("poisson"),

@@ -10,6 +10,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from common import cpu, job, report
+from scipy.interpolate import BSpline
 
 table = pd.read_csv("data.csv")
 x = np.column_stack([np.ones(len(table)), table.filter(like="x")])
@@ -74,6 +75,27 @@ def delayed_entry() -> None:
     eta, shape = regression(), positive("shape")
     entry, end = (shape * (np.log(table[name].to_numpy()) - eta) for name in ("entry", "y"))
     add(table["dead"].to_numpy() * (pt.log(shape) + end) - pt.exp(end) + pt.exp(entry))
+
+
+def flexible() -> None:
+    dead, logs = table["dead"].to_numpy(), np.log(y)
+    knots = np.quantile(logs[dead == 1], np.linspace(0, 1, 7))
+    basis = BSpline(np.pad(knots, 2, mode="edge"), np.eye(6)[[0, *range(6), 5]], 2)
+    inside, area = logs.clip(*knots[[0, -1]]), basis.antiderivative()
+    heights = area(inside) - area(knots[3]) + (logs - inside)[:, None] * basis(inside)
+    baseline = pm.Gamma("baseline", 2, 2, shape=6)
+    t = knots[3] + heights @ baseline - regression()
+    add(dead * t - pt.exp(t), pt.log(basis(inside[dead == 1]) @ baseline))
+
+
+def cure() -> None:
+    shape, share = positive("shape"), pm.Beta("cure_share", 1, 1)
+    t = shape * (np.log(y) - regression())
+    events, others = (t[np.flatnonzero(table["dead"] == k)] for k in (1, 0))
+    add(
+        pt.log(shape * (1 - share)) + events - pt.exp(events),
+        pt.log(share + (1 - share) * pt.exp(-pt.exp(others))),
+    )
 
 
 def weights() -> None:
@@ -148,10 +170,10 @@ def correlate() -> None:
     pair(mu_w, sigma_w, mu_y - slope * mu_w, slope, sigma_y * pt.sqrt(1 - cor**2))
 
 
-MODELS = {"poisson": counts, "negbinomial": counts} | {
+MODELS = {"poisson": counts, "negbinomial": counts, "flexible, 20,000 rows": flexible} | {
     each.__name__.replace("_", " "): each
     for each in [spread, zeros, delayed_entry, weights, student, correlated_effects]
-    + [two_populations, censored_predictor, correlate]
+    + [two_populations, censored_predictor, correlate, flexible, cure]
 }
 
 with pm.Model() as model:

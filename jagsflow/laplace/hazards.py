@@ -31,6 +31,7 @@ from jagsflow.core.errors import Caution, ModelError, Note, listing
 from jagsflow.families.base import Values
 from jagsflow.families.flexible import event_times
 from jagsflow.families.spline import Spline
+from jagsflow.formula.design import Design
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.modes import Modes, find_modes
 from jagsflow.laplace.spreads import choose_spreads, level_term
@@ -68,8 +69,9 @@ def choose_shapes(
             spec, modes, tests = _refitted(plain.with_family("flexible", 1, None), text)
         if tests and is_auto and spec.family.baseline and tests.clear_factors:
             text = "For one baseline, and hazard ratios averaged over time, pass spread='~ 1'."
-            wider = spec.with_spread(_side(spec, tests.clear_factors), priors)
-            spec, modes, tests = _refitted(wider, text)
+            design = Design(_side(spec, tests.clear_factors), spec.design.table, spec.weights)
+            layout = replace(spec.layout, designs=spec.layout.designs | {"spread": design})
+            spec, modes, tests = _refitted(spec.with_layout(layout, priors), text)
     cautions = list(tests.cautions()) if tests else []
     if is_auto and spec.of_times and (names := _shaped_by(spec)):
         text = (

@@ -80,7 +80,7 @@ def choose_spreads(spec: Specification, modes: Modes, priors: Any) -> tuple[Spec
     designs = spec.layout.designs | {"spread": design}
     layout = replace(spec.layout, designs=designs, shrinkage=Shrinkage(np.sqrt(variances), pull))
     notes = *spec.notes, _note(spec, names, levels)
-    wider = replace(spec, layout=layout, notes=notes).with_priors(priors or {})
+    wider = replace(spec, notes=notes).with_layout(layout, priors)
     try:
         return wider, find_modes(wider)
     except ModelError:  # as where a level's many values are all equal

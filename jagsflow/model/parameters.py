@@ -132,16 +132,11 @@ class Layout:
         renamed: Mapping[str, str] | None = None,
         apart: Sequence[Sequence[int]] = (),
     ) -> Self:
-        """`sides` are the formulas' right sides, by role. `apart` is for the spread's design.
-
-        The flexible family has no spread, so that side is for each coefficient of its baseline.
-        """
+        """`sides` are the formulas' right sides, by role. `apart` is for the spread's design."""
         designs = {
             role: Design(side, table, weights, renamed, apart if role == "spread" else ())
             for role, side in sides.items()
         }
-        if family.baseline and (shared := designs.pop("spread", None)):
-            designs |= {each.role: shared for each in family.parameters if each.role in ROLES}
         return cls(family, {k: d for k, d in designs.items() if k == "eta" or not d.is_constant})
 
     def repeated(self) -> Self:

@@ -16,7 +16,7 @@ from jagsflow.data.censored import Censored, census
 from jagsflow.data.response import Response, as_table, is_survival
 from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
-from jagsflow.families.flexible import Flexible, baseline_for
+from jagsflow.families.flexible import ROLES, Flexible, baseline_for
 from jagsflow.formula.censored import measured_as_numbers
 from jagsflow.formula.design import Design
 from jagsflow.formula.predictors import without_unused_levels
@@ -34,6 +34,7 @@ from jagsflow.model.rows import fitted_rows, truncate
 from jagsflow.model.terms.base import RESPONSE
 from jagsflow.model.terms.censored import PredictorModel
 from jagsflow.model.terms.serial import Series
+from jagsflow.model.terms.fixed import CENTRED_ROLES
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,17 +180,11 @@ class Specification:
     def with_family(self, name: str, components: int, priors: Mapping[str, str] | None) -> Self:
         """The same rows and terms, so that the two models can be averaged."""
         family = self.family.around(get_family(name, components=components))
-        layout = replace(self.layout, family=_with_knots(family, self.response, self.weights))
-        if layout.family.baseline and (spread := self.layout.shape_design):
-            return replace(self, layout=layout).with_spread(spread.right_side, priors)
-        return replace(self, layout=layout).with_priors(priors or {})
+        return self.with_layout(replace(self.layout, family=family), priors)
 
-    def with_spread(self, side: str, priors: Mapping[str, str] | None) -> Self:
-        """With these predictors of the spread, or of the flexible family's baseline."""
-        sides = {role: each.right_side for role, each in self.layout.designs.items()}
-        wider = Layout.of(self.family, sides | {"spread": side}, self.design.table, self.weights)
-        layout = replace(self.layout, designs=wider.designs)
-        return replace(self, layout=layout).with_priors(priors or {})
+    def with_layout(self, layout: Layout, priors: Mapping[str, str] | None) -> Self:
+        """The same rows under another model."""
+        return replace(self, layout=_with_baseline(layout, self.response)).with_priors(priors or {})
 
     @property
     def serial_problem(self) -> str:
@@ -247,7 +242,7 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
         table = measured_as_numbers(without_unused_levels(columns[names].take(kept)))
     if family.support.on_logs and not values.upper.any():
         raise DataError(f"Every {response.name} is 0, so there are no other values to describe.")
-    layout = Layout.of(_with_knots(family, values, weights), request.sides, table, weights)
+    layout = _with_baseline(Layout.of(family, request.sides, table, weights), values)
     limits.check_group_effects(sum(len(g.levels) * len(g.slopes) for g in layout.groups))
     units = {each.name: each.unit for each in response.predictors}
     if (location := layout.designs["eta"]).censored:
@@ -277,12 +272,16 @@ def specify_rows(request: Request, response: Response, columns: pd.DataFrame) ->
     return spec
 
 
-def _with_knots(family: Family, values: Censored, weights: Weights) -> Family:
-    """The flexible family's follow the events."""
+def _with_baseline(layout: Layout, values: Censored) -> Layout:
+    """The flexible family's knots follow the events. spread= is for each of its coefficients."""
+    family, shape, weights = layout.family, layout.shape_design, layout.designs["eta"].weights
     if not family.baseline:
-        return family
+        return layout
     bounds = family.support.bounds(values.lower, values.upper)
-    return family.around(Flexible(baseline_for(*bounds, weights), family.has_cure))
+    spline = baseline_for(*bounds, weights, len(shape.terms) if shape else 1)
+    designs = {role: each for role, each in layout.designs.items() if role not in CENTRED_ROLES}
+    designs |= dict.fromkeys(ROLES[: len(spline.knots) - 1], shape) if shape else {}
+    return replace(layout, family=family.around(Flexible(spline, family.has_cure)), designs=designs)
 
 
 def _with_traces_censored(spec: Specification) -> Specification:
