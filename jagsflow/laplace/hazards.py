@@ -180,8 +180,9 @@ def _derivatives(seen: Observations, p: Values, spline: Spline) -> tuple[Floats,
 
     A censored row has the probability S(lower) - S(upper), where S = exp(-H) and H = exp(w). So
     dS/dw = -H S, and the second derivative is H (H - 1) S. An event has w - H + log(dw/dy).
+    Under cure, w is that of those who are not cured.
     """
-    family, logs = seen.family, seen.log_probability(p)
+    family, logs = seen.family.base, seen.log_probability(p) - np.log1p(-p.get("cure", 0))
     is_event = seen.upper - seen.lower < NARROW_INTERVAL
     directions = np.vstack([np.ones(_BENDS), np.eye(_BENDS)[1:]])
     first, bends = np.zeros((_BENDS + 1, len(logs))), np.zeros((_BENDS + 1, _BENDS + 1, len(logs)))
