@@ -23,7 +23,7 @@ class Kind:
 
     formula: str | list[str]
     table: pd.DataFrame
-    priors: dict[str, str]
+    priors: dict[str, Any]  # None keeps the default
     options: dict[str, Any] = field(default_factory=dict)
 
 
@@ -78,7 +78,7 @@ def trial(rows: int, **options: Any) -> Kind:
     time, end = np.where(share < 1, (share / abs(1 - share)) ** 0.6, 9), rng.uniform(5, 9, rows)
     table = table.assign(y=np.minimum(time, end), dead=(time < end).astype(int))
     own = {"shape": POSITIVE, "cure_share": "dbeta(1, 1)"}
-    priors = {"beta": WIDE} | (own if "cure" in options else {"baseline": "dgamma(2, 2)"})
+    priors = {"beta": WIDE} | (own if "cure" in options else {"baseline": None})
     return Kind("Surv(y, dead) ~ x1 + x2", table, priors, options)
 
 

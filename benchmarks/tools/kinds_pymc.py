@@ -83,7 +83,7 @@ def flexible() -> None:
     basis = BSpline(np.pad(knots, 2, mode="edge"), np.eye(6)[[0, *range(6), 5]], 2)
     inside, area = logs.clip(*knots[[0, -1]]), basis.antiderivative()
     heights = area(inside) - area(knots[3]) + (logs - inside)[:, None] * basis(inside)
-    baseline = pm.Gamma("baseline", 2, 2, shape=6)
+    baseline = pm.Gamma("baseline", [3, 2, 2, 2, 2, 2], np.diff(knots) * [0.75, 2, 2, 2, 2, 2])
     t = knots[3] + heights @ baseline - regression()
     add(dead * t - pt.exp(t), pt.log(basis(inside[dead == 1]) @ baseline))
 

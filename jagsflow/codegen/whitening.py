@@ -13,6 +13,7 @@ from jagsflow.bugs.builder import Builder
 from jagsflow.codegen.nodes import write_reported
 from jagsflow.core.arrays import Floats
 from jagsflow.laplace.approximation import Approximation
+from jagsflow.laplace.basis import Basis
 from jagsflow.tuning.mixture import Mixture, of_component
 
 
@@ -40,15 +41,16 @@ def write_whitening(bugs: Builder, mode: Approximation) -> list[str]:
     bugs.section("The parameters, from z. The coefficients follow the spread and the sds.")
     own, response, jacobian = _span(0, width), "", []
     if size > width:
-        bugs.add(f"change <- {_times(bugs, 'hyper_root', mode.hyper_root, _span(width, size))}")
-        _write_moves(bugs, basis.hyper_scales, size - width)
+        unbent = _times(bugs, "hyper_root", mode.hyper_root, _span(width, size))
+        jacobian = basis.bend.write(bugs, unbent)
+        _write_moves(bugs, basis)
         response = f" + {_times(bugs, 'regression', mode.regression, 'moves')}"
     if basis.scales == [width] and not basis.blocks and mode.shares[:, 1].min() == 1:
-        own, jacobian = f"({own} * ratio)", [f"{width} * change[1]"]
+        own, jacobian = f"({own} * ratio)", [*jacobian, f"{width} * change[1]"]
     elif basis.scales:
         bugs.add("squares <- c(1, ratio * ratio)")
         bugs.add(f"stretch <- sqrt({bugs.given('shares', mode.shares)} %*% squares)")
-        own, jacobian = f"({own} * stretch)", ["sum(log(stretch))"]
+        own, jacobian = f"({own} * stretch)", [*jacobian, "sum(log(stretch))"]
     bugs.add(f"shift <- {_times(bugs, 'root', mode.root, own)}{response}")
     changes = "c(shift, change)" if size > width else "shift"
     if basis.factors:
@@ -72,7 +74,7 @@ def write_unwhitened(given: ModeData) -> None:
         centres = np.array([each.centre for each in given.modes])
         bugs.add(f"shift <- {_span(0, width)} - {given('centre', [*centres[:, :width]])}")
         bugs.add(f"change <- {_span(width, size)} - {given('hyper', [*centres[:, width:]])}")
-        _write_moves(bugs, basis.hyper_scales, size - width)
+        _write_moves(bugs, basis)
         bugs.add("squares <- c(1, ratio * ratio)")
 
 
@@ -81,16 +83,15 @@ def _times(bugs: Builder, name: str, matrix: Floats, vector: str) -> str:
     return f"{bugs.given(name, matrix)} {'*' if matrix.shape[1] == 1 else '%*%'} {vector}"
 
 
-def _write_moves(bugs: Builder, scales: list[int], size: int) -> None:
+def _write_moves(bugs: Builder, basis: Basis) -> None:
+    scales, size = basis.hyper_scales, len(basis.by_ratio)
     if len(scales) == size:
         bugs.add("ratio <- exp(change)" if size == 1 else "ratio <- pow(e, change)")
-        bugs.add("moves <- ratio - 1")
-    elif scales:
+        return bugs.add("moves <- ratio - 1")
+    if scales:
         bugs.add(f"ratio <- pow(e, change[{bugs.given('scales', np.add(scales, 1))}])")
-        is_scale = bugs.given("is_scale", np.isin(range(size), scales))
-        bugs.add(f"moves <- ifelse({is_scale}, pow(e, change) - 1, change)")
-    else:
-        bugs.add("moves <- change")
+    chosen = f"ifelse({bugs.given('by_ratio', basis.by_ratio)}, pow(e, change) - 1, change)"
+    return bugs.add(f"moves <- {chosen}")
 
 
 def _span(start: int, stop: int) -> str:

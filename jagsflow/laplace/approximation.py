@@ -5,8 +5,8 @@ the chains and leaves the posterior as it is.
 
 `z` is the equations' coefficients, the hyperparameters, then the effects that all rows depend on,
 which are those of rotated groupings.
-The hyperparameters are linear in theirs. The coefficients' mean is linear in the spread and the
-sds, and their variance in the squares of those.
+The hyperparameters are linear in theirs, but for a `Bend`. The coefficients' mean is linear in the
+spread, the sds and a baseline's slopes, and their variance in the squares of the first two.
 """
 
 from contextlib import suppress
@@ -87,10 +87,11 @@ class Approximation:
         The local groupings' standardised effects may follow z in the row, and are otherwise 0.
         """
         density, width, size = self.density, len(self.root), len(self.centre)
-        change = z[:, width:size] @ self.hyper_root.T
+        change = density.basis.bend.applied(z[:, width:size] @ self.hyper_root.T)
         moves, squares, stretch = self._given(change)
         shift = (z[:, :width] * stretch) @ self.root.T + moves @ self.regression.T
-        theta, jacobian = self.centre + np.hstack([shift, change]), np.log(stretch).sum(axis=1)
+        theta = self.centre + np.hstack([shift, change])
+        jacobian = np.log(stretch).sum(axis=1) + density.basis.bend.log_jacobian(change)
         if not self.groups:
             return theta, z[:, :0], jacobian
         moves = np.hstack([squares[:, :1], shift, moves])
@@ -187,14 +188,16 @@ class Approximation:
         shift, change = np.hsplit(theta - self.centre, [len(self.root)])
         moves, _, stretch = self._given(change)
         own = np.linalg.solve(self.root, (shift - moves @ self.regression.T).T).T / stretch
-        return np.hstack([own, np.linalg.solve(self.hyper_root, change.T).T])
+        unbent = self.density.basis.bend.undone(change)
+        return np.hstack([own, np.linalg.solve(self.hyper_root, unbent.T).T])
 
     def refitted(self, theta: Floats) -> Self:
         """With the means and covariances of these draws."""
         density, width = self.density, len(self.root)
         centre = np.concatenate([self.centre[:width], np.median(theta[:, width:], axis=0)])
         shift, change = np.hsplit(theta - centre, [width])
-        hyper_root = np.linalg.cholesky(change.T @ change / len(theta))
+        unbent = density.basis.bend.undone(change)
+        hyper_root = np.linalg.cholesky(unbent.T @ unbent / len(theta))
         moves, _, stretch = self._given(change)
         weights = 1 / stretch.mean(axis=1, keepdims=True)
         x = np.hstack([np.ones_like(weights), moves])
@@ -216,7 +219,8 @@ class Approximation:
         return replace(fitted, shares=_shares(density, stencil, root), groups=groups)
 
     def _log_stretch(self, theta: Floats) -> Floats:
-        return np.log(self._given((theta - self.centre)[:, len(self.root) :])[2]).sum(axis=1)
+        change, bend = (theta - self.centre)[:, len(self.root) :], self.density.basis.bend
+        return np.log(self._given(change)[2]).sum(axis=1) + bend.log_jacobian(change)
 
     def _given(self, change: Floats) -> tuple[Floats, Floats, Floats]:
         """The moves, 1 and the scales' squared ratios, and the factor on each axis's length."""

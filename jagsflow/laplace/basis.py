@@ -12,6 +12,8 @@ import numpy as np
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.weights import Weights, root_weighted
+from jagsflow.families.flexible import ROLES
+from jagsflow.laplace.bend import Bend
 from jagsflow.model.correlation import Model
 from jagsflow.model.parameters import Encoded
 from jagsflow.model.specification import Specification
@@ -109,6 +111,17 @@ class Basis:
         """Their places among the hyperparameters."""
         return [place - self.width for place in self.scales]
 
+    @cached_property
+    def bend(self) -> Bend:
+        """Of the typical row's baseline."""
+        slopes = [span.start for role, span in self.spans.items() if role in ROLES]
+        return Bend(np.isin(np.arange(self.width, self.size), slopes))
+
+    @cached_property
+    def by_ratio(self) -> np.ndarray:
+        """The hyperparameters whose exp the coefficients follow: the scales, and those slopes."""
+        return np.isin(np.arange(self.size - self.width), self.hyper_scales) | self.bend.bent
+
     def units(self, theta: Floats) -> Floats:
         """For each element, a change that matters."""
         units = np.ones_like(theta)
@@ -117,9 +130,9 @@ class Basis:
         return units
 
     def moves(self, change: Floats) -> Floats:
-        """From changes of the hyperparameters: a scale's ratio less 1, and any other's change."""
+        """From changes of the hyperparameters: a ratio less 1, or else the change itself."""
         moves = change.copy()
-        moves[..., self.hyper_scales] = np.expm1(change[..., self.hyper_scales])
+        moves[..., self.by_ratio] = np.expm1(change[..., self.by_ratio])
         return moves
 
     def turned(self, rows: Encoded) -> Encoded:

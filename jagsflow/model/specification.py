@@ -33,8 +33,8 @@ from jagsflow.model.request import Request, split_formula
 from jagsflow.model.rows import fitted_rows, truncate
 from jagsflow.model.terms.base import RESPONSE
 from jagsflow.model.terms.censored import PredictorModel
-from jagsflow.model.terms.serial import Series
 from jagsflow.model.terms.fixed import CENTRED_ROLES
+from jagsflow.model.terms.serial import Series
 
 
 @dataclass(frozen=True, eq=False)
