@@ -87,7 +87,7 @@ def event_times(lower: Floats, upper: Floats, weights: Weights) -> tuple[Floats,
 def baseline_for(lower: Floats, upper: Floats, weights: Weights, curves: int) -> Spline:
     """For rows with these bounds on their logs: 2 coefficients for 20 events, and 6 from 275.
 
-    Where the baseline has predictors, its `curves` share the events between them.
+    Where the baseline has predictors, its `curves` share the events, so there are somewhat fewer.
     """
     times, events = event_times(lower, upper, weights)
     if len(times) < 3:
@@ -95,7 +95,7 @@ def baseline_for(lower: Floats, upper: Floats, weights: Weights, curves: int) ->
             "The flexible family needs events at three or more different times, to place its "
             "knots. Use the weibull."
         )
-    return Spline.among(times, int(np.clip(np.cbrt(events / curves) - 0.5, 2, len(ROLES))))
+    return Spline.among(times, int(np.clip(np.cbrt(events / np.sqrt(curves)) - 0.5, 2, len(ROLES))))
 
 
 def _combined(columns: Floats, p: Values) -> Floats:
