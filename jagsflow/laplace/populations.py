@@ -38,6 +38,8 @@ def guessed_odds(mode: Approximation) -> float:
     """The log odds of two. Hazard ratios and users' priors speak of one, so they allow no more."""
     spec = mode.density.spec
     assert spec
+    if spec.layout.series:  # a long high stretch would pass for a population
+        return -np.inf
     spans = [spec.layout.coefficients.get(role, slice(0)) for role in ("eta", "spread")]
     is_stated = any(not each.prior.default for span in spans for each in spec.stated[span])
     has_long_tail = spec.family.name == "student" or spec.family.support.discrete

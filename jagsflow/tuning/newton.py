@@ -32,13 +32,13 @@ def climb[T](
         last |= zip(active, zip(promises, found, strict=True), strict=True)
         going = (promises > tolerance) & bool(steps_left)
         active = low = active[going]
-        steps = steps[going]
+        steps, promises = steps[going], promises[going]
         for _ in range(_HALVINGS):
-            if not len(low):
+            if not (promises > tolerance).any():  # a step gains no more than it promises
                 break
             rose = (heights := height(trials := points[low] + steps)) > tops[low]
             points[low[rose]], tops[low[rose]] = trials[rose], heights[rose]
-            low, steps = low[~rose], steps[~rose] / 2
+            low, steps, promises = low[~rose], steps[~rose] / 2, promises[~rose] / 2
         if not len(active := np.setdiff1d(active, low) if len(low) else active):
             break
     return [(points[k], tops[k], *last[k]) for k in range(len(starts))]
