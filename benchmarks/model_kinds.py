@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 from harness import Score, print_table, run_tool
+from scipy.signal import lfilter
 from scipy.special import expit
+
+import jagsflow as jf
 
 ROWS, DRAWS = 400, 2000
 LEFT = "censored(y, left=nd) ~ x1 + x2"
@@ -131,6 +134,23 @@ def correlate() -> Kind:
     return Kind(variables, table, priors | {"cor": "dunif(-1, 1)"})
 
 
+def smooth(rows: int) -> Kind:
+    """The peer is given the spline's columns."""
+    rng, x = np.random.default_rng(1), np.linspace(-1, 1, rows)
+    table = censored(pd.DataFrame({"x1": x}), rng.lognormal(np.sin(3 * x), 0.7))
+    formula = "censored(y, left=nd) ~ s(x1)"
+    table = table.join(pd.DataFrame(jf.build(formula, table).data["s_x1_basis"]).add_prefix("bend"))
+    return Kind(formula, table, {"beta": WIDE, "sigma": POSITIVE, "sd_s_x1": POSITIVE})
+
+
+def serial(rows: int) -> Kind:
+    rng, x = np.random.default_rng(1), np.linspace(-1, 1, rows)
+    noise = lfilter([np.sqrt(1 - 0.7**2)], [1, -0.7], rng.normal(size=rows + 50))[50:]
+    table = censored(pd.DataFrame({"x1": x, "t": range(rows)}), np.exp(0.3 * x + 0.7 * noise))
+    priors = {"beta": WIDE, "sigma": POSITIVE, "serial_cor": "dbeta(1, 1)"}
+    return Kind("censored(y, left=nd) ~ x1", table, priors, {"serial": "t"})
+
+
 KINDS: dict[str, Callable[[], Kind]] = {
     "spread": spread,
     "zeros": zeros,
@@ -146,6 +166,10 @@ KINDS: dict[str, Callable[[], Kind]] = {
     "correlated effects": correlated_effects,
     "censored predictor": censored_predictor,
     "correlate": correlate,
+    "smooth, 120 rows": lambda: smooth(120),
+    "smooth, 2,000 rows": lambda: smooth(2000),
+    "serial, 120 rows": lambda: serial(120),
+    "serial, 2,000 rows": lambda: serial(2000),
 }
 
 

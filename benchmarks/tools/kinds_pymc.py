@@ -170,14 +170,29 @@ def correlate() -> None:
     pair(mu_w, sigma_w, mu_y - slope * mu_w, slope, sigma_y * pt.sqrt(1 - cor**2))
 
 
-MODELS = {"poisson": counts, "negbinomial": counts, "flexible, 20,000 rows": flexible} | {
+def smooth() -> None:
+    bend = table.filter(like="bend").to_numpy()
+    effects = positive("sd_s_x1") * pm.Normal("scores", shape=bend.shape[1])
+    eta = x @ pm.Normal("beta", 0, 10, shape=2) + bend @ pm.Deterministic("s_x1_effect", effects)
+    add(*lognormal(eta, (positive("sigma"),) * 2))
+
+
+def serial() -> None:
+    depths = pt.set_subtensor(pt.zeros(len(y))[below], pm.HalfFlat("depth", shape=len(below)))
+    residuals = np.log(y) - depths - x @ pm.Normal("beta", 0, 10, shape=2)
+    sigma, cor = positive("sigma"), pm.Beta("serial_cor", 1, 1)
+    later = log_normal(residuals[1:], cor * residuals[:-1], sigma * pt.sqrt(1 - cor**2))
+    add(log_normal(residuals[0], 0, sigma), later)
+
+
+MODELS = {"poisson": counts, "negbinomial": counts} | {
     each.__name__.replace("_", " "): each
     for each in [spread, zeros, delayed_entry, weights, student, correlated_effects]
-    + [two_populations, censored_predictor, correlate, flexible, cure]
+    + [two_populations, censored_predictor, correlate, flexible, cure, smooth, serial]
 }
 
 with pm.Model() as model:
-    MODELS[job["kind"]]()
+    MODELS[job["kind"].partition(",")[0]]()
 # From jittered starts, half of the chains of two populations stay at a mode with no mass.
 starts = {"jitter_rvs": set()} if job["kind"] == "two populations" else {}
 compiled = nutpie.compile_pymc_model(model, **starts)
@@ -185,5 +200,5 @@ began = cpu()
 options = {"draws": job["draws"], "seed": job["seed"], "cores": 1}
 trace = nutpie.sample(compiled, chains=4, progress_bar=False, **options).posterior
 seconds = cpu() - began
-names = [*job["priors"], *(name for name in ("g_effect", "g_x1_effect") if name in trace)]
+names = [*job["priors"], *(name for name in trace if name.endswith("_effect"))]
 report(seconds, *(trace[name].values for name in names))

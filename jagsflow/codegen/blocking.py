@@ -97,7 +97,7 @@ def _serial_batches(
     if with_mixture or _can_move_with_z(mode, shared, levels, variances.sum()):
         return Batches(np.zeros(len(is_start), dtype=int), with_z=True)
     is_first = np.zeros(len(is_start), dtype=bool)
-    is_first[cuts] = np.diff(variances.cumsum() // _VARIANCE_A_BATCH, prepend=-1)
+    is_first[cuts] = np.diff(variances.cumsum() // _ALL_AT_ONCE, prepend=-1)
     for group, own in zip(density.groups, levels, strict=True):
         is_first |= is_start & (np.diff(group.codes // own.size, prepend=-1) != 0)
     return Batches(is_first.cumsum() - 1)

@@ -39,6 +39,7 @@ _LOG_PRIOR = np.log([[0.5, 0.25], [0.15, 0.1]])
 # Probabilities. A missed bend misstates the latest level, and a needless one costs little.
 _WORTH_A_BEND, _WORTH_A_SERIES, _CLEARLY = 0.3, 0.5, 0.95
 _CORRELATIONS, _REPEATS = (np.arange(10) + 0.5) / 10, (0.1, 0.5, 0.8, 0.95)
+_SHORT_GAP = 0.25  # of the usual one
 _BEND_SIZES = np.geomspace(0.25, 32, 8)  # in the sd of the scores about it
 _FARTHEST = 7  # a score whose probability a double still holds
 _NARROW = 1e-3  # a measured score, as an interval
@@ -139,6 +140,8 @@ def _log_evidence(
     width, x = spec.design.matrices.columns.shape[1], (bent or spec.design).matrices.columns
     cells = np.column_stack([factor, x * factor[:, None], score])[series.order]
 
+    # Censoring and the lab's noise loosen the links across short gaps most, so those are free.
+    series = replace(series, gaps=np.where(series.gaps < _SHORT_GAP, 0, series.gaps))
     starts, is_bend = np.flatnonzero(series.gaps == np.inf), np.arange(len(x.T) + 1) >= width
     is_bend[-1], ridge = False, _RIDGE * (cells[:, 1:] ** 2).sum(axis=0)
     sizes = np.append(1e-6, _BEND_SIZES)[:, None]
