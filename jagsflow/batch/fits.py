@@ -125,7 +125,7 @@ class Fits(Batch, Mapping[Hashable, Fit]):
     def incidence(
         self, times: Numbers | None = None, at: Rows | None = None, level: float | None = None
     ) -> pd.DataFrame:
-        """Each group's `jagsflow.incidence`, for the run's `competing` causes."""
+        """Each group's `jagsflow.incidence`, with the `competing` that `fit_each` was given."""
         return self._stacked("incidence", times=times, at=at, level=level)
 
     def restricted_mean(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -186,7 +186,7 @@ class Family(ABC):
         """A value less eta, over the spread if there is one."""
         return (y - p["eta"]) / p.get("spread", 1.0)
 
-    def solved(self, curve: Curve, target: Floats, start: Floats, p: Values) -> Floats:
+    def solved(self, curve: Curve, target: Any, start: Floats, p: Values) -> Floats:
         """Where a rising `curve`, with a slope of about 1 a `unit`, reaches the `target`."""
         start, target, unit, *cells = np.broadcast_arrays(start, target, self.unit(p), *p.values())
         flat = {role: each.ravel() for role, each in zip(p, cells, strict=True)}

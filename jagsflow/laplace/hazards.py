@@ -55,7 +55,7 @@ def choose_shapes(
     plain: Specification, modes: Modes, request: Request | None
 ) -> tuple[Specification, Modes, list[Caution]]:
     """The model with the spreads and the baseline that the defaults find, and cautions about it."""
-    priors, is_auto = request and request.priors, bool(request and request.spread == AUTO)
+    priors, is_auto = (request.priors, request.spread == AUTO) if request else (None, False)
     spec, modes = choose_spreads(plain, modes, priors) if is_auto else (plain, modes)
     tests = HazardTests.of(modes.each[0])
     # A user's prior, a second population and a share who are cured each speak of the Weibull.
@@ -125,7 +125,7 @@ class HazardTests:
 
     @cached_property
     def of_terms(self) -> dict[str, float]:
-        """The same for each predictor, times their number. Under cure, no effect is constant."""
+        """The same for each predictor, times their number. Cure would confound it."""
         design, found = self.spec.design, {}
         names = [{name for v in each.variables for name in v.columns} for each in design.columns]
         for name in design.table.columns.difference(list(design.censored)):
@@ -167,11 +167,10 @@ class HazardTests:
 
     def _gain(self, chosen: np.ndarray) -> Floats:
         """U' I^-1 U, and the rank of I."""
-        sizes, axes = np.linalg.eigh(self.information[np.ix_(chosen.flat, chosen.flat)])
+        sizes, axes = np.linalg.eigh(self.information[chosen.ravel()][:, chosen.ravel()])
         kept = sizes > _FLAT * sizes[-1]
-        return np.array(
-            [(self.gradient[chosen] @ axes[:, kept]) ** 2 @ (1 / sizes[kept]), kept.sum()]
-        )
+        along = self.gradient[chosen] @ axes[:, kept]
+        return np.array([along @ (along / sizes[kept]), kept.sum()])
 
 
 @np.errstate(all="ignore")
@@ -188,14 +187,13 @@ def _derivatives(seen: Observations, p: Values, spline: Spline) -> tuple[Floats,
     first, bends = np.zeros((_BENDS + 1, len(logs))), np.zeros((_BENDS + 1, _BENDS + 1, len(logs)))
     for sign, bound in (-1, seen.upper), (1, seen.lower):
         y = np.where(np.isfinite(bound), bound, spline.middle)
-        g, hazard = (
-            np.vstack([np.ones(len(y)), directions @ spline.heights(y)]),
-            -family.logsf(y, p),
-        )
+        g = np.vstack([np.ones(len(y)), directions @ spline.heights(y)])
+        hazard = -family.logsf(y, p)
         share = np.where(np.isfinite(bound) & ~is_event, sign * hazard * np.exp(-hazard - logs), 0)
         first -= share * g
         bends -= share * (hazard - 1) * g * g[:, None]
     bends += first * first[:, None]
+    # Here y is the lower bound, which for an event is its time.
     steepness = np.exp(family.logpdf(y, p) + hazard) / hazard
     slopes = np.vstack([0 * y, directions @ spline.slopes(y) / steepness])
     first = np.where(is_event, (1 - hazard) * g + slopes, first)

@@ -204,7 +204,7 @@ def test_the_plot_has_aalen_and_johansens_steps(causes):
     rows = data.sort_values("time")
     at_risk = np.arange(len(rows), 0, -1)
     before = np.append(1, np.cumprod(1 - (rows["cause"] != "censored") / at_risk)[:-1])
-    steps = jf.plot_incidence(fits).axes[0].lines[1::2]
+    steps = jf.plot_incidence(fits).axes[0].lines[2:]
     for name, line in zip(fits, steps, strict=True):
         assert line.get_ydata()[-1] == pytest.approx(before / at_risk @ (rows["cause"] == name))
 
@@ -223,6 +223,7 @@ def test_other_causes_are_pointed_out_and_other_fits_refused(causes, plateau):
             jf.incidence({"death": fits["death"], "other": other}, 1)
 
 
+@pytest.mark.slow
 def test_the_command_line_and_batches_fit_the_competing_cause(causes, tmp_path):
     data = causes[0].assign(code=causes[0]["cause"].map({"censored": 0, "relapse": 1, "death": 2}))
     formula = "Surv(time, code == 1) ~ 1"

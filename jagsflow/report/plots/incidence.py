@@ -27,12 +27,13 @@ def incidence_curves(fits: Causes, at: Any, level: float) -> Figure:
     bands = incidence(fits, grid, at, level).values.reshape(len(places), len(fits), _POINTS, -1)
     figure, (panels,) = style.panels(1, min(len(places), _MOST_PANELS), 4.4, sharey=True)
     for axes, place, own in zip(panels, places, bands, strict=False):
-        rows = place.fitted if place.fitted is not None and len(place.fitted) else None
-        times, steps = aalen_johansen(specs, rows) if rows is not None else ([], [[]] * len(fits))
-        for name, band, step, colour in zip(fits, own, steps, style.LEVELS, strict=False):
+        for name, band, colour in zip(fits, own, style.LEVELS, strict=False):
             axes.fill_between(grid, band[:, 1], band[:, 2], color=colour, alpha=0.2, linewidth=0)
             axes.plot(grid, band[:, 0], color=colour, label=style.literal(name))
-            axes.step(times, step, where="post", color=colour, linewidth=1)
+        if place.fitted is not None and len(place.fitted):
+            times, steps = aalen_johansen(specs, place.fitted)
+            for step, colour in zip(steps, style.LEVELS, strict=False):
+                axes.step(times, step, where="post", color=colour, linewidth=1)
         axes.set(xlim=grid[[0, -1]], xlabel=style.value_label(specs[0]))
         axes.set_title(style.literal(place.label), fontsize=9.5)
     panels[0].set(ylim=(0, None), ylabel="share who have had it first")

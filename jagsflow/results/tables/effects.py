@@ -34,11 +34,11 @@ def effects(fit: Inference, measure: str | None = None, level: float = LEVEL) ->
     design, link = spec.design, spec.family.support.link
     check_measure(measure, spec.family)
     # A term with baselines of its own has no one ratio. The others' hold within its levels.
-    own = {*chain(*spec.layout.shape_design.factors)} if spec.layout.shape_design else set()
-    own = own if spec.family.baseline else set()
-    constant = [not any(own & {*v.columns} for v in each.variables) for each in design.columns]
+    shape = spec.family.baseline and spec.layout.shape_design
+    shaped = {*chain(*shape.factors)} if shape else set()
+    constant = [not any(shaped & {*v.columns} for v in each.variables) for each in design.columns]
     kept = [k for k, term in enumerate(design.terms) if term != INTERCEPT and constant[k]]
-    if measure and own and not kept:
+    if measure and shaped and not kept:
         raise ModelError(_NOT_PROPORTIONAL)
     measure = HAZARD if spec.family.baseline else measure
 

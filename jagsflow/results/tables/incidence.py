@@ -35,7 +35,7 @@ type Place = tuple[list[Encoded], Floats]  # some rows as each fit sees them, an
 
 _DRAWS = 1600  # as many as a fit has at least
 _STEPS = 24  # on the log scale, and as many at the quantiles of the times: an error under 0.0005
-_MOST_ROWS = 100  # spread by their risks, they stand for any number to about 0.003
+_MOST_ROWS = 200  # spread by their risks, they stand for any number to about 0.004
 _ALIKE = 0.25  # a change in eta that matters
 _MOST_HAZARD = 700  # past which nobody is left
 
@@ -77,9 +77,8 @@ def check_causes(fits: Causes) -> list[Specification]:
     specs = [fit.specification("incidence") for fit in fits.values()]
     for name, spec in zip(fits, specs, strict=True):
         values = spec.response
-        if spec.all_censored or not (
-            spec.family.support.on_logs and (values.exact | values.right).all()
-        ):
+        are_times = spec.family.support.on_logs and (values.exact | values.right).all()
+        if spec.all_censored or not are_times:
             raise ModelError(
                 f"The fit of {name} must be of Surv(time, status), in a positive family, and have "
                 "some events."
@@ -116,9 +115,8 @@ def with_competing(fit: Inference, codes: Sequence[Any] | str) -> dict[str, Infe
         if code not in known:
             response = Censored(times, np.where(status == code, times, np.inf))
             own = replace(spec, layout=layout, response=response, notes=()).with_priors({})
-            known[code] = Inference(
-                *run(write_program(own, "auto", Request(spec.formula)), settings)
-            )
+            program = write_program(own, "auto", Request(spec.formula))
+            known[code] = Inference(*run(program, settings))
         fits[code] = known[code]
     return fits
 
@@ -143,10 +141,12 @@ def _curves(fits: Causes, place: Place, grid: Floats) -> Floats:
     sizes = [sum(len(p["eta"]) for _, p in parts) for parts in models]
     # Fits with one seed have like draws, which would pass for a correlation between the causes.
     rng = np.random.default_rng(0)
-    orders, before = [rng.permutation(size)[: min(sizes)] for size in sizes], np.zeros((1, 1, 1))
+    orders = [rng.permutation(size)[: min(sizes)] for size in sizes]
+    before: Floats = np.zeros((1, 1, 1))
     for y in np.log(grid):
         logs = [np.vstack([family.logsf(y, p) for family, p in parts]) for parts in models]
-        hazards = np.minimum([-own[k] for own, k in zip(logs, orders, strict=True)], _MOST_HAZARD)
+        paired = np.array([own[k] for own, k in zip(logs, orders, strict=True)])
+        hazards = np.minimum(-paired, _MOST_HAZARD)
         rises, fall = hazards - before, np.exp(-before.sum(axis=0)) - np.exp(-hazards.sum(axis=0))
         steps.append(np.nan_to_num(rises * (fall / rises.sum(axis=0))) @ shares)
         before = hazards
