@@ -12,9 +12,10 @@ information I at theta = 0, some directions gain U' I^-1 U. What those of a test
 the others is chi-squared. For the Weibull the others are its own parameters. For another family
 they only resemble those, which errs towards silence.
 
-I is the mean of two estimates, minus the Hessian and the rows' squared gradients. With the first
-alone, intervals gave too many alarms, and the second alone fails where a level has few events.
-Delayed entry can make the first indefinite, so its eigenvalues are taken without their signs.
+I is the mean of three estimates, each of which alone gives too many alarms somewhere. Minus the
+Hessian does with intervals and delayed entry, and is taken without its eigenvalues' signs. The
+rows' squared gradients do where a level has no late event. The third takes the x to be spread alike
+at all times, as Grambsch and Therneau do, which a strong effect belies.
 """
 
 from collections.abc import Iterator
@@ -42,7 +43,7 @@ from jagsflow.model.specification import Specification
 SHAPE, PROPORTION = "hazard shape", "not proportional"  # the kinds of the cautions
 # Chances under which the default turns flexible, a caution is due, and a factor's levels get their
 # own baselines. Each costs the user more than the last: time ratios, trust, and hazard ratios.
-_DOUBTFUL, _UNLIKELY, _CLEAR = 0.025, 0.01, 0.002
+_DOUBTFUL, _UNLIKELY, _CLEAR = 0.015, 0.01, 0.002
 # A statistic over the number of events is the mean square of the error in the log hazard. An error
 # under 7% moves no curve by more than 0.015, however many rows make it certain.
 _MATTERS = 0.07**2
@@ -114,7 +115,10 @@ class HazardTests:
             for cells in (bends, first * first[:, None])
         )
         sizes, axes = np.linalg.eigh(hessian)
-        return cls(spec, events, first * weights @ x, (axes * abs(sizes) @ axes.T + squares) / 2)
+        of_events = x.T * (weights * np.isfinite(seen.upper)) @ x / events
+        pooled = np.kron(first * weights @ first.T, of_events)
+        information = (axes * abs(sizes) @ axes.T + squares + pooled) / 3
+        return cls(spec, events, first * weights @ x, information)
 
     @cached_property
     def of_shape(self) -> float:

@@ -116,6 +116,12 @@ def test_weibull_data_stay_weibull_with_no_caution():
     assert odd <= stats.binom.ppf(0.999, len(tables), 0.035)
 
 
+def test_a_plateau_with_few_late_events_is_not_taken_for_hazards_that_cross():
+    programs = [jf.build(FORMULA, trial(levelling, seed, 100)) for seed in range(40)]
+    odd = sum(len(each.spec.layout.designs) > 1 for each in programs)
+    assert odd <= stats.binom.ppf(0.999, len(programs), 0.005)
+
+
 def test_arms_whose_hazards_cross_get_baselines_of_their_own():
     def life(b, e, x):
         return np.where(b, levelling(0, e / 1.2, x), 3 * np.sqrt(e))
