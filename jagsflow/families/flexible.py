@@ -59,7 +59,7 @@ class Flexible(Weibull):
         return super().logpdf(y, p) + np.log(_combined(self.baseline.slopes(y), p))
 
     def quantile(self, share: Floats | float, p: Values) -> Floats:
-        target = np.log(-np.log1p(-share))
+        target = np.log(-np.log1p(-np.asarray(share)))
         return self.solved(self.residual, target, np.array(self.baseline.middle), p)
 
     @np.errstate(all="ignore")

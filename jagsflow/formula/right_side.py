@@ -143,7 +143,7 @@ class _Reader:
             return self._variable(Expression(tokens), self.side.variables)
 
         (knots, period), by = read_options(call), call.keywords.get("by")
-        smooth = Smooth(key_of(call.arguments[0]), by and key_of(by), knots, period)
+        smooth = Smooth(key_of(call.arguments[0]), key_of(by) if by else None, knots, period)
         self.side.smooths += [smooth] * (smooth not in self.side.smooths)
         self._alone[key := f"g{len(self._alone)}"] = call.text
         line = f"{smooth.key}:{smooth.by}" if by else smooth.key

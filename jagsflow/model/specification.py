@@ -120,7 +120,7 @@ class Specification:
         """The first row of each kind that the likelihood tells apart, and each row's kind."""
         seen = self.observations
         bounds = [b for each in filter(None, [seen, seen.window]) for b in (each.lower, each.upper)]
-        bounds += [np.arange(len(self.kept))] if self.layout.series else []
+        bounds += [np.arange(len(self.kept), dtype=float)] if self.layout.series else []
         return distinct_rows(np.column_stack([*bounds, self.rows.table]))
 
     @cached_property

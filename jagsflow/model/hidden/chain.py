@@ -55,7 +55,7 @@ class Chain:
     @classmethod
     @np.errstate(all="ignore")
     def of(cls, seen: Observations, p: Values, links: Floats) -> Self:
-        family, is_open = seen.family, np.isinf([seen.lower, seen.upper])
+        family, is_open = seen.family, (np.isinf(seen.lower), np.isinf(seen.upper))
         first = _scores(family, np.where(is_open[0], seen.upper, seen.lower), p)
         last = _scores(family, seen.upper, p) if "interval" in seen.kinds else first
         ends = np.where(is_open[0], -np.inf, first), np.where(is_open[1], np.inf, last)
