@@ -169,8 +169,8 @@ class LogPosterior:
         return Chain.of(self.rows.seen, self.rows.values(predictors), links)
 
     def serial_gains(self, theta: Floats, predictors: Values) -> Floats:
-        """What the earlier rows of its series add to each row's log-likelihood."""
-        return (chain := self.chain(theta, predictors)).gains(chain.predicted)
+        """What the other rows of its series add to each row's log-likelihood."""
+        return self.chain(theta, predictors).joint_gains
 
     def split(self, effects: np.ndarray) -> list[np.ndarray]:
         """Each block's effects: (..., level, term)."""

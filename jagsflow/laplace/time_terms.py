@@ -133,7 +133,9 @@ def _log_evidence(
     )
     # That share is the one expected at the row's location, since its own depends on its value.
     ranks = np.vander(np.unique(values["eta"], return_inverse=True)[1] / len(rows), 3)
-    told = np.maximum(ranks @ weighted_fit(ranks, 1 - variance, rows.count.astype(int)), _LEAST_TOLD)
+    told = np.maximum(
+        ranks @ weighted_fit(ranks, 1 - variance, rows.count.astype(int)), _LEAST_TOLD
+    )
     factors = np.array([np.sqrt(told) / spec.family.unit(values), mean / np.sqrt(told)])
     factor, score = factors[:, mode.density.places] * np.sqrt(spec.weights)
     factor /= np.sqrt(factor @ factor / spec.total_weight)

@@ -19,6 +19,7 @@ from jagsflow.model.specification import Specification
 
 _BLOCK_VALUES = 250_000  # small enough to stay in the processor's cache
 _CENTRAL_DRAWS = 400
+_PASSES = 3  # along a series, so that each row has been judged from both sides
 
 
 def blocks(rows: np.ndarray, draws: int) -> Iterator[np.ndarray]:
@@ -163,13 +164,14 @@ class Draws:
         alone = replace(both, outcome=None)
         return both.log_likelihood() - alone.log_likelihood() + seen.log_jacobian
 
-    def chains(self) -> Iterator[Chain]:
+    def chains(self, passes: int = _PASSES) -> Iterator[Chain]:
         """The fitted rows' scores in the order of their series, for a few draws at a time."""
         series = self.spec.layout.series
         assert series
         seen, rows = self.spec.observations[series.order], self.spec.rows[series.order]
         for some in map(self.__getitem__, blocks(np.arange(len(self)), len(rows))):
-            yield Chain.of(seen, some.values(rows), series.links(some.theta, series.gaps))
+            links = series.links(some.theta, series.gaps)
+            yield replace(Chain.of(seen, some.values(rows), links), passes=passes)
 
     def along_series(self, work: Callable[[Chain], Floats]) -> Floats:
         """What it gives for those, in the fitted rows' own order: (draw, row)."""

@@ -70,7 +70,7 @@ class Forecast:
 
     def law(self, draws: Draws) -> Normal:
         """Of each row's score: (draw, row)."""
-        filtered = [np.array(chain.filtered)[..., self.last] for chain in draws.chains()]
+        filtered = [np.array(chain.filtered)[..., self.last] for chain in draws.chains(1)]
         return Normal(*np.hstack(filtered)).onward(self._links(draws, self.gaps))
 
     def scores(self, draws: Draws, law: Normal, rng: np.random.Generator, jointly: bool) -> Floats:

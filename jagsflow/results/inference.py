@@ -145,7 +145,7 @@ class Inference:
         (parts, order), (first, kinds) = self.picked(step), spec.distinct_rows
 
         def gains(chain: Chain) -> Floats:
-            return chain.gains(chain.predicted if in_turn else chain.left_out)
+            return chain.joint_gains if in_turn else chain.gains(chain.left_out)
 
         added = np.zeros((1, len(kinds)))
         if spec.layout.series:

@@ -139,9 +139,7 @@ def test_loo_takes_each_row_given_the_others_and_dic_all_together(known):
     is_between = ~(hidden.shift(1, fill_value=False) | hidden.shift(-1, fill_value=False))
     assert errors[is_between].max() < 1e-3
     assert errors.mean() < 0.03
-    assert fit.dic()["deviance"] == pytest.approx(
-        -2 * at_truth(table), abs=2 * 0.03 * len(table) ** 0.5
-    )
+    assert fit.dic()["deviance"] == pytest.approx(-2 * at_truth(table), abs=0.1)
 
 
 def test_imputed_values_follow_their_neighbours(known):

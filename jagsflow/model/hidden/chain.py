@@ -1,9 +1,10 @@
 """The normal scores of serially correlated rows: a Markov chain, with censored scores hidden.
 
 A measured score cuts the chain, so all runs of hidden ones are worked through side by side. Along a
-run, each hidden score is replaced by the normal with its mean and variance, which is assumed
-density filtering (Minka 2001, UAI 17:362). That is exact where no row is censored, and otherwise
-very near. It serves the modes, the maps and the checks. JAGS samples the hidden scores.
+run, each hidden score is replaced by the normal with its mean and variance, given what the pass
+before, in the other direction, found that the later rows say. That is expectation propagation
+(Minka 2001, UAI 17:362). It is exact where no two censored rows are neighbours, and otherwise very
+near. It serves the modes, the maps and the checks. JAGS samples the hidden scores themselves.
 """
 
 from dataclasses import dataclass
@@ -33,6 +34,15 @@ class Normal(NamedTuple):
         """The law of a score that has these correlations with one of this law."""
         return Normal(links * self.mean, 1 - links**2 * (1 - self.variance))
 
+    @property
+    def at_zero(self) -> Floats:
+        """The log density there, less a standard normal's."""
+        return -(np.log(self.variance) + self.mean**2 / self.variance) / 2
+
+    def of(self, rows: np.ndarray) -> "Normal":
+        """Those of some rows."""
+        return Normal(self.mean[..., rows], self.variance[..., rows])
+
     def times(self, other: "Normal", power: int = 1) -> "Normal":
         """With what the `other` adds to a standard normal, or for a `power` of -1 without it."""
         variance = 1 / (1 / self.variance + power * (1 / other.variance - 1))
@@ -44,13 +54,15 @@ class Normal(NamedTuple):
 class Chain:
     """Each row's bounds as scores, and its link to the row before: (point, row), in series' order.
 
-    The first row's link is 0, so that the last row can serve as the one before it.
+    The first row's link is 0, so that the last row can serve as the one before it. With one of the
+    `passes`, no row is judged by later ones, which suits a forecast.
     """
 
     lower: Floats
     upper: Floats
     links: Floats
     hidden: np.ndarray
+    passes: int = 2
 
     @classmethod
     @np.errstate(all="ignore")
@@ -82,8 +94,8 @@ class Chain:
         in_piece = np.where(self.hidden, (self.depths - 1) % PIECE, -1)
         layers = [np.flatnonzero(in_piece == k) for k in range(in_piece.max() + 1)]
         for rows in layers * (1 + (self.depths.max() > PIECE)):
-            before = Normal(*(each[..., rows - 1] for each in found))
-            own = self._within(before.onward(self.links[..., rows]), rows)
+            law, later = found.of(rows - 1).onward(self.links[..., rows]), self.later.of(rows)
+            own = self._within(law.times(later), rows).times(later, -1)
             found.mean[..., rows], found.variance[..., rows] = own
         return found
 
@@ -93,11 +105,34 @@ class Chain:
         return Normal(*np.roll(self.filtered, 1, axis=-1)).onward(self.links)
 
     @cached_property
+    def later(self) -> Normal:
+        """Each score, given the later rows."""
+        if self.passes == 1:
+            return Normal(np.zeros_like(self.upper), np.ones_like(self.upper))
+        ends = self.lower, self.upper, np.roll(self.links, -1, axis=-1), self.hidden
+        lower, upper, links, hidden = (np.flip(each, -1) for each in ends)
+        return Normal(*np.flip(Chain(lower, upper, links, hidden, self.passes - 1).predicted, -1))
+
+    @cached_property
     def left_out(self) -> Normal:
         """Each score, given all the other rows."""
-        ends = self.lower, self.upper, np.roll(self.links, -1, axis=-1), self.hidden
-        backwards = Chain(*(np.flip(each, -1) for each in ends))
-        return self.predicted.times(Normal(*np.flip(backwards.predicted, -1)))
+        return self.predicted.times(self.later)
+
+    @property
+    @np.errstate(all="ignore")
+    def joint_gains(self) -> Floats:
+        """Terms that add up to the log-likelihood, less that of independent rows.
+
+        A hidden row's is the factor by which its normal must be scaled, to have the same integral
+        against the later rows as the truncated one.
+        """
+        found, rows = (
+            self.gains(Normal(*np.where(self.hidden, self.left_out, self.predicted))),
+            self.hidden,
+        )
+        for sign, law in (1, self.predicted.of(rows)), (-1, self.filtered.of(rows)):
+            found[..., rows] += sign * (law.at_zero - law.times(self.later.of(rows)).at_zero)
+        return found
 
     @np.errstate(all="ignore")
     def gains(self, law: Normal) -> Floats:
@@ -113,8 +148,8 @@ class Chain:
     @cached_property
     @np.errstate(all="ignore")
     def from_ahead(self) -> Normal:
-        """Each score given its own row and the later ones, by a step of expectation propagation."""
-        both = self._within(self.left_out, slice(None)).times(self.predicted, -1)
+        """Each score, given its own row and the later ones."""
+        both = self.filtered.times(self.later).times(self.predicted, -1)
         variance = np.nan_to_num(both.variance).clip(0, 1) * self.hidden
         return Normal(np.where(self.hidden, np.nan_to_num(both.mean), self.upper), variance)
 
@@ -138,7 +173,7 @@ class Chain:
             scores[..., rows] = self._drawn(rows, scores, Normal(scores, 0 * scores), rng)[0]
         return scores
 
-    def _within(self, law: Normal, rows: np.ndarray | slice) -> Normal:
+    def _within(self, law: Normal, rows: np.ndarray) -> Normal:
         ends = self.lower[..., rows], self.upper[..., rows]
         return Normal(*truncated.moments(*ends, law.mean, np.sqrt(law.variance)))
 
@@ -149,9 +184,7 @@ class Chain:
         """With their log densities, given the `scores` before them and the laws `ahead`."""
         after = (rows + 1) % len(self.hidden)
         law = Normal(scores[..., rows - 1], np.zeros(())).onward(self.links[..., rows])
-        law = law.times(
-            Normal(*(each[..., after] for each in ahead)).onward(self.links[..., after])
-        )
+        law = law.times(ahead.of(after).onward(self.links[..., after]))
         ends, shares = (self.lower[..., rows], self.upper[..., rows]), rng.random(law.mean.shape)
         return truncated.quantile(shares, *ends, law.mean, np.sqrt(law.variance))
 
