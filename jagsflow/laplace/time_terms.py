@@ -37,7 +37,7 @@ _MOST_SERIES = 3  # ways to tell series apart, that are tried
 # rates that these give. A correlation is the likelier, as a bend in its place leaves false trends.
 _LOG_PRIOR = np.log([[0.5, 0.25], [0.15, 0.1]])
 # Probabilities. A missed bend misstates the latest level, and a needless one costs little.
-_WORTH_A_BEND, _WORTH_A_SERIES, _CLEARLY = 0.3, 0.5, 0.95
+_WORTH_A_BEND, _WORTH_A_SERIES, _CLEARLY = 0.25, 0.5, 0.95
 _CORRELATIONS, _REPEATS = (np.arange(10) + 0.5) / 10, (0.1, 0.5, 0.8, 0.95)
 _SHORT_GAP = 0.25  # of the usual one
 _BEND_SIZES = np.geomspace(0.25, 32, 8)  # in the sd of the scores about it
@@ -61,12 +61,13 @@ def choose_time_terms(
     series, logs = max(found, key=lambda each: np.diff(logsumexp(each[1], axis=0)))
     logs += _LOG_PRIOR + np.where(np.outer([True, bool(bent)], [not named, True]), 0, -np.inf)
     may_correlate = bool(named) or (request.serial == AUTO and not spec.serial_problem)
-    # Each is weighed beside the other, if the model may have that.
+    # A bend is weighed beside any correlation, and a correlation beside the curve that is kept.
     bend = softmax(logs[:, : 1 + may_correlate])[1].sum()
-    serial = softmax(logs[: 1 + (request.smooth == AUTO)])[:, 1].sum()
+    is_bent = request.smooth == AUTO and bend > _WORTH_A_BEND
+    serial = softmax(logs[int(is_bent)])[1]
 
     larger, notes = spec, list[Note]()
-    if bent and request.smooth == AUTO and bend > _WORTH_A_BEND:
+    if bent and is_bent:
         layout = replace(spec.layout, designs=spec.layout.designs | {"eta": bent})
         larger = replace(spec, layout=layout).with_priors(priors)
         text = f"The trend {'bends' if bend > _CLEARLY else 'may bend'}, so {time} is"

@@ -44,7 +44,7 @@ def impute(fit: Inference, copies: int, seed: int, predictors: bool) -> pd.DataF
         for k in np.unique(picks):
             own, draws = np.flatnonzero(picks == k), sample.parts[k]
             draws = draws[rng.choice(len(draws), len(own), replace=len(own) > len(draws))]
-            scores = spec.layout.series and draws.along_series(lambda chain: chain.sample(rng))
+            scores = draws.along_series(lambda c: c.sample(rng)) if spec.layout.series else None
             for rows in blocks(np.arange(len(hidden)), len(own)):
                 seen = draws.spec.observations[hidden[rows]]
                 p = draws.values(spec.layout.rows[hidden[rows]], seed, seen=seen)
