@@ -162,6 +162,26 @@ def censored_predictor(family: str, groups: bool, truth: Truth) -> Call:
     return partial(jf.fit, "y ~ log(w) + x" + " + (1 | g)" * groups, data, family)
 
 
+def over_time(family: str, bends: bool, serial: bool, groups: bool, truth: Truth) -> Call:
+    """At irregular times. Correlated rows are the family's quantiles at correlated normal scores."""
+    x = X + 0.04 * (np.arange(ROWS) % 3)
+    eta, side = truth.eta(x) + (truth.intercepts() if groups else 0), "s(x)" if bends else "x"
+    if bends:
+        basis = jf.build("y ~ s(x)", {"y": np.exp(np.sin(9 * x)), "x": x}).data["s_x_basis"]
+        effects = truth.rng.normal(0, truth.positive("sd_s_x", -0.5), len(basis.T))
+        eta = eta + basis @ effects
+        truth.keep("s_x_effect[1]", effects[0])
+    series = G * groups
+    usual = pd.Series(x).groupby(series).diff().median()
+    rho = truth.keep("serial_cor", truth.rng.beta(3, 2), "dbeta(3, 2)") if serial else 0
+    links = rho ** (abs(np.subtract.outer(x, x)) / usual) * np.equal.outer(series, series)
+    scores, own = np.linalg.cholesky(links) @ truth.rng.normal(size=ROWS), FAMILIES[family][0][0]
+    law = {"lognormal": stats.lognorm, "weibull": stats.weibull_min}[family]
+    y = law(truth.positive(own), scale=np.exp(eta)).ppf(special.ndtr(scores))
+    data, formula = {"y": censor(y), "x": x, "g": series}, f"y ~ {side}" + " + (1 | g)" * groups
+    return partial(jf.fit, formula, data, family, serial=serial and "x | g")
+
+
 def correlation(names: str, truth: Truth) -> Call:
     # Scaled to correlations, a Wishart with as many degrees as variables is the default, LKJ(1/2).
     root = truth.rng.normal(size=(len(names), len(names)))
@@ -209,6 +229,12 @@ def studies() -> list[Study]:
             partial(two_populations, "lognormal", True),
             thin=16,
             share=0.25,
+        ),
+        Study("series, smooth", partial(over_time, "lognormal", True, False, False), **slow),
+        Study("series, serial", partial(over_time, "lognormal", False, True, False), **slow),
+        Study("series, weibull, groups", partial(over_time, "weibull", False, True, True), **slow),
+        Study(
+            "series, both", partial(over_time, "lognormal", True, True, False), thin=16, share=0.25
         ),
         Study("correlated effects", correlated_effects, **slow),
         Study("censored predictor", partial(censored_predictor, "lognormal", False), **slow),
