@@ -163,7 +163,7 @@ def censored_predictor(family: str, groups: bool, truth: Truth) -> Call:
 
 
 def over_time(family: str, bends: bool, serial: bool, groups: bool, truth: Truth) -> Call:
-    """At irregular times. Correlated rows are the family's quantiles at correlated normal scores."""
+    """At irregular times. Rows are the family's quantiles at correlated normal scores."""
     x = X + 0.04 * (np.arange(ROWS) % 3)
     eta, side = truth.eta(x) + (truth.intercepts() if groups else 0), "s(x)" if bends else "x"
     if bends:

@@ -94,7 +94,7 @@ def test_the_regions_that_draws_must_visit_come_back(name, tmp_path):
         assert fit.run.missed[0] in expected and not fit.converged
 
 
-@pytest.mark.parametrize("name", ["format4_populations", "format4_spreads"])
-def test_an_average_and_a_level_set_apart_keep_their_limits(name):
+@pytest.mark.parametrize("name", [name for name in RELEASED if "limits" in RELEASED[name]])
+def test_a_saved_fit_keeps_its_limits(name):
     found = jf.load(FOLDER / f"{name}.nc").estimates()["ucl"]
     assert found.tolist() == pytest.approx(RELEASED[name]["limits"])
