@@ -21,7 +21,7 @@ _HOMES = {
     "compare": "api",
     "correlate": "api",
     "fit": "api",
-    "fit_each": "batch",
+    "fit_each": "batch.each",
     "incidence": "api",
     "load": "api",
     "mle": "api",

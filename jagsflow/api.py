@@ -307,7 +307,7 @@ def plot_incidence(
     fits: Mapping[str, Fit], at: Data | None = None, level: float = LEVEL
 ) -> "Figure":
     """The curves of `incidence`, over Aalen and Johansen's steps, which assume no family."""
-    from jagsflow.report.plots.incidence import incidence_curves
+    from jagsflow.report.plots.curves import incidence_curves
 
     return incidence_curves(fits, at, level)
 

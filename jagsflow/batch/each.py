@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,23 +14,23 @@ from jagsflow.batch.executors import Pool, open_pool
 from jagsflow.batch.fits import Fits
 from jagsflow.batch.folder import Folder, table_digest
 from jagsflow.batch.groups import Groups, digest, name
-from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Outcome, Recipe
+from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Recipe
 from jagsflow.batch.thresholds import Thresholds, for_each_group
 from jagsflow.codegen.forms import check_form
 from jagsflow.core import errors, limits
-from jagsflow.core.errors import DataError, JagsflowError, ModelError, count, listing
-from jagsflow.core.files import check_writable, locked
+from jagsflow.core.errors import JagsflowError, ModelError, count, listing
+from jagsflow.core.files import locked
 from jagsflow.core.options import BatchOptions, ModelOptions, ReportOptions, known_options, picked
 from jagsflow.data.notation.units import read_threshold
 from jagsflow.data.response import as_table
 from jagsflow.jags.versions import versions
 from jagsflow.model.request import Request
+from jagsflow.report.folder import write_csv
 from jagsflow.report.question import Question
 from jagsflow.results.quantities import numbers
 from jagsflow.results.subsets import given_table
 from jagsflow.sampling.sampler import is_shown
 from jagsflow.sampling.settings import Settings, usable_cores
-from jagsflow.storage.csv import write_csv
 
 _USUAL_DRAWS = 400  # for each chain, at which most small fits have converged
 
@@ -97,15 +97,13 @@ def fit_each(
         cores, folder = min(settings.cores or usable_cores(), len(groups)), None
         workers = stack.enter_context(closing(open_pool(executor, cores)))
         if out:
-            check_writable(path := Path(out).absolute())
-            stack.enter_context(locked(path))
+            stack.enter_context(locked(path := Path(out).absolute()))
             folder = Folder(path, replace(question, **dict[str, Any](groups.standards)), family)
             if folder.seed is not None and options.get("seed") is None:
                 recipe = replace(recipe, settings=replace(settings, seed=folder.seed))
             folder.begin(_identity(formula, recipe, groups), overwrite)
-        outcomes = _gather(workers, recipe, groups, folder)
+        by_key = _gather(workers, recipe, groups, folder)
         paths = [folder.fit_path(labels) for labels in groups.labels] if folder else None
-        by_key = dict(zip(groups.keys, outcomes, strict=True))
         fits = Fits(formula, recipe, groups.by, groups.labels, groups.standards, by_key, paths)
         if folder:
             for kind, found in fits.tables().items():
@@ -120,17 +118,12 @@ def _check_model(recipe: Recipe, groups: Groups) -> None:
     """Refuse at once what suits no group, as with a misspelt prior, or will not fit in memory."""
     fault: JagsflowError | None = None
     for group in map(groups.take, range(len(groups))):
+        spec = None
         try:
-            spec = group.specify()
-        except DataError:
-            continue
-        except ModelError as error:
-            fault = fault or error
-            continue
-        try:
-            recipe.question_for(group).check_model(spec)
+            recipe.question_for(group).check_model(spec := group.specify())
         except JagsflowError as error:
-            fault = fault or error
+            if spec or isinstance(error, ModelError):  # anything else is the group's own
+                fault = fault or error
             continue
         if spec.all_censored and (recipe.question.at is not None or recipe.question.contrasts):
             continue  # it has no terms to check those against
@@ -153,8 +146,7 @@ def _identity(formula: str, recipe: Recipe, groups: Groups) -> dict[str, Any]:
     for key, values in groups.standards.items():
         texts = tuple(value if value is None else str(read_threshold(value)) for value in values)
         asked[key] = texts[0] if len(set(texts)) == 1 else digest(key, texts)
-    settings = asdict(recipe.settings)
-    del settings["cores"], settings["progress"]
+    settings = {k: v for k, v in vars(recipe.settings).items() if k not in ("cores", "progress")}
     return {
         "data": table_digest(groups.table),
         "formula": formula,
@@ -170,7 +162,8 @@ def _identity(formula: str, recipe: Recipe, groups: Groups) -> dict[str, Any]:
     }
 
 
-def _gather(pool: Pool, recipe: Recipe, groups: Groups, folder: Folder | None) -> list[Outcome]:
+def _gather(pool: Pool, recipe: Recipe, groups: Groups, folder: Folder | None) -> dict:
+    """Each group's outcome, by its key: from the `folder` if it is there, or else fitted."""
     saved = map(folder.finished, groups.labels) if folder else ()
     found = {outcome.number: outcome for outcome in saved if outcome}
     left = set(range(len(groups))) - found.keys()
@@ -183,7 +176,7 @@ def _gather(pool: Pool, recipe: Recipe, groups: Groups, folder: Folder | None) -
                 outcome.fit = b""
             found[outcome.number] = outcome
             bar.update()
-    return [found[number] for number in range(len(groups))]
+    return {key: found[number] for number, key in enumerate(groups.keys)}
 
 
 def _warn(fits: Fits) -> None:

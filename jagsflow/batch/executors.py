@@ -20,6 +20,8 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, mkdtemp
 from typing import Any
 
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
 from jagsflow.batch.groups import Group, Groups
 from jagsflow.batch.outcome import Outcome, Recipe
 from jagsflow.core.errors import JagsflowError, ModelError
@@ -188,8 +190,6 @@ class _Local(Pool):
         self._processes = self._start()
 
     def submit(self, work: Callable[[], Any]) -> Future:
-        from loky import BrokenProcessPool
-
         try:
             return self._processes.submit(_spooled, self._spool, work)
         except BrokenProcessPool:
@@ -211,14 +211,8 @@ class _Local(Pool):
         shutil.rmtree(self._spool, ignore_errors=True)
 
     def _start(self) -> Any:
-        from loky import ProcessPoolExecutor
-
-        return ProcessPoolExecutor(
-            self.workers,
-            initializer=_follow,
-            initargs=(os.getpid(), self._spool),
-            env=dict.fromkeys(_BLAS, "1"),
-        )
+        start = {"initializer": _follow, "initargs": (os.getpid(), self._spool)}
+        return ProcessPoolExecutor(self.workers, env=dict.fromkeys(_BLAS, "1"), **start)
 
 
 def _run(recipe: Recipe, chunk: list[Group]) -> tuple[list[Outcome], float]:

@@ -18,6 +18,7 @@ from jagsflow.core.errors import JagsflowError, ModelError
 from jagsflow.core.files import refuse_existing, write_text
 from jagsflow.core.options import Numbers
 from jagsflow.fitted import Fit, Rows
+from jagsflow.jags.versions import versions
 from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.question import ASKED_BY, Question
 from jagsflow.report.text import as_html
@@ -144,10 +145,11 @@ class Fits(Batch, Mapping[Hashable, Fit]):
 
     def report(self, path: str | PathLike[str], overwrite: bool = False) -> Path:
         """Write the overview of all groups as one self-contained HTML page."""
-        from jagsflow.batch.output.overview import page  # workers have no use for Jinja
+        from jagsflow.report.html.page import render  # workers have no use for Jinja
 
         refuse_existing([] if overwrite else [Path(path)])
-        write_text(Path(path), page(self))
+        context = {"fits": self, "display": display, "versions": versions()}
+        write_text(Path(path), render("jagsflow.batch.output", "overview.html", **context))
         return Path(path)
 
     def unconverged(self, key: Hashable) -> Fit:
@@ -186,8 +188,8 @@ class Fits(Batch, Mapping[Hashable, Fit]):
             for key in asked.keys() & {"threshold", "oel"}
         }
         question = replace(own, **asked)
-        if name in ASKED_BY.keys() - {"effects", *replace(question, **standards).tables}:
-            option = "threshold" if name == "verdicts" else ASKED_BY[name]
+        option = (ASKED_BY | {"verdicts": "threshold"}).get(name)
+        if option and name not in ["effects", *replace(question, **standards).tables]:
             raise ModelError(f"This table needs {option}=, here or in the call of fit_each.")
         found = [(o.tables.get(name), o.reason or o.lacks.get(name, "")) for o in self.outcomes]
         same = (np.array_equal(v, getattr(own, k)) and np.isscalar(v) for k, v in asked.items())

@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
-from jagsflow.cli.commands import code, correlate, run
+from jagsflow.cli.commands import code, correlate, fit, run
 from jagsflow.cli.doctor import doctor
-from jagsflow.cli.fit import fit
 from jagsflow.core.errors import JagsflowError
 from jagsflow.core.version import __version__
 

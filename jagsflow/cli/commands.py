@@ -1,4 +1,4 @@
-"""The commands that each stand for one call of the library: correlate, code and run."""
+"""The commands fit, correlate, code and run."""
 
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,28 @@ import click
 from jagsflow.cli import options as shared
 from jagsflow.core.options import SamplingOptions, picked
 
+_EXAMPLES = """\b
+Examples:
+  jagsflow fit lab.csv "conc ~ 1" --threshold "10 ug/L" --out results
+  jagsflow fit lab.csv "conc ~ date + zone" --at date=2024-06-01,zone=A --contrasts zone
+  jagsflow fit background.csv "conc ~ 1" --future 4 --retest 1-of-2
+  jagsflow fit shifts.csv "x ~ 1 + (1 | worker)" --webexpo 100
+  jagsflow fit lung.csv "Surv(time, status) ~ sex" --measure hazard --times 365,730
+  jagsflow fit wide.csv "{} ~ 1" --each Lead,Zinc --by well --thresholds standards.csv
+"""
+_MODEL = {
+    "--family NAME": "The distribution: lognormal (the default), weibull, flexible, normal, "
+    "exponential, loglogistic, gamma, student, poisson or negbinomial. Surv takes the weibull, or "
+    "flexible if the data contradict that. auto averages over five positive ones.",
+    "--form NAME": "How the BUGS is written: marginal for speed, or dinterval as by hand.",
+    "--webexpo OEL": "Use WebExpo's prior for this exposure limit. It is also the default --oel.",
+}
+_MANY = {
+    "--by COLUMNS ...": "Fit each group of rows apart, as in analyte,site. May be repeated.",
+    "--each COLUMNS ...": "Fit each of these columns of a wide table apart, as in Lead,Zinc. "
+    "FORMULA has {} where a column's name goes. Combines with --by.",
+    "--scheduler ADDRESS": "With --by or --each, the Dask cluster to fit on.",
+}
 _CORRELATE = {
     "--family NAME": "lognormal correlates the logs, and normal the values themselves.",
     "--form NAME": "Or dinterval, marginal.",
@@ -28,6 +50,26 @@ _RUN = {
 }
 
 
+@click.command(epilog=_EXAMPLES)
+@click.argument("file", type=shared.FILE)
+@click.argument("formula")
+@shared.reading_options
+@shared.model_options
+@shared.declared(_MODEL, form={"default": "auto"})
+@shared.question_options
+@shared.declared(_MANY)
+@shared.run_options
+def fit(**options: Any) -> None:
+    """Fit FORMULA, such as "conc ~ 1", to a CSV, TSV or xlsx FILE, and print the answer.
+
+    Results may be written as labs write them, such as <0.5 or ND. The output names the mean's
+    upper limit UCL95, a percentile's UTL, and a prediction limit UPL.
+    """
+    from jagsflow.cli.fitting import fit_file
+
+    fit_file(options)
+
+
 @click.command()
 @click.argument("file", type=shared.FILE)
 @click.argument("variables", nargs=-1, required=True)
@@ -37,13 +79,13 @@ _RUN = {
 def correlate(**options: Any) -> None:
     """Correlate two or more VARIABLES of a FILE, each a column or "censored(x, left=x_nd)"."""
     import jagsflow as jf
-    from jagsflow.cli.output import fit_and_show
+    from jagsflow.cli.output import fit_and_show, read_file
 
     given = shared.arguments(options, "family", "form", "missing", "pool")
     given |= picked(SamplingOptions, options)
 
     def work() -> jf.Fit:
-        return jf.correlate(options["variables"], shared.read_file(options), **given)
+        return jf.correlate(options["variables"], read_file(options), **given)
 
     fit_and_show(work, options, [options["file"]])
 
@@ -57,12 +99,12 @@ def correlate(**options: Any) -> None:
 def code(**options: Any) -> None:
     """Print the BUGS model for FORMULA. With --out, also write its data and an rjags script."""
     import jagsflow as jf
-    from jagsflow.cli.output import print_result
+    from jagsflow.cli.output import print_result, read_file
     from jagsflow.core.files import check_writable, refuse_inputs
     from jagsflow.report.folder import result_files
 
     model = shared.arguments(options, *shared.MODEL)
-    program = jf.build(options["formula"], shared.read_file(options), **model)
+    program = jf.build(options["formula"], read_file(options), **model)
     if out := options["out"]:
         check_writable(out)
         written = [path for path in result_files(out) if path.suffix in {".bug", ".R"}]

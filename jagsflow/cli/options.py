@@ -3,14 +3,11 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from jagsflow.core.options import ModelOptions, ReportOptions, picked
-
-if TYPE_CHECKING:
-    import pandas as pd
+from jagsflow.core.options import ModelOptions
 
 type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -78,7 +75,7 @@ def _read_numbers(_: click.Context, __: click.Parameter, texts: tuple[str, ...])
 
 def _read_rows(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict | None:
     rows = []
-    for text in dict.fromkeys(texts):
+    for text in texts:
         pairs = [part.partition("=") for part in _NEXT_PAIR.split(text)]
         row = {name.strip(): value.strip() for name, _, value in pairs}
         if not all([*row, *row.values()]) or len(row) < len(pairs):
@@ -192,59 +189,3 @@ run_options = declared(
 def arguments(options: dict[str, Any], *names: str) -> dict[str, Any]:
     """The priors and these options, as the library's keywords."""
     return {"priors": options["prior"], **{name: options[name] for name in names}}
-
-
-def read_file(options: dict[str, Any]) -> "pd.DataFrame":
-    """The table in FILE, read as the options say."""
-    import jagsflow as jf
-
-    reading = {name: options[name] for name in ("sheet", "decimal", "dayfirst", "encoding")}
-    if not options["wqp"]:
-        return jf.read_table(options["file"], **reading)
-    from jagsflow.data.wqp import account
-
-    table = jf.read_wqp(options["file"], **reading)
-    click.echo("\n".join(account(table)), err=True)
-    return table
-
-
-def asked(options: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that the `question_options` stand for."""
-    listed = _read_standards(options["thresholds"]) if options["thresholds"] else []
-    threshold = _limits("threshold", options["threshold"], listed)
-    limits = {"threshold": threshold, "oel": _limits("oel", options["oel"], [])}
-    return {**picked(ReportOptions, options), **limits}
-
-
-def _limits(flag: str, texts: tuple[str, ...], listed: list[tuple[str, Any]]) -> Any:
-    """One limit, or a mapping from names. One given outright wins over the file's."""
-    pairs = [text.rpartition("=") for text in texts]
-    if len(texts) == 1 and not pairs[0][1] and not listed:
-        return texts[0]
-    named = {name.strip(): value.strip() for name, _, value in pairs}
-    if "" in named or len(named) < len(pairs):
-        raise click.UsageError(
-            f"Give --{flag} once, or once for each name, as in --{flag} 'Lead=15 ug/L'."
-        )
-    return dict(listed) | named or None
-
-
-def _read_standards(path: Path) -> list[tuple[str, Any]]:
-    import jagsflow as jf
-    from jagsflow.data.notation.units import heading_unit
-    from jagsflow.formula.predictors import level_name
-
-    table = jf.read_table(path)
-    if len(table.columns) not in (2, 3):
-        raise jf.DataError(
-            f"{path} must have two columns, the analyte and its limit, or a third for the unit."
-        )
-    found: dict[str, str] = {}
-    cells = table.dropna(subset=table.columns[:2]).astype(object).fillna("")
-    for name, limit, *unit in cells.itertuples(index=False):
-        text = level_name(limit)
-        bare = text[-1:].isdigit() and " " not in text
-        text = f"{text} {''.join(map(str, unit)) or heading_unit(table.columns[1]) * bare}".strip()
-        if found.setdefault(level_name(name), text) != text:
-            raise jf.DataError(f"{path} has two limits for {name}. Keep one.")
-    return list(found.items())

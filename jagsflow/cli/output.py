@@ -1,4 +1,4 @@
-"""What the commands print and write. Importing this loads the library."""
+"""What the commands read, print and write. Importing this loads the library."""
 
 import ctypes
 import json
@@ -13,7 +13,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from jagsflow.core.errors import JagsflowError
+import jagsflow as jf
 from jagsflow.fitted import Fit
 from jagsflow.report.account import Account
 from jagsflow.report.answer import Answer
@@ -22,6 +22,18 @@ from jagsflow.report.question import Question
 from jagsflow.report.text import as_text, cautions_of, paragraphs, plain_notes
 
 NOT_CONVERGED = 3
+
+
+def read_file(options: dict[str, Any]) -> pd.DataFrame:
+    """The table in FILE, read as the options say."""
+    reading = {name: options[name] for name in ("sheet", "decimal", "dayfirst", "encoding")}
+    if not options["wqp"]:
+        return jf.read_table(options["file"], **reading)
+    from jagsflow.data.wqp import account
+
+    table = jf.read_wqp(options["file"], **reading)
+    click.echo("\n".join(account(table)), err=True)
+    return table
 
 
 def fit_and_show(
@@ -37,16 +49,25 @@ def fit_and_show(
     if out := options["out"]:
         tables = question.tables if question else []
         check_folder(out, options["overwrite"], filter(None, inputs), tables)
-    held: list[str] = []
+    held, text = list[str | None](), ""
     try:
         with jags_off_stdout(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: held.append(str(message))
             fit = work()
             answer = Answer(fit, question) if question else None
-    except BaseException:
-        _warn(held)
-        raise
-    _show(fit, answer, options, [*held, *filter(None, [fit.run.failure])])
+        held += fit.run.failure, *(cautions := cautions_of(fit, answer))
+        text = "" if options["json"] else as_text(paragraphs(fit, cautions, answer))
+    finally:
+        for message in dict.fromkeys(each for each in held if each and each not in text):
+            click.echo(f"Warning: {message}", err=True)
+    print_result(text or _as_json(fit, answer))  # first, so that a full disk loses no answer
+    if out:
+        source = options["file"].name if "file" in options else None
+        page = write_folder(fit, fit.save, answer, out, options["overwrite"], source)
+        click.echo(f"The report is {page}", err=True)
+    if not fit.converged:
+        click.echo("Exit status 3: the chains did not converge.", err=True)
+        click.get_current_context().exit(NOT_CONVERGED)
 
 
 @contextmanager
@@ -62,21 +83,6 @@ def jags_off_stdout() -> Iterator[None]:
         os.close(kept)
 
 
-def _show(fit: Fit, answer: Answer | None, options: dict[str, Any], held: list[str]) -> None:
-    """Print the results before writing them, so that a full disk loses no answer."""
-    cautions, as_json = cautions_of(fit, answer), options["json"]
-    text = _as_json(fit, answer) if as_json else as_text(paragraphs(fit, cautions, answer))
-    _warn([message for message in [*held, *cautions] if as_json or message not in text])
-    print_result(text)
-    if options["out"]:
-        source = options["file"].name if "file" in options else None
-        page = write_folder(fit, fit.save, answer, options["out"], options["overwrite"], source)
-        click.echo(f"The report is {page}", err=True)
-    if not fit.converged:
-        click.echo("Exit status 3: the chains did not converge.", err=True)
-        click.get_current_context().exit(NOT_CONVERGED)
-
-
 def print_result(text: str) -> None:
     """To standard output, which may be a full disk."""
     try:
@@ -86,14 +92,9 @@ def print_result(text: str) -> None:
     except OSError as error:
         with suppress(OSError):
             sys.stdout.close()  # or Python would try the rest again as it exits
-        raise JagsflowError(
+        raise jf.JagsflowError(
             f"Cannot write the output: {error.strerror}. Send it to a place that has free space."
         ) from error
-
-
-def _warn(messages: list[str]) -> None:
-    for message in dict.fromkeys(messages):
-        click.echo(f"Warning: {message}", err=True)
 
 
 def _as_json(fit: Fit, answer: Answer | None) -> str:
@@ -109,14 +110,21 @@ def _as_json(fit: Fit, answer: Answer | None) -> str:
     return json.dumps(result | {"seed": fit.run.settings.seed}, allow_nan=False)
 
 
+def groups_as_json(fits: Any) -> str:
+    """A list of records for each table of a batch's `Fits`."""
+    tables = fits.tables() | {"effects": fits.effects()}
+    records = {k: _plain(each.reset_index()).to_dict("records") for k, each in tables.items()}
+    return json.dumps({"by": fits.by, "seed": fits.seed} | records, default=str)
+
+
 def _as_mapping(table: pd.DataFrame) -> dict[str, Any]:
     """Nested as the index is."""
     if table.index.nlevels > 1:
         return {key: _as_mapping(table.loc[key]) for key in table.index.unique(0)}
-    return for_json(table).to_dict(orient="index")
+    return _plain(table).to_dict(orient="index")
 
 
-def for_json(table: pd.DataFrame) -> pd.DataFrame:
+def _plain(table: pd.DataFrame) -> pd.DataFrame:
     """JSON has no NaN or infinity: those become null."""
     cells = table.astype(object)
     return cells.mask(cells.isna() | cells.isin([float("inf"), -float("inf")]), None)

@@ -44,6 +44,7 @@ def locked(folder: Path) -> Iterator[None]:
     """Keep other runs out of `folder`, and clear away what a killed one left half written."""
     from filelock import FileLock, Timeout
 
+    check_writable(folder)
     with _explained(folder):
         try:
             held = FileLock(folder / ".lock", blocking=False).acquire()
@@ -59,8 +60,8 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder(folder: Path) -> Iterator[Path]:
-    """A private folder inside a `locked` one."""
-    with TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+    """A private folder inside one that is `locked` meanwhile."""
+    with locked(folder), TemporaryDirectory(prefix=".partial-", dir=folder) as name:
         yield Path(name)
 
 

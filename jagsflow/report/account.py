@@ -12,7 +12,6 @@ import numpy as np
 from jagsflow.core.errors import listing
 from jagsflow.report import wording
 from jagsflow.report.answer import Answer
-from jagsflow.report.cautions import mostly_censored
 from jagsflow.report.tables import cells_of
 from jagsflow.report.wording import Row, percent, shown
 from jagsflow.results.subsets import OVERALL
@@ -26,15 +25,6 @@ from jagsflow.results.tables.survival import follow_up
 
 # How much a group of a batch needs attention.
 FINE, CAUTIONED, RISING, NO_RESULT, UNDECIDED, WRONG_SIDE = range(6)
-_LEADING = (
-    "effects",
-    "contrasts",
-    "survival",
-    "incidence",
-    "restricted_mean",
-    "prediction_limit",
-    "exposure",
-)
 _WHOLE, _YEARLY = "over the whole period", (TREND, CHANGE)
 _ROUNDING = 1e-3  # the relative gap under which two slopes are one
 _MOST_PLACES = 4  # levels, rows or terms in one sentence; the table has the rest
@@ -75,8 +65,8 @@ class Account:
         self._answer, self._level = answer, wording.level(answer.question.level)
         self.sentences = [f"{each.partition('.')[0]}." for each in answer.refused.values()]
         self.figures: list[Figure] = []
-        for name in _LEADING:
-            if name in answer.question.tables and name in answer.tables:
+        for name in answer.question.leading:
+            if name in answer.tables:
                 self._asked(name, answer.tables[name])
         self._estimates()
 
@@ -117,11 +107,8 @@ class Account:
         for key, row in rows:
             label = key[0] if "where" in table.names else OVERALL
             place = self._place(label, whole_period=self._answer.latest is not None)
-            if name != "exposure":
+            if name != "exposure" or key[-1] == CATEGORIES[0]:
                 figure = self._of_row(name, key, row, place)
-                found.setdefault(figure.what, []).append(figure)
-            elif key[-1] == CATEGORIES[0]:
-                figure = _category([table.row(label, k)["estimate"] for k in CATEGORIES], place)
                 found.setdefault(figure.what, []).append(figure)
         for what, figures in [*found.items()][:_MOST_PLACES]:
             # Levels come before numbers, which are mostly what a model is adjusted for.
@@ -143,6 +130,9 @@ class Account:
                 what, unit = f"risk of status {key[-2]} by {wording.given(label)}", ""
             case "restricted_mean":
                 what = f"restricted mean up to {wording.given(question.horizon or 0)}"
+            case "exposure":
+                rows = [self._answer.tables[table].row(*key[:-1], each) for each in CATEGORIES]
+                return _category([each["estimate"] for each in rows], place)
             case _:
                 what = f"upper prediction limit (UPL) for {occasions(*question.plan or (1, None))}"
                 limit, detail = wording.number(row["limit"]), f"at {self._level}"
@@ -153,9 +143,8 @@ class Account:
     def _compared(self, term: str) -> str:
         """'arm = b against a', or 'each unit of age'. In an interaction it would be neither."""
         design = self._answer.spec.design
-        name, *others = [
-            n for v in design.columns[design.terms.index(term)].variables for n in v.columns
-        ]
+        variables = design.columns[design.terms.index(term)].variables
+        name, *others = [name for each in variables for name in each.columns]
         if others or sum(name in each for each in design.factors) > 1:
             return f"the term {term}"
         if name in design.baselines:
@@ -163,11 +152,8 @@ class Account:
         values = design.plain_table[name]
         if term == name and design.has_levels(name) and values.max() - values.min() == 1:
             return f"{name} = {values.max():g} against {values.min():g}"
-        return (
-            term
-            if "[" in term
-            else f"each {'year' if term in design.origins else 'unit'} of {term}"
-        )
+        step = "year" if term in design.origins else "unit"
+        return term if "[" in term else f"each {step} of {term}"
 
     def _estimates(self) -> None:
         """Asked percentiles, any trend, the mean or median, and then what was not asked for."""
@@ -180,9 +166,6 @@ class Account:
             self._trends(term)
         is_implied = answer.latest is not None or question.at is not None
         self._quantity(centre, is_implied or (answer.spec.is_survival and not self.figures))
-        if answer.spec.is_survival and not judged:
-            counts = f"In all: {answer.spec.censoring}.", *mostly_censored(answer.spec, None)
-            self.sentences[-1] += f" {' '.join(counts)}"
         for name in percentiles if not is_asked and (judged or answer.is_plain) else []:
             self._quantity(name, asked=False)
         first, *others = (each.label for each in answer.where.each)
@@ -213,10 +196,10 @@ class Account:
         found, word = self._figure("effects", "", row, what, place, unit), direction(row)
         says = f"{found.says}: {'no clear rise or fall' if word == 'unclear' else word}"
         found = replace(found, says=says, cells={row["measure"]: found.cells[what]})
-        judged = replace(
-            found, verdict=word, concern=RISING * (word == "rising"), size=row["estimate"]
-        )
-        return found if place == _WHOLE else replace(judged, cells=found.cells | {"trend": word})
+        if place == _WHOLE:
+            return found
+        cells, concern = found.cells | {"trend": word}, RISING * (word == "rising")
+        return replace(found, cells=cells, verdict=word, concern=concern, size=row["estimate"])
 
     def _quantity(self, name: str, asked: bool) -> None:
         """If `asked`, for each level. Either way, no place with a worse verdict is left out."""

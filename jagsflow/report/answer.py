@@ -87,9 +87,8 @@ class Answer:
     @property
     def is_plain(self) -> bool:
         """Whether neither the question nor the formula calls for any one figure."""
-        asked = {*self.question.tables} - {"verdicts", "sensitivity", "dic"}
-        is_implied = self.latest or self.spec.is_survival
-        return not (asked or is_implied or self.question.percentiles is not None)
+        is_asked = self.question.leading or self.question.percentiles is not None
+        return not (is_asked or self.latest or self.spec.is_survival)
 
     @cached_property
     def tables(self) -> dict[str, Table]:
@@ -158,18 +157,17 @@ class Answer:
         """The tables that come on request. One that this fit cannot give costs no other."""
         fit, q, tables, refused = self.fit, self.question, {}, {}
         plan, every = q.plan or (1, None), wanted(self.spec, self.threshold, q.percents)
+        at, level = q.at, q.level
         asked: Any = q  # each option is there if its table is wanted
         work: dict[str, Callable[[], Table]] = {
-            "prediction_limit": lambda: prediction_limit(given, *plan, q.level, q.at),
-            "exposure": lambda: exposure(fit, asked.oel, q.at, q.level),
-            "survival": lambda: survival(fit, q.times, q.at, q.level),
-            "incidence": lambda: incidence(
-                with_competing(fit, q.competing), q.times, q.at, q.level
-            ),
-            "restricted_mean": lambda: restricted_mean(fit, asked.horizon, q.at, q.level),
-            "effects": lambda: effects(fit, q.measure, q.level),
-            "contrasts": lambda: contrasts(fit, asked.contrasts, q.quantity, q.level, q.horizon),
-            "sensitivity": lambda: sensitivity(fit, self._asked_of, every, q.level),
+            "prediction_limit": lambda: prediction_limit(given, *plan, level, at),
+            "exposure": lambda: exposure(fit, asked.oel, at, level),
+            "survival": lambda: survival(fit, q.times, at, level),
+            "incidence": lambda: incidence(with_competing(fit, q.competing), q.times, at, level),
+            "restricted_mean": lambda: restricted_mean(fit, asked.horizon, at, level),
+            "effects": lambda: effects(fit, q.measure, level),
+            "contrasts": lambda: contrasts(fit, asked.contrasts, q.quantity, level, q.horizon),
+            "sensitivity": lambda: sensitivity(fit, self._asked_of, every, level),
             "dic": lambda: dic(given),
         }
         for name in filter(work.__contains__, q.tables):
@@ -185,13 +183,15 @@ class Answer:
         keys, rows = list(found), [row | {"threshold": self.threshold} for row in found.values()]
         values = np.array([[row.get(name) for name in VERDICT_COLUMNS] for row in rows], float)
         used = [str(row.get("method", MODEL)) for row in rows]
-        words = [_verdict(chance, self.question.level) for chance in values[:, -1]]
-        text: dict[str, list[Any]] = {
-            "verdict": [word * (self.threshold is not None) for word in words],
-            "method": used,
-            "doubted": list(self._doubted(keys, used, where)),
-        }
+        words = [self._verdict(chance) for chance in values[:, -1]]
+        doubted = list(self._doubted(keys, used, where))
+        text: dict[str, list[Any]] = {"verdict": words, "method": used, "doubted": doubted}
         return Table(table.names, keys, VERDICT_COLUMNS, values, text, corner=table.corner)
+
+    def _verdict(self, prob_above: float) -> str:
+        """'above' or 'below' if that is at least as probable as the level, or else 'undecided'."""
+        level, unsettled = self.question.level, "" if self.threshold is None else "undecided"
+        return "above" if prob_above >= level else "below" if prob_above <= 1 - level else unsettled
 
     def _doubted(self, keys: list[tuple], methods: list[str], where: Subsets) -> Iterator[bool]:
         """Whether the sampler, thin data or a check of the family put each figure in doubt."""
@@ -207,8 +207,3 @@ class Answer:
             disagrees = method == MODEL and checked.row(*key)["disagrees"]
             misfit = TOO_LARGE in kinds and not wording.is_low(name)
             yield bool(of_all or disagrees or misfit or far.intersection(places))
-
-
-def _verdict(prob_above: float, level: float) -> str:
-    """'above' or 'below' if that is at least as probable as `level`, and otherwise 'undecided'."""
-    return "above" if prob_above >= level else "below" if prob_above <= 1 - level else "undecided"

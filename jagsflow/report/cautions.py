@@ -10,7 +10,7 @@ from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.wording import number, percent, span
 from jagsflow.results.inference import Inference
-from jagsflow.results.subsets import subsets
+from jagsflow.results.subsets import OVERALL, subsets
 from jagsflow.results.summary import Table
 
 _MOSTLY_CENSORED = 0.8  # past which even a high percentile may lie among the limits
@@ -43,8 +43,8 @@ def disagreements(table: Table, spec: Specification) -> Iterator[Caution]:
     for key, row in table.items():
         if row["disagrees"] and np.isfinite(row["model"]):
             free = span(row["least"], row["most"], floor=family.support.floor)
-            model = number(row["model"])
-            cases.append(f"the {wording.figure(key)} ({free} against the model's {model})")
+            what = wording.name(key[-1]) + f" for {key[0]}" * (key[:-1] not in [(), (OVERALL,)])
+            cases.append(f"the {what} ({free} against the model's {number(row['model'])})")
     if cases:
         more = " and more" * (len(cases) > _MOST_CASES)
         yield Caution(

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from jagsflow.core import files
 from jagsflow.core.errors import JagsflowError, listing
 from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.results.inference import Inference
 from jagsflow.results.tables.parameters import parameter_summary
-from jagsflow.storage.csv import write_csv
 
 PAGE = "report.html"
 _TABLES = "current_levels", "estimates", "effects", "kaplan_meier", "comparison", "summary"
 _NAMES = PAGE, "fit.nc", "model.bug", "data.R", "run.R", *(f"{name}.csv" for name in _TABLES)
+_FORMULA_STARTS = "=", "+", "-", "@"  # of a spreadsheet's cell
 
 
 def check_folder(
@@ -40,8 +43,7 @@ def write_folder(
     from jagsflow.report.html.page import page
 
     tables = answer.tables if answer else {}
-    files.check_writable(folder)
-    with files.locked(folder), files.scratch_folder(folder) as aside:
+    with files.scratch_folder(folder) as aside:
         check_folder(folder, overwrite, tables=tables)
         settings = fit.run.settings
         files.write_text(aside / PAGE, page(fit, answer, source))
@@ -59,6 +61,24 @@ def write_folder(
         for path in stale:
             path.unlink()
     return folder / PAGE
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write `table` with its index, whole or not at all. Numbers keep every digit.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    flat = table.reset_index(allow_duplicates=True)
+    for place, dtype in enumerate(flat.dtypes):
+        if dtype.kind not in "fiub":
+            flat.isetitem(place, flat.iloc[:, place].astype(object).map(_as_text))
+    flat.columns = pd.Index([_as_text(name) for name in flat.columns])
+    files.write_text(path, flat.to_csv(index=False, lineterminator="\r\n"))
+
+
+def _as_text(cell: Any) -> Any:
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
 
 
 def result_files(folder: Path, tables: Iterable[str] = ()) -> list[Path]:

@@ -12,16 +12,16 @@ from jagsflow.results.summary import LEVEL, check_level
 from jagsflow.results.tables import contrasts, effects, exposure, prediction_limit, survival
 from jagsflow.results.tables.estimates import PERCENTILES, check_threshold, in_data_units
 
-# Each table that needs a value, and the attribute of a `Question` that holds it.
+# Each table that needs a value, and the attribute of a `Question` that holds it. An answer leads
+# with their figures in this order.
 ASKED_BY = {
-    "verdicts": "standard",
-    "prediction_limit": "plan",
-    "exposure": "oel",
-    "survival": "times",
-    "restricted_mean": "horizon",
-    "incidence": "competing",
     "effects": "measure",
     "contrasts": "contrasts",
+    "survival": "times",
+    "incidence": "competing",
+    "restricted_mean": "horizon",
+    "prediction_limit": "plan",
+    "exposure": "oel",
 }
 
 
@@ -68,13 +68,18 @@ class Question:
         return 1 if self.future is None else self.future, self.retest
 
     @property
-    def tables(self) -> list[str]:
-        """The names of the tables that it adds to an answer."""
+    def leading(self) -> list[str]:
+        """The names of the tables that it adds to an answer, and whose figures lead that."""
         given = {name: getattr(self, option) for name, option in ASKED_BY.items()}
         if self.competing is not None:  # one minus survival is then no risk
             del given["survival"]
-        flags = {name: True for name in ("sensitivity", "dic") if getattr(self, name)}
-        return [*(name for name, value in given.items() if value is not None), *flags]
+        return [name for name, value in given.items() if value is not None]
+
+    @property
+    def tables(self) -> list[str]:
+        """Those, and any verdicts and checks."""
+        checks = [name for name in ("sensitivity", "dic") if getattr(self, name)]
+        return ["verdicts"] * (self.standard is not None) + self.leading + checks
 
     def check(self, family: Family) -> None:
         """Refuse what no data could answer."""

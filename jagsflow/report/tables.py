@@ -1,5 +1,6 @@
 """Tables as people read them: rounded, with intervals in words."""
 
+from collections import Counter
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -68,10 +69,8 @@ def cells_of(table: str, label: Any, row: Row, probability: float, floor: float)
             return _interval(level, row, show, least) | _limits(level, row, show) | method
         case "prediction_limit":
             return {f"{level} UPL": number(row["limit"])}
-        case "exposure":
+        case "exposure" | "survival" | "incidence":
             return _interval(level, row, "{:.2f}".format if label == "rho" else percent, 0)
-        case "survival" | "incidence":
-            return _interval(level, row, percent, 0)
         case "restricted_mean":
             return _interval(level, row, shown("mean", row), 0)
         case "effects" | "contrasts":
@@ -89,10 +88,12 @@ def cells_of(table: str, label: Any, row: Row, probability: float, floor: float)
 
 
 def parameter_table(fit: Inference) -> tuple[pd.DataFrame, list[str]]:
-    """Each row to the third digit of its sd, and a line on those left out."""
+    """Each row to the third digit of its sd, and lines on what the table leaves out."""
     summary, spec = parameter_summary(fit.run), fit.program.spec
-    effects = sum(block.size for block in spec.parameters.blocks) if spec else 0
-    rows = len(summary) - effects if spec else _MOST_PARAMETERS
+    left_out = Counter({"more row": 0 if spec else len(summary) - _MOST_PARAMETERS})
+    for block in spec.parameters.blocks if spec else []:
+        left_out["smooth coefficient" if block.group.is_smooth else "group effect"] += block.size
+    rows = len(summary) - (+left_out).total()
 
     def cells(row: dict[str, Any]) -> dict[str, str]:
         size = max(abs(row["mean"]), row["sd"])
@@ -101,9 +102,11 @@ def parameter_table(fit: Inference) -> tuple[pd.DataFrame, list[str]]:
         return {name: format(v, _STYLES.get(name, f".{digits}g")) for name, v in row.items()}
 
     first = [cells(row) for _, row in islice(summary.items(), rows)]
-    table = pd.DataFrame(first, summary.labels[:rows])
-    what = count(hidden := len(summary) - len(table), "group effect" if spec else "more row")
-    return table, [f"The full summary also has {what}."] if hidden else []
+    more = " and ".join(count(size, noun) for noun, size in (+left_out).items())
+    notes = [f"The full summary also has {more}."] if more else []
+    if spec and any(not smooth.period for _, smooth in spec.design.smooths):
+        notes.append("A smooth has no one slope. For the latest or any other, use effects(at=).")
+    return pd.DataFrame(first, summary.labels[:rows]), notes
 
 
 def _interval(level: str, row: Row, show: Any, floor: float) -> dict[str, str]:

@@ -8,7 +8,6 @@ import numpy as np
 from jagsflow.core.weights import Weights, value_counts
 from jagsflow.data.censored import Censored
 from jagsflow.model.specification import Specification
-from jagsflow.results.subsets import OVERALL
 
 VERDICTS = "above", "undecided", "below"
 DOUBT = ", see caution"
@@ -41,11 +40,6 @@ def name(quantity: str) -> str:
 def level(probability: float) -> str:
     """'95%' for 0.95."""
     return f"{100 * probability:.10g}%"
-
-
-def figure(key: tuple[Any, ...]) -> str:
-    """'mean', or 'mean for zone = A', from a row's key."""
-    return name(key[-1]) + ("" if key[:-1] in [(), (OVERALL,)] else f" for {key[0]}")
 
 
 def limit(quantity: str, probability: float, side: str) -> str:
@@ -91,13 +85,6 @@ def given(value: float) -> str:
     return f"{value:,.12g}"
 
 
-def digits_for(row: Row) -> int:
-    """Three, or as many as it takes to tell the interval's ends apart."""
-    lower, upper = float(row["lower"]), float(row["upper"])  # which overflow without a warning
-    size, width = max(abs(lower), abs(upper)), upper - lower
-    return int(np.clip(np.log10(size / width) + 2.5, 3, 12)) if 0 < width < np.inf else 3
-
-
 def percent(share: float) -> str:
     """Never 0% or 100%, which no sample can show."""
     if np.isnan(share):
@@ -117,9 +104,8 @@ def span(low: float, high: float, show: Any = number, floor: float = -np.inf) ->
 
 
 def shown(quantity: str, row: Row) -> Any:
-    """The function that writes the numbers of a row of estimates."""
-    return (
-        percent
-        if quantity in ("exceedance", "cure_share")
-        else lambda value: number(value, digits_for(row))
-    )
+    """What writes a row's numbers: to three digits, or enough to tell its interval's ends apart."""
+    lower, upper = float(row["lower"]), float(row["upper"])  # which overflow without a warning
+    size, width = max(abs(lower), abs(upper)), upper - lower
+    digits = int(np.clip(np.log10(size / width) + 2.5, 3, 12)) if 0 < width < np.inf else 3
+    return percent if quantity in ("exceedance", "cure_share") else lambda x: number(x, digits)

@@ -90,10 +90,8 @@ def _add_derived_groups(fit: Inference, tree: xr.DataTree, always: bool) -> None
         (parts, order), seed = fit.picked(), run.settings.seed
         if spec is not fit.program.spec:
             parts = [replace(part, spec=part.spec.repeated()) for part in parts]
-        simulated = np.vstack(
-            [replicates(p, seed + k, not has_status) for k, p in enumerate(parts)]
-        )
-        tree["posterior_predictive"] = group({REPORTED: simulated[order]}, row=rows)
+        simulated = [replicates(part, seed + k, not has_status) for k, part in enumerate(parts)]
+        tree["posterior_predictive"] = group({REPORTED: np.vstack(simulated)[order]}, row=rows)
 
 
 def _log_prior(fit: Inference) -> dict[str, Floats]:

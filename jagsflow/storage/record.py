@@ -19,7 +19,6 @@ from jagsflow.core.chains import Variable
 from jagsflow.core.errors import Caution, Note
 from jagsflow.data.censored import Censored
 from jagsflow.families.atoms import WithZeros
-from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.links import LINKS
 from jagsflow.model.correlation import Correlation
@@ -126,9 +125,11 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
 
 
 def _record_spec(spec: Specification) -> Record:
+    family = spec.family
+    more = family.components, family.has_cure, family.baseline and family.baseline.knots
     return {name: getattr(spec, name) for name in [*_AS_THEY_ARE, "converted_from"]} | {
         "notes": _record_notes(spec.notes),
-        "family": _record_family(spec.family),
+        "family": [family.name, isinstance(family, WithZeros), *more],  # for `get_family`
         "sides": {role: design.right_side for role, design in spec.layout.designs.items()},
         "renamed": spec.design.renamed,
         "apart": spec.layout.apart,
@@ -142,12 +143,6 @@ def _record_spec(spec: Specification) -> Record:
         "index": _record_index(spec.index),
         "priors": _record_priors(spec.stated),
     }
-
-
-def _record_family(family: Family) -> list[Any]:
-    """The arguments of `get_family`."""
-    knots = family.baseline and family.baseline.knots
-    return [family.name, isinstance(family, WithZeros), family.components, family.has_cure, knots]
 
 
 def _restore_spec(saved: Record) -> Specification:

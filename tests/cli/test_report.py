@@ -14,7 +14,7 @@ from scipy import stats
 
 import jagsflow as jf
 from jagsflow.cli import main
-from jagsflow.report.html import page
+from jagsflow.report import plots
 
 WELLS = ROOT / "models" / "wells" / "results.csv"
 RANKS = (np.arange(60) + 0.5) / 60
@@ -37,8 +37,8 @@ def contents(folder):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(page, "plot", lambda *_: None)
-    monkeypatch.setattr(page, "picture", lambda _: "")
+    monkeypatch.setattr(plots, "plot", lambda *_: None)
+    monkeypatch.setattr(plots, "picture", lambda _: "")
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import jagsflow as jf
 from jagsflow.cli import main
 from jagsflow.report.account import Account
 from jagsflow.report.answer import Answer
-from jagsflow.report.html import page
+from jagsflow.report import plots
 from jagsflow.report.question import Question
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
@@ -101,8 +101,8 @@ def test_survival_has_its_own_words(trial, lives, tmp_path):
 
 
 def test_a_date_leads_with_its_trend_and_the_latest_verdict(wells, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "plot", lambda *_: None)
-    monkeypatch.setattr(page, "picture", lambda _: "")
+    monkeypatch.setattr(plots, "plot", lambda *_: None)
+    monkeypatch.setattr(plots, "picture", lambda _: "")
     data = wells[wells["well"] == "a fell"]
     text = printed(tmp_path, data, "conc ~ date", "--threshold", 10, "--out", tmp_path / "out")
     trend, level, verdict, *_ = text.splitlines()

@@ -143,7 +143,7 @@ def test_codas_summaries(out):
 def test_plots_show_what_an_axis_can_hold(out):
     fit = jf.sample(MODEL, {"y": 0}, monitor=["huge", "bottom", "rounding", "largest"], seed=1)
     figure = fit.plot("trace")
-    titles = {axes.get_title("left"): axes for axes in figure.axes[::2]}
+    titles = {axes.get_title("left"): axes for axes in figure.axes}
     assert any(title.startswith("bottom (not drawn") for title in titles)
     drawn = titles["huge, in units of 1e+308"].lines[0].get_ydata()
     assert stats.kstest(drawn, stats.uniform(-1.7, 3.4).cdf).pvalue > 0.001

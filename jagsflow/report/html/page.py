@@ -1,25 +1,22 @@
-"""The report's page."""
+"""The report's page, from templates that escape what they are given."""
 
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from jagsflow.codegen.forms import write_program
 from jagsflow.core.errors import JagsflowError
-from jagsflow.report import wording
+from jagsflow.report import text, wording
 from jagsflow.report.account import Account
-from jagsflow.report.answer import Answer
-from jagsflow.report.html.templates import templates
-from jagsflow.report.plots import plot
-from jagsflow.report.plots.style import picture
-from jagsflow.report.plots.trend import axes_of
-from jagsflow.report.question import Question
+from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.tables import parameter_table, worded_tables
 from jagsflow.results.inference import Inference
+from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
 _COLUMNS = {"q2.5": "2.5%", "q50": "median", "q97.5": "97.5%", "r_hat": "R-hat"}
 _COLUMNS |= {"ess_bulk": "bulk ESS", "ess_tail": "tail ESS"}
@@ -27,40 +24,33 @@ _COLUMNS |= {"ess_bulk": "bulk ESS", "ess_tail": "tail ESS"}
 
 def page(fit: Inference, answer: Answer | None, source: str | None = None) -> str:
     """`answer` is None for a hand-written model. `source` names the data's file."""
-    question = answer.question if answer else Question()
-    drawn = replace(question, measure=None) if answer and "effects" in answer.refused else question
+    from jagsflow.report.plots import pictures  # a batch's page has no use for matplotlib
+
     parameters, footnotes = parameter_table(fit)
-    context = {
-        "fit": fit,
-        "answer": answer,
-        "source": source,
-        "today": date.today(),
-        "parameters": parameters.drop(columns="mcse_mean").rename(columns=_COLUMNS),
-        "footnotes": footnotes,
-        "pictures": {kind: picture(plot(fit, kind, drawn)) for kind in _kinds(answer)},
-        "data": None if fit.program.spec else _supplied(fit.program.data),
-        "textbook": _textbook(fit),
-    }
+    context = {"fit": fit, "answer": answer, "source": source, "today": date.today()}
+    context["parameters"] = parameters.drop(columns="mcse_mean").rename(columns=_COLUMNS)
+    context |= {"footnotes": footnotes, "pictures": pictures(fit, answer)}
     if answer:
         context |= {"account": Account(answer), "tables": worded_tables(answer)}
-    return templates().get_template("report.html").render(context)
+    context["data"] = None if fit.program.spec else _supplied(fit.program.data)
+    if fit.program.spec and fit.program.form == "marginal":
+        with suppress(JagsflowError):  # the readable form may be too large to write
+            context["textbook"] = write_program(fit.program.spec, "dinterval").code
+    return render("jagsflow.report.html", "report.html", **context)
 
 
-def _kinds(answer: Answer | None) -> list[str]:
-    """The plots that apply."""
-    if answer is None:
-        return ["coefficients", "trace"]
-    spec, design = answer.spec, answer.spec.design
-    times = spec.is_survival or "survival" in answer.tables
-    applies = {
-        "exposure": "exposure" in answer.tables,
-        "incidence": "incidence" in answer.tables,
-        "survival": (curves := times and spec.family.support.on_logs),
-        "trend": not times and axes_of(spec),
-        "cdf": not curves,
-        "coefficients": len(design.terms) > 1 or design.groupings,
-    }
-    return [*filter(applies.get, applies), "qq", "trace"]
+def render(package: str, template: str, **context: Any) -> str:
+    """Fill in a `package`'s template, which can extend base.html."""
+    loader = ChoiceLoader([PackageLoader(name, ".") for name in (package, "jagsflow.report.html")])
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    pages.filters["table"] = _table
+    pages.globals |= {"text": text, "wording": wording, "headings": HEADINGS}
+    return pages.get_template(template).render(context, max_r_hat=MAX_R_HAT, min_ess=f"{MIN_ESS:,}")
+
+
+def _table(table: pd.DataFrame) -> Markup:
+    with pd.option_context("display.max_colwidth", None):
+        return Markup('<div class="scroll">%s</div>') % Markup(table.to_html(border=0, escape=True))
 
 
 def _supplied(data: dict[str, Any]) -> pd.DataFrame:
@@ -72,11 +62,3 @@ def _supplied(data: dict[str, Any]) -> pd.DataFrame:
 
     rows = [cells(value) for value in data.values()]
     return pd.DataFrame(rows, list(data), ["size", "missing (NA)", "range"])
-
-
-def _textbook(fit: Inference) -> str | None:
-    """The readable form of a model that ran in the fast one, unless it is too large to write."""
-    if fit.program.spec and fit.program.form == "marginal":
-        with suppress(JagsflowError):
-            return write_program(fit.program.spec, "dinterval").code
-    return None

@@ -1,15 +1,16 @@
 """The plots, as matplotlib figures that never touch pyplot's global state."""
 
+from dataclasses import replace
+
 from matplotlib.figure import Figure
 
 from jagsflow.core.errors import ModelError, suggest
-from jagsflow.report.plots.curves import cdf, survival_curves
-from jagsflow.report.plots.exposure import exposure_bars
-from jagsflow.report.plots.incidence import incidence_curves
-from jagsflow.report.plots.parameters import coefficients, trace
+from jagsflow.report.answer import Answer
+from jagsflow.report.plots.curves import cdf, incidence_curves, survival_curves
+from jagsflow.report.plots.posterior import coefficients, exposure_bars, trace
 from jagsflow.report.plots.qq import qq
-from jagsflow.report.plots.style import ALERT
-from jagsflow.report.plots.trend import trend
+from jagsflow.report.plots.style import ALERT, picture, plain_log_ticks
+from jagsflow.report.plots.trend import axes_of, trend
 from jagsflow.report.question import Question
 from jagsflow.results.inference import Inference
 from jagsflow.results.summary import check_level
@@ -38,6 +39,26 @@ def plot(fit: Inference, kind: str | None, question: Question, x: str | None = N
     if str(kind) not in kinds:
         raise ModelError(f"There is no plot {kind!r}. {suggest(str(kind), kinds)}")
     figure = kinds[kind]()
+    for axes in figure.axes:
+        for axis in (each for each in (axes.xaxis, axes.yaxis) if each.get_scale() == "log"):
+            plain_log_ticks(axis, 10 if len(figure.axes) == 1 else 6)
     if not fit.converged:
         figure.suptitle("NOT CONVERGED: do not rely on this plot", color=ALERT, weight="bold")
     return figure
+
+
+def pictures(fit: Inference, answer: Answer | None) -> dict[str, str]:
+    """The plots that apply, by kind, for the report's page. A user's own model has no `answer`."""
+    if answer is None:
+        return {kind: picture(plot(fit, kind, Question())) for kind in ("coefficients", "trace")}
+    spec, design, question = answer.spec, answer.spec.design, answer.question
+    question = replace(question, measure=None) if "effects" in answer.refused else question
+    times = spec.is_survival or "survival" in answer.tables
+    applies = {
+        "survival": (curves := times and spec.family.support.on_logs),
+        "trend": not times and axes_of(spec),
+        "cdf": not curves,
+        "coefficients": len(design.terms) > 1 or design.groupings,
+    }
+    kinds = [*filter(applies.get, applies), *{"exposure", "incidence"} & {*answer.tables}]
+    return {kind: picture(plot(fit, kind, question)) for kind in [*kinds, "qq", "trace"]}

@@ -1,9 +1,8 @@
-"""The model's curve over the data's steps, with the censored rows kept in: rising or falling."""
+"""The model's curve over the data's steps, censored rows kept in: a CDF, survival or incidence."""
 
 from typing import Any
 
 import numpy as np
-from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -15,13 +14,14 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.plots import style
-from jagsflow.report.plots.style import ALERT, CENSORED, DATA, LEVELS, MODEL, literal
+from jagsflow.report.plots.style import CENSORED, DATA, LEVELS, MODEL, literal
 from jagsflow.results.averaging import model_name
 from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import level_rows, subsets
-from jagsflow.results.summary import told_apart
+from jagsflow.results.summary import summarise, told_apart
+from jagsflow.results.tables.incidence import Causes, check_causes, incidence, with_most_predictors
 
 _MOST_PANELS = 9  # three by three
 _MOST_ROWS = 3000  # a sample of which gives the rows' mix to about 1%
@@ -35,37 +35,39 @@ def cdf(fit: Inference, threshold: float | None, level: float) -> Figure:
     """The model's band over the Kaplan-Meier or Turnbull curve, overall and for each level."""
     spec, parts = fit.draws.spec, fit.drawn.spaced(style.BAND_DRAWS)
     every, grid = level_rows(spec), _grid(spec, threshold)
-    shown = dict(list(every.items())[:_MOST_PANELS])
-    columns = 2 if len(shown) == 4 else min(len(shown), 3)
-    rows = -(-len(shown) // columns)
-    height = 4 if len(shown) == 1 else 1 + 2.3 * rows
-    figure, panels = style.panels(rows, columns, height, sharey=True)
-    for axes, (label, positions) in zip(panels.flat, shown.items(), strict=False):
-        window = None if spec.window is None else spec.window[positions]
+    titles = [f"{literal(k)}\n{count(spec.weights[at].sum(), 'row')}" for k, at in every.items()]
+    figure = _panels(titles if len(every) > 1 else [""], spec, grid, "share at or below")
+    for axes, rows in zip(figure.axes, every.values(), strict=False):
+        window = None if spec.window is None else spec.window[rows]
         if not (spec.all_censored and spec.one_sided):  # the band would be the prior's
-            shares = np.hstack([_shares(_as_fitted(p, positions), grid, window) for p in parts])
+            shares = np.hstack([_shares(_as_fitted(p, rows), grid, window) for p in parts])
             band = f"{model_name(fit, 'model')}, {wording.level(level)} band"
-            style.band(axes, grid, shares, level, MODEL, band)
-        weights = spec.weights[positions]
-        curve = Curve.of(spec.response[positions], window=window, weights=weights)
+            style.band(axes, grid, summarise(shares, None, level), MODEL, band)
+        curve = Curve.of(spec.response[rows], window=window, weights=spec.weights[rows])
         x, y, boxes = _steps(curve, grid)
         axes.plot(x, y, color=DATA, linewidth=1.3, label=f"data ({curve.method})")
         if len(boxes[0]):
             axes.bar(*boxes, align="edge", color=CENSORED, alpha=0.2, label="hidden by censoring")
         if threshold is not None:
-            axes.axvline(threshold, color=ALERT, linestyle="--", linewidth=1.2, label="threshold")
-        axes.set(xlim=grid[[0, -1]], ylim=(-0.02, 1.02), xlabel=style.value_label(spec))
-        axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
-        if spec.family.support.on_logs:
-            axes.set_xscale("log")
-            style.plain_log_ticks(axes.xaxis, 10 if columns == 1 else 6)
-        if len(shown) > 1:
-            axes.set_title(f"{literal(label)}\n{count(weights.sum(), 'row')}", fontsize=9.5)
-    for axes in panels[:, 0]:
-        axes.set_ylabel("share at or below")
-    for axes in panels.flat[len(shown) :]:
+            axes.axvline(threshold, **style.THRESHOLD)
+        axes.set(ylim=(-0.02, 1.02), xscale="log" if spec.family.support.on_logs else "linear")
+    style.legend(figure, left_out=len(every) - len(figure.axes), noun="level")
+    return figure
+
+
+def _panels(titles: list[str], spec: Specification, grid: Floats, share: str) -> Figure:
+    """A panel for each of the first few titles, of a `share` against the response."""
+    size = min(len(titles), _MOST_PANELS)
+    columns = 2 if size == 4 else min(size, 3)
+    rows = -(-size // columns)
+    figure, panels = style.panels(rows, columns, 4 if size == 1 else 1 + 2.3 * rows, sharey=True)
+    for axes in panels.flat[size:]:
         axes.remove()
-    style.legend(figure, left_out=len(every) - len(shown), noun="level")
+    for place, (axes, title) in enumerate(zip(figure.axes, titles, strict=False)):
+        axes.set_title(title, fontsize=9.5)
+        axes.set(xlim=grid[[0, -1]], xlabel=style.value_label(spec))
+        axes.set_ylabel("" if place % columns else share)
+        axes.yaxis.set_major_formatter(style.PERCENT)
     return figure
 
 
@@ -129,13 +131,13 @@ def survival_curves(fit: Inference, at: Any, level: float) -> Figure:
             axes.plot([], [], color=colour, label=f"{label}: all censored, so no curve")
         else:
             shares = np.hstack([_surviving(spec, subset.distribution(p), grid) for p in parts])
-            style.band(axes, grid, shares, level, colour, label)
+            style.band(axes, grid, summarise(shares, None, level), colour, label)
     methods = {_draw_data(axes, spec, rows, grid, colour): None for rows, colour in shown}
 
     of_whom = f", of those that reached {start:,.6g}" if start else ""
     axes.set(xlim=grid[[0, -1]], ylim=(0, 1.02), ylabel=f"share surviving{of_whom}")
     axes.set_xlabel(style.value_label(spec))
-    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    axes.yaxis.set_major_formatter(style.PERCENT)
     _at_risk(under, axes, spec, shown)
     title = f"Curves: the {model_name(fit, 'model')}, with {wording.level(level)} bands. Steps: "
     title += f"{' or '.join(filter(None, methods))}{'' if shown is matched else ' for all rows'}"
@@ -167,11 +169,9 @@ def _start(spec: Specification, rows: np.ndarray) -> float:
 
 def _surviving(spec: Specification, values: Distribution, grid: Floats) -> Floats:
     """(time, draw), among those that the data could show."""
-    working = np.log(np.maximum(grid, 1e-300))
-    shares = np.array([values.probability(each, above=True) for each in working])
+    times = np.maximum(grid, 1e-300)
     last = np.inf if spec.window is None else spec.window.upper.max()
-    unseen = values.probability(np.log(last), above=True) if np.isfinite(last) else 0
-    return np.clip((shares - unseen) / np.maximum(shares[0] - unseen, 1e-300), 0, 1)
+    return 1 - _shares(values, times, Censored.unchecked(times[:1], np.array([last])))
 
 
 def _draw_data(axes: Axes, spec: Specification, rows: np.ndarray, grid: Floats, colour: str) -> str:
@@ -185,10 +185,10 @@ def _draw_data(axes: Axes, spec: Specification, rows: np.ndarray, grid: Floats, 
     if not len(values):
         return ""
     curve = Curve.of(values, 0, window, weights)
-    x, y, (left, height, width, bottom) = _steps(curve, grid)
+    x, y, boxes = _steps(curve, grid)
     if np.isinf(curve.upper[-1]):  # the steps end with the follow-up
-        x, y = x[:-3], y[:-3]
-        left, height, width, bottom = left[:-1], height[:-1], width[:-1], bottom[:-1]
+        x, y, boxes = x[:-3], y[:-3], boxes[:, :-1]
+    left, height, width, bottom = boxes
     axes.plot(x, 1 - y, color=colour, linewidth=1, label="_steps")
     axes.bar(left, -height, width, 1 - bottom, align="edge", color=colour, ec=colour, alpha=0.35)
     if (values.exact | values.right).all():
@@ -199,7 +199,43 @@ def _draw_data(axes: Axes, spec: Specification, rows: np.ndarray, grid: Floats, 
     return curve.method
 
 
-def _steps(curve: Curve, grid: Floats) -> tuple[Floats, Floats, tuple[Floats, ...]]:
+def incidence_curves(fits: Causes, at: Any, level: float) -> Figure:
+    """Each cause's, over its steps: a panel for all rows and each level, or each row of `at`."""
+    specs = check_causes(fits)
+    grid = np.linspace(0, specs[0].response.lower.max(), _POINTS // 2)
+    places = subsets(with_most_predictors(specs), at).each
+    bands = incidence(fits, grid, at, level).values.reshape(len(places), len(fits), len(grid), -1)
+    titles = [literal(place.label) for place in places]
+    figure = _panels(titles, specs[0], grid, "share who have had it first")
+    for axes, place, own in zip(figure.axes, places, bands, strict=False):
+        for name, band, colour in zip(fits, own, LEVELS, strict=False):
+            style.band(axes, grid, band, colour, literal(name))
+        if place.fitted is not None and len(place.fitted):
+            times, steps = _aalen_johansen(specs, place.fitted)
+            for step, colour in zip(steps, LEVELS, strict=False):
+                axes.step(times, step, where="post", color=colour, linewidth=1)
+    axes.set_ylim(bottom=0)
+    title = f"Curves: the model, with {wording.level(level)} bands. Steps: Aalen-Johansen"
+    style.legend(figure, title, len(places) - len(figure.axes), "level")
+    return figure
+
+
+def _aalen_johansen(specs: list[Specification], rows: np.ndarray) -> tuple[Floats, Floats]:
+    """Times, and (cause, time): each fall in Kaplan-Meier's curve goes to its events' causes.
+
+    See Aalen and Johansen (1978), Scandinavian Journal of Statistics 5:141.
+    """
+    spec, events = specs[0], np.array([each.response.exact[rows] for each in specs])
+    times, weights = spec.response.lower[rows], spec.weights[rows]
+    values = Censored(times, np.where(events.any(axis=0), times, np.inf))
+    curve = Curve.of(values, 0, None if spec.window is None else spec.window[rows], weights)
+    place = np.searchsorted(curve.upper, times).clip(max=len(curve.mass) - 1)
+    counts = np.array([np.bincount(place, own * weights, len(curve.mass)) for own in events])
+    steps = (counts / np.maximum(counts.sum(axis=0), 1) * curve.mass).cumsum(axis=1)
+    return np.minimum(curve.upper, times.max()), steps
+
+
+def _steps(curve: Curve, grid: Floats) -> tuple[Floats, Floats, Floats]:
     """The x and y of steps where the data fix the curve, and bars where they only bound it."""
     kept = spaced(len(curve.mass), style.MOST_MARKS)
     top = curve.mass.cumsum()[kept]
@@ -208,4 +244,4 @@ def _steps(curve: Curve, grid: Floats) -> tuple[Floats, Floats, tuple[Floats, ..
     gap, box = np.where(left < right, np.nan, left), left < right
     x = np.r_[grid[0], np.column_stack([left, gap, right]).ravel(), grid[-1]]
     y = np.r_[0, np.column_stack([bottom, top, top]).ravel(), 1]
-    return x, y, (left[box], (top - bottom)[box], (right - left)[box], bottom[box])
+    return x, y, np.array([left, top - bottom, right - left, bottom])[:, box]

@@ -12,7 +12,6 @@ from jagsflow.families.base import Values
 from jagsflow.model.draws import Draws
 from jagsflow.model.likelihood import Observations
 from jagsflow.report.plots import style
-from jagsflow.report.plots.style import MODEL, literal
 from jagsflow.report.wording import subject
 from jagsflow.results.averaging import model_name
 from jagsflow.results.checks.nonparametric import Curve
@@ -41,7 +40,7 @@ def qq(fit: Inference) -> Figure:
     values, first = Censored(lower, upper), {role: value[:1] for role, value in p.items()}
     if scored or spec.layout.is_regression:
         relation = "as a normal score" if scored else f"{'/' if on_logs else '-'} its fitted median"
-        label = f"{literal(subject(spec))} {relation}"
+        label = f"{style.literal(subject(spec))} {relation}"
 
     def shown(working: Floats) -> Floats:
         return np.exp(working) if on_logs else working
@@ -54,8 +53,8 @@ def qq(fit: Inference) -> Figure:
     order = _with_tails(size) + 1
     line = expected((order - 0.5) / size)
     band = [expected(betaincinv(order, size + 1 - order, p)) for p in (0.025, 0.975)]
-    axes.fill_between(line, *band, color=MODEL, alpha=0.15, linewidth=0, label="95% range")
-    axes.plot(line, line, color=MODEL, label=model_name(fit, "model"))
+    axes.fill_between(line, *band, color=style.MODEL, alpha=0.15, linewidth=0, label="95% range")
+    axes.plot(line, line, color=style.MODEL, label=model_name(fit, "model"))
 
     spans, low = _rank_spans(values, spec.weights), np.where(values.left, -np.inf, shown(lower))
     drawn = Censored.unchecked(low, shown(upper))
@@ -65,8 +64,6 @@ def qq(fit: Inference) -> Figure:
 
     if on_logs:
         axes.set(xscale="log", yscale="log")
-        style.plain_log_ticks(axes.xaxis, 10)
-        style.plain_log_ticks(axes.yaxis, 10)
     axes.set(xlabel="what the model expects at that rank", ylabel=label)
     style.legend(figure)
     return figure

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from jagsflow.core.arrays import Floats, quantiles
+from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import count
 from jagsflow.data.censored import Censored
 from jagsflow.model.specification import Specification
@@ -27,6 +27,8 @@ BAND_DRAWS = 400  # a band's edges are then steady to about 3% of its width
 MOST_MARKS = 600  # more could not be told apart, and would swell the page
 _EVENTS = "events", "events before a time", "censored", "events in an interval"
 _KINDS = "measured", "below this limit", "above this limit", "in this range"
+THRESHOLD: dict[str, Any] = {"color": ALERT, "linestyle": "--", "lw": 1.2, "label": "threshold"}
+PERCENT = "{x:.0%}"  # the ticks of a share
 _LEGEND_WIDTH, _HANDLE_WIDTH = 125, 8  # in letters
 
 
@@ -63,20 +65,13 @@ def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figu
     return figure, grid
 
 
-def band(axes: Axes, x: Any, draws: Floats, level: float, colour: str, label: str) -> None:
-    """The median and the interval of `draws`, which has a row for each x."""
-    middle, low, high = quantiles(draws, [0.5, (1 - level) / 2, (1 + level) / 2]).T
-    axes.plot(x, middle, color=colour, linewidth=1.8, label=label)
-    axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+def band(axes: Axes, x: Any, figures: Floats, colour: str, label: str) -> None:
+    """A curve in its band. `figures` has a row for each x: the estimate, then the interval."""
+    axes.plot(x, figures[:, 0], color=colour, linewidth=1.8, label=label)
+    axes.fill_between(x, *figures[:, 1:3].T, color=colour, alpha=0.18, linewidth=0)
 
 
-def marks(
-    axes: Axes,
-    x: np.ndarray,
-    values: Censored,
-    colour: str | None = None,
-    survival: bool = False,
-) -> None:
+def marks(axes: Axes, x: Any, values: Censored, colour: Any = None, survival: bool = False) -> None:
     """A measured row is a dot, and a censored one an open triangle that points towards its value.
 
     The legend shows the marks of any one `colour` in black, since they stand for all colours.
@@ -90,11 +85,9 @@ def marks(
         (values.right, values.lower, hollow | {"marker": "^"}, names[2]),
     ]:
         if rows.any():
-            if colour:
-                plain: dict[str, Any] = look | {"color": DATA}
-                axes.plot([], [], linestyle="", label=label, **plain)
-            hidden = f"_{label}" if colour else label  # an underscore keeps it out of the legend
-            axes.plot(x[rows], y[rows], linestyle="", label=hidden, alpha=0.8, **look)
+            axes.plot(x[rows], y[rows], linestyle="", label=label, alpha=0.8, **look)
+        if rows.any() and colour:  # the legend keeps the last entry of each label
+            axes.plot([], [], linestyle="", label=label, **look | {"color": DATA})
     if (rows := values.interval).any():
         ends = values.lower[rows], values.upper[rows]
         axes.vlines(x[rows], *ends, colour or CENSORED, alpha=0.6, label=names[3])
@@ -126,7 +119,7 @@ def literal(label: object) -> str:
     return text.replace("$", r"\$")
 
 
-def plain_log_ticks(axis: Axis, most: int = 8) -> None:
+def plain_log_ticks(axis: Axis, most: int) -> None:
     """0.5, 1, 2 in place of powers of ten. Call it once the limits are set."""
     decades = np.ptp(np.log10(axis.get_view_interval()))
     if decades < 1:

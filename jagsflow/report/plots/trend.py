@@ -15,12 +15,12 @@ from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
 from jagsflow.report import wording
 from jagsflow.report.plots import style
-from jagsflow.report.plots.style import ALERT, CENSORED, LEVELS, literal
+from jagsflow.report.plots.style import CENSORED, LEVELS, literal
 from jagsflow.results.averaging import model_name
 from jagsflow.results.checks.replicates import as_reported
 from jagsflow.results.inference import Inference
 from jagsflow.results.subsets import NewRows, given_table, typical_values
-from jagsflow.results.summary import told_apart
+from jagsflow.results.summary import summarise, told_apart
 
 _POINTS = 300  # enough for the seasons of twenty years
 _MOST_MARKS = 2000  # of each colour: a scatter has room for more than a curve
@@ -37,7 +37,7 @@ def axes_of(spec: Specification) -> list[str]:
 def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level: float) -> Figure:
     """A curve for each level of the first factor, or for each row of `at`."""
     spec, known = fit.draws.spec, axes_of(fit.draws.spec)
-    if (x := x or next(iter(known), None)) is None or x not in known:
+    if (x := x or next(iter(known), "")) not in known:
         advice = suggest(str(x), known) if known else "Add one, as in 'conc ~ date'."
         raise ModelError(f"A trend plot needs a predictor that is a date or a number. {advice}")
     table, parts = spec.design.plain_table, fit.drawn.spaced(style.BAND_DRAWS)
@@ -56,7 +56,7 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
             axes.plot([], [], color=colour, label=f"{label}: nothing measured, so no curve")
         else:
             medians = np.hstack([_medians(draws, new) for draws in parts])
-            style.band(axes, grid.to_numpy(), medians, level, colour, label)
+            style.band(axes, grid.to_numpy(), summarise(medians, None, level), colour, label)
     rest = np.ones(len(table), dtype=bool)
     for (_, values), colour in drawn if factor else []:
         rest &= ~(rows := (table[factor] == values[factor]).to_numpy())
@@ -65,14 +65,12 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
     if x in spec.design.censored:
         _mark_censored(axes, spec, x)
     if threshold is not None:
-        axes.axhline(threshold, color=ALERT, linestyle="--", linewidth=1.2, label="threshold")
+        axes.axhline(threshold, **style.THRESHOLD)
 
     if spec.family.support.on_logs and spec.response.upper.all():
         axes.set_yscale("log", nonpositive="mask")
-        style.plain_log_ticks(axes.yaxis, 10)
     if on_logs:
         axes.set_xscale("log")
-        style.plain_log_ticks(axes.xaxis, 10)
     if table[x].dtype.kind == "M":
         ticks = dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), table[x].dt.tz)
         axes.xaxis.set_major_formatter(ticks)
@@ -126,12 +124,9 @@ def _mark_censored(axes: Axes, spec: Specification, x: str) -> None:
     """A row whose predictor is censored gains an arrow that points towards that value."""
     kept, ends = spaced(len(spec.response), _MOST_MARKS), spec.design.table[x].array
     values, y = Censored(ends.left, ends.right)[kept], as_reported(spec.response[kept])
-    for rows, at, marker, side in [
-        (values.left, values.upper, 8, "below"),
-        (values.right, values.lower, 9, "above"),
-    ]:
+    for rows, marker, side in (values.left, 8, "below"), (values.right, 9, "above"):
         if rows.any():
-            label = f"{literal(x)} {side} this limit"
+            at, label = as_reported(values), f"{literal(x)} {side} this limit"
             axes.plot(at[rows], y[rows], linestyle="", marker=marker, color=CENSORED, label=label)
     if (rows := values.interval).any():
         axes.hlines(y[rows], values.lower[rows], values.upper[rows], CENSORED, alpha=0.6)

@@ -1,6 +1,7 @@
-"""The parameters' intervals, and the chains behind them."""
+"""The posterior alone, without the data: intervals, exposure categories and the chains."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,15 +15,18 @@ from jagsflow.families.links import LOG
 from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import CHAINS, DATA, MODEL, literal
-from jagsflow.report.wording import shown, span
 from jagsflow.results.inference import Inference
 from jagsflow.results.tables.effects import TREND, effects
+from jagsflow.results.tables.estimates import in_data_units
+from jagsflow.results.tables.exposure import CATEGORIES, exposure
 
 _MOST_INTERVALS = 40  # in a panel, which then fills a page
 _MOST_TRACES = 8  # likewise
+_MOST_PANELS = 6  # of exposure categories, likewise
 _MOST_POINTS = 400  # of a chain, about one for each dot across
-_BINS = 30  # enough to show a second mode
 _LARGEST = 1e100  # past which an axis's own arithmetic may overflow
+_RANGES = "under 1%", "1% to 10%", "10% to 50%", "50% to 100%", "over 100%"  # of the categories
+_COLOURS = "#0072b2", "#56b4e9", "#009e73", "#e6b800", "#c23b00"
 
 
 def coefficients(fit: Inference, measure: str | None, level: float) -> Figure:
@@ -38,14 +42,8 @@ def coefficients(fit: Inference, measure: str | None, level: float) -> Figure:
         table, trends = found[summary.columns].copy(), found["measure"] == TREND
         table[trends] = 1 + table[trends] / 100
         table = table.rename({term: f"{term}, a year" for term in table.index[trends]})
-        named = (
-            "hazard ratio"
-            if measure or spec.family.baseline
-            else "time ratio"
-            if spec.is_survival
-            else scale
-        )
-        forests[f"Effects, each as a {named if ratios else scale}"] = table
+        named = next((each for each in found["measure"] if each.endswith(" ratio")), scale)
+        forests[f"Effects, each as a {named}"] = table
     for group, term in [(g, t) for g in spec.layout.groups for t in g.terms] if spec else []:
         table = summary.loc[[f"{term}_effect[{name}]" for name in group.levels]]
         table = table.set_axis(group.levels).sort_values("estimate", ascending=False)
@@ -66,42 +64,55 @@ def coefficients(fit: Inference, measure: str | None, level: float) -> Figure:
     return figure
 
 
-def trace(fit: Inference) -> Figure:
-    """Each chain's path and histogram. Parameters that have not converged come first."""
-    (names, draws), found = elements(fit.run.posterior), fit.run.diagnostics
-    constant = is_constant(draws, (1, 2))
-    chosen = np.lexsort((constant, ~found.failing))[:_MOST_TRACES]
-    height = 0.6 + 1.05 * len(chosen)
-    figure, panels = style.panels(len(chosen), 2, height, width_ratios=[5, 1], sharey="row")
-    points = spaced(draws.shape[2], _MOST_POINTS)
-    for (path, histogram), k in zip(panels, chosen, strict=True):
-        values, bins, remark = _drawable(draws[k])
-        for chain, colour in zip(values, cycle(CHAINS)):
-            path.plot(points + 1, chain[points], color=colour, linewidth=0.5, alpha=0.8)
-            counts = np.histogram(chain, bins)[0]
-            histogram.stairs(counts, bins, orientation="horizontal", color=colour)
-        path.set_title(literal(names[k]) + remark, loc="left", fontsize=9.5)
-        path.margins(x=0)
-        path.tick_params(labelbottom=k == chosen[-1])
-        histogram.set_title("" if constant[k] else f"R-hat {found.r_hat[k]:.3f}", fontsize=9)
-        histogram.set_axis_off()
-    some = f" ({len(chosen)} of {len(names):,} parameters)" if len(chosen) < len(names) else ""
-    panels[-1, 0].set_xlabel(f"draw, one colour a chain{some}")
+def exposure_bars(fit: Inference, oel: Any, at: Any) -> Figure:
+    """AIHA's decision chart, with a panel for all fitted rows, or for each of `at`."""
+    table, spec = exposure(fit, oel, at), fit.draws.spec
+    every = list(dict.fromkeys(key[:-1] for key in table.keys))
+    places = every[:_MOST_PANELS]
+    figure, panels = style.panels(len(places), 1, 1.4 + 1.8 * len(places), sharex=True)
+    for axes, place in zip(panels.flat, places, strict=True):
+        chances = [table.row(*place, name)["estimate"] for name in CATEGORIES]
+        bars = axes.bar(range(len(chances)), chances, color=_COLOURS, width=0.7)
+        axes.bar_label(bars, [*map(wording.percent, chances)], padding=2, fontsize=10)
+        axes.set(ylim=(0, 1.15), yticks=np.linspace(0, 1, 5), ylabel="probability")
+        axes.yaxis.set_major_formatter(style.PERCENT)
+        axes.grid(False, axis="x")
+        axes.set_title(literal(place[0]) if place else "", loc="left", fontsize=10)
+    labels = [f"{name}\n{shares}" for name, shares in zip(CATEGORIES, _RANGES, strict=True)]
+    axes.set_xticks(range(len(labels)), labels)
+    limit = literal(f"{wording.given(in_data_units(oel, spec) or 0)} {spec.unit or ''}".strip())
+    more = f" (not drawn: {count(len(every) - len(places), 'more row')})" * (every != places)
+    axes.set_xlabel(f"the 95th percentile as a share of the exposure limit, {limit}{more}")
     return figure
 
 
-def _drawable(draws: Floats) -> tuple[Floats, Floats, str]:
-    """The draws in a unit that an axis can hold, their bins, and what the title must add."""
+def trace(fit: Inference) -> Figure:
+    """Each chain's path. Parameters that have not converged come first."""
+    (names, draws), found = elements(fit.run.posterior), fit.run.diagnostics
+    constant = is_constant(draws, (1, 2))
+    chosen = np.lexsort((constant, ~found.failing))[:_MOST_TRACES]
+    figure, panels = style.panels(len(chosen), 1, 0.6 + 1.05 * len(chosen), sharex=True)
+    points = spaced(draws.shape[2], _MOST_POINTS)
+    for axes, k in zip(panels.flat, chosen, strict=True):
+        values, remark = _drawable(draws[k])
+        for chain, colour in zip(values, cycle(CHAINS)):
+            axes.plot(points + 1, chain[points], color=colour, linewidth=0.5, alpha=0.8)
+        axes.set_title(literal(names[k]) + remark, loc="left", fontsize=9.5)
+        axes.set_title("" if constant[k] else f"R-hat {found.r_hat[k]:.3f}", loc="right", size=9)
+    some = f" ({len(chosen)} of {len(names):,} parameters)" if len(chosen) < len(names) else ""
+    axes.set(xlim=(0, draws.shape[2]), xlabel=f"draw, one colour a chain{some}")
+    return figure
+
+
+def _drawable(draws: Floats) -> tuple[Floats, str]:
+    """The draws in a unit that an axis can hold, and what the title must add."""
     finite = np.isfinite(draws)
     size = abs(draws[finite]).max(initial=0)
     unit = 10 ** np.floor(np.log10(size)) if size > _LARGEST else 1
-    values = np.where(finite, draws / unit, np.nan)
-    low, high = (values[finite].min(), values[finite].max()) if finite.any() else (0, 0)
-    margin = 0 if high > low else max(abs(low), 1) / 2
     remark = f", in units of {unit:.0e}" if unit > 1 else ""
     if not finite.all():
         remark += f" (not drawn: {count(int((~finite).sum()), 'infinite or undefined draw')})"
-    return values, np.linspace(low - margin, high + margin, _BINS + 1), remark
+    return np.where(finite, draws / unit, np.nan), remark
 
 
 def _forest(axes: Axes, table: pd.DataFrame, neutral: float | None) -> None:
@@ -125,10 +136,8 @@ def _forest(axes: Axes, table: pd.DataFrame, neutral: float | None) -> None:
             axes.plot([edge] * is_open.sum(), places[is_open], arrow, color=MODEL, clip_on=False)
     axes.set(xlim=edges, ylim=(len(table) - 0.4, -0.6))
     axes.set_yticks(places, [literal(label) for label in table.index])
-    if neutral == 1:
-        style.plain_log_ticks(axes.xaxis)
     for place, (_, row) in enumerate(table.iterrows()):
-        show = shown("effect", row)
-        text = f"{show(row['estimate'])} ({span(row['lower'], row['upper'], show, floor)})"
+        show = wording.shown("effect", row)
+        text = f"{show(row['estimate'])} ({wording.span(row['lower'], row['upper'], show, floor)})"
         text = "undefined" if row.isna().all() else text
         axes.text(1.02, place, text, transform=axes.get_yaxis_transform(), va="center", fontsize=9)
