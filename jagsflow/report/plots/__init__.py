@@ -41,7 +41,7 @@ def plot(fit: Inference, kind: str | None, question: Question, x: str | None = N
     figure = kinds[kind]()
     for axes in figure.axes:
         for axis in (each for each in (axes.xaxis, axes.yaxis) if each.get_scale() == "log"):
-            plain_log_ticks(axis, 10 if len(figure.axes) == 1 else 6)
+            plain_log_ticks(axis, 6 if kind == "cdf" and len(figure.axes) > 1 else 10)
     if not fit.converged:
         figure.suptitle("NOT CONVERGED: do not rely on this plot", color=ALERT, weight="bold")
     return figure

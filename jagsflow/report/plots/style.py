@@ -123,7 +123,7 @@ def plain_log_ticks(axis: Axis, most: int) -> None:
     """0.5, 1, 2 in place of powers of ten. Call it once the limits are set."""
     decades = np.ptp(np.log10(axis.get_view_interval()))
     if decades < 1:
-        axis.set_major_locator(ticker.MaxNLocator(most - 2))
+        axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]))
     else:
         steps = (1, 2, 5) if 3 * decades < most else (1,)
         axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=most))
