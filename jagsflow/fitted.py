@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import pandas as pd
 
-from jagsflow.core.checks import whole_number
-from jagsflow.core.errors import Caution, ConvergenceWarning, ModelError, warn
+from jagsflow.core.errors import Caution, ConvergenceWarning, ModelError, warn, whole_number
 from jagsflow.core.files import refuse_existing, write_text
 from jagsflow.core.options import Numbers, ReportOptions, known_options, picked
 from jagsflow.report import text

@@ -4,8 +4,9 @@ import warnings
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from itertools import islice
+from numbers import Real
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 
 class JagsflowError(Exception):
@@ -53,6 +54,15 @@ class Caution(Note):
 def warn(message: str, category: type[JagsflowWarning] = JagsflowWarning) -> None:
     """Warn at the user's own line of code."""
     warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent.parent),))
+
+
+def whole_number(name: str, value: object, least: int = 1, most: float = float("inf")) -> int:
+    """An argument that is a count, which may be written as a float such as 1e4."""
+    number: Any = value if isinstance(value, Real) and not isinstance(value, bool) else least - 1
+    if number % 1 == 0 and least <= number <= most:
+        return int(number)
+    span = f"of at least {least}" if most == float("inf") else f"from {least} to {most:,}"
+    raise ModelError(f"{name} must be a whole number {span}, not {value!r}.")
 
 
 def listing(items: Collection[object], most: int = 8) -> str:

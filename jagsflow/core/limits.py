@@ -20,11 +20,10 @@ MAX_JAGS_CONSTANTS = 5_000_000
 
 def check_file_size(name: str, size: int, is_workbook: bool) -> None:
     """Of a table's file, in bytes."""
-    limit = MAX_WORKBOOK_BYTES if is_workbook else MAX_TEXT_BYTES
-    if size > limit:
+    kind, most = ("workbook", MAX_WORKBOOK_BYTES) if is_workbook else ("text file", MAX_TEXT_BYTES)
+    if size > most:
         raise DataError(
-            f"{name} is {size / 1e6:,.0f} MB, and the limit for a "
-            f"{'workbook' if is_workbook else 'text file'} is {limit / 1e6:,.0f} MB. "
+            f"{name} is {size / 1e6:,.0f} MB, and the limit for a {kind} is {most / 1e6:,.0f} MB. "
             "Save only the columns you need, or load it with pandas and pass the DataFrame."
         )
 

@@ -8,8 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jagsflow.core.arrays import Floats, Mask, to_floats
-from jagsflow.core.checks import whole_number
-from jagsflow.core.errors import Caution, ModelError, count, name_rows, warn
+from jagsflow.core.errors import Caution, ModelError, count, name_rows, warn, whole_number
 from jagsflow.core.weights import Weights, unit_weights
 from jagsflow.data.columns import aligned, aligned_floats
 from jagsflow.data.findings import Findings, raise_doubts

@@ -50,7 +50,7 @@ def row_label(level: str, label: Any) -> str:
 
 def cells_of(table: str, label: Any, row: Row, probability: float, floor: float) -> dict[str, str]:
     """A row of the answer's `table` of this name. `floor` is the least possible value."""
-    level = wording.level(probability)
+    level, plain = wording.level(probability), percent if label == "exceedance" else number
     match table:
         case "verdicts" | "current_levels":
             slope = [row.get(name, np.nan) for name in ("slope", "slope_lower", "slope_upper")]
@@ -79,11 +79,28 @@ def cells_of(table: str, label: Any, row: Row, probability: float, floor: float)
             interval = _interval(level, row, show, least)
             return {"measure": row["measure"], **interval, "P(increase)": chance}
         case "kaplan_meier":
-            return _agreement(floor, label, row)
+            counted, least = ("{:.1%}".format, 0) if label == "exceedance" else (number, floor)
+            free = span(row["least"], row["most"], counted, least)
+            model = plain(row["model"]) or "unknown"
+            return {"model": model, row["method"]: free, "": "disagree" * row["disagrees"]}
         case "comparison":
-            return _comparison(row)
+            gap = f"{abs(row['elpd_diff']):.1f} +/- {row['dse']:.1f}"
+            return {
+                "score (elpd)": f"{row['elpd']:,.1f}",
+                "behind the best": gap * bool(row["rank"]),
+                "weight": f"{row['weight']:.0%}",
+                "mean": number(row["mean"]) or "unknown",
+                "UCL95": number(row["mean_ucl"]),
+                "": row["verdict"],
+            }
         case "sensitivity":
-            return _sensitivity(level, label, row)
+            return {
+                f"{level} upper limit": plain(row["ucl"]),
+                "weaker prior": plain(row["ucl_weaker"]),
+                "stronger prior": plain(row["ucl_stronger"]),
+                "change": "" if np.isnan(row["ucl_change"]) else f"{row['ucl_change']:.1%}",
+                "": "rests on the prior" * row["rests_on_prior"],
+            }
     return {"value": f"{row['value']:,.1f}"}  # of the DIC
 
 
@@ -111,10 +128,8 @@ def parameter_table(fit: Inference) -> tuple[pd.DataFrame, list[str]]:
 
 def _interval(level: str, row: Row, show: Any, floor: float) -> dict[str, str]:
     unknown = np.isnan(row["estimate"])
-    return {
-        "estimate": "unknown" if unknown else show(row["estimate"]),
-        f"{level} interval": span(row["lower"], row["upper"], show, floor if unknown else -np.inf),
-    }
+    ends = span(row["lower"], row["upper"], show, floor if unknown else -np.inf)
+    return {"estimate": "unknown" if unknown else show(row["estimate"]), f"{level} interval": ends}
 
 
 def _limits(level: str, row: Row, show: Any) -> dict[str, str]:
@@ -123,36 +138,4 @@ def _limits(level: str, row: Row, show: Any) -> dict[str, str]:
         f"{level} lower limit": "" if unknown and row["lcl"] <= 0 else show(row["lcl"]),
         f"{level} upper limit": "none" if unknown and np.isinf(row["ucl"]) else show(row["ucl"]),
         "P(over threshold)": percent(row.get("prob_above", np.nan)),
-    }
-
-
-def _agreement(floor: float, name: str, row: Row) -> dict[str, str]:
-    share = name == "exceedance"
-    counted = "{:.1%}".format if share else number
-    return {
-        "model": (percent if share else number)(row["model"]) or "unknown",
-        row["method"]: span(row["least"], row["most"], counted, 0 if share else floor),
-        "": "disagree" if row["disagrees"] else "",
-    }
-
-
-def _sensitivity(level: str, name: str, row: Row) -> dict[str, str]:
-    show = percent if name == "exceedance" else number
-    return {
-        f"{level} upper limit": show(row["ucl"]),
-        "weaker prior": show(row["ucl_weaker"]),
-        "stronger prior": show(row["ucl_stronger"]),
-        "change": "" if np.isnan(row["ucl_change"]) else f"{row['ucl_change']:.1%}",
-        "": "rests on the prior" * row["rests_on_prior"],
-    }
-
-
-def _comparison(row: Row) -> dict[str, str]:
-    return {
-        "score (elpd)": f"{row['elpd']:,.1f}",
-        "behind the best": f"{abs(row['elpd_diff']):.1f} +/- {row['dse']:.1f}" * bool(row["rank"]),
-        "weight": f"{row['weight']:.0%}",
-        "mean": number(row["mean"]) or "unknown",
-        "UCL95": number(row["mean_ucl"]),
-        "": row["verdict"],
     }

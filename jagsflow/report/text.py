@@ -37,7 +37,7 @@ def paragraphs(
     warned = [f"Caution: {text}" for text in cautions]
     parts: list[Paragraph] = [[fit.run.failure] if fit.run.failure else []]
     parts += [Account(answer).sentences, warned] if answer else []
-    parts += [[_title(fit), *_data_lines(fit)], [] if answer else warned]
+    parts += [[*_title(fit), *plain_notes(fit)], [] if answer else warned]
     notes, tables = (answer.notes, worded_tables(answer)) if answer else ({}, {})
     if answer and not (answer.is_plain or any(answer.kaplan_meier.text["disagrees"])):
         del tables["kaplan_meier"]  # a check that nobody asked for, and that found nothing
@@ -45,9 +45,7 @@ def paragraphs(
         more = len(worded) - _MOST_ROWS
         cut = [f"{count(more, 'more row')}: see --out or --json."] if more > 0 else []
         period = ", over the whole period" * (name == "estimates" and "current_levels" in tables)
-        parts.append(
-            [f"{HEADINGS[name]}{period}:", worded[:_MOST_ROWS], *cut, *notes.get(name, ())]
-        )
+        parts.append([f"{HEADINGS[name]}{period}:", worded[:_MOST_ROWS], *cut, *notes[name]])
     return list(filter(None, [*parts, [table, *footnotes], _priors(fit), run_lines(fit)]))
 
 
@@ -70,10 +68,12 @@ def _html(line: str | pd.DataFrame, **tables: Any) -> str:
     return f"{escape(line)}<br>" if isinstance(line, str) else line.to_html(border=0, **tables)
 
 
-def _title(fit: Inference) -> str:
-    if fit._correlation:
-        return fit._correlation.title
-    return f"{spec.formula} ({models_of(fit)})" if (spec := fit.program.spec) else "BUGS model"
+def _title(fit: Inference) -> list[str]:
+    """The model, and a formula's counts of censored rows."""
+    if (spec := fit.program.spec) is None:
+        return [fit._correlation.title if fit._correlation else "BUGS model"]
+    rows = count(spec.total_weight, "row") + f", in {spec.unit}" * bool(spec.unit)
+    return [f"{spec.formula} ({models_of(fit)})", f"{rows}: {spec.censoring}"]
 
 
 def models_of(fit: Inference) -> str:
@@ -87,14 +87,6 @@ def plain_notes(fit: Inference) -> list[str]:
     notes = dict.fromkeys(note for _, model in fit.parts for note in model.program.notes)
     heavy = mostly_censored(spec, None) if (spec := fit.program.spec) else []
     return [note for note in [*notes, *heavy] if not isinstance(note, Caution)]
-
-
-def _data_lines(fit: Inference) -> list[str]:
-    """The censoring counts, and everything noted about the data."""
-    if (spec := fit.program.spec) is None:
-        return plain_notes(fit)
-    unit = f", in {spec.unit}" if spec.unit else ""
-    return [f"{count(spec.total_weight, 'row')}{unit}: {spec.censoring}", *plain_notes(fit)]
 
 
 def run_lines(fit: Inference) -> list[str]:

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from jagsflow.core.checks import whole_number
-from jagsflow.core.errors import ModelError
+from jagsflow.core.errors import ModelError, whole_number
 from jagsflow.core.options import SamplingOptions, picked
 
 MAX_CHAINS = 256  # each is a copy of the model in memory

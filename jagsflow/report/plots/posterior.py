@@ -120,14 +120,12 @@ def _forest(axes: Axes, table: pd.DataFrame, neutral: float | None) -> None:
     places, floor = np.arange(len(table)), 0 if neutral == 1 else -np.inf
     ends = table[["lower", "upper"]].to_numpy()
     drawn = table.where((abs(table) < _LARGEST) & (table > floor + 1 / _LARGEST))
-    bounded = drawn[["lower", "upper"]].notna().to_numpy()
-    if neutral == 1:
-        axes.set_xscale("log")
+    axes.set_xscale("log" if neutral == 1 else "linear")
     if neutral is not None:
         axes.axvline(neutral, color=DATA, linewidth=0.8)
-    axes.plot(ends[bounded], np.column_stack([places, places])[bounded], "|", color=MODEL)
+    axes.plot(drawn[["lower", "upper"]].to_numpy(), places, "|", color=MODEL)
     axes.plot(drawn["estimate"], places, "o", color=MODEL, markersize=5)
-    axes.margins(x=0.05 if bounded.all() else 0.4)
+    axes.margins(x=0.4 if drawn.isna().any(axis=None) else 0.05)
     edges = axes.get_xlim()
     axes.hlines(places, *ends.clip(*edges).T, color=MODEL)
     beyond = ends[:, 0] < edges[0], ends[:, 1] > edges[1]

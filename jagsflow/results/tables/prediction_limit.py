@@ -12,8 +12,7 @@ from scipy import special
 
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, spaced
-from jagsflow.core.checks import whole_number
-from jagsflow.core.errors import ModelError, Note, count
+from jagsflow.core.errors import ModelError, Note, count, whole_number
 from jagsflow.core.roots import increasing_roots
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.forecast import Forecast
