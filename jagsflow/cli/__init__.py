@@ -7,10 +7,9 @@ from typing import Any
 
 import click
 
+from jagsflow import JagsflowError, __version__
 from jagsflow.cli.commands import code, correlate, fit, run
 from jagsflow.cli.doctor import doctor
-from jagsflow.core.errors import JagsflowError
-from jagsflow.core.version import __version__
 
 BAD_INPUT = 2
 
@@ -18,9 +17,7 @@ BAD_INPUT = 2
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: click.echo(
-                f"Warning: {message}", err=True
-            )
+            warnings.showwarning = lambda text, *_, **__: click.echo(f"Warning: {text}", err=True)
             try:
                 return super().invoke(context)
             except JagsflowError as error:

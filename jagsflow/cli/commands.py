@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import jagsflow as jf
 from jagsflow.cli import options as shared
 from jagsflow.core.options import SamplingOptions, picked
 
@@ -78,7 +79,6 @@ def fit(**options: Any) -> None:
 @shared.run_options
 def correlate(**options: Any) -> None:
     """Correlate two or more VARIABLES of a FILE, each a column or "censored(x, left=x_nd)"."""
-    import jagsflow as jf
     from jagsflow.cli.output import fit_and_show, read_file
 
     given = shared.arguments(options, "family", "form", "missing", "pool")
@@ -98,7 +98,6 @@ def correlate(**options: Any) -> None:
 @shared.declared(_CODE, form={"default": "dinterval"}, seed={"type": click.IntRange(0)})
 def code(**options: Any) -> None:
     """Print the BUGS model for FORMULA. With --out, also write its data and an rjags script."""
-    import jagsflow as jf
     from jagsflow.cli.output import print_result, read_file
     from jagsflow.core.files import check_writable, refuse_inputs
     from jagsflow.report.folder import result_files
@@ -120,7 +119,6 @@ def code(**options: Any) -> None:
 @shared.run_options
 def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any) -> None:
     """Run your own BUGS model."""
-    import jagsflow as jf
     from jagsflow.cli.output import fit_and_show
     from jagsflow.own.text import split_names
 

@@ -8,8 +8,7 @@ from importlib.metadata import version
 
 import click
 
-from jagsflow.core.errors import JagsflowError
-from jagsflow.core.version import __version__
+import jagsflow as jf
 
 LIBRARIES = ("NumPy", "SciPy", "pandas", "Matplotlib", "h5netcdf", "ArviZ")
 REINSTALL = "Install jagsflow into a new virtual environment, or use its Docker image."
@@ -22,7 +21,7 @@ on Apple silicon (Python 3.12, 3.13). Anywhere else, use jagsflow's Docker image
 @click.command()
 def doctor() -> None:
     """Show the versions in use and try a tiny fit. The exit status is 1 if anything fails."""
-    _show("jagsflow", __version__)
+    _show("jagsflow", jf.__version__)
     _show("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}")
     for name in LIBRARIES:
         with _step(name, REINSTALL):
@@ -39,8 +38,6 @@ def doctor() -> None:
 
 
 def _tiny_fit() -> str:
-    import jagsflow as jf
-
     # Six events in a total time of 19 turn a Gamma(2, 1) prior into Gamma(8, 20).
     times, exact = ["0.5", "1", "1.5", "2", "2.5", "3.5", ">4", ">4"], 8 / 20
     priors = {"lambda": "dgamma(2, 1)"}
@@ -48,7 +45,7 @@ def _tiny_fit() -> str:
     mean = fit.summary().loc["lambda", "mean"]
     outcome = f"posterior mean {mean:.3f}, where the exact one is {exact:.3f}"
     if not abs(mean - exact) < 0.02:
-        raise JagsflowError(outcome)
+        raise jf.JagsflowError(outcome)
     return outcome
 
 

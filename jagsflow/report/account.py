@@ -12,8 +12,7 @@ import numpy as np
 from jagsflow.core.errors import listing
 from jagsflow.report import wording
 from jagsflow.report.answer import Answer
-from jagsflow.report.tables import cells_of
-from jagsflow.report.wording import Row, percent, shown
+from jagsflow.report.wording import Row, cells_of, percent, shown
 from jagsflow.results.subsets import OVERALL
 from jagsflow.results.summary import Table
 from jagsflow.results.tables.current import direction, times_of

@@ -1,7 +1,10 @@
 """A fit as people read it, in a terminal or a notebook."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from html import escape
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -12,14 +15,17 @@ from jagsflow.report.account import Account
 from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.report.cautions import mostly_censored
 from jagsflow.report.question import Question
-from jagsflow.report.tables import parameter_table, worded_tables
+from jagsflow.report.wording import cells_of, row_label
 from jagsflow.results.averaging import model_name
 from jagsflow.results.inference import Inference
+from jagsflow.results.tables.parameters import parameter_summary
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
 type Paragraph = Sequence[str | pd.DataFrame]
 
 _MOST_ROWS = 60  # of a table in a terminal; the files have all
+_MOST_PARAMETERS = 60  # about a page
+_STYLES = {"sd": ".3g", "mcse_mean": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
 
 
 def cautions_of(fit: Inference, answer: Answer | None = None) -> tuple[Caution, ...]:
@@ -47,6 +53,48 @@ def paragraphs(
         period = ", over the whole period" * (name == "estimates" and "current_levels" in tables)
         parts.append([f"{HEADINGS[name]}{period}:", worded[:_MOST_ROWS], *cut, *notes[name]])
     return list(filter(None, [*parts, [table, *footnotes], _priors(fit), run_lines(fit)]))
+
+
+def worded_tables(answer: Answer) -> dict[str, pd.DataFrame]:
+    """The verdicts are left to the sentences, and what nobody asked for is kept short."""
+    level, floor, found = answer.question.level, answer.spec.family.support.floor, {}
+    unwanted = [] if answer.is_plain else ["gm", "gsd"]
+    for name, table in answer.tables.items():
+        if name != "verdicts":
+            rows = [cells_of(name, key[-1], row, level, floor) for key, row in table.items()]
+            worded = without_blanks(rows, table.frame().index)
+            worded = worded[[name != "estimates" or each not in unwanted for each in table.labels]]
+            worded = worded.rename(index=partial(row_label, table.names[-1]), level=-1)
+            found[name] = worded.rename_axis([None] * len(table.names))
+    return found
+
+
+def without_blanks(rows: list[dict[str, str]], index: pd.Index | None = None) -> pd.DataFrame:
+    """Rows of text as a table, less the columns that are blank in every row."""
+    found = pd.DataFrame(rows, index).fillna("")
+    return found.loc[:, (found != "").any()]
+
+
+def parameter_table(fit: Inference) -> tuple[pd.DataFrame, list[str]]:
+    """Each row to the third digit of its sd, and lines on what the table leaves out."""
+    summary, spec = parameter_summary(fit.run), fit.program.spec
+    left_out = Counter({"more row": 0 if spec else len(summary) - _MOST_PARAMETERS})
+    for block in spec.parameters.blocks if spec else []:
+        left_out["smooth coefficient" if block.group.is_smooth else "group effect"] += block.size
+    rows = len(summary) - (+left_out).total()
+
+    def cells(row: dict[str, Any]) -> dict[str, str]:
+        size = max(abs(row["mean"]), row["sd"])
+        exponents = [int(f"{x:e}".partition("e")[2] or 0) for x in (size, row["sd"] or size)]
+        digits = min(max(3 + exponents[0] - exponents[1], 4), 15)
+        return {name: format(v, _STYLES.get(name, f".{digits}g")) for name, v in row.items()}
+
+    first = [cells(row) for _, row in islice(summary.items(), rows)]
+    more = " and ".join(count(size, noun) for noun, size in (+left_out).items())
+    notes = [f"The full summary also has {more}."] if more else []
+    if spec and any(not smooth.period for _, smooth in spec.design.smooths):
+        notes.append("A smooth has no one slope. For the latest or any other, use effects(at=).")
+    return pd.DataFrame(first, summary.labels[:rows]), notes
 
 
 def as_text(parts: list[Paragraph], **tables: Any) -> str:

@@ -1,4 +1,4 @@
-"""Numbers and names as people read them."""
+"""Numbers, names and the rows of tables as people read them."""
 
 import re
 from typing import Any
@@ -8,6 +8,8 @@ import numpy as np
 from jagsflow.core.weights import Weights, value_counts
 from jagsflow.data.censored import Censored
 from jagsflow.model.specification import Specification
+from jagsflow.results.tables.effects import FLOORS, TREND
+from jagsflow.results.tables.estimates import MODEL
 
 VERDICTS = "above", "undecided", "below"
 DOUBT = ", see caution"
@@ -109,3 +111,81 @@ def shown(quantity: str, row: Row) -> Any:
     size, width = max(abs(lower), abs(upper)), upper - lower
     digits = int(np.clip(np.log10(size / width) + 2.5, 3, 12)) if 0 < width < np.inf else 3
     return percent if quantity in ("exceedance", "cure_share") else lambda x: number(x, digits)
+
+
+def row_label(part: str, label: Any) -> str:
+    """A row's label in this `part` of its key."""
+    if part == "time":
+        return f"at {given(label)}"
+    return name(label) if part == "quantity" else str(label)
+
+
+def cells_of(table: str, label: Any, row: Row, probability: float, floor: float) -> dict[str, str]:
+    """A row of the answer's `table` of this name. `floor` is the least possible value."""
+    stated, plain = level(probability), percent if label == "exceedance" else number
+    match table:
+        case "verdicts" | "current_levels":
+            slope = [row.get(each, np.nan) for each in ("slope", "slope_lower", "slope_upper")]
+            return {
+                "date": row.get("date", ""),
+                name(row.get("quantity", "estimate")): number(row["estimate"]) or "unknown",
+                **_limits(stated, row, number),
+                "verdict": row["verdict"] and row["verdict"] + DOUBT * row["doubted"],
+                "method": row["method"] * (row["method"] != MODEL),
+                row.get("measure", ""): number(slope[0]),
+                f"its {stated} interval": span(slope[1], slope[2]),
+            }
+        case "estimates":
+            show, least = shown(label, row), {"exceedance": 0, "gsd": 1}.get(label, floor)
+            method = {"method": row.get("method", "")}
+            return _interval(stated, row, show, least) | _limits(stated, row, show) | method
+        case "prediction_limit":
+            return {f"{stated} UPL": number(row["limit"])}
+        case "exposure" | "survival" | "incidence":
+            return _interval(stated, row, "{:.2f}".format if label == "rho" else percent, 0)
+        case "restricted_mean":
+            return _interval(stated, row, shown("mean", row), 0)
+        case "effects" | "contrasts":
+            least, chance = FLOORS.get(row["measure"], -np.inf), percent(row["prob_increase"])
+            show = "{:+.1f}%".format if row["measure"] == TREND else shown("effect", row)
+            interval = _interval(stated, row, show, least)
+            return {"measure": row["measure"], **interval, "P(increase)": chance}
+        case "kaplan_meier":
+            counted, least = ("{:.1%}".format, 0) if label == "exceedance" else (number, floor)
+            free = span(row["least"], row["most"], counted, least)
+            model = plain(row["model"]) or "unknown"
+            return {"model": model, row["method"]: free, "": "disagree" * bool(row["disagrees"])}
+        case "comparison":
+            gap = f"{abs(row['elpd_diff']):.1f} +/- {row['dse']:.1f}"
+            return {
+                "score (elpd)": f"{row['elpd']:,.1f}",
+                "behind the best": gap * bool(row["rank"]),
+                "weight": f"{row['weight']:.0%}",
+                "mean": number(row["mean"]) or "unknown",
+                "UCL95": number(row["mean_ucl"]),
+                "": row["verdict"],
+            }
+        case "sensitivity":
+            return {
+                f"{stated} upper limit": plain(row["ucl"]),
+                "weaker prior": plain(row["ucl_weaker"]),
+                "stronger prior": plain(row["ucl_stronger"]),
+                "change": "" if np.isnan(row["ucl_change"]) else f"{row['ucl_change']:.1%}",
+                "": "rests on the prior" * row["rests_on_prior"],
+            }
+    return {"value": f"{row['value']:,.1f}"}  # of the DIC
+
+
+def _interval(stated: str, row: Row, show: Any, floor: float) -> dict[str, str]:
+    unknown = np.isnan(row["estimate"])
+    ends = span(row["lower"], row["upper"], show, floor if unknown else -np.inf)
+    return {"estimate": "unknown" if unknown else show(row["estimate"]), f"{stated} interval": ends}
+
+
+def _limits(stated: str, row: Row, show: Any) -> dict[str, str]:
+    unknown = np.isnan(row["estimate"])
+    return {
+        f"{stated} lower limit": "" if unknown and row["lcl"] <= 0 else show(row["lcl"]),
+        f"{stated} upper limit": "none" if unknown and np.isinf(row["ucl"]) else show(row["ucl"]),
+        "P(over threshold)": percent(row.get("prob_above", np.nan)),
+    }

@@ -37,8 +37,7 @@ def contents(folder):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(plots, "plot", lambda *_: None)
-    monkeypatch.setattr(plots, "picture", lambda _: "")
+    monkeypatch.setattr(plots, "pictures", lambda *_: {})
 
 
 @pytest.mark.parametrize(

@@ -101,8 +101,7 @@ def test_survival_has_its_own_words(trial, lives, tmp_path):
 
 
 def test_a_date_leads_with_its_trend_and_the_latest_verdict(wells, tmp_path, monkeypatch):
-    monkeypatch.setattr(plots, "plot", lambda *_: None)
-    monkeypatch.setattr(plots, "picture", lambda _: "")
+    monkeypatch.setattr(plots, "pictures", lambda *_: {})
     data = wells[wells["well"] == "a fell"]
     text = printed(tmp_path, data, "conc ~ date", "--threshold", 10, "--out", tmp_path / "out")
     trend, level, verdict, *_ = text.splitlines()

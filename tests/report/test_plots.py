@@ -63,10 +63,11 @@ def test_a_hand_written_model_has_traces_only():
         fit.plot("traces")
 
 
+@pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")  # sorted values make no sound fit
 def test_the_trend_plot_has_the_median_and_non_detects_at_their_limit():
     dates = pd.date_range("2020-01-01", periods=50, freq="30D")
     data = {"y": TEXTS, "date": dates, "zone": ["a", "b"] * 25, "depth": np.arange(50.0) % 7}
-    fit = jf.fit("y ~ depth + date + zone", data, seed=1)
+    fit = jf.fit("y ~ depth + date + zone", data, smooth=False, serial=False, seed=1)
     drawn = fit.plot("trend").axes[0].lines
     x, y = next(line for line in drawn if line.get_label() == "zone = b").get_data()
     assert (x[0], x[-1]) == (dates[0], dates[-1])

@@ -11,11 +11,10 @@ from jagsflow.batch.outcome import FAILED, NOT_CONVERGED, OK, Batch, Outcome
 from jagsflow.core.errors import count, listing
 from jagsflow.data.response import is_survival
 from jagsflow.model.request import split_formula
-from jagsflow.report import wording
 from jagsflow.report.account import CAUTIONED, NO_RESULT, Figure, urgency
 from jagsflow.report.answer import HEADINGS
-from jagsflow.report.tables import cells_of, row_label, without_blanks
-from jagsflow.report.text import Paragraph, as_text
+from jagsflow.report.text import Paragraph, as_text, without_blanks
+from jagsflow.report.wording import VERDICTS, cells_of, level, row_label
 from jagsflow.results.subsets import OVERALL
 from jagsflow.results.tables.current import DIRECTIONS
 
@@ -26,7 +25,7 @@ _MOST_NAMED = 4  # groups in a sentence
 
 def overview(fits: Batch, most: int | None = _MOST_ROWS, show: Callable[..., str] = as_text) -> str:
     """For a terminal, or with `as_html` for a notebook. A table has at `most` so many rows."""
-    parts: list[Paragraph] = [headlines(fits), [title(fits), *totals(fits)]]
+    parts: list[Paragraph] = [headlines(fits), [title(fits), totals(fits)]]
     parts += [[brief(fits), legend(fits)]]
     parts += [[f"{heading}:", table] for heading, table in details(fits).items()]
     for heading, lines in remarks(fits, most).items():
@@ -39,18 +38,11 @@ def title(fits: Batch) -> str:
     return f"{fits.formula} ({fits.recipe.family}), by {listing(fits.by)}"
 
 
-def totals(fits: Batch) -> list[str]:
-    """What became of the groups, and of their rows."""
+def totals(fits: Batch) -> str:
+    """What became of the groups."""
     groups = Counter(each.status for each in fits.outcomes)
     statuses = [f"{groups[each]:,} {each}" for each in (OK, NOT_CONVERGED, FAILED) if groups[each]]
-    rows = sum(each.counts[0] for each in fits.outcomes)
-    failed = sum(each.counts[0] for each in fits.outcomes if each.status != OK)
-    left_out = sum(each.counts[-1] for each in fits.outcomes if each.status == OK)
-    return [
-        f"{count(len(fits.outcomes), 'group')}: {', '.join(statuses)}. Seed {fits.seed}.",
-        f"{count(rows, 'row')}: {rows - failed - left_out:,} fitted, {left_out:,} left out of "
-        f"their group's fit, {failed:,} in groups with no result.",
-    ]
+    return f"{count(len(fits.outcomes), 'group')}: {', '.join(statuses)}. Seed {fits.seed}."
 
 
 def by_attention(fits: Batch) -> list[Outcome]:
@@ -61,7 +53,7 @@ def by_attention(fits: Batch) -> list[Outcome]:
         is_cautioned = bool(outcome.cautions and outcome.counts[1])
         concerns = [each.concern for each in _on_line(outcome)]
         concerns += [NO_RESULT if outcome.reason else CAUTIONED * is_cautioned]
-        sizes = (each.size for each in _on_line(outcome) if each.verdict in wording.VERDICTS)
+        sizes = (each.size for each in _on_line(outcome) if each.verdict in VERDICTS)
         return sorted(filter(None, concerns), reverse=True), next(sizes, 0)
 
     return sorted(fits.outcomes, key=need, reverse=True)
@@ -85,9 +77,9 @@ def headlines(fits: Batch) -> list[str]:
 
 def _tally(figures: list[tuple[str, Figure]], groups: int) -> str:
     first = figures[0][1]
-    words = wording.VERDICTS if first.verdict in wording.VERDICTS else DIRECTIONS
+    words = VERDICTS if first.verdict in VERDICTS else DIRECTIONS
     high, unsure, low = (sum(f.verdict == word for _, f in figures) for word in words)
-    text = f"The {first.what} is {words[0]}{' its threshold' * (words == wording.VERDICTS)} in "
+    text = f"The {first.what} is {words[0]}{' its threshold' * (words == VERDICTS)} in "
     text += f"{count(high, 'group')}, {words[1]} in {unsure:,} and {words[2]} in {low:,}"
     text += f", with no verdict in {groups - len(figures):,}." if groups > len(figures) else "."
     for word in words:
@@ -134,10 +126,10 @@ def _on_line(outcome: Outcome) -> list[Figure]:
 
 def legend(fits: Batch) -> str:
     """How to read the `brief` table."""
-    level = wording.level(fits.recipe.question.level)
+    stated = level(fits.recipe.question.level)
     return (
-        f"What needs attention comes first. Brackets hold a {level} interval, and a ucl or lcl is "
-        f"a one-sided {level} upper or lower limit."
+        f"What needs attention comes first. Brackets hold a {stated} interval, and a ucl or lcl is "
+        f"a one-sided {stated} upper or lower limit."
     )
 
 
@@ -181,8 +173,8 @@ def _worded(fits: Batch, kind: str) -> pd.DataFrame:
     for each in by_attention(fits):
         for key, row in table.items() if (table := each.tables.get(kind)) else []:
             texts = {"group": name(fits.labels[each.number]), "where": ""}
-            for level, part in zip(each.tables[kind].names, key, strict=True):
-                texts[level] = "" if part == OVERALL else label_text(row_label(level, part))
+            for heading, part in zip(each.tables[kind].names, key, strict=True):
+                texts[heading] = "" if part == OVERALL else label_text(row_label(heading, part))
             rows.append(texts | cells_of(kind, key[-1], row, question.level, family.support.floor))
     return without_blanks(rows)
 

@@ -14,7 +14,6 @@ from jagsflow.core.errors import JagsflowError
 from jagsflow.report import text, wording
 from jagsflow.report.account import Account
 from jagsflow.report.answer import HEADINGS, Answer
-from jagsflow.report.tables import parameter_table, worded_tables
 from jagsflow.results.inference import Inference
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
@@ -26,12 +25,12 @@ def page(fit: Inference, answer: Answer | None, source: str | None = None) -> st
     """`answer` is None for a hand-written model. `source` names the data's file."""
     from jagsflow.report.plots import pictures  # a batch's page has no use for matplotlib
 
-    parameters, footnotes = parameter_table(fit)
+    parameters, footnotes = text.parameter_table(fit)
     context = {"fit": fit, "answer": answer, "source": source, "today": date.today()}
     context["parameters"] = parameters.drop(columns="mcse_mean").rename(columns=_COLUMNS)
     context |= {"footnotes": footnotes, "pictures": pictures(fit, answer)}
     if answer:
-        context |= {"account": Account(answer), "tables": worded_tables(answer)}
+        context |= {"account": Account(answer), "tables": text.worded_tables(answer)}
     context["data"] = None if fit.program.spec else _supplied(fit.program.data)
     if fit.program.spec and fit.program.form == "marginal":
         with suppress(JagsflowError):  # the readable form may be too large to write
