@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from functools import partial
 
-from jagsflow.core import checks
+from jagsflow.core import errors
 from jagsflow.core.errors import ModelError
 
-whole_number = partial(checks.whole_number, most=2**31 - 1)  # as R's integers hold
+whole_number = partial(errors.whole_number, most=2**31 - 1)  # as R's integers hold
 
 
 def strings(name: str, value: object) -> list[str]:

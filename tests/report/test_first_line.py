@@ -11,9 +11,9 @@ from click.testing import CliRunner
 
 import jagsflow as jf
 from jagsflow.cli import main
+from jagsflow.report import plots
 from jagsflow.report.account import Account
 from jagsflow.report.answer import Answer
-from jagsflow.report import plots
 from jagsflow.report.question import Question
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
