@@ -28,9 +28,9 @@ from jagsflow.model.correlation import Correlation
 from jagsflow.model.request import Request
 from jagsflow.model.specification import specify
 from jagsflow.results.checks.loo import Scores, check_same_rows, comparison
+from jagsflow.results.checks.sensitivity import prior_cautions
 from jagsflow.results.summary import LEVEL
 from jagsflow.results.tables import incidence as competing
-from jagsflow.results.tables.parameters import prior_cautions
 from jagsflow.sampling.settings import Settings
 
 if TYPE_CHECKING:

@@ -18,15 +18,13 @@ from jagsflow.report.question import Question
 from jagsflow.results.averaging import extended
 from jagsflow.results.checks import loo as scoring
 from jagsflow.results.checks.sensitivity import sensitivity
-from jagsflow.results.high_levels import for_level
 from jagsflow.results.inference import Inference
+from jagsflow.results.more_draws import for_level
 from jagsflow.results.subsets import subsets
-from jagsflow.results.summary import LEVEL, Table, check_level
+from jagsflow.results.summary import LEVEL, Table, check_level, parameter_summary
 from jagsflow.results.tables import contrasts, effects, exposure, imputation, prediction, survival
 from jagsflow.results.tables.estimates import PERCENTILES, estimates, in_data_units, wanted
-from jagsflow.results.tables.parameters import parameter_summary
 from jagsflow.results.tables.prediction_limit import prediction_limit
-from jagsflow.results.tables.slopes import slopes
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -157,7 +155,7 @@ class Fit(Inference):
         if at is not None and measure:
             raise ModelError("at= gives slopes, and no hazard ratios. Leave out one of the two.")
         if at is not None:
-            return self._frame(slopes(for_level(self, level), at, level))
+            return self._frame(effects.slopes(for_level(self, level), at, level))
         return self._frame(effects.effects(for_level(self, level), measure, level))
 
     def contrasts(

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from math import inf
 from typing import cast
 
@@ -19,11 +18,9 @@ from jagsflow.laplace.modes import Modes
 from jagsflow.laplace.populations import WORTH_A_FIT, guessed_odds, laplace_odds
 from jagsflow.model.request import AUTO, Request
 from jagsflow.model.specification import Specification
-from jagsflow.results.averaging import averaged, steadied
-from jagsflow.results.checks.evidence import bridged_odds
-from jagsflow.results.checks.families import PRIOR_WEIGHTS, weigh_families
+from jagsflow.results.averaging import PRIOR_WEIGHTS, averaged, bridged_odds, weigh_families
 from jagsflow.results.checks.upper_tail import KIND
-from jagsflow.results.precision import draws_wanted
+from jagsflow.results.more_draws import steadied, steady_length
 from jagsflow.sampling.runner import run
 from jagsflow.sampling.settings import Settings
 
@@ -56,8 +53,7 @@ def fit_request(request: Request, spec: Specification, form: str, settings: Sett
 
 def fit_program(program: Program, settings: Settings) -> Fit:
     """Sample until converged, and for a formula until its upper limits are steady."""
-    source = program.source
-    wanted = partial(draws_wanted, source) if isinstance(source, FormulaSource) else None
+    wanted = (lambda so_far: steady_length(Fit(program, so_far))) if program.spec else None
     return Fit(*run(program, settings, wanted))
 
 

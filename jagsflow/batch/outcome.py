@@ -26,8 +26,7 @@ from jagsflow.report.answer import Answer
 from jagsflow.report.question import Question
 from jagsflow.report.text import plain_notes
 from jagsflow.report.wording import limits
-from jagsflow.results.summary import Table
-from jagsflow.results.tables.parameters import parameter_summary
+from jagsflow.results.summary import Table, parameter_summary
 from jagsflow.sampling.settings import Settings
 
 OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"

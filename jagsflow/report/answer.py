@@ -9,23 +9,21 @@ import numpy as np
 from jagsflow.core.errors import Caution, ModelError, Note
 from jagsflow.report import cautions, wording
 from jagsflow.report.question import Question
-from jagsflow.results.checks.agreement import kaplan_meier
 from jagsflow.results.checks.loo import dic
-from jagsflow.results.checks.sensitivity import sensitivity
+from jagsflow.results.checks.nonparametric import kaplan_meier
+from jagsflow.results.checks.sensitivity import prior_cautions, sensitivity
 from jagsflow.results.checks.upper_tail import TOO_LARGE
-from jagsflow.results.high_levels import for_level
 from jagsflow.results.inference import Inference
+from jagsflow.results.more_draws import for_level
 from jagsflow.results.subsets import OVERALL, Subsets, subsets
 from jagsflow.results.summary import Table
 from jagsflow.results.tables.contrasts import contrasts
 from jagsflow.results.tables.current import current_levels, latest_of, times_of
-from jagsflow.results.tables.effects import effects
+from jagsflow.results.tables.effects import effects, slopes
 from jagsflow.results.tables.estimates import MODEL, by_model, in_data_units, wanted
 from jagsflow.results.tables.exposure import exposure
 from jagsflow.results.tables.incidence import incidence, with_competing
-from jagsflow.results.tables.parameters import prior_cautions
 from jagsflow.results.tables.prediction_limit import prediction_limit
-from jagsflow.results.tables.slopes import slopes
 from jagsflow.results.tables.survival import restricted_mean, survival
 
 # By the names they have as files and in JSON, in the order in which people read them.

@@ -11,7 +11,7 @@ from jagsflow.core import files
 from jagsflow.core.errors import JagsflowError, listing
 from jagsflow.report.answer import HEADINGS, Answer
 from jagsflow.results.inference import Inference
-from jagsflow.results.tables.parameters import parameter_summary
+from jagsflow.results.summary import parameter_summary
 
 PAGE = "report.html"
 _TABLES = "current_levels", "estimates", "effects", "kaplan_meier", "comparison", "summary"

@@ -18,7 +18,7 @@ from jagsflow.report.question import Question
 from jagsflow.report.wording import cells_of, row_label
 from jagsflow.results.averaging import model_name
 from jagsflow.results.inference import Inference
-from jagsflow.results.tables.parameters import parameter_summary
+from jagsflow.results.summary import parameter_summary
 from jagsflow.sampling.diagnostics import MAX_R_HAT, MIN_ESS
 
 type Paragraph = Sequence[str | pd.DataFrame]

@@ -6,7 +6,7 @@ that share a part. It is integrated out by Gauss-Hermite quadrature, or exactly 
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
 
@@ -17,17 +17,11 @@ from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Family, Values
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.counts import WithScatter
-from jagsflow.results import shortcuts
-from jagsflow.results.mixture import (
-    Mixture,
-    log_count_variance,
-    mixture_probability,
-    mixture_quantile,
-    probit,
-    shares_at_ends,
-)
+from jagsflow.results import mixture, shortcuts
+from jagsflow.results.mixture import Mixture
 
 type Work = Callable[[Mixture], Floats]
+type Map = Callable[[Floats], Floats]
 
 _BLOCK_VALUES = 100_000  # small enough to stay in the processor's cache
 _MOST_WORK = 100_000  # CDFs for one figure: 3 ms for the normal, and 100 ms for the slowest
@@ -50,7 +44,6 @@ class Distribution:
 
     Where a figure is too dear to work out for every draw, draws take that of one like them (see
     `shortcuts`). If they must stay `paired` with another distribution's, they get NaN instead.
-    Distributions that may differ only in eta share their work through one `memo`.
     """
 
     family: Family
@@ -60,7 +53,6 @@ class Distribution:
     share: Floats  # (draw, part)
     populations: int = 1  # each has a run of the parts
     paired: bool = False
-    memo: dict[Any, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, family: Family, p: Values, scatter: Floats, share: Floats) -> Self:
@@ -83,7 +75,7 @@ class Distribution:
     def __getitem__(self, draws: slice | np.ndarray) -> Self:
         others = {role: value[draws] for role, value in self.others.items()}
         centre, scatter, share = self.centre[draws], self.scatter[draws], self.share[draws]
-        return replace(self, centre=centre, scatter=scatter, others=others, share=share, memo={})
+        return replace(self, centre=centre, scatter=scatter, others=others, share=share)
 
     def mean(self) -> Floats:
         """In the data's units."""
@@ -105,9 +97,7 @@ class Distribution:
         if family.normal or family.baseline:  # the second only roughly, to guide the shortcuts
             return 0 * spread, spread
         if family.support.discrete:
-            return 0 * spread, np.sqrt(log_count_variance(self.others | {"eta": self.centre}))
-        if self._centred:
-            return self._centred.residual_moments
+            return 0 * spread, mixture.log_count_variance(self.others | {"eta": self.centre}) ** 0.5
         nodes, weights = _normal_nodes(_MOMENT_NODES)
         grid = np.geomspace(spread.min(), spread.max(), _TABLED_SPREADS)
         p: Values = {role: np.median(value, keepdims=True) for role, value in self.others.items()}
@@ -137,7 +127,7 @@ class Distribution:
 
     def probability(self, value: float, above: bool = False) -> Floats:
         """The share of values at or below `value`, or else above it."""
-        return self.share_at(value, partial(mixture_probability, value, above))
+        return self.share_at(value, partial(mixture.mixture_probability, value, above))
 
     def share_at(self, value: float, work: Work, passes: int = 1) -> Floats:
         """A figure from 0 to 1 that follows where `value` lies, and takes `passes` CDFs."""
@@ -145,18 +135,14 @@ class Distribution:
             return self.exactly(work)
         (mean, sd), place = self.moments, self.family.support.to_predictor(np.asarray(value))
         score = np.arcsinh((place - mean) / sd)
-        return self._estimated(work, passes, score, probit, special.ndtr, (0, 1))
+        return self._estimated(work, passes, score, mixture.probit, special.ndtr, (0, 1))
 
     def quantile(self, share: float) -> Floats:
         """The least value that has this share at or below it."""
-        if centred := self._centred:
-            if share not in centred.memo:
-                centred.memo[share] = centred.quantile(share)
-            return self.centre[:, 0] + centred.memo[share]
-        work, support = partial(mixture_quantile, share), self.family.support
+        work, support = partial(mixture.mixture_quantile, share), self.family.support
         if self.affordable(_ROOT_PASSES) >= len(self) or (self._size == 1 and not support.discrete):
             return self.exactly(work)
-        zeros, cured = shares_at_ends(self.others, self.share)
+        zeros, cured = mixture.shares_at_ends(self.others, self.share)
         among = (share - zeros) / (1 - zeros - cured)
         # Draws whose quantile is a true zero, or never comes, would waste the strata.
         if not self.paired and not (inside := (among > 0) & (among < 1)).all():
@@ -176,23 +162,17 @@ class Distribution:
     def exactly(self, work: Work) -> Floats:
         """For every draw, a few at a time. `work` takes the mixture without scatter."""
         found, step = np.empty(len(self)), max(1, _BLOCK_VALUES // self._size)
+        rule = self._nodes
         for swapped in (False, True):
             chosen = np.flatnonzero(self._scatter_leads == swapped)
             for draws in (chosen[start : start + step] for start in range(0, len(chosen), step)):
                 some = self if len(draws) == len(self) else self[draws]
-                mixture = some._by_residual() if swapped else some._by_scatter(*self._nodes)
-                found[draws] = work(mixture)
+                found[draws] = work(some._by_residual() if swapped else some._by_scatter(*rule))
         return found
 
     @np.errstate(all="ignore")
     def _estimated(
-        self,
-        work: Work,
-        passes: int,
-        score: Floats,
-        straighten: Callable[[Floats], Floats],
-        back: Callable[[Floats], Floats],
-        standard: tuple[Any, Any],
+        self, work: Work, passes: int, score: Floats, straighten: Map, back: Map, standard: Any
     ) -> Floats:
         """Once straightened and put on the `standard` scale, a figure follows shape and `score`."""
         features = np.nan_to_num(np.vstack([self._shape, score]), posinf=0, neginf=0)
@@ -230,22 +210,8 @@ class Distribution:
 
     def _average(self, values: Floats) -> Floats:
         """Over the parts, by their shares of the values that are not true zeros."""
-        if values.shape[1] == 1:
-            return values[:, 0] * np.ones(len(self))
-        if (present := 1 - self.others.get("zero", np.zeros((1, 1)))).shape[1] == 1:
-            return np.vecdot(values, self.share)
-        return np.vecdot(values * present, self.share) / np.vecdot(present, self.share)
-
-    @cached_property
-    def _centred(self) -> "Distribution | None":
-        """The same about an eta of 0, which is shared by all rows that differ only in eta."""
-        shifts = self.share.shape[1] == 1 and not self.family.support.discrete
-        if not shifts or self.family.base.normal or self.family.baseline or not self.centre.any():
-            return None
-        arrays, key = [self.scatter, *self.others.values()], (self.family.name, len(self))
-        if key not in self.memo or not all(map(np.array_equal, arrays, self.memo[key][0])):
-            self.memo[key] = arrays, replace(self, centre=0 * self.centre, memo={})
-        return self.memo[key][1]
+        present = self.share * (1 - self.others["zero"]) if "zero" in self.others else self.share
+        return np.einsum("dp,dp->d", values, present) / present.sum(axis=1)
 
     @cached_property
     def _ratios(self) -> Floats:

@@ -61,12 +61,9 @@ class Sample:
     def evaluate(
         self, subset: Subset, quantities: Sequence[Quantity], paired: bool = False
     ) -> Floats:
-        """(quantity, draw). Fitted rows, which are asked of twice, remember theirs."""
-        known = {} if subset.description else subset.memo.setdefault((self, subset.label), {})
-        if new := [each for each in quantities if each.name not in known]:
-            values = [subset.distribution(part, paired) for part in self.parts]
-            known |= {q.name: np.concatenate([q.of(each) for each in values]) for q in new}
-        return np.array([known[each.name] for each in quantities])
+        """(quantity, draw)."""
+        values = [subset.distribution(part, paired) for part in self.parts]
+        return np.array([np.concatenate([*map(each.of, values)]) for each in quantities])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -177,10 +174,8 @@ class Inference:
         """The same. With nothing at all measured, they come from these fitted rows alone."""
         if rows is None or not (spec := self.draws.spec).bounded_by:
             return self.edges
-        if (key := rows.tobytes()) not in (known := vars(self).setdefault("_edges_of", {})):
-            own = replace(self.draws, spec=spec.of_rows(rows))
-            known[key] = [Sample([each]) for each in one_sided.edges(own)]
-        return known[key]
+        own = replace(self.draws, spec=spec.of_rows(rows))
+        return [Sample([each]) for each in one_sided.edges(own)]
 
     @cached_property
     def simulation_error(self) -> float:
@@ -207,18 +202,13 @@ class Inference:
         return found
 
     def table(
-        self,
-        where: Subsets,
-        quantities: Sequence[Quantity],
-        level: float,
-        threshold: float | None = None,
-        name: str = "quantity",
+        self, where: Subsets, quantities: Sequence[Quantity], level: float, threshold: float | None
     ) -> Table:
         """Each quantity for each subset."""
         mark, width = (np.nan, -1) if threshold is None else (threshold, None)
         values = np.vstack([self.summarise(each, quantities, level, mark) for each in where.each])
         keys = [where.key(each.label, q.name) for each in where.each for q in quantities]
-        table = Table(where.key("where", name), keys, COLUMNS[:width], values[:, :width])
+        table = Table(where.key("where", "quantity"), keys, COLUMNS[:width], values[:, :width])
         table.notes = [*one_sided.explanation(self.draws.spec), *where.notes]
         table.corner = f"averaged over {', '.join(where.averaged)}" if where.averaged else None
         return table

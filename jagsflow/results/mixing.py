@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from jagsflow.core.arrays import Floats, distinct_rows
-from jagsflow.core.weights import Weights, root_weighted
+from jagsflow.core.weights import root_weighted
 from jagsflow.model.draws import Draws
 from jagsflow.model.hidden.conditional import design_values
 from jagsflow.model.parameters import Encoded
@@ -45,7 +45,7 @@ def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> 
     if len(first) <= _MOST_DISTINCT:
         centre, scatter = coefficients @ x[first].T, np.maximum(covariance @ loading[first].T, 0)
         p = draws.others(rows[first]) | {"eta": centre}
-        return Distribution.of(family, p, scatter, _shares(labels, weights))
+        return Distribution.of(family, p, scatter, np.bincount(labels, weights) / weights.sum())
 
     some = slice(None, None, max(1, len(draws) // _JUDGING_DRAWS))
     # An upper limit comes from the draws with the widest scatter, so rows must be alike in those.
@@ -56,13 +56,12 @@ def distribution_over(draws: Draws, rows: Encoded, known: Mapping[int, int]) -> 
     members = (labels == np.arange(len(sizes))[:, None]) * (weights / sizes[labels])
     means, scatter = members @ x, np.maximum(covariance @ (members @ loading).T, 0)
     for part, mean in enumerate(means):
-        if len(gaps := x[labels == part] - mean) > 1:
-            gaps = root_weighted(gaps, weights[labels == part])
-            root = np.linalg.qr(gaps, mode="r") / np.sqrt(sizes[part])
-            scatter[:, part] += np.einsum("dc,dc->d", *[coefficients @ root.T] * 2)
+        gaps = root_weighted(x[labels == part] - mean, weights[labels == part])
+        root = np.linalg.qr(gaps, mode="r") / np.sqrt(sizes[part])
+        scatter[:, part] += np.einsum("dc,dc->d", *[coefficients @ root.T] * 2)
     others = draws.others(Encoded(location, {role: members @ x for role, x in rows.others.items()}))
     p = others | {"eta": coefficients @ means.T}
-    return Distribution.of(family, p, scatter, _shares(labels, weights))
+    return Distribution.of(family, p, scatter, sizes / sizes.sum())
 
 
 def _alike(
@@ -126,7 +125,3 @@ def _spread_out(draws: Draws, rows: Encoded) -> tuple[Encoded, Floats, Floats]:
         (draws.beta[:, used, None] * moves[:, None]).reshape(len(draws), -1),
         follows.reshape(len(repeated), -1),
     )
-
-
-def _shares(labels: np.ndarray, weights: Weights) -> Floats:
-    return np.bincount(labels, weights) / weights.sum()

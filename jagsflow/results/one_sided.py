@@ -21,12 +21,11 @@ from jagsflow.model.specification import Specification
 _BLOCK_VALUES = 2_000_000  # rows times draws, held at once
 _EDGE_DRAWS = 200, 4000  # the fewest and the most: being evenly spread, few are needed
 _STRATA = (np.arange(40) + 0.5) / 40  # of a user's prior on the spread
-_GRID = 1200  # points of eta, about 0.02 apart in log odds
-_LOG_ODDS = 11  # of one row's being censored, at the grid's ends: a chance of 1 in 60,000
+_GRID = 400  # chances, about 0.06 apart in log odds
+_LOG_ODDS = 13  # at the grid's ends: a chance of 1 in 400,000
 _GOLDEN = (np.sqrt(5) - 1) / 2
 _SPREADS = np.array([1e-3, 0.25, 0.5, 1])  # of the widest
 _FARTHEST = 40  # in spreads
-_MOST_LOG_ODDS = 36  # past which a probability rounds to 1
 
 
 def direction(spec: Specification, level: OneSided) -> Floats:
@@ -52,10 +51,7 @@ def edges(draws: Draws) -> list[Draws]:
     draws = draws[np.argsort(draws.theta[:, spec.layout.scales or [0]][:, 0])]
     for k, level in enumerate(spec.one_sided):
         chance = (np.arange(len(draws)) * _GOLDEN * (k + 1) + 0.5 / len(draws)) % 1
-        theta = draws.theta.copy()
-        steps = _steps(draws, level, chance)
-        theta[:, : spec.layout.width] += np.outer(steps, direction(spec, level))
-        draws = replace(draws, theta=theta)
+        draws = _moved(draws, level, chance)
     return [draws]
 
 
@@ -98,40 +94,28 @@ def _spreads(draws: Draws) -> list[Floats]:
 
 
 def _all_censored(draws: Draws, log_spreads: Floats) -> Draws:
-    """A grid of eta for each spread, weighted by the change in the likelihood along it."""
+    """For each spread, a grid of chances, each weighted by the range that it stands for."""
     spec, (level,) = draws.spec, draws.spec.one_sided
-    seen, family, points = spec.observations, spec.family, _GRID // int(np.sqrt(len(log_spreads)))
-    limits, first, kind = np.unique(seen.upper if level.below else seen.lower, True, True)
-    count = np.bincount(kind, spec.weights)
-    top = min(_LOG_ODDS + np.log(level.weight), _MOST_LOG_ODDS)
-    limit, rows = limits[0 if level.below else -1], spec.layout.rows[:1]
-    theta = np.tile(np.median(draws.theta, axis=0), (len(log_spreads), points, 1))
-    theta[..., spec.layout.scales] = log_spreads[:, None, None]
-    grid = Draws(spec, theta.reshape(-1, theta.shape[-1]), [])
-    odds = np.tile(np.linspace(-_LOG_ODDS, top, points), len(log_spreads))[:, None]
-    p = grid.others(rows) | {"eta": np.zeros_like(odds)}
-    if family.support.discrete:
-        p["eta"] = np.log(limit + 1) + _away(level) * odds * 1.5
-    else:
-        p["eta"] = limit - family.quantile(expit(-_away(level) * odds), p)
-    grid.theta[:, :1] = p["eta"]
-    logs = np.fmax(seen[first].log_likelihood(p), -1e100) @ count
-    chance = np.exp(logs).reshape(len(log_spreads), -1)
-    weights = np.maximum(np.gradient(chance, axis=1), 0)
-    weights[:, 0], weights[:, -1] = chance[:, 0], np.maximum(1 - chance[:, -1], 0)
-    return replace(grid, weights=weights.ravel() / weights.sum())
+    odds = np.linspace(-_LOG_ODDS, _LOG_ODDS, _GRID // int(np.sqrt(len(log_spreads))))
+    chance = np.tile(expit(odds), len(log_spreads))
+    theta = np.tile(np.median(draws.theta, axis=0), (len(chance), 1))
+    theta[:, spec.layout.scales] = log_spreads.repeat(len(odds))[:, None]
+    weights = chance * (1 - chance)
+    return _moved(Draws(spec, theta, [], weights / weights.sum()), level, chance)
 
 
-def _steps(draws: Draws, level: OneSided, chance: Floats) -> Floats:
-    """How far the level must move in each draw, for its likelihood to equal `chance`."""
-    spec, seen = draws.spec, draws.spec.observations[level.rows]
-    p = draws.values(spec.layout.rows[level.rows])
+def _moved(draws: Draws, level: OneSided, chance: Floats) -> Draws:
+    """With the level where, in each draw, its likelihood equals `chance`."""
+    spec, (first, kinds) = draws.spec, draws.spec.distinct_rows
+    counts = np.bincount(kinds[level.rows], spec.weights[level.rows], len(first))
+    rows, counts = first[counts > 0], counts[counts > 0]
+    seen, p = spec.observations[rows], draws.values(spec.layout.rows[rows])
     limits = spec.family.support.to_predictor(seen.upper if level.below else seen.lower)
 
     def surplus(steps: Floats, draw: np.ndarray) -> Floats:
         own = {role: value[draw] for role, value in p.items()}
         own["eta"] = own["eta"] + _away(level) * steps[:, None]
-        total = seen.log_likelihood(own) @ spec.weights[level.rows]
+        total = seen.log_likelihood(own) @ counts
         return logit(np.nan_to_num(np.exp(total)).clip(1e-300, 1 - 1e-16)) - logit(chance[draw])
 
     gaps = np.nan_to_num(_away(level) * (limits - p["eta"]), posinf=0, neginf=0)
@@ -139,7 +123,9 @@ def _steps(draws: Draws, level: OneSided, chance: Floats) -> Floats:
     reach = _FARTHEST * np.maximum(unit, not spec.family.scaled)
     # True zeros can explain such rows at any height, and then there is no root.
     found = increasing_roots(surplus, gaps.max(axis=1), unit / 2)
-    return found.clip(gaps.min(axis=1) - reach, gaps.max(axis=1) + reach)
+    steps = found.clip(gaps.min(axis=1) - reach, gaps.max(axis=1) + reach)
+    change = np.pad(direction(spec, level), (0, draws.theta.shape[1] - spec.layout.width))
+    return replace(draws, theta=draws.theta + np.outer(steps, change))
 
 
 def _away(level: OneSided) -> float:

@@ -1,7 +1,7 @@
 """The simulation error of the upper limits, and the two ways to bring it under 2%.
 
 With up to three parameters, the posterior that JAGS sampled is integrated on a lattice, which takes
-milliseconds and stores nothing. With more, the chains run on, within a bound.
+milliseconds and stores nothing. With more, the chains run on (see `more_draws`).
 """
 
 from collections.abc import Iterator
@@ -20,17 +20,7 @@ from jagsflow.sampling.run import Run
 from jagsflow.tuning.proposals import Proposals
 
 TARGET = 0.016  # under 2% by enough to allow for the error of this error
-# Over all chains: forty times what convergence takes. The limits of two populations or of a series
-# are far wider, and their draws dearer, so those get ten times.
-MOST_DRAWS = 64_000, 16_000
-MOST_STORED = 500_000  # numbers
 MOST_WORK = 20_000_000  # draws times the terms of the likelihood
-
-_EFFECT_COST, _DRAW_COST = 10, 100  # in rows: of a group's effect, and of a draw with no rows
-_SLOWER = 2  # times as long, that a program with dear rows or many updates may take
-# Sound data often hint at a wider level, whose limits would then take the most draws. So until its
-# prior is this wide, where the evidence is clear, a fit stops at about twice the usual number.
-_CLEAR_WIDTH, _DRAWS_ON_A_HINT = 1 - 1e-6, 6400
 JUDGING_DRAWS = 8000  # enough to know the error to a tenth of itself
 _LEAST_EFFICIENCY = 0.05  # of the points' weights, under which the approximation is a poor one
 _MOST_PARAMETERS = 3  # in more, a lattice gains little on random draws
@@ -66,27 +56,6 @@ def simulation_error(parts: list[Draws], effective_draws: float) -> float:
 def effective_draws(spec: Specification, run: Run) -> float:
     """Of the parameters but the groups' effects, which come last."""
     return float(np.nan_to_num(run.diagnostics.ess[: spec.layout.size].min(), nan=1))
-
-
-def draws_wanted(source: FormulaSource, run: Run) -> int:
-    """For each chain."""
-    if (most := most_draws(source, run)) <= run.length:
-        return 0
-    draws = Draws.of(source.spec, run.posterior).thinned(JUDGING_DRAWS)
-    error = simulation_error([draws], effective_draws(source.spec, run))
-    return int(min(most, run.length * (error / TARGET) ** 2))
-
-
-def most_draws(source: FormulaSource, run: Run) -> int:
-    """That a chain runs on to, for the sake of the upper limits. With a lattice it needs none."""
-    spec = source.spec
-    effects = sum(block.size for block in spec.parameters.blocks if block.of_response)
-    terms = max(len(spec.kept) + _EFFECT_COST * effects + _DRAW_COST, source.work / _SLOWER)
-    terms *= run.settings.thin
-    is_wide = spec.family.components > 1 or bool(spec.layout.series)
-    most = [MOST_DRAWS[is_wide], MOST_STORED // (spec.layout.size + effects)]
-    most += [_DRAWS_ON_A_HINT] * bool(np.max(spec.layout.shrinkage.widths) < _CLEAR_WIDTH)
-    return int(min(*most, MOST_WORK // terms)) // run.settings.chains * (not has_lattice(source))
 
 
 def has_lattice(source: FormulaSource) -> bool:

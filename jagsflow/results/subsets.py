@@ -35,8 +35,7 @@ class Subset:
 
     `fitted` holds the positions of the fitted rows that it describes, if any. `known` has the
     fitted level of each grouping that it names. No two subsets share a `label`, which for a given
-    row may be the user's own. `description` then says what its predictors are. `memo` keeps work
-    for the length of one question, whose subsets share one.
+    row may be the user's own. `description` then says what its predictors are.
     """
 
     label: Any
@@ -46,13 +45,11 @@ class Subset:
     above: float = 0
     known: Mapping[int, int] = field(default_factory=dict)
     description: str = ""
-    memo: dict[Any, Any] = field(default_factory=dict)
     extrapolated: bool = False  # far along a trend, past the fitted rows
 
     def distribution(self, draws: Draws, paired: bool = False) -> Distribution:
         """Of the values in these rows, for each draw."""
-        found = distribution_over(draws, self.rows, self.known)
-        return replace(found, paired=paired, memo=self.memo)
+        return replace(distribution_over(draws, self.rows, self.known), paired=paired)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,9 +133,7 @@ def rows_alike(spec: Specification, table: pd.DataFrame) -> Iterator[tuple[np.nd
             if own is not None or is_factor:
                 rows = np.intersect1d(rows, [] if own is None else own)
         if not len(rows):
-            where = listing(
-                [f"{name} = {level}" for name, level in zip(names, levels, strict=True)]
-            )
+            where = listing([*map("{} = {}".format, names, levels)])
             raise DataError(
                 f"Nothing is measured, and no fitted row has {where}, so the data give no bound "
                 "there. Give levels that occur together."
@@ -220,22 +215,14 @@ def only_groupings(spec: Specification) -> list[str]:
     return [name for name in spec.design.groupings if name not in fixed]
 
 
-def fitted_sides(spec: Specification) -> np.ndarray:
-    """As `NewRows.sides`, for the fitted rows."""
-    sides = np.zeros((len(spec.response), 2), dtype=bool)
-    for found in spec.one_sided:
-        sides[found.rows, int(not found.below)] = True
-    return sides
-
-
 def _fitted_subsets(spec: Specification) -> list[Subset]:
     """Each keeps its own rows' other predictors, and is averaged over the population of groups."""
-    sides, every, found = fitted_sides(spec), spec.layout.rows, []
-    memo: dict[Any, Any] = {}
+    sides, every, found = np.zeros((len(spec.response), 2)), spec.layout.rows, []
+    for level in spec.one_sided:
+        sides[level.rows, int(not level.below)] = 1
     for label, at in level_rows(spec).items():
-        rows = every if label == OVERALL else every[at]
         below, above = weighted_mean(sides[at], spec.weights[at])
-        found.append(Subset(label, rows, at, below, above, memo=memo))
+        found.append(Subset(label, every if label == OVERALL else every[at], at, below, above))
     return found
 
 
@@ -244,16 +231,14 @@ def _given_subsets(spec: Specification, new: NewRows) -> list[Subset]:
     table, fitted, found = new.table, spec.layout.rows.location.x, []
     labels, described = row_labels(spec, table)
     only_levels = all(map(spec.design.has_levels, set(chain(*spec.design.factors))))
-    memo: dict[Any, Any] = {}
     bounded = rows_alike(spec, table) if spec.bounded_by else ()
     alike = {row: own for places, own in bounded for row in places}
     for row, label in enumerate(labels):
         rows, known, same = new.rows[row : row + 1], new.known(spec, row), alike.get(row)
         if only_levels and not (alike or known or spec.layout.rows.location.offset.any()):
             same = np.flatnonzero((fitted == rows.location.x).all(axis=1))
-        below, above = new.sides[row].astype(float)
-        subset = Subset(label, rows, same, below, above, known, str(described[row]), memo)
-        found.append(replace(subset, extrapolated=new.extrapolated[row]))
+        (below, above), far = new.sides[row].astype(float), new.extrapolated[row]
+        found.append(Subset(label, rows, same, below, above, known, str(described[row]), far))
     return found
 
 

@@ -1,4 +1,4 @@
-"""The one summariser: from the draws of any quantities to a table of estimates and limits."""
+"""The summarisers: from the draws of any quantities, or of the parameters, to a table."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,12 +9,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from jagsflow.core.arrays import Floats, quantiles
+from jagsflow.core.arrays import Floats, describe, quantiles
+from jagsflow.core.chains import elements
 from jagsflow.core.errors import ModelError
+from jagsflow.sampling.diagnostics import mcse_mean
+from jagsflow.sampling.run import Run
 
 LEVEL = 0.95
 ESTIMATE, LOWER, UPPER, UCL, LCL, PROBABILITY = range(6)
 COLUMNS = "estimate", "lower", "upper", "ucl", "lcl", "prob_above"
+
+SUMMARY = "mean", "sd", "q2.5", "q50", "q97.5", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"
 
 
 class Numbered(str):
@@ -124,3 +129,12 @@ def widen(row: Floats, edges: Floats, ends: tuple[bool, bool], bounds: tuple[flo
         row[[ESTIMATE, UPPER, UCL]], most = (np.nan, bounds[1], bounds[1]), 0 * most + 1
     # Of that range of probabilities, the end nearer to even odds, or NaN if it spans them.
     row[PROBABILITY] = most if most < 0.5 else least if least >= 0.5 else np.nan
+
+
+def parameter_summary(run: Run) -> Table:
+    """The table of `Fit.summary`."""
+    (names, draws), found = elements(run.posterior), run.diagnostics
+    figures = describe(draws.reshape(len(names), -1), [0.025, 0.5, 0.975])
+    checks = mcse_mean(draws), found.ess_bulk, found.ess_tail, found.r_hat
+    values = np.column_stack([*figures, *checks])
+    return Table(("parameter",), [(name,) for name in names], SUMMARY, values)

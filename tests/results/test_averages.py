@@ -8,8 +8,7 @@ from oracle import Z, prior_law
 from scipy import special, stats
 
 import jagsflow as jf
-from jagsflow.results.averaging import averaged
-from jagsflow.results.checks.families import weigh_families
+from jagsflow.results.averaging import averaged, weigh_families
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
 DOUBTFUL = np.append(stats.lognorm(0.5).ppf((np.arange(29) + 0.5) / 29), 11)

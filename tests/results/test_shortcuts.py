@@ -11,8 +11,8 @@ from scipy import special, stats
 import jagsflow as jf
 from jagsflow.core.roots import increasing_roots
 from jagsflow.families.catalogue import get_family
-from jagsflow.results import distribution
 from jagsflow.results.distribution import Distribution
+from jagsflow.results.mixture import mixture_probability
 
 DRAWS, PARTS = 20_000, 8
 SHARES = np.array([0.025, 0.05, 0.5, 0.95, 0.975])
@@ -36,14 +36,13 @@ def mixture(name, doubt, paired=False):
 @pytest.mark.parametrize("doubt", [0.05, 1])  # a regression serves the first, and strata the second
 @pytest.mark.parametrize("name", with_slow(LAWS, "negbinomial"))
 def test_limits_stay_within_simulation_error_at_a_fraction_of_the_work(name, doubt, monkeypatch):
-    (values, law), work, plain = mixture(name, doubt), [], distribution.mixture_probability
+    (values, law), work = mixture(name, doubt), []
 
     def counted(value, above, own):
         work.append(own.p["eta"].size)
-        return plain(value, above, own)
+        return mixture_probability(value, above, own)
 
-    for module in "distribution", "mixture":
-        monkeypatch.setattr(f"jagsflow.results.{module}.mixture_probability", counted)
+    monkeypatch.setattr("jagsflow.results.mixture.mixture_probability", counted)
     support = values.family.support
     p95 = support.from_working(values.quantile(0.95))
     over = values.probability(float(support.to_working(200)), above=True)

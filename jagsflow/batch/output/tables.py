@@ -11,10 +11,9 @@ from jagsflow.batch.groups import apart
 from jagsflow.batch.outcome import COUNTS, Batch, Outcome, Recipe
 from jagsflow.report.answer import VERDICT_COLUMNS
 from jagsflow.results.subsets import OVERALL
-from jagsflow.results.summary import COLUMNS, Table
+from jagsflow.results.summary import COLUMNS, SUMMARY, Table
 from jagsflow.results.tables.effects import EFFECTS
 from jagsflow.results.tables.estimates import MODEL
-from jagsflow.results.tables.parameters import SUMMARY
 
 _WITH_UNIT = "verdicts", "current_levels"
 _UNITLESS = "gsd", "exceedance"

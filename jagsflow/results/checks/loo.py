@@ -1,6 +1,5 @@
 """How well a model predicts, from its pointwise log-likelihood: LOO and DIC."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -14,7 +13,6 @@ from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import Caution, DataError, ModelError, count, name_rows
 from jagsflow.core.weights import Weights, shared_runs, unit_weights, weighted_sd
 from jagsflow.model.specification import Specification
-from jagsflow.results.checks.psis import leave_one_out
 from jagsflow.results.inference import Inference
 from jagsflow.results.summary import Table
 
@@ -26,6 +24,8 @@ _FEWEST_DRAWS = 100  # with fewer, the tail that is smoothed has under 20
 _ENOUGH_DRAWS = 1600  # their simulation error is then about 0.03 * sqrt(effective parameters)
 _MOST_TERMS = 2_000_000  # distinct rows times draws, up to twice which every draw is used
 _INTEGRATED_COST = 30  # of a row with a censored predictor, in plain rows
+
+_PRIOR_K, _PRIOR_WEIGHT = 0.5, 10  # the paper's weak prior on the shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +49,7 @@ class Scores:
                 f"loo needs at least {_FEWEST_DRAWS} draws. Sample more with extend()."
             )
         efficiency = min(1.0, float(np.nanmean(fit.run.diagnostics.ess_bulk)) / draws)
-        scores = np.vstack([leave_one_out(each, efficiency) for each in blocks])
-        elpd, k, penalty = scores[distinct].T
+        elpd, k, penalty = np.vstack([_left_out(each, efficiency) for each in blocks])[distinct].T
         name = spec.family.name if (spec := fit.program.spec) else "model's"
         return cls(labels, _weights(fit, len(elpd)), elpd, k, penalty, draws, name)
 
@@ -126,15 +125,11 @@ def comparison(scores: Mapping[str, Scores]) -> pd.DataFrame:
         rows = {field: getattr(each, field)[at] for field in ("elpd", "pareto_k", "penalty")}
         runs[name] = replace(each, weights=weights, **rows)
     results = {name: each.for_arviz(range(len(weights))) for name, each in runs.items()}
-    weighted = weights.max() > 1
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # stacking a hopeless model underflows
-        table = az.compare(results, "pseudo-BMA" if weighted else None, round_to="none")
-    if weighted:
-        elpd = np.transpose([runs[name].elpd for name in table.index])
-        behind, table["dse"] = differences(elpd, weights)
-        table["weight"] = _stacked(elpd, weights)
-        table["p_worse"] = np.where(behind, ndtr(-behind / (table["dse"] + 1e-12)), np.nan)
+    table = az.compare(results, "pseudo-BMA", round_to="none")
+    elpd = np.transpose([runs[name].elpd for name in table.index])
+    behind, table["dse"] = differences(elpd, weights)
+    table["weight"] = _stacked(elpd, weights)
+    table["p_worse"] = np.where(behind, ndtr(-behind / (table["dse"] + 1e-12)), np.nan)
     return table
 
 
@@ -198,3 +193,42 @@ def _difference(one: Specification, other: Specification) -> str:
     differing: np.ndarray = places[0][~same]
     rows = one.index[np.unique(one.kept[differing])]
     return "" if same.all() else f"the values differ in {name_rows(rows)}"
+
+
+def _left_out(terms: Floats, efficiency: float) -> Floats:
+    """From log-likelihoods (row, draw): each row's elpd, Pareto k and effective parameters.
+
+    It is Pareto-smoothed importance sampling (Vehtari et al. 2024, JMLR 25:72), and gives ArviZ's
+    figures. ArviZ takes the rows one by one, which costs ten times as much.
+    """
+    draws = terms.shape[1]
+    tail = int(3 * np.sqrt(draws / efficiency)) if draws * efficiency > 225 else draws // 5
+    ordered = np.sort(terms, axis=1)
+    least, most = ordered[:, :1], ordered[:, -1:]
+    with np.errstate(all="ignore"):
+        within = np.log(np.exp(ordered - most).mean(axis=1)) + most[:, 0]
+        ratios = np.exp(least - ordered)  # the importance ratios, from 1 down
+        cutoff, largest = ratios[:, tail : tail + 1], ratios[:, tail - 1 :: -1]
+        k, scale = _generalised_pareto(largest - cutoff)
+        logs = np.log1p(-(np.arange(tail) + 0.5) / tail)
+        smoothed = np.minimum(cutoff + scale * np.expm1(-k * logs) / k, 1)
+        smoothed = np.where(np.isfinite(k), smoothed, largest)
+        # A ratio is 1 over the likelihood, so outside the tail their product is constant.
+        gains = np.exp(np.log(smoothed) + (ordered[:, tail - 1 :: -1] - least)).sum(axis=1)
+        total = smoothed.sum(axis=1) + ratios[:, tail:].sum(axis=1)
+        elpd = least[:, 0] + np.log((draws - tail + gains) / total)
+    flat = (most - least)[:, 0] < 1e-6  # as under a very high limit, where there is no tail
+    k = np.where(flat, 0, np.where(np.isnan(k[:, 0]), np.inf, k[:, 0]))
+    return np.column_stack([np.where(flat, within, elpd), k, np.where(flat, 0, within - elpd)])
+
+
+def _generalised_pareto(excess: Floats) -> tuple[Floats, Floats]:
+    """The shape and scale for each ascending row (Zhang and Stephens 2009); NaN if stuck."""
+    size = excess.shape[1]
+    points, quartile = 30 + int(np.sqrt(size)), excess[:, [int(size / 4 + 0.5) - 1]]
+    grid = 1 / excess[:, -1:] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile)
+    shapes = np.column_stack([np.log(1 - each[:, None] * excess).mean(axis=1) for each in grid.T])
+    weights = softmax(size * (np.log(-grid / shapes) - shapes - 1), axis=1)
+    theta = np.where(quartile > excess[:, :1], (grid * weights).sum(axis=1, keepdims=True), np.nan)
+    k = np.log1p(-theta * excess).mean(axis=1, keepdims=True)
+    return (size * k + _PRIOR_WEIGHT * _PRIOR_K) / (size + _PRIOR_WEIGHT), -k / theta

@@ -1,4 +1,4 @@
-"""How far each reported figure moves with the prior, by power scaling (Kallioinen et al. 2024)."""
+"""How much the answer rests on the prior, chiefly by power scaling (Kallioinen et al. 2024)."""
 
 from collections.abc import Sequence
 
@@ -6,18 +6,20 @@ import numpy as np
 from scipy.special import softmax
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import Note
+from jagsflow.core.errors import Caution, Note, listing
 from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.quantities import Quantity
-from jagsflow.results.subsets import Subset, Subsets
+from jagsflow.results.subsets import Subsets
 from jagsflow.results.summary import ESTIMATE, UCL, Table, summarise
 
 COLUMNS = "prior", "estimate_change", "ucl", "ucl_weaker", "ucl_stronger", "ucl_change"
 POWERS = 0.8, 1.25  # ArviZ's
+_PRIOR_SHARE = 0.25  # of the prior's sd, at which the prior gives 6% of the information
 _MATTERS = 0.1  # five times a limit's simulation error
 _MOST_DRAWS = 4000  # for ArviZ's index, which sorts them for each figure
 
 
+@np.errstate(all="ignore")
 def sensitivity(
     fit: Inference, where: Subsets, quantities: Sequence[Quantity], level: float
 ) -> Table:
@@ -25,17 +27,19 @@ def sensitivity(
     from arviz_stats.base import array_stats
 
     sample, parts = fit.sample, fit.drawn.spaced(_MOST_DRAWS)
-    scaled = _scaled_weights(sample, _log_priors(sample))
-    log_prior = np.concatenate([own - own.mean() for own in _log_priors(Sample(parts))])
-    lower, upper = (softmax((power - 1) * log_prior)[None] for power in POWERS)
+    few = Sample(parts, [len(part) for part in parts])
+    scaled = [_reweighted(sample, power) for power in (1, *POWERS)]
+    lower, upper = (_reweighted(few, power)[None] for power in POWERS)
     keys, rows = [], []
     for subset in where.each:
-        (own, weaker, stronger), change = _moved(sample, scaled, subset, quantities, level)
-        with np.errstate(all="ignore"):
-            index = [
-                array_stats.power_scale_sense(values[None], lower, upper, *POWERS)
-                for values in Sample(parts).evaluate(subset, quantities)
-            ]
+        values = sample.evaluate(subset, quantities)
+        own, weaker, stronger = (summarise(values, each, level) for each in scaled)
+        reach = (own[:, [UCL]] - own[:, [ESTIMATE]]) * (quantities[0].range[0] < 0)
+        change = np.maximum(abs(weaker - own), abs(stronger - own)) / np.maximum(abs(own), reach)
+        index = [
+            array_stats.power_scale_sense(each[None], lower, upper, *POWERS)
+            for each in few.evaluate(subset, quantities)
+        ]
         limits = [each[:, UCL] for each in (own, weaker, stronger, change)]
         block = np.column_stack([index, change[:, ESTIMATE], *limits])
         # A bound does not come from the posterior, so it has no such figures.
@@ -52,26 +56,24 @@ def sensitivity(
     return Table(names, keys, COLUMNS, values, {"rests_on_prior": rests}, [note])
 
 
-def _log_priors(sample: Sample) -> list[Floats]:
-    return [np.sum([*part.log_priors().values()], axis=0) for part in sample.parts]
+def _reweighted(sample: Sample, power: float) -> Floats:
+    """The draws' weights under the priors to this power. Each model keeps its share."""
+    found = []
+    for part, weights in zip(sample.parts, sample.part_weights, strict=True):
+        log_prior = np.sum([*part.log_priors().values()], axis=0)
+        found.append(weights.sum() * softmax(np.log(weights) + (power - 1) * log_prior))
+    return np.concatenate(found) / sum(sample.shares)
 
 
-def _scaled_weights(sample: Sample, logs: list[Floats]) -> list[Floats]:
-    """Of the draws, under the priors as they are, weaker and stronger."""
-    parts = [*zip(sample.shares, map(np.log, sample.part_weights), logs, strict=True)]
-    return [
-        np.concatenate([share * softmax(own + (power - 1) * prior) for share, own, prior in parts])
-        for power in (1, *POWERS)
+def prior_cautions(fit: Inference) -> list[Caution]:
+    """Name the coefficients that the data have hardly narrowed from their wide default prior."""
+    if not (spec := fit.program.spec):
+        return []
+    vague = [
+        each.name
+        for each in spec.stated[: 0 if spec.all_censored else spec.layout.width]
+        if each.prior.default
+        and (fit.draws.theta @ each.weights).std() * np.sqrt(each.prior.arguments[1]) > _PRIOR_SHARE
     ]
-
-
-def _moved(
-    sample: Sample, scaled: list[Floats], subset: Subset, wanted: Sequence[Quantity], level: float
-) -> tuple[list[Floats], Floats]:
-    """The summaries under each set of weights, and the larger change in each figure, as a share."""
-    values = sample.evaluate(subset, wanted)
-    own, weaker, stronger = found = [summarise(values, each, level) for each in scaled]
-    with np.errstate(all="ignore"):
-        reach = (own[:, [UCL]] - own[:, [ESTIMATE]]) * (wanted[0].range[0] < 0)
-        change = np.maximum(abs(weaker - own), abs(stronger - own)) / np.maximum(abs(own), reach)
-    return found, change
+    text = f"The data say little about {listing(vague)}: the default prior shapes the answer."
+    return [Caution(f"{text} Drop that term, or state a prior.", "prior")] if vague else []

@@ -15,8 +15,8 @@ from jagsflow.model.specification import Specification
 from jagsflow.results import quantities
 from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.subsets import NewRows, Subset
-from jagsflow.results.summary import LEVEL, PROBABILITY, Table, check_level, summarise, widen
-from jagsflow.results.tables.effects import EFFECTS
+from jagsflow.results.summary import LEVEL, Table, check_level, summarise
+from jagsflow.results.tables.effects import EFFECTS, changes
 from jagsflow.results.tables.survival import RESTRICTED, extrapolation, time_survived
 
 MAX_LEVELS = 100  # about 5,000 pairs
@@ -37,23 +37,21 @@ def contrasts(
         values = np.vstack([sample.evaluate(each, [wanted], paired=True) for each in levels])
         found = []
         for a, b in (values[[*pair]] for pair in pairs):
-            with np.errstate(all="ignore"):  # two zeros, or two infinite means, do not differ
-                gap = np.where(a == b, 0, link.apply(a) - link.apply(b))
+            # Two zeros, or two infinite means, do not differ.
+            gap = np.where(a == b, 0, link.apply(a) - link.apply(b))
             known = ~np.isnan(a) & ~np.isnan(b)
             found.append(summarise(gap[None, known], sample.weights_among(known), level, 0.0))
         return np.vstack(found)
 
-    values = rows(fit.sample)
-    if fit.edges:
-        ends = [wanted.open_ends(each.below, each.above) for each in levels]
-        for row, edge, (a, b) in zip(values, rows(fit.edges[-1]), pairs, strict=True):
-            if levels[a].below + levels[a].above + levels[b].below + levels[b].above:
-                own = ends[a][0] or ends[b][1], ends[a][1] or ends[b][0]
-                widen(row, edge[None], own, (-np.inf, np.inf))
+    def open_ends(a: Subset, b: Subset) -> tuple[bool, bool] | None:
+        (a_low, a_high), (b_low, b_high) = (wanted.open_ends(s.below, s.above) for s in (a, b))
+        is_bounded = a.below or a.above or b.below or b.above
+        return (a_low or b_high, a_high or b_low) if is_bounded else None
+
+    ends = [open_ends(levels[a], levels[b]) for a, b in pairs]
+    values = changes(fit, fit.sample, rows, ends, link)
     sign, measure = ("/", "ratio") if link == LOG else ("-", "difference")
     keys = [(f"{levels[a].label} {sign} {levels[b].label}",) for a, b in pairs]
-    with np.errstate(over="ignore"):
-        values = np.column_stack([link.inverse(values[:, :3]), values[:, PROBABILITY]])
     note = Note(
         f"Each row is a {measure} of {quantity.replace('_', ' ')}s, with every level of {factor} "
         "given the same mix of the other predictors. Each interval holds for its own pair."
@@ -64,9 +62,9 @@ def contrasts(
 
 def read_quantity(family: Family, name: str, horizon: Any) -> quantities.Quantity:
     """One of the estimates, or the restricted mean up to the `horizon`."""
-    return (
-        time_survived(horizon, family) if name == RESTRICTED else quantities.by_name(family, name)
-    )
+    if name == RESTRICTED:
+        return time_survived(horizon, family)
+    return quantities.by_name(family, name)
 
 
 def check_factor(spec: Specification, factor: str) -> None:

@@ -9,15 +9,26 @@ from jagsflow.core import limits
 from jagsflow.core.errors import Caution, ModelError, Note, listing
 from jagsflow.data.notation.units import read_threshold
 from jagsflow.families.base import Family
+from jagsflow.model.correlation import Correlation
 from jagsflow.model.specification import Specification
 from jagsflow.results.checks import upper_tail
-from jagsflow.results.checks.plateau import notes_on_cure
+from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
 from jagsflow.results.quantities import Quantity, share_above, usual
 from jagsflow.results.subsets import Subsets, subsets
-from jagsflow.results.summary import ESTIMATE, LCL, LEVEL, LOWER, UCL, UPPER, Table, check_level
-from jagsflow.results.tables import correlations
-from jagsflow.results.tables.survival import follow_up
+from jagsflow.results.summary import (
+    COLUMNS,
+    ESTIMATE,
+    LCL,
+    LEVEL,
+    LOWER,
+    UCL,
+    UPPER,
+    Table,
+    check_level,
+    summarise,
+)
+from jagsflow.results.tables.survival import follow_up, notes_on_cure
 
 PERCENTILES = (95,)
 MODEL, BINOMIAL, BOUND = "model", "binomial", "likelihood bound"
@@ -37,7 +48,7 @@ def estimates(
                 "Correlated variables have no predictors and no one threshold. Leave out at= and "
                 "threshold=, or fit one variable, with the others as its predictors."
             )
-        return correlations.estimates(fit, found, usual(found.family, percentiles), level)
+        return _of_each_variable(fit, found, percentiles, level)
     spec = fit.specification("estimates")
     where, threshold = subsets(spec, at), in_data_units(threshold, spec)
     return by_model(fit, where, threshold, percentiles, level)
@@ -59,6 +70,20 @@ def by_model(
         table.notes.append(_infinite_mean(fit))
     table.notes += upper_tail.notes_on_tail(fit)
     return _with_bounds(table, where, spec, threshold, level) if spec.one_sided else table
+
+
+def _of_each_variable(fit: Inference, found: Correlation, percentiles: Any, level: float) -> Table:
+    """A block for each of the variables of `correlate`."""
+    means, log_sds, _ = found.joint.split(found.parameters.theta_of(fit.run.posterior))
+    values, wanted = [], usual(found.family, percentiles)
+    for mean, sd in zip(means.swapaxes(0, 1), np.exp(log_sds.T), strict=True):
+        p = {"eta": mean, "spread": sd[:, None]}
+        own = Distribution.of(found.family, p, 0 * mean, np.ones(1))
+        values += [each.of(own) for each in wanted]
+    rows = summarise(np.array(values), None, level)[:, :-1]
+    keys = [(name, each.name) for name in found.values for each in wanted]
+    note = Note("Each variable's estimates use what the others say about its censored values.")
+    return Table(("where", "quantity"), keys, COLUMNS[:-1], rows, notes=[note])
 
 
 def wanted(spec: Specification, threshold: float | None, percentiles: Any) -> list[Quantity]:

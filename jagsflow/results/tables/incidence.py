@@ -44,19 +44,18 @@ def incidence(fits: Causes, times: Any, at: Any = None, level: float = LEVEL) ->
     """The table of `jagsflow.incidence`."""
     specs, level = check_causes(fits), check_level(level)
     times, widest = read_times(times, specs[0].family), with_most_predictors(specs)
-    where, places = subsets(widest, at), dict[Any, Place]()
+    where = subsets(widest, at)
     if at is None:
-        for label, rows in level_rows(widest).items():
-            places[label] = _fitted_place(fits, rows)
+        places = [_fitted_place(fits, rows) for rows in level_rows(widest).values()]
     else:
-        for own, *each in zip(where.each, *(subsets(s, at).each for s in specs), strict=True):
-            places[own.label] = [subset.rows for subset in each], np.ones(1)
+        each = zip(*(subsets(spec, at).each for spec in specs), strict=True)
+        places = [([subset.rows for subset in own], np.ones(1)) for own in each]
     seen = np.quantile(widest.response.lower[widest.response.lower > 0], np.linspace(0, 1, _STEPS))
     grid = np.unique([*seen, *times, *np.geomspace(seen[0] / 10, max(*times, seen[0]), _STEPS)])
-    found = [_curves(fits, place, grid[grid <= max(times)]) for place in places.values()]
+    found = [_curves(fits, place, grid[grid <= max(times)]) for place in places]
     draws = np.array(found)[:, :, np.searchsorted(grid, times)].reshape(-1, found[0].shape[-1])
     first = int(not where.nested)
-    keys = [(label, name, time)[first:] for label in places for name in fits for time in times]
+    keys = [(s.label, name, time)[first:] for s in where.each for name in fits for time in times]
     notes: list[str] = [Note("Each row is the share who have had that cause first, by that time.")]
     notes += [note for note in where.notes if isinstance(note, Caution)]
     notes += extrapolation(widest, where.each, times)

@@ -16,8 +16,8 @@ from jagsflow.core.errors import ModelError, Note, count, whole_number
 from jagsflow.core.roots import increasing_roots
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.forecast import Forecast
-from jagsflow.results.high_levels import sampled_on, too_few
 from jagsflow.results.inference import Inference, Sample
+from jagsflow.results.more_draws import sampled_on, too_few
 from jagsflow.results.shortcuts import strata
 from jagsflow.results.subsets import Subset, given_table, subsets
 from jagsflow.results.summary import Table, check_level
@@ -114,20 +114,18 @@ def _limit(
     distributions = [subset.distribution(part) for part in sample.parts]
     some = distributions[0][spaced(len(distributions[0]), _GUESSING_DRAWS)]
     middle, far = (np.median(np.nan_to_num(some.quantile(each), neginf=0)) for each in (0.9, 0.999))
-    parts = zip(distributions, sample.part_weights, strict=True)
     deciding = _deciding_scores(sample, row, plan, level)
-    each = (_representatives(*part, far, deciding is None) for part in parts)
-    chosen, weights, sizes = zip(*each, strict=True)
+    parts = zip(distributions, sample.part_weights, strict=True)
+    chosen, *each = zip(*(_representatives(*p, far, deciding is None) for p in parts), strict=True)
+    weights, sizes = map(np.concatenate, each)
 
+    @np.errstate(divide="ignore")
     def risks(limit: float) -> Floats:
         above = np.concatenate([each.probability(limit, above=True) for each in chosen])
         if deciding is not None:
-            return (deciding > -special.ndtri(above)[:, None]).mean(axis=1) * np.concatenate(
-                weights
-            )
+            return (deciding > -special.ndtri(above)[:, None]).mean(axis=1) * weights
         fails = special.betainc(tests - needed + 1, needed, above)
-        with np.errstate(divide="ignore"):
-            return -np.expm1(future * np.log1p(-fails)) * np.concatenate(weights)
+        return -np.expm1(future * np.log1p(-fails)) * weights
 
     def spare(limit: Floats, _: np.ndarray) -> Floats:
         return np.log1p(-level) - np.log([risks(limit[0]).sum() + 1e-300])
@@ -138,5 +136,4 @@ def _limit(
     on_grid = all(part.weights is not None for part in sample.parts) or subset.below
     if on_grid or np.isinf(limit) or not (shares := risks(limit)).any():
         return float(support.from_working(limit)), np.inf
-    effective = shares.sum() ** 2 / (shares**2 / np.concatenate(sizes)).sum()
-    return float(support.from_working(limit)), effective
+    return float(support.from_working(limit)), shares.sum() ** 2 / (shares**2 / sizes).sum()

@@ -1,5 +1,6 @@
-"""Survival curves, and the mean time survived up to a horizon."""
+"""Survival curves, the mean time survived up to a horizon, and how far follow-up bears them out."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,8 +10,10 @@ import numpy as np
 from jagsflow.core import limits
 from jagsflow.core.arrays import Floats, spaced
 from jagsflow.core.errors import Caution, ModelError, Note, listing
+from jagsflow.core.weights import weighted_quantile
 from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification
+from jagsflow.results.checks.nonparametric import Curve
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
 from jagsflow.results.mixture import Mixture, mixture_probability
@@ -23,6 +26,11 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 _RANGE_DRAWS = 50  # enough to show where the curves move
 _LONGEST_STRETCH = 12  # in log time: what lies before it is under 0.001% of the area
 
+_END = 0.95  # the quantile of the censored times past which too few are at risk to show anything
+# Of the curve's fall, in the last third of follow-up. At a constant hazard, this much means that
+# about 6% of the events are still to come.
+_LATE_FALL = 0.1
+
 
 def survival(fit: Inference, times: Any, at: Any = None, level: float = LEVEL) -> Table:
     """The table of `Fit.survival`."""
@@ -31,15 +39,16 @@ def survival(fit: Inference, times: Any, at: Any = None, level: float = LEVEL) -
     where = subsets(spec, at)
     limits.check_stored(len(times) * len(fit.draws), "Ask for fewer times at once.")
     shares = [share_above(spec.family, time, time) for time in times]
-    table = _intervals(fit.table(where, shares, check_level(level), name="time"))
-    return replace(table, notes=[*table.notes, *extrapolation(spec, where.each, times)])
+    table = _intervals(fit.table(where, shares, check_level(level), None))
+    table.notes += extrapolation(spec, where.each, times)
+    return replace(table, names=where.key("where", "time"))
 
 
 def restricted_mean(fit: Inference, horizon: float, at: Any = None, level: float = LEVEL) -> Table:
     """The table of `Fit.restricted_mean`."""
     spec = fit.specification("restricted_mean")
     area, where = time_survived(horizon, spec.family), replace(subsets(spec, at), nested=True)
-    table = _intervals(fit.table(where, [area], check_level(level)))
+    table = _intervals(fit.table(where, [area], check_level(level), None))
     note = Note(f"The restricted mean is the mean time survived up to {area.range[1]:.10g}.")
     keys = [key[:1] for key in table.keys]
     notes = [note, *table.notes, *extrapolation(spec, where.each, [area.range[1]])]
@@ -98,3 +107,28 @@ def _area(values: Distribution, horizon: float) -> Floats:
         return np.sum([w / horizon * mixture_probability(at, True, mixture) for at, w in rule], 0)
 
     return horizon * values.share_at(end, share, len(rule))
+
+
+def notes_on_cure(spec: Specification) -> Iterator[Note]:
+    """Why figures are infinite, and whether the data show a plateau.
+
+    A share who are cured can be told from a long tail only if the curve levels off within follow-up
+    (Maller and Zhou 1996, Survival Analysis with Long-Term Survivors). The model would find a
+    plateau in any case, so the check is on Kaplan-Meier's curve.
+    """
+    yield Note(
+        "cure_share never have the event. So the mean is infinite, as is any percentile that the "
+        "others do not reach. The restricted mean is finite."
+    )
+    if not (censored := spec.response.right).any():
+        return
+    (end,) = weighted_quantile(spec.response.lower[censored], spec.weights[censored], [_END])
+    curve = Curve.of(spec.response, spec.family.support.floor, spec.window, spec.weights)
+    times, fall = curve.upper[curve.upper <= end], curve.mass[curve.upper <= end]
+    if not len(times) or np.average(times > (times[0] + 2 * end) / 3, weights=fall) > _LATE_FALL:
+        yield Caution(
+            f"The curve is still falling as follow-up ends, near {end:.4g}, so the data show no "
+            "plateau, and the share who are cured rests on the family. Report survival at times "
+            "within follow-up, or follow up for longer.",
+            "no plateau",
+        )
