@@ -158,10 +158,10 @@ def kaplan_meier(spec: Specification, model: Table, threshold: float | None, lev
             sds = np.array([_SDS_OF_MEAN if is_whole else _SDS, _SDS]) / ndtri((1 + level) / 2)
             # The data say nothing of values that truncation kept out, so there a gap is no fault.
             judged = name != "exceedance" and spec.window is None
-            allowed = _allowed(response, weights, share, floor) if judged else (-np.inf, np.inf)
+            low, high = _allowed(response, weights, share, floor) if judged else (-np.inf, np.inf)
             keys.append(key)
             values.append([estimate, least, most, fitted[key][0]])
-            disagrees.append(_disagrees(fitted[key], *allowed, sds, floor == 0))
+            disagrees.append(_disagrees(fitted[key], low, high, sds, floor == 0))
             methods.append(curve.method)
     text: dict[str, list] = {"disagrees": disagrees, "method": methods}
     return Table(model.names, keys, COLUMNS, np.array(values), text)

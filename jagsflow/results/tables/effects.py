@@ -85,10 +85,12 @@ def slopes(fit: Inference, at: Any, level: float) -> Table:
     columns = np.stack([own for own, _ in each], axis=1)  # (row, name, column)
 
     def rows(sample: Sample) -> Floats:
-        found = [columns @ part.coefficients.T for part in sample.parts]
-        for (own, part), row in product(zip(found, sample.parts, strict=True), range(len(given))):
-            for k, place in new.known(spec, row).items():
-                own[row] += [part.effects[k][:, place] @ groups[k][row] for _, groups in each]
+        found = []
+        for part in sample.parts:
+            found.append(columns @ part.coefficients.T)
+            for row, own in enumerate(found[-1]):
+                for k, place in new.known(spec, row).items():
+                    own += [part.effects[k][:, place] @ groups[k][row] for _, groups in each]
         values = np.vstack(np.dstack(found)) * (-1 if spec.family.baseline else 1)  # for a hazard
         return summarise(values, sample.weights, level, np.zeros(len(values)))
 
