@@ -165,6 +165,8 @@ class Account:
             self._trends(term)
         is_implied = answer.latest is not None or question.at is not None
         self._quantity(centre, is_implied or (answer.spec.is_survival and not self.figures))
+        if answer.spec.is_survival and not judged:
+            self.sentences[-1] += f" In all: {answer.spec.censoring}."
         for name in percentiles if not is_asked and (judged or answer.is_plain) else []:
             self._quantity(name, asked=False)
         first, *others = (each.label for each in answer.where.each)
@@ -254,7 +256,7 @@ class Account:
 
     def _judged(self, figure: Figure, name: str, label: Any) -> Figure:
         """The threshold is a least value for lives, and if low percentiles are what was asked."""
-        answer, row = self._answer, self._answer.leading_verdicts.row(label, name)
+        answer, row = self._answer, self._answer.verdicts.row(label, name)
         ends = [name] if wording.is_percentile(name) else answer.headlines[1:]
         is_low = answer.spec.is_survival or all(map(wording.is_low, ends))
         size = next((row[k] for k in ("estimate", "ucl", "lcl") if np.isfinite(row[k])), np.inf)
@@ -267,7 +269,7 @@ class Account:
 
     def _verdicts(self, name: str, in_full: bool) -> None:
         """The first place's `in_full`, and every place's in short if that would hide any."""
-        answer, table = self._answer, self._answer.leading_verdicts
+        answer, table = self._answer, self._answer.verdicts
         rows = {each.label: table.row(each.label, name) for each in answer.where.each}
         found = {word: list[str]() for word in wording.VERDICTS}
         for label, row in rows.items():

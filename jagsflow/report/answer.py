@@ -92,7 +92,8 @@ class Answer:
     def tables(self) -> dict[str, Table]:
         """Those of `HEADINGS` that have rows, the ones that were asked for first."""
         found = {"estimates": self.estimates, "kaplan_meier": self.kaplan_meier}
-        found |= {"verdicts": self.verdicts} if self.threshold is not None else {}
+        if self.threshold is not None:
+            found["verdicts"] = self._verdicts(self.estimates, self._asked_of, self.headlines)
         found |= {"comparison": self.fit.comparison} if self.fit.comparison else {}
         if self.spec.layout.is_regression and "effects" not in self._asked:
             found["effects"] = effects(self.fit, level=self.question.level)
@@ -105,12 +106,7 @@ class Answer:
 
     @cached_property
     def verdicts(self) -> Table:
-        """The table of `Fit.verdicts`, without its notes."""
-        return self._verdicts(self.estimates, self._asked_of, self.headlines)
-
-    @cached_property
-    def leading_verdicts(self) -> Table:
-        """The same for the `leading` estimates."""
+        """On the `leading` estimates. For the whole period, that is the table of `Fit.verdicts`."""
         return self._verdicts(self.leading, self.where, self.headlines)
 
     def amount(self, text: str) -> str:

@@ -94,7 +94,8 @@ def test_survival_has_its_own_words(trial, lives, tmp_path):
     text = printed(tmp_path, trial, SURVIVAL)
     whole = lives.report(tmp_path / "page.html").read_text(encoding="utf-8")
     counts = f"{trial['dead'].sum()} events, {(trial['dead'] == 0).sum()} censored"
-    assert text.startswith("For arm = old, the median survival time") and counts in text
+    assert text.startswith("For arm = old, the median survival time")
+    assert counts in text.splitlines()[0]
     assert text.splitlines()[0] == html.unescape(re.search('"lead">(.*?)</p>', whole)[1])
     for shown in text, re.sub("<pre>.*?</pre>|<img .*?>", "", whole, flags=re.DOTALL):
         assert not re.search("measured|geometric|above a limit", shown)
@@ -160,3 +161,5 @@ def test_a_bend_gives_the_current_slope_beside_the_whole_periods():
     assert current.startswith("At the latest date") and current.endswith("rising.")
     assert quotes(current, now) and quotes(whole, fit.effects().iloc[0]) and "falling" in whole
     assert answer.tables["current_levels"].row("overall")["slope"] == now["estimate"]
+    size = fit.summary().index.str.startswith("s_date_effect").sum()
+    assert f"also has {size} smooth coefficients." in repr(fit) and "effects(at=)" in repr(fit)

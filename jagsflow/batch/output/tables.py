@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jagsflow.batch.groups import apart
-from jagsflow.batch.outcome import COUNTS, Batch, Outcome, Recipe
+from jagsflow.batch.outcome import COUNTS, Batch, Recipe
 from jagsflow.report.answer import VERDICT_COLUMNS
 from jagsflow.results.subsets import OVERALL
 from jagsflow.results.summary import COLUMNS, SUMMARY, Table
@@ -43,7 +43,7 @@ def group_table(fits: Batch) -> pd.DataFrame:
     columns |= dict(zip(COUNTS, np.array([each.counts for each in outcomes]).T, strict=True))
     for name in "limits", "unit", "family":
         columns[name] = [getattr(each, name) or "" for each in outcomes]
-    columns |= _side_by_side(outcomes, fits.recipe)
+    columns |= _side_by_side([_figures(each.tables, fits.recipe) for each in outcomes])
     columns |= {name: [getattr(each, name) for each in outcomes] for name in ("r_hat", "ess")}
     columns["draws"] = pd.array([each.draws for each in outcomes], dtype="Int64")
     columns["seed"] = [fits.recipe.seed_for(labels) for labels in fits.labels]
@@ -86,9 +86,8 @@ def stack(fits: Batch, name: str, found: Sequence[tuple[Table | None, str]]) -> 
     return pd.DataFrame(rows, index).rename(columns=lambda column: apart(column, fits.by))
 
 
-def _side_by_side(outcomes: Sequence[Outcome], recipe: Recipe) -> dict[str, list[Any]]:
-    """The figures for all of a group's rows, or for the first row of `at`: mean, mean_ucl, ..."""
-    rows = [_figures(each.tables, recipe) for each in outcomes]
+def _side_by_side(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """The rows' cells by column, in the order of the fullest row."""
     blanks: dict[str, Any] = {}
     for row in sorted({len(row): row for row in rows}.values(), key=len, reverse=True):
         blanks |= {name: "" if isinstance(cell, str) else np.nan for name, cell in row.items()}
@@ -96,6 +95,7 @@ def _side_by_side(outcomes: Sequence[Outcome], recipe: Recipe) -> dict[str, list
 
 
 def _figures(tables: dict[str, Table], recipe: Recipe) -> dict[str, Any]:
+    """Those for all of a group's rows, or for the first row of `at`: mean, mean_ucl, ..."""
     if not (table := tables.get("estimates")):
         return {}
     found: dict[str, Any] = {} if recipe.question.at is None else {"where": str(table.keys[0][0])}

@@ -57,11 +57,12 @@ def trend(fit: Inference, threshold: float | None, x: str | None, at: Any, level
         else:
             medians = np.hstack([_medians(draws, new) for draws in parts])
             style.band(axes, grid.to_numpy(), summarise(medians, None, level), colour, label)
-    rest = np.ones(len(table), dtype=bool)
+    owners = np.full(len(table), "", dtype=object)  # each row's colour, if its level has a curve
     for (_, values), colour in drawn if factor else []:
-        rest &= ~(rows := (table[factor] == values[factor]).to_numpy())
-        _draw_rows(axes, spec, x, rows, colour)
-    _draw_rows(axes, spec, x, rest, None)
+        owners[table[factor] == values[factor]] = colour
+    for colour in dict.fromkeys(owners):
+        rows = np.flatnonzero(owners == colour)[spaced((owners == colour).sum(), _MOST_MARKS)]
+        style.marks(axes, table[x].to_numpy()[rows], spec.response[rows], colour)
     if x in spec.design.censored:
         _mark_censored(axes, spec, x)
     if threshold is not None:
@@ -113,11 +114,6 @@ def _medians(draws: Draws, new: NewRows) -> Floats:
     with np.errstate(all="ignore"):
         medians = family.quantile(0.5, {"eta": eta} | draws.others(new.rows))
         return family.support.from_working(medians).T
-
-
-def _draw_rows(axes: Axes, spec: Specification, x: str, rows: np.ndarray, colour: Any) -> None:
-    kept = np.flatnonzero(rows)[spaced(rows.sum(), _MOST_MARKS)]
-    style.marks(axes, spec.design.plain_table[x].to_numpy()[kept], spec.response[kept], colour)
 
 
 def _mark_censored(axes: Axes, spec: Specification, x: str) -> None:
