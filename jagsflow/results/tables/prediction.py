@@ -23,7 +23,7 @@ _MOST_DRAWS = 8000  # a median's limits then have a simulation error of 0.03 sd
 _MOST_WORK = 250_000  # rows times draws, past which figures come from strata of the draws
 _MOST_FORECASTS = 4_000_000  # rows times draws, held at once
 _STRATA = 400  # worth several thousand draws taken at random
-_DRAWS_A_STRATUM = 50  # more would hardly move its middle one
+_DRAWS_A_STRATUM = 25  # more would hardly move its middle one
 _LEAST_DOUBT = 0.02  # in spreads, which leaves 8 strata
 
 
