@@ -9,7 +9,7 @@ from jagsflow.api import load as load
 from jagsflow.api import mle as mle
 from jagsflow.api import plot_incidence as plot_incidence
 from jagsflow.api import sample as sample
-from jagsflow.batch import fit_each as fit_each
+from jagsflow.batch.each import fit_each as fit_each
 from jagsflow.bugs.program import Program as Program
 from jagsflow.core.errors import ConvergenceWarning as ConvergenceWarning
 from jagsflow.core.errors import DataError as DataError

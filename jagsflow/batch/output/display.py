@@ -91,8 +91,8 @@ def _tally(figures: list[tuple[str, Figure]], groups: int) -> str:
 def brief(fits: Batch) -> pd.DataFrame:
     """A line of text for each group, `by_attention`, without the columns that are empty."""
     rows = [_line(fits, each) for each in by_attention(fits)]
-    headings = dict.fromkeys(max(rows, key=len), "")  # the fullest line sets the order
-    return without_blanks([headings, *rows])[1:]
+    fullest = max(rows, key=len)  # which sets the order of the columns
+    return without_blanks([fullest, *rows])[1:]
 
 
 def _line(fits: Batch, outcome: Outcome) -> dict[str, str]:

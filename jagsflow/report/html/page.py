@@ -26,9 +26,9 @@ def page(fit: Inference, answer: Answer | None, source: str | None = None) -> st
     from jagsflow.report.plots import pictures  # a batch's page has no use for matplotlib
 
     parameters, footnotes = text.parameter_table(fit)
-    context = {"fit": fit, "answer": answer, "source": source, "today": date.today()}
+    context: dict[str, Any] = {"fit": fit, "answer": answer, "source": source}
     context["parameters"] = parameters.drop(columns="mcse_mean").rename(columns=_COLUMNS)
-    context |= {"footnotes": footnotes, "pictures": pictures(fit, answer)}
+    context |= {"footnotes": footnotes, "pictures": pictures(fit, answer), "today": date.today()}
     if answer:
         context |= {"account": Account(answer), "tables": text.worded_tables(answer)}
     context["data"] = None if fit.program.spec else _supplied(fit.program.data)

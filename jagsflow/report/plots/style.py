@@ -87,7 +87,7 @@ def marks(axes: Axes, x: Any, values: Censored, colour: Any = None, survival: bo
         if rows.any():
             axes.plot(x[rows], y[rows], linestyle="", label=label, alpha=0.8, **look)
         if rows.any() and colour:  # the legend keeps the last entry of each label
-            axes.plot([], [], linestyle="", label=label, **look | {"color": DATA})
+            axes.plot([], [], linestyle="", label=label, **look)[0].set_color(DATA)
     if (rows := values.interval).any():
         ends = values.lower[rows], values.upper[rows]
         axes.vlines(x[rows], *ends, colour or CENSORED, alpha=0.6, label=names[3])
