@@ -27,6 +27,8 @@ def low_value_cautions(mode: Approximation) -> list[Caution]:
     spec, density, rows = mode.density.spec, mode.calibrated, mode.calibrated.rows
     if not (spec and (seen := rows.seen)) or spec.of_times or spec.window or spec.all_censored:
         return []
+    if spec.layout.series:  # a low run is then one event, and no row can be left out alone
+        return []
     family, n = spec.family, spec.total_weight
     scores = special.ndtri_exp(family.logcdf(seen.upper, mode.central_values))
     order = np.argsort(scores)[: _MOST_ROWS + 1]

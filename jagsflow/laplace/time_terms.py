@@ -27,7 +27,7 @@ from jagsflow.laplace.modes import Modes, find_modes
 from jagsflow.model.hidden import truncated
 from jagsflow.model.request import AUTO, Request
 from jagsflow.model.specification import Specification
-from jagsflow.model.terms.serial import Series
+from jagsflow.model.terms.serial import COPIES, Series
 
 KIND = "time"
 _FEWEST_TIMES = 8  # with fewer, neither can be told from noise
@@ -60,7 +60,8 @@ def choose_time_terms(
     found = [(each, _log_evidence(spec, modes.each[0], each, bent)) for each in tried]
     series, logs = max(found, key=lambda each: np.diff(logsumexp(each[1], axis=0)))
     logs += _LOG_PRIOR + np.where(np.outer([True, bool(bent)], [not named, True]), 0, -np.inf)
-    may_correlate = bool(named) or (request.serial == AUTO and not spec.serial_problem)
+    problem = spec.serial_problem or COPIES * series.repeats_are_copies(spec.response)
+    may_correlate = bool(named) or (request.serial == AUTO and not problem)
     # A bend is weighed beside any correlation, and a correlation beside the curve that is kept.
     bend = softmax(logs[:, : 1 + may_correlate])[1].sum()
     is_bent = request.smooth == AUTO and bend > _WORTH_A_BEND
@@ -84,7 +85,7 @@ def choose_time_terms(
         )
         notes.append(Note(text, KIND))
     elif not named and serial > _CLEARLY:
-        remedy = spec.serial_problem or "Leave serial=False out."
+        remedy = problem or "Leave serial=False out."
         text = "Neighbouring samples are correlated, so the intervals are too narrow."
         notes.append(Caution(f"{text} {remedy}", KIND))
     noted = replace(larger, notes=(*spec.notes, *notes)) if notes else spec

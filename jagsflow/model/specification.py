@@ -34,7 +34,7 @@ from jagsflow.model.rows import fitted_rows, truncate
 from jagsflow.model.terms.base import RESPONSE
 from jagsflow.model.terms.censored import PredictorModel
 from jagsflow.model.terms.fixed import CENTRED_ROLES
-from jagsflow.model.terms.serial import Series
+from jagsflow.model.terms.serial import COPIES, Series
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,6 +207,8 @@ class Specification:
         if self.serial_problem:
             raise ModelError(self.serial_problem)
         series = Series.of(text, self.design.table, self.response)
+        if series.repeats_are_copies(self.response):
+            raise ModelError(COPIES)
         return replace(self, layout=replace(self.layout, series=series)).with_priors(priors)
 
     def repeated(self) -> Self:

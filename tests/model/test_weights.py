@@ -91,7 +91,10 @@ def test_the_posterior_and_every_result_are_those_of_the_repeated_rows(name):
     fit = replace(copies, program=weighted.program, models=models)
     for result in "estimates", "verdicts", "kaplan_meier":
         assert_same(*(getattr(each, result)(threshold=2) for each in (fit, copies)), rtol=1e-4)
-    assert fit.cautions == copies.cautions
+    # Only as rows of their own can the copies be seen to agree with their neighbours in time.
+    of_copies = [each for each in copies.cautions if "are copies of each other" in each]
+    assert len(of_copies) == ("date" in formula)
+    assert [*fit.cautions] == [each for each in copies.cautions if each not in of_copies]
     assert name != "outlier" or "high_share" in weighted.summary().index
     assert name != "auto spread" or "beta_spread[zone[b]]" in weighted.summary().index
     assert str(fit).splitlines()[1] == str(copies).splitlines()[1]
@@ -142,6 +145,11 @@ def test_a_censored_predictor_gives_the_posterior_of_the_repeated_rows(more, opt
     expected = jf.fit(formula, repeated(TABLE), seed=2, cores=1, **options)
     assert found.program.form == "marginal"
     assert_same_posterior(found, expected)
+
+
+def test_serial_correlation_of_copies_is_refused():
+    with pytest.raises(jf.ModelError, match="Keep one row of each"):
+        jf.build(f"{Y} ~ date", repeated(TABLE), serial="date")
 
 
 def test_the_trend_holds_other_predictors_at_the_median_of_the_copies():

@@ -27,7 +27,12 @@ from jagsflow.model.priors import Prior
 from jagsflow.model.terms.base import Defaults, Reported, Scales, Term
 
 NAMES = "serial_cor", "serial_repeat"
+COPIES = (
+    "Serial correlation cannot be fitted where the samples of one occasion are copies of each "
+    "other. Keep one row of each."
+)
 ONE_OCCASION = 0.02  # of the gaps' upper quartile: for monthly samples, about half a day
+_MOST_COPIES = 0.8  # of the measured repeats
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -68,6 +73,12 @@ class Series:
     def size(self) -> int:
         """The number of its parameters."""
         return 1 + int((self.gaps == 0).any())
+
+    def repeats_are_copies(self, response: Censored) -> bool:
+        """Such repeats would drive their link to 1, where the likelihood has no bound."""
+        values = np.where(response.exact, response.lower, np.nan)[self.order]
+        steps = np.diff(values)[self.gaps[1:] == 0]
+        return bool((steps == 0).sum() > max(1, _MOST_COPIES * np.isfinite(steps).sum()))
 
     def links(self, theta: Floats, gaps: Floats) -> Floats:
         """The correlations across these gaps, for each row of theta."""

@@ -91,7 +91,9 @@ def slopes(fit: Inference, at: Any, level: float) -> Table:
             for row, own in enumerate(found[-1]):
                 for k, place in new.known(spec, row).items():
                     own += [part.effects[k][:, place] @ groups[k][row] for _, groups in each]
-        values = np.vstack(np.dstack(found)) * (-1 if spec.family.baseline else 1)  # for a hazard
+        values = np.vstack([*np.dstack(found)]) * (
+            -1 if spec.family.baseline else 1
+        )  # for a hazard
         return summarise(values, sample.weights, level, np.zeros(len(values)))
 
     ends: Ends = []
