@@ -71,9 +71,10 @@ def _natural_spline(x: Floats, most: int, memory: dict[str, Any]) -> Floats:
         memory["knots"] = np.quantile(distinct, np.linspace(0, 1, min(most, len(distinct))))
     knots = memory["knots"]
     slopes = np.diff(np.eye(len(knots))) / np.diff(knots)
+    x, places = np.unique(x, return_inverse=True)  # so that rounding leaves equal rows equal
     values = abs(np.append(knots, x)[:, None] - knots) ** 3 @ np.diff(slopes)
     at_knots, columns = np.split(values, [len(knots)])
-    return np.linalg.solve(np.linalg.cholesky(np.diff(slopes).T @ at_knots), columns.T).T
+    return np.linalg.solve(np.linalg.cholesky(np.diff(slopes).T @ at_knots), columns.T).T[places]
 
 
 def _less_line(

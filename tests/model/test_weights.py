@@ -61,7 +61,7 @@ UNEQUAL = TABLE.assign(y=TABLE.y ** np.where(TABLE.zone == "b", 4, 1))
 MODELS = {
     "plain": (f"{Y} ~ 1", TABLE, {}, ["cdf", "qq"]),
     "outlier": (f"{Y} ~ 1", OUTLIER, {}, []),
-    "groups": (f"{Y} ~ u + date + zone + (1 | g)", TABLE, {}, ["trend", "cdf"]),
+    "groups": (f"{Y} ~ u + date + zone + (1 | g)", TABLE, {"smooth": False}, ["trend", "cdf"]),
     "spread": (f"{Y} ~ x + zone", TABLE, {"family": "loglogistic", "spread": "~ u"}, []),
     "auto spread": (f"{Y} ~ zone", UNEQUAL, {}, []),
     "entry": ("Surv(entry, y, !nd) ~ zone", TABLE, {}, ["survival", "qq"]),
