@@ -69,7 +69,12 @@ def test_a_rebound_is_never_certified_clean(seed):
     fit = jf.fit("c ~ date", rebound(seed), seed=1)
     assert fit.converged
     assert "below" not in fit.verdicts(10, LAST)["verdict"].tolist()
-    assert fit.effects().loc["date", "upper"] < 0 < fit.effects(at=LAST)["lower"].item()
+    now, truth = fit.effects(at=LAST).iloc[0], 100 * (10 ** (4 / 5) - 1)  # tenfold in 5 quarters
+    assert fit.effects().loc["date", "upper"] < min(0, now["lower"]) and now["estimate"] > 0
+    assert now["lower"] < truth < now["upper"]
+    # A sharp turn can pass for correlation, which widens the interval. Without that, it is clear.
+    independent = jf.fit("c ~ date", rebound(seed), serial=False, seed=1)
+    assert independent.effects(at=LAST)["lower"].item() > 0
 
 
 def test_a_line_that_is_asked_for_is_kept_and_cautioned():
