@@ -246,3 +246,16 @@ def test_samples_of_one_day_have_their_own_link_in_any_order_of_rows(tmp_path):
 def test_a_series_that_cannot_be_is_refused(options, cause):
     with pytest.raises(jf.JagsflowError, match=cause):
         series_of("1", monthly(1, 0.5, rows=12), **options)
+
+
+@pytest.mark.parametrize("family", ["lognormal", "gamma"])
+def test_rounding_makes_no_mode_where_the_link_is_near_1(family):
+    """There a run of non-detects lies millions of sds from what its neighbours predict."""
+    rng = np.random.default_rng(5)
+    y = np.exp(0.7 * rng.normal(size=30))
+    table = pd.DataFrame({"t": range(30), "y": np.maximum(y, 1), "nd": y < 1})
+    program = jf.build("censored(y, left=nd) ~ 1", table, family, form="marginal", serial="t")
+    mode = program.source.modes.each[0]
+    theta = np.vstack([mode.centre, rng.uniform([-9, -12, 8], [9, 3, 38], (5000, 3))])
+    top, *others = mode.density(theta, theta[:, :0])
+    assert max(others) < top

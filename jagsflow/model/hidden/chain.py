@@ -34,10 +34,12 @@ class Normal(NamedTuple):
         """The law of a score that has these correlations with one of this law."""
         return Normal(links * self.mean, 1 - links**2 * (1 - self.variance))
 
-    @property
-    def at_zero(self) -> Floats:
-        """The log density there, less a standard normal's."""
-        return -(np.log(self.variance) + self.mean**2 / self.variance) / 2
+    def overlap(self, other: "Normal") -> Floats:
+        """The log of the mean of what the `other` adds to a standard normal, less that at 0."""
+        precision, pull = 1 / other.variance - 1, other.mean / other.variance
+        widened = 1 + self.variance * precision
+        square = pull * (2 * self.mean + pull * self.variance) - precision * self.mean**2
+        return (square / widened - np.log(widened)) / 2
 
     def of(self, rows: np.ndarray) -> "Normal":
         """Those of some rows."""
@@ -126,12 +128,10 @@ class Chain:
         A hidden row's is the factor by which its normal must be scaled, to have the same integral
         against the later rows as the truncated one.
         """
-        found, rows = (
-            self.gains(Normal(*np.where(self.hidden, self.left_out, self.predicted))),
-            self.hidden,
-        )
-        for sign, law in (1, self.predicted.of(rows)), (-1, self.filtered.of(rows)):
-            found[..., rows] += sign * (law.at_zero - law.times(self.later.of(rows)).at_zero)
+        rows, later = self.hidden, self.later.of(self.hidden)
+        found = self.gains(Normal(*np.where(rows, self.left_out, self.predicted)))
+        found[..., rows] += self.predicted.of(rows).overlap(later)
+        found[..., rows] -= self.filtered.of(rows).overlap(later)
         return found
 
     @np.errstate(all="ignore")

@@ -17,9 +17,10 @@ def moments(lower: Floats, upper: Floats, mean: Floats, sd: Floats) -> tuple[Flo
         mass = log_difference(log_ndtr(high), log_ndtr(low)) + LOG_ROOT_2_PI
         low, high = np.maximum(low, -1e100), np.minimum(high, 1e100)
         first, last = np.exp(-low * low / 2 - mass), np.exp(-high * high / 2 - mass)
-        shift = np.fmin(np.fmax(first - last, low), high)
-        # The difference loses its digits in a narrow interval or a far tail, where this is near.
-        most = np.minimum((high - low) ** 2 / 12, 1 / np.maximum(-high, 1) ** 2)
+        # Differences lose their digits in a narrow interval or a far tail, where bounds are near.
+        reach = 1 / np.maximum(-high, 1)
+        shift = np.clip(np.fmax(first - last, low), np.minimum(high, 0) - reach, high)
+        most = np.minimum((high - low) ** 2 / 12, reach**2)
         variance = np.fmin(np.fmax(1 + low * first - high * last - shift**2, most / 10), most)
     return mean + sign * sd * shift, sd * sd * variance
 
