@@ -77,7 +77,7 @@ class Fits(Batch, Mapping[Hashable, Fit]):
         formula's factors has a row. `trend` is "rising" or "falling" if the slope's interval leaves
         out 0, and otherwise "unclear".
         """
-        if not any("current_levels" in each.tables for each in self.outcomes):
+        if self and not any("current_levels" in each.tables for each in self.outcomes):
             raise ModelError("This table needs a fit of a date, as in 'conc ~ date', and no at=.")
         return self._stacked("current_levels", threshold)
 

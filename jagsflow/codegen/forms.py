@@ -13,7 +13,7 @@ from jagsflow.codegen.marginal import MarginalForm
 from jagsflow.codegen.pooling import has_lost_counts
 from jagsflow.codegen.source import CorrelationSource, FormulaSource, WrittenSource
 from jagsflow.core.chains import Posterior
-from jagsflow.core.errors import ModelError, suggest
+from jagsflow.core.errors import ModelError, check_choice
 from jagsflow.laplace.hazards import choose_shapes
 from jagsflow.laplace.low_values import low_value_cautions
 from jagsflow.laplace.modes import Modes, find_modes
@@ -33,8 +33,7 @@ _MOST_COPIES = 30  # of a distinct row, on average. The dinterval form has nodes
 
 
 def check_form(form: str) -> None:
-    if form not in (forms := get_args(Form.__value__)):
-        raise ModelError(f"There is no form {form!r}. {suggest(str(form), forms)}")
+    check_choice("form", form, get_args(Form.__value__))
 
 
 def write_program(model: Model, form: str, request: Request | None = None) -> Program:

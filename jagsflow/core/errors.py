@@ -56,11 +56,10 @@ def warn(message: str, category: type[JagsflowWarning] = JagsflowWarning) -> Non
     warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent.parent),))
 
 
-def whole_number(name: str, value: object, least: int = 1, most: float = float("inf")) -> int:
+def whole_number(name: str, value: Any, least: int = 1, most: float = float("inf")) -> int:
     """An argument that is a count, which may be written as a float such as 1e4."""
-    number: Any = value if isinstance(value, Real) and not isinstance(value, bool) else least - 1
-    if number % 1 == 0 and least <= number <= most:
-        return int(number)
+    if is_number(value) and value % 1 == 0 and least <= value <= most:
+        return int(value)
     span = f"of at least {least}" if most == float("inf") else f"from {least} to {most:,}"
     raise ModelError(f"{name} must be a whole number {span}, not {value!r}.")
 
@@ -79,6 +78,17 @@ def name_rows(labels: Collection[object]) -> str:
 def count(number: int, noun: str) -> str:
     """'1 limit' or '9,691 rows'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def check_choice(kind: str, name: Any, choices: Collection[Any]) -> None:
+    """Refuse a name that is not among the choices, and offer the nearest."""
+    if name not in [*choices]:
+        raise ModelError(f"There is no {kind} {name!r}. {suggest(str(name), choices)}")
+
+
+def is_number(value: object) -> bool:
+    """True and False are not."""
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def suggest(name: str, choices: Iterable[object]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri_exp
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.roots import increasing_roots
@@ -186,6 +187,10 @@ class Family(ABC):
         """A value less eta, over the spread if there is one."""
         return (y - p["eta"]) / p.get("spread", 1.0)
 
+    def score(self, y: Floats, p: Values) -> Floats:
+        """The normal quantile of the CDF, which is nearly straight, and so quick to invert."""
+        return ndtri_exp(np.minimum(self.logcdf(y, p), -1e-17))
+
     def solved(self, curve: Curve, target: Any, start: Floats, p: Values) -> Floats:
         """Where a rising `curve`, with a slope of about 1 a `unit`, reaches the `target`."""
         start, target, unit, *cells = np.broadcast_arrays(start, target, self.unit(p), *p.values())
@@ -194,8 +199,8 @@ class Family(ABC):
         def surplus(y: Floats, places: np.ndarray) -> Floats:
             return curve(y, {k: each[places] for k, each in flat.items()}) - target.flat[places]
 
-        found = increasing_roots(surplus, start.ravel(), unit.ravel()).reshape(start.shape)
-        return np.where(np.isinf(target), target, found)
+        found = increasing_roots(surplus, start.ravel(), unit.ravel(), self.support.discrete)
+        return np.where(np.isinf(target), target, found.reshape(start.shape))
 
 
 class Wrapper(Family):

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, suggest
+from jagsflow.core.errors import ModelError, check_choice
 from jagsflow.families.atoms import WithCure, WithZeros
 from jagsflow.families.base import Family
 from jagsflow.families.counts import NegativeBinomial, Poisson
@@ -56,8 +56,7 @@ def get_family(
     knots: Floats | None = None,
 ) -> Family:
     """`knots` are those of the flexible family."""
-    if not isinstance(name, str) or name not in FAMILIES:
-        raise ModelError(f"There is no family {name!r}. {suggest(str(name), FAMILIES)}")
+    check_choice("family", name, FAMILIES)
     family = FAMILIES[name] if knots is None else Flexible(Spline(knots), cure)
     if zeros and family.support.floor < 0:
         raise ModelError(

@@ -12,7 +12,6 @@ _MEAN = "pow(e, {eta})"
 _SIZE = "(1 / ({spread} * {spread} + 1e-10))"  # past 1e10, JAGS loses the mean to rounding
 _ODDS = f"({_MEAN} / {_SIZE})"
 MOST_SUMMED = 12  # a limit up to which a sum of the counts' probabilities is faster than JAGS's CDF
-_DOUBLINGS = 64
 _STEPS = np.sinh(np.linspace(-2.6, 2.8, 65))  # cell middles and edges in turn, in widths
 
 
@@ -45,22 +44,9 @@ class _Counts(Family):
         return Term(self.at_zero + factor)
 
     def quantile(self, share: Floats | float, p: Values) -> Floats:
-        """By bisection: SciPy's inverses are slow, and continuous."""
-        shape = np.broadcast_shapes(np.shape(share), *(value.shape for value in p.values()))
-        low, high = np.full(shape, -1.0), np.ceil(np.broadcast_to(self.mean(p), shape))
-        with np.errstate(all="ignore"):
-            wanted = np.log(share)
-            for _ in range(_DOUBLINGS):
-                if not (short := self.logcdf(high, p) < wanted).any():
-                    break
-                low, high = np.where(short, high, low), np.where(short, 2 * high + 1, high)
-            for _ in range(_DOUBLINGS):
-                if not (high - low > 1).any():
-                    break
-                middle = np.ceil((low + high) / 2)
-                short = self.logcdf(middle, p) < wanted
-                low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return high
+        """By a search in log(1 + count): SciPy's inverses are slow, and continuous."""
+        start = np.logaddexp(p["eta"], 0)
+        return np.maximum(self.solved(self.score, special.ndtri(share), start, p), 0)
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         mean = np.exp(p["eta"])

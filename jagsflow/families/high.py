@@ -10,7 +10,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri, ndtri_exp
+from scipy.special import ndtri
 
 from jagsflow.core.arrays import Floats
 from jagsflow.families.base import Curve, Family, Marginal, Parameter, Term, Values, Wrapper
@@ -62,10 +62,7 @@ class WithHigh(Wrapper):
         return self._mixed(self.inner.logsf, y, p)
 
     def quantile(self, share: Floats | float, p: Values) -> Floats:
-        def score(y: Floats, own: Values) -> Floats:
-            return ndtri_exp(np.minimum(self.logcdf(y, own), -1e-17))
-
-        return self.solved(score, ndtri(share), self.inner.quantile(share, p), p)
+        return self.solved(self.score, ndtri(share), self.inner.quantile(share, p), p)
 
     def mean(self, p: Values) -> Floats:
         return np.add(*(share * self.inner.mean(own) for share, own in self.populations(p)))

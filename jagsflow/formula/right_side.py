@@ -56,9 +56,8 @@ def label_columns(text: str) -> tuple[str, ...]:
 class _Reader:
     def __init__(self, text: str) -> None:
         self.text, self.side = text, RightSide()
-        self._alone: dict[
-            str, str
-        ] = {}  # offsets, group terms and smooths, which join no other term
+        # Offsets, group terms and smooths, which join no other term.
+        self._alone: dict[str, str] = {}
 
     def read(self) -> RightSide:
         try:

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from jagsflow.bugs.samplers import module_of
-from jagsflow.core.errors import JagsflowError, ModelError, suggest
+from jagsflow.core.errors import JagsflowError, ModelError, check_choice, suggest
 
 BASE_MODULES = ("basemod", "bugs")
 
@@ -117,8 +117,7 @@ def _load(jags: ModuleType, name: str) -> None:
 
 def _factory_type(kind: str) -> object:
     kinds = ("sampler", "monitor", "rng")
-    if kind not in kinds:
-        raise ModelError(f"There is no factory type {kind!r}. {suggest(kind, kinds)}")
+    check_choice("factory type", kind, kinds)
     return getattr(bindings(), f"{kind.upper()}_FACTORY")
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from jagsflow.core.arrays import Floats
+from jagsflow.core.quadrature import PLASTIC
 from jagsflow.families import high
 from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.modes import Modes
@@ -25,7 +26,6 @@ LOG_PRIOR_ODDS = np.log(0.2)
 # Occam's window (Madigan and Raftery 1994, JASA 89:1535).
 WORTH_A_FIT = LOG_PRIOR_ODDS + np.log(4)
 _POINTS = 89  # a Fibonacci number, which spreads best
-_IRRATIONALS = 0.7548776662466927, 0.5698402909980532
 _LARGEST_SHARE = 0.85
 _BIN, _NARROW = 0.2, 0.002  # widths
 _FARTHEST, _OPEN = 7, 1000  # a score whose probability a double still holds, and one for no bound
@@ -110,7 +110,7 @@ def _lattice(rows: int) -> tuple[Floats, Floats, Floats, Floats]:
     first, last = logit([min(0.3 / rows, 0.01), _LARGEST_SHARE])
     odds = first + (last - first) * steps / _POINTS
     logs = Prior("dt", high.SHARE_T).log_kernel(expit(odds)) + high.SHARE.link.log_slope(odds)
-    laws = zip([high.LOG_GAP, high.LOG_SPREAD], _IRRATIONALS, strict=True)
+    laws = zip([high.LOG_GAP, high.LOG_SPREAD], PLASTIC, strict=True)
     gap, spread = (np.exp(mean + ndtri(steps * k % 1) / tau**0.5) for (mean, tau), k in laws)
     share, gap, spread = np.column_stack([[0, 0, 1], [expit(odds), gap, spread]])[..., None]
     return logs - np.logaddexp.reduce(logs), share, gap, spread

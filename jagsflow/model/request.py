@@ -4,12 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from numbers import Real
 from typing import Any, Self
 
 import pandas as pd
 
-from jagsflow.core.errors import ModelError
+from jagsflow.core.errors import ModelError, is_number
 from jagsflow.core.options import Limit
 from jagsflow.data.findings import raise_doubts
 from jagsflow.data.response import Response, is_survival, read_response
@@ -187,5 +186,4 @@ def _other_side(option: str, text: Any) -> str:
 
 
 def _is_limit(value: Any) -> bool:
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and value == value
-    return is_number or isinstance(value, str | None)
+    return (is_number(value) and value == value) or isinstance(value, str | None)

@@ -27,20 +27,9 @@ def draw_between(bounds: Observations, p: Values, rng: np.random.Generator) -> F
         values = np.clip(values, low + family.support.discrete, high)
         for far, curve, logs in [
             (probability < _NEAR_ZERO, family.logcdf, below),
-            (probability > _NEAR_ONE, family.logsf, above),
+            (probability > _NEAR_ONE, lambda y, own: -family.logsf(y, own), -above),
         ]:
             if far.any() and not family.support.discrete:
                 own = {role: np.broadcast_to(value, shape)[far] for role, value in p.items()}
-                values[far] = _invert(curve, logs[far], values[far], own, family.unit(own))
+                values[far] = family.solved(curve, logs[far], values[far], own)
     return values
-
-
-def _invert(curve: Curve, logs: Floats, start: Floats, p: Values, unit: Floats) -> Floats:
-    from scipy.optimize.elementwise import bracket_root, find_root
-
-    def gap(value: Floats, place: np.ndarray) -> Floats:
-        return curve(value, {role: each[place] for role, each in p.items()}) - logs[place]
-
-    places = (np.arange(len(logs)),)
-    bracket = bracket_root(gap, start - unit, start + unit, args=places).bracket
-    return find_root(gap, bracket, args=places).x

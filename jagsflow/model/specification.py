@@ -147,13 +147,16 @@ class Specification:
 
     def of_rows(self, rows: np.ndarray) -> Self:
         """Such a model, of some of its fitted rows alone."""
-        table, window = (
-            self.design.table.take(rows),
-            None if self.window is None else self.window[rows],
-        )
-        layout = Layout.of(self.family, {"eta": "1"}, table, self.weights[rows])
-        own = self.response[rows]
-        return replace(self, layout=layout, response=own, window=window, kept=self.kept[rows])
+        table = self.design.table.take(rows)
+        return self._taken(rows, Layout.of(self.family, {"eta": "1"}, table, self.weights[rows]))
+
+    def window_at(self, rows: np.ndarray) -> Censored | None:
+        """The limits of truncation of some fitted rows, if there are any."""
+        return None if self.window is None else self.window[rows]
+
+    def _taken(self, rows: np.ndarray, layout: Layout) -> Self:
+        response, window = self.response[rows], self.window_at(rows)
+        return replace(self, layout=layout, response=response, window=window, kept=self.kept[rows])
 
     @cached_property
     def spread_problem(self) -> str | None:
@@ -215,10 +218,7 @@ class Specification:
         """The same model with a row for each copy, for what knows no weights."""
         if self.total_weight == len(self.kept):
             return self
-        rows = copy_rows(self.weights)
-        window = None if self.window is None else self.window[rows]
-        layout, response = self.layout.repeated(), self.response[rows]
-        return replace(self, layout=layout, response=response, window=window, kept=self.kept[rows])
+        return self._taken(copy_rows(self.weights), self.layout.repeated())
 
     @cached_property
     def _one_sided(self) -> list[OneSided]:

@@ -7,13 +7,14 @@ that share a part. It is integrated out by Gauss-Hermite quadrature, or exactly 
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from jagsflow.core.arrays import Floats
+from jagsflow.core.quadrature import normal_nodes
 from jagsflow.families.base import Family, Values
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.counts import WithScatter
@@ -98,7 +99,7 @@ class Distribution:
             return 0 * spread, spread
         if family.support.discrete:
             return 0 * spread, mixture.log_count_variance(self.others | {"eta": self.centre}) ** 0.5
-        nodes, weights = _normal_nodes(_MOMENT_NODES)
+        nodes, weights = normal_nodes(_MOMENT_NODES)
         grid = np.geomspace(spread.min(), spread.max(), _TABLED_SPREADS)
         p: Values = {role: np.median(value, keepdims=True) for role, value in self.others.items()}
         p |= {"eta": np.zeros(1), "spread": grid[:, None]}
@@ -232,7 +233,7 @@ class Distribution:
     def _nodes(self) -> tuple[Floats, Floats]:
         ratios = self._ratios.max(axis=1)[~self._scatter_leads]
         wanted = 3 + _NODES_A_RATIO * np.quantile(ratios, 0.9) if ratios.any() else 1
-        return _normal_nodes(int(min(wanted, _MOST_NODES)))
+        return normal_nodes(int(min(wanted, _MOST_NODES)))
 
     @cached_property
     def _size(self) -> int:
@@ -253,7 +254,7 @@ class Distribution:
         if self.family.support.discrete:
             counts, p = WithScatter(self.family.base), {"eta": self.centre, "scatter": sd}
             return Mixture(around(counts), self.others | p, self.share)
-        nodes, weights = _normal_nodes(_RESIDUAL_NODES)
+        nodes, weights = normal_nodes(_RESIDUAL_NODES)
         p = {role: value[..., None] for role, value in self.others.items()} | {"eta": np.zeros(1)}
         eta = self.centre[..., None] + self.family.base.quantile(special.ndtr(nodes), p)
         normal = around(get_family("lognormal" if self.family.support.on_logs else "normal"))
@@ -268,11 +269,3 @@ class Distribution:
 def _as_count(log: Floats) -> Floats:
     """The inverse of `Support.to_predictor`."""
     return np.floor(np.exp(log))
-
-
-@cache
-def _normal_nodes(size: int) -> tuple[Floats, Floats]:
-    """Gauss-Hermite's rule for a standard normal, without the nodes that weigh nothing."""
-    nodes, weights = np.polynomial.hermite_e.hermegauss(size)
-    kept = weights > 1e-10
-    return nodes[kept], weights[kept] / weights[kept].sum()

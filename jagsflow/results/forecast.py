@@ -43,20 +43,14 @@ class Forecast:
         (time, *by), fitted = read_serial(series.text), spec.design.table
         zones = {time: zone_of(fitted[time].min())} if fitted[time].dtype.kind == "M" else {}
         given = select(table, [name for name in (time, *by) if name in table], by, zones)
-        if (
-            given.isna().any(axis=None)
-            or given.get(time, fitted[time]).dtype.kind != fitted[time].dtype.kind
-        ):
+        is_alike = time not in given or given[time].dtype.kind == fitted[time].dtype.kind
+        if given.isna().any(axis=None) or not is_alike:
             raise DataError(f"Give {listing([*given])} in every new row, as in the fitted ones.")
         codes, last = np.zeros((2, len(table)), dtype=int)
         times = as_times(given[time]) if time in given else np.full(len(table), series.times.max())
-        gaps, known = (
-            np.full(len(table), np.inf),
-            {label: k for k, label in enumerate(series.labels)},
-        )
-        for code, (label, rows) in enumerate(
-            cells_of(given, [n for n in by if n in given]).items()
-        ):
+        gaps, cells = np.full(len(table), np.inf), cells_of(given, [n for n in by if n in given])
+        known = {label: k for k, label in enumerate(series.labels)}
+        for code, (label, rows) in enumerate(cells.items()):
             codes[rows], own = code, np.flatnonzero(series.codes == known.get(label, -1))
             if time not in given and len(own) and time not in spec.design.names:
                 last[rows], gaps[rows] = own[-1], 1
@@ -77,10 +71,8 @@ class Forecast:
         """One for each draw and row. Drawn `jointly`, new rows are correlated too."""
         strata = ndtri((np.arange(len(draws)) + rng.random(len(draws))) / len(draws))
         noise = rng.permuted(np.broadcast_to(strata[:, None], law.mean.shape), axis=0)
-        scores, order = (
-            law.mean + np.sqrt(law.variance) * noise,
-            np.lexsort((self.times, self.codes)),
-        )
+        scores = law.mean + np.sqrt(law.variance) * noise
+        order = np.lexsort((self.times, self.codes))
         keys = np.column_stack([self.codes, self.last, np.isinf(self.gaps)])
         for before, row in pairwise(order if jointly else []):
             if (keys[before] == keys[row]).all():

@@ -13,6 +13,7 @@ from scipy.special import expit, logit
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import Note
+from jagsflow.core.quadrature import GOLDEN
 from jagsflow.core.roots import increasing_roots
 from jagsflow.model.draws import Draws
 from jagsflow.model.identifiability.response import OneSided
@@ -23,7 +24,6 @@ _EDGE_DRAWS = 200, 4000  # the fewest and the most: being evenly spread, few are
 _STRATA = (np.arange(40) + 0.5) / 40  # of a user's prior on the spread
 _GRID = 400  # chances, about 0.06 apart in log odds
 _LOG_ODDS = 13  # at the grid's ends: a chance of 1 in 400,000
-_GOLDEN = (np.sqrt(5) - 1) / 2
 _SPREADS = np.array([1e-3, 0.25, 0.5, 1])  # of the widest
 _FARTHEST = 40  # in spreads
 
@@ -50,7 +50,7 @@ def edges(draws: Draws) -> list[Draws]:
     # In order of the spread, an evenly spread sequence of chances leaves little simulation error.
     draws = draws[np.argsort(draws.theta[:, spec.layout.scales or [0]][:, 0])]
     for k, level in enumerate(spec.one_sided):
-        chance = (np.arange(len(draws)) * _GOLDEN * (k + 1) + 0.5 / len(draws)) % 1
+        chance = (np.arange(len(draws)) * GOLDEN * (k + 1) + 0.5 / len(draws)) % 1
         draws = _moved(draws, level, chance)
     return [draws]
 

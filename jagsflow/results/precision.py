@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from jagsflow.codegen.source import FormulaSource
 from jagsflow.core.arrays import Floats, quantiles
+from jagsflow.core.quadrature import GOLDEN, PLASTIC
 from jagsflow.laplace.modes import Modes
 from jagsflow.model.draws import Draws
 from jagsflow.model.specification import Specification
@@ -28,7 +29,7 @@ _FEWEST_POINTS, _MOST_POINTS = 1597, 46_368  # Fibonacci numbers, which spread b
 _WIDENING = 1.3  # so that the lattice is fine in the tails too
 _COMPARED = np.array([0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 0.999])  # quantiles
 _MOST_ERRORS = 4.5  # standard errors, which chance exceeds in under 1 fit in 5,000
-_IRRATIONALS = {1: [], 2: [0.6180339887498949], 3: [0.7548776662466927, 0.5698402909980532]}
+_IRRATIONALS = {1: [], 2: [GOLDEN], 3: PLASTIC}
 
 
 def simulation_error(parts: list[Draws], effective_draws: float) -> float:

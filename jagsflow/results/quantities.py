@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import isfinite
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, suggest
+from jagsflow.core.errors import ModelError, check_choice, is_number
 from jagsflow.families.base import Family
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.mixture import shares_at_ends
@@ -45,7 +44,7 @@ def mean(family: Family) -> Quantity:
 
 def percentile(family: Family, percent: float) -> Quantity:
     """Named as in 'p95'."""
-    if isinstance(percent, bool) or not isinstance(percent, Real) or not 0 < float(percent) < 100:
+    if not (is_number(percent) and 0 < percent < 100):
         raise ModelError(
             f"A percentile is a number between 0 and 100, such as 95, not {percent!r}."
         )
@@ -100,8 +99,7 @@ def by_name(family: Family, name: str) -> Quantity:
     known = {each.name: each for each in usual(family, [])}
     if isinstance(name, str) and name[:1] == "p" and name[1:].replace(".", "", 1).isdecimal():
         return percentile(family, float(name[1:]))
-    if name not in known:
-        raise ModelError(f"There is no quantity {name!r}. {suggest(str(name), [*known, 'p95'])}")
+    check_choice("quantity", name, [*known, "p95"])
     return known[name]
 
 
@@ -109,7 +107,7 @@ def numbers(name: str, values: Any) -> list[float]:
     """One number or several, without repeats."""
     several = isinstance(values, Iterable) and not isinstance(values, str)
     cells: list[Any] = list(values) if several else [values]
-    if not all(isinstance(v, Real) and not isinstance(v, bool) and isfinite(v) for v in cells):
+    if not all(is_number(v) and isfinite(v) for v in cells):
         raise ModelError(f"{name} must be a number or a list of numbers, not {values!r}.")
     return list(dict.fromkeys(map(float, cells)))
 

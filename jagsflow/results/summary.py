@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 
 from jagsflow.core.arrays import Floats, describe, quantiles
 from jagsflow.core.chains import elements
-from jagsflow.core.errors import ModelError
+from jagsflow.core.errors import ModelError, is_number
 from jagsflow.sampling.diagnostics import mcse_mean
 from jagsflow.sampling.run import Run
 
@@ -99,7 +98,7 @@ class Table:
 
 def check_level(level: Any) -> float:
     """The probability that intervals and limits hold."""
-    if isinstance(level, bool) or not isinstance(level, Real) or not 0.5 <= float(level) < 1:
+    if not (is_number(level) and 0.5 <= level < 1):
         raise ModelError(
             f"level is a probability from 0.5 to under 1, such as 0.95, not {level!r}."
         )

@@ -12,7 +12,7 @@ import numpy as np
 
 from jagsflow.coda.arguments import whole_number
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, suggest
+from jagsflow.core.errors import ModelError, check_choice
 from jagsflow.own.density.factors import Factors
 from jagsflow.own.density.likelihood import likelihood
 from jagsflow.own.graph.plates import Plate
@@ -68,8 +68,7 @@ def dic_samples(
 
     Rows censored with `dinterval` are included, after the measured ones.
     """
-    if type not in _PENALTIES:
-        raise ModelError(f"There is no penalty {type!r}. {suggest(str(type), _PENALTIES)}")
+    check_choice("penalty", type, _PENALTIES)
     if model.nchain() < 2:
         raise ModelError("dic_samples needs at least two chains. Set n_chains in jags_model.")
     n_iter, thin = whole_number("n_iter", n_iter), whole_number("thin", thin)

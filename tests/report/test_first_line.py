@@ -163,3 +163,10 @@ def test_a_bend_gives_the_current_slope_beside_the_whole_periods():
     assert answer.tables["current_levels"].row("overall")["slope"] == now["estimate"]
     size = fit.summary().index.str.startswith("s_date_effect").sum()
     assert f"also has {size} smooth coefficients." in repr(fit) and "effects(at=)" in repr(fit)
+
+
+@pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
+def test_current_levels_say_why_when_no_group_has_converged(wells):
+    with ThreadPoolExecutor(1) as thread:
+        fits = jf.fit_each("conc ~ date", wells[:12], "well", draws=10, seed=1, executor=thread)
+    assert fits.current_levels()["reason"].str.startswith("NOT CONVERGED").tolist() == [True]

@@ -9,7 +9,6 @@ Arrays have the variables first, and end with (draw, row).
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import product
 from typing import Self
 
@@ -17,6 +16,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from jagsflow.core.arrays import Floats, stand_in
+from jagsflow.core.quadrature import normal_nodes
 from jagsflow.families.base import Values
 from jagsflow.formula.censored import CensoredColumns
 from jagsflow.model.hidden import truncated
@@ -294,7 +294,7 @@ class _Propagation:
         return direction
 
     def _fit_response(self, direction: Floats) -> None:
-        nodes, weights = (each[:, None, None] for each in _hermite(7))
+        nodes, weights = (each[:, None, None] for each in normal_nodes(7))
         along, mean, variance = self._along(direction)
         sd, (precision, pull) = np.sqrt(variance), self.sites[-1]
         values = (self.given.mean + self.mean)[:, None] + (along / sd)[:, None] * nodes
@@ -336,17 +336,10 @@ def _rule(hidden: np.ndarray, points: int) -> tuple[Floats, Floats]:
     each = min(int(points ** (1 / count) + 1e-9), int(2 * np.sqrt(points))) if count else 1
     if count and each < 3:
         return lattice(hidden, points), np.array(-np.log(points))
-    nodes, weights = _hermite(each)
+    nodes, weights = normal_nodes(each)
     places = np.array(list(product(range(len(nodes)), repeat=max(count, 1)))).T
     return _by_rank(ndtr(nodes[places]), hidden), np.log(weights[places]).sum(axis=0)[:, None, None]
 
 
 def _by_rank(nodes: Floats, hidden: np.ndarray) -> Floats:
     return nodes[np.maximum(hidden.cumsum(axis=0) - 1, 0)].swapaxes(1, 2)[:, :, None]
-
-
-@cache
-def _hermite(size: int) -> tuple[Floats, Floats]:
-    nodes, weights = np.polynomial.hermite_e.hermegauss(size)
-    kept = weights > 1e-12
-    return nodes[kept], weights[kept] / weights[kept].sum()

@@ -18,6 +18,7 @@ import pandas as pd
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError
+from jagsflow.core.quadrature import GOLDEN
 from jagsflow.data.censored import Censored
 from jagsflow.data.syntax import NAME, TOKEN
 from jagsflow.families.links import LOGIT
@@ -33,7 +34,6 @@ COPIES = (
 )
 ONE_OCCASION = 0.02  # of the gaps' upper quartile: for monthly samples, about half a day
 _MOST_COPIES = 0.8  # of the measured repeats
-_GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Series:
         times = as_times(table[time])
         # Repeats are shuffled by their ranks, so that neither their values nor the file order them.
         ranks = np.argsort(np.lexsort((times, codes, response.lower, response.upper)))
-        order = np.lexsort((ranks * _GOLDEN % 1, times, codes))
+        order = np.lexsort((ranks * GOLDEN % 1, times, codes))
         gaps = np.where(np.diff(codes[order], prepend=-1), np.inf, np.diff(times[order], prepend=0))
         if not len(steps := gaps[(gaps > 0) & (gaps < np.inf)]):
             raise DataError(f"No series has two values of {time}, so leave serial={text!r} out.")

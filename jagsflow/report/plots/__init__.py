@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from jagsflow.core.errors import ModelError, suggest
+from jagsflow.core.errors import check_choice
 from jagsflow.report.answer import Answer
 from jagsflow.report.plots.curves import cdf, incidence_curves, survival_curves
 from jagsflow.report.plots.posterior import coefficients, exposure_bars, trace
@@ -36,8 +36,7 @@ def plot(fit: Inference, kind: str | None, question: Question, x: str | None = N
         "coefficients": lambda: coefficients(fit, question.measure, level),
         "trace": lambda: trace(fit),
     }
-    if str(kind) not in kinds:
-        raise ModelError(f"There is no plot {kind!r}. {suggest(str(kind), kinds)}")
+    check_choice("plot", kind, kinds)
     figure = kinds[kind]()
     for axes in figure.axes:
         for axis in (each for each in (axes.xaxis, axes.yaxis) if each.get_scale() == "log"):

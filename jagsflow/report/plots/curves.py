@@ -38,7 +38,7 @@ def cdf(fit: Inference, threshold: float | None, level: float) -> Figure:
     titles = [f"{literal(k)}\n{count(spec.weights[at].sum(), 'row')}" for k, at in every.items()]
     figure = _panels(titles if len(every) > 1 else [""], spec, grid, "share at or below")
     for axes, rows in zip(figure.axes, every.values(), strict=False):
-        window = None if spec.window is None else spec.window[rows]
+        window = spec.window_at(rows)
         if not (spec.all_censored and spec.one_sided):  # the band would be the prior's
             shares = np.hstack([_shares(_as_fitted(p, rows), grid, window) for p in parts])
             band = f"{model_name(fit, 'model')}, {wording.level(level)} band"
@@ -228,7 +228,7 @@ def _aalen_johansen(specs: list[Specification], rows: np.ndarray) -> tuple[Float
     spec, events = specs[0], np.array([each.response.exact[rows] for each in specs])
     times, weights = spec.response.lower[rows], spec.weights[rows]
     values = Censored(times, np.where(events.any(axis=0), times, np.inf))
-    curve = Curve.of(values, 0, None if spec.window is None else spec.window[rows], weights)
+    curve = Curve.of(values, 0, spec.window_at(rows), weights)
     place = np.searchsorted(curve.upper, times).clip(max=len(curve.mass) - 1)
     counts = np.array([np.bincount(place, own * weights, len(curve.mass)) for own in events])
     steps = (counts / np.maximum(counts.sum(axis=0), 1) * curve.mass).cumsum(axis=1)

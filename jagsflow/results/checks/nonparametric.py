@@ -144,7 +144,7 @@ def kaplan_meier(spec: Specification, model: Table, threshold: float | None, lev
     keys, values, disagrees, methods = [], [], [], []
     fitted, floor = dict(zip(model.keys, model.values, strict=True)), spec.family.support.floor
     for where, rows in level_rows(spec).items():
-        window, weights = None if spec.window is None else spec.window[rows], spec.weights[rows]
+        window, weights = spec.window_at(rows), spec.weights[rows]
         curve = Curve.of(response := spec.response[rows], floor, window, weights)
         for name in dict.fromkeys(key[-1] for key in model.keys if key[-1] not in _MODELS_OWN):
             key = (where, name)[-len(model.names) :]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, Note, listing, suggest
+from jagsflow.core.errors import ModelError, Note, check_choice, listing
 from jagsflow.families.base import Family
 from jagsflow.families.links import LOG, Link
 from jagsflow.formula.columns import INTERCEPT, Column
@@ -83,6 +83,7 @@ def slopes(fit: Inference, at: Any, level: float) -> Table:
     new = NewRows.of(spec, given.assign(**{name: design.table[name].iloc[0] for name in idle}))
     each = [_derivatives(spec, new, name) for name in names]
     columns = np.stack([own for own, _ in each], axis=1)  # (row, name, column)
+    sign = -1 if spec.family.baseline else 1  # the flexible family's are of the hazard
 
     def rows(sample: Sample) -> Floats:
         found = []
@@ -91,9 +92,7 @@ def slopes(fit: Inference, at: Any, level: float) -> Table:
             for row, own in enumerate(found[-1]):
                 for k, place in new.known(spec, row).items():
                     own += [part.effects[k][:, place] @ groups[k][row] for _, groups in each]
-        values = np.vstack([*np.dstack(found)]) * (
-            -1 if spec.family.baseline else 1
-        )  # for a hazard
+        values = np.vstack([*np.dstack(found)]) * sign
         return summarise(values, sample.weights, level, np.zeros(len(values)))
 
     ends: Ends = []
@@ -137,8 +136,7 @@ def _measured(
 
 def check_measure(measure: str | None, family: Family) -> None:
     """Refuse hazard ratios for a family whose hazards are not proportional."""
-    if measure not in (None, HAZARD):
-        raise ModelError(f"There is no measure {measure!r}. {suggest(str(measure), [HAZARD])}")
+    check_choice("measure", HAZARD if measure is None else measure, [HAZARD])
     ones = {parameter.role: np.ones(1) for parameter in family.parameters}
     if measure and family.log_hazard_ratio(np.ones(1), ones) is None:
         raise ModelError(_NOT_PROPORTIONAL)

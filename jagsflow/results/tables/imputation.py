@@ -87,9 +87,8 @@ def _fill(values: Floats, fit: Inference, seed: int) -> list[str]:
 
 def _predictors(draws: Draws, rows: np.ndarray, copies: Floats, rng: np.random.Generator) -> Floats:
     """(variable, copy, row). Each is drawn given its own copy of the response, so they agree."""
-    spec, found = draws.spec, []
+    spec, window, found = draws.spec, draws.spec.window_at(rows), []
     for k, response in enumerate(copies[:, spec.kept[rows]]):
-        window = None if spec.window is None else spec.window[rows]
         seen = Observations.of(spec.family, Censored.unchecked(response, response), window)
         found.append(draws[k : k + 1].predictors(spec.rows[rows], seen, rng)[:, 0])
     columns = spec.design.censored_columns(np.tile(rows, len(copies)), np.hstack(found))
