@@ -212,7 +212,7 @@ class Wrapper(Family):
         self.inner, self.parameters = inner, (*inner.parameters, *more)
         self.name, self.support, self.scaled = inner.name, inner.support, inner.scaled
         self.location_first, self.widest_spread = inner.location_first, inner.widest_spread
-        self.alone, self.regression = inner.alone, inner.regression
+        self.alone, self.regression, self.marginal = inner.alone, inner.regression, inner.marginal
         self.components, self.baseline = inner.components, inner.baseline
 
     def unit(self, p: Values) -> Floats:

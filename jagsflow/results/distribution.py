@@ -144,7 +144,8 @@ class Distribution:
         if self.affordable(_ROOT_PASSES) >= len(self) or (self._size == 1 and not support.discrete):
             return self.exactly(work)
         zeros, cured = mixture.shares_at_ends(self.others, self.share)
-        among = (share - zeros) / (1 - zeros - cured)
+        with np.errstate(all="ignore"):  # in some draws, all may be zero or cured
+            among = (share - zeros) / (1 - zeros - cured)
         # Draws whose quantile is a true zero, or never comes, would waste the strata.
         if not self.paired and not (inside := (among > 0) & (among < 1)).all():
             found = np.where(among > 0, np.inf, support.to_working(0.0))
@@ -220,7 +221,7 @@ class Distribution:
         if self.family.base.normal or not self.scatter.any():
             return np.zeros((len(self), 1))
         if self.family.support.discrete:
-            own = np.minimum(np.exp(-self.centre - np.sqrt(self.scatter)), 1)
+            own = np.exp(-np.maximum(self.centre + np.sqrt(self.scatter), 0))
             return self.scatter / (own + self.others.get("spread", 0) ** 2)
         return self.scatter / self.family.unit(self.others) ** 2
 

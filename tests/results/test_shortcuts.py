@@ -116,3 +116,12 @@ def test_scores_of_a_long_fit_come_from_thinned_draws():
     assert fit.dic()["deviance"] == pytest.approx(deviance.mean(), abs=error)
     # With so many rows, leaving one out costs the deviance as much as there are parameters.
     assert -2 * loo.elpd == pytest.approx(deviance.mean() + 2, abs=2 * error)
+
+
+@pytest.mark.parametrize("sd", [0.1, 1.5])  # less than the counts' own scatter, and more
+def test_counts_with_true_zeros_and_new_groups(sd):
+    eta, zero, (nodes, weights) = np.log(20), 0.3, special.roots_hermitenorm(200)
+    p = {"eta": np.full((1, 1), eta), "zero": np.full((1, 1), zero)}
+    values = Distribution.of(get_family("poisson", True), p, np.full((1, 1), sd**2), np.ones(1))
+    present = np.average(stats.poisson.cdf(15, np.exp(eta + sd * nodes)), weights=weights)
+    assert values.probability(15) == pytest.approx(zero + (1 - zero) * present, abs=2e-3)
