@@ -81,6 +81,7 @@ def choose_batches(
     return Batches(distinct_rows(np.column_stack([cell, part]))[1])
 
 
+@np.errstate(all="ignore")  # a wild trial counts as `_WILD`
 def _serial_batches(
     mode: Approximation, shared: Proposals | None, levels: list[LevelBlocks]
 ) -> Batches:

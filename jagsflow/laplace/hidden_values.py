@@ -83,7 +83,7 @@ class HiddenValues:
         added = with_slopes(_shifts(density, effects, rows).swapaxes(0, 1))
         means[..., : 1 + size] -= np.einsum("kre,zer->krz", by_shift, added)
         from_z = np.eye(1 + size)
-        from_z[1:, 1:] = np.linalg.inv(with_slopes(theta)[1:]).T
+        from_z[1:, 1:] = np.linalg.pinv(with_slopes(theta)[1:]).T
         means, log_sds, slopes = (t[..., : 1 + size] @ from_z for t in (means, log_sds, slopes))
         return cls(density, rows, theta[0], means, log_sds, slopes, by_shift, tail, medians)
 

@@ -44,7 +44,7 @@ _BEND_SIZES = np.geomspace(0.25, 32, 8)  # in the sd of the scores about it
 _FARTHEST = 7  # a score whose probability a double still holds
 _NARROW = 1e-3  # a measured score, as an interval
 _LEAST_TOLD = 0.05  # of a measured row's information, for one far beyond its limit
-_RIDGE = 1e-9  # of a column's squares, for one that the series' own levels explain
+_RIDGE = 1e-9  # of a column's squares, for one that the series' own levels explain, or of zeros
 
 
 def choose_time_terms(
@@ -147,7 +147,7 @@ def _log_evidence(
     # Censoring and the lab's noise loosen the links across short gaps most, so those are free.
     series = replace(series, gaps=np.where(series.gaps < _SHORT_GAP, 0, series.gaps))
     starts, is_bend = np.flatnonzero(series.gaps == np.inf), np.arange(len(x.T) + 1) >= width
-    is_bend[-1], ridge = False, _RIDGE * (cells[:, 1:] ** 2).sum(axis=0)
+    is_bend[-1], ridge = False, _RIDGE * (_RIDGE + (cells[:, 1:] ** 2).sum(axis=0))
     sizes = np.append(1e-6, _BEND_SIZES)[:, None]
     penalties = (ridge + is_bend / sizes**2)[..., None] * np.eye(len(is_bend))
     freedom, logs = spec.total_weight - width - len(starts) + 1, []

@@ -259,3 +259,18 @@ def test_rounding_makes_no_mode_where_the_link_is_near_1(family):
     theta = np.vstack([mode.centre, rng.uniform([-9, -12, 8], [9, 3, 38], (5000, 3))])
     top, *others = mode.density(theta, theta[:, :0])
     assert max(others) < top
+
+
+def test_a_level_with_too_few_dates_to_bend_does_not_stop_the_search_for_a_series():
+    table = monthly(1, 0.8).assign(site=["a"] * 118 + ["b"] * 2, y=lambda rows: rows["y"] + 1)
+    assert series_of("s(date, by=site)", table.assign(nd=False))[0]
+
+
+def test_an_interval_beyond_the_highest_score_keeps_its_likelihood():
+    table = pd.DataFrame({"t": range(60), "lower": 1.0, "upper": np.tile([2.0, 3, 5], 20)})
+    table.loc[30, ["lower", "upper"]] = 1e5, 2e5
+    plain, series = (
+        jf.mle("interval(lower, upper) ~ 1", table, "exponential", **more)
+        for more in ({}, {"serial": "t"})
+    )
+    assert plain.loglik - 0.01 < series.loglik < np.inf  # the series holds the plain model

@@ -71,7 +71,11 @@ class Chain:
     def of(cls, seen: Observations, p: Values, links: Floats) -> Self:
         family, is_open = seen.family, (np.isinf(seen.lower), np.isinf(seen.upper))
         first = _scores(family, np.where(is_open[0], seen.upper, seen.lower), p)
-        last = _scores(family, seen.upper, p) if "interval" in seen.kinds else first
+        last = first
+        if "interval" in seen.kinds:  # both ends of a far one may be at the highest score
+            last = np.maximum(
+                _scores(family, seen.upper, p), first + 1e-9 * (seen.lower < seen.upper)
+            )
         ends = np.where(is_open[0], -np.inf, first), np.where(is_open[1], np.inf, last)
         return cls(*ends, links, seen.lower < seen.upper)
 
