@@ -1,8 +1,9 @@
 """Censored predictors. In a table each is a column of intervals, and in a design two bounds."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from jagsflow.core.errors import DataError, ModelError, name_rows
 from jagsflow.data.censored import Censored
 from jagsflow.data.notation.units import dimension
 from jagsflow.data.response import read_response
-from jagsflow.data.response.spelling import spelling_of
+from jagsflow.data.response.spelling import read_spelling, spelling_of
 from jagsflow.data.syntax import parse, quote_name, tokenise
 from jagsflow.formula.expressions import Expression
 from jagsflow.formula.predictors import holds_censored, is_bounds
@@ -130,7 +131,7 @@ def column_values(column: pd.Series, at: Evaluation, targets: Floats) -> Floats:
 
 
 def bounds_of_new(
-    table: pd.DataFrame, right_side: str, units: Mapping[str, str | None]
+    table: pd.DataFrame, left_side: str, right_side: str, units: Mapping[str, str | None]
 ) -> pd.DataFrame:
     """New rows may give a censored predictor as the fitted ones did, or as plain numbers.
 
@@ -138,12 +139,18 @@ def bounds_of_new(
     """
     texts = {name: quote_name(name) for name in columns_of(right_side) if name in units}
     texts |= censored_predictors(right_side, table)
+    beside = []
+    for text in left_side, *texts.values():
+        with suppress(ModelError):  # new rows need not have its columns
+            read_spelling(text, table.columns.tolist())
+            beside.append(text)
+    shared: dict[str, Any] = {"positive": False, "missing": "drop", "pool": True, "beside": beside}
     for name, text in texts.items():
         columns = list(spelling_of(parse(tokenise(text))).columns)
         if name in table and (is_bounds(table[name]) or not {*columns} <= {*table.columns}):
             text, columns = quote_name(name), [name]
         if {*columns} <= {*table.columns} and not is_bounds(table[columns[0]]):
-            read = read_response(text, table, positive=False, missing="drop", pool=True)
+            read = read_response(text, table, **shared)
             if read.unit and (unit := units.get(name)) and dimension(read.unit) != dimension(unit):
                 raise DataError(f"{name} was fitted in {unit}, not {read.unit}. Convert it.")
             table = table.assign(**{name: as_bounds(read.values)})

@@ -168,7 +168,8 @@ class NewRows:
         design, table = spec.design, given_table(data)
         unnamed = [name for name in only_groupings(spec) if name not in table.columns]
         filled = table.assign(**{name: design.table[name].iloc[0] for name in unnamed})
-        filled = bounds_of_new(filled, design.right_side, spec.predictor_units)
+        left_side = split_formula(spec.formula)[0]
+        filled = bounds_of_new(filled, left_side, design.right_side, spec.predictor_units)
         rows, groups, cautions = spec.layout.encode(filled), [], []
         for group, fitted in zip(rows.location.groups, spec.layout.groups, strict=True):
             if set(unnamed) & set(group.columns):

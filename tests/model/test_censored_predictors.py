@@ -288,3 +288,10 @@ def test_refusals(right_side, options, message):
     table["band"] = np.where(table["x_nd"] & (table["z"] < 0), "low", "rest")
     with pytest.raises(jf.JagsflowError, match=message):
         jf.fit(f"censored(y, left=y_nd) ~ {right_side}", table, **options)
+
+
+def test_in_a_few_new_rows_the_responses_flag_does_not_pass_for_the_predictors():
+    table = simulated()[["y", "y_nd", "x", "x_nd"]].rename(columns={"y_nd": "nd"})
+    fit = jf.fit(f"censored(y, left=nd) ~ {X}", table, seed=1)
+    new = pd.DataFrame({"x": [2.3, 2.4, 0.8], "x_nd": [False, False, True]})
+    pd.testing.assert_frame_equal(fit.predict(new.assign(y=1.5, nd=True)), fit.predict(new))
