@@ -28,6 +28,7 @@ from jagsflow.tuning.proposals import has_block_update
 
 _STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly independent
 _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot to judge
+_CLEAR_LEAD = 5  # a ratio of efficiencies that even such a pilot can be believed about
 # Nanoseconds of preparation that are always allowed: as foreseen, and once it has begun.
 _UNNOTICED, _PATIENCE = 5e7, 1.5e8
 _CEILING = 2, 12  # times a count's highest draw, plus so many: a pilot mixes too slowly for less
@@ -170,14 +171,20 @@ class _Choice:
         monitored = self.source.monitors.keys() & self.graph.cells.keys()
         rewrite = Rewrite(coordinates, monitored, coordinates.typical(self.rng))
         pilot = self._written_anew(rewrite)
-        field = [*rivals, pilot] if pilot.efficiency > _LEAST_EFFICIENCY else rivals[:1]
-        if not coordinates.is_needed and race(field, self.iterations) is not pilot:
+        if not coordinates.is_needed and not self._wins(pilot):
             return None
         for traces in (each.traces for each in rivals if each.iterations):
             if not coordinates.covers(replay.draws(traces), self.rng):
                 raise Unresolved(UNCOVERED)
         annotated.verify(rivals[0].engine)
         return pilot.program
+
+    def _wins(self, pilot: FormPilot) -> bool:
+        """Proposals that fit poorly may replace only rivals that mix far worse."""
+        is_poor = pilot.efficiency <= _LEAST_EFFICIENCY
+        if is_poor and pilot.efficiency < _CLEAR_LEAD * self._best_rival().efficiency:
+            return False
+        return race([*self.rivals, pilot], self.iterations) is pilot
 
     def _written_anew(self, rewrite: Rewrite) -> FormPilot:
         starts, z = rewrite.coordinates.starts(self.rng)

@@ -6,6 +6,7 @@ from oracle import Z, assert_posterior
 from scipy.special import logsumexp
 
 import jagsflow as jf
+from jagsflow.own import choice
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
 
@@ -64,3 +65,16 @@ def test_a_random_walk_has_the_exact_posterior_with_a_funnel_or_without(bend, se
         return 10 * line @ line.T + s**2 / 100 * steps @ steps.T, 0.25 + t**2
 
     assert_exact(WALK, {"y": y}, covariances, seed)
+
+
+def test_poor_proposals_replace_only_a_written_form_that_mixes_far_worse(monkeypatch):
+    y = np.random.default_rng(1).normal(0, 0.8, 48)
+    easy = "model { for (i in 1:48) { y[i] ~ dt(first, 1, 4) }  first ~ dnorm(0, 0.1) }"
+
+    def form(code):
+        options = {"monitor": ["first"], "seed": 1, "draws": 8000, "cores": 1, "modules": []}
+        return jf.sample(code, {"y": y}, **options).program.form
+
+    assert form(easy) == "rewritten"
+    monkeypatch.setattr(choice, "_LEAST_EFFICIENCY", 1)  # every pilot now counts as poor
+    assert (form(easy), form(WALK)) == ("written", "rewritten")
