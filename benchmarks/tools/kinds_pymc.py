@@ -79,7 +79,7 @@ def delayed_entry() -> None:
 
 def flexible() -> None:
     dead, logs = table["dead"].to_numpy(), np.log(y)
-    knots = np.quantile(logs[dead == 1], np.linspace(0, 1, 7))
+    knots = np.quantile(np.unique(logs[dead == 1]), np.linspace(0, 1, 7))
     basis = BSpline(np.pad(knots, 2, mode="edge"), np.eye(6)[[0, *range(6), 5]], 2)
     inside, area = logs.clip(*knots[[0, -1]]), basis.antiderivative()
     heights = area(inside) - area(knots[3]) + (logs - inside)[:, None] * basis(inside)
