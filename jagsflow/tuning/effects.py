@@ -45,7 +45,8 @@ class Effects:
         prior: Callable[[Floats], list[Floats]],
     ) -> None:
         self.columns, self._heights, self._prior = columns, heights, prior
-        self.is_blind = True  # fitted where the prior hides the data, so wrong where it is wider
+        # Whether the prior hid the data at the last refit, and whether any refit has seen them.
+        self.is_blind, self._has_seen = True, False
 
     def reset(self, u: Floats, shared: np.ndarray) -> None:
         """A first guess, from draws. Under `least_log_sd` the density is taken to be 0."""
@@ -89,6 +90,11 @@ class Effects:
         narrowness = 0.6 / (1 / np.maximum(falls, 0)).sum(axis=0)
         return np.log(4 + np.exp(1.5 - falls).sum(axis=0)) - np.log1p(narrowness**4) / 8
 
+    def information(self, u: Floats, log_sd: Floats) -> Floats:
+        """The data's part of each effect's precision, times its sd squared, summed over them."""
+        middle, *sides = self.conditional(u, u[:, self.columns], log_sd, _HERMITE)
+        return ((2 * middle - sum(sides)) / 3 - self._prior(u)[1] * np.exp(2 * log_sd)).sum(axis=1)
+
     def log_precisions(self, u: Floats) -> Floats:
         """The prior's, averaged over the effects."""
         return np.log(self._prior(u)[1] + np.zeros((len(u), 1))).mean(axis=1)
@@ -113,10 +119,10 @@ class Effects:
         log_sd = log_sd + np.log(np.maximum(second - first**2, _MOST_NARROWING)) / 2
         mu, tau = (np.broadcast_to(each, mean.shape) for each in self._prior(u))
         usable = np.isfinite(mean + log_sd).all(axis=1)
-        is_blind = bool(np.median(tau[0] * np.exp(2 * log_sd[0])) > _BLIND)
-        if not usable[0] or is_blind > self.is_blind:
+        self.is_blind = bool(np.median(tau[0] * np.exp(2 * log_sd[0])) > _BLIND)
+        if not usable[0] or (self.is_blind and self._has_seen):
             return
-        self.is_blind = is_blind
+        self._has_seen = not self.is_blind
         self.origin, self.centre, precision = shared[0], mean[0], np.exp(-2 * log_sd)
         information = np.maximum(precision - tau, precision[0] / 100)
         # Where the data say little beside the prior, changes in that little are mostly noise.

@@ -6,6 +6,11 @@ has maps of its own, and a point takes those of the nearest.
 
 Crossed sets, and the waves of a random walk, are tied to each other by the data. They form one
 Gaussian block: their maps are fitted at their joint mode, and their scores are correlated.
+
+A map takes the log of the data's precision to be linear in the shared parameters. But that of a
+variance se^2 + t^2 levels off as t falls, and so does a negative binomial's as its size grows. A
+straight line would make the effects far too narrow there, and chains would seldom enter that tail.
+So the maps read such a parameter through a table, its `warp`, in which that log is linear.
 """
 
 from collections.abc import Sequence
@@ -14,7 +19,7 @@ from functools import partial
 
 import numpy as np
 
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, Mask
 from jagsflow.tuning.effects import Effects, LinkedEffects
 from jagsflow.tuning.mixture import Mixture
 from jagsflow.tuning.newton import positive_inverse
@@ -30,6 +35,9 @@ _LONGEST_STEP = 4  # in scores, since Newton's method has no line search here
 _MOST_STARTS = 8  # with effects, where each start is dear
 _SETTLING = 5  # refits that a widened map needs
 _WIDENINGS, _WIDENING, _STEP = 16, 3.0, 1e-3  # how often, and by how much a log precision falls
+_KNOTS = np.sinh(np.linspace(-2.8, 2.8, 15))  # of a warp, from the mode, on a log or logit scale
+_LEVEL = 0.02  # a slope that is as good as none
+_SETTLED = 0.5  # a gain in log density from a refit
 _SAME_MAP = 2.0  # a gain in log density under which a point needs no maps of its own
 
 
@@ -37,13 +45,15 @@ class Marginal:
     """Of a `joint` log density of `size` columns: the `local` ones are effects, the rest `shared`.
 
     Each set of `effects` comes after those that its prior depends on. Once it has climbed, it has
-    `modes`, the heaviest first, and a `mixture` with a component for each.
+    `modes`, the heaviest first, and a `mixture` with a component for each. The `scales` are the
+    columns that may need `warps`, which hold knots and values by the place among the shared.
     """
 
     mixture: Mixture
 
-    def __init__(self, joint: LogDensity, size: int, effects: Maps) -> None:
-        self._joint, self._size, self.effects = joint, size, effects
+    def __init__(self, joint: LogDensity, size: int, effects: Maps, scales: Mask) -> None:
+        self._joint, self._size, self.effects, self._scales = joint, size, effects, scales
+        self.warps: dict[int, tuple[Floats, Floats]] = {}
         self.local = np.concatenate([np.empty(0, int), *(each.columns for each in effects)])
         self.shared = np.setdiff1d(np.arange(size), self.local)
         # Only the largest set: each would make up for the same misfit, which would count twice.
@@ -76,20 +86,20 @@ class Marginal:
         offsets[:, self.local] = 0 if scores is None else scores
         for k, each in enumerate(self.effects):
             at = np.s_[:, each.columns]
-            means[at], log_sds[at] = maps[k].normal(shared, u) if maps else self.normal(k, u)
+            means[at], log_sds[at] = self.normal(k, u, maps)
             log_sds[at] = np.where(log_sds[at] > each.least_log_sd, log_sds[at], np.nan)
             u[at] = means[at] + np.exp(log_sds[at]) * offsets[at]
         return u, means, log_sds
 
-    def normal(self, k: int, u: Floats) -> tuple[Floats, Floats]:
-        """The means and the log sds of a set of effects, by the map of the nearest mode."""
-        shared = u[:, self.shared]
-        if len(self.maps) == 1:
-            return self.maps[0][k].normal(shared, u)
+    def normal(self, k: int, u: Floats, maps: Maps | None = None) -> tuple[Floats, Floats]:
+        """The means and the log sds of a set of effects, by default by the nearest mode's map."""
+        warped = self._warped(shared := u[:, self.shared])
+        if maps or len(self.maps) == 1:
+            return (maps or self.maps[0])[k].normal(warped, u)
         found = np.empty((2, len(u), len(self.effects[k].columns)))
         for mode in np.unique(nearest := self.mixture.nearest(shared)):
             own = nearest == mode
-            found[:, own] = self.maps[mode][k].normal(shared[own], u[own])
+            found[:, own] = self.maps[mode][k].normal(warped[own], u[own])
         return found[0], found[1]
 
     def refit(self, maps: Maps, point: Floats, root: Floats) -> None:
@@ -97,7 +107,7 @@ class Marginal:
         shared = np.vstack([point, point + root.T, point - root.T])
         u = self._towards_joint_mode(shared, maps) if self.is_tied else None
         for each in maps:
-            each.refit(shared, self.placed(shared, maps=maps)[0] if u is None else u)
+            each.refit(self._warped(shared), self.placed(shared, maps=maps)[0] if u is None else u)
 
     def climb(self, starts: Floats) -> None:
         """Without effects: add the modes that lie uphill from the starts, and any beyond those."""
@@ -117,8 +127,9 @@ class Marginal:
             each.reset(u, self.shared)
         point, root = u[:, self.shared].mean(axis=0), np.diag(u[:, self.shared].std(axis=0) + 1e-9)
         maps = [copy(each) for each in self.effects]
-        self._add(maps, self._widened(maps, point, root), root)
+        self._add(maps, self._widened(maps, point, root / 10), root)
         if self.modes:
+            self._fit_warps()
             images, root = [self.modes[0].point], self.modes[0].root
             for signs in mirrors:
                 images = [*images, *(signs * each for each in images)][:_MOST_STARTS]
@@ -135,6 +146,24 @@ class Marginal:
                 if not ends or self._is_known(ends[0].point):
                     continue
             self._add(maps, start[0], root)
+
+    def _fit_warps(self) -> None:
+        """Each has the value and the slope of its parameter at the mode, so the maps still hold."""
+        centre, _, log_sds = self.placed(self.modes[0].point[None])
+        for place in np.flatnonzero(self._scales[self.shared]):
+            u, column, middle = centre.repeat(len(_KNOTS), 0), self.shared[place], len(_KNOTS) // 2
+            knots = u[:, column] = u[:, column] + _KNOTS
+            logs = np.log(sum(e.information(u, log_sds[:, e.columns]) for e in self.effects))
+            slopes = np.gradient(logs, _KNOTS)
+            ratios = slopes / slopes[middle]
+            if abs(slopes[middle]) > _LEVEL > abs(ratios[[0, -1]]).min() and ratios.min() > -_LEVEL:
+                self.warps[place] = knots, knots[middle] + (logs - logs[middle]) / slopes[middle]
+
+    def _warped(self, shared: Floats) -> Floats:
+        warped = shared.copy()
+        for place, table in self.warps.items():
+            warped[:, place] = np.interp(shared[:, place], *table)
+        return warped
 
     def _towards_joint_mode(self, shared: Floats, maps: Maps) -> Floats:
         """Points with the effects a Newton step from their means, by the first one's curvature."""
@@ -157,10 +186,13 @@ class Marginal:
         self.mixture = Mixture.of(self.modes)
 
     def _widened(self, maps: Maps, point: Floats, root: Floats) -> Floats:
-        """The point, with wider priors for any effects whose data it hides from their maps."""
+        """Refit at the point, or with wider priors for any effects whose data it hides. Returns it.
+
+        A map that is fitted blind is wrong wherever the prior is wider.
+        """
         axes = np.vstack([np.zeros(len(point)), np.eye(len(point)) * _STEP])
         for _ in range(_WIDENINGS):
-            self.refit(maps, point, root / 10)
+            self.refit(maps, point, root)
             u = self.placed(point + axes, maps=maps)[0]
             logs = sum((e.log_precisions(u) for e in maps if e.is_blind), np.zeros(len(u)))
             if not (slope := (logs[1:] - logs[0]) / _STEP) @ slope > _STEP:
@@ -169,15 +201,16 @@ class Marginal:
         return point
 
     def _add(self, maps: Maps, point: Floats, root: Floats) -> None:
-        """Fit the maps and their mode in turn."""
+        """Fit the maps and their mode in turn, twice or until that gains little."""
         self.refit(maps, point, root / 10)
-        for _ in range(2):
+        for turn in range(_SETTLING):
             if not (ends := find_modes(partial(self, maps=maps), point[None], root)):
                 return
             point, root = ends[0].point, ends[0].root
-            self.refit(maps, point, root)
-            self.refit(maps, point, root)
-        mode = ends[0]._replace(height=self(point[None], maps)[0])
+            self.refit(maps, self._widened(maps, point, root), root)
+            mode = ends[0]._replace(height=self(point[None], maps)[0])
+            if turn and not mode.height > ends[0].height + _SETTLED:
+                break
         if (mode.smooth or not self.modes) and not self._is_known(point):
             self.peaks += 1
             self._keep([*self.modes, mode], [*self.maps, maps])

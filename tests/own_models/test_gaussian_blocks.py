@@ -67,6 +67,12 @@ def test_a_random_walk_has_the_exact_posterior_with_a_funnel_or_without(bend, se
     assert_exact(WALK, {"y": y}, covariances, seed)
 
 
+@pytest.mark.parametrize("seed", [36, pytest.param(11, marks=pytest.mark.slow)])
+def test_chains_enter_the_tail_where_a_variance_that_adds_to_a_known_one_vanishes(seed):
+    """These data leave t under 0.1 with a chance of 3% and 1%. The pilot has it near 5."""
+    test_a_random_walk_has_the_exact_posterior_with_a_funnel_or_without(0, seed)
+
+
 def test_poor_proposals_replace_only_a_written_form_that_mixes_far_worse(monkeypatch):
     y = np.random.default_rng(1).normal(0, 0.8, 48)
     easy = "model { for (i in 1:48) { y[i] ~ dt(first, 1, 4) }  first ~ dnorm(0, 0.1) }"

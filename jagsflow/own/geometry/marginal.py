@@ -77,7 +77,9 @@ class ModelMarginal(Marginal):
         self.target, sets = target, _in_order(target, list(_candidates(target)))
         self.sets = sets if sum(len(each.columns) for each in sets) < len(target.cells) else []
         effects = [each.effects for each in self.sets]
-        super().__init__(target.log_density, len(target.cells), effects)
+        in_priors = target.graph.marking(*(each.replay.cells for each in self.sets))[target.cells]
+        scales = (target.one_sided | target.between) & ~in_priors
+        super().__init__(target.log_density, len(target.cells), effects, scales)
         if len(self.shared) > _MOST_SHARED:
             raise Unresolved("its parameters do not suit a block update")
         self.charge: Callable[[float], None] = lambda _: None

@@ -135,7 +135,12 @@ class Rewrite:
             values = [getattr(maps[k], name) for maps in marginal.maps]
             return of_component(code.given, name, values, f"{self.prefix}mode")
 
-        t = code.named("offsets", f"c(1, {self.prefix}u - {given('origin')})")
+        shared = [f"{self.prefix}u[{place + 1}]" for place in range(len(marginal.shared))]
+        for place, (knots, warp) in marginal.warps.items():
+            table = f"{code.given('knots', knots)}, {code.given('warp', warp)}"
+            shared[place] = f"interp.lin({shared[place]}, {table})"
+        warped = f"c({', '.join(shared)})" if marginal.warps else f"{self.prefix}u"
+        t = code.named("offsets", f"c(1, {warped} - {given('origin')})")
         centre, pull = given("centre"), f"{given('pull')} %*% {t}"
         root = code.named("weight", f"pow(exp(1), {given('stretch')} %*% {t})")
         precision, pull = f"{root} * {root}", f"{root} * ({pull})"
