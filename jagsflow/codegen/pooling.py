@@ -18,6 +18,7 @@ from jagsflow.model.likelihood import NARROW_INTERVAL, Observations
 # JAGS's probabilities underflow at exp(-708). The first leaves room for the chains to move.
 _LOWEST_LOG_PROBABILITY, _UNDERFLOW = -200, -650
 _MOST_POOLED_PROFILES = 100
+_FEW_COPIES = 1.15  # of a row, on average: they cost less than the log that a count needs
 _LOG_ROUNDING = np.log(1e-13)  # 1 - CDF keeps three digits of such a probability
 
 
@@ -120,6 +121,8 @@ class Batching:
         for prefix, own in [("", rows[rows.hidden < 0]), ("hidden_", copies)]:
             if not len(own):
                 continue
+            if kind != "exact" and own.count.sum() < _FEW_COPIES * len(own):
+                own = own.each_copy()
             cell = self.batch[own.hidden] if prefix else distinct_rows(own.codes // self.sizes)[1]
             logs = np.zeros(len(own)) if kind == "exact" else own.log_probability
             # In order of probability, the branches in JAGS's CDFs are predictable: a tenth faster.

@@ -80,8 +80,9 @@ class _WithAtom(Wrapper):
         return self.inner.populations(p)
 
     def _tail(self, side: str, inner: Floats, share: Floats) -> Floats:
-        rest = np.log1p(-share) + inner
-        return np.logaddexp(np.log(share), rest) if side == self.side else rest
+        if side == self.side:  # the share keeps this from underflow, and logaddexp is slow
+            return np.log(share + (1 - share) * np.exp(inner))
+        return np.log1p(-share) + inner
 
 
 class WithZeros(_WithAtom):

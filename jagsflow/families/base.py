@@ -60,7 +60,7 @@ class Term(NamedTuple):
 
     @property
     def probability(self) -> str:
-        return self.text if self.is_probability else f"pow(e, -({self.text}))"
+        return self.text if self.is_probability else f"pow(1 / e, {self.text})"
 
 
 @dataclass(frozen=True)
