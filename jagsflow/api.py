@@ -214,7 +214,7 @@ def sample(
             check=check,
             form=form,
             modules=modules,
-            iterations=(settings.draws or 0) * settings.thin,
+            settings=settings,
         )
     if program.form == "rewritten":  # adaptation would spoil its block update
         settings = replace(settings, adapt=0)

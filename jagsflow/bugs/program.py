@@ -125,6 +125,7 @@ class Program:
     adapt: int = 500
     burnin: int = 500
     regions: tuple[Region, ...] = ()
+    pilot: Any = field(default=None, repr=False)  # a `Sampler` that the next run may carry on
 
     @property
     def spec(self) -> Any:

@@ -24,9 +24,10 @@ from jagsflow.own.rewrite.verify import AnnotatedModel, verify_density, verify_d
 from jagsflow.own.rewrite.writer import Rewrite
 from jagsflow.own.source import OwnSource
 from jagsflow.sampling.race import race
+from jagsflow.sampling.settings import Settings
 from jagsflow.tuning.proposals import has_block_update
 
-_STARTS, _BURNIN = 4, 30  # of a rewritten program, whose draws are nearly independent
+_BURNIN = 30  # of a rewritten program, whose draws are nearly independent
 _LEAST_EFFICIENCY = 0.2  # below it, proposals fit too poorly for a short pilot to judge
 _CLEAR_LEAD = 5  # a ratio of efficiencies that even such a pilot can be believed about
 # Nanoseconds of preparation that are always allowed: as foreseen, and once it has begun.
@@ -41,17 +42,17 @@ FAILURES = Unresolved, ValueError, LookupError, RecursionError
 
 
 @np.errstate(all="ignore")
-def choose(written: Program, form: str, seed: int, iterations: int, try_glm: bool) -> Program:
+def choose(written: Program, form: str, seed: int, settings: Settings, try_glm: bool) -> Program:
     """With `form="auto"` the fastest program, and in any form what its chains must not miss.
 
-    `iterations` are those asked for, over all chains: a longer run repays more preparation. A
-    model that JAGS refuses stays as written, for the real run to explain.
+    `settings` are the fit's: a longer run repays more preparation. A model that JAGS refuses
+    stays as written, for the real run to explain.
     """
     assert isinstance(written.source, OwnSource)
     graph = written.source.model.graph
     if graph and (graph.free & graph.informative).any() and not has_block_update(written.code):
         with suppress(*FAILURES):
-            choice = _Choice(written, seed, iterations)
+            choice = _Choice(written, seed, settings)
             return choice.fastest(try_glm) if form == "auto" else choice.unchanged()
     return written
 
@@ -63,13 +64,14 @@ class _TooDear(Exception):
 class _Choice:
     """A race, which the rewrite enters only if preparing it is cheap beside a run of its rivals."""
 
-    def __init__(self, written: Program, seed: int, iterations: int) -> None:
+    def __init__(self, written: Program, seed: int, settings: Settings) -> None:
         source, start = written.source, written.start
         assert isinstance(source, OwnSource) and isinstance(start, OwnStart)
         self.written, self.source, self.start = written, source, start
         self.factors = source.model.known_factors()
         self.graph = self.factors.graph
-        self.seed, self.rng, self.iterations = seed, np.random.default_rng([seed, 1]), iterations
+        self.seed, self.rng, self.settings = seed, np.random.default_rng([seed, 1]), settings
+        self.iterations = settings.chains * (settings.draws or 0) * settings.thin
         self.inits: list[State] = []
         self.rivals: list[FormPilot] = []  # as written, and with glm
         self.survey: Survey | None = None
@@ -113,7 +115,7 @@ class _Choice:
     def _ceilings(self, cells: Ints) -> Floats:
         """For counts, well above all that they reach in a pilot."""
         replay = Replay(self.graph, [Selection(cells)])
-        pilot = FormPilot(self.written, self.written.seeded_inits(1, self.seed))
+        pilot = FormPilot.written(self.written, self.written.seeded_inits(1, self.seed))
         pilot.advance()
         return _CEILING[0] * replay.draws(pilot.traces).max(axis=0) + _CEILING[1]
 
@@ -139,7 +141,7 @@ class _Choice:
 
     def _as_written(self, program: Program, annotated: AnnotatedModel | None = None) -> FormPilot:
         code = annotated.code if annotated else None
-        pilot = FormPilot(program, self.inits[:2], code)
+        pilot = FormPilot.written(program, self.inits[:2], code)
         pilot.cost += iteration_cost(self.graph, pilot.engine.samplers())
         return pilot
 
@@ -177,7 +179,7 @@ class _Choice:
             if not coordinates.covers(replay.draws(traces), self.rng):
                 raise Unresolved(UNCOVERED)
         annotated.verify(rivals[0].engine)
-        return pilot.program
+        return replace(pilot.program, pilot=pilot.sampler)
 
     def _wins(self, pilot: FormPilot) -> bool:
         """Proposals that fit poorly may replace only rivals that mix far worse."""
@@ -202,9 +204,9 @@ class _Choice:
             burnin=_BURNIN,
         )
         program = glm.without_blocks(program)
-        pilot = FormPilot(program, program.seeded_inits(_STARTS, self.seed))
+        verify_draws(rewrite, program, self.seed)
+        pilot = FormPilot(program, Settings(self.settings.seed, adapt=0, cores=self.settings.cores))
         pilot.advance()
-        verify_draws(rewrite, pilot.engine)
         pilot.cost += rewrite.cost
         return pilot
 

@@ -19,6 +19,7 @@ from jagsflow.own.parsed import OwnModel
 from jagsflow.own.source import OwnSource
 from jagsflow.own.text import read_code, tagged_monitors
 from jagsflow.own.winbugs import with_censoring
+from jagsflow.sampling.settings import Settings
 
 FORMS = ("auto", "written")
 
@@ -34,13 +35,13 @@ def prepare(
     check: bool = True,
     form: str = "written",
     modules: str | Iterable[str] | None = None,
-    iterations: int = 0,
+    settings: Settings | None = None,
 ) -> Program:
     """Settle a user's model, data, initial values and monitors for the runner.
 
-    With `form="auto"` it is the fastest equivalent program for so many `iterations` a chain, or
-    for converging. `modules=None` leaves them to the model's tags and to `rjags.load_module`, and
-    lets that form try glm.
+    With `form="auto"` it is the fastest equivalent program for a fit with those `settings`, or for
+    converging. `modules=None` leaves them to the model's tags and to `rjags.load_module`, and lets
+    that form try glm.
     """
     if form not in FORMS:
         raise ModelError(f"A BUGS model has no form {form!r}. {suggest(str(form), FORMS)}")
@@ -74,7 +75,7 @@ def prepare(
     if "glm" in chosen:
         program = glm.vetted(program, start.pilot_seed(seed))
     try_glm = modules is None and "glm" not in chosen
-    return choose(program, form, start.pilot_seed(seed), chains * iterations, try_glm)
+    return choose(program, form, start.pilot_seed(seed), settings or Settings(0, chains), try_glm)
 
 
 def record(source: Source) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """A form of a user's model as a rival in a race: a few short chains.
 
-Its draws are not kept for the fit. They follow a far shorter warm-up than was asked for, and a
-real one would cost the losers many times what the winner could save.
+A rewrite's pilot is the start of the fit itself, which carries on from it if it wins. A written
+form's is not: it needs a long warm-up, which would cost the losers more than the winner could save.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Self
 
 from jagsflow.bugs.program import Program, State, in_turn
 from jagsflow.core.arrays import Floats
@@ -24,30 +25,36 @@ _KEPT_DRAW = 250  # nanoseconds to monitor and diagnose one value
 
 
 class FormPilot(Pilot):
-    """Keeps the parameters, but is judged by what the user monitors, which its cost begins with.
+    """Is judged by what the user monitors, which its cost begins with.
 
-    `code` may stand in for that of the `program`.
+    A `trial` may run in place of the `program`.
     """
 
-    def __init__(self, program: Program, inits: Sequence[State], code: str | None = None) -> None:
+    def __init__(self, program: Program, settings: Settings, trial: Program | None = None) -> None:
         assert isinstance(source := program.source, OwnSource)
-        graph, parameters = (factors := source.model.known_factors()).graph, factors.parameter_names
-        judged = [n for n in graph.names(graph.defined & ~graph.fixed) if n in source.monitors]
+        graph, judged = source.model.known_factors().graph, source.varying
 
         def judge(run: Run) -> float:
-            own = {name: run.posterior[name] for name in judged or parameters}
+            own = {name: run.posterior[name] for name in judged or run.posterior}
             return rough_efficiency(elements(own)[1])
 
-        wider, start = replace(source, monitor=(*parameters, *judged)), partial(in_turn, inits)
-        trial = replace(program, code=code or program.code, source=wider, start=start)
-        warm_up = _WARM_UP if program.adapt else 0
-        settings = Settings(0, len(inits), adapt=warm_up, burnin=0, cores=1, progress=False)
-        sampler = Sampler(trial, settings, Bar(settings))
+        sampler = Sampler(trial or program, settings, Bar(replace(settings, progress=False)))
         cost = _KEPT_DRAW * sum(graph.cells[name].size for name in judged)
-        super().__init__(sampler, _FIRST_DRAWS // len(inits), judge, cost)
+        super().__init__(sampler, _FIRST_DRAWS // settings.chains, judge, cost)
         self.program, self.engine = program, sampler.engines[0]
-        if not self.engine.adapting:
-            sampler.settings = replace(settings, burnin=warm_up)
+
+    @classmethod
+    def written(cls, program: Program, inits: Sequence[State], code: str | None = None) -> Self:
+        """With a short warm-up, and the parameters kept too. `code` may stand in for its own."""
+        assert isinstance(source := program.source, OwnSource)
+        factors = source.model.known_factors()
+        wider = replace(source, monitor=(*factors.parameter_names, *source.varying))
+        start = partial(in_turn, inits)
+        trial = replace(program, code=code or program.code, source=wider, start=start)
+        pilot = cls(program, Settings(0, len(inits), adapt=_WARM_UP, burnin=0, cores=1), trial)
+        if not pilot.engine.adapting:
+            pilot.sampler.settings = replace(pilot.sampler.settings, burnin=_WARM_UP)
+        return pilot
 
     @property
     def traces(self) -> dict[str, Floats]:

@@ -114,6 +114,12 @@ class OwnSource(Source):
         return found
 
     @property
+    def varying(self) -> list[str]:
+        """The monitored variables that the data do not fix."""
+        graph = self.model.known_factors().graph
+        return [name for name in graph.names(graph.defined & ~graph.fixed) if name in self.monitors]
+
+    @property
     def nodes(self) -> list[str]:
         """The monitored variables, and any that the deviance needs."""
         if not self._deviance:

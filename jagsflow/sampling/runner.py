@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -36,8 +37,8 @@ def run(
     most = settings.draws or max(1, settings.max_iterations // settings.thin)
     length = _pilot_length(settings)
     with program.source.explained(), Bar(settings) as bar:
-        sampler = Sampler(program, settings, bar).warmed_up()
-        if sampler.add(min(length, most), planned=settings.draws).length == length:
+        sampler = _begun(program, settings, bar, min(length, most))
+        if sampler.length == length:
             sampler = _retuned(sampler, settings)
         if sampler.length > most:
             sampler = Sampler(sampler.program, settings, bar).warmed_up()
@@ -61,6 +62,19 @@ def sample_on(program: Program, settings: Settings, states: Sequence[State], dra
     """A run of further draws alone, from each chain's state."""
     with program.source.explained(), Bar(settings) as bar:
         return Sampler(program, settings, bar, states).warmed_up().add(draws)
+
+
+def _begun(program: Program, settings: Settings, bar: Bar, first: int) -> Sampler:
+    """With its `first` draws. Any pilot is carried on, if it began just as a new sampler would."""
+    sampler, program = program.pilot, replace(program, pilot=None)
+    is_usual = (settings.chains, settings.thin, settings.burnin) == (Settings.chains, 1, None)
+    if sampler and is_usual and sampler.length < first:
+        sampler.program, sampler.bar = program, bar
+        sampler.settings = replace(settings, burnin=program.burnin)
+    else:
+        sampler = Sampler(program, settings, bar).warmed_up()
+    sampler.add(first - sampler.length, planned=settings.draws)
+    return sampler
 
 
 def _pilot_length(settings: Settings) -> int:

@@ -150,10 +150,11 @@ class Marginal:
     def _fit_warps(self) -> None:
         """Each has the value and the slope of its parameter at the mode, so the maps still hold."""
         centre, _, log_sds = self.placed(self.modes[0].point[None])
-        for place in np.flatnonzero(self._scales[self.shared]):
+        for place in np.flatnonzero(self._scales[self.shared]).tolist():
             u, column, middle = centre.repeat(len(_KNOTS), 0), self.shared[place], len(_KNOTS) // 2
             knots = u[:, column] = u[:, column] + _KNOTS
-            logs = np.log(sum(e.information(u, log_sds[:, e.columns]) for e in self.effects))
+            by_set = [each.information(u, log_sds[:, each.columns]) for each in self.effects]
+            logs: Floats = np.log(np.sum(by_set, axis=0))
             slopes = np.gradient(logs, _KNOTS)
             ratios = slopes / slopes[middle]
             if abs(slopes[middle]) > _LEVEL > abs(ratios[[0, -1]]).min() and ratios.min() > -_LEVEL:

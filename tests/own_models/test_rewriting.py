@@ -23,6 +23,8 @@ from jagsflow.own.model import prepare, record, restore
 from jagsflow.own.parsed import OwnModel
 from jagsflow.own.rewrite.verify import AnnotatedModel
 from jagsflow.sampling.runner import resume
+from jagsflow.sampling.sampler import Sampler
+from jagsflow.sampling.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
 
@@ -124,7 +126,7 @@ def test_a_row_twelve_deviations_out_keeps_its_probability():
 def test_a_tail_that_jags_cannot_compute_stays_as_written():
     data = {"y": [*(times / 10 + 0.1), NA], "c": [0] * 40 + [1], "L": 60}
     code = model("dgamma(4, m)", "m ~ dexp(1)")
-    program = prepare(code, data, chains=4, seed=1, form="auto", iterations=10**5)
+    program = prepare(code, data, chains=4, seed=1, form="auto", settings=Settings(1, draws=10**5))
     assert program.form == "written"
     assert "density differs in JAGS" in program.notes[-1]
 
@@ -155,11 +157,29 @@ def test_parameters_that_jags_works_out_otherwise_are_caught(monkeypatch):
             traces = super().sample(*arguments)
             return traces | {"m": traces["m"] + 0.01}
 
-    options = {"chains": 4, "seed": 1, "form": "auto", "iterations": 10**5}
+    options = {"chains": 4, "seed": 1, "form": "auto", "settings": Settings(1, draws=10**5)}
     assert prepare(NORMAL, LEFT, **options).form == "rewritten"
     monkeypatch.setattr("jagsflow.own.rewrite.verify.Engine", Shifted)
     program = prepare(NORMAL, LEFT, **options)
     assert program.form == "written" and "differs in JAGS" in program.notes[-1]
+
+
+@pytest.mark.parametrize("options", [{}, {"cores": 2}, {"chains": 3}, {"thin": 2}, {"draws": 20}])
+def test_a_fit_that_carries_on_from_its_pilot_is_the_one_that_a_new_start_gives(options):
+    fit = jf.sample(NORMAL, LEFT, monitor=["m", "y", "deviance"], seed=1, **options)
+    again = jf.sample(fit.program, seed=1, **options | {"cores": 1})
+    assert fit.program.form == "rewritten" and fit.program.pilot is None
+    assert fit.run.settings == replace(again.run.settings, cores=options.get("cores"))
+    for name, each in fit.run.posterior.items():
+        np.testing.assert_array_equal(each.values, again.run.posterior[name].values)
+
+
+def test_no_draw_of_a_winning_rewrite_is_thrown_away(monkeypatch):
+    begun, warm_up = [], Sampler.warmed_up
+    monkeypatch.setattr(Sampler, "warmed_up", lambda self: begun.append(self) or warm_up(self))
+    fit = jf.sample(NORMAL, LEFT, seed=1)
+    rewrites = [sampler for sampler in begun if sampler.program.form == "rewritten"]
+    assert [each.length for each in rewrites] == [fit.run.length]
 
 
 def test_a_long_ridge_is_followed():
@@ -324,7 +344,7 @@ def test_normal_vectors_and_functions_of_arrays_are_rewritten(mean):
     priors = "b ~ dmnorm(c(0, 0), P)  for (j in 1:2) { B[j, 1:2] ~ dmnorm.vcov(b, P) }"
     data = LEFT | {"x": x, "g": 1 + np.arange(40) % 2, "P": [[2, 0.5], [0.5, 1]]}
     code = model(f"dnorm({mean}, 1)", priors)
-    options = {"chains": 4, "seed": 1, "form": "auto", "iterations": 10**6}
+    options = {"chains": 4, "seed": 1, "form": "auto", "settings": Settings(1, draws=10**6)}
     assert prepare(code, data, **options).form == "rewritten"
     unknown = code.replace("0), P)", "0), P * s)  s ~ dexp(1)")
     assert "it has dmnorm with such parameters" in prepare(unknown, data, **options).notes[-1]
@@ -441,5 +461,5 @@ def test_effects_centred_on_other_effects_stay_as_written():
     code = """model { for (j in 1:40) { y[j] ~ dnorm(u[j], 4)  u[j] ~ dnorm(v[g[j]], 1 / s^2) }
       for (k in 1:5) { v[k] ~ dnorm(0, 1 / t^2) }  s ~ dexp(1)  t ~ dexp(1) }"""
     data = {"y": y, "g": np.arange(40) % 5 + 1}
-    program = prepare(code, data, chains=4, seed=1, form="auto", iterations=10**6)
+    program = prepare(code, data, chains=4, seed=1, form="auto", settings=Settings(1, draws=10**6))
     assert program.form == "written" and "centred on another" in program.notes[-1]

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from jagsflow.bugs.distributions import COARSENING
+from jagsflow.bugs.program import Program
 from jagsflow.bugs.syntax import Relation
 from jagsflow.core.arrays import Floats
 from jagsflow.jags.engine import Engine
@@ -19,7 +20,7 @@ from jagsflow.own.rewrite.writer import Rewrite, unused_prefix
 from jagsflow.tuning.proposals import RANGE
 
 _POINTS = 96  # of which JAGS, picking at random three times as often, visits about 90
-_DRAWS = 4  # of each chain, to show that the block update gives the same coordinates
+_DRAWS = 16  # to show that the block update gives the same coordinates
 _TOLERANCE = 1e-5  # about the Hellinger distance between the two posteriors
 
 
@@ -91,8 +92,11 @@ def verify_density(rewrite: Rewrite, start: Floats, rng: np.random.Generator) ->
     return _compare(rewrite, z[rows], {name: traces[name][..., first, :] for name in nodes})
 
 
-def verify_draws(rewrite: Rewrite, engine: Engine) -> None:
-    """At the next few draws of the program itself."""
+def verify_draws(rewrite: Rewrite, program: Program, seed: int) -> None:
+    """At a few draws of the program itself."""
+    inits = program.seeded_inits(1, seed)
+    engine = Engine.started(program.code, program.data, program.modules, inits)
+    engine.stop_adapting()
     nodes = rewrite.coordinates.target.density.replay.nodes
     traces = engine.sample([*nodes, *rewrite.names, rewrite.log_density], _DRAWS)
     z = [traces[name].T.reshape(-1, len(traces[name])) for name in rewrite.names]
