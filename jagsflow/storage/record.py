@@ -21,7 +21,7 @@ from jagsflow.data.censored import Censored
 from jagsflow.families.atoms import WithZeros
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.links import LINKS
-from jagsflow.model.correlation import Correlation
+from jagsflow.model.correlation import Correlation, Model
 from jagsflow.model.parameters import Layout
 from jagsflow.model.priors import Prior, StatedPrior
 from jagsflow.model.specification import Specification
@@ -37,7 +37,7 @@ from jagsflow.storage.migrations import migrated
 FORMAT = 5
 GROUP = "jagsflow"  # of a NetCDF file
 _ARRAY = "$array"  # marks an array's place among the bytes
-_AS_THEY_ARE = "formula", "name", "unit", "kept", "status"  # of a specification
+_AS_THEY_ARE = "formula", "name", "unit", "status"  # of a specification
 
 type Record = dict[str, Any]
 
@@ -104,7 +104,7 @@ def restore(saved: Record, version: int, draws: Any) -> dict[str, Any]:
     if saved["spec"]:
         source: Source = FormulaSource(_restore_spec(saved["spec"]))
     elif saved.get("correlation"):
-        source = _restore_correlation(saved["correlation"])
+        source = CorrelationSource(_restore_correlation(saved["correlation"]))
     else:
         source = _own().restore(plain["code"], plain["data"], plain["monitor"], saved["source"])
     notes, states, table = _restore_notes(saved["notes"]), saved["states"], saved["comparison"]
@@ -128,7 +128,7 @@ def _record_spec(spec: Specification) -> Record:
     family = spec.family
     more = family.components, family.has_cure, family.baseline and family.baseline.knots
     return {name: getattr(spec, name) for name in [*_AS_THEY_ARE, "converted_from"]} | {
-        "notes": _record_notes(spec.notes),
+        **_record_shared(spec),
         "family": [family.name, isinstance(family, WithZeros), *more],  # for `get_family`
         "sides": {role: design.right_side for role, design in spec.layout.designs.items()},
         "renamed": spec.design.renamed,
@@ -140,15 +140,13 @@ def _record_spec(spec: Specification) -> Record:
         "predictors": {name: record_column(c) for name, c in spec.design.table.items()},
         "predictor_units": dict(spec.predictor_units),
         "censored": (own := spec.layout.censored) and [own.joint.on_logs, own.places],
-        "index": _record_index(spec.index),
-        "priors": _record_priors(spec.stated),
     }
 
 
 def _restore_spec(saved: Record) -> Specification:
-    index = _restore_index(saved["index"])
+    shared = _restore_shared(saved)
     columns = {name: restore_column(column) for name, column in saved["predictors"].items()}
-    table = pd.DataFrame(columns, index=index[saved["kept"]])
+    table = pd.DataFrame(columns, index=shared["index"][saved["kept"]])
     family = get_family(*saved["family"])
     coding = saved.get("renamed"), saved.get("apart", ())
     layout = Layout.of(family, saved["sides"], table, saved["weights"], *coding)
@@ -159,54 +157,46 @@ def _restore_spec(saved: Record) -> Specification:
         layout = replace(layout, series=Series.of(serial, table, response))
     return Specification(
         **{name: saved[name] for name in _AS_THEY_ARE},
+        **shared,
         layout=layout,
         response=response,
         window=saved["window"] and Censored(*saved["window"]),
-        stated=_restore_priors(saved["priors"]),
         converted_from=tuple(saved["converted_from"]),
-        index=index,
-        notes=_restore_notes(saved["notes"]),
         predictor_units=saved.get("predictor_units", {}),
     )
 
 
 def _record_correlation(correlation: Correlation) -> Record:
+    values = [[name, each.lower, each.upper] for name, each in correlation.values.items()]
+    return _record_shared(correlation) | {"family": correlation.family.name, "values": values}
+
+
+def _restore_correlation(saved: Record) -> Correlation:
+    values = {name: Censored(*bounds) for name, *bounds in saved["values"]}
+    return Correlation(get_family(saved["family"]), values, **_restore_shared(saved))
+
+
+def _record_shared(model: Model) -> Record:
+    """What a formula's model and a correlation both have."""
+    levels = map(model.index.get_level_values, range(model.index.nlevels))
     return {
-        "family": correlation.family.name,
-        "values": [[name, each.lower, each.upper] for name, each in correlation.values.items()],
-        "priors": _record_priors(correlation.stated),
-        "index": _record_index(correlation.index),
-        "kept": correlation.kept,
-        "notes": _record_notes(correlation.notes),
+        "index": [[level.name, record_column(level)] for level in levels],
+        "kept": model.kept,
+        "priors": [[p.name, asdict(p.prior), p.link.name, p.weights] for p in model.stated],
+        "notes": _record_notes(model.notes),
     }
 
 
-def _restore_correlation(saved: Record) -> Source:
-    values = {name: Censored(*bounds) for name, *bounds in saved["values"]}
-    rows = _restore_index(saved["index"]), saved["kept"], _restore_notes(saved["notes"])
-    stated = _restore_priors(saved["priors"])
-    return CorrelationSource(Correlation(get_family(saved["family"]), values, stated, *rows))
-
-
-def _record_index(index: pd.Index) -> list[list[Any]]:
-    levels = (index.get_level_values(k) for k in range(index.nlevels))
-    return [[level.name, record_column(level)] for level in levels]
-
-
-def _restore_index(saved: list[list[Any]]) -> pd.Index:
-    levels = [pd.Index(restore_column(column), name=name) for name, column in saved]
-    return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
-
-
-def _record_priors(stated: list[StatedPrior]) -> list[list[Any]]:
-    return [[each.name, asdict(each.prior), each.link.name, each.weights] for each in stated]
-
-
-def _restore_priors(saved: list[list[Any]]) -> list[StatedPrior]:
-    return [
+def _restore_shared(saved: Record) -> dict[str, Any]:
+    """Those fields of either."""
+    levels = [pd.Index(restore_column(column), name=name) for name, column in saved["index"]]
+    index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+    stated = [
         StatedPrior(name, Prior(**p | {"arguments": tuple(p["arguments"])}), LINKS[link], weights)
-        for name, p, link, weights in saved
+        for name, p, link, weights in saved["priors"]
     ]
+    notes = _restore_notes(saved["notes"])
+    return {"index": index, "kept": saved["kept"], "stated": stated, "notes": notes}
 
 
 def _record_notes(notes: Any) -> list[list[Any]]:
