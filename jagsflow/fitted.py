@@ -20,10 +20,10 @@ from jagsflow.results.checks import loo as scoring
 from jagsflow.results.checks.sensitivity import sensitivity
 from jagsflow.results.inference import Inference
 from jagsflow.results.more_draws import for_level
-from jagsflow.results.subsets import subsets
+from jagsflow.results.quantities import PERCENTILES
 from jagsflow.results.summary import LEVEL, Table, check_level, parameter_summary
 from jagsflow.results.tables import contrasts, effects, exposure, imputation, prediction, survival
-from jagsflow.results.tables.estimates import PERCENTILES, estimates, in_data_units, wanted
+from jagsflow.results.tables.estimates import estimates
 from jagsflow.results.tables.prediction_limit import prediction_limit
 
 if TYPE_CHECKING:
@@ -232,10 +232,7 @@ class Fit(Inference):
 
         `rests_on_prior` marks an upper limit that moves by over 10%.
         """
-        spec = self.specification("sensitivity")
-        quantities = wanted(spec, in_data_units(threshold, spec), percentiles)
-        table = sensitivity(for_level(self, level), subsets(spec, at), quantities, level)
-        return self._frame(table)
+        return self._frame(sensitivity(for_level(self, level), threshold, at, percentiles, level))
 
     def predict(
         self,

@@ -15,12 +15,13 @@ from jagsflow.results.checks.sensitivity import prior_cautions, sensitivity
 from jagsflow.results.checks.upper_tail import TOO_LARGE
 from jagsflow.results.inference import Inference
 from jagsflow.results.more_draws import for_level
+from jagsflow.results.quantities import in_data_units
 from jagsflow.results.subsets import OVERALL, Subsets, subsets
 from jagsflow.results.summary import Table
 from jagsflow.results.tables.contrasts import contrasts
 from jagsflow.results.tables.current import current_levels, latest_of, times_of
 from jagsflow.results.tables.effects import effects, slopes
-from jagsflow.results.tables.estimates import MODEL, by_model, in_data_units, wanted
+from jagsflow.results.tables.estimates import MODEL, by_model
 from jagsflow.results.tables.exposure import exposure
 from jagsflow.results.tables.incidence import incidence, with_competing
 from jagsflow.results.tables.prediction_limit import prediction_limit
@@ -150,18 +151,17 @@ class Answer:
     def _on_request(self, given: Inference) -> tuple[dict[str, Table], dict[str, Caution]]:
         """The tables that come on request. One that this fit cannot give costs no other."""
         fit, q, tables, refused = self.fit, self.question, {}, {}
-        plan, every = q.plan or (1, None), wanted(self.spec, self.threshold, q.percents)
         at, level = q.at, q.level
         asked: Any = q  # each option is there if its table is wanted
         work: dict[str, Callable[[], Table]] = {
-            "prediction_limit": lambda: prediction_limit(given, *plan, level, at),
+            "prediction_limit": lambda: prediction_limit(given, *asked.plan, level, at),
             "exposure": lambda: exposure(fit, asked.oel, at, level),
             "survival": lambda: survival(fit, q.times, at, level),
             "incidence": lambda: incidence(with_competing(fit, q.competing), q.times, at, level),
             "restricted_mean": lambda: restricted_mean(fit, asked.horizon, at, level),
             "effects": lambda: effects(fit, q.measure, level),
             "contrasts": lambda: contrasts(fit, asked.contrasts, q.quantity, level, q.horizon),
-            "sensitivity": lambda: sensitivity(fit, self._asked_of, every, level),
+            "sensitivity": lambda: sensitivity(fit, q.standard, at, q.percents, level),
             "dic": lambda: dic(given),
         }
         for name in filter(work.__contains__, q.tables):

@@ -6,11 +6,10 @@ from typing import Any
 from jagsflow.core.errors import ModelError
 from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification
-from jagsflow.results import quantities
+from jagsflow.results.quantities import PERCENTILES, check_threshold, in_data_units, usual
 from jagsflow.results.subsets import subsets
 from jagsflow.results.summary import LEVEL, check_level
 from jagsflow.results.tables import contrasts, effects, exposure, prediction_limit, survival
-from jagsflow.results.tables.estimates import PERCENTILES, check_threshold, in_data_units
 
 # Each table that needs a value, and the attribute of a `Question` that holds it. An answer leads
 # with their figures in this order.
@@ -85,7 +84,7 @@ class Question:
         """Refuse what no data could answer."""
         check_level(self.level)
         check_threshold(self.threshold, family)
-        quantities.usual(family, self.percents)
+        usual(family, self.percents)
         contrasts.read_quantity(family, self.quantity, self.horizon)
         if self.quantity != Question.quantity and self.contrasts is None:
             raise ModelError("quantity says what contrasts compare. Name their factor too.")

@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, check_choice, is_number
+from jagsflow.core.errors import ModelError, check_choice, is_number, listing
+from jagsflow.data.notation.units import read_threshold
 from jagsflow.families.base import Family
+from jagsflow.model.specification import Specification
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.mixture import shares_at_ends
 
 type OpenEnds = Callable[[float, float], tuple[bool, bool]]
+
+PERCENTILES = (95,)
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,13 @@ def usual(family: Family, percentiles: Any) -> list[Quantity]:
     return [mean(family), median, *geometric(family), *asked, *[cured] * family.has_cure]
 
 
+def wanted(spec: Specification, threshold: float | None, percentiles: Any) -> list[Quantity]:
+    """The rows of the estimates. Survival times lead with their median."""
+    found = usual(spec.family, percentiles)
+    found[:2] = found[1::-1] if spec.is_survival else found[:2]
+    return found if threshold is None else [*found, share_above(spec.family, threshold)]
+
+
 def by_name(family: Family, name: str) -> Quantity:
     """'mean', 'median', 'gm', 'gsd', or a percentile such as 'p95'."""
     known = {each.name: each for each in usual(family, [])}
@@ -101,6 +112,31 @@ def by_name(family: Family, name: str) -> Quantity:
         return percentile(family, float(name[1:]))
     check_choice("quantity", name, [*known, "p95"])
     return known[name]
+
+
+def check_threshold(threshold: Any, family: Family) -> None:
+    """All that can be known of it before the data are read."""
+    if threshold is None:
+        return
+    value = read_threshold(threshold).value
+    if family.support.on_logs and value <= 0 and (value < 0 or family.base is family):
+        raise ModelError(
+            f"The threshold is {value:g}, but this family's values are all above 0. "
+            "Give it in the data's units, not as a logarithm."
+        )
+
+
+def in_data_units(threshold: Any, spec: Specification) -> float | None:
+    """A number, or a text such as "15 ug/L", as a number in the unit of the fitted values."""
+    check_threshold(threshold, spec.family)
+    if threshold is None:
+        return None
+    if (given := read_threshold(threshold)).unit is None and spec.converted_from:
+        raise ModelError(
+            f"The values came in {listing([*spec.converted_from, spec.unit])}, so a threshold of "
+            f'{given} could be in either. Give its unit, as in "{given} {spec.unit}".'
+        )
+    return given.in_unit(spec.unit)
 
 
 def numbers(name: str, values: Any) -> list[float]:

@@ -13,8 +13,8 @@ from jagsflow.report.plots.style import ALERT, picture, plain_log_ticks
 from jagsflow.report.plots.trend import axes_of, trend
 from jagsflow.report.question import Question
 from jagsflow.results.inference import Inference
+from jagsflow.results.quantities import in_data_units
 from jagsflow.results.summary import check_level
-from jagsflow.results.tables.estimates import in_data_units
 from jagsflow.results.tables.incidence import with_competing
 
 

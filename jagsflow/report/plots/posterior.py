@@ -16,8 +16,8 @@ from jagsflow.report import wording
 from jagsflow.report.plots import style
 from jagsflow.report.plots.style import CHAINS, DATA, MODEL, literal
 from jagsflow.results.inference import Inference
+from jagsflow.results.quantities import in_data_units
 from jagsflow.results.tables.effects import TREND, effects
-from jagsflow.results.tables.estimates import in_data_units
 from jagsflow.results.tables.exposure import CATEGORIES, exposure
 
 _MOST_INTERVALS = 40  # in a panel, which then fills a page

@@ -1,6 +1,6 @@
 """How much the answer rests on the prior, chiefly by power scaling (Kallioinen et al. 2024)."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -8,8 +8,8 @@ from scipy.special import softmax
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import Caution, Note, listing
 from jagsflow.results.inference import Inference, Sample
-from jagsflow.results.quantities import Quantity
-from jagsflow.results.subsets import Subsets
+from jagsflow.results.quantities import in_data_units, wanted
+from jagsflow.results.subsets import subsets
 from jagsflow.results.summary import ESTIMATE, UCL, Table, summarise
 
 COLUMNS = "prior", "estimate_change", "ucl", "ucl_weaker", "ucl_stronger", "ucl_change"
@@ -20,12 +20,12 @@ _MOST_DRAWS = 4000  # for ArviZ's index, which sorts them for each figure
 
 
 @np.errstate(all="ignore")
-def sensitivity(
-    fit: Inference, where: Subsets, quantities: Sequence[Quantity], level: float
-) -> Table:
+def sensitivity(fit: Inference, threshold: Any, at: Any, percentiles: Any, level: float) -> Table:
     """The table of `Fit.sensitivity`."""
     from arviz_stats.base import array_stats
 
+    spec = fit.specification("sensitivity")
+    where, quantities = subsets(spec, at), wanted(spec, in_data_units(threshold, spec), percentiles)
     sample, parts = fit.sample, fit.drawn.spaced(_MOST_DRAWS)
     few = Sample(parts, [len(part) for part in parts])
     scaled = [_reweighted(sample, power) for power in (1, *POWERS)]
@@ -44,7 +44,7 @@ def sensitivity(
         block = np.column_stack([index, change[:, ESTIMATE], *limits])
         # A bound does not come from the posterior, so it has no such figures.
         block[[any(each.open_ends(subset.below, subset.above)) for each in quantities]] = np.nan
-        rows.append(block * (np.nan if fit.draws.spec.all_censored and fit.edges else 1))
+        rows.append(block * (np.nan if spec.all_censored and fit.edges else 1))
         keys += [where.key(subset.label, each.name) for each in quantities]
     values = np.vstack(rows)
     rests = (values[:, -1] > _MATTERS).tolist()

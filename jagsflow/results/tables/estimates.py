@@ -6,41 +6,22 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core import limits
-from jagsflow.core.errors import Caution, ModelError, Note, listing
-from jagsflow.data.notation.units import read_threshold
-from jagsflow.families.base import Family
+from jagsflow.core.errors import Caution, ModelError, Note
+from jagsflow.core.options import Limit
 from jagsflow.model.correlation import Correlation
 from jagsflow.model.specification import Specification
 from jagsflow.results.checks import upper_tail
 from jagsflow.results.distribution import Distribution
 from jagsflow.results.inference import Inference
-from jagsflow.results.quantities import Quantity, share_above, usual
+from jagsflow.results.quantities import in_data_units, usual, wanted
 from jagsflow.results.subsets import Subsets, subsets
-from jagsflow.results.summary import (
-    COLUMNS,
-    ESTIMATE,
-    LCL,
-    LEVEL,
-    LOWER,
-    UCL,
-    UPPER,
-    Table,
-    check_level,
-    summarise,
-)
+from jagsflow.results.summary import COLUMNS, ESTIMATE, LCL, LOWER, UCL, UPPER, Table, summarise
 from jagsflow.results.tables.survival import follow_up, notes_on_cure
 
-PERCENTILES = (95,)
 MODEL, BINOMIAL, BOUND = "model", "binomial", "likelihood bound"
 
 
-def estimates(
-    fit: Inference,
-    threshold: float | str | None = None,
-    at: Any = None,
-    percentiles: Any = PERCENTILES,
-    level: float = LEVEL,
-) -> Table:
+def estimates(fit: Inference, threshold: Limit, at: Any, percentiles: Any, level: float) -> Table:
     """The table of `Fit.estimates`."""
     if found := fit._correlation:
         if threshold is not None or at is not None:
@@ -60,7 +41,7 @@ def by_model(
     """The estimates for these sets of rows."""
     spec = fit.draws.spec
     limits.check_stored(len(where.each) * len(fit.draws), "Give at= fewer rows at a time.")
-    table = fit.table(where, wanted(spec, threshold, percentiles), check_level(level), threshold)
+    table = fit.table(where, wanted(spec, threshold, percentiles), level, threshold)
     means = table.values[[name == "mean" for name in table.labels]]
     if spec.is_survival:
         table.notes.append(Note(f"Times past {follow_up(spec):.10g} are extrapolated."))
@@ -75,22 +56,15 @@ def by_model(
 def _of_each_variable(fit: Inference, found: Correlation, percentiles: Any, level: float) -> Table:
     """A block for each of the variables of `correlate`."""
     means, log_sds, _ = found.joint.split(found.parameters.theta_of(fit.run.posterior))
-    values, wanted = [], usual(found.family, percentiles)
+    values, quantities = [], usual(found.family, percentiles)
     for mean, sd in zip(means.swapaxes(0, 1), np.exp(log_sds.T), strict=True):
         p = {"eta": mean, "spread": sd[:, None]}
         own = Distribution.of(found.family, p, 0 * mean, np.ones(1))
-        values += [each.of(own) for each in wanted]
+        values += [each.of(own) for each in quantities]
     rows = summarise(np.array(values), None, level)[:, :-1]
-    keys = [(name, each.name) for name in found.values for each in wanted]
+    keys = [(name, each.name) for name in found.values for each in quantities]
     note = Note("Each variable's estimates use what the others say about its censored values.")
     return Table(("where", "quantity"), keys, COLUMNS[:-1], rows, notes=[note])
-
-
-def wanted(spec: Specification, threshold: float | None, percentiles: Any) -> list[Quantity]:
-    """The rows of the estimates. Survival times lead with their median."""
-    found = usual(spec.family, percentiles)
-    found[:2] = found[1::-1] if spec.is_survival else found[:2]
-    return found if threshold is None else [*found, share_above(spec.family, threshold)]
 
 
 def _with_bounds(
@@ -107,31 +81,6 @@ def _with_bounds(
             Note("The share over the threshold is a binomial bound, with no family.")
         )
     return replace(table, text={} if set(methods) == {MODEL} else {"method": methods})
-
-
-def check_threshold(threshold: Any, family: Family) -> None:
-    """All that can be known of it before the data are read."""
-    if threshold is None:
-        return
-    value = read_threshold(threshold).value
-    if family.support.on_logs and value <= 0 and (value < 0 or family.base is family):
-        raise ModelError(
-            f"The threshold is {value:g}, but this family's values are all above 0. "
-            "Give it in the data's units, not as a logarithm."
-        )
-
-
-def in_data_units(threshold: Any, spec: Specification) -> float | None:
-    """A number, or a text such as "15 ug/L", as a number in the unit of the fitted values."""
-    check_threshold(threshold, spec.family)
-    if threshold is None:
-        return None
-    if (given := read_threshold(threshold)).unit is None and spec.converted_from:
-        raise ModelError(
-            f"The values came in {listing([*spec.converted_from, spec.unit])}, so a threshold of "
-            f'{given} could be in either. Give its unit, as in "{given} {spec.unit}".'
-        )
-    return given.in_unit(spec.unit)
 
 
 def _bound_share(row: Any, spec: Specification, threshold: float, level: float) -> str:

@@ -9,13 +9,12 @@ from scipy.special import ndtr
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import ModelError, Note
 from jagsflow.families.base import Family
-from jagsflow.results import quantities
 from jagsflow.results.checks.upper_tail import notes_on_tail
 from jagsflow.results.inference import Inference, Sample
 from jagsflow.results.one_sided import explanation
+from jagsflow.results.quantities import check_threshold, in_data_units, percentile
 from jagsflow.results.subsets import Subset, subsets
 from jagsflow.results.summary import COLUMNS, LEVEL, Table, check_level, summarise
-from jagsflow.results.tables.estimates import check_threshold, in_data_units
 
 CATEGORIES = [f"category {k}" for k in range(5)]
 EDGES = np.array([0.01, 0.1, 0.5, 1])  # of the 95th percentile, as shares of the limit
@@ -27,7 +26,7 @@ def exposure(fit: Inference, oel: float | str, at: Any = None, level: float = LE
     spec, level = fit.specification("exposure"), check_level(level)
     check_oel(oel, spec.family)
     limit = in_data_units(oel, spec) or 0
-    where, p95 = subsets(spec, at), quantities.percentile(spec.family, 95)
+    where, p95 = subsets(spec, at), percentile(spec.family, 95)
     keys, blocks = [], []
     for subset in where.each[: 1 if at is None else None]:
         # Where only a bound is known, the case that is worst for the workers.
