@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, check_choice, is_number, listing
+from jagsflow.core.errors import ModelError, is_number, listing
 from jagsflow.data.notation.units import read_threshold
 from jagsflow.families.base import Family
 from jagsflow.model.specification import Specification
@@ -103,15 +103,6 @@ def wanted(spec: Specification, threshold: float | None, percentiles: Any) -> li
     found = usual(spec.family, percentiles)
     found[:2] = found[1::-1] if spec.is_survival else found[:2]
     return found if threshold is None else [*found, share_above(spec.family, threshold)]
-
-
-def by_name(family: Family, name: str) -> Quantity:
-    """'mean', 'median', 'gm', 'gsd', or a percentile such as 'p95'."""
-    known = {each.name: each for each in usual(family, [])}
-    if isinstance(name, str) and name[:1] == "p" and name[1:].replace(".", "", 1).isdecimal():
-        return percentile(family, float(name[1:]))
-    check_choice("quantity", name, [*known, "p95"])
-    return known[name]
 
 
 def check_threshold(threshold: Any, family: Family) -> None:

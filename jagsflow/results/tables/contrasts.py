@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import ModelError, Note, suggest
+from jagsflow.core.errors import ModelError, Note, check_choice, suggest
 from jagsflow.core.weights import weighted_mean
 from jagsflow.families.base import Family
 from jagsflow.families.links import IDENTITY, LOG
 from jagsflow.model.specification import Specification
-from jagsflow.results import quantities
 from jagsflow.results.inference import Inference, Sample
+from jagsflow.results.quantities import Quantity, percentile, usual
 from jagsflow.results.subsets import NewRows, Subset
-from jagsflow.results.summary import LEVEL, Table, check_level, summarise
+from jagsflow.results.summary import Table, check_level, summarise
 from jagsflow.results.tables.effects import EFFECTS, changes
 from jagsflow.results.tables.survival import RESTRICTED, extrapolation, time_survived
 
@@ -23,9 +23,7 @@ MAX_LEVELS = 100  # about 5,000 pairs
 _DIFFERENCES = RESTRICTED, "cure_share"  # as trials report them
 
 
-def contrasts(
-    fit: Inference, factor: str, quantity: str = "median", level: float = LEVEL, horizon: Any = None
-) -> Table:
+def contrasts(fit: Inference, factor: str, quantity: str, level: float, horizon: Any) -> Table:
     """The table of `Fit.contrasts`."""
     spec, level = fit.specification("contrasts"), check_level(level)
     wanted = read_quantity(spec.family, quantity, horizon)
@@ -60,11 +58,15 @@ def contrasts(
     return Table((factor,), keys, EFFECTS, values, {"measure": [measure] * len(keys)}, [*notes])
 
 
-def read_quantity(family: Family, name: str, horizon: Any) -> quantities.Quantity:
-    """One of the estimates, or the restricted mean up to the `horizon`."""
+def read_quantity(family: Family, name: str, horizon: Any) -> Quantity:
+    """One of the estimates, such as 'mean' or 'p95', or the restricted mean up to the `horizon`."""
     if name == RESTRICTED:
         return time_survived(horizon, family)
-    return quantities.by_name(family, name)
+    if isinstance(name, str) and name[:1] == "p" and name[1:].replace(".", "", 1).isdecimal():
+        return percentile(family, float(name[1:]))
+    known = {each.name: each for each in usual(family, [])}
+    check_choice("quantity", name, [*known, "p95"])
+    return known[name]
 
 
 def check_factor(spec: Specification, factor: str) -> None:
