@@ -12,9 +12,8 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile, mkdtemp
@@ -134,9 +133,8 @@ def open_pool(executor: Any, cores: int) -> Pool:
     )
 
 
-@contextmanager
-def connected(address: str) -> Iterator[Any]:
-    """A client of the Dask scheduler at `address`."""
+def connected(address: str) -> Any:
+    """A client of the Dask scheduler at `address`, to use in a `with`."""
     try:
         from distributed import Client
     except ImportError:
@@ -144,14 +142,12 @@ def connected(address: str) -> Iterator[Any]:
             "--scheduler needs Dask, which is not installed. Run: pip install 'dask[distributed]'"
         ) from None
     try:
-        client = Client(address, set_as_default=False)
+        return Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise JagsflowError(
             f"Cannot reach a Dask scheduler at {address}: {error}. Give the address that "
             "`dask scheduler` prints, in the form tcp://HOST:PORT."
         ) from None
-    with client:
-        yield client
 
 
 class _Cluster(Pool):

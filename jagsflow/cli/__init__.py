@@ -11,8 +11,6 @@ from jagsflow import JagsflowError, __version__
 from jagsflow.cli.commands import code, correlate, fit, run
 from jagsflow.cli.doctor import doctor
 
-BAD_INPUT = 2
-
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
@@ -24,8 +22,7 @@ class _Commands(click.Group):
                 message = str(error)
             except MemoryError:
                 message = "Out of memory. Use fewer rows, draws or cores, or allow more memory."
-        click.echo(f"Error: {message}", err=True)
-        raise click.exceptions.Exit(BAD_INPUT)
+        raise click.UsageError(message)  # with no context, so it shows no usage. Its status is 2
 
 
 @click.group(cls=_Commands, commands=[fit, correlate, code, run, doctor])

@@ -1,13 +1,11 @@
 """The commands fit, correlate, code and run."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 import jagsflow as jf
 from jagsflow.cli import options as shared
-from jagsflow.core.options import SamplingOptions, picked
 
 _EXAMPLES = """\b
 Examples:
@@ -81,13 +79,8 @@ def correlate(**options: Any) -> None:
     """Correlate two or more VARIABLES of a FILE, each a column or "censored(x, left=x_nd)"."""
     from jagsflow.cli.output import fit_and_show, read_file
 
-    given = shared.arguments(options, "family", "form", "missing", "pool")
-    given |= picked(SamplingOptions, options)
-
-    def work() -> jf.Fit:
-        return jf.correlate(options["variables"], read_file(options), **given)
-
-    fit_and_show(work, options, [options["file"]])
+    given = shared.taken_by(jf.correlate, options)
+    fit_and_show(lambda: jf.correlate(data=read_file(options), **given), options)
 
 
 @click.command()
@@ -102,12 +95,11 @@ def code(**options: Any) -> None:
     from jagsflow.core.files import check_writable, refuse_inputs
     from jagsflow.report.folder import result_files
 
-    model = shared.arguments(options, *shared.MODEL)
-    program = jf.build(options["formula"], read_file(options), **model)
+    program = jf.build(data=read_file(options), **shared.taken_by(jf.build, options))
     if out := options["out"]:
         check_writable(out)
         written = [path for path in result_files(out) if path.suffix in {".bug", ".R"}]
-        refuse_inputs([options["file"]], written)
+        refuse_inputs(shared.input_files(options), written)
         program.write(out, seed=options["seed"], overwrite=options["overwrite"])
     click.echo("\n".join([program.spec.censoring, *program.notes]), err=True)
     print_result(program.code.removesuffix("\n"))
@@ -117,19 +109,18 @@ def code(**options: Any) -> None:
 @click.argument("model", type=shared.FILE)
 @shared.declared(_RUN, check={"default": True}, form={"default": "auto"})
 @shared.run_options
-def run(model: Path, data: Path | None, inits: tuple[Path, ...], **options: Any) -> None:
+def run(**options: Any) -> None:
     """Run your own BUGS model."""
     from jagsflow.cli.output import fit_and_show
     from jagsflow.own.text import split_names
 
-    monitor, modules = (split_names(",".join(options[k])) or None for k in ("monitor", "module"))
-    given: dict[str, Any] = {"check": options["check"], "form": options["form"], "modules": modules}
-    given["chains"] = len(inits) if len(inits) > 1 else None
-    given |= picked(SamplingOptions, options)
-
     def work() -> jf.Fit:
-        starts = [jf.read_data(path) for path in inits]
-        chosen = starts[0] if len(starts) == 1 else starts or None
-        return jf.sample(model, jf.read_data(data) if data else None, chosen, monitor, **given)
+        given = shared.taken_by(jf.sample, options)
+        starts = [jf.read_data(path) for path in options["inits"]]
+        given["inits"] = starts[0] if len(starts) == 1 else starts or None
+        given.setdefault("chains", len(starts) if len(starts) > 1 else None)
+        given["data"] = options["data"] and jf.read_data(options["data"])
+        given["monitor"] = split_names(",".join(options["monitor"])) or None
+        return jf.sample(modules=split_names(",".join(options["module"])) or None, **given)
 
-    fit_and_show(work, options, [model, data, *inits])
+    fit_and_show(work, options)

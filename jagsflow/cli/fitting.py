@@ -10,9 +10,8 @@ import click
 
 import jagsflow as jf
 from jagsflow.cli import output
-from jagsflow.cli.options import MODEL, arguments
+from jagsflow.cli.options import Options, input_files, taken_by
 from jagsflow.core.files import refuse_inputs
-from jagsflow.core.options import ReportOptions, SamplingOptions, picked
 from jagsflow.data.notation.units import heading_unit
 from jagsflow.fitting import fit_request
 from jagsflow.formula.predictors import level_name
@@ -26,52 +25,51 @@ _WEBEXPO_MODEL = re.compile(
 )
 
 
-def fit_file(options: dict[str, Any]) -> None:
+def fit_file(options: Options) -> None:
     """`options` are the command's own."""
     if options["webexpo"] is not None:
         options |= _with_webexpo(options)
     listed = _read_standards(options["thresholds"]) if options["thresholds"] else []
-    limits = {"threshold": _limits("threshold", options["threshold"], listed)}
-    asked = {**picked(ReportOptions, options), **limits, "oel": _limits("oel", options["oel"], [])}
+    options["threshold"] = _limits("threshold", options["threshold"], listed)
+    options["oel"] = _limits("oel", options["oel"], [])
+    question = Question(**taken_by(Question, options))
     if options["by"] or options["each"]:
-        return _fit_groups(options, asked)
+        return _fit_groups(options, question)
     if options["scheduler"]:
         raise click.UsageError("--scheduler shares out groups, so it needs --by or --each.")
-    if any(isinstance(asked[name], dict) for name in ("threshold", "oel")):
+    if any(isinstance(options[name], dict) for name in ("threshold", "oel")):
         raise click.UsageError("Limits by name are for many fits, so they need --by or --each.")
-    return _fit_one(options, Question(**asked))
+    return _fit_one(options, question)
 
 
-def _fit_one(options: dict[str, Any], question: Question) -> None:
-    model = arguments(options, "formula", *MODEL)
-    form, request, settings = model.pop("form"), Request(**model), Settings.of(options)
+def _fit_one(options: Options, question: Question) -> None:
+    request, settings = Request(**taken_by(Request, options)), Settings.of(options)
     question.check(request.distribution)
 
     def work() -> jf.Fit:
         question.check_model(spec := specify(request, output.read_file(options)))
-        return fit_request(request, spec, form, settings)
+        return fit_request(request, spec, options["form"], settings)
 
-    output.fit_and_show(work, options, [options["file"]], question)
+    output.fit_and_show(work, options, question)
 
 
-def _fit_groups(options: dict[str, Any], asked: dict[str, Any]) -> None:
+def _fit_groups(options: Options, question: Question) -> None:
     """Print every group's result. The exit status is 3 if any group has none."""
     from jagsflow.batch import executors, folder
     from jagsflow.batch.output.display import overview
 
     table, address = output.read_file(options), options["scheduler"]
-    given = arguments(options, *MODEL, "out", "overwrite") | asked
-    given |= {**picked(SamplingOptions, options), "keep_draws": False}
     for option in "by", "each":
         names = ([t] if t in table else map(str.strip, t.split(",")) for t in options[option])
-        given[option] = [*chain(*names)] or None
+        options[option] = [*chain(*names)] or None
     if options["out"]:
-        replaced = folder.Folder(options["out"], Question(**asked), options["family"]).files()
-        refuse_inputs(filter(None, [options["file"], options["thresholds"]]), replaced)
+        replaced = folder.Folder(options["out"], question, options["family"]).files()
+        refuse_inputs(input_files(options), replaced)
+    given = taken_by(jf.fit_each, options)
     cluster = executors.connected(address) if address else nullcontext()
     try:
         with output.jags_off_stdout(), cluster as executor:
-            fits = jf.fit_each(options["formula"], table, executor=executor, **given)
+            fits = jf.fit_each(data=table, executor=executor, keep_draws=False, **given)
     except KeyboardInterrupt:
         if options["out"]:
             click.echo("\nThe finished groups are saved. The same command resumes.", err=True)
@@ -81,7 +79,7 @@ def _fit_groups(options: dict[str, Any], asked: dict[str, Any]) -> None:
         click.get_current_context().exit(output.NOT_CONVERGED)
 
 
-def _with_webexpo(options: dict[str, Any]) -> dict[str, Any]:
+def _with_webexpo(options: Options) -> Options:
     """The priors and exposure limit that --webexpo stands for. Those given outright win."""
     model = _WEBEXPO_MODEL.fullmatch(options["formula"])
     if not model:
@@ -90,8 +88,8 @@ def _with_webexpo(options: dict[str, Any]) -> dict[str, Any]:
             "For another model, state the priors with --prior."
         )
     oel = options["webexpo"]
-    priors = jf.webexpo(oel, model["worker"] or model["quoted"]) | options["prior"]
-    return {"prior": priors, "oel": options["oel"] or (repr(oel),)}
+    priors = jf.webexpo(oel, model["worker"] or model["quoted"]) | options["priors"]
+    return {"priors": priors, "oel": options["oel"] or (repr(oel),)}
 
 
 def _limits(flag: str, texts: tuple[str, ...], listed: list[tuple[str, Any]]) -> Any:

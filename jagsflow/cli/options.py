@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Callable
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import click
 
-from jagsflow.core.options import ModelOptions
-
 type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+type Options = dict[str, Any]  # a command's, as click has read them
 
 FILE = click.Path(path_type=Path)
 _WORDS = re.compile(r"\[([a-z0-9.,|]+)\]")
 _NEXT_PAIR = re.compile(r",(?=[^,=]+=)")
 _TYPES = {"INTEGER": int, "FLOAT": float, "OEL": float, "FILE": FILE, "DIR": FILE}
 _SHARE = {"is_flag": False, "flag_value": "~ 1", "callback": lambda _, __, text: text or False}
-MODEL = "family", "form", "missing", *ModelOptions.__annotations__
 
 
 def declared(helps: dict[str, str], **more: dict[str, Any]) -> Decorator:
@@ -24,7 +23,8 @@ def declared(helps: dict[str, str], **more: dict[str, Any]) -> Decorator:
 
     "--flag" is a switch. "--flag VALUE" takes a value, of the type that `_TYPES` gives its name or
     else as text, and "--flag [a|b]" one of those words. With " ..." after it, it may be repeated.
-    `more` has any further arguments of `click.option`, by the option's name.
+    `more` has any further arguments of `click.option`, by the option's name. Its "keyword" is the
+    library's name for the option, where that differs.
     """
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,7 +35,8 @@ def declared(helps: dict[str, str], **more: dict[str, Any]) -> Decorator:
             own: dict[str, Any] = {"type": kind} if value else {"is_flag": True}
             own |= {"metavar": value or None, "help": text}
             own |= {"multiple": usage.endswith(" ..."), **more.get(flag[2:].partition("/")[0], {})}
-            command = click.option(flag, show_default=bool(own.get("default")), **own)(command)
+            names = filter(None, [flag, own.pop("keyword", None)])
+            command = click.option(*names, show_default=bool(own.get("default")), **own)(command)
         return command
 
     return decorate
@@ -107,7 +108,7 @@ reading_options = declared(
         "--prior 'NAME ~ BUGS' ...": "A prior, such as 'mu ~ dnorm(0, 0.01)'. May be repeated.",
     },
     dayfirst={"default": None},
-    prior={"callback": _read_priors},
+    prior={"keyword": "priors", "callback": _read_priors},
 )
 _AUTO_OR_NO = {"default": "auto", "callback": lambda _, __, text: text != "no" and text}
 model_options = declared(
@@ -186,6 +187,12 @@ run_options = declared(
 )
 
 
-def arguments(options: dict[str, Any], *names: str) -> dict[str, Any]:
-    """The priors and these options, as the library's keywords."""
-    return {"priors": options["prior"], **{name: options[name] for name in names}}
+def taken_by(function: Callable[..., Any], options: Options) -> Options:
+    """The options that are its arguments too. None stands for the default."""
+    return {k: options[k] for k in signature(function).parameters if options.get(k) is not None}
+
+
+def input_files(options: Options) -> list[Path]:
+    """Those that the command reads, and so must not replace."""
+    named = (options.get(name) for name in ("file", "thresholds", "model", "data"))
+    return [*filter(None, named), *options.get("inits", ())]

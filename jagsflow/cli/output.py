@@ -5,15 +5,15 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import click
 import pandas as pd
 
 import jagsflow as jf
+from jagsflow.cli.options import Options, input_files
 from jagsflow.fitted import Fit
 from jagsflow.report.account import Account
 from jagsflow.report.answer import Answer
@@ -24,7 +24,7 @@ from jagsflow.report.text import as_text, cautions_of, paragraphs, plain_notes
 NOT_CONVERGED = 3
 
 
-def read_file(options: dict[str, Any]) -> pd.DataFrame:
+def read_file(options: Options) -> pd.DataFrame:
     """The table in FILE, read as the options say."""
     reading = {name: options[name] for name in ("sheet", "decimal", "dayfirst", "encoding")}
     if not options["wqp"]:
@@ -37,10 +37,7 @@ def read_file(options: dict[str, Any]) -> pd.DataFrame:
 
 
 def fit_and_show(
-    work: Callable[[], Fit],
-    options: dict[str, Any],
-    inputs: Iterable[Path | None],
-    question: Question | None = None,
+    work: Callable[[], Fit], options: Options, question: Question | None = None
 ) -> None:
     """Refuse an unusable --out before the `work` samples, and then give out its results.
 
@@ -48,7 +45,7 @@ def fit_and_show(
     """
     if out := options["out"]:
         tables = question.tables if question else []
-        check_folder(out, options["overwrite"], filter(None, inputs), tables)
+        check_folder(out, options["overwrite"], input_files(options), tables)
     held, text = list[str | None](), ""
     try:
         with jags_off_stdout(), warnings.catch_warnings():
