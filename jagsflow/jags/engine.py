@@ -12,8 +12,10 @@ import numpy as np
 from jagsflow.bugs.samplers import samplers_off
 from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.jags import library
-from jagsflow.jags.library import JagsError, bindings, jags_errors, process_lock
+from jagsflow.jags.library import JagsError, bindings, process_lock, with_our_errors
 
+type Values = Mapping[str, Any]  # data or initial values, by name
+type Modules = Collection[str] | None  # whose samplers to use. None leaves them as they are
 type Monitors = Mapping[str, Sequence[str]]  # variables, by kind of monitor
 type Tick = Callable[[int], object] | None  # is told the iterations of each chunk
 
@@ -29,13 +31,7 @@ class Engine:
     used, whatever else the process has loaded or switched off, and none that is unsound for it.
     """
 
-    def __init__(
-        self,
-        code: str,
-        data: Mapping[str, Any],
-        chains: int = 1,
-        modules: Collection[str] | None = None,
-    ) -> None:
+    def __init__(self, code: str, data: Values, chains: int = 1, modules: Modules = None) -> None:
         self.chains = chains
         self._modules, self._off = modules, samplers_off(code, modules or ())
         self._lock = threading.RLock()  # two threads in one console abort the process
@@ -51,19 +47,13 @@ class Engine:
             self._call("compile", _to_jags(used), chains, True)
 
     @classmethod
-    def started(
-        cls,
-        code: str,
-        data: Mapping[str, Any],
-        modules: Collection[str] | None,
-        inits: Sequence[Mapping[str, Any]],
-    ) -> Self:
+    def started(cls, code: str, data: Values, modules: Modules, inits: Sequence[Values]) -> Self:
         """Compiled and initialized, with a chain for each of the `inits`."""
         engine = cls(code, data, len(inits), modules)
         engine.initialize(inits)
         return engine
 
-    def initialize(self, inits: Sequence[Mapping[str, Any]]) -> None:
+    def initialize(self, inits: Sequence[Values]) -> None:
         """Set each chain's values and generator (`.RNG.name`, `.RNG.seed`), and choose samplers."""
         with process_lock, library.only_samplers_of(self._modules, self._off):
             for chain, given in enumerate(inits, start=1):
@@ -149,13 +139,11 @@ class Engine:
         return self._call("dumpSamplers")
 
     def _call(self, method: str, *arguments: object) -> Any:
-        with self._lock, jags_errors():
-            return getattr(self._console, method)(*arguments)
+        with self._lock:
+            return with_our_errors(getattr(self._console, method), *arguments)
 
 
-def accepts(
-    code: str, data: Mapping[str, Any], modules: Collection[str], values: Mapping[str, Any]
-) -> bool:
+def accepts(code: str, data: Values, modules: Modules, values: Values) -> bool:
     """Whether JAGS can start a chain of the model at these values."""
     try:
         Engine.started(code, data, modules, [values])
@@ -164,7 +152,7 @@ def accepts(
     return True
 
 
-def _to_jags(values: Mapping[str, Any]) -> dict[str, Floats]:
+def _to_jags(values: Values) -> dict[str, Floats]:
     arrays = {name: np.atleast_1d(to_floats(name, value)) for name, value in values.items()}
     return {name: np.where(np.isnan(a), _NA, a) for name, a in arrays.items() if a.size}
 

@@ -3,7 +3,7 @@
 import ctypes
 import sys
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import PathFinder
@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from jagsflow.bugs.samplers import module_of
-from jagsflow.core.errors import JagsflowError, ModelError, check_choice, suggest
+from jagsflow.core.errors import JagsflowError, ModelError, check_choice
 
 BASE_MODULES = ("basemod", "bugs")
 
@@ -32,15 +32,14 @@ def jags_version() -> str:
 
 def available_modules() -> list[str]:
     """The modules that can be loaded."""
-    return sorted(path.stem for path in _modules_folder().glob("*.so"))
+    return sorted(path.stem for path in _modules_folder(bindings()).glob("*.so"))
 
 
 def load_module(name: str) -> None:
     """Load a JAGS module for the whole process."""
-    if name not in available_modules():
-        raise ModelError(f"JAGS has no module {name!r}. {suggest(name, available_modules())}")
-    with process_lock, jags_errors():
-        _load(bindings(), name)
+    check_choice("JAGS module", name, available_modules())
+    with process_lock:
+        with_our_errors(_load, bindings(), name)
 
 
 def unload_module(name: str) -> None:
@@ -71,8 +70,8 @@ def set_factory(name: str, kind: str, active: bool) -> None:
 
 def call(function: str, *arguments: object) -> Any:
     """One of the console's functions that act on the whole process."""
-    with process_lock, jags_errors():
-        return getattr(bindings().Console, function)(*arguments)
+    with process_lock:
+        return with_our_errors(getattr(bindings().Console, function), *arguments)
 
 
 @cache
@@ -80,9 +79,10 @@ def bindings() -> ModuleType:
     """pyjags's compiled console, with the base modules loaded."""
     # pyjags's __init__ imports ArviZ and matplotlib, which takes longer than most fits.
     # Its compiled console needs neither, so that is loaded alone.
-    spec = PathFinder.find_spec("pyjags.console", [str(_pyjags_folder())])
+    package = find_spec("pyjags")
+    spec = package and PathFinder.find_spec("pyjags.console", package.submodule_search_locations)
     if spec is None or spec.loader is None:
-        raise JagsflowError("pyjags has no compiled console. Reinstall it, or run jagsflow doctor.")
+        raise JagsflowError("pyjags is missing, or has no compiled console. Run: jagsflow doctor")
     with process_lock:
         if (jags := sys.modules.get(spec.name)) is None:
             jags = module_from_spec(spec)
@@ -92,16 +92,9 @@ def bindings() -> ModuleType:
     return jags
 
 
-def _pyjags_folder() -> Path:
-    spec = find_spec("pyjags")
-    if spec is None or spec.origin is None:
-        raise JagsflowError("pyjags is not installed. Run: pip install pyjags")
-    return Path(spec.origin).parent
-
-
 @cache
-def _modules_folder() -> Path:
-    bundled = _pyjags_folder() / "jags_modules"
+def _modules_folder(jags: ModuleType) -> Path:
+    bundled = Path(str(jags.__file__)).with_name("jags_modules")
     if any(bundled.glob("*.so")):
         return bundled
     import pyjags  # built from source, against a JAGS that only pyjags knows how to find
@@ -111,7 +104,7 @@ def _modules_folder() -> Path:
 
 def _load(jags: ModuleType, name: str) -> None:
     if name not in jags.Console.listModules():
-        ctypes.CDLL(str(_modules_folder() / f"{name}.so"))
+        ctypes.CDLL(str(_modules_folder(jags) / f"{name}.so"))
         jags.Console.loadModule(name)
 
 
@@ -143,16 +136,13 @@ def only_samplers_of(modules: Collection[str] | None, but: Collection[str] = ())
             set_factory(name, "sampler", before.get(name, False))
 
 
-@contextmanager
-def jags_errors() -> Iterator[None]:
-    """A context in which pyjags's errors become a `JagsError`, which pickles."""
+def with_our_errors(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call into pyjags. Its errors become a `JagsError`, which pickles."""
     try:
-        yield
+        return function(*arguments)
     except UnicodeDecodeError as error:  # JAGS quoted one byte of a character it cannot read
-        raise JagsError(error.object.decode(errors="replace").strip()) from None
+        message = error.object.decode(errors="replace")
     except bindings().JagsError as error:
-        ours = JagsError(str(error).strip())
-        try:
-            raise ours
-        finally:
-            ours.__context__ = None  # Dask pickles that too, and pyjags's error does not pickle
+        message = str(error)
+    # Out here it has no context. Dask would pickle that too, and pyjags's error does not pickle.
+    raise JagsError(message.strip())

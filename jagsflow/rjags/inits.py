@@ -1,6 +1,6 @@
 """rjags's three ways to give initial values, as one dict a chain with a generator of its own."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,9 @@ import numpy as np
 from jagsflow.coda.arguments import whole_number
 from jagsflow.core.arrays import to_floats
 from jagsflow.core.errors import ModelError, listing, suggest, warn
+from jagsflow.jags.engine import Values
 from jagsflow.own.inits.given import inits_by_chain
 
-type Values = Mapping[str, Any]
 type Inits = Values | Sequence[Values] | Callable[..., Values] | None
 
 NAME, SEED, STATE = ".RNG.name", ".RNG.seed", ".RNG.state"
