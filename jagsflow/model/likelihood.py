@@ -12,11 +12,12 @@ from scipy.special import expit
 
 from jagsflow.core.arrays import Floats
 from jagsflow.data.censored import Censored
-from jagsflow.families.base import Family, Values
+from jagsflow.families.base import Curve, Family, Values
 from jagsflow.families.tails import log_difference
 
 # In spreads. A difference of two probabilities loses the digits of an interval narrower than this.
 NARROW_INTERVAL = 1e-4
+_NEAR_ZERO, _NEAR_ONE = 1e-300, 1 - 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +92,34 @@ class Observations:
         width: Floats = np.maximum(most - least, 1e-300)
         shares: Floats = (np.array(ends) - least) / width
         return shares.clip(0, 1)
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        """Random values between the bounds, however far out in a tail: (draw, row).
+
+        They are found by inversion, in logs where a tail is too thin for that.
+        """
+        family, low, high = self.family, self.lower, self.upper
+        shape = np.broadcast(low, *p.values()).shape
+        share = rng.uniform(np.finfo(float).tiny, 1, shape)
+
+        def target(curve: Curve, at_minus_infinity: float, at_infinity: float) -> Floats:
+            start = np.where(np.isinf(low), at_minus_infinity, curve(low, p))
+            end = np.where(np.isinf(high), at_infinity, curve(high, p))
+            return np.logaddexp(start + np.log1p(-share), end + np.log(share))
+
+        with np.errstate(all="ignore"):
+            below, above = target(family.logcdf, -np.inf, 0), target(family.logsf, 0, -np.inf)
+            probability = np.exp(below)
+            values = family.quantile(np.clip(probability, _NEAR_ZERO, _NEAR_ONE), p)
+            values = np.clip(values, low + family.support.discrete, high)
+            for far, curve, logs in [
+                (probability < _NEAR_ZERO, family.logcdf, below),
+                (probability > _NEAR_ONE, lambda y, own: -family.logsf(y, own), -above),
+            ]:
+                if far.any() and not family.support.discrete:
+                    own = {role: np.broadcast_to(value, shape)[far] for role, value in p.items()}
+                    values[far] = family.solved(curve, logs[far], values[far], own)
+        return values
 
     @property
     def log_jacobian(self) -> Floats:

@@ -9,7 +9,6 @@ from scipy import stats
 import jagsflow as jf
 from jagsflow.families.catalogue import FAMILIES
 from jagsflow.model.likelihood import Observations
-from jagsflow.model.simulation import draw_between
 
 MEASURED = ["2.4", "3.1", "3.3", "4.0", "4.9", "5.2", "6.8", "9.5"]
 HIDDEN = {"<3": (-np.inf, 3), ">6": (6, np.inf), "[2-5]": (2, 5)}
@@ -31,9 +30,7 @@ def test_values_follow_the_posterior_predictive_between_their_bounds(family):
 @pytest.mark.parametrize(("low", "high"), [(-np.inf, -50), (12, np.inf)])
 def test_far_tails(low, high):
     bounds = Observations(FAMILIES["normal"], np.full(300, low * 1.0), np.full(300, high * 1.0))
-    values = draw_between(
-        bounds, {"eta": np.zeros(1), "spread": np.ones(1)}, np.random.default_rng(1)
-    )
+    values = bounds.simulate({"eta": np.zeros(1), "spread": np.ones(1)}, np.random.default_rng(1))
     assert stats.kstest(values, stats.truncnorm(low, high).cdf).pvalue > RARE
 
 

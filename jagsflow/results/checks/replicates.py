@@ -6,7 +6,6 @@ from jagsflow.core.arrays import Floats, stand_in
 from jagsflow.core.weights import Weights
 from jagsflow.data.censored import Censored
 from jagsflow.model.draws import Draws, blocks
-from jagsflow.model.simulation import draw_between
 from jagsflow.results.checks.nonparametric import Curve
 
 
@@ -24,7 +23,7 @@ def replicates(draws: Draws, seed: int, censored: bool = True) -> Floats:
     found = np.empty((len(draws), len(response)))
     for rows in blocks(np.arange(len(response)), len(draws)):
         p = draws.values(spec.layout.rows[rows])
-        drawn = draw_between(window[rows], p, rng) if window else spec.family.simulate(p, rng)
+        drawn = window[rows].simulate(p, rng) if window else spec.family.simulate(p, rng)
         found[:, rows] = spec.family.support.from_working(drawn).clip(floor[rows], ceiling[rows])
     if response.interval.any():
         # A value inside one of the data's intervals is reported as that. Its own comes first.

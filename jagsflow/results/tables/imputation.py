@@ -11,7 +11,6 @@ from jagsflow.model.correlation import Correlation
 from jagsflow.model.draws import Draws, blocks
 from jagsflow.model.hidden.chain import values_of
 from jagsflow.model.likelihood import Observations
-from jagsflow.model.simulation import draw_between
 from jagsflow.results.inference import Inference
 
 _WITHOUT_OUTCOME = Note(
@@ -71,7 +70,7 @@ def _fill(values: Floats, fit: Inference, seed: int) -> list[str]:
         for rows in blocks(hidden, len(own)):
             seen = draws.spec.observations[rows]
             p = draws.values(spec.layout.rows[rows], seed, seen=seen)
-            drawn = draw_between(seen, p, rng)
+            drawn = seen.simulate(p, rng)
             if scores is not None:
                 drawn = values_of(seen.family, scores[:, rows], p)
             filled = np.clip(support.from_working(drawn), least[rows], most[rows])
