@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jagsflow.core.arrays import Floats, stand_in
-from jagsflow.core.errors import ModelError, suggest
+from jagsflow.core.errors import ModelError, check_choice
 from jagsflow.core.weights import Weights, unexplained_sds, weighted_fit, weighted_mean, weighted_sd
 from jagsflow.families.links import LOG
 from jagsflow.formula.design import Matrices
@@ -48,8 +48,7 @@ def _check_names(given: Mapping[str, str], reported: list[Reported]) -> None:
         raise ModelError("priors maps names to BUGS text, such as {'mu': 'dnorm(0, 0.01)'}.")
     known = [*dict.fromkeys(name for each in reported for name in (*each.elements, each.name))]
     for name in given:
-        if name not in known:
-            raise ModelError(f"The model has no parameter {name!r}. {suggest(str(name), known)}")
+        check_choice("parameter", name, known)
 
 
 def response_scales(rows: Matrices, seen: Observations, spread_shown: bool) -> Scales:

@@ -9,7 +9,7 @@ distribution: their groups' sds, then the rest.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 from typing import Self
 
 import numpy as np
@@ -17,7 +17,7 @@ import pandas as pd
 
 from jagsflow.core.arrays import Floats
 from jagsflow.core.chains import Posterior
-from jagsflow.core.weights import Weights, copy_rows, weighted_mean
+from jagsflow.core.weights import Weights, weighted_mean
 from jagsflow.families.base import Family
 from jagsflow.families.flexible import ROLES
 from jagsflow.formula.design import Design, Grouping, Matrices
@@ -29,7 +29,7 @@ from jagsflow.model.terms.censored import PredictorModel
 from jagsflow.model.terms.fixed import CENTRED_ROLES, FixedTerms, Shrinkage
 from jagsflow.model.terms.groups import GroupEffects
 from jagsflow.model.terms.joint import JointNormal
-from jagsflow.model.terms.serial import SerialCorrelation, Series
+from jagsflow.model.terms.serial import Series
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +128,7 @@ class Layout:
         family: Family,
         sides: Mapping[str, str],
         table: pd.DataFrame,
-        weights: Weights | None = None,
+        weights: Weights | None,
         renamed: Mapping[str, str] | None = None,
         apart: Sequence[Sequence[int]] = (),
     ) -> Self:
@@ -138,15 +138,6 @@ class Layout:
             for role, side in sides.items()
         }
         return cls(family, {k: d for k, d in designs.items() if k == "eta" or not d.is_constant})
-
-    def repeated(self) -> Self:
-        """With a row of weight 1 for each copy."""
-        location = self.designs["eta"]
-        rows = copy_rows(location.weights)
-        sides = {role: design.right_side for role, design in self.designs.items()}
-        table = location.table.take(rows)
-        plain = self.of(self.family, sides, table, None, location.renamed, self.apart)
-        return replace(self, designs=plain.designs)
 
     @property
     def apart(self) -> Sequence[Sequence[int]]:
@@ -178,30 +169,33 @@ class Layout:
     @cached_property
     def coefficients(self) -> dict[str, slice]:
         """Each role's place in theta."""
-        return dict(zip([each.role for each in self.family.parameters], self._spans, strict=False))
+        roles = [parameter.role for parameter in self.family.parameters]
+        sizes = [len(self.designs[role].terms) if role in self.designs else 1 for role in roles]
+        spans = (slice(*ends) for ends in pairwise(accumulate(sizes, initial=0)))
+        return dict(zip(roles, spans, strict=True))
 
     @cached_property
     def parameters(self) -> Parameters:
-        designs = self.designs if self.is_regression else {}
+        designs, location = self.designs if self.is_regression else {}, self.designs["eta"]
         terms: list[Term] = [FixedTerms(self.family, designs, self.coefficients, self.shrinkage)]
-        size, weights = self._spans[-1].stop, self.designs["eta"].weights
-        places = [np.arange(size)[span] for span in self._spans[len(self.coefficients) :]]
+        free = count(max(span.stop for span in self.coefficients.values()))  # places in theta
+        random = [*self.groups, *location.matrices.smooths]
+        sds = [np.fromiter(free, int, len(group.slopes)) for group in random]
+        cors = [np.fromiter(free, int, len(group.pairs)) for group in random]
         blocks = [
-            GroupEffects(group, weights, k, RESPONSE, group.terms, *places[k :: len(self._random)])
-            for k, group in enumerate(self._random)
+            GroupEffects(group, location.weights, k, RESPONSE, group.terms, sds[k], cors[k])
+            for k, group in enumerate(random)
         ]
         if self.series:
-            serial = SerialCorrelation(size + np.arange(self.series.size))
-            return Parameters([*terms, *blocks, serial], size + self.series.size)
+            return Parameters([*terms, *blocks, self.series], next(free) + self.series.size)
         if not self.censored:
-            return Parameters([*terms, *blocks], size)
+            return Parameters([*terms, *blocks], next(free))
         terms += [*blocks, joint := self.censored.joint]
-        rows = weights.sum()
-        for block in (each for each in blocks[: len(self.groups)] if len(each.group.levels) < rows):
-            for equation, name in enumerate(joint.stems, start=1):
-                terms.append(block.of_predictor(equation, name, size))
-                size += 1
-        return Parameters(terms, size + joint.size)
+        for block in blocks[: len(self.groups)]:
+            if len(block.group.levels) < location.weights.sum():
+                each = enumerate(joint.stems, start=1)
+                terms += [block.of_predictor(equation, stem, next(free)) for equation, stem in each]
+        return Parameters(terms, next(free) + joint.size)
 
     @property
     def size(self) -> int:
@@ -210,7 +204,7 @@ class Layout:
     @property
     def width(self) -> int:
         """The number of the location's coefficients."""
-        return self._spans[0].stop
+        return self.coefficients["eta"].stop
 
     @cached_property
     def scales(self) -> list[int]:
@@ -218,17 +212,6 @@ class Layout:
         spread = [self.coefficients["spread"].start] if self.family.spread else []
         own = [block for block in self.parameters.blocks if block.of_response]
         return [*spread, *(int(place) for block in own for place in block.sds)]
-
-    @property
-    def _random(self) -> list[Grouping]:
-        return [*self.groups, *self.designs["eta"].matrices.smooths]
-
-    @cached_property
-    def _spans(self) -> list[slice]:
-        roles = [parameter.role for parameter in self.family.parameters]
-        sizes = [len(self.designs[role].terms) if role in self.designs else 1 for role in roles]
-        sizes += [len(g.slopes) for g in self._random] + [len(g.pairs) for g in self._random]
-        return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
     def _encoded(self, matrices: dict[str, Matrices]) -> Encoded:
         others = {role: each.x for role, each in matrices.items() if role != "eta"}

@@ -218,7 +218,13 @@ class Specification:
         """The same model with a row for each copy, for what knows no weights."""
         if self.total_weight == len(self.kept):
             return self
-        return self._taken(copy_rows(self.weights), self.layout.repeated())
+        rows = copy_rows(self.weights)
+        table = self.design.table.take(rows)
+        designs = {
+            role: Design(each.right_side, table, None, each.renamed, each.apart)
+            for role, each in self.layout.designs.items()
+        }
+        return self._taken(rows, replace(self.layout, designs=designs))
 
     @cached_property
     def _one_sided(self) -> list[OneSided]:

@@ -37,11 +37,12 @@ _MOST_COPIES = 0.8  # of the measured repeats
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class Series(Term):
     """The fitted rows in `order`: series by series, and each in time. Other arrays are in it too.
 
     `text` is the option, as in "date | well". `codes` number the series, whose levels are `labels`.
     `gaps` are from the row before, in units of the `usual` one: inf at a start, and 0 for a repeat.
+    Its parameters, the log odds of its correlations, are the end of theta.
     """
 
     text: str
@@ -85,19 +86,12 @@ class Series:
         own = LOGIT.inverse(theta[..., -self.size :])
         return np.where(gaps == 0, own[..., -1:], own[..., :1] ** gaps)
 
-
-@dataclass(frozen=True, eq=False)
-class SerialCorrelation(Term):
-    """The log odds of a series' correlations are at these `places`, which end theta."""
-
-    places: np.ndarray
-
     def reported(self, axes: Floats) -> list[Reported]:
-        each = zip(NAMES, axes[self.places], strict=False)
+        each = zip(NAMES, axes[-self.size :], strict=False)
         return [Reported(name, LOGIT, axis[None]) for name, axis in each]
 
     def default_priors(self, axes: Floats, scales: Mapping[int, Scales]) -> Defaults:
-        yield from [Prior("dbeta", (1, 1), default=True)] * len(self.places)
+        yield from [Prior("dbeta", (1, 1), default=True)] * self.size
 
 
 def read_serial(text: object) -> list[str]:
