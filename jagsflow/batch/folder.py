@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -86,7 +87,8 @@ class Folder:
         if outcome.fit:
             with replacing(path) as scratch:
                 scratch.write_bytes(outcome.fit)
-        record = {"group": labels, "bytes": len(outcome.fit), **outcome.record()}
+        record = {"group": labels, "bytes": len(outcome.fit), **asdict(outcome)}
+        del record["fit"]
         write_text(path.with_suffix(".json"), json.dumps(record, default=lambda a: a.tolist()))
 
     def finished(self, labels: Labels) -> Outcome | None:

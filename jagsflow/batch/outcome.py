@@ -79,15 +79,9 @@ class Outcome:
         notes = group.response.notes if group.response else ()
         return cls.of(group, FAILED, None, notes=notes, reason=reason, final=final)
 
-    def record(self) -> dict[str, Any]:
-        """All but the fit, for JSON."""
-        plain = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "fit"}
-        plain["figures"] = [*map(vars, self.figures)]
-        return plain | {"tables": {name: vars(table) for name, table in self.tables.items()}}
-
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self | None:
-        """None if it has other fields than a `record`."""
+        """From its fields but the fit, as JSON gives them back. None if it has others."""
         if record.keys() != {each.name for each in fields(cls)} - {"fit"}:
             return None
         tables = {name: Table.restored(saved) for name, saved in record["tables"].items()}

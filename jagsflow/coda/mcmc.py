@@ -188,9 +188,6 @@ def as_matrix(x: Draws, iters: bool = False, chains: bool = False) -> pd.DataFra
 
 def _assemble(name: str, cells: dict[tuple[int, ...], Floats]) -> Variable:
     labels = [sorted(set(axis)) for axis in zip(*cells, strict=True)]
-    places = [{label: place for place, label in enumerate(axis)} for axis in labels]
-    values = np.full((*next(iter(cells.values())).shape, *map(len, labels)), np.nan)
-    for cell, draws in cells.items():
-        at: Any = (..., *(axis[label] for axis, label in zip(places, cell, strict=True)))
-        values[at] = draws
-    return Variable.numbered(name, values, labels)
+    absent = np.full_like(next(iter(cells.values())), np.nan, dtype=float)
+    values = np.dstack([cells.get(cell, absent) for cell in product(*labels)])
+    return Variable.numbered(name, values.reshape(*absent.shape, *map(len, labels)), labels)
