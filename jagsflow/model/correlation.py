@@ -18,7 +18,7 @@ from jagsflow.families.catalogue import get_family
 from jagsflow.formula.design import Matrices
 from jagsflow.model.default_priors import choose_priors
 from jagsflow.model.hidden.bounds import Bounds
-from jagsflow.model.identifiability.joint import check_joint, check_variables
+from jagsflow.model.identifiability import check_joint, check_variables
 from jagsflow.model.parameters import Encoded, Parameters
 from jagsflow.model.priors import Prior, StatedPrior
 from jagsflow.model.specification import Specification

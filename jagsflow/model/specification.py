@@ -21,11 +21,9 @@ from jagsflow.formula.censored import measured_as_numbers
 from jagsflow.formula.design import Design
 from jagsflow.formula.predictors import without_unused_levels
 from jagsflow.formula.right_side import label_columns
+from jagsflow.model import identifiability
 from jagsflow.model.causes import STATUS, competing_cautions
 from jagsflow.model.default_priors import choose_priors, response_scales
-from jagsflow.model.identifiability import response as identifiability
-from jagsflow.model.identifiability.joint import check_joint, check_levels, check_variables
-from jagsflow.model.identifiability.response import OneSided
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Encoded, Layout, Parameters
 from jagsflow.model.priors import LognormalPrior, Prior, StatedPrior
@@ -128,7 +126,7 @@ class Specification:
         return [{level: k for k, level in enumerate(g.levels)} for g in self.layout.groups]
 
     @cached_property
-    def one_sided(self) -> list[OneSided]:
+    def one_sided(self) -> list[identifiability.OneSided]:
         """The rows that are reported as a bound. A user's prior stands in for all-censored data."""
         return [] if self.all_censored and not self.stated[0].prior.default else self._one_sided
 
@@ -227,7 +225,7 @@ class Specification:
         return self._taken(rows, replace(self.layout, designs=designs))
 
     @cached_property
-    def _one_sided(self) -> list[OneSided]:
+    def _one_sided(self) -> list[identifiability.OneSided]:
         return list(identifiability.one_sided_levels(self.design, self.observations))
 
 
@@ -310,11 +308,11 @@ def _with_censored_predictors(layout: Layout) -> Layout:
     censored_x = location.matrices.censored_x
     assert censored_x
     ends = censored_x.lower, censored_x.upper
-    check_variables(list(location.censored), *ends, location.weights, _AS_FACTOR)
+    identifiability.check_variables(list(location.censored), *ends, location.weights, _AS_FACTOR)
     layout = replace(layout, censored=PredictorModel.of(layout.designs))
     assert layout.rows.bounds
-    check_levels(location, layout.rows.bounds)
-    check_joint(list(location.censored), layout.rows.bounds, "Use fewer terms.")
+    identifiability.check_levels(location, layout.rows.bounds)
+    identifiability.check_joint(list(location.censored), layout.rows.bounds, "Use fewer terms.")
     names = [variable.name for variable in layout.parameters.reported]
     for name in {name for name in names if names.count(name) > 1}:
         raise ModelError(f"Two parameters are both named {name}. Rename a column.")

@@ -16,7 +16,7 @@ from jagsflow.core.errors import Note
 from jagsflow.core.quadrature import GOLDEN
 from jagsflow.core.roots import increasing_roots
 from jagsflow.model.draws import Draws
-from jagsflow.model.identifiability.response import OneSided
+from jagsflow.model.identifiability import OneSided
 from jagsflow.model.specification import Specification
 
 _BLOCK_VALUES = 2_000_000  # rows times draws, held at once

@@ -5,13 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jagsflow.core import limits
 from jagsflow.core.arrays import Floats
 from jagsflow.core.errors import DataError, ModelError, count, listing
 from jagsflow.core.weights import Weights, weighted_mean
 from jagsflow.data.censored import Censored
+from jagsflow.families.catalogue import get_family
 from jagsflow.formula.design import Design
+from jagsflow.model.hidden.bounds import Bounds
 from jagsflow.model.likelihood import Observations
 from jagsflow.model.parameters import Layout
+
+MOST_VARIABLES = 12  # that are censored, in one model
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +73,7 @@ def spread_problem(layout: Layout, seen: Observations) -> str | None:
     rows, kept = layout.rows.location, seen.upper > -np.inf  # true zeros say nothing about it
     x, weights = rows.x[kept], rows.weights[kept]
     lower, upper = (seen.lower - rows.offset)[kept], (seen.upper - rows.offset)[kept]
-    if lower.max() <= upper.min() or (x.shape[1] > 1 and fits_exactly(x, lower, upper)):
+    if lower.max() <= upper.min() or (x.shape[1] > 1 and _fits_exactly(x, lower, upper)):
         if x.shape[1] > 1:
             cause = "The terms fit every row exactly"
         elif weights.sum() == 1:
@@ -88,7 +93,7 @@ def spread_problem(layout: Layout, seen: Observations) -> str | None:
     for group in layout.groups:
         if None in group.slopes and len(group.levels) == rows.weights.sum():
             return f"Each {group.label} has one row, so its sd cannot be told from the spread"
-        if None in group.slopes and equal_within(group.codes[kept], lower, upper, weights):
+        if None in group.slopes and _equal_within(group.codes[kept], lower, upper, weights):
             return f"The values of each {group.label} are equal, so the data show no spread"
     return None
 
@@ -141,7 +146,66 @@ def censored_alike(values: Censored, weights: Weights) -> tuple[Censored, np.nda
     return None
 
 
-def equal_within(codes: np.ndarray, lower: Floats, upper: Floats, weights: Weights) -> bool:
+def check_variables(
+    names: list[str], lower: np.ndarray, upper: np.ndarray, weights: Weights, remedy: str
+) -> None:
+    """Each censored variable needs values that show its spread."""
+    if len(names) > MOST_VARIABLES:
+        raise ModelError(
+            f"There are {len(names)} censored variables, and the limit is {MOST_VARIABLES}. "
+            "Use fewer, or add some up with total()."
+        )
+    hidden = int((lower < upper).sum())
+    limits.check_censored_values(names, hidden, "Fit a random sample of the rows.")
+    for name, low, high in zip(names, lower, upper, strict=True):
+        if low.max() <= high.min() or (np.isinf(low) | np.isinf(high)).all():
+            raise DataError(
+                f"{name} has too few distinct measured values to show its spread "
+                f"({count(weights[low == high].sum(), 'row')} measured). {remedy}"
+            )
+
+
+def check_joint(names: list[str], bounds: Bounds, remedy: str) -> None:
+    """None may follow exactly from the measured columns, or from those and the other variables."""
+    if (rows := int(bounds.weights.sum())) < len(names) + bounds.given.shape[1]:
+        raise DataError(f"{count(rows, 'row')} cannot fit {listing(names)}. {remedy}")
+    for name, low, high in zip(names, bounds.lower, bounds.upper, strict=True):
+        if bounds.given.shape[1] > 1 and _fits_exactly(bounds.given, low, high):
+            raise DataError(f"The other predictors fit every {name} exactly. {remedy}")
+    whole = bounds[~bounds.hidden.any(axis=0)]
+    columns = np.unique(np.hstack([whole.given, whole.lower.T]), axis=0)
+    if len(names) > 1 and len(columns) > len(columns.T):
+        lengths = np.linalg.norm(columns, axis=0) + 1e-300
+        ranks = [
+            np.linalg.matrix_rank(m, 1e-10) for m in np.split(columns / lengths, [-len(names)], 1)
+        ]
+        if np.linalg.matrix_rank(columns / lengths, 1e-10) < sum(ranks) or ranks[1] < len(names):
+            raise DataError(
+                f"Where all are measured, one of {listing(names)} follows exactly from the rest. "
+                "Leave it out."
+            )
+
+
+def check_levels(design: Design, bounds: Bounds) -> None:
+    """A censored predictor must vary within groups, and have a bound in each level of a factor."""
+    for name, low, high in zip(design.censored, bounds.lower, bounds.upper, strict=True):
+        for group in design.matrices.groups:
+            if _equal_within(group.codes, low, high, bounds.weights):
+                raise DataError(
+                    f"The censored predictor {name} is the same in all rows of each {group.label}, "
+                    "and jagsflow would give each row a hidden value of its own. Fit one row for "
+                    f"each {group.label}, or use a factor of whether {name} was detected."
+                )
+        for found in one_sided_levels(design, Observations(get_family("normal"), low, high)):
+            level = ", ".join(f"{factor} = {value}" for factor, value in found.level.items())
+            raise DataError(
+                f"Every {name} with {level} ({count(found.weight, 'row')}) is "
+                f"{'below' if found.below else 'above'} its limit, so that level's effect cannot "
+                f"be told from {name}'s. Merge the level with another, or take out one of the two."
+            )
+
+
+def _equal_within(codes: np.ndarray, lower: Floats, upper: Floats, weights: Weights) -> bool:
     """Whether one value fits all of a group's rows, in every group, and some rows repeat it."""
     highest, lowest = np.full((2, codes.max() + 1), [[-np.inf], [np.inf]])
     np.maximum.at(highest, codes, lower)
@@ -150,7 +214,7 @@ def equal_within(codes: np.ndarray, lower: Floats, upper: Floats, weights: Weigh
     return bool((highest <= lowest).all() and measured.max() > 1)
 
 
-def fits_exactly(x: Floats, lower: Floats, upper: Floats) -> bool:
+def _fits_exactly(x: Floats, lower: Floats, upper: Floats) -> bool:
     exact = lower == upper
     if not exact.any():
         return False

@@ -1,1 +1,0 @@
-"""Whether the data say enough to fit a model."""
