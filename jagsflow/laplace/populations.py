@@ -43,7 +43,8 @@ def guessed_odds(mode: Approximation) -> float:
     spans = [spec.layout.coefficients.get(role, slice(0)) for role in ("eta", "spread")]
     is_stated = any(not each.prior.default for span in spans for each in spec.stated[span])
     has_long_tail = spec.family.name == "student" or spec.family.support.discrete
-    is_coarse = len(mode.density.rows) <= spec.layout.size + len(high.ROLES)  # two would fit all
+    # Two populations would then fit every row.
+    is_coarse = len(mode.density.rows) <= spec.parameters.size + len(high.ROLES)
     if spec.of_times or spec.all_censored or is_stated or has_long_tail or is_coarse:
         return -np.inf
     return LOG_PRIOR_ODDS + _log_bayes_factor(mode)

@@ -198,10 +198,6 @@ class Layout:
         return Parameters(terms, next(free) + joint.size)
 
     @property
-    def size(self) -> int:
-        return self.parameters.size
-
-    @property
     def width(self) -> int:
         """The number of the location's coefficients."""
         return self.coefficients["eta"].stop

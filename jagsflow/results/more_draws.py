@@ -53,7 +53,7 @@ def _most_draws(model: Inference) -> int:
     terms = max(len(spec.kept) + _EFFECT_COST * effects + _DRAW_COST, source.work / _SLOWER)
     terms *= run.settings.thin
     is_wide = spec.family.components > 1 or bool(spec.layout.series)
-    most = [_STEADYING_DRAWS[is_wide], _STEADYING_STORED // (spec.layout.size + effects)]
+    most = [_STEADYING_DRAWS[is_wide], _STEADYING_STORED // (spec.parameters.size + effects)]
     most += [_DRAWS_ON_A_HINT] * bool(np.max(spec.layout.shrinkage.widths) < _CLEAR_WIDTH)
     return int(min(*most, MOST_WORK // terms)) // run.settings.chains * (not has_lattice(source))
 

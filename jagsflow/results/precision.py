@@ -56,14 +56,14 @@ def simulation_error(parts: list[Draws], effective_draws: float) -> float:
 
 def effective_draws(spec: Specification, run: Run) -> float:
     """Of the parameters but the groups' effects, which come last."""
-    return float(np.nan_to_num(run.diagnostics.ess[: spec.layout.size].min(), nan=1))
+    return float(np.nan_to_num(run.diagnostics.ess[: spec.parameters.size].min(), nan=1))
 
 
 def has_lattice(source: FormulaSource) -> bool:
     """Whether there are few parameters, and the one mode's proposals cover their posterior."""
     layout = source.spec.layout
     is_plain = not (layout.is_regression or layout.series)
-    return is_plain and layout.size <= _MOST_PARAMETERS and source.modes.is_simple
+    return is_plain and layout.parameters.size <= _MOST_PARAMETERS and source.modes.is_simple
 
 
 def on_lattice(draws: Draws, modes: Modes, error: float, run: Run) -> Draws | None:
@@ -71,7 +71,7 @@ def on_lattice(draws: Draws, modes: Modes, error: float, run: Run) -> Draws | No
 
     The lattice is laid by the approximation, so the draws have the last word on whether it does.
     """
-    size = draws.spec.layout.size
+    size = draws.spec.parameters.size
     count = int(np.clip(error / TARGET * 1000 * 3 ** (size - 2), _FEWEST_POINTS, _MOST_POINTS))
     mode, seed = modes.each[0], run.settings.seed
     if count * len(mode.density.rows) > MOST_WORK:
