@@ -151,10 +151,11 @@ class Answer:
     def _on_request(self, given: Inference) -> tuple[dict[str, Table], dict[str, Caution]]:
         """The tables that come on request. One that this fit cannot give costs no other."""
         fit, q, tables, refused = self.fit, self.question, {}, {}
+        plan = q.plan or (1, None)
         at, level = q.at, q.level
         asked: Any = q  # each option is there if its table is wanted
         work: dict[str, Callable[[], Table]] = {
-            "prediction_limit": lambda: prediction_limit(given, *asked.plan, level, at),
+            "prediction_limit": lambda: prediction_limit(given, *plan, level, at),
             "exposure": lambda: exposure(fit, asked.oel, at, level),
             "survival": lambda: survival(fit, q.times, at, level),
             "incidence": lambda: incidence(with_competing(fit, q.competing), q.times, at, level),
