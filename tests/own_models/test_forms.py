@@ -108,7 +108,7 @@ def test_a_module_brings_its_distributions():
     ("options", "message"),
     [
         ({"form": "writen"}, "Did you mean 'written'"),
-        ({"modules": ["gml"]}, "no module 'gml'"),
+        ({"modules": ["gml"]}, "no JAGS module 'gml'"),
         ({"modules": 1}, "list of names"),
     ],
 )
