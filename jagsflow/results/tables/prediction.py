@@ -24,6 +24,7 @@ _MOST_WORK = 250_000  # rows times draws, past which figures come from strata of
 _MOST_FORECASTS = 4_000_000  # rows times draws, held at once
 _STRATA = 400  # worth several thousand draws taken at random
 _DRAWS_A_STRATUM = 25  # more would hardly move its middle one
+_WELL_KNOWN = 0.03  # the sd of a log spread. With more, strata's means would bias the limits
 _LEAST_DOUBT = 0.02  # in spreads, which leaves 8 strata
 
 
@@ -135,5 +136,10 @@ def _in_strata(share: float, draws: Mixture, count: int) -> Mixture:
     rough = p["eta"] + ndtri(present) * p.get("spread", 1)
     order = np.argsort(rough if _is_search(family) else family.quantile(share, p))
     middles, sizes = strata(len(some), count)
-    p = {role: np.take_along_axis(value, order[:, middles], 1) for role, value in p.items()}
+    # Where the CDF is nearly linear in the parameters, a stratum's mean has far less noise.
+    if family.scaled and p.keys() == {"eta", "spread"} and np.log(p["spread"]).std() < _WELL_KNOWN:
+        p = {role: np.take_along_axis(value, order, 1) for role, value in p.items()}
+        p = {k: np.add.reduceat(v, sizes.cumsum() - sizes, axis=1) / sizes for k, v in p.items()}
+    else:
+        p = {role: np.take_along_axis(value, order[:, middles], 1) for role, value in p.items()}
     return Mixture(family, p, sizes * weights.sum() / len(some))
