@@ -148,7 +148,7 @@ def choose_blocks(modes: Modes, pilot: Floats | None) -> tuple[Proposals, list[L
     def given_effects(z: Floats) -> Floats:
         return mode.log_density(np.hstack([z, np.broadcast_to(effects[0], effects.shape)]))
 
-    return shared.split_for(given_effects), levels
+    return shared.split_for(shared.mismatch(given_effects)), levels
 
 
 def _all_at_once(

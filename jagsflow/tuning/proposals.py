@@ -64,14 +64,18 @@ class Proposals:
     def fitted(cls, log_density: LogDensity, size: int, draws: Floats | None = None) -> Self:
         """Shaped like the `draws` of z, or else like the density along each axis through 0.
 
-        Blocks are as large as the importance weights allow.
+        Blocks are as large as the importance weights allow. A proposal that is too far out costs
+        one more try, but a state that is too seldom proposed costs dozens. So a shape that fits
+        loosely is widened by its log weights' sd, as far as its number of coordinates can afford.
         """
         if draws is None:
             points = np.eye(size)[:, None, :] * AXIS[:, None]
             whole = cls.from_heights(log_density(points.reshape(-1, size)).reshape(size, -1))
         else:
             whole = cls._from_quantiles(np.quantile(draws, ndtr(_SCORES), axis=0))
-        return whole.split_for(log_density) if size > 2 else whole
+        variance = whole.mismatch(log_density) if size > 2 else 0
+        widening = 1 + min(variance**0.5, size**-2)
+        return replace(whole, scale=whole.scale * widening).split_for(variance)
 
     @classmethod
     def from_heights(cls, heights: Floats) -> Self:
@@ -126,11 +130,9 @@ class Proposals:
         low, high = quantiles(np.fmax(log_density(z) - proposed, -1e100), [0.16, 0.84])
         return float((high - low) / 2) ** 2 if low > -1e100 else 1e6
 
-    def split_for(self, log_density: LogDensity) -> Self:
-        """With k blocks, an effective draw costs about k exp(variance of the log weights / k)."""
-        return self.split(
-            int(np.clip(np.ceil(self.mismatch(log_density) / _VARIANCE_A_BLOCK), 1, self.size))
-        )
+    def split_for(self, mismatch: float) -> Self:
+        """With k blocks, an effective draw costs about k exp(mismatch / k)."""
+        return self.split(int(np.clip(np.ceil(mismatch / _VARIANCE_A_BLOCK), 1, self.size)))
 
     def split(self, blocks: int) -> Self:
         parts = np.array_split(self.shift, min(blocks, self.size))
