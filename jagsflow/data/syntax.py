@@ -63,6 +63,11 @@ class Node:
         """Its arguments, by position and then by name."""
         return (*self.arguments, *self.keywords.values())
 
+    @property
+    def columns(self) -> list[str]:
+        """Each use of a column, from left to right."""
+        return [node.column for node in self.walk() if node.column]
+
     def walk(self) -> Iterator["Node"]:
         """This node and all under it, from left to right."""
         stack = [self]
@@ -125,10 +130,10 @@ def parse(tokens: Tokens) -> Node:
         ) from None
 
 
-def evaluate(node: Node, column: Callable[[Node], Any], call: Callable[..., Any]) -> Any:
+def evaluate(node: Node, column: Callable[[str], Any], call: Callable[..., Any]) -> Any:
     """A node's value, given each column's and `call(node, *arguments, **keywords)`."""
     if not node.function:
-        return column(node) if node.column else node.constant
+        return column(node.column) if node.column else node.constant
     arguments = [evaluate(each, column, call) for each in node.arguments]
     keywords = {key: evaluate(each, column, call) for key, each in node.keywords.items()}
     return arguments[0] if node.function == "(" else call(node, *arguments, **keywords)

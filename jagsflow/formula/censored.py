@@ -87,12 +87,12 @@ def censored_variables(side: RightSide, table: pd.DataFrame) -> dict[str, str]:
         if names[0] in found.values():
             raise _misuse(names[0], "it can enter in one form only", f"Take out {variable.label}")
         found[key] = names[0]
-    for keys in ([key for key in side.keys_in(term) if key in found] for term in side.fixed):
+    for keys in ([key for key in term if key in found] for term in side.fixed):
         if len(keys) > 1:
             cause = f"it cannot be multiplied by {found[keys[1]]}, which is censored too"
             raise _misuse(found[keys[0]], cause, "Take out that interaction")
     for terms, grouping, _ in side.varying:
-        slopes = [found[key] for term in terms for key in side.keys_in(term) if key in found]
+        slopes = [found[key] for term in terms for key in term if key in found]
         for name in [*slopes, *(name for name in grouping if is_bounds(table[name]))]:
             raise _misuse(name, "it cannot be in a (... | group) term", "Keep it as a fixed term")
     return found

@@ -30,14 +30,14 @@ def term_columns(
     `sizes` has each variable's number of levels or columns, so the data themselves are not needed.
     """
     size = dict(sizes)
-    if terms[0] == ("1",) and all(len(term) == 1 for term in terms):  # main effects alone
+    if terms[0] == () and all(len(term) == 1 for term in terms[1:]):  # main effects alone
         own = [((key, k),) for (key,) in terms[1:] for k in range(key in factors, size[key])]
         return [(), *own]
     from formulaic import Formula
 
     context: dict[str, Any] = {key: dict.fromkeys(range(n), np.ones(1)) for key, n in sizes}
     context |= {key: pd.Categorical([0], range(n)) for key, n in sizes if key in factors}
-    matrix = Formula([":".join(term) for term in terms]).get_model_matrix(
+    matrix = Formula([":".join(term) or "1" for term in terms]).get_model_matrix(
         pd.DataFrame(index=[0]), context=context, na_action="ignore"
     )
     columns = []

@@ -28,6 +28,8 @@ from jagsflow.formula.predictors import YEAR, as_factor, is_bounds, is_time, sel
 from jagsflow.formula.right_side import columns_of, label_columns, read_right_side
 from jagsflow.formula.smooth import Smooth
 
+type Pairs = list[tuple[int, int]]
+
 _DAYS = YEAR / pd.Timedelta(days=1)  # a season of a date has its period in days
 
 
@@ -42,7 +44,7 @@ class Grouping:
 
     columns: tuple[str, ...]
     slopes: list[str | None]
-    pairs: list[tuple[int, int]]
+    pairs: Pairs
     levels: list[str]
     codes: np.ndarray
     values: Floats  # (row, term)
@@ -161,8 +163,8 @@ class Design:
     @property
     def fixed(self) -> list[tuple[Expression, ...]]:
         """The variables of each fixed term but the intercept."""
-        terms = (self._side.keys_in(term) for term in self._side.fixed)
-        return [tuple(self._side.variables[key] for key in keys) for keys in terms if keys]
+        side = self._side
+        return [tuple(side.variables[key] for key in term) for term in side.fixed if term]
 
     @property
     def factors(self) -> list[tuple[str, ...]]:
@@ -265,19 +267,18 @@ class Design:
         }
         columns, x = self._matrix(side.fixed, values, rows)
         slopes: dict[tuple[str, ...], dict[str, Floats]] = {}
-        pairs: dict[tuple[str, ...], list[tuple[str, str]]] = {}
-        written: dict[str, None] = {}
+        pairs: dict[tuple[str, ...], Pairs] = {}
+        self.group_terms_as_written: dict[str, None] = {}
         for terms, names, correlated in side.varying:
             varying, matrix = self._matrix(terms, values, rows)
             labels, known = [column.label for column in varying], slopes.setdefault(names, {})
-            new = [label for label in labels if label not in known]
-            written |= dict.fromkeys(_term_name(names, label) for label in labels)
+            new = range(len(known), len({*known, *labels})) if correlated else ()
+            self.group_terms_as_written |= dict.fromkeys(_term_name(names, k) for k in labels)
             known |= dict(zip(labels, matrix.T, strict=True))
-            pairs.setdefault(names, []).extend(combinations(new * correlated, 2))
+            pairs.setdefault(names, []).extend(combinations(new, 2))
         groups = [_grouping(table, names, slopes[names], pairs[names]) for names in slopes]
-        self.group_terms_as_written = list(written)
         offset = sum((values[key][:, 0] for key in side.offsets), np.zeros(rows))
-        censored_x = self._unknowns(bounds, values, rows) if bounds else None
+        censored_x = self._unknowns(bounds, values) if bounds else None
         smooths = [self._bend(smooth, values, weights) for smooth in side.smooths]
         return columns, Matrices(x, offset, groups, weights, censored_x, smooths)
 
@@ -307,12 +308,10 @@ class Design:
         found = self._side.variables[key].evaluate(data, weights, self.origins, self._memory[key])
         return np.asarray(found, dtype=float).reshape(len(data))
 
-    def _unknowns(
-        self, bounds: dict[str, Floats], values: dict[str, Any], rows: int
-    ) -> CensoredColumns:
+    def _unknowns(self, bounds: dict[str, Floats], values: dict[str, Any]) -> CensoredColumns:
         def matrix(key: str, value: float) -> Floats:
-            own = {key: np.full((rows, 1), value)}
-            return self._matrix(self._side.fixed, values | own, rows)[1]
+            own = np.full_like(values[key], value)
+            return self._matrix(self._side.fixed, values | {key: own}, len(own))[1]
 
         loadings = np.array([matrix(key, 1) - matrix(key, 0) for key in bounds])
         return CensoredColumns(*np.stack(list(bounds.values()), axis=1), loadings)  # type: ignore[call-arg]
@@ -349,14 +348,13 @@ class Design:
     def _matrix(
         self, terms: list, values: dict[str, Any], rows: int
     ) -> tuple[list[Column], Floats]:
-        keys = [self._side.keys_in(term) for term in terms]
-        if not any(keys):
+        if not any(terms):
             return [Column(INTERCEPT, ())], np.ones((rows, 1))
         sizes = {key: len(self._levels.get(key) or value.T) for key, value in values.items()}
-        limits.check_design(rows, sum(prod(sizes[key] for key in each) for each in keys))
+        limits.check_design(rows, sum(prod(sizes[key] for key in term) for term in terms))
         found = term_columns(tuple(terms), tuple(sizes.items()), frozenset(self._levels))
         if self.apart:
-            found = [(), *(((keys[1 + factor][0], level),) for factor, level in self.apart)]
+            found = [(), *(((terms[1 + factor][0], level),) for factor, level in self.apart)]
         columns, x = [], np.ones((rows, len(found)), order="F")
         for parts, cells in zip(found, x.T, strict=True):
             labels = []
@@ -401,16 +399,11 @@ def _cells(table: pd.DataFrame, names: Sequence[str]) -> tuple[list[tuple[str, .
 
 
 def _grouping(
-    table: pd.DataFrame,
-    names: tuple[str, ...],
-    slopes: dict[str, Floats],
-    pairs: list[tuple[str, str]],
+    table: pd.DataFrame, names: tuple[str, ...], slopes: dict[str, Floats], pairs: Pairs
 ) -> Grouping:
     cells, codes = _cells(table, names)
     levels = [":".join(cell) for cell in cells]
     if len(set(levels)) < len(levels):
         raise DataError(f"Colons in {listing(names)} make two groups read alike. Rename them.")
-    labels, values = list(slopes), np.column_stack(list(slopes.values()))
-    terms = [None if label == INTERCEPT else label for label in labels]
-    places = [(labels.index(one), labels.index(other)) for one, other in pairs]
-    return Grouping(names, terms, places, levels, codes, values)
+    terms = [None if label == INTERCEPT else label for label in slopes]
+    return Grouping(names, terms, pairs, levels, codes, np.column_stack([*slopes.values()]))

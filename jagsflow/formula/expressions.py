@@ -47,9 +47,8 @@ _LOGIC: dict[str, Callable[..., Any]] = {
 
 
 class Expression:
-    """`shifted` names the column that this is, or that it only adds a constant to. `periodic`
-    says that every column is inside sin or cos. A call such as censored(x, left=nd) counts as the
-    column x, and `responses` has its text under that name.
+    """A call such as censored(x, left=nd) counts as the column x, and `responses` has its text
+    under that name.
     """
 
     def __init__(self, tokens: Tokens) -> None:
@@ -59,28 +58,36 @@ class Expression:
         try:
             self.responses: dict[str, str] = {}
             tree = syntax.parse(tokens) if self.function else Node([], column=self.label)
-            self._tree = self._without_responses(tree)
-            for node in self._tree.walk():
-                self._check_call(node)
-            self.columns = _columns(self._tree)
-            self.shifted, self.periodic = _shifted(self._tree), _is_periodic(self._tree)
+            self._tree = self._resolved(tree)
         except (syntax.Unparsable, RecursionError) as error:
             raise self._error(
                 f"it may hold only arithmetic, comparisons and the functions, and {error}"
             ) from None
+        self.columns = self._tree.columns
         if not self.columns:
             raise self._error("it uses no column")
+
+    @property
+    def shifted(self) -> str | None:
+        """The column that this is, or that it only adds a constant to."""
+        name, *others = self.columns
+        is_shift = all(_only_shifts(*each) for each in _calls_around(self._tree, name))
+        return name if is_shift and not others else None
+
+    @property
+    def periodic(self) -> bool:
+        """Whether every column is inside sin or cos."""
+        waves = [node for node in self._tree.walk() if node.function in ("sin", "cos")]
+        inside = {node for wave in waves for node in wave.walk()}
+        return all(node in inside for node in self._tree.walk() if node.column)
 
     def evaluate(
         self, data: pd.DataFrame, weights: Weights, origins: Mapping[Any, Any], memory: dict
     ) -> Any:
         """`origins` are those of the dates. The first call fills `memory` for later ones."""
 
-        def column(node: Node) -> Any:
-            return np.pi if _is_pi(node) else _logical_as_bool(data[node.column])
-
         def call(node: Node, /, *given: Any, **named: Any) -> Any:
-            name = node.function.removeprefix("np.")
+            name = node.function
             # NumPy's floats overflow and divide by zero as R's do, where Python's raise.
             values = [np.float64(each) if isinstance(each, float) else each for each in given]
             if name in ARITHMETIC:
@@ -96,7 +103,7 @@ class Expression:
 
         try:
             with np.errstate(all="ignore"):
-                return syntax.evaluate(self._tree, column, call)
+                return syntax.evaluate(self._tree, lambda name: _logical_as_bool(data[name]), call)
         except JagsflowError:
             raise
         except (TypeError, ValueError, ArithmeticError, LookupError, RuntimeError) as error:
@@ -105,74 +112,51 @@ class Expression:
     def keeps_order_of(self, name: str) -> bool:
         """Whether it only rises, or only falls, with a column that it uses once."""
         return all(
-            function in ("+", "-", "*") or (function in _RISING and is_first)
-            for function, is_first in _calls_around(self._tree, name)
+            call.function in ("+", "-", "*") or (call.function in _RISING and is_first)
+            for call, is_first in _calls_around(self._tree, name)
         )
 
     def takes_log_of(self, name: str) -> bool:
-        return any(function in _LOGS for function, _ in _calls_around(self._tree, name))
+        return any(call.function in _LOGS for call, _ in _calls_around(self._tree, name))
 
-    def _without_responses(self, node: Node) -> Node:
+    def _resolved(self, node: Node) -> Node:
+        """With pi as a number, each response as its column, and each function by its own name."""
+        if node.tokens == ["pi"]:
+            return Node(node.tokens, constant=np.pi)
         if node.function == "Surv":
             raise self._error("Surv() is a response. Write censored(time, right=status == 0)")
         if node.function in RESPONSES:
             self.responses[name := spelling_of(node).name] = node.text
             return Node(node.tokens, column=name)
-        keywords = {key: self._without_responses(each) for key, each in node.keywords.items()}
-        arguments = tuple(map(self._without_responses, node.arguments))
-        return replace(node, arguments=arguments, keywords=keywords)
-
-    def _check_call(self, node: Node) -> None:
-        known = [*_FUNCTIONS, *STATEFUL]
-        if syntax.NAME.fullmatch(node.function) and node.function.removeprefix("np.") not in known:
+        function, known = node.function.removeprefix("np."), [*_FUNCTIONS, *STATEFUL]
+        if syntax.NAME.fullmatch(node.function) and function not in known:
             raise ModelError(
                 f"The formula cannot call {node.function}(). Compute it as a column, write groups "
                 f"as (1 | group), or choose from: {listing(known, 30)}."
             )
+        keywords = {key: self._resolved(each) for key, each in node.keywords.items()}
+        arguments = tuple(map(self._resolved, node.arguments))
+        return replace(node, function=function, arguments=arguments, keywords=keywords)
 
     def _error(self, cause: str) -> ModelError:
         return ModelError(f"Cannot use {self.label} on the formula's right side: {cause}.")
 
 
-def _is_pi(node: Node) -> bool:
-    return node.tokens == ["pi"]
-
-
-def _columns(tree: Node) -> list[str]:
-    return [node.column for node in tree.walk() if node.column and not _is_pi(node)]
-
-
-def _calls_around(node: Node, name: str) -> Iterator[tuple[str, bool]]:
+def _calls_around(node: Node, name: str) -> Iterator[tuple[Node, bool]]:
     """From the outside in, each with whether the column is in its first argument."""
     while node.function:
-        inner = next(child for child in node.children if name in _columns(child))
-        yield node.function.removeprefix("np."), inner in node.arguments[:1]
+        inner = next(child for child in node.children if name in child.columns)
+        yield node, inner in node.arguments[:1]
         node = inner
 
 
-def _shifted(node: Node) -> str | None:
-    if len(columns := _columns(node)) != 1:
-        return None
-    while node.function:
-        inner = next(child for child in node.children if _columns(child))
-        is_first = inner in node.arguments[:1]
-        if node.function == "scale":
-            scale = node.keywords.get("scale") or next(iter(node.arguments[2:]), None)
-            keeps = is_first and scale is not None and scale.constant is False
-        elif node.function == "-":
-            keeps = is_first and len(node.arguments) == 2
-        else:
-            keeps = node.function in ("+", "(", "I", "center")
-        if not keeps:
-            return None
-        node = inner
-    return columns[0]
-
-
-def _is_periodic(tree: Node) -> bool:
-    waves = [node for node in tree.walk() if node.function.removeprefix("np.") in ("sin", "cos")]
-    inside = {node for wave in waves for node in wave.walk()}
-    return all(node in inside for node in tree.walk() if node.column and not _is_pi(node))
+def _only_shifts(call: Node, is_first: bool) -> bool:
+    if call.function == "scale":
+        scale = call.keywords.get("scale") or next(iter(call.arguments[2:]), None)
+        return is_first and scale is not None and scale.constant is False
+    if call.function == "-":
+        return is_first and len(call.arguments) == 2
+    return call.function in ("+", "(", "I", "center")
 
 
 def _logical_as_bool(column: pd.Series) -> pd.Series:

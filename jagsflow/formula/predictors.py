@@ -18,6 +18,11 @@ _CALENDAR = re.compile(r"year|yr|time|date", re.IGNORECASE)
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d.*)?"
 _OTHER_DATE = r"\d{1,4}[/.-](?:\d{1,2}|[A-Za-z]{3})[/.-]\d{2,4}(?: .*)?"
 _NUMBER = r"[<>≤≥]?\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*%?"
+_REMEDIES = {
+    "dates": "Write them as YYYY-MM-DD, or say which comes first with read_table's dayfirst= "
+    "(--dayfirst or --monthfirst on the command line)",
+    "numbers": "Correct any cell that is no plain number, and convert the column",
+}
 
 
 def select(
@@ -119,20 +124,12 @@ def _refuse_impossible_dates(name: str, text: pd.Series) -> None:
 
 def _refuse_lookalikes(name: str, text: pd.Series) -> None:
     """Numbers or dates held as text would silently become a factor with a level for each."""
-    for pattern, kind, remedy in [
-        (
-            f"{_ISO_DATE}|{_OTHER_DATE}",
-            "dates",
-            "Write them as YYYY-MM-DD, or say which comes first with read_table's dayfirst= "
-            "(--dayfirst or --monthfirst on the command line)",
-        ),
-        (_NUMBER, "numbers", "Correct any cell that is no plain number, and convert the column"),
-    ]:
+    for kind, pattern in {"dates": f"{_ISO_DATE}|{_OTHER_DATE}", "numbers": _NUMBER}.items():
         if text.str.fullmatch(pattern).mean() > 0.5:
             odd = text[~text.str.fullmatch(rf"{_ISO_DATE}|[-+]?\d*\.?\d+")]
             odd = odd if len(odd) else text
             raise DataError(
                 f"The predictor {name} looks like {kind} but is text: {name_rows(odd.index)}, "
-                f"such as {odd.iloc[0]!r}. {remedy}. "
+                f"such as {odd.iloc[0]!r}. {_REMEDIES[kind]}. "
                 f"If they are labels, write factor({quote_name(name)})."
             )

@@ -1,7 +1,6 @@
 """The text of a right side, taken apart into variables, offsets, group terms and smooths."""
 
 import re
-from dataclasses import dataclass, field
 from functools import lru_cache
 
 from jagsflow.core.errors import ModelError
@@ -15,67 +14,36 @@ type Term = tuple[str, ...]
 _PLAIN_SUM = re.compile(r"(1|[vg]\d+)( \+ (1|[vg]\d+))*")
 
 
-@dataclass(eq=False)
 class RightSide:
     """A term holds the keys of its `variables`, so no user's text reaches formulaic.
 
-    `varying` has each group term's own terms, the columns that label its groups, and whether its
-    effects are correlated.
+    The intercept is the term with none. `varying` has each group term's own terms, the columns
+    that label its groups, and whether its effects are correlated.
     """
 
-    variables: dict[str, Expression] = field(default_factory=dict)
-    fixed: list[Term] = field(default_factory=list)
-    offsets: list[str] = field(default_factory=list)
-    varying: list[tuple[list[Term], tuple[str, ...], bool]] = field(default_factory=list)
-    smooths: list[Smooth] = field(default_factory=list)
-
-    def keys_in(self, term: Term) -> list[str]:
-        return [key for key in term if key in self.variables]
-
-
-@lru_cache(maxsize=64)
-def read_right_side(text: str) -> RightSide:
-    reader = _Reader(text)
-    return reader.side if text == "1" else reader.read()
-
-
-def columns_of(text: str) -> tuple[str, ...]:
-    """The columns that a right side uses."""
-    side = read_right_side(text)
-    names = {name for variable in side.variables.values() for name in variable.columns}
-    return tuple(sorted(names.union(*(grouping for _, grouping, _ in side.varying))))
-
-
-def label_columns(text: str) -> tuple[str, ...]:
-    """The columns used only as groupings or inside factor()."""
-    variables = read_right_side(text).variables.values()
-    valued = {name for each in variables if not each.only_labels for name in each.columns}
-    return tuple(name for name in columns_of(text) if name not in valued)
-
-
-class _Reader:
     def __init__(self, text: str) -> None:
-        self.text, self.side = text, RightSide()
+        self.text = text
+        self.variables: dict[str, Expression] = {}
+        self.offsets: list[str] = []
+        self.varying: list[tuple[list[Term], tuple[str, ...], bool]] = []
+        self.smooths: list[Smooth] = []
         # Offsets, group terms and smooths, which join no other term.
         self._alone: dict[str, str] = {}
-
-    def read(self) -> RightSide:
         try:
-            terms = self._terms(tokenise(self.text), self.side.variables)
+            terms = self._terms(tokenise(self.text), self.variables)
         except Unparsable as error:
             raise self._error(str(error)) from None
         for key, shown in self._alone.items():
             if [term for term in terms if key in term] != [(key,)]:
                 raise self._error(f"{shown} must be added with +, as a term of its own")
-        self.side.fixed = [term for term in terms if term[0] not in self._alone]
+        self.fixed = [_keys(term) for term in terms if term[0] not in self._alone]
         # A smooth's levels have intercepts of their own, unless a group term gives them those.
-        groupings = [names for _, names, _ in self.side.varying]
-        for by in filter(None, (smooth.by for smooth in self.side.smooths)):
-            if (by,) not in self.side.fixed and (self.side.variables[by].label,) not in groupings:
-                self.side.fixed.insert(int(self.side.fixed[:1] == [("1",)]), (by,))
-        if not self.side.fixed:
+        groupings = [names for _, names, _ in self.varying]
+        for by in filter(None, (smooth.by for smooth in self.smooths)):
+            if (by,) not in self.fixed and (self.variables[by].label,) not in groupings:
+                self.fixed.insert(int(() in self.fixed), (by,))
+        if not self.fixed:
             raise ModelError("The formula has no fixed term. Keep the intercept: remove 0 or -1.")
-        return self.side
 
     def _terms(self, tokens: Tokens, variables: dict[str, Expression]) -> list[Term]:
         if _PLAIN_SUM.fullmatch(algebra := self._algebra(tokens, variables)):
@@ -130,7 +98,7 @@ class _Reader:
         variables[key] = new
         if new.function == "offset" and key not in self._alone:
             self._alone[key] = new.label
-            self.side.offsets.append(key)
+            self.offsets.append(key)
         return key
 
     def _smooth(self, call: Node) -> str:
@@ -139,11 +107,11 @@ class _Reader:
         def key_of(node: Node) -> str:
             is_variable = node.column or NAME.fullmatch(node.function)
             tokens = node.tokens if is_variable else ["I", node.tokens]
-            return self._variable(Expression(tokens), self.side.variables)
+            return self._variable(Expression(tokens), self.variables)
 
         (knots, period), by = read_options(call), call.keywords.get("by")
         smooth = Smooth(key_of(call.arguments[0]), key_of(by) if by else None, knots, period)
-        self.side.smooths += [smooth] * (smooth not in self.side.smooths)
+        self.smooths += [smooth] * (smooth not in self.smooths)
         self._alone[key := f"g{len(self._alone)}"] = call.text
         line = f"{smooth.key}:{smooth.by}" if by else smooth.key
         return key if period else f"{line} + {key}"
@@ -151,18 +119,39 @@ class _Reader:
     def _group(self, tokens: Tokens) -> str:
         bar = tokens.index("|" if "|" in tokens else "||")
         alone, labels = len(self._alone), dict[str, Expression]()
-        terms = self._terms(tokens[:bar], self.side.variables)
-        groupings = [t for t in self._terms(tokens[bar + 1 :], labels) if labels.keys() & t]
+        terms = [_keys(term) for term in self._terms(tokens[:bar], self.variables)]
+        groupings = [t for t in self._terms(tokens[bar + 1 :], labels) if _keys(t)]
         if len(self._alone) > alone or not terms or not groupings:
             raise self._error("a group term looks like (1 | well) or (x | site / well)")
         for label in labels.values():
             if label.function:
                 raise ModelError(f"Name the column alone after |, not {label.label}.")
         for grouping in groupings:
-            names = tuple(labels[key].label for key in grouping if key in labels)
-            self.side.varying.append((terms, names, tokens[bar] == "|"))
+            names = tuple(labels[key].label for key in _keys(grouping))
+            self.varying.append((terms, names, tokens[bar] == "|"))
         self._alone[key := f"g{alone}"] = "A group term"
         return key
 
     def _error(self, cause: str) -> ModelError:
         return ModelError(f"Cannot use the formula's right side, {self.text!r}: {cause}.")
+
+
+def _keys(term: Term) -> Term:
+    return tuple(key for key in term if key != "1")
+
+
+read_right_side = lru_cache(maxsize=64)(RightSide)
+
+
+def columns_of(text: str) -> tuple[str, ...]:
+    """The columns that a right side uses."""
+    side = read_right_side(text)
+    names = {name for variable in side.variables.values() for name in variable.columns}
+    return tuple(sorted(names.union(*(grouping for _, grouping, _ in side.varying))))
+
+
+def label_columns(text: str) -> tuple[str, ...]:
+    """The columns used only as groupings or inside factor()."""
+    variables = read_right_side(text).variables.values()
+    valued = {name for each in variables if not each.only_labels for name in each.columns}
+    return tuple(name for name in columns_of(text) if name not in valued)

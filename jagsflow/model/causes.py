@@ -13,7 +13,7 @@ STATUS, COMPETING = "(status)", "competing risks"  # a column beside the predict
 def status_codes(left_side: str, table: pd.DataFrame) -> dict[str, pd.Series]:
     """As the column `STATUS`, if the events are a condition on one column."""
     term = read_spelling(left_side, table.columns).terms.get("right_status")
-    names = [*{node.column for node in term.walk() if node.column}] if term else []
+    names = [*{*term.columns}] if term else []
     if not term or term.column or len(names) != 1:
         return {}
     return {STATUS: select(table, names, names)[names[0]]}

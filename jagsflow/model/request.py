@@ -176,8 +176,7 @@ def _other_side(option: str, text: Any) -> str:
     if not isinstance(text, str) or not (side := text.strip().removeprefix("~").strip()):
         raise ModelError(f"{option} takes a right side, as in {option}='~ zone', not {text!r}.")
     terms = read_right_side(side)
-    lacks_intercept = all(map(terms.keys_in, terms.fixed)) and side != "1"
-    if terms.varying or terms.offsets or terms.smooths or lacks_intercept:
+    if terms.varying or terms.offsets or terms.smooths or () not in terms.fixed:
         raise ModelError(
             f"{option}= takes an intercept and fixed terms, as in '~ zone + depth', and no "
             "(... | group), s(), offset() or 0. Write a grouping as a factor."

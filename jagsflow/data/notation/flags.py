@@ -175,7 +175,7 @@ def read_condition(keyword: str, term: Node, table: pd.DataFrame, findings: Find
     try:
         with np.errstate(all="ignore"):
             call = _Condition(findings, is_status).call
-            found = syntax.evaluate(term, lambda node: table[node.column], call)
+            found = syntax.evaluate(term, lambda name: table[name], call)
         column = pd.Series(found, table.index, name=term.column or term.text)
     except DataError:
         raise

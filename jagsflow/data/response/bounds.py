@@ -160,7 +160,7 @@ class BoundsReader:
             remedy = 'Fill it in, or pass missing="drop" (--missing drop) to leave such rows out.'
             if len(np.unique(flag[~np.isnan(flag)])) < 2:  # dropping would lose one whole side
                 remedy = "Fill it in, with the code for no where the blank means no."
-            blank = ", ".join(dict.fromkeys(node.column for node in term.walk() if node.column))
+            blank = ", ".join(dict.fromkeys(term.columns))
             beside = "a time, which has no status," if "status" in keyword else "a value"
             self.findings.refuse(unknown, f"{blank} is blank beside {beside}", remedy, cells.source)
 

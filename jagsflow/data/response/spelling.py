@@ -39,17 +39,15 @@ class Spelling(NamedTuple):
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that it uses, the results first."""
-        own = [node.column for term in self.terms.values() for node in term.walk()]
-        every = [*own, *(column for part in self.parts for column in part.columns)]
-        return tuple(dict.fromkeys(filter(None, every)))
+        terms = (term for part in self.parts or [self] for term in part.terms.values())
+        return tuple(dict.fromkeys(name for term in terms for name in term.columns))
 
     @property
     def flags(self) -> list[str]:
         """The columns that say which rows are censored."""
         terms = [term for key, term in self.terms.items() if key in {*FLAGS, *_CONDITIONS}]
-        named = [[node.column for node in term.walk() if node.column] for term in terms]
         # A condition on the value, such as `y < lod`, names no flag.
-        return [name for names in named if self.name not in names for name in names]
+        return [name for term in terms if self.name not in term.columns for name in term.columns]
 
     @property
     def name(self) -> str:
@@ -141,7 +139,7 @@ def _term(keyword: str, term: Node) -> Node:
             raise syntax.Unparsable(f"{node.text} must be computed as a column first")
     if isinstance(term.constant, str) and term.constant:
         return Node([syntax.quote_name(term.constant)], column=term.constant)
-    if term.column or (keyword in _CONDITIONS and any(node.column for node in term.walk())):
+    if term.column or (keyword in _CONDITIONS and term.columns):
         return term
     if keyword in LIMITS and not math.isnan(number := _number(term)):
         return Node(term.tokens, constant=number)
