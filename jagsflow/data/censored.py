@@ -202,6 +202,12 @@ class Censored:
         return f"Censored({self})"
 
 
+def as_bounds(values: Censored) -> pd.arrays.IntervalArray:
+    """As a table's column."""
+    ends = (np.where(values.missing, np.nan, end) for end in (values.lower, values.upper))
+    return pd.arrays.IntervalArray.from_arrays(*ends, closed="both")
+
+
 def census(values: Censored, weights: Weights) -> str:
     """'12 measured, 3 below 1 limit'."""
     parts = [f"{weights @ values.exact:,} measured"]

@@ -1,8 +1,8 @@
 """What reading found in which rows, kept by row so that any subset can be judged alone."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,7 @@ from jagsflow.core.arrays import Floats, Mask, Positions
 from jagsflow.core.errors import Caution, DataError, Note, count, listing, name_rows
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """One thing that is true of some rows, with the cells to quote as evidence."""
 
     rows: Mask
@@ -25,7 +24,7 @@ class Finding:
     def take(self, positions: Positions) -> Self:
         """The finding within some rows."""
         cells = None if self.cells is None else self.cells[positions]
-        return replace(self, rows=self.rows[positions], cells=cells)
+        return self._replace(rows=self.rows[positions], cells=cells)
 
     def as_problem(self, labels: pd.Index) -> str:
         """The message that names its rows, with their cells and the remedy."""

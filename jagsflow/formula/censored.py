@@ -10,7 +10,7 @@ import pandas as pd
 
 from jagsflow.core.arrays import Floats, stand_in
 from jagsflow.core.errors import DataError, ModelError, name_rows
-from jagsflow.data.censored import Censored
+from jagsflow.data.censored import as_bounds
 from jagsflow.data.notation.units import dimension
 from jagsflow.data.response import read_response
 from jagsflow.data.response.spelling import read_spelling, spelling_of
@@ -58,11 +58,6 @@ def censored_predictors(right_side: str, table: pd.DataFrame) -> dict[str, str]:
         if name in table and holds_censored(table[name]):
             found[name] = quote_name(name)
     return found
-
-
-def as_bounds(values: Censored) -> pd.arrays.IntervalArray:
-    ends = (np.where(values.missing, np.nan, end) for end in (values.lower, values.upper))
-    return pd.arrays.IntervalArray.from_arrays(*ends, closed="both")
 
 
 def measured_as_numbers(table: pd.DataFrame) -> pd.DataFrame:

@@ -6,8 +6,7 @@ JRSS B 40:364). The columns are orthogonal to the line over the fitted rows, so 
 the trend of the whole curve. Their squares add up to 1 on average, so the sd is the bend's size.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +19,7 @@ KNOTS = 10  # mgcv's default
 FEWEST_KNOTS, _MOST_KNOTS = 4, 100
 
 
-@dataclass(frozen=True)
-class Smooth:
+class Smooth(NamedTuple):
     """Of the variable with this `key`, for each level of the factor with the key `by`."""
 
     key: str

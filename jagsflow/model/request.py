@@ -10,12 +10,13 @@ import pandas as pd
 
 from jagsflow.core.errors import ModelError, is_number
 from jagsflow.core.options import Limit
+from jagsflow.data.censored import as_bounds
 from jagsflow.data.findings import raise_doubts
 from jagsflow.data.response import Response, is_survival, read_response
 from jagsflow.families.base import Family
 from jagsflow.families.catalogue import get_family
 from jagsflow.families.high import ROLES
-from jagsflow.formula.censored import as_bounds, censored_predictors
+from jagsflow.formula.censored import censored_predictors
 from jagsflow.formula.predictors import select
 from jagsflow.formula.right_side import columns_of, label_columns, read_right_side
 from jagsflow.model.causes import status_codes

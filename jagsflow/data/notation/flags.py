@@ -1,7 +1,6 @@
 """What says which rows are censored: flags, Stan's codes, qualifiers, a status or a condition."""
 
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 from numbers import Real
 from typing import Any
@@ -59,6 +58,11 @@ SENSES = {
     "left_status": (Kind.BELOW, False),
     "right_status": (Kind.ABOVE, False),
 }
+# The codes of each kind of flag, and the remedy for any other code.
+_PLAIN = YES_NO, "Use TRUE/FALSE, yes/no or 1/0, or name the mark, as in {}."
+_STAN = CENS, "Use -1 (left), 0 (exact) or 1 (right). For intervals, use interval(lower, upper)."
+_STATUS = YES_NO | {"2": 2}, "Use 0/1, FALSE/TRUE, 1/2 or Alive/Dead, or name the event, as in {}."
+_BY_KEYWORD = {"cens": _STAN, "left_status": _STATUS, "right_status": _STATUS}
 
 
 def word(cell: object) -> str:
@@ -83,18 +87,13 @@ def says_censored(text: str, side: Kind) -> bool | None:
     return True if (kind in LOW if side is Kind.BELOW else kind is side) else None
 
 
-def read_flag(
-    column: pd.Series,
-    findings: Findings,
-    side: Kind | None = None,
-    censors: bool = True,
-    codes: Mapping[str, int] = YES_NO,
-    remedy: str = "Use TRUE/FALSE, yes/no or 1/0, or name the mark, as in {}.",
-) -> Floats:
-    """Each row's code, by default 1 for yes and 0 for no, and NaN for a blank.
+def read_flag(column: pd.Series, findings: Findings, keyword: str = "") -> Floats:
+    """Each row's code, and NaN for a blank: Stan's under `cens`, or else 1 for yes and 0 for no.
 
-    With `side`, words such as Alive and Not detected are read too: as yes if the flag `censors`.
+    Under a keyword that has a sense, words such as Alive and Not detected are read too.
     """
+    side, censors = SENSES.get(keyword, (None, True))
+    codes, remedy = _BY_KEYWORD.get(keyword, _PLAIN)
 
     def code(text: str) -> float | None:
         if side and text not in codes and (said := says_censored(text, side)) is not None:
@@ -105,29 +104,16 @@ def read_flag(
     found = [code(word(cell)) for cell in cells]
     if odd := [cell for cell, each in zip(cells, found, strict=True) if each is None]:
         events = [cell for cell in cells if EVENT.match(word(cell))]
-        remedy = remedy.format(is_among(name, [*events, *odd][:1]))
+        example = is_among(name, [*events, *odd][:1])
         rows = np.array([each is None for each in found])[places]
-        findings.refuse(rows, f"{name} has an unknown flag", remedy, column)
-    return np.array(found, dtype=float)[places]
-
-
-def read_cens(column: pd.Series, findings: Findings) -> Floats:
-    """-1 for left-censored, 0 for exact, 1 for right-censored and NaN for a blank."""
-    remedy = "Use -1 (left), 0 (exact) or 1 (right). For intervals, use interval(lower, upper)."
-    return read_flag(column, findings, codes=CENS, remedy=remedy)
-
-
-def read_status(column: pd.Series, findings: Findings, side: Kind) -> Floats:
-    """1 for an event, 0 for a censored time and NaN for a blank."""
-    name = str(column.name)
-    remedy = "Use 0/1, FALSE/TRUE, 1/2 or Alive/Dead, or name the event, as in {}."
-    status = read_flag(column, findings, side, False, YES_NO | {"2": 2}, remedy)
-    if not (status == 2).any():
-        return status
-    # With 0, 1 and 2 together no row's meaning is known, so all are refused.
-    mixed = ~np.isnan(status) & (status == 0).any()
+        findings.refuse(rows, f"{name} has an unknown flag", remedy.format(example), column)
+    flag = np.array(found, dtype=float)[places]
+    if not (flag == 2).any():
+        return flag
+    # R also has a status of 1 and 2. With 0 as well no row's meaning is known, so all are refused.
+    mixed = ~np.isnan(flag) & (flag == 0).any()
     findings.refuse(mixed, f"{name} mixes the codes 0, 1 and 2", remedy.format(is_among(name, [2])))
-    return status - 1
+    return flag - 1
 
 
 def is_among(name: str, cells: list[object]) -> str:
@@ -171,10 +157,9 @@ def read_qualifiers(column: Distinct, findings: Findings, two_limits: bool) -> N
 
 def read_condition(keyword: str, term: Node, table: pd.DataFrame, findings: Findings) -> Floats:
     """1 where the condition holds, 0 where it does not, and NaN where that is unknown."""
-    (side, censors), is_status = SENSES[keyword], keyword.endswith("status")
     try:
         with np.errstate(all="ignore"):
-            call = _Condition(findings, is_status).call
+            call = _Condition(findings, keyword.endswith("status")).call
             found = syntax.evaluate(term, lambda name: table[name], call)
         column = pd.Series(found, table.index, name=term.column or term.text)
     except DataError:
@@ -184,9 +169,7 @@ def read_condition(keyword: str, term: Node, table: pd.DataFrame, findings: Find
             f"Cannot use {term.text} as a flag. Compare a column with a number, or by == "
             "with text in quotes."
         ) from None
-    if is_status:
-        return read_status(column, findings, side)
-    return read_flag(column, findings, side, censors)
+    return read_flag(column, findings, keyword)
 
 
 class _Condition:

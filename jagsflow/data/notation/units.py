@@ -3,15 +3,14 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
-from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jagsflow.core.errors import DataError, ModelError, listing, name_rows
+from jagsflow.core.errors import DataError, ModelError, is_number, listing, name_rows
 from jagsflow.data.columns import Distinct
 from jagsflow.data.notation.numerals import NUMERAL, tidy, to_python
 
@@ -117,8 +116,7 @@ def _spelling(unit: str) -> str:
     return key
 
 
-@dataclass(frozen=True)
-class Threshold:
+class Threshold(NamedTuple):
     """A limit to compare with. Without a `unit`, it is in that of the data."""
 
     value: float
@@ -149,7 +147,7 @@ class Threshold:
 def read_threshold(threshold: float | str) -> Threshold:
     """Read a number, or a text such as "15" or "15 ug/L". Raises ModelError for anything else."""
     value, unit = math.nan, ""
-    if isinstance(threshold, Real) and not isinstance(threshold, bool):
+    if is_number(threshold):
         value = float(threshold)
     elif isinstance(threshold, str) and (
         match := re.fullmatch(rf"({NUMERAL}) ?((?:[^\W\d]|[%#°]).*)?", tidy(threshold))

@@ -12,7 +12,7 @@ from jagsflow.data.columns import Distinct
 from jagsflow.data.evidence.weights import Results
 from jagsflow.data.findings import Findings
 from jagsflow.data.notation.cells import OR_EQUAL, Cells, Limit, read_cells, read_numbers
-from jagsflow.data.notation.flags import SENSES, read_cens, read_condition, read_qualifiers
+from jagsflow.data.notation.flags import SENSES, read_condition, read_qualifiers
 from jagsflow.data.notation.names import names_time
 from jagsflow.data.notation.results import CENSORED, LOW, Kind
 from jagsflow.data.response.dilutions import mic_bounds, respelled
@@ -131,11 +131,10 @@ class BoundsReader:
 
     def _apply_flag(self, keyword: str, term: Node, cells: Cells, has_limit: bool) -> None:
         name = term.column or term.text
+        flag = read_condition(keyword, term, self.table, self.findings)
         if keyword == "cens":
-            flag = read_cens(self.table[name], self.findings)
             sides = [(Kind.BELOW, -1, f"{name} is -1"), (Kind.ABOVE, 1, f"{name} is 1")]
         else:
-            flag = read_condition(keyword, term, self.table, self.findings)
             side, censors = SENSES[keyword]
             said = "says so" if term.column and "status" in keyword else f"is {censors}".lower()
             sides = [(side, int(censors), f"{name} {said}")]

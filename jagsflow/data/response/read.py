@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from jagsflow.core.arrays import Floats, Mask
 from jagsflow.core.errors import Caution, DataError, ModelError, Note, listing, name_rows
-from jagsflow.data.censored import Censored, check_bounds
+from jagsflow.data.censored import Censored, as_bounds, check_bounds
 from jagsflow.data.columns import Distinct, aligned
 from jagsflow.data.evidence.contents import Contents
 from jagsflow.data.evidence.labels import find_strata, reported_units, unit_columns, units_of
@@ -192,12 +192,7 @@ def as_table(data: Any) -> pd.DataFrame:
     if isinstance(data, str | bytes | os.PathLike):
         raise DataError("data is a path. Read the file first, with jf.read_table(path).")
     if isinstance(data, Mapping):
-        given = {str(name): column for name, column in data.items()}
-        for name, column in given.items():
-            if isinstance(column, Censored):
-                given[name] = pd.arrays.IntervalArray.from_arrays(
-                    column.lower, column.upper, "both"
-                )
+        given = {str(k): as_bounds(v) if isinstance(v, Censored) else v for k, v in data.items()}
         labels, columns = aligned(given)
         # Left to infer a type for text, pandas may drop the doubts that its cells carry.
         typed = {name: pd.Series(each, dtype=each.dtype) for name, each in columns.items()}
