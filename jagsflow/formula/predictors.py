@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api import types
 
 from jagsflow.core.errors import DataError, name_rows, suggest
+from jagsflow.data.columns import Distinct
 from jagsflow.data.notation.dates import in_one_zone
 from jagsflow.data.notation.results import CENSORED, Kind, read_notation
 from jagsflow.data.syntax import quote_name
@@ -58,7 +59,8 @@ def holds_censored(column: pd.Series) -> bool:
     """Whether it holds intervals, or lab results of which some are numbers and some limits."""
     if column.dtype.kind != "O" or column.dtype == "category" or is_bounds(column):
         return is_bounds(column)
-    kinds = [read_notation(level_name(cell).strip()).kind for cell in column.dropna().unique()]
+    cells = Distinct.of(str(column.name), column).cells[:-1]
+    kinds = [read_notation(level_name(cell).strip()).kind for cell in cells]
     censored, numbers = sum(kind in CENSORED for kind in kinds), kinds.count(Kind.MEASURED)
     return bool(censored and numbers and numbers + censored >= len(kinds) / 2)
 

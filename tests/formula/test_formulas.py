@@ -197,6 +197,11 @@ def test_size_limits_refuse_before_allocating():
         jf.build("y ~ 1", {"y": np.linspace(1, 2, limits.MAX_ROW_NODES + 1)})
 
 
+def test_a_predictor_of_lists_is_refused():
+    with pytest.raises(jf.DataError, match="tags holds lists"):
+        terms("tags", TABLE.assign(tags=[[n % 2] for n in range(len(TABLE))]))
+
+
 PIECES = [
     "depth",
     "zone",
