@@ -10,6 +10,7 @@ import pandas as pd
 
 from jagsflow.core.errors import Caution, DataError, Note, listing, suggest
 from jagsflow.core.weights import weighted_mean, weighted_quantile
+from jagsflow.data.censored import Censored, as_bounds
 from jagsflow.data.response import as_table
 from jagsflow.formula.censored import bounds_of_new
 from jagsflow.formula.design import cells_of
@@ -256,6 +257,7 @@ def row_labels(spec: Specification, table: pd.DataFrame) -> tuple[list[Any], lis
 def given_table(at: Any) -> pd.DataFrame:
     """In a mapping, a single value stands for every row."""
     if isinstance(at, dict):
+        at = {name: as_bounds(v) if isinstance(v, Censored) else v for name, v in at.items()}
         size = max((len(cells) for cells in at.values() if np.ndim(cells)), default=1)
         at = {name: cells if np.ndim(cells) else [cells] * size for name, cells in at.items()}
     if not len(table := as_table(at)):

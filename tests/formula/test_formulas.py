@@ -202,6 +202,13 @@ def test_a_predictor_of_lists_is_refused():
         terms("tags", TABLE.assign(tags=[[n % 2] for n in range(len(TABLE))]))
 
 
+def test_new_rows_may_give_a_predictor_as_a_censored():
+    x = jf.Censored.parse(["1", "<0.5", "3", "4", "2", "7"])
+    fit = jf.fit("y ~ x", {"y": [1.2, 0.7, 3.1, 2.5, 1.9, 5.5], "x": x}, seed=1, cores=1)
+    as_text = fit.estimates(at={"x": ["1", "<0.5"]})
+    assert np.allclose(fit.estimates(at={"x": x[:2]})["estimate"], as_text["estimate"])
+
+
 PIECES = [
     "depth",
     "zone",
