@@ -14,6 +14,7 @@ from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.modes import Modes
 from jagsflow.model.hidden.chain import PIECE
 from jagsflow.tuning.proposals import AXIS, Proposals
+from jagsflow.tuning.shear import sheared
 
 TAIL_BETWEEN_MODES = 0.1
 # An effect's prior bounds its tails, and among hundreds a wild proposal would spoil every block.
@@ -24,6 +25,7 @@ _LOSS = 3  # a block's efficiency is about exp(-this * the variance of its log w
 _ALL_AT_ONCE = 0.5  # the variance of the log weights up to which one block beats two passes
 _NEGLIGIBLE = 0.05  # the same variance
 _MANY_ROWS = 1000  # with fewer, weights have heavy tails, and a block that only just fits sticks
+_ROWS_FOR_SHEARS = 100  # with fewer, their nodes cost more than the tries that they save
 _VARIANCE_A_BATCH = 0.2  # of hidden values' log weights, at which an update takes 2 or 3 tries
 _TRIALS, _WILD = 16, 4  # to judge a row's variance by, and the most that one of them adds
 # A mixture goes this far from the mode, where a large batch would keep theta from following it.
@@ -124,12 +126,16 @@ def mixture_blocks(modes: Modes) -> list[LevelBlocks]:
 
 
 def choose_blocks(modes: Modes, pilot: Floats | None) -> tuple[Proposals, list[LevelBlocks]]:
-    mode, draws = modes.each[0], None
+    mode = modes.each[0]
     levels = [LevelBlocks(group, len(group.levels), None) for group in mode.density.groups]
-    if pilot is not None:
+    if pilot is None:
+        shared = Proposals.fitted(mode.log_density, mode.size)
+        if mode.density.is_exact and len(mode.density.rows) >= _ROWS_FOR_SHEARS:
+            shared = sheared(shared, mode.log_density)
+    else:
         rotated = np.random.default_rng(0).standard_normal((len(pilot), mode.size - pilot.shape[1]))
-        draws = np.hstack([mode.coordinates(pilot), rotated])
-    shared = Proposals.fitted(mode.log_density, mode.size, draws)
+        shared = Proposals.like(np.hstack([mode.coordinates(pilot), rotated]))
+    shared = shared.allowing_for(mode.log_density)
     if not mode.local:
         return shared, levels
     shapes = [_effect_proposals(mode, k) for k in mode.local]

@@ -61,21 +61,15 @@ class Proposals:
         return cls(sizes, zeros, zeros + 1, zeros, zeros + tail)
 
     @classmethod
-    def fitted(cls, log_density: LogDensity, size: int, draws: Floats | None = None) -> Self:
-        """Shaped like the `draws` of z, or else like the density along each axis through 0.
+    def fitted(cls, log_density: LogDensity, size: int) -> Self:
+        """One block, shaped like the density along each axis through 0."""
+        points = np.eye(size)[:, None, :] * AXIS[:, None]
+        return cls.from_heights(log_density(points.reshape(-1, size)).reshape(size, -1))
 
-        Blocks are as large as the importance weights allow. A proposal that is too far out costs
-        one more try, but a state that is too seldom proposed costs dozens. So a shape that fits
-        loosely is widened by its log weights' sd, as far as its number of coordinates can afford.
-        """
-        if draws is None:
-            points = np.eye(size)[:, None, :] * AXIS[:, None]
-            whole = cls.from_heights(log_density(points.reshape(-1, size)).reshape(size, -1))
-        else:
-            whole = cls._from_quantiles(np.quantile(draws, ndtr(_SCORES), axis=0))
-        variance = whole.mismatch(log_density) if size > 2 else 0
-        widening = 1 + min(variance**0.5, size**-2)
-        return replace(whole, scale=whole.scale * widening).split_for(variance)
+    @classmethod
+    def like(cls, draws: Floats) -> Self:
+        """One block, shaped like these draws of z."""
+        return cls._from_quantiles(np.quantile(draws, ndtr(_SCORES), axis=0))
 
     @classmethod
     def from_heights(cls, heights: Floats) -> Self:
@@ -129,6 +123,16 @@ class Proposals:
         z, proposed = self.trials()
         low, high = quantiles(np.fmax(log_density(z) - proposed, -1e100), [0.16, 0.84])
         return float((high - low) / 2) ** 2 if low > -1e100 else 1e6
+
+    def allowing_for(self, log_density: LogDensity) -> Self:
+        """In blocks as large as its mismatch allows, and widened by the root of that.
+
+        A proposal that is too far out costs one more try, but a state that is too seldom proposed
+        costs dozens. Many coordinates at once can afford little widening.
+        """
+        mismatch = self.mismatch(log_density) if self.size > 2 else 0
+        widening = 1 + min(mismatch**0.5, self.size**-2)
+        return replace(self, scale=self.scale * widening).split_for(mismatch)
 
     def split_for(self, mismatch: float) -> Self:
         """With k blocks, an effective draw costs about k exp(mismatch / k)."""

@@ -56,9 +56,8 @@ def whiten(log_density: LogDensity, found: Exploration, root: Floats) -> Whiteni
     sample, size = found.sample, len(root)
     centre, root = _moments(sample, root, sample.effective / (sample.effective + 2 * size**2))
     z, volume = np.linalg.solve(root, (sample.points - centre).T).T, np.linalg.slogdet(root)[1]
-    fitted = Proposals.fitted(
-        lambda z: log_density(centre + z @ root.T), size, z[sample.places(_SHAPING_POINTS)]
-    )
+    fitted = Proposals.like(z[sample.places(_SHAPING_POINTS)])
+    fitted = fitted.allowing_for(lambda z: log_density(centre + z @ root.T))
     tails = least_tail(size), *_HEAVIER_TAILS
     shapes = [replace(fitted, tail=np.maximum(fitted.tail, tail)) for tail in tails]
     shapes += [Proposals.symmetric(fitted.sizes, tail) for tail in tails]

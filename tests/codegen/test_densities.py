@@ -247,3 +247,12 @@ def test_jags_has_the_density_of_the_model(form, case):
     theirs, ours = (np.maximum(each - each[best], -DEPTH) for each in (theirs, ours))
     assert (ours > -DEPTH).sum() > 2
     np.testing.assert_allclose(theirs, ours, rtol=0, atol=TOLERANCE)
+
+
+@pytest.mark.parametrize("family", ["weibull", "student"])
+def test_sheared_proposals_keep_that_density(family):
+    case, rng = Case(family, "x", rows=240), np.random.default_rng(1)
+    program, model = written(case, "marginal", rng)
+    assert "z_shear" in program.data
+    theirs, ours = formula_forms.marginal(program, model, rng)
+    np.testing.assert_allclose(theirs - theirs[0], ours - ours[0], rtol=0, atol=TOLERANCE)

@@ -148,6 +148,5 @@ class Coordinates:
         def log_density(scores: Floats) -> Floats:
             return self.log_density(np.hstack([fixed.repeat(len(scores), axis=0), scores]))
 
-        shape = Proposals.from_heights(np.vstack(heights))
-        shape = shape.split_for(shape.mismatch(log_density)) if shape.size > 2 else shape
+        shape = Proposals.from_heights(np.vstack(heights)).allowing_for(log_density)
         return replace(shape, tail=np.minimum(shape.tail + least_tail(shape.size), _MOST_TAIL))
