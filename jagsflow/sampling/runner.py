@@ -91,7 +91,8 @@ def _until_converged(
         result, length = sampler.run, sampler.length
         if result.failure and result.efficiency < collapsed and left > 4 * length:
             # A chain has stuck at a rare point that the pilot never met.
-            earlier, sampler, collapsed = sampler, _retuned(sampler, settings), 0
+            earlier, sampler = sampler, _retuned(sampler, settings)
+            collapsed = 0 if sampler is earlier else sampler.run.efficiency / _COLLAPSE
             step = sampler.length - length * (sampler is earlier)
         elif (result.diagnostics.r_hat > _UNSETTLED_R_HAT).any() and left >= 4 * length:
             sampler.discard()

@@ -117,7 +117,8 @@ def test_a_fit_loads_none_of_the_slow_libraries():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
-def test_a_program_whose_chains_stick_after_the_pilot_is_tuned_again():
+@pytest.mark.parametrize("sticky", [1, 2])
+def test_each_program_whose_chains_stick_after_the_pilot_is_tuned_again(sticky):
     good = jf.build("y ~ 1", DATA, form="marginal")
 
     class Sticky(Source):
@@ -134,8 +135,9 @@ def test_a_program_whose_chains_stick_after_the_pilot_is_tuned_again():
         poor_efficiency = 0.1
 
         def retuned(self, pilot):
-            return good
+            return offers.pop()
 
-    fit = jf.sample(replace(good, source=Sticky()), seed=1)
+    offers = [good, *(replace(good, source=Sticky()) for _ in range(sticky))]
+    fit = jf.sample(offers.pop(), seed=1)
     assert fit.converged
     assert fit.program is good
