@@ -17,6 +17,7 @@ from typing import Self
 import numpy as np
 
 from jagsflow.core.arrays import Floats
+from jagsflow.core.quadrature import normal_nodes
 from jagsflow.families.base import Values
 from jagsflow.laplace.basis import Basis
 from jagsflow.laplace.density import LogPosterior
@@ -33,6 +34,10 @@ from jagsflow.model.terms.base import RESPONSE
 from jagsflow.tuning.optimise import Mode
 
 _TOLERANCE = 0.05
+_SKEW_NODES = 5
+# In log mass, for one effect. More shows that the map is far out, and the rule then counts twice
+# what a level's terms share.
+_MOST_GAIN = 0.3
 _SHORTENINGS = np.array([1, 1 / 2, 1 / 4, 1 / 8, 1 / 32, 1 / 1024, 0])
 _WIDEST_HYPERPARAMETER = 1.5
 
@@ -122,15 +127,33 @@ class Approximation:
     def _without_hidden(self) -> LogPosterior:
         return self.density.of_rows(self.density.rows[~self.density.rows.is_hidden])
 
-    def by_level(self, grouping: int, places: np.ndarray, scores: Floats) -> Floats:
+    def by_level(
+        self, grouping: int, places: np.ndarray, scores: Floats, z: Floats | None = None
+    ) -> Floats:
         """Each level's log density at each row of `scores`, which are those of the `places`.
 
-        Given theta the levels are independent, so one pass serves them all.
+        It is at the centre, or at each row of z. Given theta the levels are independent, so one
+        pass serves them all.
         """
-        z = np.zeros((len(scores), places.max() + 1))
+        z = np.zeros((len(scores), 0)) if z is None else z
+        z = np.pad(z, [(0, 0), (0, places.max() + 1 - z.shape[1])])
         z[:, places] = scores
-        points = zip(*self.parameters(z)[:2], strict=True)
-        return np.array([self.density.by_level(*at, grouping) for at in points])
+        return self.density.by_level(*self.parameters(z)[:2], grouping)
+
+    @np.errstate(all="ignore")
+    def skew_gain(self, z: Floats) -> Floats:
+        """What Laplace's method misses of the log mass, at each row of z.
+
+        It can be tens, for many levels with a row or two each. Each local effect is integrated by
+        adaptive Gauss-Hermite quadrature (Liu and Pierce 1994, Biometrika 81:624).
+        """
+        (scores, weights), gain = normal_nodes(_SKEW_NODES), np.zeros(len(z))
+        for k in self.local:
+            for places in self.places[k].T:
+                heights = np.dstack([self.by_level(k, places, score, z) for score in scores])
+                logs = heights - heights[..., [_SKEW_NODES // 2]] + scores**2 / 2 + np.log(weights)
+                gain += np.minimum(np.logaddexp.reduce(logs, axis=-1), _MOST_GAIN).sum(axis=1)
+        return gain
 
     @np.errstate(all="ignore")
     def log_marginal(self, theta: Floats) -> Floats:
@@ -271,7 +294,7 @@ def _with_groups(density: LogPosterior, start: Floats) -> Approximation | None:
     root = _axes(basis, mode.covariance)
     scaling = 2 * stencil.steps / (basis.moves(stencil.steps) - basis.moves(-stencil.steps))
     volume = np.linalg.slogdet(hyper)[1] / 2
-    return Approximation(
+    rough = Approximation(
         density=density,
         centre=mode.theta,
         hyper_root=_bounded_root(hyper),
@@ -281,6 +304,7 @@ def _with_groups(density: LogPosterior, start: Floats) -> Approximation | None:
         log_mass=mode.log_mass - density.barrier(mode.theta) + volume,
         groups=conditional_effects(density, stencil, mode.theta),
     )
+    return replace(rough, log_mass=rough.log_mass + rough.skew_gain(np.zeros((1, 0)))[0])
 
 
 def _shares(density: LogPosterior, stencil: Stencil, root: Floats) -> Floats:

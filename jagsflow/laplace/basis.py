@@ -2,6 +2,8 @@
 
 Theta is reordered so that the coefficients of every equation come first, and the rest, the
 hyperparameters, after them. Each predictor's columns are made orthogonal, with a mean square of 1.
+With groups, the spread's coefficients are instead the log spreads of as many rows: one for each
+level of a factor. Each is then a scale, so a level's coefficients and effects follow their own.
 """
 
 from dataclasses import dataclass, replace
@@ -43,6 +45,7 @@ class Basis:
     equations: dict[int, Equation]
     blocks: list[GroupEffects]
     serial: range  # the places of any serial correlations
+    spreads: np.ndarray  # those that must move together to change the response's spread in all rows
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -66,6 +69,9 @@ class Basis:
         order = np.append(first, np.delete(np.arange(size), first))
         here, matrix = np.argsort(order), np.eye(size)
         factors = {role: _orthogonaliser(x, model.weights) for role, x in columns.items()}
+        own_spreads = places.get("spread", order[:0])[: None if model.parameters.blocks else 1]
+        if len(own_spreads) > 1:
+            factors["spread"] = _at_rows(columns["spread"], factors["spread"])
         for role, factor in factors.items():
             matrix[np.ix_(places[role], places[role])] = factor
         spans = {
@@ -80,7 +86,7 @@ class Basis:
             spread = int(here[spreads[k]]) if k in spreads else None
             equations[k] = Equation(spans[role], spread, sorted(int(here[p]) for p in own))
         blocks = [replace(b, sds=here[b.sds], partials=here[b.partials]) for b in blocks]
-        return cls(matrix[:, order], spans, factors, equations, blocks, serial)
+        return cls(matrix[:, order], spans, factors, equations, blocks, serial, here[own_spreads])
 
     @property
     def size(self) -> int:
@@ -104,7 +110,7 @@ class Basis:
         """
         spreads = [each.spread for each in self.equations.values() if each.spread is not None]
         sds = [int(place) for block in self.blocks for place in block.sds]
-        return sorted([*spreads, *sds, *self.serial[: bool(sds)]])
+        return sorted({*spreads, *self.spreads.tolist(), *sds, *self.serial[: bool(sds)]})
 
     @cached_property
     def hyper_scales(self) -> list[int]:
@@ -149,3 +155,14 @@ class Basis:
 def _orthogonaliser(x: Floats, weights: Weights) -> Floats:
     r = np.linalg.qr(root_weighted(x, weights), mode="r") / np.sqrt(weights.sum())
     return np.linalg.inv(r * np.sign(np.diag(r))[:, None])
+
+
+def _at_rows(x: Floats, orthogonaliser: Floats) -> Floats:
+    """Makes the coefficients the predictor's values at the rows that span it best.
+
+    The one with the least leverage comes first, as the most typical.
+    """
+    from scipy.linalg import qr
+
+    pivots = qr((x @ orthogonaliser).T, mode="r", pivoting=True)[1]
+    return np.linalg.inv(x[pivots[: x.shape[1]][::-1]])

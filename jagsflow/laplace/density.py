@@ -54,9 +54,7 @@ class LogPosterior:
 
     def __call__(self, theta: Floats, effects: Floats) -> Floats:
         """For one point or a row for each. It is -inf where it cannot be computed."""
-        step = max(1, BLOCK_VALUES // (1 + len(self.complete_rows)))
-        if theta.ndim > 1 and len(theta) > step:
-            parts = [slice(start, start + step) for start in range(0, len(theta), step)]
+        if theta.ndim > 1 and len(parts := self._parts(len(theta))) > 1:
             return np.concatenate([self(theta[part], effects[part]) for part in parts])
         with np.errstate(all="ignore"):
             total = self._log_likelihood(theta, effects) @ self.rows.count
@@ -109,11 +107,15 @@ class LogPosterior:
 
     @np.errstate(all="ignore")
     def by_level(self, theta: Floats, effects: Floats, block: int) -> Floats:
-        """The terms that each level's effects touch, with those of any levels within it."""
+        """(point, level): the terms that its effects touch, with those of any levels within it."""
+        if len(parts := self._parts(len(theta))) > 1:
+            return np.vstack([self.by_level(theta[part], effects[part], block) for part in parts])
         terms = self._log_likelihood(theta, effects) * self.rows.count
         for group, own in zip(self.groups, self._log_effect_priors(theta, effects), strict=True):
-            terms[np.unique(group.codes, return_index=True)[1]] += 0 if group.is_smooth else own
-        return np.bincount(self.groups[block].codes, np.fmax(terms, -1e100))
+            first = np.unique(group.codes, return_index=True)[1]
+            terms[:, first] += 0 if group.is_smooth else own
+        codes = self.groups[block].codes
+        return np.array([np.bincount(codes, each) for each in np.fmax(terms, -1e100)])
 
     def predictors(self, theta: Floats, effects: Floats, rows: DistinctRows) -> Values:
         """The linear predictors of these rows, by role. One that has no columns has one cell."""
@@ -207,13 +209,12 @@ class LogPosterior:
             for parameter in seen.family.parameters[1:]:
                 unit = scatters[RESPONSE] if parameter.in_spreads else 1
                 theta[basis.spans[parameter.role].start] = parameter.start + np.log(unit)
+            theta[basis.spreads] = np.log(scatters[RESPONSE])
         if bounds := self.rows.encoded.bounds:
             margins = replace(bounds, weights=self.rows.count.astype(np.int64)).margins
             for k, (coefficients, sd) in enumerate(zip(*margins, strict=True), start=1):
-                theta[basis.equations[k].coefficients], scatters[k] = coefficients, sd
-        for k, each in basis.equations.items():
-            if each.spread is not None:
-                theta[each.spread] = np.log(scatters[k])
+                own, scatters[k] = basis.equations[k], sd
+                theta[own.coefficients], theta[own.spread] = coefficients, np.log(sd)
         for block, group in zip(basis.blocks, self.groups, strict=True):
             squares = (group.values**2).mean(axis=0).reshape(len(block.sds), -1)
             sizes = np.sqrt(2 * squares.sum(axis=1))
@@ -227,6 +228,10 @@ class LogPosterior:
         margin = np.minimum((high - low) / 4, self._sizes(theta) / 10)
         clipped = np.clip(self.weights @ theta, low + margin, high - margin)
         return np.linalg.solve(self.weights, clipped)
+
+    def _parts(self, points: int) -> list[slice]:
+        step = max(1, BLOCK_VALUES // (1 + len(self.complete_rows)))
+        return [slice(start, start + step) for start in range(0, points, step)]
 
     def _least_squares(self, seen: Observations) -> tuple[Floats, float]:
         """The response's coefficients, and its scatter about them."""

@@ -39,12 +39,12 @@ def low_value_cautions(mode: Approximation) -> list[Caution]:
     rest = replace(rows, count=rows.count * ~np.isin(np.arange(len(rows)), low))
     if not (without := approximate(density.of_rows(rest), mode.centre)):
         return []
-    place, p = density.basis.spans["spread"].start, without.central_values
+    places, p = density.basis.spreads, without.central_values
     depth = -special.ndtri_exp(family.logcdf(seen.upper, p)[low].max())
     height = -special.ndtri_exp(family.logsf(seen.lower, p).min())
-    freedom = 1 / (2 * without.covariance[place, place])
+    freedom = 1 / (2 * without.covariance[np.ix_(places, places)].mean())
     chance = n * special.stdtr(freedom, -depth / np.sqrt(1 + spec.layout.width / rest.count.sum()))
-    ratio = np.exp(mode.centre[place] - without.centre[place])
+    ratio = np.exp((mode.centre - without.centre)[places].mean())
     if not (chance * len(low) < _UNLIKELY and ratio > _MATTERS and depth > _LOPSIDED * height):
         return []
     named = name_rows(spec.index[np.unique(spec.kept[np.isin(mode.density.places, low)])])

@@ -78,7 +78,10 @@ class Modes:
             return density(theta, theta[:, :0])
         heights, nearest = np.empty(len(theta)), self.mixture.nearest(theta)
         for k in np.unique(nearest):
-            heights[nearest == k] = self.each[k].log_marginal(theta[nearest == k])
+            mode, own = self.each[k], theta[nearest == k]
+            # The quadrature of hidden values holds only near the centre.
+            gain = 0 if density.has_hidden else mode.skew_gain(mode.coordinates(own))
+            heights[nearest == k] = np.fmax(mode.log_marginal(own) + gain, -np.inf)
         return heights
 
     @cached_property

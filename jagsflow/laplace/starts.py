@@ -96,11 +96,11 @@ def starts_along_sds(mode: Approximation) -> Iterator[Floats]:
     A count's extra spread is such an sd, of an effect for each row. A serial correlation is too.
     """
     basis = mode.density.basis
-    sds = [place for block in basis.blocks for place in block.sds]
-    if mode.density.model.family.support.discrete and "spread" in basis.spans:
-        sds.append(basis.spans["spread"].start)
-    for place in [*sds, *basis.serial[:1]]:
-        theta = mode.centre + np.outer(_ALONG_AN_SD, np.arange(basis.size) == place)
+    sds = [[place] for block in basis.blocks for place in block.sds]
+    if mode.density.model.family.support.discrete:
+        sds.append([*basis.spreads])
+    for places in filter(None, [*sds, [*basis.serial[:1]]]):
+        theta = mode.centre + np.outer(_ALONG_AN_SD, np.isin(np.arange(basis.size), places))
         heights, middle = mode.log_marginal(theta), int(abs(_ALONG_AN_SD).argmin())
         for k in range(1, len(theta) - 1):
             if abs(k - middle) > 1 and heights[k] > max(heights[k - 1], heights[k + 1]):

@@ -118,6 +118,7 @@ CASES = [
     # Groups
     Case("lognormal", "x + (1 | g)", WEIGHTS),
     Case("lognormal", "(1 | g)", {"spread": "~ f"}, kinds="left"),
+    Case("lognormal", "f + (x | g)", {"spread": "~ f + x"} | WEIGHTS),
     Case("weibull", "(1 | g)", rows=60, levels=20),
     Case("normal", "x + (x | g)", rows=48),
     Case("gamma", "x + (x || g)", kinds="left", rows=48),

@@ -89,3 +89,23 @@ def test_a_second_mode_is_sampled_beside_a_censored_predictor():
     fit = jf.fit("y ~ f + censored(x, left=nd)", table, "student", spread="~ 1", seed=1, draws=399)
     share = (fit.run.posterior["beta"].pooled[:, 1] > 1.5).mean()
     assert 0.1 < share < 0.35  # with x known, a fifth of the posterior
+
+
+def test_many_barely_measured_groups_are_integrated_out_as_by_quadrature():
+    """Laplace's method alone is out by several here, which would misweigh modes and models."""
+    rng, g = np.random.default_rng(0), np.arange(150)
+    y = rng.exponential(np.exp(rng.normal(0, 1.5, len(g))))
+    limit = np.median(y)
+    table = {"y": np.maximum(y, limit), "nd": y < limit, "g": g}
+    program = jf.build("censored(y, left=nd) ~ (1 | g)", table, "exponential", components=1)
+    modes, parameters = program.source.modes, program.spec.parameters
+    mode, scores = modes.each[0], np.linspace(-8, 8, 801)[:, None]
+    theta = mode.centre + np.array([[0, 0], [0.2, 0], [0, 0.3], [0, -0.3]])
+    stated, exact = theta @ mode.density.basis.matrix.T, []
+    for intercept, log_sd in stated:
+        law = stats.expon(scale=np.exp(intercept + np.exp(log_sd) * scores))
+        rows = np.where(y < limit, law.cdf(limit), law.pdf(y)) * stats.norm.pdf(scores)
+        exact.append(np.log(np.trapezoid(rows, scores, axis=0)).sum())
+    exact += sum(parameters.log_priors(stated, program.spec.stated).values()) + stated[:, 1]
+    errors, rough = modes.log_marginal(theta) - exact, mode.log_marginal(theta) - exact
+    assert np.ptp(errors) < np.ptp(rough) / 5

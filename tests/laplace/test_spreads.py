@@ -119,3 +119,15 @@ def test_a_saved_fit_keeps_its_levels_whatever_they_are_called(names, tmp_path):
     assert expected.estimate.xs("gsd", level=1).item() > np.exp(0.7)
     for again in (jf.load(tmp_path / "fit.nc"), pickle.loads(pickle.dumps(fit))):
         pd.testing.assert_frame_equal(again.estimates(at=at), expected)
+
+
+@pytest.mark.parametrize("family", ["weibull", "loglogistic"])
+def test_groups_and_a_barely_measured_level_follow_their_own_spreads(family):
+    """Following the average of the two spreads, the Weibull took over 10,000 draws a chain."""
+    rng, g = np.random.default_rng(0), np.arange(160) % 80
+    is_high = rng.permutation(g % 2)
+    y = np.exp(2 * is_high + rng.normal(0, 0.2, 80)[g] + 0.35 * np.log(rng.exponential(1, 160)))
+    limit = np.quantile(y, 0.49)
+    table = {"y": np.maximum(y, limit), "nd": y < limit, "g": g, "f": np.array([*"ab"])[is_high]}
+    options = {"family": family, "spread": "~ f", "max_iterations": 10_000, "seed": 1}
+    assert jf.fit("censored(y, left=nd) ~ f + (1 | g)", table, **options).converged
