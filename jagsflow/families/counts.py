@@ -9,7 +9,8 @@ from jagsflow.families.base import DintervalLaw, Family, Marginal, Parameter, Te
 from jagsflow.families.links import COUNTS
 
 _MEAN = "pow(e, {eta})"
-_SIZE = "(1 / ({spread} * {spread} + 1e-10))"  # past 1e10, JAGS loses the mean to rounding
+_LEAST_SQUARE = 1e-10  # of the spread. Past a size of 1e10, the CDF loses the mean to rounding
+_SIZE = f"(1 / ({{spread}} * {{spread}} + {_LEAST_SQUARE}))"
 _ODDS = f"({_MEAN} / {_SIZE})"
 MOST_SUMMED = 12  # a limit up to which a sum of the counts' probabilities is faster than JAGS's CDF
 _STEPS = np.sinh(np.linspace(-2.6, 2.8, 65))  # cell middles and edges in turn, in widths
@@ -139,4 +140,5 @@ def _next(y: Floats) -> Floats:
 
 
 def _size_and_log_odds(p: Values) -> tuple[Floats, Floats]:
-    return p["spread"] ** -2.0, p["eta"] + 2 * np.log(p["spread"])
+    square = p["spread"] ** 2 + _LEAST_SQUARE
+    return 1 / square, p["eta"] + np.log(square)

@@ -17,6 +17,7 @@ from jagsflow.families.tails import log_difference
 
 # In spreads. A difference of two probabilities loses the digits of an interval narrower than this.
 NARROW_INTERVAL = 1e-4
+_ROUNDING = 1e-14  # the relative error of a log probability
 _NEAR_ZERO, _NEAR_ONE = 1e-300, 1 - 1e-9
 
 
@@ -54,7 +55,13 @@ class Observations:
     def log_likelihood(self, p: Values) -> Floats:
         """Each row's term, with densities on the working scale. Rows are the last axis of `p`."""
         terms = self.log_probability(p)
-        return terms - self.window.log_probability(p) if self.window else terms
+        if not (window := self.window):
+            return terms
+        # Far outside the window both logs are so large that they round to the same number. Only a
+        # row that reaches one of its ends can really be that likely. The rest lose the doubt.
+        is_inside = np.isinf(self.lower) | (self.lower > window.lower)
+        is_inside &= np.isinf(self.upper) | (self.upper < window.upper)
+        return terms - window.log_probability(p) * (1 - _ROUNDING * is_inside)
 
     def log_probability(self, p: Values) -> Floats:
         """The same without truncation."""

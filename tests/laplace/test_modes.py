@@ -1,10 +1,12 @@
-"""A prior that conflicts with tight data, against quadrature. The values are made up."""
+"""Modes, true and false, against quadrature. The values are made up or simulated."""
+
+import warnings
 
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
 from oracle import Z, draws_of, prior_law
-from scipy import stats
+from scipy import special, stats
 
 import jagsflow as jf
 
@@ -109,3 +111,31 @@ def test_many_barely_measured_groups_are_integrated_out_as_by_quadrature():
     exact += sum(parameters.log_priors(stated, program.spec.stated).values()) + stated[:, 1]
     errors, rough = modes.log_marginal(theta) - exact, mode.log_marginal(theta) - exact
     assert np.ptp(errors) < np.ptp(rough) / 5
+
+
+@pytest.mark.parametrize("family", ["poisson", "negbinomial"])
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_gives_truncated_counts_no_false_mode(family, seed):
+    """At a vast mean or size, a row's log probability and the window's round to one number."""
+    rng = np.random.default_rng(seed)
+    top, y = rng.integers(3, 8), rng.poisson(rng.uniform(1, 6), rng.integers(20, 300))
+    y, counts = y[y <= top], np.arange(top + 1)[:, None, None]
+    with warnings.catch_warnings(action="ignore", category=jf.JagsflowWarning):
+        fit = jf.fit("y ~ 1", {"y": y}, family, truncated=(None, top), seed=1, max_iterations=10**4)
+    assert fit.converged
+    (name, of_mean), *of_spread = fit.program.spec.priors.items()
+    log_mean, log_size = np.linspace(-3, 50, 5301)[:, None], np.linspace(-6, 16, 111)
+    terms = counts * log_mean - special.gammaln(counts + 1)
+    heights = prior_law(of_mean).logpdf(np.exp(log_mean)) + log_mean
+    if of_spread:
+        size = np.exp(log_size)
+        terms = terms + special.gammaln(counts + size) - counts * np.logaddexp(log_mean, log_size)
+        heights = heights + prior_law(of_spread[0][1]).logpdf(size**-0.5) - log_size / 2
+    heights = heights + np.tensordot(
+        np.bincount(y, minlength=top + 1), special.log_softmax(terms, axis=0), 1
+    )
+    mass = special.softmax(heights).sum(axis=1)
+    for share in 0.1, 0.5, 0.9:
+        cut = np.exp(np.interp(share, mass.cumsum() - mass / 2, log_mean[:, 0]))
+        under = (draws_of(fit, name) < cut).astype(float)
+        assert abs(under.mean() - share) < Z * array_stats.mcse(under)
