@@ -88,7 +88,8 @@ def _over_populations(
         larger, odds = _with_two(request, program, form)
         if odds > WORTH_A_FIT - _LAPLACE_ERROR:
             two = Fit(*run(larger, settings))
-            if odds > _DECISIVE:
+            # With many barely measured groups, Laplace's odds can be out by more than that.
+            if odds > _DECISIVE and not larger.spec.layout.groups:
                 return two, odds
             one = one or Fit(*run(program, settings))
             odds = bridged_odds(one, two) or odds

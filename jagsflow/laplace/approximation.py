@@ -34,10 +34,14 @@ from jagsflow.model.terms.base import RESPONSE
 from jagsflow.tuning.optimise import Mode
 
 _TOLERANCE = 0.05
-_SKEW_NODES = 5
+_CENTRE = np.zeros((1, 0))  # as a row of z, whose missing columns are 0
+_MASS_NODES = 31  # of the quadrature for an effect. Five leave a third of what Laplace misses
 # In log mass, for one effect. More shows that the map is far out, and the rule then counts twice
 # what a level's terms share.
 _MOST_GAIN = 0.3
+# Where a level can have two modes, the climb ends on a false peak of Laplace's own. That is as much
+# too narrow as it is too high, up to about this in log mass.
+_FALSE_PEAK = 12
 _SHORTENINGS = np.array([1, 1 / 2, 1 / 4, 1 / 8, 1 / 32, 1 / 1024, 0])
 _WIDEST_HYPERPARAMETER = 1.5
 
@@ -128,31 +132,32 @@ class Approximation:
         return self.density.of_rows(self.density.rows[~self.density.rows.is_hidden])
 
     def by_level(
-        self, grouping: int, places: np.ndarray, scores: Floats, z: Floats | None = None
+        self, grouping: int, places: np.ndarray, scores: Floats, z: Floats = _CENTRE
     ) -> Floats:
         """Each level's log density at each row of `scores`, which are those of the `places`.
 
         It is at the centre, or at each row of z. Given theta the levels are independent, so one
         pass serves them all.
         """
-        z = np.zeros((len(scores), 0)) if z is None else z
-        z = np.pad(z, [(0, 0), (0, places.max() + 1 - z.shape[1])])
+        z = np.pad(z, [(0, 0), (0, places.max() + 1 - z.shape[1])]) + np.zeros((len(scores), 1))
         z[:, places] = scores
         return self.density.by_level(*self.parameters(z)[:2], grouping)
 
     @np.errstate(all="ignore")
-    def skew_gain(self, z: Floats) -> Floats:
+    def skew_gain(self, z: Floats, nodes: int) -> Floats:
         """What Laplace's method misses of the log mass, at each row of z.
 
         It can be tens, for many levels with a row or two each. Each local effect is integrated by
         adaptive Gauss-Hermite quadrature (Liu and Pierce 1994, Biometrika 81:624).
         """
-        (scores, weights), gain = normal_nodes(_SKEW_NODES), np.zeros(len(z))
+        (scores, weights), gain = normal_nodes(nodes), np.zeros(len(z))
+        passes = scores.reshape(-1, 1, 1) if len(z) > 1 else scores.reshape(1, -1, 1)  # for memory
         for k in self.local:
             for places in self.places[k].T:
-                heights = np.dstack([self.by_level(k, places, score, z) for score in scores])
-                logs = heights - heights[..., [_SKEW_NODES // 2]] + scores**2 / 2 + np.log(weights)
-                gain += np.minimum(np.logaddexp.reduce(logs, axis=-1), _MOST_GAIN).sum(axis=1)
+                heights = np.array([self.by_level(k, places, each, z) for each in passes])
+                logs = heights.reshape(len(scores), len(z), -1).T
+                logs = logs - logs[..., [len(scores) // 2]] + scores**2 / 2 + np.log(weights)
+                gain += np.minimum(np.logaddexp.reduce(logs, axis=-1), _MOST_GAIN).sum(axis=0)
         return gain
 
     @np.errstate(all="ignore")
@@ -304,7 +309,9 @@ def _with_groups(density: LogPosterior, start: Floats) -> Approximation | None:
         log_mass=mode.log_mass - density.barrier(mode.theta) + volume,
         groups=conditional_effects(density, stencil, mode.theta),
     )
-    return replace(rough, log_mass=rough.log_mass + rough.skew_gain(np.zeros((1, 0)))[0])
+    (gain,) = rough.skew_gain(_CENTRE, _MASS_NODES)
+    gain -= 0 if density.model.family.log_concave else np.clip(gain, -_FALSE_PEAK, 0)
+    return replace(rough, log_mass=rough.log_mass + gain)
 
 
 def _shares(density: LogPosterior, stencil: Stencil, root: Floats) -> Floats:

@@ -40,6 +40,7 @@ _MOST_STARTS = 8  # from the search
 _FEWEST_DRAWS = 100  # to fit a mode's approximation to
 _SPLIT = 0.05  # the least share, at each of a level's modes, that is worth a caution
 _EXPLORED_TERMS, _EXPLORED_POINTS = 300_000, (400, 1500)  # in a round
+_NODES = 5  # of an effect's quadrature at each of those points
 # The sd of a serial correlation's log odds, past which the tail towards 1 is explored. There the
 # spread and the intercept run wide together, which no one shape of proposals covers.
 _VAGUE_SERIAL = 0.15
@@ -80,7 +81,7 @@ class Modes:
         for k in np.unique(nearest):
             mode, own = self.each[k], theta[nearest == k]
             # The quadrature of hidden values holds only near the centre.
-            gain = 0 if density.has_hidden else mode.skew_gain(mode.coordinates(own))
+            gain = 0 if density.has_hidden else mode.skew_gain(mode.coordinates(own), _NODES)
             heights[nearest == k] = np.fmax(mode.log_marginal(own) + gain, -np.inf)
         return heights
 

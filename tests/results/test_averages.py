@@ -264,3 +264,12 @@ def test_times_and_sound_data_keep_one_population():
 def test_bad_components_are_refused(options, words):
     with pytest.raises(jf.ModelError, match=words):
         jf.fit("y ~ 1", {"y": [1, 2, 4]}, **options)
+
+
+def test_with_groups_the_draws_overrule_laplaces_odds_however_sure(monkeypatch):
+    monkeypatch.setattr("jagsflow.fitting.guessed_odds", lambda mode: 20)
+    monkeypatch.setattr("jagsflow.fitting.laplace_odds", lambda one, two: 20)
+    g = np.arange(120) % 8
+    y = np.exp(scores(8)[g] + np.random.default_rng(1).permutation(scores(120)))
+    fit = jf.fit("y ~ (1 | g)", {"y": y, "g": g}, seed=1, draws=400)
+    assert fit.program.spec.family.components == 1
