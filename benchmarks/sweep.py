@@ -1,6 +1,7 @@
 """Default fits of random designs: how many converge, and how long they take."""
 
 import argparse
+import signal
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -12,16 +13,24 @@ from harness import print_table
 
 import jagsflow as jf
 
+LONGEST = 40  # CPU seconds, after which a fit is stopped
+OUTCOMES = ["converged", "not converged", "refused", "stopped"]
+
 
 def attempt(further: bool, seed: int) -> tuple[str, float]:
     """The outcome, and the CPU seconds of the fit."""
     warnings.simplefilter("ignore", jf.JagsflowWarning)
     design, began = random_design(seed, further), time.process_time()
+    signal.signal(signal.SIGPROF, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_PROF, LONGEST)
     try:
         fit = jf.fit(design.formula, design.table, **design.options, seed=seed, cores=1)
         outcome, reason = "converged" if fit.converged else "not converged", ""
     except jf.JagsflowError as error:
         outcome, reason = "refused", str(error)
+    except KeyboardInterrupt:
+        outcome, reason = "stopped", ""
+    signal.setitimer(signal.ITIMER_PROF, 0)
     seconds = time.process_time() - began
     if outcome != "converged" or seconds > 10:
         print(f"{seed}: {outcome} in {seconds:.1f} s: {design} {reason}", flush=True)
@@ -31,10 +40,10 @@ def attempt(further: bool, seed: int) -> tuple[str, float]:
 def sweep(seeds: range, further: bool) -> dict[str, object]:
     with ProcessPoolExecutor() as pool:
         outcomes, seconds = zip(*pool.map(partial(attempt, further), seeds), strict=True)
-    counts = {each: outcomes.count(each) for each in ["converged", "not converged", "refused"]}
-    times = np.quantile(seconds, [0.5, 0.95, 0.99, 1])
+    counts = {each: outcomes.count(each) for each in OUTCOMES}
+    times = np.quantile(seconds, [0.5, 0.9, 0.95, 0.99])
     name = "all families and options" if further else "six families"
-    return {"Designs": name} | counts | dict(zip(["50%", "95%", "99%", "most"], times, strict=True))
+    return {"Designs": name} | counts | dict(zip(["50%", "90%", "95%", "99%"], times, strict=True))
 
 
 if __name__ == "__main__":
