@@ -12,12 +12,20 @@ ROOT = Path(__file__).parent.parent
 # Standard errors allowed. A right sampler fails one comparison in 150,000.
 Z = 4.5
 
+
+def _loglogistic(shape, scale):
+    """SciPy's fisk loses the digits of the upper tail, and burr12 those of the lower."""
+    law = stats.burr12(shape, 1, scale=scale)
+    law.logcdf = stats.fisk(shape, scale=scale).logcdf
+    return law
+
+
 LAWS = {
     "normal": lambda mu, sigma: stats.norm(mu, sigma),
     "lognormal": lambda mu, sigma: stats.lognorm(sigma, scale=np.exp(mu)),
     "exponential": lambda rate: stats.expon(scale=1 / rate),
     "weibull": lambda shape, scale: stats.weibull_min(shape, scale=scale),
-    "loglogistic": lambda shape, scale: stats.burr12(shape, 1, scale=scale),  # fisk loses its tail
+    "loglogistic": _loglogistic,
     "gamma": lambda shape, rate: stats.gamma(shape, scale=1 / rate),
 }
 FURTHER_LAWS = {
