@@ -39,8 +39,8 @@ _MASS_NODES = 31  # of the quadrature for an effect. Five leave a third of what 
 # In log mass, for one effect. More shows that the map is far out, and the rule then counts twice
 # what a level's terms share.
 _MOST_GAIN = 0.3
-# Where a level can have two modes, the climb ends on a false peak of Laplace's own. That is as much
-# too narrow as it is too high, up to about this in log mass.
+# A climb may end on a false peak of Laplace's method, above all where a level can have two modes.
+# That is as much too narrow as it is too high, up to about this in log mass.
 _FALSE_PEAK = 12
 _SHORTENINGS = np.array([1, 1 / 2, 1 / 4, 1 / 8, 1 / 32, 1 / 1024, 0])
 _WIDEST_HYPERPARAMETER = 1.5
@@ -56,6 +56,7 @@ class Approximation:
     shares: Floats  # of each of its axes' variance: (axis, 1 + scale)
     log_mass: float
     groups: list[ConditionalEffects] = field(default_factory=list)
+    narrowness: float = 0  # what `log_mass` may lack, if this is a false peak
 
     @property
     def size(self) -> int:
@@ -88,7 +89,8 @@ class Approximation:
         """Of theta, with the same mass."""
         hyper = np.hstack([np.zeros_like(self.regression.T), self.hyper_root])
         root = np.vstack([np.hstack([self.root, self.regression @ self.hyper_root]), hyper])
-        return Mode(self.centre, self.log_mass - np.linalg.slogdet(root).logabsdet, root, True)
+        mass = self.log_mass + (0 if self.density.model.family.log_concave else self.narrowness)
+        return Mode(self.centre, mass - np.linalg.slogdet(root).logabsdet, root, True)
 
     def parameters(self, z: Floats) -> tuple[Floats, Floats, Floats]:
         """Theta, the effects and the log Jacobian, for a row of z each.
@@ -244,7 +246,8 @@ class Approximation:
         steps = np.minimum(change.std(axis=0), WIDEST_STENCIL)
         stencil = Stencil.around(solver, mode, steps, None)
         groups = conditional_effects(density, stencil, centre)
-        return replace(fitted, shares=_shares(density, stencil, root), groups=groups)
+        shares = _shares(density, stencil, root)
+        return replace(fitted, shares=shares, groups=groups, narrowness=self.narrowness)
 
     def _log_stretch(self, theta: Floats) -> Floats:
         change, bend = (theta - self.centre)[:, len(self.root) :], self.density.basis.bend
@@ -310,8 +313,8 @@ def _with_groups(density: LogPosterior, start: Floats) -> Approximation | None:
         groups=conditional_effects(density, stencil, mode.theta),
     )
     (gain,) = rough.skew_gain(_CENTRE, _MASS_NODES)
-    gain -= 0 if density.model.family.log_concave else np.clip(gain, -_FALSE_PEAK, 0)
-    return replace(rough, log_mass=rough.log_mass + gain)
+    narrowness = np.clip(-gain, 0, _FALSE_PEAK)
+    return replace(rough, log_mass=rough.log_mass + gain, narrowness=narrowness)
 
 
 def _shares(density: LogPosterior, stencil: Stencil, root: Floats) -> Floats:

@@ -52,7 +52,8 @@ def guessed_odds(mode: Approximation) -> float:
 
 def laplace_odds(one: Modes, two: Modes) -> float:
     """The log odds again, by Laplace's method, once both models' modes are known."""
-    masses = [np.logaddexp.reduce([mode.log_mass for mode in own.each]) for own in (one, two)]
+    each = ([mode.log_mass + mode.narrowness for mode in own.each] for own in (one, two))
+    masses = [*map(np.logaddexp.reduce, each)]
     extra = extra_priors(cast(Specification, two.each[0].density.spec))
     constant = sum(np.log(2 * np.pi) / 2 - each.log_mass for each in extra.values())
     return float(LOG_PRIOR_ODDS + masses[1] - masses[0] + constant)
