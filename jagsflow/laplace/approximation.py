@@ -238,7 +238,8 @@ class Approximation:
         blend = np.linalg.solve(self.root, root).T ** 2
         shares = blend @ self.shares / blend.sum(axis=1, keepdims=True)
         density = density.near(centre, self.central_effects)
-        fitted = type(self)(density, centre, hyper_root, solved[1:].T, root, shares, self.log_mass)
+        fitted = replace(self, density=density, centre=centre, hyper_root=hyper_root)
+        fitted = replace(fitted, regression=solved[1:].T, root=root, shares=shares)
         if not self.groups:
             return fitted
         solver = EffectsSolver(density)
@@ -246,8 +247,7 @@ class Approximation:
         steps = np.minimum(change.std(axis=0), WIDEST_STENCIL)
         stencil = Stencil.around(solver, mode, steps, None)
         groups = conditional_effects(density, stencil, centre)
-        shares = _shares(density, stencil, root)
-        return replace(fitted, shares=shares, groups=groups, narrowness=self.narrowness)
+        return replace(fitted, shares=_shares(density, stencil, root), groups=groups)
 
     def _log_stretch(self, theta: Floats) -> Floats:
         change, bend = (theta - self.centre)[:, len(self.root) :], self.density.basis.bend
