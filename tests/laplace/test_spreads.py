@@ -123,7 +123,7 @@ def test_a_saved_fit_keeps_its_levels_whatever_they_are_called(names, tmp_path):
 
 @pytest.mark.parametrize("family", ["weibull", "loglogistic"])
 def test_groups_and_a_barely_measured_level_follow_their_own_spreads(family):
-    """Following the average of the two spreads, the Weibull took over 10,000 draws a chain."""
+    """A map that follows only the average of the two spreads leaves a curved ridge."""
     rng, g = np.random.default_rng(0), np.arange(160) % 80
     is_high = rng.permutation(g % 2)
     y = np.exp(2 * is_high + rng.normal(0, 0.2, 80)[g] + 0.35 * np.log(rng.exponential(1, 160)))
