@@ -179,7 +179,7 @@ class ResponseWriter(_RowWriter):
         if each.flush and (reach := self.family.marginal.far_residuals):
             # Held where the end that a row shares with its window would underflow.
             bound, sign = (reach[1], ">") if each.flush < 0 else (f"{reach[0]} - {width}", "<")
-            held = f"ifelse({values['t']} {sign} {bound}, {bound}, {values['t']})"
+            held = f"ifelse({{t}} {sign} {bound}, {bound}, {{t}})".format(**values)
             values["t"] = table.define("held", held)
         return values | {"upper": f"({values['t']} + {width})"}
 

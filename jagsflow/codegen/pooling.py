@@ -19,7 +19,6 @@ from jagsflow.model.likelihood import NARROW_INTERVAL, Observations
 _LOWEST_LOG_PROBABILITY, _UNDERFLOW = -200, -650
 _MOST_POOLED_PROFILES = 100
 _FEW_COPIES = 1.15  # of a row, on average: they cost less than the log that a count needs
-_LOG_ROUNDING = np.log(1e-13)  # 1 - CDF keeps three digits of such a probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,7 +181,7 @@ def arrange_response(mode: Approximation, values: list[Values], batching: Batchi
         seen = replace(seen, lower=np.where(seen.upper == 0, -np.inf, seen.lower))
     seen = _narrow_as_measured(seen, rows.count, values)
     every, zero, exact = table(seen), seen.upper == -np.inf, seen.lower == seen.upper
-    flush, logs = _flush_ends(seen), every.log_probability
+    flush, logs = seen.flush * bool(seen.family.marginal.far_residuals), every.log_probability
     if flush.any():  # such a row and its window are held where neither underflows
         logs = np.where(flush, np.min([seen.log_likelihood(each) for each in values], axis=0), logs)
     beyond = ~exact & _beyond_jags(family, replace(every, log_probability=logs), values)
@@ -224,15 +223,6 @@ def _by_limit(family: Family, kind: str, rows: ResidualRows) -> dict[str, Residu
     return tables | {kind: rows[rows.upper > MOST_SUMMED]}
 
 
-def _flush_ends(seen: Observations) -> np.ndarray:
-    """As `RowSet.flush`. Eta can run far past such an end, and the row stays as likely."""
-    if not (seen.window and seen.family.marginal.far_residuals):
-        return np.zeros(len(seen.lower), dtype=int)
-    lower = (seen.lower == seen.window.lower) & np.isfinite(seen.lower)
-    upper = (seen.upper == seen.window.upper) & np.isfinite(seen.upper)
-    return (seen.lower < seen.upper) * (1 * upper - lower)
-
-
 def _narrow_as_measured(seen: Observations, count: Floats, values: list[Values]) -> Observations:
     """A repeated row in a narrow interval counts by its density, so its copies need no nodes."""
     if seen.family.support.discrete:
@@ -249,14 +239,10 @@ def _beyond_jags(family: Family, rows: ResidualRows, values: list[Values]) -> np
     """The censored rows whose probability JAGS cannot compute."""
     if family.support.discrete or family.baseline:  # a spline's terms are exact in logs
         return np.zeros(len(rows), dtype=bool)
-    beyond, floor = rows.log_probability < _LOWEST_LOG_PROBABILITY, family.marginal.upper_tail_floor
+    beyond = rows.log_probability < _LOWEST_LOG_PROBABILITY
     with np.errstate(all="ignore"):
         for each in values:
             beyond |= rows.upper - rows.lower < NARROW_INTERVAL * family.unit(each)
-            if floor > -np.inf:
-                # Copies keep the posterior from where their probability falls, but add up rounding.
-                margin = np.maximum((floor - _LOG_ROUNDING) / rows.count, np.log(rows.count))
-                beyond |= family.base.logsf(rows.lower, each) < _LOG_ROUNDING + margin
     return beyond & ~(family.has_cure & (rows.upper == np.inf))
 
 

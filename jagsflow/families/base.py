@@ -81,11 +81,9 @@ class Marginal:
     by_count: str = ""
     work: float = 1  # of a censored row in JAGS, beside a normal one's
     pooling: Literal["squares", "sums", None] = None
-    # JAGS loses a row whose log-probability of lying above its lower bound is under this.
-    upper_tail_floor: float = -np.inf
     # The residuals whose tails hold exp(-450). Further out, a tail's shape is settled: a row that
     # shares an end with its truncation window has a probability that no longer changes.
-    far_residuals: tuple[float, float] | None = None
+    far_residuals: tuple[str, str] | None = None
 
 
 class DintervalLaw(NamedTuple):

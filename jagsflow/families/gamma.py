@@ -9,6 +9,14 @@ from jagsflow.families.base import DintervalLaw, Family, Marginal, Parameter, Te
 from jagsflow.families.links import POSITIVE
 
 _SHAPE = "pow({spread}, -2)"
+# JAGS has lower tails only. But y / mean has the F distribution with 2 * shape and infinite degrees
+# of freedom, so mean / y has that with the two swapped, and its lower tail is y's upper one.
+_FREEDOM, _INFINITE = f"2 * {_SHAPE}", "1.0E999"
+_NEARER_TAIL = (
+    f"pf(pow(e, ifelse({{t}} > 0, -1, 1) * BOUND), ifelse({{t}} > 0, {_INFINITE}, {_FREEDOM}),"
+    f" ifelse({{t}} > 0, {_FREEDOM}, {_INFINITE}))"
+)
+_FAR = "{spread} * (30 + 300 * {spread})"  # a change in y / mean, or in its log, to exp(-450)
 
 
 class Gamma(Family):
@@ -25,14 +33,14 @@ class Gamma(Family):
         # Not by loggam, which loses digits at a large shape and prints a warning at a huge one.
         normaliser=f"{_SHAPE} * {{gap}} - logdensity.gamma(1, {_SHAPE}, {_SHAPE})",
         left=Term(f"pgamma(pow(e, {{t}}), {_SHAPE}, {_SHAPE})"),
-        right=Term(f"1 - pgamma(pow(e, {{t}}), {_SHAPE}, {_SHAPE})"),
+        right=Term(f"pf(pow(e, -{{t}}), {_INFINITE}, {_FREEDOM})"),
         interval=Term(
-            f"abs(pgamma(pow(e, {{upper}}), {_SHAPE}, {_SHAPE})"
-            f" - pgamma(pow(e, {{t}}), {_SHAPE}, {_SHAPE}))"
+            f"abs({_NEARER_TAIL.replace('BOUND', '{upper}')}"
+            f" - {_NEARER_TAIL.replace('BOUND', '{t}')})"
         ),
         work=5,
         pooling="sums",
-        upper_tail_floor=np.log(1e-3),
+        far_residuals=(f"-450 * pexp({_FAR} / 450, 1)", f"log(1 + {_FAR})"),
     )
 
     def logpdf(self, y: Floats, p: Values) -> Floats:

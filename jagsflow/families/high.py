@@ -104,7 +104,6 @@ class WithHigh(Wrapper):
             interval=mixed(own.interval),
             normaliser=f"{normaliser} - log(1 - {{high_share}}) + {not_high}",
             work=2 * own.work + 1,
-            upper_tail_floor=own.upper_tail_floor,
         )
 
     def _law(self, eta: str) -> str:

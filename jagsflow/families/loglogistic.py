@@ -18,7 +18,7 @@ class Loglogistic(Family):
         left=Term("plogis({t}, 0, 1)"),
         right=Term("plogis(0, {t}, 1)"),
         interval=Term("plogis({upper}, 0, 1) * plogis(0, {t}, 1) * pexp({upper} - {t}, 1)"),
-        far_residuals=(-450, 450),
+        far_residuals=("-450", "450"),
     )
 
     def logpdf(self, y: Floats, p: Values) -> Floats:

@@ -22,7 +22,7 @@ class Normal(Family):
             " - pnorm({t} - {upper}, abs({t} + {upper}), 0.25))"
         ),
         pooling="squares",
-        far_residuals=(-30, 30),
+        far_residuals=("-30", "30"),
     )
 
     def logpdf(self, y: Floats, p: Values) -> Floats:

@@ -37,7 +37,7 @@ class Weibull(Family):
             "pow(e, {t}) - log(pexp(pow(e, {upper}) * pexp({upper} - {t}, 1), 1))",
             is_probability=False,
         ),
-        far_residuals=(-450, 6.1),
+        far_residuals=("-450", "6.1"),
     )
 
     def logpdf(self, y: Floats, p: Values) -> Floats:

@@ -18,6 +18,7 @@ from jagsflow.families.tails import log_difference
 # In spreads. A difference of two probabilities loses the digits of an interval narrower than this.
 NARROW_INTERVAL = 1e-4
 _ROUNDING = 1e-14  # the relative error of a log probability
+_HIGH = np.log(0.9)  # of a CDF. Under it, a difference of two loses at most one more digit
 _NEAR_ZERO, _NEAR_ONE = 1e-300, 1 - 1e-9
 
 
@@ -52,16 +53,29 @@ class Observations:
         }
         return {kind: np.flatnonzero(rows) for kind, rows in kinds.items() if rows.any()}
 
+    @cached_property
+    def flush(self) -> np.ndarray:
+        """-1 for a censored row that reaches its window's lower end alone, and 1 for the upper.
+
+        Eta can run far past such an end, and the row stays as likely.
+        """
+        if not self.window:
+            return np.zeros(len(self.lower), dtype=int)
+        lower = (self.lower == self.window.lower) & np.isfinite(self.lower)
+        upper = (self.upper == self.window.upper) & np.isfinite(self.upper)
+        return (self.lower < self.upper) * (1 * upper - lower)
+
     def log_likelihood(self, p: Values) -> Floats:
         """Each row's term, with densities on the working scale. Rows are the last axis of `p`."""
         terms = self.log_probability(p)
         if not (window := self.window):
             return terms
-        # Far outside the window both logs are so large that they round to the same number. Only a
-        # row that reaches one of its ends can really be that likely. The rest lose the doubt.
-        is_inside = np.isinf(self.lower) | (self.lower > window.lower)
-        is_inside &= np.isinf(self.upper) | (self.upper < window.upper)
-        return terms - window.log_probability(p) * (1 - _ROUNDING * is_inside)
+        # Far outside the window both logs are so large that they round to the same number, or
+        # overflow. Only a row that reaches the nearer end is really that likely.
+        with np.errstate(invalid="ignore"):
+            terms = terms - window.log_probability(p) * (1 - _ROUNDING * (self.flush == 0))
+        is_past = np.where(self.flush < 0, p["eta"] < self.lower, p["eta"] > self.upper)
+        return np.where(np.isnan(terms) & is_past & (self.flush != 0), 0, terms)
 
     def log_probability(self, p: Values) -> Floats:
         """The same without truncation."""
@@ -139,13 +153,11 @@ class Observations:
         if kind != "interval":
             curve = {"exact": family.logpdf, "left": family.logcdf, "right": family.logsf}[kind]
             return curve(lower if kind == "right" else upper, p)
-        below, above = family.logcdf(upper, p), family.logsf(lower, p)
-        # The difference keeps its precision in whichever tail is the smaller.
-        terms = np.where(
-            below < above,
-            log_difference(below, family.logcdf(lower, p)),
-            log_difference(above, family.logsf(upper, p)),
-        )
+        terms = log_difference(family.logcdf(upper, p), below := family.logcdf(lower, p))
+        if (is_high := below > _HIGH).any():  # where only the other tail keeps its precision
+            low, high, *own = (e[is_high] for e in np.broadcast_arrays(lower, upper, *p.values()))
+            q = dict(zip(p, own, strict=True))
+            terms[is_high] = log_difference(family.logsf(low, q), family.logsf(high, q))
         if (narrow := upper - lower < NARROW_INTERVAL * family.unit(p)).any():
             by_density = family.logpdf((lower + upper) / 2, p) + np.log(upper - lower)
             return np.where(narrow, by_density, terms)
