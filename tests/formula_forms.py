@@ -50,10 +50,11 @@ def marginal(program, model, rng):
 
 def _log_component_share(program, name, points):
     """A mixture's first share picks a component, which has only its part of a point's density."""
-    terms, picked = f"{name}_terms", f"{name}_component"
-    values = values_at(program, points, [terms, picked])
+    distances, picked = f"{name}_distance", f"{name}_component"
+    values = values_at(program, points, [distances, picked])
+    power = float(re.search(rf"/ {distances}, ([\d.]+)\)", program.code)[1])
     chances = np.diff(special.ndtr(program.data[f"{name}_cuts"]), prepend=0, append=1)
-    parts = special.log_softmax(values[terms], axis=1) - np.log(chances)
+    parts = special.log_softmax(-power * np.log(values[distances]), axis=1) - np.log(chances)
     return np.take_along_axis(parts, values[picked].astype(int) - 1, axis=1)[:, 0]
 
 

@@ -23,6 +23,7 @@ _EVENLY = 0.1  # of the weight is spread over all components, so that a small on
 _MOST_CHANGE = 1e4  # of a variance, in one step of fitting
 _COORDINATES_A_BLOCK = 12  # a mixture seldom fits more at once well enough
 _WIDENING = 4  # the defensive component's scale, over the main one's
+_CACHED_VALUES = 50_000  # in one array, so that it stays in the processor's cache
 _START_TRIES = 64  # proposals, of which the best quarter may start a chain
 _UNLIKELY = 10  # a log weight so far under the best may be a point where JAGS's densities underflow
 
@@ -87,8 +88,11 @@ class Mixture:
 
     def log_terms(self, x: Floats) -> Floats:
         """Each component's weight times its density: (component, point)."""
-        squares = self._scores(x) ** 2 / self.freedom
-        return self._log_peaks[:, None] - (self.freedom + 1) / 2 * np.log1p(squares).sum(axis=1)
+        rows, logs = self._rows / np.sqrt(self.freedom), np.empty((len(self), len(x)))
+        for start in range(0, len(x), step := max(1, _CACHED_VALUES // len(rows))):
+            squares = 1 + self._scores(x[start : start + step], rows) ** 2
+            logs[:, start : start + step] = np.log(squares.prod(axis=1).clip(max=1e300))
+        return self._log_peaks[:, None] - (self.freedom + 1) / 2 * logs
 
     def log_density(self, x: Floats) -> Floats:
         """Normalised."""
@@ -112,7 +116,7 @@ class Mixture:
         shares /= masses[:, None]
         effective = 1 / np.maximum((shares**2).sum(axis=1), 1 / len(x))
         trust = ((effective - 1) / (effective + self.size**2))[:, None] * (masses > 1e-12)[:, None]
-        scores = self._scores(x)
+        scores = self._scores(x, self._rows)
         means = scores @ shares[..., None]
         scatter = (scores - means) * shares[:, None] @ (scores - means).mT
         variances, axes = np.linalg.eigh(np.nan_to_num(scatter, posinf=0, neginf=0))
@@ -120,31 +124,35 @@ class Mixture:
         centres = self.centres + np.sqrt(trust) * (self.roots @ means)[..., 0]
         return type(self)(masses / masses.sum(), centres, self.roots @ axes * stretch[:, None])
 
-    def log_terms_in_bugs(self, given: Given, x: str, name: str) -> list[str]:
-        """Relations that define the node `name` as the `log_terms` of the vector `x`."""
-        inverses, scores = self._inverses / np.sqrt(self.freedom), f"{name}_scores"
-        rows = np.dstack([-inverses @ self.centres[..., None], inverses]).reshape(-1, self.size + 1)
-        sums = np.eye(len(self)).repeat(self.size, axis=1) * (self.freedom + 1) / 2
-        peaks, sums_name = given(f"{name}_peaks", self._log_peaks), given(f"{name}_sums", sums)
+    def distances_in_bugs(self, given: Given, x: str, name: str) -> list[str]:
+        """Relations that define the node `name`, for the vector `x`.
+
+        To the power -(freedom + 1) / 2, its elements are in proportion to exp(`log_terms`).
+        """
+        rows, power = self._rows / np.sqrt(self.freedom), (self.freedom + 1) / 2
+        widths = given(f"{name}_widths", np.exp((self._log_peaks.max() - self._log_peaks) / power))
+        scores = {f"{name}_w{j + 1}": rows[j :: self.size] for j in range(self.size)}
         return [
-            f"{scores} <- {given(f'{name}_inverses', rows)} %*% c(1, {x})",
-            f"{name} <- {peaks} - {sums_name} %*% log(1 + {scores} * {scores})",
+            *(f"{w} <- {given(f'{w}_rows', own)} %*% c(1, {x})" for w, own in scores.items()),
+            f"{name} <- {' * '.join([widths, *(f'(1 + {w} * {w})' for w in scores)])}",
         ]
 
     def nearest_in_bugs(self, given: Given, x: str, name: str) -> list[str]:
         """The same for `nearest`, counted from 1. With one component there is nothing to choose."""
         if len(self) == 1:
             return []
-        terms = self.log_terms_in_bugs(given, x, f"{name}_terms")
-        return [*terms, f"{name}_order <- order(-{name}_terms)", f"{name} <- {name}_order[1]"]
+        distances = self.distances_in_bugs(given, x, f"{name}_distance")
+        return [*distances, f"{name}_order <- order({name}_distance)", f"{name} <- {name}_order[1]"]
 
-    def _scores(self, x: Floats) -> Floats:
+    def _scores(self, x: Floats, rows: Floats) -> Floats:
         """(component, coordinate, point)."""
-        return self._inverses @ (x.T - self.centres[..., None])
+        return (rows @ np.vstack([np.ones(len(x)), x.T])).reshape(len(self), self.size, -1)
 
     @cached_property
-    def _inverses(self) -> Floats:
-        return np.linalg.inv(self.roots)
+    def _rows(self) -> Floats:
+        """Times (1, x), they give each component's w in turn."""
+        inverses = np.linalg.inv(self.roots)
+        return np.dstack([-inverses @ self.centres[..., None], inverses]).reshape(-1, self.size + 1)
 
     @cached_property
     def _log_peaks(self) -> Floats:
@@ -203,10 +211,10 @@ class MixtureProposals(Mixture):
         k = bugs.define(f"{name}_component", f"1 + sum({score}[1] > {given('cuts', self._cuts)})")
         maps = given("maps", np.dstack([self.centres, self.roots]))
         bugs.add(f"{name}[1:{size}] <- {maps}[{k}, , ] %*% c(1, {score}[2:{size + 1}])")
-        bugs.add(*self.log_terms_in_bugs(bugs.given, name, f"{name}_terms"))
+        bugs.add(*self.distances_in_bugs(bugs.given, name, far := f"{name}_distance"))
         volumes = np.linalg.slogdet(self.roots).logabsdet - np.log(self.weights)
         gain = f"{given('volumes', volumes - volumes.max())}[{k}] - {score}[1] * {score}[1] / 2"
-        others = f"log(sum(pow(exp(1), {name}_terms - {name}_terms[{k}])))"
+        others = f"log(sum(pow({far}[{k}] / {far}, {(self.freedom + 1) / 2})))"
         bugs.add(f"{given('paid', np.zeros(()))} ~ dpois(1 + {others} - ({gain}))")
 
     def coordinates(self, u: Floats) -> Floats:
