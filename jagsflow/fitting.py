@@ -8,19 +8,18 @@ from typing import cast
 from scipy.special import expit
 
 from jagsflow.bugs.program import Program
-from jagsflow.codegen.forms import write_program
+from jagsflow.codegen.forms import ProgramWriter, write_program
 from jagsflow.codegen.source import FormulaSource
 from jagsflow.core.errors import JagsflowError, ModelError, Note
 from jagsflow.families.catalogue import FAMILIES
 from jagsflow.fitted import Fit
 from jagsflow.laplace.low_values import LOWER_TAIL
-from jagsflow.laplace.modes import Modes
 from jagsflow.laplace.populations import WORTH_A_FIT, guessed_odds, laplace_odds
 from jagsflow.model.request import AUTO, Request
 from jagsflow.model.specification import Specification
 from jagsflow.results.averaging import PRIOR_WEIGHTS, averaged, bridged_odds, weigh_families
 from jagsflow.results.checks.upper_tail import KIND
-from jagsflow.results.more_draws import steadied, steady_length
+from jagsflow.results.more_draws import converged_again, steadied, steady_length
 from jagsflow.sampling.runner import run
 from jagsflow.sampling.settings import Settings
 
@@ -34,7 +33,7 @@ def likeliest_program(request: Request, spec: Specification, form: str) -> Progr
     program = write_program(spec, form, request)
     with suppress(ModelError):
         two, odds = _with_two(request, program, form)
-        program = two if odds > 0 else program
+        program = two.program() if two and odds > 0 else program
     return program
 
 
@@ -42,13 +41,13 @@ def fit_request(request: Request, spec: Specification, form: str, settings: Sett
     """The fit of the model, or the average of those that an "auto" weighs."""
     program = write_program(spec, form, request)
     if request.family == AUTO and not spec.all_censored:
-        fit = _over_families(request, program, form, settings)
+        fit, is_steady = _over_families(request, program, form, settings), False
     else:
         fit, odds = _over_populations(request, program, form, settings)
-        # One population alone is steady already, and the doubt about two dwarfs the error.
-        if odds == -inf or (odds < _NEARLY_SURE and fit.models):
+        if odds == -inf:
             return fit
-    return fit if settings.draws else steadied(fit)
+        is_steady = odds < _NEARLY_SURE and bool(fit.models)  # that doubt dwarfs the error
+    return fit if settings.draws else converged_again(fit if is_steady else steadied(fit))
 
 
 def fit_program(program: Program, settings: Settings) -> Fit:
@@ -86,10 +85,10 @@ def _over_populations(
     """
     with suppress(ModelError):
         larger, odds = _with_two(request, program, form)
-        if odds > WORTH_A_FIT - _LAPLACE_ERROR:
-            two = Fit(*run(larger, settings))
+        if larger and odds > WORTH_A_FIT - _LAPLACE_ERROR:
+            two = Fit(*run(larger.program(), settings))
             # With many barely measured groups, Laplace's odds can be out by more than that.
-            if odds > _DECISIVE and not larger.spec.layout.groups:
+            if odds > _DECISIVE and not program.spec.layout.groups:
                 return two, odds
             one = one or Fit(*run(program, settings))
             odds = bridged_odds(one, two) or odds
@@ -97,17 +96,14 @@ def _over_populations(
     return one or fit_program(program, settings), -inf
 
 
-def _with_two(request: Request, one: Program, form: str) -> tuple[Program, float]:
-    """The program of two populations, and its log odds, if "auto" finds it worth writing."""
+def _with_two(request: Request, one: Program, form: str) -> tuple[ProgramWriter | None, float]:
+    """The model of two populations, and its log odds, if "auto" finds it worth a search."""
+    modes = cast(FormulaSource, one.source).modes
     # A few very low values would become the main population. Their own caution serves better.
     has_low = any(getattr(note, "kind", "") == LOWER_TAIL for note in one.notes)
-    if request.components != AUTO or has_low or not guessed_odds(_modes(one).each[0]) > WORTH_A_FIT:
-        return one, -inf
+    if request.components != AUTO or has_low or not guessed_odds(modes.each[0]) > WORTH_A_FIT:
+        return None, -inf
     spec = one.spec.with_family(one.spec.family.name, 2, request.priors)
     note = Note("For one population only, pass components=1 (--components 1).", KIND)
-    two = write_program(replace(spec, notes=(*spec.notes, note)), form)
-    return two, laplace_odds(_modes(one), _modes(two))
-
-
-def _modes(program: Program) -> Modes:
-    return cast(FormulaSource, program.source).modes
+    two = ProgramWriter.of(replace(spec, notes=(*spec.notes, note)), form)
+    return two, laplace_odds(modes, two.modes)

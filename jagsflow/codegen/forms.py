@@ -1,9 +1,9 @@
 """From a model to a program, in the form asked for."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Literal, get_args
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from jagsflow.codegen.marginal import MarginalForm
 from jagsflow.codegen.pooling import has_lost_counts
 from jagsflow.codegen.source import CorrelationSource, FormulaSource, WrittenSource
 from jagsflow.core.chains import Posterior
-from jagsflow.core.errors import ModelError, check_choice
+from jagsflow.core.errors import Caution, ModelError, check_choice
 from jagsflow.laplace.hazards import choose_shapes
 from jagsflow.laplace.low_values import low_value_cautions
 from jagsflow.laplace.modes import Modes, find_modes
@@ -26,8 +26,8 @@ type Form = Literal["auto", "dinterval", "marginal"]
 
 _BURNIN = 25  # the marginal form's chains start near the mode, and are nearly independent
 # Under these effective draws for each draw: whiten again from a pilot, twice, then explore from it
-# for a mixture, then change form.
-_POOR = 0.25, 0.2, 0.05, 0.01
+# for a mixture, twice, then change form.
+_POOR, _WHITENINGS = (0.25, 0.2, 0.05, 0.03, 0.01), 2
 _ROW_WORK = 3  # in the dinterval form, for each parameter that is updated
 _MOST_COPIES = 30  # of a distinct row, on average. The dinterval form has nodes for each
 
@@ -38,32 +38,44 @@ def check_form(form: str) -> None:
 
 def write_program(model: Model, form: str, request: Request | None = None) -> Program:
     """With its `request`, a specification may gain the terms that each "auto" finds."""
-    check_form(form)
-    cautions = check_identified(model) if isinstance(model, Specification) else []
-    modes = find_modes(model)
-    if request and isinstance(model, Specification):
-        model, modes = choose_time_terms(model, modes, request)
-    cautions += low_value_cautions(modes.each[0])
-    if isinstance(model, Specification):
-        model, modes, doubts = choose_shapes(model, modes, request)
-        cautions += doubts
-    writer = _Writer(model, modes, (*model.notes, *cautions, *modes.cautions), form == "auto")
-    if form == "dinterval" or (form == "auto" and has_lost_counts(modes.each[0])):
-        return writer.dinterval()
-    return writer.marginal(MarginalForm.of(modes))
+    return ProgramWriter.of(model, form, request).program()
 
 
 @dataclass(frozen=True, eq=False)
-class _Writer:
+class ProgramWriter:
+    """A model with its modes. The dear part, exploring about them, waits for a program."""
+
     model: Model
     modes: Modes
-    notes: tuple[str, ...]
-    any_form: bool
+    cautions: list[Caution]
+    form: str
+
+    @classmethod
+    def of(cls, model: Model, form: str, request: Request | None = None) -> Self:
+        check_form(form)
+        cautions = check_identified(model) if isinstance(model, Specification) else []
+        modes = find_modes(model)
+        if request and isinstance(model, Specification):
+            model, modes = choose_time_terms(model, modes, request)
+        cautions += low_value_cautions(modes.each[0])
+        if isinstance(model, Specification):
+            model, modes, doubts = choose_shapes(model, modes, request)
+            cautions += doubts
+        return cls(model, modes, cautions, form)
+
+    def program(self) -> Program:
+        if self.form == "dinterval" or (
+            self.form == "auto" and has_lost_counts(self.modes.each[0])
+        ):
+            return self.dinterval()
+        return self.marginal(MarginalForm.of(self.modes))
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        return *self.model.notes, *self.cautions, *self.modes.cautions
 
     def marginal(self, form: MarginalForm, attempts: int = 0) -> Program:
-        # A mixture is fitted to the posterior itself. A pilot can teach it only about the rest.
-        is_final = form.mixture and form.modes.each[0].density.is_exact
-        attempts = len(_POOR) - 1 if is_final else attempts
+        attempts = max(attempts, _WHITENINGS) if form.mixture else attempts
         (bugs, start), source = form.write(), self._source()
         source.poor_efficiency, source.work = _POOR[attempts], form.work
         source.tuner = partial(self._retuned, form.modes, attempts + 1)
@@ -93,11 +105,11 @@ class _Writer:
             theta = np.linalg.solve(density.basis.matrix, theta.T).T
             # Chains that have not moved give a singular covariance.
             with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-                is_last = attempts == len(_POOR) - 1
-                modes = replace(modes, witnesses=theta) if is_last else modes.refitted(theta)
+                explores = attempts > _WHITENINGS
+                modes = modes.witnessing(theta) if explores else modes.refitted(theta)
                 if all(np.isfinite(m.log_density(np.zeros((1, m.size)))) for m in modes.each):
-                    return self.marginal(MarginalForm.of(modes, theta), attempts)
+                    return self.marginal(MarginalForm.of(modes, theta, explores), attempts)
         is_affordable = self.model.weights.sum() <= _MOST_COPIES * len(density.rows)
         with suppress(ModelError):
-            return self.dinterval() if self.any_form and is_affordable else None
+            return self.dinterval() if self.form == "auto" and is_affordable else None
         return None

@@ -48,15 +48,16 @@ class MarginalForm:
     batches: blocking.Batches | None = None
 
     @classmethod
-    def of(cls, modes: Modes, pilot: Floats | None = None) -> Self:
+    def of(cls, modes: Modes, pilot: Floats | None = None, mixed: bool = False) -> Self:
         """About the first mode, if that covers all the mass that was found.
 
-        `pilot` holds draws of theta, in the modes' coordinates, to shape the proposals by.
+        `pilot` holds draws of theta, in the modes' coordinates, to shape the proposals by. If one
+        shape has already failed, they are `mixed` even where it seems to cover that mass.
         """
         mode, found = modes.each[0], modes.exploration
         if found and not found.settled and len(mode.centre) > MOST_EXPLORED:
             found = None  # such a mixture would be slow and still miss; the regions will tell
-        if not found or mode.density.is_exact:
+        if not found or (mode.density.is_exact and not mixed):
             proposals, levels = blocking.choose_blocks(modes, pilot)
             if not found or modes.are_covered_by(proposals):
                 batches = blocking.choose_batches(mode, proposals, levels)

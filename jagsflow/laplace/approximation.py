@@ -242,7 +242,7 @@ class Approximation:
         fitted = replace(fitted, regression=solved[1:].T, root=root, shares=shares)
         if not self.groups:
             return fitted
-        solver = EffectsSolver(density)
+        solver = EffectsSolver(density, held=True)
         mode = solver.mode(centre, self.central_effects)
         steps = np.minimum(change.std(axis=0), WIDEST_STENCIL)
         stencil = Stencil.around(solver, mode, steps, None)

@@ -90,12 +90,13 @@ class EffectsSolver:
 
     Their precision is sparse, so thousands of levels cost little. Many modes are found at once, as
     one block-diagonal system, since a small model's time goes to calls and not to arithmetic.
+    If the coefficients are `held`, only the effects move.
     """
 
-    def __init__(self, density: LogPosterior) -> None:
+    def __init__(self, density: LogPosterior, held: bool = False) -> None:
         from scipy.sparse import csr_array
 
-        self.density, groups = density, density.groups
+        self.density, self._held, groups = density, held, density.groups
         self._values = np.hstack([group.values for group in groups])
         each = zip(groups, density.edges, strict=False)
         self._places = np.hstack([start + group.places for group, start in each])
@@ -156,7 +157,7 @@ class EffectsSolver:
         alone, response, taken = solved[..., 0], solved[..., 1:], right.mT @ solved
         covariance = positive_inverse(rows.bend + stiffness[:, :width, :width] - taken[:, 1:, 1:])
         gradient = rows.gradient + gradient[:, :width] + taken[:, 1:, 0]
-        step = np.matvec(covariance, gradient)
+        step = np.matvec(covariance, gradient) * (not self._held)
         steps = np.hstack([step, 0 * theta[:, width:], alone + np.matvec(response, step)])
         volumes = np.linalg.slogdet(covariance).logabsdet - log_determinants
         bends = np.split(rows.row_bend, count, axis=2)

@@ -12,7 +12,7 @@ import numpy as np
 
 from jagsflow.bugs.program import Region
 from jagsflow.core.arrays import Floats
-from jagsflow.core.errors import Caution, ModelError, listing
+from jagsflow.core.errors import Caution, ModelError, listing, name_rows
 from jagsflow.families.links import ATANH
 from jagsflow.laplace.approximation import Approximation, approximate
 from jagsflow.laplace.density import LogPosterior
@@ -37,13 +37,18 @@ _CONFLICT = 2.6  # in sds of the prior and the likelihood together: 1 fair prior
 _APART = 1.5  # sds
 _MOST_CONFLICTS = 6
 _MOST_STARTS = 8  # from the search
-_FEWEST_DRAWS = 100  # to fit a mode's approximation to
+_MOST_PARTS, _DRAWS_A_COORDINATE = 8, 3  # that get an approximation, and distinct ones to fit it to
 _SPLIT = 0.05  # the least share, at each of a level's modes, that is worth a caution
 _EXPLORED_TERMS, _EXPLORED_POINTS = 300_000, (400, 1500)  # in a round
 _NODES = 5  # of an effect's quadrature at each of those points
 # The sd of a serial correlation's log odds, past which the tail towards 1 is explored. There the
 # spread and the intercept run wide together, which no one shape of proposals covers.
 _VAGUE_SERIAL = 0.15
+_NO_SPREAD = 1e-6  # of the data's range. A little further, and rounding stops the chains
+_EXACTLY = (
+    "exactly, so the data show no spread. If those values were rounded, give each as an interval. "
+    "Otherwise use fewer terms or groups, or one spread for all rows."
+)
 _GRID = np.linspace(0, 1, 2001)
 
 
@@ -61,17 +66,27 @@ class Modes:
         return Mixture.of([each.normal for each in self.each])
 
     def refitted(self, theta: Floats) -> "Modes":
-        """With approximations that suit these draws. Only with groups is it explored again."""
-        if len(self.each) == 1 or self.each[0].density.is_exact:
-            moved = Modes([self.each[0].refitted(theta)], self.conflicts)
-            vars(moved)["exploration"] = self.exploration
-            return moved
-        nearest = self.mixture.nearest(theta)
-        each = [
-            mode.refitted(own) if len(own := theta[nearest == k]) > _FEWEST_DRAWS else mode
-            for k, mode in enumerate(self.each)
-        ]
-        return replace(self, each=each)
+        """With one approximation, which suits these draws. It is not explored again."""
+        moved = Modes([self.each[0].refitted(theta)], self.conflicts)
+        vars(moved)["exploration"] = self.exploration
+        return moved
+
+    def witnessing(self, theta: Floats) -> "Modes":
+        """To be explored again, so that the mixture reaches these draws too.
+
+        A mode's map of the effects and hidden values fails far from it, as on a plateau. So the
+        components that hold most draws each get an approximation of their own.
+        """
+        each = []
+        if not self.each[0].density.is_exact and self.exploration:
+            parts = self.exploration.mixture
+            parts = parts[np.argsort(-np.bincount(parts.nearest(theta)))[:_MOST_PARTS]]
+            nearest = parts.nearest(theta)
+            for own in (theta[nearest == k] for k in np.argsort(-np.bincount(nearest))):
+                if len(np.unique(own, axis=0)) > _DRAWS_A_COORDINATE * parts.size:
+                    mode = self.each[self.mixture.nearest(own[:1])[0]].refitted(own)
+                    each.append(replace(mode, log_mass=np.log(len(own)), narrowness=0))
+        return replace(self, each=each or self.each, witnesses=theta)
 
     def log_marginal(self, theta: Floats) -> Floats:
         """With any effects and hidden values integrated out by the map of the nearest mode."""
@@ -162,6 +177,10 @@ def find_modes(model: Model) -> Modes:
         complete = density.near(known, effects).calibrated(known, effects)
         peaks, witnesses = searched_starts(complete, known, np.random.default_rng(0))
         found = _climbed(density, list(peaks), found, _MOST_STARTS)
+    if not found and all(each.prior.default for each in density.priors):
+        raise ModelError(
+            f"The posterior has no mode, as when the terms fit repeated values {_EXACTLY}"
+        )
     if not found:
         raise ModelError(
             "The posterior has no mode: the priors rule out these data, or are too vague to make "
@@ -170,11 +189,28 @@ def find_modes(model: Model) -> Modes:
     starts = [*starts_along_sds(found[0])]
     starts += [] if model.family.log_concave else [*starts_at_outliers(found[0])]
     found = _climbed(density, starts, found)
+    if spec and not spec.family.support.discrete:
+        _check_spread(found[0], spec)
     doubts = np.sqrt(found[0].covariance.diagonal()[density.basis.serial])
     if density.is_exact and (doubts > _VAGUE_SERIAL).any():
         witnesses = np.append(witnesses, found[0].centre)
     cautions = [_caution(density.priors[place], value) for place, value in conflicts]
     return Modes(found, cautions, witnesses)
+
+
+def _check_spread(mode: Approximation, spec: Specification) -> None:
+    """Refuse a spread that has run to 0, as it does where the terms can fit repeated values."""
+    rows, at_mode = mode.density.rows, mode.central_values
+    if not (rows.seen and "spread" in at_mode and spec.stated[spec.layout.scales[0]].prior.default):
+        return
+    ends = np.array([rows.seen.lower, rows.seen.upper])
+    tiny = _NO_SPREAD * np.ptp(ends[np.isfinite(ends)])
+    is_fitted = (at_mode["spread"] < tiny) & (abs(ends - at_mode["eta"]).max(axis=0) < 10 * tiny)
+    # Precise data have more distinct values than the terms could fit.
+    distinct, terms = len(np.unique(ends[0, is_fitted])), len(mode.root) + mode.density.edges[-1]
+    if rows.count @ is_fitted > distinct and distinct <= terms:
+        tied = name_rows(spec.index[spec.kept[is_fitted[mode.density.places]]])
+        raise ModelError(f"The terms fit the repeated values of {tied} {_EXACTLY}")
 
 
 def _climbed(

@@ -91,7 +91,6 @@ def _levels_apart(spec: Specification, mode: Approximation, names: list[str]) ->
     """The best supported first. Later ones are judged with the clear differences taken out."""
     cells = [[*spec.design.cells((name,)).values()] for name in names]
     left = [(k, j) for k, own in enumerate(cells) for j in range(len(own))]
-    left = [(k, j) for k, j in left if not _can_be_fitted_exactly(spec, mode, cells[k][j])]
     # A clear difference is one among as many as there are, so that sound data seldom show one.
     clearly, on_a_hint = _CLEARLY + np.log(sum(map(len, cells)) / 2), _heeds_hints(spec)
     sums, columns = _as_normal_sample(spec, mode), [np.ones(len(spec.kept), int)]
@@ -112,14 +111,6 @@ def _levels_apart(spec: Specification, mode: Approximation, names: list[str]) ->
             # Of two levels either will do, and the second is the one that a formula would name.
             place = 1 if len(cells[factor]) == 2 else place
             yield _Level(factor, place, evidence[best], 0 if is_clear[best] else scores[best])
-
-
-def _can_be_fitted_exactly(spec: Specification, mode: Approximation, rows: np.ndarray) -> bool:
-    """A smooth can pass through a few values, and copies of them then pull their spread to 0."""
-    measured = rows[spec.response.exact[rows]]
-    distinct, matrices = len(np.unique(mode.density.places[measured])), spec.design.matrices
-    has_copies = spec.weights[measured].sum() > distinct
-    return bool(matrices.smooths and has_copies and distinct <= matrices.columns.shape[1])
 
 
 def _as_normal_sample(spec: Specification, mode: Approximation) -> Floats:

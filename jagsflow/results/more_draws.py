@@ -25,6 +25,7 @@ _SLOWER = 2  # times as long, that a program with dear rows or many updates may 
 # Sound data often hint at a wider level, whose limits would then take the most draws. So until its
 # prior is this wide, where the evidence is clear, a fit stops at about twice the usual number.
 _CLEAR_WIDTH, _DRAWS_ON_A_HINT = 1 - 1e-6, 6400
+_DOUBLINGS = 3
 
 _ENOUGH_BEYOND = 100  # draws past a one-sided limit
 _FEWEST_BEYOND = 20  # with fewer, the chance beyond is in doubt by over 20%
@@ -44,6 +45,15 @@ def steadied[T: Inference](fit: T) -> T:
     """With that length, if it has converged and is not nearly so long already."""
     lacking = steady_length(fit) - fit.run.length if fit.converged else 0
     return extended(fit, lacking) if lacking > fit.run.length // 10 else fit
+
+
+def converged_again[T: Inference](fit: T) -> T:
+    """Draws that were added for other ends can meet a rare place, which then needs more."""
+    for _ in range(_DOUBLINGS):
+        settings, length = fit.run.settings, fit.run.length
+        if not fit.converged and 2 * length * settings.thin <= settings.max_iterations:
+            fit = sampled_on(fit, 2 * length * settings.chains)
+    return fit
 
 
 def _most_draws(model: Inference) -> int:

@@ -41,7 +41,7 @@ class Case:
     rows: int = 36
     levels: int = 4
     first: dict = field(default_factory=dict)  # cells of the first row
-    retuned: bool = False
+    retuned: int = 0  # times
 
     def __str__(self):
         default = vars(Case(self.family))
@@ -159,6 +159,8 @@ RETUNED = [
     Case("weibull", "x", retuned=True),
     Case("lognormal", "(1 | g)", retuned=True),
     Case("lognormal", "log(w)", censored=("w",), retuned=True),
+    Case("lognormal", "(1 | g)", retuned=4),  # each part of a mixture has its own map
+    Case("weibull", "log(w)", censored=("w",), retuned=4),
 ]
 
 
@@ -221,7 +223,9 @@ def written(case, form, rng):
     run = partial(jf.fit if case.family else jf.correlate, *asked, seed=1, cores=1, **options)
     if case.retuned:
         pilot = run(draws=150)
-        program = pilot.program.source.retuned(pilot.run.posterior)
+        program = pilot.program
+        for _ in range(case.retuned):
+            program = program.source.retuned(pilot.run.posterior)
     else:
         program = jf.build(*asked, **options) if case.family else run(draws=1).program
     assert program.form == form

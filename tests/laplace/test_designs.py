@@ -11,7 +11,7 @@ from marks import slow
 from oracle import Z
 
 import jagsflow as jf
-from jagsflow.codegen.forms import _Writer
+from jagsflow.codegen.forms import ProgramWriter
 from jagsflow.codegen.marginal import MarginalForm
 from jagsflow.laplace.modes import Modes
 from jagsflow.tuning.proposals import Proposals
@@ -104,7 +104,7 @@ def test_a_poor_approximation_is_replaced_unasked():
     (mode,) = good.source.modes.each
     # Five sds off, and far too narrow across the diagonal.
     poor = replace(mode, root=mode.root @ [[1, 0.98], [1, 1.02]] * 5, centre=mode.centre + 0.5)
-    program = _Writer(good.spec, good.source.modes, (), any_form=False).marginal(
+    program = ProgramWriter(good.spec, good.source.modes, [], "marginal").marginal(
         MarginalForm(Modes([poor]), Proposals.symmetric(np.ones(3, int), 0.1), [])
     )
     fit, right = jf.sample(program, seed=1, draws=2000), jf.sample(good, seed=1).summary()
@@ -117,3 +117,26 @@ def test_a_poor_approximation_is_replaced_unasked():
 def test_groups_whose_rows_repeat_one_value_are_refused():
     with pytest.raises(jf.DataError, match="values of each g are equal"):
         jf.fit("y ~ 1 + (1 | g)", {"y": [1, 1, 3, 3, 2, 2], "g": [*"aabbcc"]})
+
+
+@pytest.mark.parametrize("family", ["lognormal", "gamma", "weibull"])
+def test_repeated_values_that_the_terms_fit_exactly_are_refused(family):
+    # The least-squares line through the one measured value misses the limits, but others fit them.
+    table = pd.DataFrame({"y": ["2.5", "<1", "<0.5", "<9"], "x": [1, 0, -1, 2], "n": [60, 3, 3, 3]})
+    with pytest.raises(jf.ModelError, match="repeated values .*exactly"):
+        jf.fit("y ~ x", table, family, weights="n", seed=1)
+
+
+def test_a_level_of_equal_values_cannot_have_a_spread_of_its_own():
+    values = np.exp(np.random.default_rng(1).normal(size=20))
+    table = pd.DataFrame({"y": [*values, *[0.5] * 30], "f": ["a"] * 20 + ["b"] * 30})
+    with pytest.raises(jf.ModelError, match="repeated values of rows 20, 21"):
+        jf.fit("y ~ f", table, spread="~ f", seed=1)
+
+
+def test_precise_values_are_not_taken_for_repeats():
+    rng, x = np.random.default_rng(2), np.arange(12.0)
+    table = pd.DataFrame({"y": 3 * x + 1e-6 * rng.normal(size=12), "x": x, "n": 5})
+    fit = jf.fit("y ~ x", table, "normal", weights="n", components=1, seed=1)
+    scatter = np.sqrt(np.polyfit(x, table.y, 1, full=True)[1][0] / 12)
+    assert fit.summary().loc["sigma", "q50"] == pytest.approx(scatter, rel=0.05)
