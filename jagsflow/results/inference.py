@@ -213,6 +213,11 @@ class Inference:
         table.corner = f"averaged over {', '.join(where.averaged)}" if where.averaged else None
         return table
 
+    @cached_property
+    def _known(self) -> dict[tuple[Any, ...], Table]:
+        """The fitted rows' estimates so far, on which printing, verdicts and reports all draw."""
+        return {}
+
     def _refined(self, error: float) -> Draws:
         source = self.program.source
         if self.lattice and isinstance(source, FormulaSource) and precision.has_lattice(source):

@@ -35,7 +35,8 @@ _MOST_DRAWS = 400_000  # enough for a level of 0.99975
 
 def steady_length(fit: Inference) -> int:
     """The draws in each chain that make the upper limits steady, within the bounds on those."""
-    most = min(filter(None, (_most_draws(model) for _, model in fit.parts)), default=0)
+    work = sum(model.program.source.work for _, model in fit.parts)  # all run on alike
+    most = min(filter(None, (_most_draws(model, work) for _, model in fit.parts)), default=0)
     if most <= fit.run.length:
         return 0
     return int(min(most, fit.run.length * (fit.simulation_error / TARGET) ** 2))
@@ -56,11 +57,11 @@ def converged_again[T: Inference](fit: T) -> T:
     return fit
 
 
-def _most_draws(model: Inference) -> int:
+def _most_draws(model: Inference, work: float) -> int:
     """That a chain runs on to, for the sake of the upper limits. With a lattice it needs none."""
     source, spec, run = cast(FormulaSource, model.program.source), model.program.spec, model.run
     effects = sum(block.size for block in spec.parameters.blocks if block.of_response)
-    terms = max(len(spec.kept) + _EFFECT_COST * effects + _DRAW_COST, source.work / _SLOWER)
+    terms = max(len(spec.kept) + _EFFECT_COST * effects + _DRAW_COST, work / _SLOWER)
     terms *= run.settings.thin
     is_wide = spec.family.components > 1 or bool(spec.layout.series)
     most = [_STEADYING_DRAWS[is_wide], _STEADYING_STORED // (spec.parameters.size + effects)]

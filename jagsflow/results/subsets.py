@@ -61,6 +61,7 @@ class Subsets:
     nested: bool
     averaged: list[str]
     notes: list[Note]
+    are_given: bool  # by the user, and so not the fitted rows
 
     def key(self, where: Any, name: Any) -> tuple[Any, ...]:
         """A row's key in such a table, or the names of its levels."""
@@ -89,7 +90,7 @@ def subsets(spec: Specification, at: Any = None) -> Subsets:
         texts.append("Estimates describe all values, with those that truncation left out.")
     notes = [*cautions, *map(Note, texts)]
     nested = spec.layout.is_regression or at is not None or len(each) > 1
-    return Subsets(each, nested, averaged, notes)
+    return Subsets(each, nested, averaged, notes, at is not None)
 
 
 def level_rows(spec: Specification) -> dict[str, np.ndarray]:

@@ -9,7 +9,8 @@ import pandas as pd
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from jagsflow.codegen.forms import write_program
+from jagsflow.codegen.dinterval import write_dinterval
+from jagsflow.codegen.source import FormulaSource
 from jagsflow.core.errors import JagsflowError
 from jagsflow.report import text, wording
 from jagsflow.report.account import Account
@@ -32,9 +33,9 @@ def page(fit: Inference, answer: Answer | None, source: str | None = None) -> st
     if answer:
         context |= {"account": Account(answer), "tables": text.worded_tables(answer)}
     context["data"] = None if fit.program.spec else _supplied(fit.program.data)
-    if fit.program.spec and fit.program.form == "marginal":
+    if isinstance(fit.program.source, FormulaSource) and fit.program.form == "marginal":
         with suppress(JagsflowError):  # the readable form may be too large to write
-            context["textbook"] = write_program(fit.program.spec, "dinterval").code
+            context["textbook"] = write_dinterval(fit.program.source.modes.each)[0].code
     return render("jagsflow.report.html", "report.html", **context)
 
 

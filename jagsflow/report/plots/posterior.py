@@ -29,6 +29,7 @@ _RANGES = "under 1%", "1% to 10%", "10% to 50%", "50% to 100%", "over 100%"  # o
 _COLOURS = "#0072b2", "#56b4e9", "#009e73", "#e6b800", "#c23b00"
 
 
+@np.errstate(over="ignore")  # a ratio too large to hold gets an arrow
 def coefficients(fit: Inference, measure: str | None, level: float) -> Figure:
     """A regression's effects and group effects, or else the parameters as they are."""
     spec, forests = fit.program.spec, {}

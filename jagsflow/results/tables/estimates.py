@@ -1,5 +1,6 @@
 """The answers in the data's units: the mean, percentiles, and the share over a threshold."""
 
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -41,7 +42,10 @@ def by_model(
     """The estimates for these sets of rows."""
     spec = fit.draws.spec
     limits.check_stored(len(where.each) * len(fit.draws), "Give at= fewer rows at a time.")
-    table = fit.table(where, wanted(spec, threshold, percentiles), level, threshold)
+    quantities, known = wanted(spec, threshold, percentiles), {} if where.are_given else fit._known
+    if (key := (threshold, level, *(each.name for each in quantities))) not in known:
+        known[key] = fit.table(where, quantities, level, threshold)
+    table = deepcopy(known[key])
     means = table.values[[name == "mean" for name in table.labels]]
     if spec.is_survival:
         table.notes.append(Note(f"Times past {follow_up(spec):.10g} are extrapolated."))
