@@ -64,9 +64,8 @@ class ProgramWriter:
         return cls(model, modes, cautions, form)
 
     def program(self) -> Program:
-        if self.form == "dinterval" or (
-            self.form == "auto" and has_lost_counts(self.modes.each[0])
-        ):
+        is_lost = self.form == "auto" and has_lost_counts(self.modes.each[0])
+        if is_lost or self.form == "dinterval":
             return self.dinterval()
         return self.marginal(MarginalForm.of(self.modes))
 

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from jagsflow.bugs.program import Region
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, quantiles
 from jagsflow.core.errors import Caution, ModelError, listing, name_rows
 from jagsflow.families.links import ATANH
 from jagsflow.laplace.approximation import Approximation, approximate
@@ -44,7 +44,7 @@ _NODES = 5  # of an effect's quadrature at each of those points
 # The sd of a serial correlation's log odds, past which the tail towards 1 is explored. There the
 # spread and the intercept run wide together, which no one shape of proposals covers.
 _VAGUE_SERIAL = 0.15
-_NO_SPREAD = 1e-6  # of the data's range. A little further, and rounding stops the chains
+_NO_SPREAD = 1e-6  # of the values' middle half. A little further, and rounding stops the chains
 _EXACTLY = (
     "exactly, so the data show no spread. If those values were rounded, give each as an interval. "
     "Otherwise use fewer terms or groups, or one spread for all rows."
@@ -204,7 +204,7 @@ def _check_spread(mode: Approximation, spec: Specification) -> None:
     if not (rows.seen and "spread" in at_mode and spec.stated[spec.layout.scales[0]].prior.default):
         return
     ends = np.array([rows.seen.lower, rows.seen.upper])
-    tiny = _NO_SPREAD * np.ptp(ends[np.isfinite(ends)])
+    tiny = _NO_SPREAD * np.ptp(quantiles(np.unique(ends[np.isfinite(ends)])[None], [0.25, 0.75]))
     is_fitted = (at_mode["spread"] < tiny) & (abs(ends - at_mode["eta"]).max(axis=0) < 10 * tiny)
     # Precise data have more distinct values than the terms could fit.
     distinct, terms = len(np.unique(ends[0, is_fitted])), len(mode.root) + mode.density.edges[-1]

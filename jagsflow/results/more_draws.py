@@ -15,6 +15,7 @@ from jagsflow.results.averaging import extended
 from jagsflow.results.inference import Inference
 from jagsflow.results.precision import MOST_WORK, TARGET, has_lattice
 from jagsflow.results.summary import LEVEL, check_level
+from jagsflow.sampling.run import Run
 
 # Over all chains: forty times what convergence takes. The limits of two populations or of a series
 # are far wider, and their draws dearer, so those get ten times.
@@ -51,10 +52,15 @@ def steadied[T: Inference](fit: T) -> T:
 def converged_again[T: Inference](fit: T) -> T:
     """Draws that were added for other ends can meet a rare place, which then needs more."""
     for _ in range(_DOUBLINGS):
-        settings, length = fit.run.settings, fit.run.length
-        if not fit.converged and 2 * length * settings.thin <= settings.max_iterations:
-            fit = sampled_on(fit, 2 * length * settings.chains)
+        if any(_may_converge(model.run) for _, model in fit.parts):
+            fit = sampled_on(fit, 2 * len(fit.draws))
     return fit
+
+
+def _may_converge(run: Run) -> bool:
+    """Whether it has not, and may run to twice its length."""
+    iterations = (run.settings.burnin or 0) + 2 * run.length * run.settings.thin
+    return bool(run.diagnostics.failing.any()) and iterations <= run.settings.max_iterations
 
 
 def _most_draws(model: Inference, work: float) -> int:

@@ -140,3 +140,10 @@ def test_precise_values_are_not_taken_for_repeats():
     fit = jf.fit("y ~ x", table, "normal", weights="n", components=1, seed=1)
     scatter = np.sqrt(np.polyfit(x, table.y, 1, full=True)[1][0] / 12)
     assert fit.summary().loc["sigma", "q50"] == pytest.approx(scatter, rel=0.05)
+
+
+def test_rounded_values_beside_a_vast_bound_are_not_taken_for_repeats():
+    values = np.round(np.random.default_rng(3).normal(size=40))
+    table = pd.DataFrame({"lo": [*values, 1], "hi": [*values, 1e12], "g": np.arange(41) % 10})
+    fit = jf.fit("interval(lo, hi) ~ (1 | g)", table, "normal", components=1, seed=1)
+    assert values.std() / 2 < fit.summary().loc["sigma", "q50"] < 2 * values.std()

@@ -9,6 +9,7 @@ from scipy import special, stats
 
 import jagsflow as jf
 from jagsflow.results.averaging import averaged, weigh_families
+from jagsflow.results.more_draws import converged_again
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
 DOUBTFUL = np.append(stats.lognorm(0.5).ppf((np.arange(29) + 0.5) / 29), 11)
@@ -273,3 +274,14 @@ def test_with_groups_the_draws_overrule_laplaces_odds_however_sure(monkeypatch):
     y = np.exp(scores(8)[g] + np.random.default_rng(1).permutation(scores(120)))
     fit = jf.fit("y ~ (1 | g)", {"y": y, "g": g}, seed=1, draws=400)
     assert fit.program.spec.family.components == 1
+
+
+@pytest.mark.filterwarnings("ignore::jagsflow.ConvergenceWarning")
+@pytest.mark.parametrize(("most", "converges"), [(100_000, True), (150, False)])
+def test_an_average_that_has_lost_convergence_samples_on_within_the_limit(most, converges):
+    table = {"y": np.exp(np.random.default_rng(3).normal(size=40))}
+    short = jf.fit("y ~ 1", table, "auto", seed=1, draws=100, max_iterations=most)
+    assert short.models and not short.converged
+    longer = converged_again(short)
+    assert longer.converged == converges
+    assert longer.run.length <= most

@@ -1,6 +1,7 @@
 """Estimates and effects, on simulated data, against SciPy, quadrature and closed forms."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -200,3 +201,16 @@ def test_merging_rows_keeps_the_upper_limit_of_a_mean_under_uncertain_slopes():
     means = np.exp(mu + (sigma**2 + (sd * table.t.to_numpy()) ** 2) / 2).mean(axis=1)
     found = by_model(fit, subsets(fit.program.spec), None, 95, 0.95).row("overall", "mean")
     assert found["ucl"] == pytest.approx(np.quantile(means, 0.95), rel=0.02)
+
+
+def test_earlier_questions_leave_no_trace_in_later_answers():
+    rng = np.random.default_rng(5)
+    table = pd.DataFrame({"y": np.exp(rng.normal(size=30)), "f": [*"ab"] * 15})
+    fresh = partial(jf.fit, "y ~ f", table, seed=1, draws=500)
+    fit, questions = fresh(), [{}, {"threshold": 2}, {"threshold": 3}, {"level": 0.8}]
+    questions += [{"percentiles": [90]}, {"at": {"f": ["b"]}}, {"at": {"f": ["a"]}}, {}]
+    for question in questions:
+        found, expected = fit.estimates(**question), fresh().estimates(**question)
+        pd.testing.assert_frame_equal(found, expected)
+        assert found.attrs["notes"] == expected.attrs["notes"]
+        found.iloc[:, 0] = 0
