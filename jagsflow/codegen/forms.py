@@ -10,7 +10,6 @@ import numpy as np
 from jagsflow.bugs.program import Program
 from jagsflow.codegen.dinterval import write_dinterval
 from jagsflow.codegen.marginal import MarginalForm
-from jagsflow.codegen.pooling import has_lost_counts
 from jagsflow.codegen.source import CorrelationSource, FormulaSource, WrittenSource
 from jagsflow.core.chains import Posterior
 from jagsflow.core.errors import Caution, ModelError, check_choice
@@ -64,8 +63,7 @@ class ProgramWriter:
         return cls(model, modes, cautions, form)
 
     def program(self) -> Program:
-        is_lost = self.form == "auto" and has_lost_counts(self.modes.each[0])
-        if is_lost or self.form == "dinterval":
+        if self.form == "dinterval":
             return self.dinterval()
         return self.marginal(MarginalForm.of(self.modes))
 

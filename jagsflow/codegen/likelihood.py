@@ -231,5 +231,9 @@ class ResponseWriter(_RowWriter):
             bugs.add(f"{excess} ~ dunif(0, {table.column('room', latent.room)})")
             step = f"{table.column('step', latent.step)} * {excess}{self._scale(values)}"
             t = f"({values['t']} + {step})"
+            if self.family.support.discrete:
+                t = f"({table.column('bound', latent.bound)} + trunc({step}))"
+                values["eta"] = f"(-{values['t']})"
+                values["by_count"] = marginal.by_count.format(**values | {"t": t})
             cost = marginal.exact.format(**values | {"t": t})
             return table.pay(cost + f" - {t}" * marginal.less_t)

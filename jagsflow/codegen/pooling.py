@@ -15,8 +15,8 @@ from jagsflow.laplace.approximation import Approximation
 from jagsflow.laplace.density import LogPosterior
 from jagsflow.model.likelihood import NARROW_INTERVAL, Observations
 
-# JAGS's probabilities underflow at exp(-708). The first leaves room for the chains to move.
-_LOWEST_LOG_PROBABILITY, _UNDERFLOW = -200, -650
+# JAGS's probabilities underflow at exp(-708). These leave room for the chains to move.
+_LOWEST_LOG_PROBABILITY, _LOWEST_FOR_COUNTS = -200, -550
 _MOST_POOLED_PROFILES = 100
 _FEW_COPIES = 1.15  # of a row, on average: they cost less than the log that a count needs
 
@@ -80,9 +80,13 @@ class RowSet:
 
 @dataclass(frozen=True, eq=False)
 class Latent:
-    """Rows whose residual is greater by `step * excess`, with the excess between 0 and `room`."""
+    """Rows whose value is `bound + step * excess`, with the excess between 0 and `room`.
+
+    Their residuals are those of the bound. For a count, the product is cut to a whole number.
+    """
 
     rows: ResidualRows
+    bound: Floats
     step: Floats
     room: Floats
 
@@ -206,14 +210,6 @@ def arrange_response(mode: Approximation, values: list[Values], batching: Batchi
     return Arrangement(sets, latent, profiles, densities, zeros, gap, every)
 
 
-def has_lost_counts(mode: Approximation) -> bool:
-    """Whether a censored count's probability underflows. No count can keep a latent value here."""
-    if not ((seen := mode.density.rows.seen) and seen.family.support.discrete):
-        return False
-    logs = seen.log_probability(mode.central_values)
-    return bool((logs[seen.lower < seen.upper] < _UNDERFLOW).any())
-
-
 def _by_limit(family: Family, kind: str, rows: ResidualRows) -> dict[str, ResidualRows]:
     """Counts under each small limit are apart, since they have a term of their own."""
     if kind != "left" or not family.support.discrete:
@@ -237,9 +233,10 @@ def _narrow_as_measured(seen: Observations, count: Floats, values: list[Values])
 
 def _beyond_jags(family: Family, rows: ResidualRows, values: list[Values]) -> np.ndarray:
     """The censored rows whose probability JAGS cannot compute."""
-    if family.support.discrete or family.baseline:  # a spline's terms are exact in logs
+    if family.baseline:  # a spline's terms are exact in logs
         return np.zeros(len(rows), dtype=bool)
-    beyond = rows.log_probability < _LOWEST_LOG_PROBABILITY
+    lowest = _LOWEST_FOR_COUNTS if family.support.discrete else _LOWEST_LOG_PROBABILITY
+    beyond = rows.log_probability < lowest
     with np.errstate(all="ignore"):
         for each in values:
             beyond |= rows.upper - rows.lower < NARROW_INTERVAL * family.unit(each)
@@ -250,13 +247,17 @@ def _latent(family: Family, every: ResidualRows, places: np.ndarray, values: Val
     limits.check_latent_values(int(every.count[places].sum()))
     rows, places = every[places].each_copy(), np.repeat(places, every.count[places].astype(int))
     p = {role: np.broadcast_to(value, len(every))[places] for role, value in values.items()}
-    downward, unit = (rows.lower == -np.inf) | (rows.upper < p["eta"]), family.unit(p)
-    bound, width = np.where(downward, rows.upper, rows.lower), rows.upper - rows.lower
+    discrete, width = family.support.discrete, rows.upper - rows.lower
+    downward = (rows.lower == -np.inf) | (family.support.to_predictor(rows.upper) < p["eta"])
+    bound = np.where(downward, rows.upper, rows.lower + discrete)
+    if discrete:  # the residual is then that of eta alone
+        unit, width = np.sqrt(bound + 1), np.minimum(width, rows.upper + 1)
+    else:
+        unit, far_end = family.unit(p), np.where(downward & np.isfinite(width), width, 0)
+        rows = replace(rows, residual=rows.residual + far_end)
     decay = (family.logpdf(bound + unit / 1e3, p) - family.logpdf(bound - unit / 1e3, p)) * 500
-    step = np.minimum(2 * unit / np.hypot(decay, 1), width)
-    residual = rows.residual + np.where(downward & np.isfinite(width), width, 0)
-    signed = np.where(downward, -step, step)
-    return Latent(replace(rows, residual=residual), signed, np.minimum(width / step, 1e6))
+    step = np.clip(2 * unit / np.hypot(decay, 1), discrete, width)
+    return Latent(rows, bound, np.where(downward, -step, step), np.minimum(width / step, 1e6))
 
 
 def _pooled(

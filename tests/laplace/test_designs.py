@@ -9,6 +9,7 @@ import pytest
 from designs import random_design
 from marks import slow
 from oracle import Z
+from scipy import special, stats
 
 import jagsflow as jf
 from jagsflow.codegen.forms import ProgramWriter
@@ -84,12 +85,26 @@ def test_many_small_mostly_censored_groups(seed):
     assert jf.fit("censored(y, left=nd) ~ 1 + (1 | g)", wells(50, 2, 0.8, seed), seed=1).converged
 
 
-def test_a_censored_count_that_jags_cannot_weigh_takes_the_textbook_form():
-    table = {"y": ["<20"] * 3 + ["3000", "3100", "2950"] * 10}
-    fit = jf.fit("y ~ 1", table, "poisson", seed=1)
-    mean = fit.summary().loc["lambda"]
-    assert fit.program.form == "dinterval"
-    assert abs(mean["mean"] - (90_500 + 3 * 19) / 33) < 1 + Z * mean["mcse_mean"]
+@pytest.mark.filterwarnings("ignore:The prior for size")
+@pytest.mark.parametrize(
+    ("family", "least", "most"),
+    [("poisson", 0, 19), ("poisson", 0, 1000), ("poisson", 900, 903), ("poisson", 6000, 9000)]
+    + [("negbinomial", 0, 1180), ("negbinomial", 5300, 9000)],
+)
+def test_a_censored_count_whose_probability_nearly_underflows_or_does(family, least, most):
+    counts, means = np.array([3000, 3100, 2950] * 20), np.linspace(2700, 3300, 2401)
+    lower, upper = [least or np.nan] * 3, [most if most < 9000 else np.nan] * 3
+    table = {"lo": [*lower, *counts], "hi": [*upper, *counts]}
+    priors = {"size": "dlnorm(13.815511, 1e10)"} if family == "negbinomial" else {}
+    priors["lambda" if family == "poisson" else "mu"] = "dunif(0, 10000)"
+    fit = jf.fit("interval(lo, hi) ~ 1", table, family, priors, form="marginal", seed=1)
+    assert "excess" in fit.program.code
+    seen = fit.program.spec.observations
+    possible = np.arange(max(seen.lower[0] + 1, 0), min(seen.upper[0], 9000) + 1)[:, None]
+    law = stats.poisson(means) if family == "poisson" else stats.nbinom(1e6, 1e6 / (1e6 + means))
+    logs = law.logpmf(counts[:, None]).sum(axis=0) + 3 * special.logsumexp(law.logpmf(possible), 0)
+    found = fit.summary().iloc[0]
+    assert abs(found["mean"] - special.softmax(logs) @ means) < Z * found["mcse_mean"]
 
 
 def test_slopes_with_few_measured_rows_agree_with_the_textbook_form():
