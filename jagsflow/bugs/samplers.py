@@ -1,6 +1,8 @@
 """JAGS's own samplers that would give a model the wrong posterior."""
 
-from collections.abc import Collection
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
 from jagsflow.bugs.syntax import parse
 
@@ -9,6 +11,9 @@ HOLMES_HELD, GLM_BLOCKS = "glm::Holmes-Held", "glm::Generic"
 # Each is exact, and takes only the nodes of one of glm's own distributions.
 GLM_PRIORS = "glm::ScaledGamma", "glm::ScaledWishart"
 OFF = " off"
+# JAGS draws these from uniform, normal and exponential numbers alone.
+_REENTRANT = {"dnorm", "dlnorm", "dmnorm", "dunif", "dexp", "ddexp", "dweib", "dlogis", "dpar"}
+_REENTRANT |= {"dbern", "dcat", "dinterval", "dround"}
 
 
 def module_of(name: str) -> str:
@@ -38,3 +43,21 @@ def samplers_off(code: str, modules: Collection[str]) -> list[str]:
     if "glm" in map(module_of, modules):
         off += [HOLMES_HELD] if "glm" in modules else [HOLMES_HELD, GLM_BLOCKS]
     return off
+
+
+def must_take_turns(code: str, samplers: Sequence[Sequence[str]], free: Mapping[str, int]) -> bool:
+    """Whether chains in other threads would spoil this model's draws.
+
+    JAGS's generators of gamma, beta, Poisson, binomial and hypergeometric numbers keep their
+    constants in static variables, and glm's samplers share one workspace. `samplers` has each one's
+    name and then its nodes, and `free` counts each variable's unobserved cells.
+    """
+    if any(re.search("glm::|Gamma|Beta|Dirich|Wishart", name) for name, *_ in samplers):
+        return True
+    nodes = (node for name, *own in samplers if "Slicer" in name for node in own)
+    if not (drawn := Counter(free) - Counter(node.partition("[")[0] for node in nodes)):
+        return False
+    return not (syntax := parse(code)) or any(
+        each.target.name in drawn and each.distribution not in {None, *_REENTRANT}
+        for each in syntax.model.relations
+    )

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jagsflow.bugs.samplers import samplers_off
+from jagsflow.bugs.samplers import must_take_turns, samplers_off
 from jagsflow.core.arrays import Floats, to_floats
 from jagsflow.jags import library
 from jagsflow.jags.library import JagsError, bindings, process_lock, with_our_errors
@@ -32,7 +32,7 @@ class Engine:
     """
 
     def __init__(self, code: str, data: Values, chains: int = 1, modules: Modules = None) -> None:
-        self.chains = chains
+        self.chains, self._code = chains, code
         self._modules, self._off = modules, samplers_off(code, modules or ())
         self._lock = threading.RLock()  # two threads in one console abort the process
         self._console = bindings().Console()
@@ -62,9 +62,10 @@ class Engine:
                     self._call("setRNGname", generator, chain)
                 self._call("setParameters", _to_jags(values), chain)
             self._call("initialize")
-            samplers = library.factories("sampler")
-            if any(on and name.startswith("glm::") for name, on in samplers.items()):
-                self._update_lock = process_lock  # all glm samplers share one workspace
+            state = self.state(0)
+            free = {k: int(np.isfinite(v).sum()) for k, v in state.items() if k[0] != "."}
+            if must_take_turns(self._code, self.samplers(), free):
+                self._update_lock = process_lock
 
     def update(self, iterations: int, after_chunk: Tick = None) -> None:
         """Advance every chain, in chunks short enough for Ctrl-C. Chunks never change the draws."""

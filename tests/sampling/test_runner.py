@@ -26,6 +26,26 @@ def test_one_seed_gives_the_same_draws_on_any_number_of_cores(form):
     assert mu(jf.fit("y ~ 1", DATA, form=form, seed=6))[0, 0] != mu(first)[0, 0]
 
 
+@pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
+@pytest.mark.parametrize(
+    "row",
+    [
+        "x[i] ~ dpois(i * exp(m))",
+        "x[i] ~ dbin(ilogit(m), 3 * i)",
+        "x[i] ~ dt(m, 1, i)",
+        "x[i] ~ dexp(1)  k[i] ~ dpois(x[i])",  # conjugate, by gamma numbers
+        "x[i] ~ dbeta(i + 1, 2 + exp(m))",
+        "x[i] ~ dgamma(i, exp(m))  above[i] ~ dinterval(x[i], 0.5)",
+    ],
+)
+def test_chains_in_threads_leave_each_others_random_numbers_alone(row):
+    model = f"model {{ m ~ dnorm(0, 4)  for (i in 1:40) {{ {row} }} }}"
+    data = {"k": np.arange(40), "above": np.ones(40)}
+    options = {"monitor": "x", "form": "written", "draws": 1500, "seed": 1, "check": False}
+    alone, together = (jf.sample(model, data, cores=n, **options) for n in (1, 4))
+    np.testing.assert_equal(together.run.posterior["x"].values, alone.run.posterior["x"].values)
+
+
 @pytest.mark.parametrize("form", ["dinterval", "marginal"])
 def test_the_recorded_settings_repeat_an_unseeded_run(form):
     fit = jf.fit("y ~ 1", DATA, form=form, thin=2)
