@@ -102,8 +102,8 @@ class ProgramWriter:
             theta = np.linalg.solve(density.basis.matrix, theta.T).T
             # Chains that have not moved give a singular covariance.
             with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-                explores = attempts > _WHITENINGS
-                modes = modes.witnessing(theta) if explores else modes.refitted(theta)
+                explores, held = attempts > _WHITENINGS, attempts > 1  # either may suit better
+                modes = modes.witnessing(theta) if explores else modes.refitted(theta, held)
                 if all(np.isfinite(m.log_density(np.zeros((1, m.size)))) for m in modes.each):
                     return self.marginal(MarginalForm.of(modes, theta, explores), attempts)
         is_affordable = self.model.weights.sum() <= _MOST_COPIES * len(density.rows)

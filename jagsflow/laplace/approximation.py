@@ -221,8 +221,11 @@ class Approximation:
         unbent = self.density.basis.bend.undone(change)
         return np.hstack([own, np.linalg.solve(self.hyper_root, unbent.T).T])
 
-    def refitted(self, theta: Floats) -> Self:
-        """With the means and covariances of these draws."""
+    def refitted(self, theta: Floats, held: bool) -> Self:
+        """With the means and covariances of these draws.
+
+        The effects' map is fitted at the coefficients' mode, or if those are `held`, at their mean.
+        """
         density, width = self.density, len(self.root)
         centre = np.concatenate([self.centre[:width], np.median(theta[:, width:], axis=0)])
         shift, change = np.hsplit(theta - centre, [width])
@@ -242,7 +245,7 @@ class Approximation:
         fitted = replace(fitted, regression=solved[1:].T, root=root, shares=shares)
         if not self.groups:
             return fitted
-        solver = EffectsSolver(density, held=True)
+        solver = EffectsSolver(density, held)
         mode = solver.mode(centre, self.central_effects)
         steps = np.minimum(change.std(axis=0), WIDEST_STENCIL)
         stencil = Stencil.around(solver, mode, steps, None)

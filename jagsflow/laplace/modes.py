@@ -65,9 +65,9 @@ class Modes:
         """A component for each."""
         return Mixture.of([each.normal for each in self.each])
 
-    def refitted(self, theta: Floats) -> "Modes":
+    def refitted(self, theta: Floats, held: bool) -> "Modes":
         """With one approximation, which suits these draws. It is not explored again."""
-        moved = Modes([self.each[0].refitted(theta)], self.conflicts)
+        moved = Modes([self.each[0].refitted(theta, held)], self.conflicts)
         vars(moved)["exploration"] = self.exploration
         return moved
 
@@ -84,10 +84,11 @@ class Modes:
             nearest = parts.nearest(theta)
             for own in (theta[nearest == k] for k in np.argsort(-np.bincount(nearest))):
                 if len(np.unique(own, axis=0)) > _DRAWS_A_COORDINATE * parts.size:
-                    mode = self.each[self.mixture.nearest(own[:1])[0]].refitted(own)
+                    mode = self.each[self.mixture.nearest(own[:1])[0]].refitted(own, held=True)
                     each.append(replace(mode, log_mass=np.log(len(own)), narrowness=0))
         return replace(self, each=each or self.each, witnesses=theta)
 
+    @np.errstate(all="ignore")
     def log_marginal(self, theta: Floats) -> Floats:
         """With any effects and hidden values integrated out by the map of the nearest mode."""
         if (density := self.each[0].density).is_exact:
