@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jagsflow.core import limits
-from jagsflow.core.arrays import Floats
+from jagsflow.core.arrays import Floats, distinct_rows
 from jagsflow.core.errors import DataError, ModelError, count, listing
 from jagsflow.core.weights import Weights, weighted_mean
 from jagsflow.data.censored import Censored
@@ -14,7 +14,7 @@ from jagsflow.families.catalogue import get_family
 from jagsflow.formula.design import Design
 from jagsflow.model.hidden.bounds import Bounds
 from jagsflow.model.likelihood import Observations
-from jagsflow.model.parameters import Layout
+from jagsflow.model.parameters import Encoded, Layout
 
 MOST_VARIABLES = 12  # that are censored, in one model
 
@@ -93,8 +93,8 @@ def spread_problem(layout: Layout, seen: Observations) -> str | None:
     for group in layout.groups:
         if None in group.slopes and len(group.levels) == rows.weights.sum():
             return f"Each {group.label} has one row, so its sd cannot be told from the spread"
-        if None in group.slopes and _equal_within(group.codes[kept], lower, upper, weights):
-            return f"The values of each {group.label} are equal, so the data show no spread"
+    if _can_fit_repeats(layout.rows[kept], lower, upper):
+        return "The terms can fit all rows and their repeats exactly, so the data show no spread"
     return None
 
 
@@ -221,3 +221,29 @@ def _fits_exactly(x: Floats, lower: Floats, upper: Floats) -> bool:
     fitted = x @ np.linalg.lstsq(x[exact], upper[exact])[0]
     slack = 1e-10 * abs(upper[exact]).max()
     return bool(((lower - slack <= fitted) & (fitted <= upper + slack)).all())
+
+
+def _can_fit_repeats(rows: Encoded, lower: Floats, upper: Floats) -> bool:
+    """Whether some coefficients and effects fit every row, and a measured one is repeated.
+
+    The likelihood then rises without bound as the spread falls, whatever local mode it has, and no
+    default prior has a posterior. Whether they exist is a linear programme, which few data reach.
+    """
+    location, random = rows.location, [*rows.location.groups, *rows.location.smooths]
+    measured = (lower == upper) & (~rows.bounds.hidden.any(axis=0) if rows.bounds else True)
+    columns = location.x.shape[1] + sum(len(g.levels) * len(g.slopes) for g in random)
+    if len(np.unique(upper[measured])) > columns:
+        return False
+    first, _ = distinct_rows(np.column_stack([rows.table, lower, upper]))
+    if not measured[first].sum() < min(location.weights @ measured, columns + 1):
+        return False
+    from scipy import optimize, sparse
+
+    at = np.arange(len(first))[:, None]
+    cells = [(g.values[first], np.broadcast_arrays(at, g.places[first])) for g in random]
+    effects = (sparse.coo_array((v.ravel(), np.reshape(places, (2, -1)))) for v, places in cells)
+    x = sparse.hstack([sparse.coo_array(location.x[first]), *effects])
+    ends = np.array([lower, upper])[:, first]
+    ends /= abs(ends[np.isfinite(ends)]).max()
+    fits = x * (1 / (sparse.linalg.norm(x, axis=0) + 1e-300)), *ends
+    return optimize.milp(np.zeros(x.shape[1]), bounds=(-np.inf, np.inf), constraints=fits).success

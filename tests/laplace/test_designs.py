@@ -130,7 +130,7 @@ def test_a_poor_approximation_is_replaced_unasked():
 
 
 def test_groups_whose_rows_repeat_one_value_are_refused():
-    with pytest.raises(jf.DataError, match="values of each g are equal"):
+    with pytest.raises(jf.DataError, match="all rows and their repeats exactly"):
         jf.fit("y ~ 1 + (1 | g)", {"y": [1, 1, 3, 3, 2, 2], "g": [*"aabbcc"]})
 
 
@@ -138,8 +138,24 @@ def test_groups_whose_rows_repeat_one_value_are_refused():
 def test_repeated_values_that_the_terms_fit_exactly_are_refused(family):
     # The least-squares line through the one measured value misses the limits, but others fit them.
     table = pd.DataFrame({"y": ["2.5", "<1", "<0.5", "<9"], "x": [1, 0, -1, 2], "n": [60, 3, 3, 3]})
-    with pytest.raises(jf.ModelError, match="repeated values .*exactly"):
+    with pytest.raises(jf.DataError, match="all rows and their repeats exactly"):
         jf.fit("y ~ x", table, family, weights="n", seed=1)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_one_repeat_among_rows_that_group_slopes_can_fit_is_refused(unit):
+    """There is a sound local mode, but the likelihood has no bound as sigma falls."""
+    rng = np.random.default_rng(3)
+    table = pd.DataFrame({"g": np.repeat([*"abcdefgh"], 2), "x": rng.normal(size=16) / unit})
+    table["y"] = unit * rng.normal(100, 1, 16)
+    repeated = table.iloc[[0, *range(16)]].reset_index(drop=True)
+    with pytest.raises(jf.DataError, match="all rows and their repeats exactly"):
+        jf.build("y ~ x + (x | g)", repeated, "normal")
+
+    # With no repeat, or one row that no line reaches, the posterior is proper.
+    apart = pd.concat([repeated, table[:1].assign(y=table.y[0] + unit)], ignore_index=True)
+    for sound in table, apart:
+        assert jf.build("y ~ x + (x | g)", sound, "normal").spec.spread_problem is None
 
 
 def test_a_level_of_equal_values_cannot_have_a_spread_of_its_own():
