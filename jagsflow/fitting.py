@@ -19,13 +19,14 @@ from jagsflow.model.request import AUTO, Request
 from jagsflow.model.specification import Specification
 from jagsflow.results.averaging import PRIOR_WEIGHTS, averaged, bridged_odds, weigh_families
 from jagsflow.results.checks.upper_tail import KIND
-from jagsflow.results.more_draws import converged_again, steadied, steady_length
-from jagsflow.sampling.runner import run
+from jagsflow.results.more_draws import steadied, steady_length
+from jagsflow.sampling.runner import converge, run
 from jagsflow.sampling.settings import Settings
 
 # Of log odds by Laplace's method: where one population is not worth sampling, and their error.
 _DECISIVE, _LAPLACE_ERROR = 10, 1
 _NEARLY_SURE = 3  # log odds: 95%
+_MOST_RETURNS = 2  # to an average, whose other models must match the draws that one of them adds
 
 
 def likeliest_program(request: Request, spec: Specification, form: str) -> Program:
@@ -47,13 +48,25 @@ def fit_request(request: Request, spec: Specification, form: str, settings: Sett
         if odds == -inf:
             return fit
         is_steady = odds < _NEARLY_SURE and bool(fit.models)  # that doubt dwarfs the error
-    return fit if settings.draws else converged_again(fit if is_steady else steadied(fit))
+    return fit if settings.draws else converged_again(fit if is_steady else steadied(fit), settings)
 
 
 def fit_program(program: Program, settings: Settings) -> Fit:
     """Sample until converged, and for a formula until its upper limits are steady."""
     wanted = (lambda so_far: steady_length(Fit(program, so_far))) if program.spec else None
     return Fit(*run(program, settings, wanted))
+
+
+def converged_again(fit: Fit, settings: Settings) -> Fit:
+    """Draws that were added for other ends can meet a rare place, which then needs more."""
+    for _ in range(_MOST_RETURNS):
+        if not fit.converged and fit.run.length < settings.most_draws:
+            shares, models = zip(*fit.parts, strict=True)
+            each = [
+                m if m.converged else Fit(*converge(m.program, m.run, settings)) for m in models
+            ]
+            fit = replace(averaged(each, shares), comparison=fit.comparison)
+    return fit
 
 
 def _over_families(request: Request, first: Program, form: str, settings: Settings) -> Fit:

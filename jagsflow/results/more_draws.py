@@ -15,7 +15,6 @@ from jagsflow.results.averaging import extended
 from jagsflow.results.inference import Inference
 from jagsflow.results.precision import MOST_WORK, TARGET, has_lattice
 from jagsflow.results.summary import LEVEL, check_level
-from jagsflow.sampling.run import Run
 
 # Over all chains: forty times what convergence takes. The limits of two populations or of a series
 # are far wider, and their draws dearer, so those get ten times.
@@ -26,7 +25,6 @@ _SLOWER = 2  # times as long, that a program with dear rows or many updates may 
 # Sound data often hint at a wider level, whose limits would then take the most draws. So until its
 # prior is this wide, where the evidence is clear, a fit stops at about twice the usual number.
 _CLEAR_WIDTH, _DRAWS_ON_A_HINT = 1 - 1e-6, 6400
-_DOUBLINGS = 3
 
 _ENOUGH_BEYOND = 100  # draws past a one-sided limit
 _FEWEST_BEYOND = 20  # with fewer, the chance beyond is in doubt by over 20%
@@ -47,20 +45,6 @@ def steadied[T: Inference](fit: T) -> T:
     """With that length, if it has converged and is not nearly so long already."""
     lacking = steady_length(fit) - fit.run.length if fit.converged else 0
     return extended(fit, lacking) if lacking > fit.run.length // 10 else fit
-
-
-def converged_again[T: Inference](fit: T) -> T:
-    """Draws that were added for other ends can meet a rare place, which then needs more."""
-    for _ in range(_DOUBLINGS):
-        if any(_may_converge(model.run) for _, model in fit.parts):
-            fit = sampled_on(fit, 2 * len(fit.draws))
-    return fit
-
-
-def _may_converge(run: Run) -> bool:
-    """Whether it has not, and may run to twice its length."""
-    iterations = (run.settings.burnin or 0) + 2 * run.length * run.settings.thin
-    return bool(run.diagnostics.failing.any()) and iterations <= run.settings.max_iterations
 
 
 def _most_draws(model: Inference, work: float) -> int:

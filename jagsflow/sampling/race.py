@@ -55,9 +55,12 @@ class Pilot:
         self.efficiency = max(self.judge(sampler.add(sampler.length or self._draws)), _HOPELESS)
 
 
-def race[P: Pilot](pilots: Sequence[P], iterations: int = 0) -> P:
-    """The fastest, for a run of so many `iterations` over all chains. A lone pilot is not run."""
-    for _ in range(_ROUNDS if len(pilots) > 1 else 0):
+def race[P: Pilot](pilots: Sequence[P], iterations: int = 0, rounds: int = _ROUNDS) -> P:
+    """The fastest, for a run of so many `iterations` over all chains. A lone pilot is not run.
+
+    With one of the `rounds`, no close race is run on.
+    """
+    for _ in range(rounds if len(pilots) > 1 else 0):
         leader = max(pilots, key=lambda each: each.speed)
         close = [each for each in pilots if each.iterations and each.speed * _CLOSE > leader.speed]
         longest = leader.cost * max(iterations, Settings.chains * MAX_ITERATIONS)

@@ -34,8 +34,7 @@ def run(
     program: Program, settings: Settings, wanted: DrawsWanted | None = None
 ) -> tuple[Program, Run]:
     """The program that ran, and its draws. A converged run goes on to as many as are `wanted`."""
-    most = settings.draws or max(1, settings.max_iterations // settings.thin)
-    length = _pilot_length(settings)
+    most, length = settings.most_draws, _pilot_length(settings)
     with program.source.explained(), Bar(settings) as bar:
         sampler = _begun(program, settings, bar, min(length, most))
         if sampler.length == length:
@@ -44,7 +43,7 @@ def run(
             sampler = Sampler(sampler.program, settings, bar).warmed_up()
             sampler.add(length)
         if not settings.draws:
-            sampler = _until_converged(sampler, settings, most, wanted)
+            sampler = _until_converged(sampler, settings, wanted)
         elif sampler.length < most:
             sampler.add(most - sampler.length)
         return sampler.program, sampler.run
@@ -53,15 +52,27 @@ def run(
 def resume(program: Program, earlier: Run, draws: int) -> Run:
     """Go on from each chain's last state. Samplers that tune themselves do so again first."""
     with program.source.explained(), Bar(earlier.settings) as bar:
-        sampler = Sampler(program, earlier.settings, bar, earlier.states).warmed_up()
-        sampler.run, sampler.length = earlier, earlier.length
-        return sampler.add(draws)
+        return _resumed(program, earlier, bar).add(draws)
+
+
+def converge(program: Program, earlier: Run, settings: Settings) -> tuple[Program, Run]:
+    """The same until it has converged. A retuned program takes over if its chains have stuck."""
+    with program.source.explained(), Bar(settings) as bar:
+        sampler = _retuned(_resumed(program, earlier, bar), settings)
+        sampler = _until_converged(sampler, settings, lambda _: earlier.length)
+        return sampler.program, sampler.run
 
 
 def sample_on(program: Program, settings: Settings, states: Sequence[State], draws: int) -> Run:
     """A run of further draws alone, from each chain's state."""
     with program.source.explained(), Bar(settings) as bar:
         return Sampler(program, settings, bar, states).warmed_up().add(draws)
+
+
+def _resumed(program: Program, earlier: Run, bar: Bar) -> Sampler:
+    sampler = Sampler(program, earlier.settings, bar, earlier.states).warmed_up()
+    sampler.run, sampler.length = earlier, earlier.length
+    return sampler
 
 
 def _begun(program: Program, settings: Settings, bar: Bar, first: int) -> Sampler:
@@ -81,11 +92,10 @@ def _pilot_length(settings: Settings) -> int:
     return max(_LEAST_PILOT, _PILOT_DRAWS // settings.chains)
 
 
-def _until_converged(
-    sampler: Sampler, settings: Settings, most: int, wanted: DrawsWanted | None
-) -> Sampler:
-    """Each step takes at least one of the draws that are left, of the `most` allowed."""
-    left, room = most - sampler.length, limits.MAX_STORED_VALUES // sampler.run.values_a_draw
+def _until_converged(sampler: Sampler, settings: Settings, wanted: DrawsWanted | None) -> Sampler:
+    """Each step takes at least one of the draws that are left."""
+    left = max(settings.most_draws - sampler.length, 0)
+    room = limits.MAX_STORED_VALUES // sampler.run.values_a_draw
     collapsed = sampler.run.efficiency / _COLLAPSE
     while left:
         result, length = sampler.run, sampler.length
@@ -113,11 +123,15 @@ def _draws_lacking(result: Run, wanted: DrawsWanted | None) -> int:
     if result.missed and ess * result.missed[0].share < _DRAWS_TO_MISS:
         return length
     lacking = wanted(result) - length if wanted else 0
-    return lacking if lacking > length // 10 else 0
+    # In steps, since a chain that sticks is slow too, and only the diagnostics can show it.
+    return min(lacking, length * (_GROWTH[1] - 1)) if lacking > length // 10 else 0
 
 
 def _retuned(sampler: Sampler, settings: Settings) -> Sampler:
-    """Race each program that the source offers against the best so far."""
+    """Race each program that the source offers against the best so far.
+
+    Of two that are close, either will do, or else both are poor and the next offer may beat them.
+    """
     source, length = sampler.program.source, _pilot_length(settings)
     for fewest in _FEWEST_TO_TUNE_BY:
         if sampler.run.efficiency >= source.poor_efficiency:
@@ -130,7 +144,7 @@ def _retuned(sampler: Sampler, settings: Settings) -> Sampler:
         source, cost = program.source, _CLEARLY_BETTER * program.source.work
         with suppress(JagsError):  # the program in hand still runs
             rival = Sampler(program, settings, sampler.bar)
-            sampler = race([held, Pilot(rival, length, _if_complete, cost)]).sampler
+            sampler = race([held, Pilot(rival, length, _if_complete, cost)], rounds=1).sampler
     return sampler
 
 

@@ -28,6 +28,11 @@ class Settings:
     cores: int | None = None
     progress: bool | None = None
 
+    @property
+    def most_draws(self) -> int:
+        """That a run may take."""
+        return self.draws or max(1, self.max_iterations // self.thin)
+
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "Settings":
         """From those of a call's arguments that are fields. A missing seed is drawn."""

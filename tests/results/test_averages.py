@@ -8,8 +8,9 @@ from oracle import Z, prior_law
 from scipy import special, stats
 
 import jagsflow as jf
+from jagsflow.fitting import converged_again
 from jagsflow.results.averaging import averaged, weigh_families
-from jagsflow.results.more_draws import converged_again
+from jagsflow.sampling.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::jagsflow.JagsflowWarning")
 DOUBTFUL = np.append(stats.lognorm(0.5).ppf((np.arange(29) + 0.5) / 29), 11)
@@ -282,6 +283,6 @@ def test_an_average_that_has_lost_convergence_samples_on_within_the_limit(most, 
     table = {"y": np.exp(np.random.default_rng(3).normal(size=40))}
     short = jf.fit("y ~ 1", table, "auto", seed=1, draws=100, max_iterations=most)
     assert short.models and not short.converged
-    longer = converged_again(short)
+    longer = converged_again(short, Settings(1, max_iterations=most))
     assert longer.converged == converges
     assert longer.run.length <= most

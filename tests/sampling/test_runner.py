@@ -9,6 +9,8 @@ from marks import slow
 
 import jagsflow as jf
 from jagsflow.bugs.program import Source
+from jagsflow.sampling import runner
+from jagsflow.sampling.settings import Settings
 
 DATA = {"y": ["<1", "2", "3.5", "<2", "1.4", "7", "2.2", "4"]}
 
@@ -137,27 +139,45 @@ def test_a_fit_loads_none_of_the_slow_libraries():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
-@pytest.mark.parametrize("sticky", [1, 2])
-def test_each_program_whose_chains_stick_after_the_pilot_is_tuned_again(sticky):
-    good = jf.build("y ~ 1", DATA, form="marginal")
+def sticking(good, offers, first_stay):
+    """A program whose first draws each repeat so often, and whose chains then stop moving."""
 
     class Sticky(Source):
-        """Its pilot is a little short of converged, and then its chains stop moving."""
-
-        nodes, size, calls = good.monitor, 2, 0
+        nodes, size, poor_efficiency, draws = good.monitor, 2, 0.1, 0
 
         def collect(self, traces):
-            self.calls += 1
-            stay = 2 if self.calls == 1 else 1000
-            held = {k: v[:, np.arange(v.shape[1]) // stay * stay] for k, v in traces.items()}
+            stay, length = 1000 if self.draws else first_stay, traces["mu"].shape[1]
+            self.draws += length
+            held = {k: v[:, np.arange(length) // stay * stay] for k, v in traces.items()}
             return good.source.collect(held)
-
-        poor_efficiency = 0.1
 
         def retuned(self, pilot):
             return offers.pop()
 
-    offers = [good, *(replace(good, source=Sticky()) for _ in range(sticky))]
+    return replace(good, source=Sticky())
+
+
+@pytest.mark.parametrize("sticky", [1, 2])
+def test_each_program_whose_chains_stick_after_the_pilot_is_tuned_again(sticky):
+    offers = [good := jf.build("y ~ 1", DATA, form="marginal")]
+    offers += [sticking(good, offers, 2) for _ in range(sticky)]  # a little short of converged
     fit = jf.sample(offers.pop(), seed=1)
     assert fit.converged
     assert fit.program is good
+
+
+def test_chains_that_stick_on_the_way_to_many_draws_are_soon_replaced():
+    good = jf.build("y ~ 1", DATA, form="marginal")
+    first = sticking(good, [good], 1)
+    program, found = runner.run(first, Settings(1), lambda _: 10_000)
+    assert program is good and not found.failure and found.length > 9000
+    assert first.source.draws <= 1600
+
+
+def test_a_run_that_stuck_in_its_further_draws_is_tuned_again():
+    good = jf.build("y ~ 1", DATA, form="marginal")
+    first, found = runner.run(sticking(good, [good], 1), Settings(1))
+    stuck = runner.resume(first, found, 2000)
+    assert stuck.failure and not found.failure
+    program, again = runner.converge(first, stuck, Settings(1))
+    assert program is good and not again.failure and again.length > 0.9 * stuck.length
