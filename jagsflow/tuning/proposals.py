@@ -125,13 +125,13 @@ class Proposals:
         return float((high - low) / 2) ** 2 if low > -1e100 else 1e6
 
     def allowing_for(self, log_density: LogDensity) -> Self:
-        """In blocks as large as its mismatch allows, and widened by the root of that.
+        """In blocks as large as its mismatch allows, and widened by a third of its root.
 
         A proposal that is too far out costs one more try, but a state that is too seldom proposed
         costs dozens. Many coordinates at once can afford little widening.
         """
         mismatch = self.mismatch(log_density) if self.size > 2 else 0
-        widening = 1 + min(mismatch**0.5, self.size**-2)
+        widening = 1 + min(mismatch**0.5 / 3, self.size**-2)
         return replace(self, scale=self.scale * widening).split_for(mismatch)
 
     def split_for(self, mismatch: float) -> Self:

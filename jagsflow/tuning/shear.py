@@ -17,7 +17,7 @@ from jagsflow.core.arrays import Floats
 from jagsflow.tuning.proposals import LogDensity, Proposals
 
 _MOST_COORDINATES = 7  # the terms to fit are about a sixth of their cube
-_WORTH_IT = 3e-4  # the least fall in the variance of the log weights, once that is halved
+_WORTH_IT = 1e-3  # the variance of the log weights, under which fitting costs more than it saves
 _PAIRS_A_TERM = 3  # of opposite points
 
 
@@ -54,6 +54,8 @@ def sheared(plain: Proposals, log_density: LogDensity) -> Proposals:
     """If that fits far better. The cubic terms are fitted to the odd part of the log weights."""
     if not 2 < (size := plain.size) <= _MOST_COORDINATES:
         return plain
+    if (mismatch := plain.mismatch(log_density)) < _WORTH_IT:
+        return plain
     terms = [*combinations_with_replacement(range(size), 3)]
     w = np.random.default_rng(0).standard_normal((_PAIRS_A_TERM * len(terms), size))
     z, densities = plain.from_scores(np.vstack([w, -w]))
@@ -63,8 +65,7 @@ def sheared(plain: Proposals, log_density: LogDensity) -> Proposals:
     for (i, j, k), cubic in zip(terms, cubics, strict=False):
         shears[0, k, i, j], shears[1, i, j, k] = cubic * (j < k), cubic * (i < j == k)
     curved = ShearedProposals(**asdict(plain), shears=shears[..., *np.triu_indices(size)])
-    is_better = 2 * curved.mismatch(log_density) + _WORTH_IT < plain.mismatch(log_density)
-    return curved if is_better else plain
+    return curved if 2 * curved.mismatch(log_density) < mismatch else plain
 
 
 def _products(z: Floats) -> Floats:
