@@ -20,6 +20,7 @@ from jagsflow.model.specification import Specification
 from jagsflow.results.averaging import PRIOR_WEIGHTS, averaged, bridged_odds, weigh_families
 from jagsflow.results.checks.upper_tail import KIND
 from jagsflow.results.more_draws import steadied, steady_length
+from jagsflow.sampling.run import Run
 from jagsflow.sampling.runner import converge, run
 from jagsflow.sampling.settings import Settings
 
@@ -59,12 +60,17 @@ def fit_program(program: Program, settings: Settings) -> Fit:
 
 def converged_again(fit: Fit, settings: Settings) -> Fit:
     """Draws that were added for other ends can meet a rare place, which then needs more."""
+
+    def has_room(run: Run) -> bool:
+        iterations = (run.settings.burnin or 0) + 2 * run.length * settings.thin
+        return bool(run.diagnostics.failing.any()) and iterations <= settings.max_iterations
+
     for _ in range(_MOST_RETURNS):
-        if not fit.converged and fit.run.length < settings.most_draws:
-            shares, models = zip(*fit.parts, strict=True)
-            each = [
-                m if m.converged else Fit(*converge(m.program, m.run, settings)) for m in models
-            ]
+        shares, models = zip(*fit.parts, strict=True)
+        each = [
+            Fit(*converge(m.program, m.run, settings)) if has_room(m.run) else m for m in models
+        ]
+        if each != [*models]:
             fit = replace(averaged(each, shares), comparison=fit.comparison)
     return fit
 

@@ -232,7 +232,7 @@ def _can_fit_repeats(rows: Encoded, lower: Floats, upper: Floats) -> bool:
     location, random = rows.location, [*rows.location.groups, *rows.location.smooths]
     measured = (lower == upper) & (~rows.bounds.hidden.any(axis=0) if rows.bounds else True)
     columns = location.x.shape[1] + sum(len(g.levels) * len(g.slopes) for g in random)
-    if len(np.unique(upper[measured])) > columns:
+    if columns == 1 or len(np.unique(upper[measured])) > columns:  # one value has its own test
         return False
     first, _ = distinct_rows(np.column_stack([rows.table, lower, upper]))
     if not measured[first].sum() < min(location.weights @ measured, columns + 1):

@@ -22,6 +22,7 @@ _PILOT_DRAWS = 1600  # over all chains: nearly independent draws have then conve
 _LEAST_PILOT = 200  # in each chain, for R-hat's sake
 # Effective draws, for each try. A pilot with few flatters its program, but a slow one is dear.
 _FEWEST_TO_TUNE_BY = 0, 100, 100, 100
+_ROOM_TO_TUNE = 9  # pilots' lengths, the most that those tries add to a run
 _CLEARLY_BETTER = 1.2  # a ratio of efficiencies that is more than a pilot's noise
 _COLLAPSE = 6  # the fall in efficiency, from the pilot's, at which a program is tuned again
 _DRAWS_TO_MISS = 100  # effective ones that a region should have had, before its lack is no chance
@@ -58,7 +59,9 @@ def resume(program: Program, earlier: Run, draws: int) -> Run:
 def converge(program: Program, earlier: Run, settings: Settings) -> tuple[Program, Run]:
     """The same until it has converged. A retuned program takes over if its chains have stuck."""
     with program.source.explained(), Bar(settings) as bar:
-        sampler = _retuned(_resumed(program, earlier, bar), settings)
+        sampler = _resumed(program, earlier, bar)
+        if settings.most_draws - earlier.length > _ROOM_TO_TUNE * _pilot_length(settings):
+            sampler = _retuned(sampler, settings)
         sampler = _until_converged(sampler, settings, lambda _: earlier.length)
         return sampler.program, sampler.run
 
