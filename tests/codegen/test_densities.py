@@ -255,7 +255,8 @@ def test_jags_has_the_density_of_the_model(form, case):
 
 
 @pytest.mark.parametrize("family", ["weibull", "student"])
-def test_sheared_proposals_keep_that_density(family):
+def test_sheared_proposals_keep_that_density(family, monkeypatch):
+    monkeypatch.setattr("jagsflow.tuning.shear._WORTH_IT", 0)  # however little they gain
     case, rng = Case(family, "x", rows=240), np.random.default_rng(1)
     program, model = written(case, "marginal", rng)
     assert "z_shear" in program.data
